@@ -1,0 +1,23 @@
+"""Build tables from typed SQL and Python on a lake versioned like git."""
+
+from importlib import import_module
+
+TYPE_CHECKING = False  # Importing `typing` for this would slow every start.
+if TYPE_CHECKING:
+    from headrace.client import Client as Client
+    from headrace.graph.errors import HeadraceError as HeadraceError
+    from headrace.sdk import *  # noqa: F403
+
+__version__ = "0.1.0"
+
+_HOMES = {"Client": "headrace.client", "HeadraceError": "headrace.graph.errors"}
+
+
+def __getattr__(name: str) -> object:
+    """Load each name on first use: a worker has none of the client's libraries."""
+    if name == "standard_expectations":
+        return import_module("headrace.standard_expectations")
+    home = import_module(_HOMES.get(name, "headrace.sdk"))
+    if name in _HOMES or name in (*home.__all__, "__all__"):
+        return getattr(home, name)
+    raise AttributeError(f"module 'headrace' has no attribute {name!r}")

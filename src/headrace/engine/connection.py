@@ -1,0 +1,125 @@
+"""An in-memory DuckDB that many threads can use, and any thread can interrupt."""
+
+import os
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import duckdb
+from duckdb.func import PythonUDFType
+
+from headrace.engine.errors import from_exception
+from headrace.graph.errors import Cancelled
+from headrace.graph.names import Scalar, literal
+from headrace.graph.schema import Column, Columns
+
+ENGINE_VERSION = duckdb.__version__
+
+
+class Rows(NamedTuple):
+    """A SELECT and its columns."""
+
+    sql: str
+    columns: Columns
+
+
+def subquery(sql: str) -> str:
+    """SQL in parentheses, safe if it ends in a line comment."""
+    return f"({sql}\n)"
+
+
+def selected(select: str | None, sql: str) -> str:
+    return sql if select in (None, "*") else f"SELECT {select} FROM {subquery(sql)}"
+
+
+class Connection:
+    def __init__(
+        self,
+        root: Path,
+        timezone: str = "UTC",
+        scratch: Path | None = None,
+        memory_limit: str | None = None,
+    ) -> None:
+        self.root = root
+        self._database = duckdb.connect(
+            config={"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+        )
+        self._local = threading.local()
+        self._cursors: list[duckdb.DuckDBPyConnection] = []
+        self._cancelled = False
+        self._functions: set[str] = set()
+        self._functions_lock = threading.Lock()
+        spill = (scratch or Path(tempfile.gettempdir())) / f"headrace-{os.urandom(8).hex()}"
+        settings: dict[str, Scalar] = {
+            "errors_as_json": True,
+            "python_enable_replacements": False,
+            # Other writers leave NaN out of Parquet's bounds, and filters would then lose rows.
+            "parquet_can_have_nan": True,
+            "file_search_path": str(root),
+            "temp_directory": str(spill),
+            "Calendar": "gregorian",
+            "TimeZone": timezone,
+            **({"memory_limit": memory_limit} if memory_limit else {}),
+        }
+        self.execute(";".join(f"SET GLOBAL {k} = {literal(v)}" for k, v in settings.items()))
+
+    @contextmanager
+    def cursor(self, statement: str = "") -> Iterator[duckdb.DuckDBPyConnection]:
+        """This thread's cursor. DuckDB's errors leave as ours, placed within `statement`."""
+        if self._cancelled:
+            raise Cancelled("Cancelled.")
+        if not hasattr(self._local, "cursor"):
+            self._local.cursor = self._database.cursor()
+            self._cursors.append(self._local.cursor)
+            self._local.cursor.execute("SET enable_progress_bar = false")
+        try:
+            yield self._local.cursor
+        except (duckdb.Error, OSError) as error:  # An Arrow stream reports ours as OSError.
+            if self._cancelled:
+                raise Cancelled("Cancelled.") from error
+            raise from_exception(error, statement) from error
+        except RuntimeError as error:
+            if isinstance(error.__cause__, KeyboardInterrupt):
+                raise error.__cause__ from None
+            raise
+
+    def execute(self, sql: str, *values: object) -> list[tuple[Any, ...]]:
+        with self.cursor(sql) as cursor:
+            return cursor.execute(sql, values or None).fetchall()
+
+    def describe(self, sql: str) -> Rows:
+        """Bind a SELECT without running it. Repeated column names are numbered, as in a table."""
+        described = self.execute(f"DESCRIBE FROM {subquery(sql)}")
+        return Rows(sql, tuple(Column(name, kind) for name, kind, *_ in described))
+
+    def define_function(
+        self, name: str, function: Callable[[Any], Any], argument: str, result: str
+    ) -> None:
+        """Let SQL call a Python function of one value. It runs once for each value in a batch."""
+        import pyarrow as pa
+
+        def on_batch(values: pa.ChunkedArray) -> pa.Array:
+            encoded = values.combine_chunks().dictionary_encode()
+            return pa.array(map(function, encoded.dictionary.to_pylist())).take(encoded.indices)
+
+        with self._functions_lock, self.cursor() as cursor:
+            if name not in self._functions:
+                cursor.create_function(name, on_batch, [argument], result, type=PythonUDFType.ARROW)
+                self._functions.add(name)
+
+    def cancel(self) -> None:
+        """Stop what is running, and refuse what comes after."""
+        self._cancelled = True
+        for cursor in list(self._cursors):
+            cursor.interrupt()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for cursor in self._cursors:
+            cursor.close()
+        self._database.close()

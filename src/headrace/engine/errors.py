@@ -1,0 +1,78 @@
+"""DuckDB's errors, cut down to what a user needs."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from headrace.graph.errors import HeadraceError, Problem, did_you_mean, listed
+from headrace.graph.schema import Columns, no_such_column
+from headrace.graph.sqltext import SqlText
+
+_MISSING_COLUMN = re.compile(
+    r'Referenced column "?(?P<bare>.+?)"? (?:not found in FROM|was not found)'
+    r'|(?:Table|Values list) "(?P<alias>.+?)" does not have a column named "(?P<qualified>.+?)"'
+)
+_MISSING_FILE = "No files found that match"
+
+
+class QueryError(HeadraceError):
+    """DuckDB refused or failed a statement."""
+
+    def __init__(self, message: str, statement: str = "", offset: int | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self._statement = statement
+        self._offset = offset
+
+    @property
+    def lacks_file(self) -> bool:
+        return _MISSING_FILE in self.message
+
+    def problem(
+        self, text: SqlText, ran: str | None = None, inputs: Mapping[str, Columns] | None = None
+    ) -> Problem:
+        """The error at its line of `text`, which went into the statement as `ran`."""
+        ran = text.text if ran is None else ran
+        start = self._statement.find(ran)
+        offset = len(ran) - len(ran.lstrip())
+        if self._offset is not None and 0 <= start <= self._offset:
+            offset = min(self._offset - start, len(ran.rstrip()))
+        message = _about_column(self.message, inputs or {}) or self.message
+        return Problem(message, SqlText(ran, text.start).place(offset))
+
+
+def from_exception(error: Exception, statement: str) -> QueryError:
+    text = str(error)
+    try:
+        report = json.loads(text[text.index('{"exception_type"') :])
+    except ValueError:  # Errors of the Python binding are plain text.
+        report = {"exception_message": text}
+    return from_report(report["exception_message"], report, statement)
+
+
+def from_report(message: str, report: Mapping[str, Any], statement: str) -> QueryError:
+    offset = None
+    if "position" in report:  # DuckDB counts bytes.
+        offset = len(statement.encode()[: int(report["position"])].decode(errors="ignore"))
+    message = re.split(r"\s*(?:Candidate functions:|LINE \d+:|Stack Trace:)", message)[0]
+    if _MISSING_FILE in message:
+        message += ". Check the path, which counts from the project's folder."
+    return QueryError(" ".join(message.split()), statement, offset)
+
+
+def _about_column(message: str, inputs: Mapping[str, Columns]) -> str | None:
+    match = _MISSING_COLUMN.match(message)
+    if not match:
+        return None
+    name = match["bare"] or match["qualified"]
+    in_scope = re.findall(r'"(?:[^".]+\.)?([^"]+)"', message.partition("Candidate bindings")[2])
+    if len(inputs) == 1:
+        [(table, columns)] = inputs.items()
+        known = {column.name for column in columns}
+        if name not in known and set(in_scope) <= known:
+            return no_such_column(table, name, columns)
+    hint = did_you_mean(name, in_scope, f"Near names: {listed(in_scope)}." if in_scope else "")
+    if match["alias"]:
+        return f'{match["alias"]} has no column "{name}".{hint}'
+    return f'No table in this FROM clause has a column "{name}".{hint}'

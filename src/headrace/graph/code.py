@@ -1,0 +1,99 @@
+"""The two kinds of code that make rows: a SQL query and a Python function."""
+
+from msgspec import Struct
+
+from headrace.graph.errors import Place
+from headrace.graph.names import Scalar, TableName
+from headrace.graph.schema import Contract
+from headrace.graph.sqltext import SqlText
+
+
+class FileRead(Struct, frozen=True, array_like=True):
+    """A path or glob that a query reads, and where its string stands in the SQL."""
+
+    pattern: str
+    start: int
+    end: int
+
+
+class Query(Struct, frozen=True, omit_defaults=True):
+    """One SELECT with all that is needed to run it later. The lake stores a view as this."""
+
+    sql: str
+    #: What its bare table names mean.
+    namespace: str
+    #: The tables it needs, those of `inlined` queries included.
+    reads: tuple[TableName, ...] = ()
+    files: tuple[FileRead, ...] = ()
+    #: Why it may give other rows for the same inputs.
+    signs: tuple[str, ...] = ()
+    #: Whether its columns depend on the data, as those of a PIVOT without IN do.
+    dynamic: bool = False
+    #: A select list over its result, which holds it to a contract.
+    select: str | None = None
+    #: The unstored queries that a view reads, each after those it reads itself.
+    inlined: "tuple[tuple[TableName, Query], ...]" = ()
+
+
+class SqlCode(Struct, frozen=True):
+    """SQL from a project's file. The compiler fills in all but `text`."""
+
+    text: SqlText
+    query: Query | None = None
+    reads: dict[TableName, Place] = {}
+    parameters: dict[str, Scalar] = {}
+
+    @property
+    def compiled(self) -> Query:
+        assert self.query is not None, "only SQL that compiled is planned"
+        return self.query
+
+
+class Input(Struct, frozen=True):
+    """A table that a Python function takes as an argument."""
+
+    argument: str
+    table: TableName
+    place: Place
+    projection: Contract | None = None
+    filter: SqlCode | None = None
+
+
+class ParameterUse(Struct, frozen=True):
+    """A project parameter that a Python function takes as an argument."""
+
+    argument: str
+    name: str
+    place: Place
+    annotation: str | None = None
+
+
+class Environment(Struct, frozen=True):
+    """A Python version and pinned packages, as requirement strings."""
+
+    python: str | None = None
+    packages: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return ", ".join([f"Python {self.python or ''}".strip(), *self.packages])
+
+
+class PythonCode(Struct, frozen=True):
+    """A function, as read from its file without running it."""
+
+    function: str
+    place: Place
+    inputs: tuple[Input, ...]
+    parameters: tuple[ParameterUse, ...]
+    #: The text of its file and of every project module that it can reach, by path.
+    sources: dict[str, str]
+    #: A digest of the code that it can reach, without comments or layout.
+    digest: str
+    signs: tuple[str, ...]
+    #: None for Headrace's own.
+    environment: Environment | None = None
+    internet_access: bool = False
+
+    @property
+    def reads(self) -> dict[TableName, Place]:
+        return {each.table: each.place for each in self.inputs}

@@ -1,0 +1,89 @@
+"""Table names, and the one place where names and values become SQL."""
+
+import math
+import string
+from typing import Self
+
+from msgspec import Struct
+
+from headrace.graph.errors import ProjectError
+
+Scalar = str | int | float | bool
+
+MAX_NAME_LENGTH = 255
+RESERVED_NAMESPACES = frozenset({"information_schema", "memory", "pg_catalog", "system", "temp"})
+_ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+
+
+def fold(name: str) -> str:
+    """The form in which names are compared. Like DuckDB, it folds ASCII letters only."""
+    return name.lower() if name.isascii() else name.translate(_ASCII_LOWER)
+
+
+def quote(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(value: Scalar) -> str:
+    """A value as SQL on one line, for the statements in which DuckDB binds no parameters."""
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, int):
+        return f"({value})" if value < 0 else str(value)
+    if isinstance(value, float):
+        return f"({value:.17e})" if math.isfinite(value) else f"('{value}'::DOUBLE)"
+    text = value.replace("'", "''")
+    if "\n" in text:
+        return "e'" + text.replace("\\", "\\\\").replace("\n", "\\n") + "'"
+    return f"'{text}'"
+
+
+class TableName(Struct, frozen=True, array_like=True):
+    """`namespace.name`, spelled as written and compared without letter case."""
+
+    namespace: str
+    name: str
+
+    @classmethod
+    def parse(cls, text: str, default_namespace: str) -> Self:
+        """Read `name` or `namespace.name`, refusing what could not be a table of the lake."""
+        *qualifiers, name = text.split(".")
+        if len(qualifiers) > 1:
+            raise ProjectError(f'"{text}" is not a table name. Write name or namespace.name.')
+        namespace = qualifiers[0] if qualifiers else default_namespace
+        return cls(checked_namespace(namespace), _checked(name))
+
+    @property
+    def key(self) -> str:
+        return fold(f"{self.namespace}.{self.name}")
+
+    @property
+    def sql(self) -> str:
+        return f"{quote(self.namespace)}.{quote(self.name)}"
+
+    def __str__(self) -> str:
+        return f"{self.namespace}.{self.name}"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, TableName) and self.key == other.key
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:
+        return hash(self.key)
+
+
+def checked_namespace(namespace: str) -> str:
+    if fold(namespace) in RESERVED_NAMESPACES or namespace.startswith("__"):
+        raise ProjectError(f'The namespace "{namespace}" is reserved. Choose another name.')
+    return _checked(namespace)
+
+
+def _checked(name: str) -> str:
+    if not 0 < len(name) <= MAX_NAME_LENGTH or not name.isprintable() or set(name) & set("./"):
+        raise ProjectError(
+            f"{name[:80]!r} cannot be a name. Use 1 to {MAX_NAME_LENGTH} printable characters, "
+            "with no dot or slash."
+        )
+    return name

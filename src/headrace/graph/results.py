@@ -1,0 +1,96 @@
+"""What a run reports: its result, and the events on the way there."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from msgspec import Struct
+
+from headrace.graph.errors import HeadraceError, Problem
+
+
+class Preview(Struct, frozen=True):
+    """The first rows of a result, as text."""
+
+    columns: tuple[str, ...]
+    types: tuple[str, ...]
+    rows: tuple[tuple[str | None, ...], ...]
+    complete: bool
+
+
+class NodeResult(Struct, frozen=True):
+    id: str
+    status: Literal["built", "reused", "skipped", "failed"]
+    reason: str
+    rows: int | None = None
+    seconds: float = 0.0
+    error: str | None = None
+
+
+class CheckResult(Struct, frozen=True):
+    id: str
+    status: Literal["passed", "warned", "skipped", "failed"]
+    message: str | None = None
+
+
+class RunResult(Struct, frozen=True):
+    run_id: str
+    status: Literal["success", "failed"]
+    #: Where the branch stands after the run. None if the run failed or was dry.
+    commit: str | None
+    branch: str
+    nodes: tuple[NodeResult, ...] = ()
+    checks: tuple[CheckResult, ...] = ()
+    #: The tables that the commit changed or dropped.
+    published: tuple[str, ...] = ()
+    #: What is wrong beyond single nodes and checks, such as a compile error or a conflict.
+    problems: tuple[Problem, ...] = ()
+    #: In a dry run, the first rows of each model.
+    previews: dict[str, Preview] = {}
+    seconds: float = 0.0
+
+    @property
+    def errors(self) -> list[str]:
+        """Every message that says why the run failed."""
+        return [
+            *(str(problem) for problem in self.problems if problem.severity == "error"),
+            *(node.error for node in self.nodes if node.error),
+            *(c.message for c in self.checks if c.status == "failed" and c.message),
+        ]
+
+
+class BuildError(HeadraceError):
+    """A run failed and published nothing. `result` says how far it came."""
+
+    def __init__(self, result: RunResult) -> None:
+        super().__init__(*result.errors)
+        self.result = result
+
+
+class RunStarted(Struct, frozen=True):
+    run_id: str
+    branch: str
+    nodes: int
+    checks: int
+
+
+class Started(Struct, frozen=True):
+    """A node or an expectation began to run."""
+
+    id: str
+
+
+class Printed(Struct, frozen=True):
+    """A Python function wrote a line."""
+
+    id: str
+    line: str
+
+
+class Notice(Struct, frozen=True):
+    """Something that the user should know, such as that a lake was made."""
+
+    message: str
+
+
+Event = RunStarted | Started | Printed | NodeResult | CheckResult | Notice
+Listener = Callable[[Event], None]

@@ -1,0 +1,1 @@
+"""The versioned store: commits, refs, table versions, data files and run records."""

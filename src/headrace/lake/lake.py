@@ -1,0 +1,71 @@
+"""Opening and making a lake."""
+
+from pathlib import Path
+from typing import Self
+
+from headrace.graph.errors import LakeError
+from headrace.lake import tree
+from headrace.lake.catalog import Catalog
+from headrace.lake.commits import new_commit
+from headrace.lake.folder import Folder, locked, sync
+from headrace.lake.manifests import files_of
+from headrace.lake.objects import ArrowTable, DataFile, TableVersion
+from headrace.lake.refs import MAIN, branch_ref
+from headrace.lake.sqlite import SqliteCatalog
+from headrace.lake.store import Store
+
+_CATALOG = "catalog.sqlite"
+_UNFINISHED = "catalog.new"
+
+
+class Lake:
+    """A catalog and the folder of files that it names."""
+
+    def __init__(self, catalog: Catalog, root: Path) -> None:
+        self.store = Store(catalog)
+        self.folder = Folder(root)
+
+    @staticmethod
+    def exists(root: Path) -> bool:
+        return (root / _CATALOG).exists()
+
+    @classmethod
+    def open(cls, root: Path) -> Self:
+        return cls(SqliteCatalog.open(root / _CATALOG), root)
+
+    @classmethod
+    def create(cls, root: Path) -> bool:
+        """Make a lake with an empty `main`. False if another process made it first."""
+        root.mkdir(parents=True, exist_ok=True)
+        with locked(root):
+            if cls.exists(root):
+                return False
+            for leftover in root.glob(f"{_UNFINISHED}*"):
+                leftover.unlink()
+            if any(not path.name.startswith(".") for path in root.iterdir()):
+                raise LakeError(f"{root} holds files but no lake. Name a new or empty folder.")
+            if not any(root.iterdir()):
+                (root / ".gitignore").write_text("*\n")
+            with cls(SqliteCatalog.create(root / _UNFINISHED), root) as lake:
+                store = lake.store
+                first = new_commit(store, tree.updated(store, None, {}), (), "Create the lake")
+                store.flush()
+                store.catalog.swap(branch_ref(MAIN), None, first)
+            (root / _UNFINISHED).rename(root / _CATALOG)
+            sync(root)
+            sync(root.parent)
+        return True
+
+    def files(self, version: TableVersion) -> list[DataFile]:
+        return files_of(self.store, version.manifests)
+
+    def is_whole(self, table: TableVersion | ArrowTable) -> bool:
+        """Whether every file of a result is still there."""
+        files = [table] if isinstance(table, ArrowTable) else self.files(table)
+        return all(self.folder.holds(file.path, file.size) for file in files)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.store.catalog.close()

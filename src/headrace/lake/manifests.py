@@ -1,0 +1,40 @@
+"""A version's list of files, in pieces that later versions share."""
+
+from collections.abc import Collection, Sequence
+
+from headrace.lake.objects import DataFile, Manifest, ManifestRef
+from headrace.lake.store import Store
+
+_MANIFEST_SIZE = 128
+
+
+def files_of(store: Store, manifests: Sequence[ManifestRef]) -> list[DataFile]:
+    loaded = store.get_all([manifest.id for manifest in manifests], Manifest)
+    return [file for manifest in loaded for file in manifest.files]
+
+
+def with_files(
+    store: Store, manifests: Sequence[ManifestRef], files: Sequence[DataFile]
+) -> tuple[ManifestRef, ...]:
+    """Add files at the end.
+
+    Small manifests join like the digits of a binary counter, so that after many appends a version
+    still has few, and each file is rewritten only a few times.
+    """
+    kept, tail = list(manifests), list(files)
+    while kept and kept[-1].files <= len(tail) <= _MANIFEST_SIZE - kept[-1].files:
+        tail = files_of(store, [kept.pop()]) + tail
+    pieces = (tail[i : i + _MANIFEST_SIZE] for i in range(0, len(tail), _MANIFEST_SIZE))
+    return (*kept, *(_stored(store, piece) for piece in pieces))
+
+
+def without_files(
+    store: Store, manifests: Sequence[ManifestRef], paths: Collection[str]
+) -> tuple[ManifestRef, ...]:
+    pieces = ([f for f in files_of(store, [m]) if f.path not in paths] for m in manifests)
+    return tuple(_stored(store, piece) for piece in pieces if piece)
+
+
+def _stored(store: Store, files: Sequence[DataFile]) -> ManifestRef:
+    key = store.add(Manifest(tuple(files)))
+    return ManifestRef(key, len(files), sum(f.rows for f in files), sum(f.size for f in files))

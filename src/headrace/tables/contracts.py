@@ -1,0 +1,84 @@
+"""The one check of rows against a contract, at compile time and at run time alike."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from headrace.engine.connection import Rows, selected
+from headrace.graph.errors import DataError, Problem
+from headrace.graph.names import fold, literal, quote
+from headrace.graph.schema import Column, Columns, Contract, Field, by_name, no_such_column
+from headrace.tables.casts import always_fits, is_castable, lossless, spelled
+
+
+class Shape(NamedTuple):
+    """How columns come to meet a contract."""
+
+    #: None if they already do.
+    select: str | None
+    columns: Columns
+    #: Whether a value can still break the contract.
+    depends_on_values: bool = False
+
+    def of(self, sql: str) -> Rows:
+        return Rows(selected(self.select, sql), self.columns)
+
+
+def shape(
+    subject: str, columns: Columns, contract: Contract | None, refuse_nulls: bool = False
+) -> Shape:
+    """Fit columns to a contract, or raise every mismatch. A column of type "" may have any."""
+    if not contract:
+        return Shape(None, columns)
+    if problems := _mismatches(subject, columns, contract):
+        raise DataError(*problems)
+    found, declared = by_name(columns), by_name(contract.fields)
+    order = list(declared | found if contract.ordered else found)
+    expressions, result, risky = [], [], False
+    for key in order:
+        column, field = found[key], declared.get(key)
+        if not field and contract.others == "drop":
+            continue
+        name = field.name if field and contract.ordered else column.name
+        wanted = (field and field.type) or column.type
+        value = quote(column.name)
+        if column.type and wanted != column.type:
+            risky = risky or not always_fits(column.type, wanted)
+            value = f"CAST({value} AS {wanted})" if contract.casts == "any" else lossless(column, wanted)
+        if refuse_nulls and field and field.nullable is False:
+            message = f'Column "{name}" of {subject} holds NULL, but is declared nullable=False.'
+            value = f"coalesce({value}, error({literal(message)}))"
+        expressions.append(value if value == quote(name) else f"{value} AS {quote(name)}")
+        result.append(Column(name, wanted, date64=field.date64 if field and field.type else column.date64))
+    unchanged = expressions == [quote(column.name) for column in columns]
+    return Shape(None if unchanged else ", ".join(expressions), tuple(result), risky)
+
+
+def _mismatches(subject: str, columns: Sequence[Column], contract: Contract) -> list[Problem]:
+    found, declared = by_name(columns), by_name(contract.fields)
+    undeclared = [column for column in columns if fold(column.name) not in declared]
+    problems = []
+    for key, field in declared.items():
+        if key not in found:
+            missing = no_such_column(subject, field.name, columns)
+            problems.append(Problem(missing, field.place))
+        elif not _admits(contract, field, found[key]):
+            message = (
+                f'Column "{field.name}" of {subject} must be {spelled(field.type or "")}, but is '
+                f"{spelled(found[key].type)}. Cast it, or change the declared type."
+            )
+            problems.append(Problem(message, field.place))
+    if contract.others == "refuse":
+        problems += [
+            Problem(
+                f'{subject} has a column "{column.name}" that is not declared. '
+                "Declare it, or leave it out."
+            )
+            for column in undeclared
+        ]
+    return problems
+
+
+def _admits(contract: Contract, field: Field, column: Column) -> bool:
+    if not field.type or column.type in ("", field.type) or contract.casts == "any":
+        return True
+    return contract.casts == "lossless" and is_castable(column.type, field.type)

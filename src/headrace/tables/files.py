@@ -1,0 +1,63 @@
+"""The one way that rows become data files."""
+
+import glob
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from headrace.engine import types
+from headrace.engine.connection import selected, subquery
+from headrace.engine.session import Session
+from headrace.graph.names import literal, quote
+from headrace.graph.schema import Partition
+from headrace.lake.objects import DataFile, Schema, Statistics
+from headrace.tables.partitions import partition_values, register_functions
+from headrace.tables.schemas import field_ids
+
+_PARTITION = "__headrace_partition"
+
+
+def write_files(
+    session: Session, sql: str, schema: Schema, spec: Sequence[Partition], subject: object
+) -> list[DataFile]:
+    """Write a SELECT of exactly the schema's columns into the lake, synced but not yet named."""
+    sql = selected(types.cast_list(schema.columns, types.stored), sql)
+    options = f"FORMAT parquet, RETURN_STATS, WRITE_BLOOM_FILTER false, FIELD_IDS {field_ids(schema)}"
+    values = [f"({value})::VARCHAR" for value in partition_values(subject, schema.columns, spec)]
+    if values:
+        register_functions(session, spec)
+        # DuckDB makes a folder of each value, so it is given a hash and never the user's text.
+        sql = selected(f"*, md5(to_json([{', '.join(values)}])) AS {_PARTITION}", sql)
+        options += f", PARTITION_BY {_PARTITION}"
+    target = session.scratch_path("" if values else ".parquet")
+    written = session.execute(f"COPY {subquery(sql)} TO {literal(str(target))} ({options})")
+    return [
+        DataFile(
+            partition=_partition_of(session, path, values),
+            path=session.lake.folder.keep(Path(path), "data"),
+            rows=rows,
+            size=size,
+            layout=schema.layout,
+            statistics=_statistics(schema, columns),
+        )
+        for path, rows, size, _, columns, *_ in sorted(written)
+        if rows
+    ]
+
+
+def _partition_of(session: Session, path: str, values: list[str]) -> tuple[str | None, ...]:
+    if not values:
+        return ()
+    file = f"read_parquet({literal(glob.escape(path))}, hive_partitioning = false)"
+    return session.execute(f"SELECT {', '.join(values)} FROM (FROM {file} LIMIT 1)")[0]
+
+
+def _statistics(schema: Schema, reported: dict[str, dict[str, Any]]) -> dict[int, Statistics]:
+    return {
+        number: Statistics(
+            int(found["null_count"]), int(found.get("nan_count", 0)), found.get("min"), found.get("max")
+        )
+        for number, column in schema.fields
+        if "null_count" in (found := reported.get(quote(column.name), {}))
+        and not types.parse(column.type).children
+    }

@@ -1,0 +1,111 @@
+"""CSV files as rows."""
+
+import glob
+import re
+import shutil
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from headrace.engine.connection import Rows, subquery
+from headrace.engine.errors import QueryError
+from headrace.engine.session import Session
+from headrace.graph.errors import DataError, counted
+from headrace.graph.names import fold, literal, quote
+from headrace.graph.schema import Column, by_name, no_such_column
+from headrace.tables.imports.inference import typed
+from headrace.tables.imports.layout import MAX_ROW_BYTES, Layout, find_layout, open_text
+from headrace.tables.imports.options import CsvOptions
+
+_NOT_UTF8 = "It is not UTF-8. Name its encoding, as in --encoding cp1252 or --encoding utf-16."
+
+
+def read_csv(
+    session: Session,
+    paths: Sequence[Path],
+    known: Mapping[str, str],
+    options: CsvOptions,
+    notify: Callable[[str], None],
+) -> Rows:
+    """The files' rows, united by column name and typed together."""
+    parts, delimiters = [], []
+    for path in paths:
+        try:
+            file = _as_utf8(session, path, options.encoding)
+            layout = find_layout(file, options)
+            parts.append(_text_rows(session, file, layout, options, lambda m, p=path: notify(f"{p}: {m}")))  # type: ignore[misc]
+            delimiters.append(layout.delimiter)
+        except UnicodeError:
+            cause = f"It is not {options.encoding}." if options.encoding else _NOT_UTF8
+            raise DataError(f"{path}: {cause}") from None
+        except (DataError, QueryError, OSError, EOFError) as error:
+            raise DataError(f"{path}: {_explained(str(error))}") from error
+    columns = tuple(by_name(c for part in reversed(parts) for c in part.columns).values())
+    text = session.describe(" UNION ALL BY NAME ".join(subquery(part.sql) for part in parts))
+    for name in options.text:
+        if fold(name) not in by_name(columns):
+            raise DataError(f"--text: {no_such_column(paths[0], name, text.columns)}")
+    try:
+        return typed(session, text, known, options, delimiters[0], notify)
+    except DataError as error:
+        others = f" and {counted(len(paths) - 1, 'other file')}" if paths[1:] else ""
+        raise DataError(f"{paths[0]}{others}: {error}") from error
+
+
+def _as_utf8(session: Session, path: Path, encoding: str | None) -> Path:
+    if not encoding:
+        return path
+    copy = session.scratch_path(".csv")
+    try:
+        with open_text(path, encoding) as source, copy.open("w", encoding="utf-8", newline="") as out:
+            shutil.copyfileobj(source, out)
+    except LookupError:
+        raise DataError(f'"{encoding}" is not the name of an encoding.') from None
+    return copy
+
+
+def _text_rows(
+    session: Session, file: Path, layout: Layout, options: CsvOptions, notify: Callable[[str], None]
+) -> Rows:
+    """Every cell as text. Rows and unnamed columns that hold nothing are left out."""
+    cells = [f"c{index}" for index in range(len(layout.names))]
+    scan = (
+        f"read_csv({literal(glob.escape(str(file.absolute())))}, auto_detect = false, "
+        f"header = false, skip = {layout.skip}, delim = {literal(layout.delimiter)}, "
+        "quote = '\"', escape = '\"', hive_partitioning = false, "
+        f"max_line_size = {MAX_ROW_BYTES}, buffer_size = {MAX_ROW_BYTES}, "
+        f"nullstr = [{', '.join(map(literal, ('', *options.null)))}], "
+        f"columns = {{{', '.join(f'{cell}: VARCHAR' for cell in map(quote, cells))}}})"
+    )
+    # In a file of one column, an empty line is how a NULL is written.
+    has_value = " OR ".join(f"{cell} IS NOT NULL" for cell in cells) if cells[1:] else "true"
+    counts = ", ".join(f"count({cell})" for cell in cells)
+    [(blank, *filled)] = session.execute(f"SELECT count(*) FILTER (NOT ({has_value})), {counts} FROM {scan}")
+    if layout.titles:
+        notify(f'Left out the text above the header: "{layout.titles[0][:60]}". See --skip.')
+    if blank:
+        notify(f"Left out {counted(blank, 'empty row')}.")
+    kept = [
+        (f"ltrim({cell}, ' ')" if layout.padded else cell, name or f"column{index}")
+        for index, (cell, name) in enumerate(zip(cells, layout.names, strict=True))
+        if name or filled[index]
+    ]
+    select = ", ".join(f"nullif({value}, '') AS {quote(name)}" for value, name in kept)
+    columns = tuple(Column(name, "VARCHAR") for _, name in kept)
+    return Rows(f"SELECT {select} FROM {scan} WHERE {has_value}", columns)
+
+
+def _explained(message: str) -> str:
+    """DuckDB's advice on a bad row names options that `import` lacks, and some drop rows."""
+    if not (line := re.search(r"CSV Error on Line: (\d+)", message)):
+        return message
+    if "unicode" in message.lower():
+        return _NOT_UTF8
+    if cells := re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", message):
+        relation = "more" if int(cells[2]) > int(cells[1]) else "fewer"
+        return (
+            f"Line {line[1]} has {relation} cells than the header's {cells[1]}. Quote values that "
+            "hold the delimiter, or say where the table is with --delimiter and --skip."
+        )
+    if "quote" in message.partition("Possible")[0].lower():
+        return f"Line {line[1]} has a quote that is not closed. Write a quote in a value twice."
+    return message.partition(" Possible")[0]

@@ -1,0 +1,156 @@
+"""The type of each column of text, judged on every row and never guessed."""
+
+from collections.abc import Callable, Mapping
+
+from headrace.engine.connection import Connection, Rows, subquery
+from headrace.graph.errors import DataError
+from headrace.graph.names import fold, quote
+from headrace.graph.schema import Column
+from headrace.tables.imports.options import CsvOptions
+from headrace.tables.imports.readings import READINGS, Reading, readings_for
+
+_SAMPLE_ROWS = 2048
+_SETTLED_BY = {
+    "decimal": "has a decimal point or a decimal comma. Pass --decimal . or --decimal ,",
+    "date_order": "has the day or the month first. Pass --date-order dmy or --date-order mdy",
+}
+
+Candidates = dict[str, list[Reading]]
+
+
+def typed(
+    connection: Connection,
+    text: Rows,
+    known: Mapping[str, str],
+    options: CsvOptions,
+    delimiter: str,
+    notify: Callable[[str], None],
+) -> Rows:
+    """Rows of text as typed rows. `known` has the types of a table that they are to join."""
+    candidates = {
+        column.name: _allowed(known.get(fold(column.name)), options)
+        for column in text.columns
+        if fold(column.name) not in map(fold, options.text)
+    }
+    candidates, filled = _narrowed(connection, text.sql, candidates)
+    chosen: dict[str, Reading] = {}
+    for name, readings in candidates.items():
+        wanted = known.get(fold(name), "VARCHAR")
+        if name not in filled:
+            chosen[name] = Reading(wanted, "")
+        elif readings:
+            reading = _choose(connection, text.sql, name, candidates, filled, delimiter)
+            if reading.convention == ("decimal", ",") and delimiter == "," and not options.decimal:
+                # In such a file, 1,5 is as likely a list of two numbers.
+                if wanted != "VARCHAR":
+                    raise _misfit(connection, text.sql, name, wanted)
+                notify(f'Column "{name}" stays text. To read it as numbers, pass --decimal ,')
+            else:
+                chosen[name] = reading
+        elif wanted != "VARCHAR":
+            raise _misfit(connection, text.sql, name, wanted)
+    chosen = {name: reading for name, reading in chosen.items() if reading.type != "VARCHAR"}
+    values = (
+        f"{chosen[c.name].value(_trimmed(c.name))} AS {quote(c.name)}" if c.name in chosen else quote(c.name)
+        for c in text.columns
+    )
+    columns = (Column(c.name, chosen[c.name].type) if c.name in chosen else c for c in text.columns)
+    return Rows(f"SELECT {', '.join(values)} FROM {subquery(text.sql)}", tuple(columns))
+
+
+def _trimmed(name: str) -> str:
+    return f"nullif(trim({quote(name)}), '')"
+
+
+def _allowed(known: str | None, options: CsvOptions) -> list[Reading]:
+    readings = READINGS if known is None else [] if known == "VARCHAR" else readings_for(known)
+    return [
+        reading
+        for reading in readings
+        if not reading.convention
+        or getattr(options, reading.convention[0]) in (None, reading.convention[1])
+    ]
+
+
+def _narrowed(connection: Connection, sql: str, candidates: Candidates) -> tuple[Candidates, set[str]]:
+    """For each column, its first reading that holds and any rival; and the columns with values.
+
+    A sample rules most readings out, so the whole file is usually tested once, for one each.
+    """
+    sample = f"FROM {subquery(sql)} LIMIT {_SAMPLE_ROWS}"
+    remaining, _ = _tested(connection, sample, candidates)
+    filled = {name for name, readings in remaining.items() if not readings}
+    settled: Candidates = {name: [] for name in filled}
+    while open_ := {n: _with_rivals(r) for n, r in remaining.items() if n not in settled}:
+        holding, with_values = _tested(connection, sql, open_)
+        filled |= with_values
+        for name, tried in open_.items():
+            remaining[name] = [r for r in remaining[name] if r not in tried or r in holding[name]]
+            if not remaining[name] or set(_with_rivals(remaining[name])) <= set(holding[name]):
+                settled[name] = _with_rivals(remaining[name])
+    return {name: settled[name] for name in candidates}, filled
+
+
+def _with_rivals(readings: list[Reading]) -> list[Reading]:
+    if not readings or not (own := readings[0].convention):
+        return readings[:1]
+    rivals = (r for r in readings if r.convention and r.convention[0] == own[0] and r.convention != own)
+    return [readings[0], *list(rivals)[:1]]
+
+
+def _tested(connection: Connection, sql: str, candidates: Candidates) -> tuple[Candidates, set[str]]:
+    """The readings that hold for every value, and the columns that have any value."""
+    tests = ["count(*)"]
+    for name, readings in candidates.items():
+        tests += [f"count({_trimmed(name)})", *(f"bool_and({r.holds(_trimmed(name))}) FILTER ({_trimmed(name)} IS NOT NULL)" for r in readings)]
+    results = iter(connection.execute(f"SELECT {', '.join(tests)} FROM {subquery(sql)}")[0][1:])
+    holding, filled = {}, set()
+    for name, readings in candidates.items():
+        if next(results):
+            filled.add(name)
+        holding[name] = [reading for reading in readings if next(results) is not False]
+    return holding, filled
+
+
+def _choose(
+    connection: Connection,
+    sql: str,
+    name: str,
+    candidates: Candidates,
+    filled: set[str],
+    delimiter: str,
+) -> Reading:
+    """Of rival readings, the one that the file's other columns bear out."""
+    first, *rivals = candidates[name]
+    if not rivals:
+        return first
+    evidence = {r[0].convention for n, r in candidates.items() if n in filled and len(r) == 1}
+    if len(backed := [r for r in candidates[name] if r.convention in evidence]) == 1:
+        return backed[0]
+    if first.convention == ("decimal", ".") and first.type != "BIGINT" and delimiter != ";":
+        return first
+    value = _trimmed(name)
+    differing = connection.execute(
+        f"SELECT {value} FROM {subquery(sql)} "
+        f"WHERE {first.value(value)} IS DISTINCT FROM {rivals[0].value(value)} LIMIT 1"
+    )
+    if not differing:
+        return first
+    assert first.convention
+    raise DataError(
+        f'Nothing tells whether "{differing[0][0]}" in column "{name}" '
+        f"{_SETTLED_BY[first.convention[0]]} (or --text {name} to keep it as it is)."
+    )
+
+
+def _misfit(connection: Connection, sql: str, name: str, wanted: str) -> DataError:
+    value = _trimmed(name)
+    found = connection.execute(
+        f"SELECT {value} FROM {subquery(sql)} "
+        f"WHERE {value} IS NOT NULL AND NOT {readings_for(wanted)[0].holds(value)} LIMIT 1"
+    )
+    example = f'"{found[0][0]}"' if found else "other values"
+    return DataError(
+        f'Column "{name}" is {wanted} in the table, but holds {example} here. '
+        "Correct the value, or replace the table."
+    )

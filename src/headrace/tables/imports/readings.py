@@ -1,0 +1,94 @@
+"""The ways in which a column of text can be typed values, each of which changes no value."""
+
+from typing import NamedTuple
+
+from headrace.engine import types
+from headrace.graph.names import literal
+from headrace.tables.casts import INTEGERS
+
+
+class Reading(NamedTuple):
+    type: str
+    #: What every value must look like.
+    pattern: str
+    #: SQL that makes `{}` castable to the type.
+    cleaned: str = "{}"
+    #: The option that chooses it over a rival, and that option's value.
+    convention: tuple[str, str] | None = None
+
+    def value(self, text: str) -> str:
+        return f"TRY_CAST({self.cleaned.replace('{}', text)} AS {self.type})"
+
+    def holds(self, text: str) -> str:
+        matches = f"regexp_full_match({text}, {literal(self.pattern)})"
+        return f"({matches} AND {self.value(text)} IS NOT NULL)"
+
+
+_WHOLE = r"-?(0|[1-9]\d*)"
+_TIME = r"\d\d?:\d\d(:\d\d(\.\d{1,6})?)?"
+_ISO_DATE = r"\d{4}[-/]\d\d?[-/]\d\d?"
+_ZONE = r" ?(Z|UTC|[-+]\d\d(:?\d\d)?)"
+
+
+def _numbers(mark: str, group: str) -> list[Reading]:
+    point, convention = f"[{mark}]", ("decimal", mark)
+    grouped = rf"[1-9]\d{{0,2}}([{group}]\d{{3}}){{1,4}}"
+    cleaned = f"replace(replace({{}}, '{group}', ''), '{mark}', '.')"
+    # A double tells 17 digits apart at most. Longer numbers are exact decimals or stay text.
+    plain = "|".join(rf"[1-9]\d{{{n}}}({point}\d{{0,{16 - n}}}0*)?" for n in range(15))
+    double = (
+        rf"-?({plain}|{grouped}({point}\d{{1,2}}\d?\d?)?|0|0?{point}0*\d{{1,17}}0*"
+        rf"|\d+{point}\d+[eE][-+]?\d+|\d+[eE][-+]\d+|(?i:nan|inf|infinity))"
+    )
+    return [
+        Reading("BIGINT", f"{_WHOLE}|-?{grouped}", cleaned, convention),
+        Reading("DOUBLE", double, cleaned, convention),
+        Reading("DECIMAL(38,18)", rf"{_WHOLE}({point}\d{{1,18}})?", cleaned, convention),
+    ]
+
+
+def _dates(order: str, separators: str) -> list[Reading]:
+    date = rf"(\d\d?)[{separators}](\d\d?)[{separators}](\d{{4}})"
+    iso = r"\3-\2-\1" if order == "dmy" else r"\3-\1-\2"
+    cleaned = f"regexp_replace({{}}, '^{date}', '{iso}')"
+    return [
+        Reading("DATE", date, cleaned, ("date_order", order)),
+        Reading("TIMESTAMP", f"{date}( {_TIME})?", cleaned, ("date_order", order)),
+    ]
+
+
+#: A column is read in the first way that holds for all of it.
+READINGS = [
+    Reading("BOOLEAN", "(?i:true|false)"),
+    Reading("BIGINT", _WHOLE),
+    Reading("VARCHAR", _WHOLE),  # Whole numbers too long for that are identifiers.
+    *_numbers(".", ","),
+    *_numbers(",", "."),
+    Reading("DATE", _ISO_DATE),
+    Reading("TIMESTAMP", f"{_ISO_DATE}([ T]{_TIME})?"),
+    Reading("TIMESTAMP_NS", rf"{_ISO_DATE}([ T]{_TIME}\d{{0,3}})?"),
+    Reading(types.TIMESTAMPTZ, f"{_ISO_DATE}[ T]{_TIME}{_ZONE}"),
+    Reading("TIME", r"\d\d:\d\d:\d\d(\.\d{1,6})?"),
+    *_dates("dmy", "-/."),
+    *_dates("mdy", "-/"),
+]
+
+
+def readings_for(known: str) -> list[Reading]:
+    """The readings that suit a column of a table, which the values are then cast to exactly."""
+    kind = types.parse(known).kind
+    if kind in INTEGERS:
+        whole = "BIGINT" if INTEGERS[kind][0] < 64 else known
+        return [r._replace(type=whole) for r in READINGS if r.type == "BIGINT"]
+    if kind in ("FLOAT", "DOUBLE"):
+        return [r._replace(type=known) for r in READINGS if r.type == "DOUBLE"]
+    if kind == "DECIMAL":
+        scale = types.parse(known).scale
+        return [
+            r._replace(type=known, pattern=r.pattern.replace(r"\d{1,18}", rf"\d{{0,{scale}}}0*"))
+            for r in READINGS
+            if r.type.startswith("DECIMAL")
+        ]
+    if kind in ("TIMESTAMP", "TIMESTAMP_S", "TIMESTAMP_MS"):
+        return [r for r in READINGS if r.type == "TIMESTAMP"]
+    return [r for r in READINGS if r.type == known] or [Reading(known, "(?s).*")]

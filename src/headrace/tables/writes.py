@@ -1,0 +1,94 @@
+"""New versions of a table: replaced, appended to, or overwritten in part."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from headrace.engine.connection import Rows, subquery
+from headrace.engine.session import Session
+from headrace.graph.errors import DataError, counted
+from headrace.graph.names import quote
+from headrace.graph.schema import Partition
+from headrace.lake.manifests import with_files, without_files
+from headrace.lake.objects import TableVersion
+from headrace.tables.files import write_files
+from headrace.tables.previews import preview, sample_text
+from headrace.tables.schemas import aligned, evolved, new_schema
+
+_FILE = "__headrace_file"
+
+
+def create(
+    session: Session, rows: Rows, subject: object, partitioning: Sequence[Partition] = ()
+) -> TableVersion:
+    empty = TableVersion(new_schema(rows.columns), partitioning=tuple(partitioning))
+    return _with_rows(session, empty, rows.sql, subject)
+
+
+def append(
+    session: Session,
+    table: TableVersion | None,
+    rows: Rows,
+    subject: object,
+    partitioning: Sequence[Partition],
+) -> TableVersion:
+    """Add rows by column name. The old ones are rewritten only if the partitioning differs."""
+    if table is None:
+        return create(session, rows, subject, partitioning)
+    table = _evolved(table, rows, subject)
+    if table.partitioning != tuple(partitioning):
+        empty = replace(table, manifests=(), partitioning=tuple(partitioning))
+        table = _with_rows(session, empty, session.scan(table).sql, subject)
+    return _with_rows(session, table, aligned(rows, table.schema).sql, subject)
+
+
+def overwrite(
+    session: Session,
+    table: TableVersion | None,
+    rows: Rows,
+    subject: object,
+    partitioning: Sequence[Partition],
+    predicate: str,
+) -> TableVersion:
+    """Replace the rows that a predicate holds for. Files with no such row are left alone."""
+    strays = _outside(rows.sql, predicate)
+    [(count,)] = session.execute(f"SELECT count(*) {strays}")
+    if count:
+        raise DataError(
+            f"{subject} gave {counted(count, 'row')} outside its overwrite_filter. Filter them "
+            f"out, or widen it.\n{sample_text(preview(session, Rows(strays, rows.columns)))}"
+        )
+    if table and table.manifests:
+        table = _without_rows(session, _evolved(table, rows, subject), predicate, subject)
+    return append(session, table, rows, subject, partitioning)
+
+
+def _without_rows(
+    session: Session, table: TableVersion, predicate: str, subject: object
+) -> TableVersion:
+    lake, files = session.lake, session.lake.files(table)
+    scan = session.scan_files(table.schema, files, path_as=_FILE)
+    matches = dict(
+        session.execute(
+            f"SELECT {quote(_FILE)}, count(*) FROM ({scan}) WHERE {subquery(predicate)} GROUP BY 1"
+        )
+    )
+    hit = {f.path: n for f in files if (n := matches.get(str(lake.folder.path(f.path))))}
+    table = replace(table, manifests=without_files(lake.store, table.manifests, hit))
+    if mixed := [file for file in files if 0 < hit.get(file.path, 0) < file.rows]:
+        rest = _outside(session.scan_files(table.schema, mixed), predicate)
+        table = _with_rows(session, table, rest, subject)
+    return table
+
+
+def _outside(sql: str, predicate: str) -> str:
+    return f"FROM {subquery(sql)} WHERE {subquery(predicate)} IS NOT TRUE"
+
+
+def _evolved(table: TableVersion, rows: Rows, subject: object) -> TableVersion:
+    return replace(table, schema=evolved(table.schema, rows.columns, subject))
+
+
+def _with_rows(session: Session, table: TableVersion, sql: str, subject: object) -> TableVersion:
+    files = write_files(session, sql, table.schema, table.partitioning, subject)
+    return replace(table, manifests=with_files(session.lake.store, table.manifests, files))
