@@ -5,12 +5,19 @@ from importlib import import_module
 TYPE_CHECKING = False  # Importing `typing` for this would slow every start.
 if TYPE_CHECKING:
     from headrace.client import Client as Client
+    from headrace.client import CsvOptions as CsvOptions
     from headrace.graph.errors import HeadraceError as HeadraceError
+    from headrace.graph.results import BuildError as BuildError
     from headrace.sdk import *  # noqa: F403
 
 __version__ = "0.1.0"
 
-_HOMES = {"Client": "headrace.client", "HeadraceError": "headrace.graph.errors"}
+_HOMES = {
+    "Client": "headrace.client",
+    "CsvOptions": "headrace.client",
+    "BuildError": "headrace.graph.results",
+    "HeadraceError": "headrace.graph.errors",
+}
 
 
 def __getattr__(name: str) -> object:

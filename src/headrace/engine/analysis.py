@@ -74,7 +74,9 @@ def _one_statement(sql: str) -> str:
     if not end:
         raise QueryError("There is no query here. Write a SELECT.")
     if (extra := code.find(";", 0, end)) >= 0:
-        raise QueryError("Only one statement is allowed here. Join the parts with WITH.", sql, extra)
+        raise QueryError(
+            "Only one statement is allowed here. Join the parts with WITH.", sql, extra
+        )
     return sql[: code.index(";")] if ";" in code else sql
 
 

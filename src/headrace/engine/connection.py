@@ -13,7 +13,7 @@ from duckdb.func import PythonUDFType
 
 from headrace.engine.errors import from_exception
 from headrace.graph.errors import Cancelled
-from headrace.graph.names import Scalar, literal
+from headrace.graph.names import Scalar, literal, quote
 from headrace.graph.schema import Column, Columns
 
 ENGINE_VERSION = duckdb.__version__
@@ -33,6 +33,11 @@ def subquery(sql: str) -> str:
 
 def selected(select: str | None, sql: str) -> str:
     return sql if select in (None, "*") else f"SELECT {select} FROM {subquery(sql)}"
+
+
+def no_rows(columns: Columns) -> str:
+    nulls = (f"NULL::{column.type} AS {quote(column.name)}" for column in columns)
+    return f"SELECT {', '.join(nulls)} WHERE false"
 
 
 class Connection:

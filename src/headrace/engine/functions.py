@@ -23,7 +23,13 @@ VOLATILE = {
     **dict.fromkeys(_SESSION, "the session"),
 }
 #: These parse as column names.
-CLOCK_KEYWORDS = {"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"}
+CLOCK_KEYWORDS = {
+    "current_date",
+    "current_time",
+    "current_timestamp",
+    "localtime",
+    "localtimestamp",
+}
 
 PURE_TABLE_FUNCTIONS = {
     *("range", "generate_series", "unnest", "repeat", "repeat_row", "summary"),

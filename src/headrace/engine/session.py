@@ -10,7 +10,7 @@ from itertools import count
 from pathlib import Path
 
 from headrace.engine import types
-from headrace.engine.connection import Connection, Rows, selected, subquery
+from headrace.engine.connection import Connection, Rows, no_rows, selected, subquery
 from headrace.graph.code import Query
 from headrace.graph.errors import DataError, LakeError
 from headrace.graph.names import TableName, literal, quote
@@ -109,10 +109,9 @@ class Session(Connection):
         return Rows(self.scan_files(table.schema, self.lake.files(table)), table.columns)
 
     def scan_files(self, schema: Schema, files: list[DataFile], path_as: str | None = None) -> str:
-        """A SELECT of data files by field id. `path_as` names an extra column for each row's file."""
+        """A SELECT of data files by field id. `path_as` adds a column with each row's file."""
         if not files:
-            nulls = (f"NULL::{column.type} AS {quote(column.name)}" for column in schema.columns)
-            return f"SELECT {', '.join(nulls)} WHERE false"
+            return no_rows(schema.columns)
         paths = (literal(glob.escape(str(self.lake.folder.path(file.path)))) for file in files)
         options = "hive_partitioning = false, can_have_nan = false"
         if path_as:
@@ -136,6 +135,10 @@ class Session(Connection):
         with self._using(_DATABASE, _WORK), self.cursor() as cursor:
             cursor.from_arrow(map_file(path)).create_view(view)
         return f"FROM {_DATABASE}.{_WORK}.{quote(view)}"
+
+    def release_arrow(self, scan: str) -> None:
+        """Unmap the file behind what `scan_arrow` gave, so that its space can be freed."""
+        self.execute(f"DROP VIEW {scan.removeprefix('FROM ')}")
 
     def _create(self, name: TableName) -> None:
         relation = self._relations(name)

@@ -2,11 +2,12 @@
 
 import math
 import string
+from collections.abc import Iterable
 from typing import Self
 
 from msgspec import Struct
 
-from headrace.graph.errors import ProjectError
+from headrace.graph.errors import ProjectError, did_you_mean
 
 Scalar = str | int | float | bool
 
@@ -72,6 +73,19 @@ class TableName(Struct, frozen=True, array_like=True):
 
     def __hash__(self) -> int:
         return hash(self.key)
+
+
+def similar_table(table: TableName, names: Iterable[TableName], default_namespace: str) -> str:
+    """A sentence that suggests one of `names` for `table`, spelled as SQL would need it, or ""."""
+
+    def spelled(name: TableName) -> str:
+        return name.name if fold(name.namespace) == fold(default_namespace) else str(name)
+
+    others = [name for name in names if name != table]
+    for name in others:
+        if fold(name.name) == fold(table.name):
+            return f' Did you mean "{spelled(name)}"?'
+    return did_you_mean(spelled(table), map(spelled, others))
 
 
 def checked_namespace(namespace: str) -> str:

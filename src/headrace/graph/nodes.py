@@ -6,9 +6,9 @@ from typing import Literal
 from msgspec import Struct
 
 from headrace.graph.code import PythonCode, SqlCode
-from headrace.graph.errors import Place
+from headrace.graph.errors import Place, Problem
 from headrace.graph.names import TableName
-from headrace.graph.schema import Contract, Partition
+from headrace.graph.schema import Columns, Contract, Partition
 
 Severity = Literal["error", "warn"]
 
@@ -108,3 +108,18 @@ class Expectation(Struct, frozen=True):
 
 
 Check = Audit | Expectation
+
+
+class Graph(Struct, frozen=True):
+    """A compiled project."""
+
+    #: By the name that readers know each by, in an order in which they can run.
+    nodes: dict[TableName, Node]
+    checks: tuple[Check, ...]
+    #: The columns of each node and lake table, as far as they are known. "" is an unknown type.
+    schemas: dict[TableName, Columns] = {}
+    #: What each query that was bound gives, before its contract.
+    bound: dict[TableName, Columns] = {}
+    #: By node or check id, the tables and files that are not there. They stop only a run.
+    lacking: dict[str, list[Problem]] = {}
+    problems: tuple[Problem, ...] = ()

@@ -30,12 +30,12 @@ class DataFile(Struct, frozen=True, omit_defaults=True):
     #: The `Schema.layout` that it was written with.
     layout: str
     #: By field id, for columns that are not nested.
-    statistics: dict[int, Statistics]
+    statistics: dict[str, Statistics]
     #: The value of each partition transform, as text.
     partition: tuple[str | None, ...] = ()
 
 
-class Manifest(_Object):
+class Manifest(_Object, frozen=True):
     files: tuple[DataFile, ...]
 
 
@@ -78,7 +78,7 @@ class Owner(Struct, frozen=True, omit_defaults=True):
         return f"project {self.project}" + (f" (target {self.target})" if self.target else "")
 
 
-class TableVersion(_Object):
+class TableVersion(_Object, frozen=True):
     """A table's rows at one moment, or a view. An imported table has no owner."""
 
     schema: Schema
@@ -112,14 +112,14 @@ class Entry(Struct, frozen=True, array_like=True):
     owner: Owner | None
 
 
-class Tree(_Object):
+class Tree(_Object, frozen=True):
     """A node of a hash trie: entries by folded name, or subtrees by a digit of its hash."""
 
     entries: dict[str, Entry] = {}
     children: dict[str, str] = {}
 
 
-class Commit(_Object):
+class Commit(_Object, frozen=True):
     tree: str
     parents: tuple[str, ...]
     message: str
@@ -129,7 +129,7 @@ class Commit(_Object):
     run_id: str | None = None
 
 
-class ArrowTable(_Object):
+class ArrowTable(_Object, frozen=True):
     """Unpublished rows as an Arrow IPC file, by its path from the lake's folder."""
 
     path: str
@@ -142,5 +142,5 @@ class Result(Struct, frozen=True, omit_defaults=True):
     """What a node's code gave: the record that makes reuse possible."""
 
     table: TableVersion | ArrowTable
-    #: For unstored SQL, the query that a view of it must carry.
-    query: Query | None = None
+    #: For unstored SQL, the select list of its contract, which a view of it must repeat.
+    select: str | None = None

@@ -75,7 +75,9 @@ def _branch(store: Store, branch: str) -> Snapshot:
 
 def _commit(store: Store, prefix: str) -> Snapshot:
     bodies = store.catalog.objects(store.catalog.object_ids(prefix))
-    found = [k for k, body in bodies.items() if msgspec.json.decode(body)["type"] == Commit.__name__]
+    found = [
+        k for k, body in bodies.items() if msgspec.json.decode(body)["type"] == Commit.__name__
+    ]
     if not found:
         raise LakeError(f"The lake has no commit {prefix}.")
     if len(found) > 1:

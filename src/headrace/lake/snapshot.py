@@ -29,6 +29,8 @@ class Snapshot:
     def changed_tables(self) -> list[TableName]:
         """The tables that this commit added, changed or dropped."""
         parent = self.parent()
-        pairs = tree.differences(self._store, parent.commit.tree if parent else None, self.commit.tree)
+        pairs = tree.differences(
+            self._store, parent.commit.tree if parent else None, self.commit.tree
+        )
         names = (entry.name for old, new in pairs if (entry := new or old))
         return sorted(names, key=lambda name: name.key)

@@ -48,7 +48,7 @@ def _null_count(session: Session, table: TableVersion | ArrowTable, column: Colu
     if isinstance(table, ArrowTable) or table.view:
         return None
     number = table.schema.ids[table.columns.index(column)]
-    found = [file.statistics.get(number) for file in session.lake.files(table)]
+    found = [file.statistics.get(str(number)) for file in session.lake.files(table)]
     return sum(each.nulls for each in found if each) if all(found) else None
 
 

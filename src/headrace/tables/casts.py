@@ -7,7 +7,13 @@ from headrace.graph.schema import Column, field_type
 #: The bits of each integer's magnitude, and whether it has a sign.
 INTEGERS = {
     f"{prefix}{name}": (bits - (not prefix), not prefix)
-    for name, bits in {"TINYINT": 8, "SMALLINT": 16, "INTEGER": 32, "BIGINT": 64, "HUGEINT": 128}.items()
+    for name, bits in {
+        "TINYINT": 8,
+        "SMALLINT": 16,
+        "INTEGER": 32,
+        "BIGINT": 64,
+        "HUGEINT": 128,
+    }.items()
     for prefix in ("", "U")
 }
 _FAMILIES = (
@@ -73,7 +79,8 @@ def lossless(column: Column, wanted: str) -> str:
     cast = f"TRY_CAST({value}{via} AS {wanted})"
     kept = f"TRY_CAST({cast}{via} AS {column.type}) IS NOT DISTINCT FROM {value}"
     opening = literal(
-        f'Column "{column.name}" must be {spelled(wanted)}, but is {spelled(column.type)} and holds '
+        f'Column "{column.name}" must be {spelled(wanted)}, but is {spelled(column.type)} '
+        "and holds "
     )
     failure = f"error({opening} || {value}::VARCHAR || ', which that type cannot keep exactly.')"
     return f"CASE WHEN {kept} THEN {cast} ELSE {failure} END"

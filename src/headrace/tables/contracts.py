@@ -43,12 +43,18 @@ def shape(
         value = quote(column.name)
         if column.type and wanted != column.type:
             risky = risky or not always_fits(column.type, wanted)
-            value = f"CAST({value} AS {wanted})" if contract.casts == "any" else lossless(column, wanted)
+            value = (
+                f"CAST({value} AS {wanted})"
+                if contract.casts == "any"
+                else lossless(column, wanted)
+            )
         if refuse_nulls and field and field.nullable is False:
             message = f'Column "{name}" of {subject} holds NULL, but is declared nullable=False.'
             value = f"coalesce({value}, error({literal(message)}))"
         expressions.append(value if value == quote(name) else f"{value} AS {quote(name)}")
-        result.append(Column(name, wanted, date64=field.date64 if field and field.type else column.date64))
+        result.append(
+            Column(name, wanted, date64=field.date64 if field and field.type else column.date64)
+        )
     unchanged = expressions == [quote(column.name) for column in columns]
     return Shape(None if unchanged else ", ".join(expressions), tuple(result), risky)
 

@@ -33,11 +33,10 @@ def _as_json(value: str, of: types.Type) -> str:
         return f"CASE WHEN isfinite({value}) THEN {number} ELSE to_json({number}::VARCHAR) END"
     if "FLOAT" not in of.sql and "DOUBLE" not in of.sql:
         return value
-    if of.kind == "LIST":
-        return f"list_transform({value}, lambda item: {_as_json('item', of.children[0][1])})"
-    if of.kind == "MAP":
-        values = f"list_transform(map_values({value}), lambda item: {_as_json('item', of.children[1][1])})"
-        return f"map(map_keys({value}), {values})"
+    if of.kind in ("LIST", "MAP"):
+        items = value if of.kind == "LIST" else f"map_values({value})"
+        items = f"list_transform({items}, lambda item: {_as_json('item', of.children[-1][1])})"
+        return items if of.kind == "LIST" else f"map(map_keys({value}), {items})"
     if of.kind != "STRUCT":
         return value
     fields = (f"{quote(n)}: {_as_json(f'({value}).{quote(n)}', t)}" for n, t in of.children)

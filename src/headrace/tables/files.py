@@ -22,7 +22,9 @@ def write_files(
 ) -> list[DataFile]:
     """Write a SELECT of exactly the schema's columns into the lake, synced but not yet named."""
     sql = selected(types.cast_list(schema.columns, types.stored), sql)
-    options = f"FORMAT parquet, RETURN_STATS, WRITE_BLOOM_FILTER false, FIELD_IDS {field_ids(schema)}"
+    options = (
+        f"FORMAT parquet, RETURN_STATS, WRITE_BLOOM_FILTER false, FIELD_IDS {field_ids(schema)}"
+    )
     values = [f"({value})::VARCHAR" for value in partition_values(subject, schema.columns, spec)]
     if values:
         register_functions(session, spec)
@@ -52,10 +54,13 @@ def _partition_of(session: Session, path: str, values: list[str]) -> tuple[str |
     return session.execute(f"SELECT {', '.join(values)} FROM (FROM {file} LIMIT 1)")[0]
 
 
-def _statistics(schema: Schema, reported: dict[str, dict[str, Any]]) -> dict[int, Statistics]:
+def _statistics(schema: Schema, reported: dict[str, dict[str, Any]]) -> dict[str, Statistics]:
     return {
-        number: Statistics(
-            int(found["null_count"]), int(found.get("nan_count", 0)), found.get("min"), found.get("max")
+        str(number): Statistics(
+            int(found["null_count"]),
+            int(found.get("nan_count", 0)),
+            found.get("min"),
+            found.get("max"),
         )
         for number, column in schema.fields
         if "null_count" in (found := reported.get(quote(column.name), {}))

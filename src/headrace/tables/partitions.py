@@ -6,9 +6,11 @@ from decimal import Decimal
 
 from headrace.engine import types
 from headrace.engine.connection import Connection
-from headrace.graph.errors import DataError
+from headrace.engine.errors import QueryError
+from headrace.graph.errors import DataError, listed
 from headrace.graph.names import fold, quote
 from headrace.graph.schema import Column, Columns, Partition, by_name, no_such_column
+from headrace.tables.filters import check_predicate
 
 _TIMESTAMPS = {"TIMESTAMP", "TIMESTAMP_NS", types.TIMESTAMPTZ, "TIMESTAMPTZ_NS"}
 _TRUNCATABLE = {"INTEGER", "BIGINT", "DECIMAL", "VARCHAR", "BLOB"}
@@ -31,6 +33,22 @@ def partition_values(subject: object, columns: Columns, spec: Sequence[Partition
             raise DataError(f"partitioned_by: {no_such_column(subject, partition.column, columns)}")
         values.append(_transformed(partition, column))
     return values
+
+
+def check_overwrite_filter(
+    connection: Connection, columns: Columns, spec: Sequence[Partition], predicate: str
+) -> None:
+    """Raise unless the predicate is a condition on partition columns alone."""
+    check_predicate(connection, columns, predicate)
+    used = {fold(partition.column) for partition in spec}
+    allowed = tuple(column for column in columns if fold(column.name) in used)
+    try:
+        check_predicate(connection, allowed, predicate)
+    except QueryError:
+        raise DataError(
+            "overwrite_filter may use only the columns in partitioned_by: "
+            f"{listed(column.name for column in allowed)}."
+        ) from None
 
 
 def _transformed(partition: Partition, column: Column) -> str:

@@ -58,7 +58,9 @@ def field_ids(schema: Schema) -> str:
     def ids(name: str, of: types.Type, numbers: Iterator[int]) -> str:
         own = next(numbers)
         nested = ", ".join(ids(child, kind, numbers) for child, kind in of.children)
-        return f"{quote(name)}: " + (f"{{__duckdb_field_id: {own}, {nested}}}" if nested else f"{own}")
+        return f"{quote(name)}: " + (
+            f"{{__duckdb_field_id: {own}, {nested}}}" if nested else f"{own}"
+        )
 
     listed = (ids(c.name, types.parse(c.type), count(number)) for number, c in schema.fields)
     return f"{{{', '.join(listed)}}}"

@@ -12,6 +12,7 @@ from headrace.graph.schema import Partition
 from headrace.lake.manifests import with_files, without_files
 from headrace.lake.objects import TableVersion
 from headrace.tables.files import write_files
+from headrace.tables.partitions import check_overwrite_filter, partition_values
 from headrace.tables.previews import preview, sample_text
 from headrace.tables.schemas import aligned, evolved, new_schema
 
@@ -51,6 +52,8 @@ def overwrite(
     predicate: str,
 ) -> TableVersion:
     """Replace the rows that a predicate holds for. Files with no such row are left alone."""
+    partition_values(subject, rows.columns, partitioning)
+    check_overwrite_filter(session, rows.columns, partitioning, predicate)
     strays = _outside(rows.sql, predicate)
     [(count,)] = session.execute(f"SELECT count(*) {strays}")
     if count:

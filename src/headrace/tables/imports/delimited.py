@@ -32,17 +32,19 @@ def read_csv(
         try:
             file = _as_utf8(session, path, options.encoding)
             layout = find_layout(file, options)
-            parts.append(_text_rows(session, file, layout, options, lambda m, p=path: notify(f"{p}: {m}")))  # type: ignore[misc]
+            rows, remarks = _text_rows(session, file, layout, options)
+            parts.append(rows)
             delimiters.append(layout.delimiter)
         except UnicodeError:
             cause = f"It is not {options.encoding}." if options.encoding else _NOT_UTF8
             raise DataError(f"{path}: {cause}") from None
         except (DataError, QueryError, OSError, EOFError) as error:
             raise DataError(f"{path}: {_explained(str(error))}") from error
-    columns = tuple(by_name(c for part in reversed(parts) for c in part.columns).values())
+        for remark in remarks:
+            notify(f"{path}: {remark}")
     text = session.describe(" UNION ALL BY NAME ".join(subquery(part.sql) for part in parts))
     for name in options.text:
-        if fold(name) not in by_name(columns):
+        if fold(name) not in by_name(text.columns):
             raise DataError(f"--text: {no_such_column(paths[0], name, text.columns)}")
     try:
         return typed(session, text, known, options, delimiters[0], notify)
@@ -56,7 +58,10 @@ def _as_utf8(session: Session, path: Path, encoding: str | None) -> Path:
         return path
     copy = session.scratch_path(".csv")
     try:
-        with open_text(path, encoding) as source, copy.open("w", encoding="utf-8", newline="") as out:
+        with (
+            open_text(path, encoding) as source,
+            copy.open("w", encoding="utf-8", newline="") as out,
+        ):
             shutil.copyfileobj(source, out)
     except LookupError:
         raise DataError(f'"{encoding}" is not the name of an encoding.') from None
@@ -64,9 +69,9 @@ def _as_utf8(session: Session, path: Path, encoding: str | None) -> Path:
 
 
 def _text_rows(
-    session: Session, file: Path, layout: Layout, options: CsvOptions, notify: Callable[[str], None]
-) -> Rows:
-    """Every cell as text. Rows and unnamed columns that hold nothing are left out."""
+    session: Session, file: Path, layout: Layout, options: CsvOptions
+) -> tuple[Rows, list[str]]:
+    """Every cell as text, and what was left out: a title, and rows that hold nothing."""
     cells = [f"c{index}" for index in range(len(layout.names))]
     scan = (
         f"read_csv({literal(glob.escape(str(file.absolute())))}, auto_detect = false, "
@@ -79,11 +84,11 @@ def _text_rows(
     # In a file of one column, an empty line is how a NULL is written.
     has_value = " OR ".join(f"{cell} IS NOT NULL" for cell in cells) if cells[1:] else "true"
     counts = ", ".join(f"count({cell})" for cell in cells)
-    [(blank, *filled)] = session.execute(f"SELECT count(*) FILTER (NOT ({has_value})), {counts} FROM {scan}")
-    if layout.titles:
-        notify(f'Left out the text above the header: "{layout.titles[0][:60]}". See --skip.')
-    if blank:
-        notify(f"Left out {counted(blank, 'empty row')}.")
+    [(blank, *filled)] = session.execute(
+        f"SELECT count(*) FILTER (NOT ({has_value})), {counts} FROM {scan}"
+    )
+    remarks = [f'Left out "{title[:60]}" above the header. See --skip.' for title in layout.titles]
+    remarks += [f"Left out {counted(blank, 'empty row')}."] if blank else []
     kept = [
         (f"ltrim({cell}, ' ')" if layout.padded else cell, name or f"column{index}")
         for index, (cell, name) in enumerate(zip(cells, layout.names, strict=True))
@@ -91,7 +96,7 @@ def _text_rows(
     ]
     select = ", ".join(f"nullif({value}, '') AS {quote(name)}" for value, name in kept)
     columns = tuple(Column(name, "VARCHAR") for _, name in kept)
-    return Rows(f"SELECT {select} FROM {scan} WHERE {has_value}", columns)
+    return Rows(f"SELECT {select} FROM {scan} WHERE {has_value}", columns), remarks
 
 
 def _explained(message: str) -> str:

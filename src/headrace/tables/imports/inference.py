@@ -51,7 +51,9 @@ def typed(
             raise _misfit(connection, text.sql, name, wanted)
     chosen = {name: reading for name, reading in chosen.items() if reading.type != "VARCHAR"}
     values = (
-        f"{chosen[c.name].value(_trimmed(c.name))} AS {quote(c.name)}" if c.name in chosen else quote(c.name)
+        f"{chosen[c.name].value(_trimmed(c.name))} AS {quote(c.name)}"
+        if c.name in chosen
+        else quote(c.name)
         for c in text.columns
     )
     columns = (Column(c.name, chosen[c.name].type) if c.name in chosen else c for c in text.columns)
@@ -72,7 +74,9 @@ def _allowed(known: str | None, options: CsvOptions) -> list[Reading]:
     ]
 
 
-def _narrowed(connection: Connection, sql: str, candidates: Candidates) -> tuple[Candidates, set[str]]:
+def _narrowed(
+    connection: Connection, sql: str, candidates: Candidates
+) -> tuple[Candidates, set[str]]:
     """For each column, its first reading that holds and any rival; and the columns with values.
 
     A sample rules most readings out, so the whole file is usually tested once, for one each.
@@ -94,15 +98,25 @@ def _narrowed(connection: Connection, sql: str, candidates: Candidates) -> tuple
 def _with_rivals(readings: list[Reading]) -> list[Reading]:
     if not readings or not (own := readings[0].convention):
         return readings[:1]
-    rivals = (r for r in readings if r.convention and r.convention[0] == own[0] and r.convention != own)
+    rivals = (
+        r for r in readings if r.convention and r.convention[0] == own[0] and r.convention != own
+    )
     return [readings[0], *list(rivals)[:1]]
 
 
-def _tested(connection: Connection, sql: str, candidates: Candidates) -> tuple[Candidates, set[str]]:
+def _tested(
+    connection: Connection, sql: str, candidates: Candidates
+) -> tuple[Candidates, set[str]]:
     """The readings that hold for every value, and the columns that have any value."""
     tests = ["count(*)"]
     for name, readings in candidates.items():
-        tests += [f"count({_trimmed(name)})", *(f"bool_and({r.holds(_trimmed(name))}) FILTER ({_trimmed(name)} IS NOT NULL)" for r in readings)]
+        tests += [
+            f"count({_trimmed(name)})",
+            *(
+                f"bool_and({r.holds(_trimmed(name))}) FILTER ({_trimmed(name)} IS NOT NULL)"
+                for r in readings
+            ),
+        ]
     results = iter(connection.execute(f"SELECT {', '.join(tests)} FROM {subquery(sql)}")[0][1:])
     holding, filled = {}, set()
     for name, readings in candidates.items():

@@ -1,0 +1,123 @@
+"""The options that work before or after a command, and how any command ends."""
+
+import functools
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import click
+
+if TYPE_CHECKING:
+    from headrace.client import Client
+    from headrace.graph.errors import Problem
+    from headrace.graph.results import Listener
+
+Command = Callable[..., None]
+
+_SHARED: dict[str, dict[str, Any]] = {
+    "--project-dir": {"metavar": "DIR", "help": "The project's folder, if not the current one."},
+    "--lake": {"metavar": "DIR", "help": "The lake's folder, if not .headrace."},
+    "--target": {"metavar": "NAME", "help": "A target of the project file."},
+    "--param": {"metavar": "NAME=VALUE", "multiple": True, "help": "A parameter's value."},
+    "--json": {"is_flag": True, "help": "Print the result as JSON."},
+    "--debug": {"is_flag": True, "help": "Show Headrace's own traceback on an error."},
+}
+
+
+class Invocation:
+    def __init__(self) -> None:
+        self.given: dict[str, Any] = {}
+
+    @property
+    def json(self) -> bool:
+        return "--json" in self.given
+
+    @property
+    def parameters(self) -> dict[str, str]:
+        pairs = [pair.partition("=") for pair in self.given.get("--param", ())]
+        if not all(name and equals for name, equals, _ in pairs):  # Unquoted: it may be a secret.
+            raise click.UsageError("Write --param NAME=VALUE.")
+        return {name: value for name, _, value in pairs}
+
+    def client(self, listener: "Listener | None" = None, folder: str | None = None) -> "Client":
+        from headrace.cli.progress import PlainProgress
+        from headrace.client import Client
+
+        return Client(
+            folder or self.given.get("--project-dir"),
+            lake=self.given.get("--lake"),
+            target=self.given.get("--target"),
+            listener=listener or PlainProgress(),
+        )
+
+    def show(self, value: object, text: Callable[[], str]) -> None:
+        """Print a result: the value as JSON, or the text."""
+        from headrace.cli.output import print_json
+
+        if self.json:
+            print_json(value)
+        else:
+            click.echo(text())
+
+    def fail(self, *problems: "Problem") -> NoReturn:
+        from headrace.cli.output import print_json, print_problems
+
+        print_problems(problems)
+        if self.json:
+            print_json({"status": "failed", "problems": problems})
+        sys.exit(1)
+
+
+def shared_options(*without: str) -> Callable[[Command], Command]:
+    def remember(context: click.Context, option: click.Parameter, value: Any) -> None:
+        given, name = context.ensure_object(Invocation).given, option.opts[0]
+        if isinstance(value, tuple) and value:
+            given[name] = (*given.get(name, ()), *value)
+        elif value:
+            given[name] = value
+
+    def decorate(command: Command) -> Command:
+        for name, settings in reversed(_SHARED.items()):
+            if name not in without:
+                command = click.option(name, expose_value=False, callback=remember, **settings)(
+                    command
+                )
+        return command
+
+    return decorate
+
+
+def command_body(*without: str) -> Callable[[Command], Command]:
+    """Give a command the shared options and the invocation, and end its errors with exit code 1."""
+
+    def decorate(function: Command) -> Command:
+        @shared_options(*without)
+        @click.pass_obj
+        @functools.wraps(function)
+        def body(invocation: Invocation, /, **arguments: object) -> None:
+            for name in without:
+                if name in invocation.given:
+                    raise click.UsageError(f"{name} means nothing to this command.")
+            try:
+                function(invocation, **arguments)
+            except (click.ClickException, BrokenPipeError):
+                raise
+            except (Exception, KeyboardInterrupt) as error:
+                if "--debug" in invocation.given:
+                    raise
+                invocation.fail(*_problems(error))
+
+        return body
+
+    return decorate
+
+
+def _problems(error: BaseException) -> "tuple[Problem, ...]":
+    from headrace.graph.errors import HeadraceError, Problem
+
+    if isinstance(error, HeadraceError):
+        return error.problems
+    if isinstance(error, KeyboardInterrupt):
+        return (Problem("Interrupted."),)
+    fault = f"{type(error).__name__}: {error}"
+    return (Problem(f"Headrace itself failed ({fault}). Run again with --debug, and report it."),)

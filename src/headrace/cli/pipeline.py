@@ -1,0 +1,181 @@
+"""Commands on the project: init, compile, dag, plan and build."""
+
+import copy
+import os
+import sys
+from typing import Any
+
+import click
+
+from headrace.cli.invocation import Command, Invocation, command_body
+
+_sql_analysis = click.option(
+    "--no-sql-analysis",
+    "--no-sql-validation",
+    "sql_analysis",
+    flag_value=False,
+    default=True,
+    help="Find the edges, but do not bind the SQL.",
+)
+
+
+def _run_options(command: Command) -> Command:
+    options = (
+        click.option(
+            "--select",
+            "-s",
+            multiple=True,
+            metavar="SELECTOR",
+            help="Only these: orders, +orders, orders+, tag:daily.",
+        ),
+        click.option("--exclude", multiple=True, metavar="SELECTOR", help="Not these."),
+        click.option(
+            "--branch",
+            "--virtual-env",
+            "branch",
+            default="main",
+            metavar="NAME",
+            help="The branch. A new one starts from main.",
+        ),
+        click.option("--namespace", metavar="NAME", help="What bare table names mean."),
+        click.option("--no-cache", "cache", flag_value=False, default=True, help="Reuse nothing."),
+        click.option(
+            "--adopt",
+            multiple=True,
+            metavar="MODEL",
+            help="Take over the lake's table of this name.",
+        ),
+    )
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+@click.command()
+@click.argument("directory", required=False)
+@command_body("--lake", "--target", "--param")
+def init(invocation: Invocation, directory: str | None) -> None:
+    """Write a small working project with its data.
+
+    \b
+    headrace init shop
+    """
+    folder = directory or invocation.given.get("--project-dir", ".")
+    written = invocation.client(folder=folder).init()
+    files = [os.path.normpath(os.path.join(folder, path)) for path in written]
+    step = "" if folder == "." else f"cd {folder} && "
+    invocation.show({"files": files}, lambda: "\n".join([*files, f"\nNext: {step}headrace build"]))
+
+
+@click.command("compile")
+@click.option(
+    "--dag",
+    "dag_path",
+    is_flag=False,
+    flag_value="",
+    metavar="[PATH]",
+    help="Write the DAG artifact, by default into target/.",
+)
+@_sql_analysis
+@command_body()
+def compile_(invocation: Invocation, dag_path: str | None, sql_analysis: bool) -> None:
+    """Check the project without running anything.
+
+    \b
+    headrace compile --dag
+    """
+    from headrace.cli.output import print_problems
+    from headrace.cli.summaries import compile_summary
+
+    compiled = invocation.client().compile(
+        parameters=invocation.parameters, sql_analysis=sql_analysis
+    )
+    print_problems(compiled.problems)
+    written = None if dag_path is None else compiled.write_dag(dag_path)
+    counts = {part: len(compiled.dag[part]) for part in ("nodes", "edges", "checks")}
+    value = {
+        "status": "success",
+        **counts,
+        "unbound": compiled.unbound,
+        "problems": compiled.problems,
+        "dag": written,
+    }
+    invocation.show(value, lambda: compile_summary(compiled, written))
+
+
+@click.command()
+@_sql_analysis
+@command_body()
+def dag(invocation: Invocation, sql_analysis: bool) -> None:
+    """Describe the nodes, edges and checks.
+
+    \b
+    headrace dag --json
+    """
+    from headrace.cli.output import print_problems
+
+    compiled = invocation.client().compile(
+        parameters=invocation.parameters, sql_analysis=sql_analysis
+    )
+    print_problems(compiled.problems)
+    counts = ", ".join(f"{len(compiled.dag[part])} {part}" for part in ("nodes", "edges", "checks"))
+    invocation.show(compiled.dag, lambda: f"DAG ready ({counts})")
+
+
+@click.command()
+@_run_options
+@command_body()
+def plan(invocation: Invocation, **options: Any) -> None:
+    """Say what a build would run, and why.
+
+    \b
+    headrace plan --select orders+
+    """
+    from headrace.cli.summaries import plan_summary
+
+    planned = invocation.client().plan(parameters=invocation.parameters, **options)
+    invocation.show(planned, lambda: plan_summary(planned))
+
+
+@click.command()
+@_run_options
+@click.option("--prune", is_flag=True, help="Drop the project's tables that no model stores.")
+@click.option("--dry-run", is_flag=True, help="Run, check and show rows, but publish nothing.")
+@click.option(
+    "--no-strict",
+    "strict",
+    flag_value=False,
+    default=True,
+    help="Only warn if an expectation returns False.",
+)
+@click.option("--memory-limit", metavar="SIZE", help="For DuckDB, such as 2GB.")
+@command_body()
+def build(invocation: Invocation, **options: Any) -> None:
+    """Run what changed, and publish every table in one commit.
+
+    \b
+    headrace build
+    headrace build --branch try_this --param minimum_amount=10
+    """
+    from headrace.cli.output import print_problems
+    from headrace.cli.progress import run_progress
+    from headrace.cli.summaries import run_problems, run_summary
+    from headrace.graph.results import BuildError
+
+    with run_progress() as progress:
+        try:
+            result = invocation.client(progress).build(parameters=invocation.parameters, **options)
+        except BuildError as error:
+            result = error.result
+    for message in run_problems(result):
+        click.echo(message, err=True)
+    print_problems(result.problems)
+    invocation.show(result, lambda: run_summary(result))
+    if result.status == "failed":
+        sys.exit(1)
+
+
+run = copy.copy(build)
+run.name, run.short_help = "run", "The same as build."
+
+COMMANDS = (init, compile_, dag, plan, build, run)

@@ -1,0 +1,88 @@
+"""The results of commands, in words."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from headrace.cli.output import grid, rows_grid, short_name
+from headrace.client.pipeline import Compiled, PlanSummary
+from headrace.client.tables import TableInfo
+from headrace.graph.errors import counted, listed
+from headrace.graph.results import RunResult
+
+
+def compile_summary(compiled: Compiled, written: Path | None) -> str:
+    kinds = Counter(node["kind"] for node in compiled.dag["nodes"])
+    parts = (counted(kinds["model"], "model"), counted(kinds["source"], "source"))
+    lines = [f"Compiled {', '.join(parts)} and {counted(len(compiled.dag['checks']), 'check')}."]
+    if compiled.unbound:
+        names = listed(map(short_name, compiled.unbound), 5)
+        lines.append(f"Their columns are checked only when they run: {names}")
+    if written:
+        lines.append(f"Wrote {os.path.relpath(written)}")
+    return "\n".join(lines)
+
+
+def plan_summary(plan: PlanSummary) -> str:
+    building = [(short_name(n.id), n.reason) for n in plan.nodes if n.action == "build"]
+    earlier = [
+        short_name(n.id) for n in plan.nodes if n.action == "reuse" and n.reason != "unchanged"
+    ]
+    checks = sum(check.action == "run" for check in plan.checks)
+    lines = [grid(("build", "because"), building), ""] if building else []
+    lines.append(
+        f"On {plan.branch}: {len(building)} to build, {len(plan.nodes) - len(building)} to reuse, "
+        f"{counted(checks, 'check')} to run."
+    )
+    if earlier:
+        lines.append(f"To publish as an earlier run built them: {listed(earlier)}")
+    if plan.orphans:
+        orphans = ", ".join(plan.orphans)
+        lines.append(f"No model stores these any more (`build --prune` drops them): {orphans}")
+    return "\n".join(lines)
+
+
+def run_problems(result: RunResult) -> Iterator[str]:
+    yield from (f"warning: {c.message}" for c in result.checks if c.status == "warned")
+    yield from (node.error for node in result.nodes if node.error)
+    yield from (c.message for c in result.checks if c.status == "failed" and c.message)
+
+
+def run_summary(result: RunResult) -> str:
+    lines = [f"{short_name(key)}\n{rows_grid(rows)}\n" for key, rows in result.previews.items()]
+    tallies = [
+        _tally("Models", (n.status for n in result.nodes)),
+        _tally("Checks", (c.status for c in result.checks)),
+    ]
+    if any(tallies):
+        lines.append(" ".join([*filter(None, tallies), f"({result.seconds:.2f} s)"]))
+    if result.status == "failed":
+        lines.append(f"Failed. Nothing was published, and {result.branch} is as it was.")
+        if any(node.status == "built" for node in result.nodes):
+            lines.append(f"To look at what was built: headrace query --ref run:{result.run_id} SQL")
+    elif not result.commit:
+        lines.append("Dry run: nothing was published.")
+    elif result.published:
+        tables = counted(len(result.published), "table")
+        lines.append(f"Published {tables} to {result.branch} as commit {result.commit[:12]}.")
+    else:
+        lines.append(f"{result.branch} is up to date, at commit {result.commit[:12]}.")
+    return "\n".join(lines)
+
+
+def _tally(title: str, statuses: Iterable[str]) -> str:
+    counts = ", ".join(f"{count} {status}" for status, count in sorted(Counter(statuses).items()))
+    return f"{title}: {counts}." if counts else ""
+
+
+def table_summary(table: TableInfo) -> str:
+    size = f"{counted(table.rows or 0, 'row')} in {counted(table.files, 'file')}"
+    size += f", {table.bytes:,} bytes"
+    lines = [f"{table.namespace}.{table.name}: {'view' if table.sql else size}", table.description]
+    lines.append(f"Built by {table.owner}" if table.owner else "Imported")
+    lines += [f"Partitioned by {', '.join(table.partitioned_by)}"] if table.partitioned_by else []
+    columns = grid(
+        ("column", "type", "doc"), ((c.name, c.type, c.doc or "") for c in table.columns)
+    )
+    return "\n\n".join(filter(None, ["\n".join(filter(None, lines)), columns, table.sql]))

@@ -1,0 +1,57 @@
+"""The parameters that the project file declares."""
+
+from msgspec import Struct
+
+from headrace.client.workspace import Workspace
+from headrace.graph.errors import ProjectError
+from headrace.graph.names import Scalar
+from headrace.project import parameters
+from headrace.project.parameter_edits import write_parameter
+from headrace.workers import SECRET_PREFIX
+
+
+class ParameterInfo(Struct, frozen=True):
+    name: str
+    type: parameters.Kind
+    default: Scalar | None
+    description: str | None
+
+
+class Parameters(Workspace):
+    def get_parameters(self) -> list[ParameterInfo]:
+        declared = self._config(needs_project=True).parameters.values()
+        return [ParameterInfo(p.name, p.type, p.default, p.description) for p in declared]
+
+    def set_parameter(
+        self,
+        name: str,
+        value: Scalar | None = None,
+        *,
+        type: parameters.Kind | None = None,
+        description: str | None = None,
+    ) -> ParameterInfo:
+        """Declare a parameter in the project file, or change its default. A secret has none."""
+        config = self._config(needs_project=True)
+        if not parameters.NAME.fullmatch(name):
+            raise ProjectError(f'"{name[:80]}" cannot name a parameter. Use letters, digits and _.')
+        old = config.parameters.get(name)
+        kind = type or (old.type if old else parameters.kind_of(value))
+        if value is not None and "secret" in (kind, old and old.type):
+            raise ProjectError(
+                f'"{name}" is a secret, and Headrace never writes one to a file. Set '
+                f"{SECRET_PREFIX}{name.upper()}, or pass --param {name}=VALUE."
+            )
+        if value is None and old and kind != "secret":
+            value = old.default
+        default = None if value is None else parameters.converted(name, kind, value)
+        description = description or (old.description if old else None)
+        write_parameter(
+            config, name, {"type": kind, "default": default, "description": description}
+        )
+        return ParameterInfo(name, kind, default, description)
+
+    def delete_parameter(self, name: str) -> None:
+        config = self._config(needs_project=True)
+        if name not in config.parameters:
+            raise ProjectError(parameters.no_such_parameter(name, config.parameters))
+        write_parameter(config, name, None)

@@ -1,0 +1,33 @@
+"""A first project."""
+
+import re
+from pathlib import Path
+
+from headrace.client.workspace import Workspace
+from headrace.graph.errors import ProjectError, listed
+from headrace.project.config import find_root
+
+_STARTER = Path(__file__).with_name("starter")
+
+
+class Scaffold(Workspace):
+    def init(self) -> list[Path]:
+        """Write a small working project with its data, and return its files' paths in it."""
+        root = self._root
+        if find_root(root) == root:
+            raise ProjectError(f"{root} is already a project. Name another folder.")
+        files = {
+            root / source.relative_to(_STARTER): source.read_text(encoding="utf-8")
+            for source in sorted(_STARTER.rglob("*"))
+            if source.is_file() and source.suffix != ".pyc"
+        }
+        if taken := [path for path in files if path.exists()]:
+            raise ProjectError(f"init would write over {listed(taken)}. Name another folder.")
+        name = re.sub(r"\W+", "_", root.name).strip("_") or "project"
+        try:
+            for path, text in files.items():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_text(text.replace('"starter"', f'"{name}"'), encoding="utf-8")
+        except OSError as error:
+            raise ProjectError(f"Cannot write {error.filename}: {error.strerror}.") from error
+        return [path.relative_to(root) for path in files]

@@ -1,0 +1,104 @@
+"""Finding the project and the lake that a call is about."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from headrace.graph.errors import LakeError, ProjectError
+from headrace.graph.results import Listener, Notice
+from headrace.lake import refs
+from headrace.lake.lake import Lake
+from headrace.lake.snapshot import Snapshot
+from headrace.project.config import Config, find_root, load_config, no_project
+
+PathLike = str | os.PathLike[str]
+
+_LAKE_FOLDER = ".headrace"
+
+
+class Workspace:
+    def __init__(
+        self,
+        project_dir: PathLike | None = None,
+        *,
+        lake: PathLike | None = None,
+        target: str | None = None,
+        listener: Listener | None = None,
+    ) -> None:
+        """
+        Args:
+            project_dir: The project's folder. By default, the nearest from the current one up.
+            lake: The lake's folder, in place of HEADRACE_LAKE, the project file's or `.headrace`.
+            target: One of the project file's targets.
+            listener: Gets each event of a run, one at a time, from any thread.
+        """
+        here = Path.cwd()
+        self._root = Path(project_dir).resolve() if project_dir else find_root(here) or here
+        named = lake or os.environ.get("HEADRACE_LAKE")
+        if "://" in str(named):
+            raise LakeError("Headrace supports only a folder as a lake, not an address.")
+        self._named_lake = Path(named).expanduser().resolve() if named else None
+        self._target = target
+        self._listener: Listener = listener or (lambda _: None)
+
+    def _notify(self, message: str) -> None:
+        self._listener(Notice(message))
+
+    def _config(self, needs_project: bool = False) -> Config:
+        if not self._root.is_dir():
+            raise ProjectError(f"{self._root} is not a folder. Check --project-dir.")
+        config = load_config(self._root, self._target)
+        if needs_project and not config.file:
+            raise no_project(self._root)
+        return config
+
+    def _lake_root(self, config: Config) -> Path:
+        if named := self._named_lake or config.lake:
+            return named.resolve()
+        folders = [config.root, *config.root.parents]
+        top = next((i for i, folder in enumerate(folders) if (folder / ".git").exists()), 0)
+        candidates = [folder / _LAKE_FOLDER for folder in folders[: top + 1]]
+        return next((folder for folder in candidates if folder.is_dir()), candidates[0])
+
+    @contextmanager
+    def _lake(self, config: Config) -> Iterator[Lake | None]:
+        """The lake, if there is one. Failures of the file system leave as LakeError."""
+        root = self._lake_root(config)
+        try:
+            if Lake.exists(root):
+                with Lake.open(root) as lake:
+                    yield lake
+            else:
+                yield None
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise _file_error(error) from error
+
+    @contextmanager
+    def _lake_for_writing(self, config: Config) -> Iterator[Lake]:
+        root = self._lake_root(config)
+        try:
+            if not Lake.exists(root) and Lake.create(root):
+                self._notify(f"Created a lake at {root}")
+        except OSError as error:
+            raise _file_error(error) from error
+        with self._lake(config) as lake:
+            assert lake
+            yield lake
+
+    def _no_lake(self, config: Config) -> LakeError:
+        return LakeError(
+            f"There is no lake at {self._lake_root(config)}. `headrace build` or `headrace import` "
+            "makes one, and --lake names another."
+        )
+
+    def _start_of(self, lake: Lake, branch: str) -> Snapshot:
+        """Where a write to a branch starts: at its tip, or at main's if it is new."""
+        return refs.head(lake.store, branch) or refs.resolve(lake.store, refs.MAIN)
+
+
+def _file_error(error: OSError) -> LakeError:
+    where = f"{error.filename}: " if error.filename else ""
+    return LakeError(f"{where}{error.strerror or error}.")

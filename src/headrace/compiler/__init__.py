@@ -1,0 +1,1 @@
+"""Declarations to a checked graph, by the passes that `compile.py` lists."""

@@ -1,0 +1,37 @@
+"""The passes, in order."""
+
+from msgspec.structs import replace
+
+from headrace.compiler.bind import bind
+from headrace.compiler.context import Context
+from headrace.compiler.contracts import check_contracts
+from headrace.compiler.declare import declare
+from headrace.compiler.expand import expand
+from headrace.compiler.lineage import follow_lineage
+from headrace.compiler.order import order
+from headrace.compiler.resolve import resolve
+from headrace.graph.errors import Place
+from headrace.graph.nodes import Graph
+from headrace.lake.objects import Owner
+from headrace.lake.snapshot import Snapshot
+from headrace.project.loading import Project
+
+STRUCTURE = (declare, expand, resolve, order)
+TYPES = (bind, check_contracts, follow_lineage)
+
+
+def compile_project(
+    project: Project, snapshot: Snapshot | None, owner: Owner, sql_analysis: bool = True
+) -> Graph:
+    """The graph, with every problem that can be found without running anything.
+
+    A pass that finds a node broken takes its code away, so that no fault is reported twice.
+    """
+    graph = Graph({}, ())
+    with Context(project, snapshot, owner) as context:
+        for compiler_pass in (*STRUCTURE, *(TYPES if sql_analysis else ())):
+            graph = compiler_pass(graph, context)
+    problems = sorted(set(context.problems), key=lambda p: (p.place or Place(""), p.message))
+    return replace(
+        graph, schemas=context.schemas, lacking=dict(context.lacking), problems=tuple(problems)
+    )

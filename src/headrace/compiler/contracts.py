@@ -1,0 +1,90 @@
+"""Check what is declared about tables against their columns, wherever those are known."""
+
+from headrace.compiler.context import Context
+from headrace.engine.errors import QueryError
+from headrace.graph.code import Input, ParameterUse, PythonCode
+from headrace.graph.errors import DataError, Problem
+from headrace.graph.names import fold, quote
+from headrace.graph.nodes import Audit, Graph, Node, label
+from headrace.graph.schema import by_name, no_such_column
+from headrace.project.parameters import no_such_parameter
+from headrace.tables.contracts import shape
+from headrace.tables.filters import check_predicate
+from headrace.tables.partitions import check_overwrite_filter, partition_values
+
+#: The types of parameter that an argument with each annotation can take.
+_ACCEPTS = {"str": ("str", "secret"), "int": ("int",), "float": ("float", "int"), "bool": ("bool",)}
+
+
+def check_contracts(graph: Graph, context: Context) -> Graph:
+    for node in graph.nodes.values():
+        if isinstance(node.code, PythonCode):
+            _check_function(node.id, node.code, context)
+        if node.partitioning and context.is_typed(node.table):
+            _check_partitioning(node, context)
+    for check in graph.checks:
+        if not isinstance(check, Audit):
+            _check_function(check.id, check.code, context)
+        elif (columns := context.schemas.get(check.table)) and fold(check.column) not in by_name(
+            columns
+        ):
+            context.fail(no_such_column(label(check.table), check.column, columns), check.place)
+    return graph
+
+
+def _check_function(reader: str, code: PythonCode, context: Context) -> None:
+    for each in code.inputs:
+        _check_input(each, context)
+    for use in code.parameters:
+        _check_parameter(reader, use, context)
+
+
+def _check_input(each: Input, context: Context) -> None:
+    if not (columns := context.schemas.get(each.table)):
+        return
+    try:
+        shape(label(each.table), columns, each.projection)
+    except DataError as error:
+        context.problems += (
+            Problem(f"{problem.message} (Declared at {problem.place}.)", each.place)
+            if problem.place and problem.place.path != each.place.path
+            else problem
+            for problem in error.at(each.place)
+        )
+    if each.filter and context.is_typed(each.table):
+        text = each.filter.text
+        try:
+            check_predicate(context.session, columns, text.text, quote(each.table.name))
+        except QueryError as error:
+            context.problems.append(error.problem(text, inputs={label(each.table): columns}))
+        except DataError as error:
+            context.problems += error.at(text.start)
+
+
+def _check_parameter(reader: str, use: ParameterUse, context: Context) -> None:
+    declared = context.config.parameters
+    if not (parameter := declared.get(use.name)):
+        context.fail(no_such_parameter(use.name, declared), use.place)
+    elif parameter.type not in _ACCEPTS.get(use.annotation or "", (parameter.type,)):
+        context.fail(
+            f'Parameter "{use.name}" is of type {parameter.type} ({parameter.place}), but '
+            f'"{use.argument}" is annotated {use.annotation}. Make them agree.',
+            use.place,
+        )
+    elif use.name not in context.project.parameters:
+        context.lacking[reader].append(Problem(parameter.lacks_value(), use.place))
+
+
+def _check_partitioning(node: Node, context: Context) -> None:
+    columns, predicate = context.schemas[node.table], node.overwrite_filter
+    place = node.place
+    try:
+        partition_values(node.name, columns, node.partitioning)
+        if predicate:
+            place = predicate.text.start
+            check_overwrite_filter(context.session, columns, node.partitioning, predicate.text.text)
+    except QueryError as error:
+        assert predicate
+        context.problems.append(error.problem(predicate.text, inputs={node.name: columns}))
+    except DataError as error:
+        context.problems += error.at(place)

@@ -1,0 +1,82 @@
+"""Give every node and check a unique id, and every declared type DuckDB's spelling."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from headrace.compiler.context import Context
+from headrace.engine.types import canonical
+from headrace.graph.code import PythonCode
+from headrace.graph.errors import ProjectError
+from headrace.graph.names import TableName, fold
+from headrace.graph.nodes import Audit, Check, Expectation, Graph, Node
+from headrace.graph.schema import Contract, Field
+
+
+def declare(_: Graph, context: Context) -> Graph:
+    nodes: dict[TableName, Node] = {}
+    first_of: dict[object, Node] = {}
+    for node in context.project.nodes:
+        first = first_of.setdefault(fold(node.name) if node.kind == "source" else node.table, node)
+        if first is node:
+            nodes[node.table] = _with_canonical_types(node, context)
+        else:
+            message = f"Duplicate definition of '{node.name}' in {first.place} and {node.place}."
+            context.fail(f"{message} Rename one.", node.place)
+    shared = Counter(fold(node.id) for node in nodes.values())
+    for table, node in nodes.items():
+        if shared[fold(node.id)] > 1:
+            nodes[table] = replace(node, name=str(table))
+    checks = [
+        replace(check, code=_typed_inputs(check.code, context))
+        if isinstance(check, Expectation)
+        else check
+        for check in context.project.checks
+        if isinstance(check, Expectation) or check.table in nodes
+    ]
+    return Graph(nodes, tuple(_with_ids([*checks, *_implied_audits(nodes, checks)], nodes)))
+
+
+def _implied_audits(nodes: dict[TableName, Node], checks: list[Check]) -> Iterator[Audit]:
+    """A field that is not nullable is held to that as by a `not_null` audit."""
+    audited = {
+        (check.table, fold(check.column))
+        for check in checks
+        if isinstance(check, Audit) and (check.name, check.severity) == ("not_null", "error")
+    }
+    for node in nodes.values():
+        for field in node.contract.fields if node.contract else ():
+            if field.nullable is False and (node.table, fold(field.name)) not in audited:
+                yield Audit("not_null", node.table, field.name, field.place)
+
+
+def _with_ids(checks: list[Check], nodes: dict[TableName, Node]) -> Iterator[Check]:
+    times: Counter[str] = Counter()
+    for check in checks:
+        name = f"expectation:{check.name}"
+        if isinstance(check, Audit):
+            name = f"audit:{check.name}:{nodes[check.table].id}:{check.column}"
+        times[name] += 1
+        yield replace(check, id=name if times[name] == 1 else f"{name}:{times[name]}")
+
+
+def _with_canonical_types(node: Node, context: Context) -> Node:
+    code = _typed_inputs(node.code, context) if isinstance(node.code, PythonCode) else node.code
+    return replace(node, code=code, contract=_canonical(node.contract, context))
+
+
+def _typed_inputs(code: PythonCode, context: Context) -> PythonCode:
+    inputs = (replace(i, projection=_canonical(i.projection, context)) for i in code.inputs)
+    return replace(code, inputs=tuple(inputs))
+
+
+def _canonical(contract: Contract | None, context: Context) -> Contract | None:
+    def typed(field: Field) -> Field:
+        try:
+            return replace(field, type=field.type and canonical(field.type))
+        except ProjectError as error:
+            context.problems += error.at(field.place)
+            return replace(field, type=None)
+
+    return contract and replace(contract, fields=tuple(map(typed, contract.fields)))

@@ -1,0 +1,39 @@
+"""Rewriting every piece of SQL in a graph: queries, input filters and overwrite filters."""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from headrace.compiler.context import Context
+from headrace.graph.code import PythonCode, SqlCode
+from headrace.graph.names import TableName
+from headrace.graph.nodes import Check, Expectation, Graph, Node
+
+#: Takes SQL and, if that is a predicate, the table it is about. Gives None if the SQL is broken.
+Rewrite = Callable[[SqlCode, TableName | None], SqlCode | None]
+
+
+def rewritten(graph: Graph, context: Context, rewrite: Rewrite) -> Graph:
+    def of_python(code: PythonCode) -> PythonCode | None:
+        filters = [each.filter and rewrite(each.filter, each.table) for each in code.inputs]
+        pairs = list(zip(code.inputs, filters, strict=True))
+        if any(each.filter and not new for each, new in pairs):
+            return None
+        return replace(code, inputs=tuple(replace(each, filter=new) for each, new in pairs))
+
+    def of_node(node: Node) -> Node:
+        code = node.code
+        if code:
+            code = of_python(code) if isinstance(code, PythonCode) else rewrite(code, None)
+        predicate = node.overwrite_filter and rewrite(node.overwrite_filter, node.table)
+        return replace(node, code=code, overwrite_filter=predicate)
+
+    def of_check(check: Check) -> Check | None:
+        if not isinstance(check, Expectation):
+            return check
+        code = of_python(check.code)
+        return replace(check, code=code) if code else None
+
+    nodes = context.each(of_node, graph.nodes.values())
+    checks = tuple(filter(None, map(of_check, graph.checks)))
+    return replace(graph, nodes={node.table: node for node in nodes}, checks=checks)

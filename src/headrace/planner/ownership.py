@@ -1,0 +1,48 @@
+"""Whose tables are whose: a project never writes over another's, nor over an imported one."""
+
+from collections.abc import Sequence
+
+from headrace.graph.errors import Problem, ProjectError, did_you_mean
+from headrace.graph.names import TableName, fold
+from headrace.graph.nodes import Graph, Writing
+from headrace.lake.objects import Owner
+from headrace.lake.snapshot import Snapshot
+from headrace.planner.scope import Scope
+
+
+def adopted(
+    scope: Scope, snapshot: Snapshot | None, owner: Owner, adopt: Sequence[str]
+) -> list[TableName]:
+    """The tables that this run takes over. Raises for each that it was not told to."""
+    models = {t: node for t, node in scope.nodes.items() if node.kind == "model"}
+    spellings = {fold(s): t for t, node in models.items() for s in (t.name, node.name, str(t))}
+    problems = [
+        Problem(f'--adopt: This run builds no model "{name}".{did_you_mean(name, spellings)}')
+        for name in adopt
+        if fold(name) not in spellings
+    ]
+    allowed = {spellings.get(fold(name)) for name in adopt}
+    taken = []
+    for table, node in models.items():
+        entry = snapshot and snapshot.entry(table)
+        if not entry or owner.matches(entry.owner):
+            continue
+        taken.append(table)
+        if table not in allowed:
+            whose = f"belongs to {entry.owner}" if entry.owner else "was imported"
+            message = (
+                f"Naming conflict: {node.name} is defined both here and in the lake, where {table} "
+                f"{whose}. Rename the model, or take the table over with "
+                f"`build --adopt {node.name}`."
+            )
+            problems.append(Problem(message, node.place))
+    if problems:
+        raise ProjectError(*problems)
+    return taken
+
+
+def orphans(graph: Graph, snapshot: Snapshot | None, owner: Owner) -> list[TableName]:
+    """The owner's tables that no model stores any more."""
+    stored = {table for table, node in graph.nodes.items() if node.writing is not Writing.NONE}
+    entries = snapshot.entries() if snapshot else []
+    return [entry.name for entry in entries if entry.owner == owner and entry.name not in stored]

@@ -1,0 +1,183 @@
+"""The plan that `plan` explains and `build` runs."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from headrace.graph.fingerprint import Fingerprint, digest
+from headrace.graph.names import TableName
+from headrace.graph.nodes import Check, Graph, Node, Writing
+from headrace.lake.lake import Lake
+from headrace.lake.objects import Owner, Result, TableVersion
+from headrace.lake.snapshot import Snapshot
+from headrace.planner.reasons import GONE, why_it_runs
+from headrace.planner.recipes import Recipe, Recipes
+from headrace.planner.scope import Scope
+from headrace.project.loading import Project
+
+
+class Step(Struct, frozen=True):
+    node: Node
+    recipe: Recipe
+    #: Whether its code runs. A source's does only if something that runs reads it.
+    runs: bool
+    reason: str
+    #: What is reused.
+    result: Result | None = None
+    #: Whether rows are added to its table, which happens even if they are reused.
+    writes: bool = False
+
+    @property
+    def works(self) -> bool:
+        return self.runs or self.writes
+
+
+class CheckStep(Struct, frozen=True):
+    check: Check
+    recipe: Recipe
+    #: False if it has passed on these very inputs.
+    runs: bool
+
+
+class Plan(Struct, frozen=True):
+    project: Project
+    graph: Graph
+    owner: Owner
+    steps: dict[TableName, Step]
+    checks: tuple[CheckStep, ...]
+    standing: dict[TableName, TableVersion]
+    adopted: Sequence[TableName] = ()
+    orphans: Sequence[TableName] = ()
+
+
+def identity(node: Node, fingerprint: Fingerprint, result: Result | None) -> str | None:
+    """What stands for a node's rows in its readers' fingerprints.
+
+    A stored table is known by its files. Anything else can be made again, and is known by how.
+    """
+    if node.writing.holds_rows:
+        return result.table.content if result and isinstance(result.table, TableVersion) else None
+    return fingerprint.key
+
+
+def latest_key(owner: Owner, node: Node) -> str:
+    """Where the last fingerprint of an unstored model is kept, to tell what changed since."""
+    return digest(owner, node.table.key)
+
+
+def make_plan(
+    project: Project,
+    graph: Graph,
+    scope: Scope,
+    lake: Lake | None,
+    snapshot: Snapshot | None,
+    owner: Owner,
+    cache: bool,
+) -> Plan:
+    planner = _Planner(project, scope, lake, snapshot, owner, cache)
+    steps = {table: planner.step(node) for table, node in scope.nodes.items()}
+    checks = tuple(planner.check(check) for check in scope.checks)
+    return Plan(project, graph, owner, _with_needed(steps, checks, lake), checks, scope.standing)
+
+
+class _Planner:
+    def __init__(
+        self,
+        project: Project,
+        scope: Scope,
+        lake: Lake | None,
+        snapshot: Snapshot | None,
+        owner: Owner,
+        cache: bool,
+    ) -> None:
+        self._recipes = Recipes(project)
+        self._lake, self._snapshot, self._owner, self._cache = lake, snapshot, owner, cache
+        self._standing = scope.standing
+        #: None for what runs first: its readers then run too.
+        self._identities: dict[TableName, str | None] = {
+            table: version.content for table, version in scope.standing.items()
+        }
+        self._source_signs: dict[TableName, list[str]] = {}
+
+    def step(self, node: Node) -> Step:
+        recipe = self._recipes.of_node(node)
+        fingerprint = recipe.fingerprint(self._identities)
+        via = [sign for table in node.reads for sign in self._source_signs.get(table, ())]
+        if node.kind == "source":
+            self._source_signs[node.table] = via + [f"{node.name} {s}" for s in recipe.own.signs]
+            self._identities[node.table] = fingerprint.key
+            standing = self._standing.get(node.table)
+            return Step(node, recipe, False, "source", Result(standing) if standing else None)
+        current = self._snapshot.get(node.table) if self._snapshot else None
+        step = self._reuse(node, recipe, fingerprint.key, current) if self._cache else None
+        if not step:
+            before = self._previous(node, current)
+            reason = why_it_runs(fingerprint, before, via) if self._cache else "--no-cache"
+            step = Step(node, recipe, True, reason, writes=node.writing.accumulates)
+        self._identities[node.table] = (
+            None if step.works else identity(node, fingerprint, step.result)
+        )
+        return step
+
+    def check(self, check: Check) -> CheckStep:
+        recipe = self._recipes.of_check(check)
+        key = recipe.fingerprint(self._identities).key
+        passed = self._cache and self._lake and key and self._lake.store.recall("passed", key, bool)
+        return CheckStep(check, recipe, runs=not passed)
+
+    def _reuse(
+        self, node: Node, recipe: Recipe, key: str | None, current: TableVersion | None
+    ) -> Step | None:
+        if not key or not self._lake:
+            return None
+        is_current = current and current.fingerprint and current.fingerprint.key == key
+        if (
+            current
+            and is_current
+            and node.writing is not Writing.APPEND
+            and self._lake.is_whole(current)
+        ):
+            return Step(node, recipe, False, "unchanged", Result(current))
+        result = self._lake.store.recall("result", key, Result)
+        if result and node.writing is Writing.NONE:  # Its files matter only if a reader runs.
+            return Step(node, recipe, False, "unchanged", result)
+        if not result or not self._lake.is_whole(result.table):
+            return None
+        if node.writing.accumulates:
+            return Step(
+                node, recipe, False, "writes the rows of an earlier run", result, writes=True
+            )
+        return Step(node, recipe, False, "built by an earlier run", result)
+
+    def _previous(self, node: Node, current: TableVersion | None) -> Fingerprint | None:
+        if node.writing is Writing.NONE and self._lake:
+            return self._lake.store.recall("latest", latest_key(self._owner, node), Fingerprint)
+        return current.fingerprint if current else None
+
+
+def _with_needed(
+    steps: dict[TableName, Step], checks: tuple[CheckStep, ...], lake: Lake | None
+) -> dict[TableName, Step]:
+    """Run the sources that something reads, and the unstored results that are needed but gone."""
+    needed = {table for step in checks if step.runs for table in step.check.reads}
+    inlined: set[TableName] = set()
+    steps = dict(steps)
+    for table, step in reversed(steps.items()):
+        node = step.node
+        is_wanted = node.writing is Writing.NONE and (table in needed or table in inlined)
+        if is_wanted and not step.runs and not _is_at_hand(step, lake):
+            steps[table] = step = replace(step, runs=True, reason=GONE)
+        if step.runs:
+            needed.update(node.reads)
+        if (step.runs and node.writing is Writing.VIEW) or (
+            table in inlined and node.writing is Writing.NONE
+        ):
+            inlined.update(node.reads)
+    return steps
+
+
+def _is_at_hand(step: Step, lake: Lake | None) -> bool:
+    if step.node.kind == "source" or not lake or not step.result:
+        return False
+    return lake.is_whole(step.result.table)

@@ -1,0 +1,41 @@
+"""Why a node runs, in words."""
+
+from collections.abc import Collection
+
+from headrace.graph.errors import listed
+from headrace.graph.fingerprint import Fingerprint
+from headrace.planner.recipes import INPUT
+
+GONE = "its last result is gone"
+
+#: The most telling first: a parameter's value is also part of the SQL it goes into.
+_CHANGES = {
+    "parameters": "a parameter changed",
+    "code": "code changed",
+    "options": "options changed",
+    "files": "a file it reads changed",
+    "packages": "the environment's packages changed",
+    "timezone": "the time zone changed",
+    "engine": "Headrace or DuckDB changed",
+}
+
+
+def why_it_runs(now: Fingerprint, before: Fingerprint | None, via: Collection[str] = ()) -> str:
+    """`now` has an empty part for each input that runs first. `via` are signs in its sources."""
+    signs = [*(sign for sign in now.signs if not sign.endswith("cannot be reused")), *via]
+    if signs:
+        return f"not reusable: {listed(signs, 3)}"
+    if not before:
+        return "new"
+    changed = [
+        k
+        for k in now.parts | before.parts
+        if not now.parts.get(k) or now.parts[k] != before.parts.get(k)
+    ]
+    if own := next((reason for part, reason in _CHANGES.items() if part in changed), None):
+        return own
+    if changed:
+        return f"input changed: {listed((part.removeprefix(INPUT) for part in changed), 3)}"
+    if before.signs:
+        return f"not reusable: {listed(before.signs, 3)}"
+    return GONE

@@ -1,0 +1,50 @@
+"""`partitioned_by`, and other options that are a list or one text with commas."""
+
+import re
+from typing import cast, get_args
+
+from headrace.graph.errors import did_you_mean, listed
+from headrace.graph.schema import Partition, Transform
+from headrace.project.options import Reader
+
+_ITEM = re.compile(r"""(?:"[^"]*"|'[^']*'|\([^)]*\)|[^,])+""")
+_CALL = re.compile(r"(\w+)\s*(?:\[(\d+)\])?\s*\((.*)\)", re.DOTALL)
+_SIZED = ("bucket", "truncate")
+
+
+def split_list(reader: Reader, key: str) -> list[str]:
+    value = reader.raw(key)
+    if isinstance(value, str):
+        return _items(value[1:-1] if value[:1] + value[-1:] in ("[]", "()") else value)
+    return [str(item) for item in reader.take(key, list[str]) or ()]
+
+
+def _items(text: str) -> list[str]:
+    items = (item.strip() for item in _ITEM.findall(text))
+    return [i[1:-1] if len(i) > 1 and i[0] == i[-1] in "'\"" else i for i in items if i]
+
+
+def read_partitioning(reader: Reader) -> tuple[Partition, ...]:
+    partitions = []
+    for item in split_list(reader, "partitioned_by"):
+        if not (call := _CALL.fullmatch(item.strip())):
+            partitions.append(Partition(_items(item)[0] if item.startswith('"') else item))
+            continue
+        transform = call[1].lower().removesuffix("s")
+        arguments = _items(call[3]) + ([call[2]] if call[2] else [])
+        sizes = [int(a) for a in arguments if re.fullmatch(r"\d{1,9}", a)]
+        columns = [a for a in arguments if not re.fullmatch(r"-?\d+", a)]
+        if transform not in (transforms := get_args(Transform)):
+            hint = did_you_mean(call[1], transforms, f"Use one of {listed(transforms)}.")
+            reader.fail("partitioned_by", f'"{call[1]}" is not a partition transform.{hint}')
+        elif (
+            len(columns) != 1
+            or len(arguments) != 1 + (transform in _SIZED)
+            or not all(sizes)
+            or len(sizes) != len(arguments) - 1
+        ):
+            example = f"{transform}({'8, ' if transform in _SIZED else ''}column)"
+            reader.fail("partitioned_by", f'"{item}" is not a partition. Write it as {example}.')
+        else:
+            partitions.append(Partition(columns[0], cast(Transform, transform), *sizes))
+    return tuple(dict.fromkeys(partitions))

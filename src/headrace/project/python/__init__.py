@@ -1,0 +1,1 @@
+"""Models, expectations and schemas, read from Python source without running it."""

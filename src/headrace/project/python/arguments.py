@@ -1,0 +1,65 @@
+"""What each argument of a model or an expectation stands for."""
+
+import ast
+
+from msgspec.structs import replace
+
+from headrace.graph.code import Input, ParameterUse, SqlCode
+from headrace.graph.errors import ProjectError
+from headrace.graph.names import TableName, fold
+from headrace.graph.schema import Contract, Field
+from headrace.graph.sqltext import SqlText
+from headrace.project.python.schemas import SchemaReader, annotated
+from headrace.project.python.values import Evaluator, Expression
+
+
+def read_argument(
+    evaluator: Evaluator, argument: Expression, default: Expression | None, namespace: str
+) -> Input | ParameterUse | None:
+    """By its annotation or its default. None for an ordinary argument with a default."""
+    name, kind, candidates = argument.node.arg, None, list[Expression]()
+    if argument.node.annotation:
+        kind, candidates = annotated(evaluator, argument.child(argument.node.annotation))
+    for candidate in [*candidates, *([default] if default else [])]:
+        if call := evaluator.call_to("Model", candidate):
+            return _input(evaluator, name, call, namespace)
+        if call := evaluator.call_to("Parameter", candidate):
+            written = evaluator.arguments(call, "Parameter")["param_name"]
+            annotation = ast.unparse(kind.node) if kind else None
+            return ParameterUse(name, _text(evaluator, written, "A name"), call.place, annotation)
+    if default:
+        return None
+    raise argument.error(
+        f'Nothing says what "{name}" is. Annotate it as Annotated[pyarrow.Table, '
+        'headrace.Model("table")] or Annotated[int, headrace.Parameter("name")].'
+    )
+
+
+def _input(evaluator: Evaluator, argument: str, call: Expression, namespace: str) -> Input:
+    options = evaluator.arguments(call, "Model")
+    try:
+        table = TableName.parse(_text(evaluator, options["name"], "A table's name"), namespace)
+    except ProjectError as error:
+        raise ProjectError(*error.at(call.place)) from None
+    projection = predicate = None
+    if schema := options.get("projection_schema"):
+        if "columns" in options:
+            raise call.error("Give projection_schema or columns, not both.")
+        projection = replace(SchemaReader(evaluator).contract(schema), others="drop")
+    elif columns := options.get("columns"):
+        names = evaluator.literal(columns, '"columns"')
+        if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+            raise columns.error('"columns" must be a list of names.')
+        if names and "*" not in names:
+            fields = {fold(name): Field(name, columns.place) for name in names}
+            projection = Contract(tuple(fields.values()), "drop")
+    if written := options.get("filter"):
+        predicate = SqlCode(SqlText(_text(evaluator, written, "A filter"), written.place))
+    return Input(argument, table, call.place, projection, predicate)
+
+
+def _text(evaluator: Evaluator, expression: Expression, what: str) -> str:
+    value = evaluator.literal(expression, what)
+    if not isinstance(value, str):
+        raise expression.error(f"{what} must be a string, not {value!r}.")
+    return value

@@ -1,0 +1,186 @@
+"""The decorated functions of a file, as models and expectations."""
+
+import ast
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from headrace import sdk
+from headrace.graph.code import Input, ParameterUse, PythonCode
+from headrace.graph.errors import Problem, ProjectError, did_you_mean
+from headrace.graph.nodes import Audit, Expectation, Node
+from headrace.graph.schema import Contract
+from headrace.project.config import Config
+from headrace.project.environment import read_environment
+from headrace.project.models import declare_model
+from headrace.project.options import Options, Reader
+from headrace.project.python.arguments import read_argument
+from headrace.project.python.modules import Function, Modules
+from headrace.project.python.reach import Reaches
+from headrace.project.python.schemas import SchemaReader, annotated
+from headrace.project.python.values import Evaluator, Expression
+
+_MENTIONS_SDK = re.compile("|".join(("headrace", *sdk.ALIASES)).encode())
+_DECORATORS = ("model", "expectation", "python")
+
+
+def read_functions(
+    config: Config,
+    modules: Modules,
+    path: str,
+    problems: list[Problem],
+    find_schema: Callable[[str], Contract],
+) -> tuple[list[tuple[Node, list[Audit]]], list[Expectation]]:
+    try:
+        module = modules.get(path)
+    except ProjectError:
+        if "/" in path or _MENTIONS_SDK.search((config.root / path).read_bytes()):
+            raise
+        return [], []  # A script that merely lies in the root may be in any state.
+    reader = _FunctionReader(config, modules, path, problems)
+    models, expectations = [], []
+    for node in ast.walk(module.tree):
+        if not isinstance(node, Function):
+            continue
+        function, faults_before = Expression(module, node), len(problems)
+        decorators = reader.decorators(function)
+        options = decorators.get("model", decorators.get("expectation"))
+        if options is None:
+            continue
+        code = reader.code(function, options, decorators.get("python"))
+        contract = reader.output_contract(function) if "model" in decorators else None
+        code = code if len(problems) == faults_before else None
+        if "model" in decorators:
+            if doc := ast.get_docstring(node):
+                options.put("description", doc, function.place)
+            name, place = node.name, function.place
+            models.append(
+                declare_model(config, options, name, place, code, problems, find_schema, contract)
+            )
+        elif code:
+            expectations.append(Expectation(node.name, function.place, code))
+    return models, expectations
+
+
+class _FunctionReader:
+    """Notes each fault and goes on, so that one function can report several."""
+
+    def __init__(
+        self, config: Config, modules: Modules, path: str, problems: list[Problem]
+    ) -> None:
+        self._config, self._problems = config, problems
+        self._evaluator = Evaluator(modules, path)
+        self._schemas = SchemaReader(self._evaluator)
+        self._reaches = Reaches(modules, path)
+
+    def decorators(self, function: Expression) -> dict[str, Options]:
+        """The options of each of the SDK's decorators on a function."""
+        found = {}
+        for written in map(function.child, function.node.decorator_list):
+            decorator = written
+            with suppress(ProjectError):  # It may be an alias: `stored = headrace.model(...)`.
+                target = self._evaluator.follow(written)
+                decorator = target if isinstance(target, Expression) else written
+            is_call = isinstance(decorator.node, ast.Call)
+            callee = decorator.child(decorator.node.func) if is_call else decorator
+            if not (name := self._evaluator.sdk_name(callee)):
+                self._check_imported(callee)
+                continue
+            found[name] = options = Options(written.place)
+            with self._noting_faults():
+                if name not in _DECORATORS:
+                    hint = did_you_mean(name, _DECORATORS, "It has model, expectation and python.")
+                    raise written.error(f"Headrace does not support the decorator {name}.{hint}")
+                if not is_call:
+                    raise written.error(f"Call the decorator: @{ast.unparse(written.node)}()")
+                for key, value in self._evaluator.arguments(decorator, name).items():
+                    with self._noting_faults():
+                        options.put(key, self._option(key, value), value.place)
+        if found:
+            with self._noting_faults():
+                _check_definition(function, found)
+        return found
+
+    def code(
+        self, function: Expression, options: Options, python: Options | None
+    ) -> PythonCode | None:
+        signature: ast.arguments = function.node.args
+        positional = [*signature.posonlyargs, *signature.args]
+        defaults = [None] * (len(positional) - len(signature.defaults)) + signature.defaults
+        arguments = []
+        for argument, default in zip(
+            [*positional, *signature.kwonlyargs], [*defaults, *signature.kw_defaults], strict=True
+        ):
+            with self._noting_faults():
+                given = function.child(default) if default else None
+                arguments.append(
+                    read_argument(
+                        self._evaluator, function.child(argument), given, self._config.namespace
+                    )
+                )
+        environment = self._config.environment
+        if python is not None:
+            environment = read_environment(
+                Reader(python, self._problems, "python()"), "version", environment
+            )
+        with self._noting_faults():
+            return PythonCode(
+                function.node.name,
+                function.place,
+                tuple(each for each in arguments if isinstance(each, Input)),
+                tuple(each for each in arguments if isinstance(each, ParameterUse)),
+                *self._reaches.of(function.node.name),
+                environment,
+                bool(Reader(options, self._problems, "A function").take("internet_access", bool)),
+            )
+        return None
+
+    def output_contract(self, function: Expression) -> Contract | None:
+        with self._noting_faults():
+            if function.node.returns:
+                kind, extras = annotated(self._evaluator, function.child(function.node.returns))
+                if extras or self._schemas.is_schema(self._evaluator.follow(kind)):
+                    return self._schemas.contract(extras[0] if extras else kind)
+        return None
+
+    def _option(self, key: str, expression: Expression) -> object:
+        value = self._evaluator.literal(expression, f'"{key}"')
+        if not isinstance(value, dict):
+            return value
+        options = Options(expression.place)
+        for name, item in value.items():
+            options.put(name, item, expression.place)
+        return options
+
+    def _check_imported(self, callee: Expression) -> None:
+        first, _, last = ast.unparse(callee.node).rpartition(".")
+        name = first or last
+        if last in _DECORATORS and name.isidentifier() and name not in callee.module.bindings:
+            advice = f"import {first}" if first else f"from headrace import {last}"
+            self._problems.append(
+                Problem(f'"{name}" is not imported. Add `{advice}`.', callee.place)
+            )
+
+    @contextmanager
+    def _noting_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except ProjectError as error:
+            self._problems += error.problems
+
+
+def _check_definition(function: Expression, decorators: dict[str, Options]) -> None:
+    node, module = function.node, function.module
+    if "model" in decorators and "expectation" in decorators:
+        raise function.error("A function is a model or an expectation, not both.")
+    if node not in module.tree.body:
+        raise function.error("Define this at the top level of its file, where Headrace finds it.")
+    if isinstance(node, ast.AsyncFunctionDef):
+        raise function.error("Headrace does not support async functions. Remove `async`.")
+    last = module.bindings[node.name][-1]
+    if isinstance(last, Function) and last is not node:
+        places = f"{function.place} and {module.place(last)}"
+        raise ProjectError(
+            f"Duplicate definition of '{node.name}' in {places}. Rename one.",
+            place=module.place(last),
+        )

@@ -1,0 +1,126 @@
+"""The code that a function can reach, which is what its fingerprint covers.
+
+That is every top-level statement of the files it imports, except the functions and schema classes
+that nothing reached refers to. So an edit to one model leaves the others in its file alone.
+"""
+
+import ast
+import hashlib
+from functools import cached_property
+from typing import NamedTuple
+
+from headrace.graph.fingerprint import digest
+from headrace.project.python.modules import Imported, Module, Modules, imports_of
+from headrace.project.python.schemas import SchemaReader
+from headrace.project.python.signs import find_signs
+from headrace.project.python.values import Evaluator, Expression
+
+#: With one of these, a function can be reached by a name that is not written out.
+_REFLECTION = {"globals", "vars", "eval", "exec", "modules", "__subclasses__"}
+_EVERYTHING = "*"
+
+
+class Reach(NamedTuple):
+    sources: dict[str, str]
+    digest: str
+    signs: tuple[str, ...]
+
+
+class _Statement:
+    def __init__(self, node: ast.stmt, imports: dict[str, Imported]) -> None:
+        self.node = node
+        self._imports = imports
+        self._nodes = list(ast.walk(node))
+        self.imports = [n for n in self._nodes if isinstance(n, ast.Import | ast.ImportFrom)]
+
+    @cached_property
+    def names(self) -> set[str]:
+        names = {n.id for n in self._nodes if isinstance(n, ast.Name)}
+        attributes = {n.attr for n in self._nodes if isinstance(n, ast.Attribute)}
+        return names if _REFLECTION.isdisjoint(names | attributes) else {_EVERYTHING}
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(ast.dump(self.node).encode(errors="backslashreplace")).hexdigest()
+
+    @cached_property
+    def signs(self) -> list[str]:
+        local = {name: origin for node in self.imports for name, origin in imports_of(node)}
+        return list(find_signs(self.node, self._imports | local))
+
+
+class _File:
+    def __init__(self, module: Module, evaluator: Evaluator) -> None:
+        everywhere = (
+            n for n in ast.walk(module.tree) if isinstance(n, ast.Import | ast.ImportFrom)
+        )
+        imports = {name: origin for node in everywhere for name, origin in imports_of(node)}
+        self.text = module.text
+        self.always: list[_Statement] = []
+        self.definitions: dict[str, list[_Statement]] = {}
+        for node in filter(_can_run, module.tree.body):
+            statement = _Statement(node, imports)
+            if _is_inert(Expression(module, node), evaluator):
+                self.definitions.setdefault(getattr(node, "name", ""), []).append(statement)
+            else:
+                self.always.append(statement)
+
+
+def _can_run(node: ast.stmt) -> bool:
+    """A worker imports a file, so the part that only a script runs is of no account."""
+    is_main = isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'"
+    return not is_main or bool(getattr(node, "orelse", None))
+
+
+def _is_inert(statement: Expression, evaluator: Evaluator) -> bool:
+    """Whether a statement only defines a name. Another decorator could register it somewhere."""
+    node = statement.node
+    if isinstance(node, ast.FunctionDef):
+        called = (getattr(decorator, "func", decorator) for decorator in node.decorator_list)
+        return all(evaluator.sdk_name(statement.child(each)) for each in called)
+    return SchemaReader(evaluator).is_schema(statement)
+
+
+class Reaches:
+    """For the functions of one file."""
+
+    def __init__(self, modules: Modules, entry: str) -> None:
+        self._modules, self._entry = modules, entry
+        self._evaluator = Evaluator(modules, entry)
+        self._files: dict[str, _File] = {}
+
+    def of(self, function: str) -> Reach:
+        reached: dict[str, list[_Statement]] = {}
+        wanted: list[tuple[str, str | None]] = [(self._entry, function)]
+        seen = set()
+        while wanted:
+            path, name = request = wanted.pop()
+            if request in seen:
+                continue
+            seen.add(request)
+            file = self._file(path)
+            new = [] if path in reached else list(file.always)
+            if name == _EVERYTHING:
+                wanted += [(path, defined) for defined in file.definitions]
+            new += file.definitions.get(name or "", [])
+            reached.setdefault(path, []).extend(new)
+            for statement in new:
+                wanted += [(path, used) for used in statement.names]
+                for node in statement.imports:
+                    wanted += self._modules.imported_by(node, path, self._entry)
+        ordered = {
+            path: sorted(statements, key=lambda s: (s.node.lineno, s.node.col_offset))
+            for path, statements in sorted(reached.items())
+        }
+        return Reach(
+            {path: self._file(path).text for path in ordered},
+            digest(function, {path: [s.digest for s in found] for path, found in ordered.items()}),
+            tuple(
+                dict.fromkeys(sign for found in ordered.values() for s in found for sign in s.signs)
+            ),
+        )
+
+    def _file(self, path: str) -> _File:
+        if path not in self._files:
+            self._files[path] = _File(self._modules.get(path), self._evaluator)
+        return self._files[path]

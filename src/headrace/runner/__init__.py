@@ -1,0 +1,1 @@
+"""A plan to one commit: schedule, materialize, check, publish."""

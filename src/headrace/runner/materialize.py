@@ -1,0 +1,128 @@
+"""Running one node's code, and keeping its rows as the node says."""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from headrace.engine.connection import Rows, subquery
+from headrace.engine.errors import QueryError
+from headrace.engine.session import Session
+from headrace.graph.code import PythonCode, Query
+from headrace.graph.errors import DataError
+from headrace.graph.names import TableName
+from headrace.graph.nodes import Graph, Node, Writing, label
+from headrace.graph.schema import Columns
+from headrace.lake.objects import ArrowTable, Result, TableVersion
+from headrace.runner.functions import Functions
+from headrace.runner.outputs import Outputs
+from headrace.tables import unstored, writes
+from headrace.tables.contracts import shape
+from headrace.tables.schemas import new_schema
+
+
+class Materializer:
+    def __init__(
+        self, graph: Graph, session: Session, outputs: Outputs, functions: Functions
+    ) -> None:
+        self._graph, self._session, self._outputs, self._functions = (
+            graph,
+            session,
+            outputs,
+            functions,
+        )
+
+    def run(self, node: Node, on_line: Callable[[str], None]) -> tuple[Result, list[str]]:
+        """The node's result, and any signs seen on the way that it cannot be reused."""
+        if isinstance(node.code, PythonCode):
+            return self._python(node, node.code, on_line)
+        assert node.code
+        query, sql = node.code.compiled, None
+        if node.table in self._outputs.standing:
+            view = TableVersion(new_schema(()), view=query)  # The lake's own, over today's inputs.
+            return Result(replace(view, schema=new_schema(self._session.scan(view).columns))), []
+        try:
+            sql = self._session.open(query)
+            return self._sql(node, query, sql), []
+        except QueryError as error:
+            tables = self._outputs.tables
+            inputs = {label(table): tables[table].columns for table in node.reads}
+            raise DataError(error.problem(node.code.text, sql, inputs)) from error
+
+    def accumulate(self, node: Node, new: Result, table: TableVersion | None) -> TableVersion:
+        """The table with a result's rows added, or put in place of those its filter names."""
+        session, rows = self._session, self._session.scan(new.table)
+        table = None if table and table.view else table
+        if not node.overwrite_filter:
+            return writes.append(session, table, rows, node.table, node.partitioning)
+        predicate = node.overwrite_filter.text.text
+        return writes.overwrite(session, table, rows, node.table, node.partitioning, predicate)
+
+    def _sql(self, node: Node, query: Query, sql: str) -> Result:
+        rows = self._bound(node, query, sql)
+        fit = shape(node.name, rows.columns, node.contract)
+        if not node.inline:
+            return Result(self._keep(node, fit.of(rows.sql)), fit.select)
+        query = replace(query, select=fit.select)
+        if node.kind == "model":
+            query = self._self_contained(query)
+            if fit.depends_on_values:  # Or the first to learn of it would be a reader of the view.
+                self._session.execute(
+                    f"SELECT count(COLUMNS(*)) FROM {subquery(fit.of(rows.sql).sql)}"
+                )
+        return Result(TableVersion(new_schema(fit.columns), view=query), fit.select)
+
+    def _bound(self, node: Node, query: Query, sql: str) -> Rows:
+        """The compiler's columns, unless the inputs have turned out otherwise than it thought."""
+        if query.dynamic:
+            return self._session.settled(sql)
+        graph, tables = self._graph, self._outputs.tables
+        known = None if query.files else graph.bound.get(node.table)
+        if known and all(_types(tables[t].columns) == _types(graph.schemas[t]) for t in node.reads):
+            return Rows(sql, known)
+        return self._session.describe(sql)
+
+    def _python(
+        self, node: Node, code: PythonCode, on_line: Callable[[str], None]
+    ) -> tuple[Result, list[str]]:
+        session, path = self._session, self._session.scratch_path(".arrow")
+        declared = [field.name for field in node.contract.fields] if node.contract else []
+        try:
+            reply = self._functions.call(code, on_line, path, declared)
+            returned = session.describe(session.scan_arrow(path))
+            fit = shape(node.name, returned.columns, node.contract)
+            rows = fit.of(returned.sql)
+            if fit.select or node.writing is Writing.TABLE:
+                table = self._keep(node, rows)
+            else:
+                table = unstored.keep_file(session, rows, node.name, path, reply["value"])
+            session.release_arrow(returned.sql)
+            return Result(table), reply["signs"]
+        finally:
+            path.unlink(missing_ok=True)
+
+    def _keep(self, node: Node, rows: Rows) -> TableVersion | ArrowTable:
+        if node.writing is Writing.TABLE:
+            return writes.create(self._session, rows, node.name, node.partitioning)
+        return unstored.keep(self._session, rows, node.name)
+
+    def _self_contained(self, view: Query) -> Query:
+        """The view with the sources and unstored models under it, so that it outlives the run."""
+        queries = self._outputs.queries
+        under: set[TableName] = set()
+        reads: dict[TableName, None] = {}
+        pending = list(view.reads)
+        while pending:
+            table = pending.pop()
+            if table not in queries:
+                reads[table] = None
+            elif table not in under:
+                under.add(table)
+                pending += queries[table].reads
+        inlined = tuple(
+            (table, queries[table]) for table in self._graph.nodes if under and table in under
+        )
+        return replace(view, reads=tuple(reads), inlined=inlined)
+
+
+def _types(columns: Columns) -> list[tuple[str, str]]:
+    return [(column.name, column.type) for column in columns]

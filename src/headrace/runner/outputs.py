@@ -1,0 +1,47 @@
+"""What the nodes of a run have given so far."""
+
+from msgspec.structs import replace
+
+from headrace.graph.code import Query, SqlCode
+from headrace.graph.fingerprint import Fingerprint
+from headrace.graph.names import TableName
+from headrace.graph.nodes import Node, Writing
+from headrace.lake.objects import ArrowTable, Result, TableVersion
+from headrace.planner.files import Listing
+from headrace.planner.plan import Plan, identity
+from headrace.planner.recipes import Recipe
+
+
+class Outputs:
+    """A node's entry is written once, before anything that reads it starts."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.standing = plan.standing
+        self.tables: dict[TableName, TableVersion | ArrowTable] = dict(plan.standing)
+        #: The SQL of sources and unstored models, for the views that must carry it.
+        self.queries: dict[TableName, Query] = {}
+        self._identities: dict[TableName, str | None] = {
+            table: version.content for table, version in plan.standing.items()
+        }
+        self._files: dict[TableName, set[Listing]] = {}
+
+    def fingerprint(self, recipe: Recipe, ran: bool) -> Fingerprint:
+        """Of work that has just ended. A file that changed under it makes it unrepeatable."""
+        changed = [each.pattern for each in self._files_of(recipe) if ran and each.has_changed()]
+        fingerprint = recipe.fingerprint(self._identities)
+        return fingerprint.with_signs(*(f"{name} changed while it ran" for name in changed))
+
+    def add(
+        self, node: Node, recipe: Recipe, fingerprint: Fingerprint, result: Result | None
+    ) -> None:
+        if result:
+            self.tables[node.table] = result.table
+            is_unstored = node.writing is Writing.NONE and node.table not in self.standing
+            if is_unstored and isinstance(node.code, SqlCode):
+                self.queries[node.table] = replace(node.code.compiled, select=result.select)
+        if not node.writing.holds_rows:
+            self._files[node.table] = self._files_of(recipe)
+        self._identities[node.table] = identity(node, fingerprint, result)
+
+    def _files_of(self, recipe: Recipe) -> set[Listing]:
+        return set(recipe.files).union(*(self._files.get(table, ()) for table in recipe.reads))

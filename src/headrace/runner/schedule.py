@@ -1,0 +1,74 @@
+"""Tasks on threads, each as soon as those before it have succeeded."""
+
+import queue
+from collections.abc import Callable, Collection, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from enum import Enum
+from graphlib import TopologicalSorter
+from typing import NamedTuple
+
+from headrace.runner.signals import uninterrupted
+
+
+class Outcome(Enum):
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    #: Failed, and nothing else is to go on.
+    HALTED = "halted"
+
+
+class Task(NamedTuple):
+    after: Collection[str]
+    perform: Callable[[], Outcome]
+    #: Called in its place, with the id of the task whose failure is the cause.
+    skip: Callable[[str], None]
+    #: Whether it is too brief to be worth a thread.
+    instant: bool
+
+
+def run_tasks(
+    tasks: Mapping[str, Task],
+    concurrency: int,
+    on_progress: Callable[[], None],
+    cancel: Callable[[], None],
+) -> None:
+    """A failure skips only what comes after it. However this ends, no task is still running."""
+    sorter = TopologicalSorter({key: task.after for key, task in tasks.items()})
+    sorter.prepare()
+    causes: dict[str, str] = {}
+    running: dict[Future[Outcome], str] = {}
+    finished: queue.SimpleQueue[Future[Outcome]] = queue.SimpleQueue()
+    threads = ThreadPoolExecutor(concurrency)
+
+    def settle(key: str, outcome: Outcome) -> None:
+        if outcome is not Outcome.SUCCEEDED:
+            causes.setdefault(key, key)
+        sorter.done(key)
+
+    try:
+        while sorter.is_active():
+            for key in (ready := sorter.get_ready()):
+                task = tasks[key]
+                if cause := next((causes[other] for other in task.after if other in causes), None):
+                    causes[key] = cause
+                    task.skip(cause)
+                    settle(key, Outcome.FAILED)
+                elif task.instant:
+                    settle(key, task.perform())
+                else:
+                    running[future := threads.submit(task.perform)] = key
+                    future.add_done_callback(finished.put)
+            if not ready:
+                on_progress()
+                outcome = (future := finished.get()).result()
+                settle(running.pop(future), outcome)
+                if outcome is Outcome.HALTED:
+                    return
+    finally:
+        with uninterrupted():
+            threads.shutdown(wait=False, cancel_futures=True)
+            # A task may be between two statements when it is interrupted, so keep at it.
+            while active := [future for future in running if not future.done()]:
+                cancel()
+                wait(active, timeout=0.05)
+            threads.shutdown()

@@ -1,0 +1,184 @@
+"""Carrying out a plan's steps, and reporting each."""
+
+import time
+from functools import partial
+from typing import Literal
+
+from msgspec.structs import replace
+
+from headrace.engine.session import Session
+from headrace.graph.code import PythonCode
+from headrace.graph.errors import Cancelled, HeadraceError, Place, Problem, listed
+from headrace.graph.fingerprint import Fingerprint
+from headrace.graph.names import TableName, fold
+from headrace.graph.nodes import Audit, Expectation, Node, Writing
+from headrace.graph.results import CheckResult, NodeResult
+from headrace.graph.schema import by_name
+from headrace.lake.objects import ArrowTable, Result, TableVersion
+from headrace.lake.snapshot import Snapshot
+from headrace.planner.plan import CheckStep, Plan, Step, latest_key
+from headrace.runner.functions import FailedAssertion, Functions
+from headrace.runner.materialize import Materializer
+from headrace.runner.outputs import Outputs
+from headrace.runner.report import Report
+from headrace.runner.schedule import Outcome, Task
+from headrace.tables.audits import violation
+from headrace.tables.contracts import shape
+from headrace.workers.pool import WorkerPool
+
+
+class Steps:
+    def __init__(
+        self,
+        plan: Plan,
+        base: Snapshot,
+        session: Session,
+        outputs: Outputs,
+        pool: WorkerPool,
+        report: Report,
+        strict: bool,
+    ) -> None:
+        self._plan, self._base, self._session, self._outputs = plan, base, session, outputs
+        self._report, self._strict = report, strict
+        self._store = session.lake.store
+        codes = [step.node.code for step in plan.steps.values() if step.runs]
+        codes += [s.check.code for s in plan.checks if s.runs and isinstance(s.check, Expectation)]
+        planned = [code for code in codes if isinstance(code, PythonCode)]
+        self._functions = Functions(plan.project, session, outputs, pool, planned)
+        self._materializer = Materializer(plan.graph, session, outputs, self._functions)
+        #: The stored models' versions that differ from the base commit's.
+        self.staged: dict[TableName, TableVersion] = {}
+        #: Files in the cache that no later run can use.
+        self.unrepeatable: list[str] = []
+
+    def tasks(self) -> dict[str, Task]:
+        """A node waits for its inputs, and for the checks that are about one of them alone."""
+        steps, report = self._plan.steps, self._report
+        providers = {table: [step.node.id] for table, step in steps.items()}
+        guards: dict[TableName, list[str]] = {}
+        tasks = {}
+        for each in self._plan.checks:
+            check = each.check
+            after = [key for table in check.reads for key in providers.get(table, ())]
+            tasks[check.id] = Task(
+                after, partial(self._check, each), partial(report.skipped, check.id), not each.runs
+            )
+            if len(check.reads) == 1:
+                guards.setdefault(next(iter(check.reads)), []).append(check.id)
+        for step in steps.values():
+            node = step.node
+            after = [key for t in node.reads for key in (*providers.get(t, ()), *guards.get(t, ()))]
+            tasks[node.id] = Task(
+                after, partial(self._node, step), partial(report.skipped, node.id), not step.works
+            )
+        return tasks
+
+    def _node(self, step: Step) -> Outcome:
+        node, began = step.node, time.perf_counter()
+        if step.works:
+            self._report.started(node.id)
+        try:
+            rows = self._provide(step)
+        except Cancelled:
+            return Outcome.FAILED
+        except (HeadraceError, OSError) as error:
+            message = _explained(error, node.name, node.place)
+            seconds = time.perf_counter() - began
+            self._report.node(NodeResult(node.id, "failed", step.reason, None, seconds, message))
+            return Outcome.FAILED
+        if node.kind == "model":
+            status: Literal["built", "reused"] = "built" if step.works else "reused"
+            self._report.node(
+                NodeResult(node.id, status, step.reason, rows, time.perf_counter() - began)
+            )
+        return Outcome.SUCCEEDED
+
+    def _provide(self, step: Step) -> int | None:
+        """Make a node's table available to its readers, and return its number of rows."""
+        node, result, signs = step.node, step.result, list[str]()
+        if step.runs:
+            result, signs = self._materializer.run(node, partial(self._report.printed, node.id))
+        elif (
+            result
+            and node.contract
+            and node.contract.others == "keep"
+            and not node.writing.accumulates
+        ):
+            shape(node.name, result.table.columns, node.contract)  # It is not in the fingerprint.
+        fingerprint = self._outputs.fingerprint(step.recipe, step.runs).with_signs(*signs)
+        if result and node.kind == "model":
+            self._remember(step, result, fingerprint)
+            if step.writes:
+                result = Result(
+                    self._materializer.accumulate(node, result, self._base.get(node.table))
+                )
+            if node.writing is not Writing.NONE:
+                result = Result(self._stage(node, result, fingerprint))
+        self._outputs.add(node, step.recipe, fingerprint, result)
+        return result.table.rows if result else None
+
+    def _remember(self, step: Step, result: Result, fingerprint: Fingerprint) -> None:
+        if step.runs and fingerprint.key:
+            self._store.record("result", fingerprint.key, result)
+        if step.runs and step.node.writing is Writing.NONE:
+            self._store.record("latest", latest_key(self._plan.owner, step.node), fingerprint)
+        if isinstance(result.table, ArrowTable):
+            self._session.lake.folder.mark_used(result.table.path)
+            if not fingerprint.key:
+                self.unrepeatable.append(result.table.path)
+
+    def _stage(self, node: Node, result: Result, fingerprint: Fingerprint) -> TableVersion:
+        """The version to publish: the result with today's owner and docs."""
+        assert isinstance(result.table, TableVersion)
+        fields = by_name(node.contract.fields if node.contract else ())
+        columns = tuple(
+            replace(column, doc=field.doc if (field := fields.get(fold(column.name))) else None)
+            for column in result.table.columns
+        )
+        version = replace(
+            result.table,
+            schema=replace(result.table.schema, columns=columns),
+            description=node.description,
+            owner=self._plan.owner,
+            fingerprint=fingerprint,
+        )
+        if version != self._base.get(node.table):
+            self.staged[node.table] = version
+        return version
+
+    def _check(self, step: CheckStep) -> Outcome:
+        check = step.check
+        try:
+            finding, signs = self._evaluate(step) if step.runs else (None, [])
+        except Cancelled:
+            return Outcome.FAILED
+        except (HeadraceError, OSError) as error:
+            self._report.check(
+                CheckResult(check.id, "failed", _explained(error, check.name, check.place))
+            )
+            return Outcome.HALTED if isinstance(error, FailedAssertion) else Outcome.FAILED
+        if finding:
+            blocks = check.severity == "error" if isinstance(check, Audit) else self._strict
+            message = str(Problem(finding, check.place))
+            self._report.check(CheckResult(check.id, "failed" if blocks else "warned", message))
+            return Outcome.FAILED if blocks else Outcome.SUCCEEDED
+        if step.runs and (
+            key := self._outputs.fingerprint(step.recipe, True).with_signs(*signs).key
+        ):
+            self._store.record("passed", key, True)
+        self._report.check(CheckResult(check.id, "passed"))
+        return Outcome.SUCCEEDED
+
+    def _evaluate(self, step: CheckStep) -> tuple[str | None, list[str]]:
+        check = step.check
+        if isinstance(check, Audit):
+            return violation(self._session, check, self._outputs.tables[check.table]), []
+        self._report.started(check.id)
+        reply = self._functions.call(check.code, partial(self._report.printed, check.id))
+        finding = f"Expectation {check.name} returned False for {listed(check.reads)}."
+        return None if reply["value"] else finding, reply["signs"]
+
+
+def _explained(error: HeadraceError | OSError, name: str, place: Place) -> str:
+    problems = error.at(place) if isinstance(error, HeadraceError) else [Problem(str(error), place)]
+    return "\n".join(f"{problem.place}: {name} failed: {problem.message}" for problem in problems)

@@ -1,0 +1,40 @@
+"""An exception as a message about the user's own lines."""
+
+import os
+import traceback
+
+from headrace.workers.child.protocol import Failure, Job
+from headrace.workers.child.values import BadResult
+
+_MOST_FRAMES = 8
+
+
+def describe(error: BaseException, job: Job, blocked: Exception | None) -> Failure:
+    sources = {os.path.join(job["root"], path): path for path in job["sources"]}
+    frames = [
+        (sources[frame.f_code.co_filename], line, frame.f_code.co_name)
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if frame.f_code.co_filename in sources
+    ]
+    message = str(blocked or error) if blocked or isinstance(error, BadResult) else _summary(error)
+    for path, line, function in frames[-_MOST_FRAMES:]:
+        text = job["sources"][path].split("\n")[line - 1].strip()
+        message += f"\n  {path}:{line} in {function}: {text}"
+    innermost, line, _ = frames[-1] if frames else (None, 0, None)
+    return Failure(
+        message=message, path=innermost, line=line, assertion=isinstance(error, AssertionError)
+    )
+
+
+def _summary(error: BaseException) -> str:
+    if isinstance(error, SystemExit):
+        return f"It called exit({error.code!r}) instead of returning."
+    text = str(error).strip()
+    summary = f"{type(error).__name__}: {text}" if text else type(error).__name__
+    if isinstance(error, ModuleNotFoundError) and error.name:
+        package = error.name.partition(".")[0]
+        summary += (
+            f'. Declare its package with @headrace.python(pip={{"{package}": "VERSION"}}). Or, for '
+            f"a function with no such decorator, install it beside Headrace: pip install {package}"
+        )
+    return summary

@@ -1,0 +1,166 @@
+"""One virtual environment for each declaration, built by uv and kept in the user's cache."""
+
+import fcntl
+import os
+import re
+import shutil
+import signal
+import site
+import subprocess
+import sys
+import sysconfig
+import threading
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+from headrace.graph.code import Environment
+from headrace.graph.errors import Cancelled, ModelError, Place, Problem
+from headrace.graph.fingerprint import digest
+from headrace.workers.pool import child_environment
+
+_READY = "ready"
+
+
+def interpreter(environment: Environment | None) -> Path:
+    return _folder(environment) / "bin" / "python" if environment else Path(sys.executable)
+
+
+def packages(environment: Environment | None) -> str | None:
+    """A digest of the interpreter and everything installed. None if it is not built yet."""
+    if not environment:
+        folders = {sysconfig.get_path("purelib"), site.getusersitepackages(), *sys.path[1:]}
+        return digest(sys.version, _distributions([Path(folder) for folder in folders]))
+    if not _is_ready(environment):
+        return None
+    folder = _folder(environment)
+    version = (folder / _READY).read_text()
+    return digest(version, _distributions(list(folder.glob("lib/*/site-packages"))))
+
+
+def prepare(declared: Mapping[Environment, Place], notify: Callable[[str], None]) -> None:
+    """Build the environments that are missing, all at once."""
+    missing = [environment for environment in declared if not _is_ready(environment)]
+    if not missing:
+        return
+    builder = _Builder(notify)
+    problems: list[Problem] = []
+    with ThreadPoolExecutor(min(len(missing), 8)) as threads:
+        try:
+            builds = [threads.submit(builder.build, environment) for environment in missing]
+            for environment, build in zip(missing, builds, strict=True):
+                try:
+                    build.result()
+                except ModelError as error:
+                    problems += error.at(declared[environment])
+        finally:
+            builder.stop()
+    if problems:
+        raise ModelError(*problems)
+
+
+def _folder(environment: Environment) -> Path:
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return cache / "headrace" / "environments" / digest(_version(environment), environment.packages)
+
+
+def _version(environment: Environment) -> str:
+    return environment.python or sysconfig.get_python_version()
+
+
+def _is_ready(environment: Environment) -> bool:
+    # The interpreter is a link, which dangles if that Python has been uninstalled.
+    return (_folder(environment) / _READY).exists() and interpreter(environment).exists()
+
+
+def _distributions(folders: list[Path]) -> list[str]:
+    """Their names hold their versions. Headrace's own is part of every fingerprint anyway."""
+    names = (name for folder in folders if folder.is_dir() for name in os.listdir(folder))
+    return sorted({name for name in names if name.endswith((".dist-info", ".egg-info"))})
+
+
+class _Builder:
+    def __init__(self, notify: Callable[[str], None]) -> None:
+        self._notify = notify
+        self._running: set[subprocess.Popen[str]] = set()
+        self._stopped = threading.Event()
+
+    def build(self, environment: Environment) -> None:
+        folder = _folder(environment)
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with folder.with_suffix(".lock").open("w") as lock:
+            self._acquire(lock.fileno())
+            if _is_ready(environment):
+                return
+            self._notify(f"Building an environment: {environment}")
+            shutil.rmtree(folder, ignore_errors=True)
+            self._create(folder, _version(environment))
+            python = str(interpreter(environment))
+            install = ["pip", "install", "--compile-bytecode", "--python", python, "--"]
+            if (result := self._uv(*install, "pyarrow", *environment.packages)).returncode:
+                raise ModelError(f"Cannot install {environment}:\n{result.stdout}")
+            settings = (folder / "pyvenv.cfg").read_text()
+            (folder / _READY).write_text("".join(re.findall(r"version_info = (.*)", settings)))
+            self._notify(f"Built an environment: {environment}")
+
+    def stop(self) -> None:
+        self._stopped.set()
+        for process in list(self._running):
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+    def _acquire(self, lock: int) -> None:
+        """Wait for another run that is building the same environment."""
+        while True:
+            try:
+                return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                if self._stopped.wait(0.05):
+                    raise Cancelled("Cancelled.") from None
+
+    def _create(self, folder: Path, version: str) -> None:
+        """From an interpreter that uv finds, else one of pyenv's, else one that uv downloads."""
+        create = ["venv", "--no-project", str(folder), "--python"]
+        if not self._uv(*create, version, "--no-python-downloads").returncode:
+            return
+        result = self._uv(*create, str(_from_pyenv(version) or version))
+        if result.returncode:
+            raise ModelError(
+                f"Python {version} is not installed, and uv could not download it. Install it with "
+                f"`uv python install {version}` or `pyenv install {version}`.\n{result.stdout}"
+            )
+
+    def _uv(self, *arguments: str) -> subprocess.CompletedProcess[str]:
+        from uv import find_uv_bin
+
+        if self._stopped.is_set():
+            raise Cancelled("Cancelled.")
+        command = [find_uv_bin(), "--quiet", "--color", "never", *arguments]
+        with subprocess.Popen(
+            command,
+            # Away from the project, whose own uv settings would make a shared environment differ.
+            cwd="/",
+            env=child_environment(),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            start_new_session=True,
+        ) as process:
+            self._running.add(process)
+            output, _ = process.communicate()
+            self._running.discard(process)
+        indented = "\n".join(f"  {line}" for line in output.strip().splitlines())
+        return subprocess.CompletedProcess(command, process.returncode, indented)
+
+
+def _from_pyenv(version: str) -> Path | None:
+    """The newest matching version. uv sees only the one that pyenv has made current."""
+    root = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
+    found = {
+        tuple(map(int, folder.name.split("."))): folder / "bin" / "python"
+        for folder in root.glob("versions/*")
+        if re.fullmatch(rf"{re.escape(version)}(\.\d+)*", folder.name)
+    }
+    return found[max(found)] if found else None

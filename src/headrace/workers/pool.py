@@ -1,0 +1,176 @@
+"""Warm worker processes, and the parent's side of a job."""
+
+import json
+import os
+import re
+import selectors
+import signal
+import subprocess
+import threading
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+import headrace
+from headrace.graph.errors import Cancelled, ModelError
+from headrace.workers import SECRET_PREFIX
+from headrace.workers.child.protocol import Job, Reply
+
+#: Loads this package by its path, without putting its neighbours in another environment's reach.
+_BOOTSTRAP = """
+import importlib.util, sys
+sys.path[:] = [entry for entry in sys.path if entry]
+spec = importlib.util.spec_from_file_location("headrace", sys.argv.pop())
+sys.modules["headrace"] = importlib.util.module_from_spec(spec)
+spec.loader.exec_module(sys.modules["headrace"])
+from headrace.workers.child.main import main
+main()
+"""
+_LINE_END = re.compile(rb"\r\n|[\r\n]")
+_SECONDS_BETWEEN_SIGNS_OF_LIFE = 0.5
+
+
+def child_environment() -> dict[str, str]:
+    """This process's variables, less the secrets: a function gets only those it asks for."""
+    return {name: value for name, value in os.environ.items() if not name.startswith(SECRET_PREFIX)}
+
+
+class _Worker:
+    def __init__(self, python: Path, timezone: str) -> None:
+        settings = {"TZ": timezone, "PYTHONHASHSEED": "0", "PYTHONIOENCODING": "utf-8:replace"}
+        # In a session of its own, it misses the terminal's Ctrl-C and ends with all it started.
+        self._process = subprocess.Popen(
+            [python, "-u", "-c", _BOOTSTRAP, headrace.__file__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env=child_environment() | settings,
+            start_new_session=True,
+        )
+        process = self._process
+        assert process.stdin and process.stdout and process.stderr
+        self._requests, self._replies, self._output = process.stdin, process.stdout, process.stderr
+        os.set_blocking(self._output.fileno(), False)
+        self._unfinished_line = bytearray()
+
+    def run(self, job: Job, on_line: Callable[[str], None]) -> Reply:
+        with suppress(BrokenPipeError):
+            self._requests.write(json.dumps(job).encode() + b"\n")
+            self._requests.flush()
+        reply = self._await_reply(on_line)
+        while self._forward(on_line):
+            pass
+        if self._unfinished_line:
+            on_line(self._unfinished_line.decode(errors="replace"))
+            self._unfinished_line.clear()
+        if not reply:
+            self.kill()
+            raise ModelError(_death(self._process.wait()))
+        answer: Reply = json.loads(reply)
+        return answer
+
+    def _await_reply(self, on_line: Callable[[str], None]) -> bytes:
+        with selectors.DefaultSelector() as selector:
+            selector.register(self._replies, selectors.EVENT_READ)
+            selector.register(self._output, selectors.EVENT_READ)
+            # A process that the worker forked may keep the pipes open after the worker's death.
+            while self._process.poll() is None:
+                for key, _ in selector.select(_SECONDS_BETWEEN_SIGNS_OF_LIFE):
+                    if key.fileobj is self._replies:
+                        return self._replies.readline()
+                    if not self._forward(on_line):
+                        selector.unregister(self._output)
+        return b""
+
+    def _forward(self, on_line: Callable[[str], None]) -> bool:
+        """Pass on the whole lines that wait. False if nothing did."""
+        try:
+            chunk = os.read(self._output.fileno(), 2**16)
+        except BlockingIOError:
+            return False
+        *lines, rest = _LINE_END.split(chunk)
+        for line in lines:
+            on_line((self._unfinished_line + line).decode(errors="replace"))
+            self._unfinished_line.clear()
+        self._unfinished_line += rest
+        return bool(chunk)
+
+    def kill(self) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+
+    def close(self) -> None:
+        self.kill()
+        self._process.wait()
+        for pipe in (self._requests, self._replies, self._output):
+            with suppress(BrokenPipeError):
+                pipe.close()
+
+
+def _death(code: int) -> str:
+    if code >= 0:
+        return f"Its process exited with code {code} before it returned."
+    cause = " The machine may be out of memory." if -code == signal.SIGKILL else ""
+    name = next((known.name for known in signal.Signals if known == -code), f"signal {-code}")
+    return f"Its process was killed by {name} before it returned.{cause}"
+
+
+class WorkerPool:
+    """Starts a worker when none of the right interpreter is idle. Closing ends them all."""
+
+    def __init__(self, timezone: str) -> None:
+        self._timezone = timezone
+        self._idle: defaultdict[Path, list[_Worker]] = defaultdict(list)
+        self._all: set[_Worker] = set()
+        self._lock = threading.Lock()
+        self._cancelled = False
+
+    def warm(self, python: Path) -> None:
+        """See that a worker is starting, to be ready by the time it is needed."""
+        self._idle[python].append(self._take(python))
+
+    def run(self, python: Path, job: Job, on_line: Callable[[str], None]) -> Reply:
+        worker = self._take(python)
+        try:
+            reply = worker.run(job, on_line)
+        except BaseException as error:
+            self._retire(worker)
+            if self._cancelled:
+                raise Cancelled("Cancelled.") from error
+            raise
+        if reply["spent"]:
+            self._retire(worker)
+        else:
+            self._idle[python].append(worker)
+        return reply
+
+    def cancel(self) -> None:
+        with self._lock:
+            self._cancelled = True
+            for worker in self._all:
+                worker.kill()
+
+    def _take(self, python: Path) -> _Worker:
+        with self._lock:
+            if self._cancelled:
+                raise Cancelled("Cancelled.")
+            if self._idle[python]:
+                return self._idle[python].pop()
+            worker = _Worker(python, self._timezone)
+            self._all.add(worker)
+            return worker
+
+    def _retire(self, worker: _Worker) -> None:
+        with self._lock:
+            self._all.discard(worker)
+        worker.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.cancel()
+        for worker in self._all:
+            worker.close()
