@@ -42,7 +42,8 @@ class Imports(Workspace):
         """Copy Parquet and CSV files, named by path, folder or glob, into a table in one commit."""
         from headrace.engine.session import Session
         from headrace.runner.signals import uninterrupted
-        from headrace.tables.imports.importing import find_files, import_files
+        from headrace.tables.imports.finding import find_files
+        from headrace.tables.imports.importing import import_files
 
         config = self._config()
         name = TableName.parse(table, config.namespace)

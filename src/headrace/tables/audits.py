@@ -1,6 +1,6 @@
 """The built-in audits."""
 
-from headrace.engine.connection import Rows, subquery
+from headrace.engine.connection import subquery
 from headrace.engine.session import Session
 from headrace.graph.errors import DataError, counted
 from headrace.graph.names import fold, quote
@@ -9,8 +9,10 @@ from headrace.graph.schema import Column, by_name, no_such_column
 from headrace.lake.objects import ArrowTable, TableVersion
 from headrace.tables.previews import preview, sample_text
 
-#: From here on it pays to try whether a column is in order before hashing it.
+#: From here on it pays to try a bitmap before hashing, if it takes at most this many bits a row.
 _MANY_ROWS = 100_000
+_BITS_PER_ROW = 64
+_MAX_BITS = 10**9  # DuckDB's limit.
 
 
 def violation(session: Session, audit: Audit, table: TableVersion | ArrowTable) -> str | None:
@@ -22,24 +24,22 @@ def violation(session: Session, audit: Audit, table: TableVersion | ArrowTable) 
         return None
     source, value = session.mount(audit.table), quote(column.name)
     if audit.name == "not_null":
-        offenders = f"FROM {source} WHERE {value} IS NULL"
-        finding = "is NULL in {}"
-    elif (table.rows or 0) >= _MANY_ROWS and _is_ascending(session, source, value):
+        offenders, finding, unit = f"FROM {source} WHERE {value} IS NULL", "is NULL in", "row"
+    elif _is_unique_by_bitmap(session, source, column, table.rows or 0):
         return None
     else:
         offenders = (
             f"SELECT {value}, count(*) AS occurrences FROM {source} WHERE {value} IS NOT NULL "
             "GROUP BY 1 HAVING count(*) > 1"
         )
-        finding = "repeats {}"
+        finding, unit = "repeats", "value"
     [(count,)] = session.execute(f"SELECT count(*) FROM {subquery(offenders)}")
     if not count:
         return None
-    rows: Rows = session.describe(offenders)
-    amount = counted(count, "row" if audit.name == "not_null" else "value")
+    sample = sample_text(preview(session, session.describe(offenders)))
     return (
         f'Audit {audit.name} failed: column "{column.name}" of {label(audit.table)} '
-        f"{finding.format(amount)}.\n{sample_text(preview(session, rows))}"
+        f"{finding} {counted(count, unit)}.\n{sample}"
     )
 
 
@@ -52,8 +52,14 @@ def _null_count(session: Session, table: TableVersion | ArrowTable, column: Colu
     return sum(each.nulls for each in found if each) if all(found) else None
 
 
-def _is_ascending(session: Session, source: str, value: str) -> bool:
-    return not session.execute(
-        f"SELECT 1 FROM {source} WHERE {value} IS NOT NULL "
-        f"QUALIFY {value} <= lag({value}) OVER () LIMIT 1"
-    )
+def _is_unique_by_bitmap(session: Session, source: str, column: Column, rows: int) -> bool:
+    """A proof for dense integer keys, several times as fast as hashing. False proves nothing."""
+    if rows < _MANY_ROWS or column.type not in ("INTEGER", "BIGINT"):
+        return False
+    value = quote(column.name)
+    [(low, high)] = session.execute(f"SELECT min({value}), max({value}) FROM {source}")
+    if low is None or high - low >= min(rows * _BITS_PER_ROW, _MAX_BITS):
+        return False
+    bitmap = f"bitstring_agg({value}, '{low}'::{column.type}, '{high}'::{column.type})"
+    [(unique,)] = session.execute(f"SELECT bit_count({bitmap}) = count({value}) FROM {source}")
+    return bool(unique)

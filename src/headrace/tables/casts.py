@@ -76,6 +76,8 @@ def lossless(column: Column, wanted: str) -> str:
         return f"CAST({value} AS {wanted})"
     # A decimal is a double's value if it is that double's shortest spelling.
     via = "::VARCHAR" if wanted == "DOUBLE" else ""
+    if not {column.type, wanted}.isdisjoint(("TIMESTAMP_S", "TIMESTAMP_MS")):
+        via = "::TIMESTAMP"  # DuckDB has no direct cast between these and nanoseconds.
     cast = f"TRY_CAST({value}{via} AS {wanted})"
     kept = f"TRY_CAST({cast}{via} AS {column.type}) IS NOT DISTINCT FROM {value}"
     opening = literal(

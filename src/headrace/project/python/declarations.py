@@ -83,8 +83,8 @@ class _FunctionReader:
                 decorator = target if isinstance(target, Expression) else written
             is_call = isinstance(decorator.node, ast.Call)
             callee = decorator.child(decorator.node.func) if is_call else decorator
+            self._check_imported(callee)
             if not (name := self._evaluator.sdk_name(callee)):
-                self._check_imported(callee)
                 continue
             found[name] = options = Options(written.place)
             with self._noting_faults():
@@ -155,7 +155,8 @@ class _FunctionReader:
     def _check_imported(self, callee: Expression) -> None:
         first, _, last = ast.unparse(callee.node).rpartition(".")
         name = first or last
-        if last in _DECORATORS and name.isidentifier() and name not in callee.module.bindings:
+        is_bound = name in callee.module.bindings or "*" in callee.module.bindings
+        if last in _DECORATORS and name in (last, "headrace", *sdk.ALIASES) and not is_bound:
             advice = f"import {first}" if first else f"from headrace import {last}"
             self._problems.append(
                 Problem(f'"{name}" is not imported. Add `{advice}`.', callee.place)

@@ -1,17 +1,19 @@
 """CSV files as rows."""
 
+import csv
 import glob
 import re
 import shutil
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from headrace.engine.connection import Rows, subquery
+from headrace.engine.connection import Rows, selected, subquery
 from headrace.engine.errors import QueryError
 from headrace.engine.session import Session
 from headrace.graph.errors import DataError, counted
 from headrace.graph.names import fold, literal, quote
 from headrace.graph.schema import Column, by_name, no_such_column
+from headrace.tables.imports.finding import UserFile
 from headrace.tables.imports.inference import typed
 from headrace.tables.imports.layout import MAX_ROW_BYTES, Layout, find_layout, open_text
 from headrace.tables.imports.options import CsvOptions
@@ -21,36 +23,59 @@ _NOT_UTF8 = "It is not UTF-8. Name its encoding, as in --encoding cp1252 or --en
 
 def read_csv(
     session: Session,
-    paths: Sequence[Path],
+    files: Sequence[UserFile],
     known: Mapping[str, str],
     options: CsvOptions,
     notify: Callable[[str], None],
 ) -> Rows:
     """The files' rows, united by column name and typed together."""
     parts, delimiters = [], []
-    for path in paths:
+    for path, folders in files:
         try:
             file = _as_utf8(session, path, options.encoding)
             layout = find_layout(file, options)
-            rows, remarks = _text_rows(session, file, layout, options)
-            parts.append(rows)
-            delimiters.append(layout.delimiter)
+            try:
+                rows, remarks = _text_rows(session, file, layout, options)
+            except QueryError as error:
+                if "reached an invalid state" not in error.message:
+                    raise
+                file = _with_even_line_ends(session, file, layout)
+                rows, remarks = _text_rows(session, file, layout, options)
         except UnicodeError:
             cause = f"It is not {options.encoding}." if options.encoding else _NOT_UTF8
             raise DataError(f"{path}: {cause}") from None
-        except (DataError, QueryError, OSError, EOFError) as error:
+        except (DataError, QueryError, OSError, EOFError, csv.Error) as error:
             raise DataError(f"{path}: {_explained(str(error))}") from error
         for remark in remarks:
             notify(f"{path}: {remark}")
-    text = session.describe(" UNION ALL BY NAME ".join(subquery(part.sql) for part in parts))
+        constants = (
+            f"{'NULL' if value is None else literal(value)}::VARCHAR AS {quote(name)}"
+            for name, value in folders.items()
+            if fold(name) not in by_name(rows.columns)
+        )
+        parts.append(subquery(selected(", ".join(["*", *constants]), rows.sql)))
+        delimiters.append(layout.delimiter)
+    text, first = session.describe(" UNION ALL BY NAME ".join(parts)), files[0].path
     for name in options.text:
         if fold(name) not in by_name(text.columns):
-            raise DataError(f"--text: {no_such_column(paths[0], name, text.columns)}")
+            raise DataError(f"--text: {no_such_column(first, name, text.columns)}")
     try:
         return typed(session, text, known, options, delimiters[0], notify)
     except DataError as error:
-        others = f" and {counted(len(paths) - 1, 'other file')}" if paths[1:] else ""
-        raise DataError(f"{paths[0]}{others}: {error}") from error
+        others = f" and {counted(len(files) - 1, 'other file')}" if files[1:] else ""
+        raise DataError(f"{first}{others}: {error}") from error
+
+
+def _with_even_line_ends(session: Session, file: Path, layout: Layout) -> Path:
+    """DuckDB takes mixed line ends only in a mode that also drops cells without a word."""
+    copy = session.scratch_path(".csv")
+    with (
+        open_text(file, "utf-8-sig") as source,
+        copy.open("w", encoding="utf-8", newline="") as out,
+    ):
+        rows = csv.reader(source, delimiter=layout.delimiter, strict=True)
+        csv.writer(out, delimiter=layout.delimiter).writerows(rows)
+    return copy
 
 
 def _as_utf8(session: Session, path: Path, encoding: str | None) -> Path:
