@@ -28,6 +28,8 @@ TYPES = {"sku": "VARCHAR", "day": "DATE", "price": "DOUBLE", "ok": "BOOLEAN"}
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r\n", 2),
         CLEAN.rstrip(),
+        CLEAN.replace("true\n", "true\n  \n"),
+        CLEAN.replace("-0.25", "\N{MINUS SIGN}0.25").replace("1234", "1 234"),
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", ", "),
         CLEAN.replace(",", ";").replace("1234.5", "1.234,5").replace("0.25", "0,25"),
@@ -110,9 +112,13 @@ def test_a_broken_file_imports_nothing(folder, text, cause):
 
 
 def test_what_is_left_out_is_said(folder):
-    folder.load("t", "Title\na,b\n1,2\n,\n")
+    folder.load("t", "Title\na,b\n1,2\n,\n3,4\nTotal,6\n")
     said = " ".join(event.message for event in folder.events if isinstance(event, Notice))
-    assert '"Title"' in said and "1 empty row" in said
+    assert (
+        '"Title"' in said
+        and "1 empty row" in said
+        and '"a" stays text, as it holds "Total"' in said
+    )
 
 
 def test_modes(folder):

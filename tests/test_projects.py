@@ -107,6 +107,8 @@ def test_model_block_holds_every_kind_of_value(project):
         ({"a.b.sql": "SELECT 1", "c.d.e.sql": "SELECT 1"}, ["c.d.e.sql:1", "not a table name"]),
         ({"sources/s.yml": "sources:\n  - name: a\n   table: [b"}, ["s.yml:3", "not valid YAML"]),
         ({"sources/s.yml": "sources:\n  - name: a\n    tabel: b"}, ["s.yml:3", '"table"?']),
+        ({"sources/s.yml": "sources:\n\t- name: a"}, ["s.yml:2", "not tabs"]),
+        ({"headrace.toml": 'name =\xa0"x"'}, ["headrace.toml:1", "no-break space"]),
         ({"sources/s.yml": "sources:\n  - table: b"}, ["s.yml:2", 'needs "name"']),
         ({"sources/s.yml": "sources: " + "[" * 100_000}, ["s.yml:1", "nest"]),
         ({"sources/s.yml": "a: &a [*a]"}, ["s.yml:1", "nests over"]),

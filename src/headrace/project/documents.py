@@ -46,7 +46,7 @@ def _from_toml(text: str, path: str) -> Options:
         line = re.search(r"at line (\d+)", str(error))
         place = Place(path, int(line[1]) if line else text.rstrip().count("\n") + 1)
         reason = str(error).partition(" (at ")[0]
-        raise ProjectError(f"This is not valid TOML: {reason}.", place=place) from None
+        raise _invalid("TOML", reason, text, place) from None
     lines = text.split("\n")
 
     def located(table: dict[str, Any], start: int) -> Options:
@@ -90,11 +90,24 @@ def _from_yaml(text: str, path: str) -> Options:
         mark = getattr(error, "problem_mark", None)
         line = min(mark.line if mark else 0, text.rstrip().count("\n")) + 1
         reason = getattr(error, "problem", None) or getattr(error, "reason", "it cannot be read")
-        raise ProjectError(f"This is not valid YAML: {reason}.", place=Place(path, line)) from None
+        raise _invalid("YAML", str(reason), text, Place(path, line)) from None
     value = _YamlValues(path).of(node, 0) if node else None
     if value is not None and not isinstance(value, Options):
         raise ProjectError("This file must hold keys and values.", place=Place(path))
     return value or Options(Place(path))
+
+
+def _invalid(language: str, reason: str, text: str, place: Place) -> ProjectError:
+    """The parser's complaint, and any cause of it that an editor does not show."""
+    near = "\n".join(text.split("\n")[max(place.line - 2, 0) : place.line])
+    hint = ""
+    if "\N{NO-BREAK SPACE}" in near:
+        hint = " There is a no-break space here. Replace it with a plain one."
+    elif language == "YAML" and re.search(r"^ *\t", near, re.MULTILINE):
+        hint = " Indent with spaces, not tabs."
+    elif "```" in near:
+        hint = " Remove the Markdown fence."
+    return ProjectError(f"This is not valid {language}: {reason}.{hint}", place=place)
 
 
 def _too_large(path: str) -> ProjectError:

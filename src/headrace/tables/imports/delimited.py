@@ -18,7 +18,7 @@ from headrace.tables.imports.inference import typed
 from headrace.tables.imports.layout import MAX_ROW_BYTES, Layout, find_layout, open_text
 from headrace.tables.imports.options import CsvOptions
 
-_NOT_UTF8 = "It is not UTF-8. Name its encoding, as in --encoding cp1252 or --encoding utf-16."
+_NOT_UTF8 = "It is not UTF-8 text. Name its encoding, as in --encoding cp1252 or --encoding utf-16."
 
 
 def read_csv(
@@ -37,9 +37,9 @@ def read_csv(
             try:
                 rows, remarks = _text_rows(session, file, layout, options)
             except QueryError as error:
-                if "reached an invalid state" not in error.message:
+                if not re.search("reached an invalid state|Found: 1 ", error.message):
                     raise
-                file = _with_even_line_ends(session, file, layout)
+                file = _tidied(session, file, layout)
                 rows, remarks = _text_rows(session, file, layout, options)
         except UnicodeError:
             cause = f"It is not {options.encoding}." if options.encoding else _NOT_UTF8
@@ -66,15 +66,19 @@ def read_csv(
         raise DataError(f"{first}{others}: {error}") from error
 
 
-def _with_even_line_ends(session: Session, file: Path, layout: Layout) -> Path:
-    """DuckDB takes mixed line ends only in a mode that also drops cells without a word."""
+def _tidied(session: Session, file: Path, layout: Layout) -> Path:
+    """A copy with even line ends, and no lines of spaces alone.
+
+    DuckDB takes those only in a mode that also drops cells without a word.
+    """
     copy = session.scratch_path(".csv")
     with (
         open_text(file, "utf-8-sig") as source,
         copy.open("w", encoding="utf-8", newline="") as out,
     ):
         rows = csv.reader(source, delimiter=layout.delimiter, strict=True)
-        csv.writer(out, delimiter=layout.delimiter).writerows(rows)
+        tidy = ([] if len(row) == 1 and row[0].isspace() else row for row in rows)
+        csv.writer(out, delimiter=layout.delimiter).writerows(tidy)
     return copy
 
 
@@ -114,6 +118,8 @@ def _text_rows(
     )
     remarks = [f'Left out "{title[:60]}" above the header. See --skip.' for title in layout.titles]
     remarks += [f"Left out {counted(blank, 'empty row')}."] if blank else []
+    if any(count and not name for count, name in zip(filled, layout.names, strict=True)):
+        remarks.append("A column has no name in the header, and is named by its position.")
     kept = [
         (f"ltrim({cell}, ' ')" if layout.padded else cell, name or f"column{index}")
         for index, (cell, name) in enumerate(zip(cells, layout.names, strict=True))

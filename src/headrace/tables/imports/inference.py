@@ -1,13 +1,13 @@
 """The type of each column of text, judged on every row and never guessed."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 from headrace.engine.connection import Connection, Rows, subquery
 from headrace.graph.errors import DataError
-from headrace.graph.names import fold, quote
+from headrace.graph.names import fold, literal, quote
 from headrace.graph.schema import Column
 from headrace.tables.imports.options import CsvOptions
-from headrace.tables.imports.readings import READINGS, Reading, readings_for
+from headrace.tables.imports.readings import LOOKS_TYPED, READINGS, Reading, readings_for
 
 _SAMPLE_ROWS = 2048
 _SETTLED_BY = {
@@ -49,6 +49,9 @@ def typed(
                 chosen[name] = reading
         elif wanted != "VARCHAR":
             raise _misfit(connection, text.sql, name, wanted)
+    untyped = [n for n in candidates if not candidates[n] and fold(n) not in known]
+    for name, value in _exceptions(connection, text.sql, untyped):
+        notify(f'Column "{name}" stays text, as it holds "{value[:40]}". See --null and --skip.')
     chosen = {name: reading for name, reading in chosen.items() if reading.type != "VARCHAR"}
     values = (
         f"{chosen[c.name].value(_trimmed(c.name))} AS {quote(c.name)}"
@@ -58,6 +61,18 @@ def typed(
     )
     columns = (Column(c.name, chosen[c.name].type) if c.name in chosen else c for c in text.columns)
     return Rows(f"SELECT {', '.join(values)} FROM {subquery(text.sql)}", tuple(columns))
+
+
+def _exceptions(connection: Connection, sql: str, names: list[str]) -> Iterator[tuple[str, str]]:
+    """The columns that mostly hold numbers or dates, each with a value that is neither."""
+    looks = {name: f"regexp_full_match({_trimmed(name)}, {literal(LOOKS_TYPED)})" for name in names}
+    shares = ", ".join(["count(*)", *(f"avg({test}::INT)" for test in looks.values())])
+    sample = f"FROM {subquery(sql)} LIMIT {_SAMPLE_ROWS}"
+    [(_, *found)] = connection.execute(f"SELECT {shares} FROM ({sample})")
+    for name, share in zip(names, found, strict=True):
+        if (share or 0) > 0.5:
+            odd = f"SELECT {quote(name)} FROM {subquery(sql)} WHERE NOT {looks[name]} LIMIT 1"
+            yield from ((name, value) for (value,) in connection.execute(odd))
 
 
 def _trimmed(name: str) -> str:

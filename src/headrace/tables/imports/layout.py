@@ -39,7 +39,7 @@ def find_layout(path: Path, options: CsvOptions) -> Layout:
     with open_text(path, "utf-8-sig") as file:
         sample = file.read(_SAMPLE_CHARACTERS) + file.readline(MAX_ROW_BYTES)
     if "\0" in sample:
-        raise UnicodeError
+        raise DataError("It holds NUL bytes. If it is UTF-16, pass --encoding utf-16.")
     csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_ROW_BYTES))
     delimiters = [options.delimiter] if options.delimiter else _DELIMITERS
     layouts = [_layout(sample, delimiter, options.skip) for delimiter in delimiters]

@@ -25,6 +25,9 @@ class Reading(NamedTuple):
 
 
 _WHOLE = r"-?(0|[1-9]\d*)"
+_MINUS = "\N{MINUS SIGN}"
+#: What spreadsheets put between thousands, besides a point or a comma.
+_GAPS = "\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}'"
 _TIME = r"\d\d?:\d\d(:\d\d(\.\d{1,6})?)?"
 _ISO_DATE = r"\d{4}[-/]\d\d?[-/]\d\d?"
 _ZONE = r" ?(Z|UTC|[-+]\d\d(:?\d\d)?)"
@@ -32,16 +35,18 @@ _ZONE = r" ?(Z|UTC|[-+]\d\d(:?\d\d)?)"
 
 def _numbers(mark: str, group: str) -> list[Reading]:
     point, convention = f"[{mark}]", ("decimal", mark)
-    grouped = rf"[1-9]\d{{0,2}}([{group}]\d{{3}}){{1,4}}"
-    cleaned = f"replace(replace({{}}, '{group}', ''), '{mark}', '.')"
+    grouped = rf"[1-9]\d{{0,2}}([{group}{_GAPS}]\d{{3}}){{1,4}}"
+    # With plain spaces and no decimals, it is as likely a phone number.
+    spaced = rf"[1-9]\d{{0,2}}( \d{{3}}){{1,4}}{point}\d{{1,2}}"
+    cleaned = f"translate({{}}, {literal(mark + _MINUS + group + _GAPS + ' ')}, '.-')"
     # A double tells 17 digits apart at most. Longer numbers are exact decimals or stay text.
     plain = "|".join(rf"[1-9]\d{{{n}}}({point}\d{{0,{16 - n}}}0*)?" for n in range(15))
     double = (
-        rf"-?({plain}|{grouped}({point}\d{{1,2}}\d?\d?)?|0|0?{point}0*\d{{1,17}}0*"
+        rf"[-{_MINUS}]?({plain}|{grouped}({point}\d{{1,4}})?|{spaced}|0|0?{point}0*\d{{1,17}}0*"
         rf"|\d+{point}\d+[eE][-+]?\d+|\d+[eE][-+]\d+|(?i:nan|inf|infinity))"
     )
     return [
-        Reading("BIGINT", f"{_WHOLE}|-?{grouped}", cleaned, convention),
+        Reading("BIGINT", rf"[-{_MINUS}]?(0|[1-9]\d*|{grouped})", cleaned, convention),
         Reading("DOUBLE", double, cleaned, convention),
         Reading("DECIMAL(38,18)", rf"{_WHOLE}({point}\d{{1,18}})?", cleaned, convention),
     ]
@@ -72,6 +77,10 @@ READINGS = [
     *_dates("dmy", "-/."),
     *_dates("mdy", "-/"),
 ]
+
+
+#: Roughly, a number that is no code with leading zeros, or a date.
+LOOKS_TYPED = rf"-?(0|[1-9][\d,]*)([.,]\d+)?|{_ISO_DATE}([ T].*)?"
 
 
 def readings_for(known: str) -> list[Reading]:
