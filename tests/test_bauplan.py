@@ -103,7 +103,7 @@ def test_a_symlink_out_of_the_project_is_refused(bauplan, tmp_path, link):
 @pytest.mark.parametrize(
     "header",
     [
-        "-- bauplan: name=custom\n-- bauplan: materialization_strategy=REPLACE\n-- bauplan: partitioned_by=a,day(d)",
+        "-- bauplan: name=custom  -- why\n-- bauplan: materialization_strategy=REPLACE\n-- bauplan: partitioned_by=a,day(d)",
         '--bauplan:name = \'custom\'\n-- note\n\n-- bauplan: materialization-strategy = "REPLACE"\n-- bauplan: partitioned-by = ["a", "DAY(d)"]',
         "-- headrace: name=custom, materialization_strategy=replace partitioned_by=(a, day(d)) cache_strategy=DEFAULT internet_access=False",
     ],

@@ -3,12 +3,14 @@
 import json
 import os
 import pty
+import signal
 import subprocess
 import sys
+import time
 
 import pyarrow.parquet as pq
 import pytest
-from conftest import COMMAND
+from conftest import COMMAND, Project
 
 
 def test_a_first_session(folder):
@@ -129,3 +131,33 @@ def test_libraries_load_only_where_they_are_needed(project, arguments, unloaded)
     ).stderr
     loaded = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "click" in loaded and not unloaded & loaded
+
+
+def test_ctrl_c_stops_a_query(folder):
+    sql = "SELECT max(hash(range)) FROM range(1000000000000)"
+    with subprocess.Popen(
+        [*COMMAND, "query", sql], cwd=folder.root, stderr=subprocess.PIPE
+    ) as query:
+        while cpu_seconds(query.pid) < 1:  # By then the query is running.
+            assert query.poll() is None
+            time.sleep(0.1)
+        query.send_signal(signal.SIGINT)
+        assert query.communicate(timeout=60)[1] == b"error: Interrupted.\n"
+
+
+def cpu_seconds(pid):
+    used = subprocess.check_output(["ps", "-o", "time=", "-p", str(pid)], text=True)
+    return float(used.rpartition(":")[2])
+
+
+def test_files_count_from_the_project_wherever_the_command_runs(tmp_path):
+    project = Project(tmp_path / "env=a,b").write({"headrace.toml": "", "d.csv": "n\n1\n"})
+    project.write(
+        {
+            "t.sql": "FROM read_csv('d' || '.csv')",
+            "v.sql": "MODEL (materialized view); SELECT n FROM 'd.csv'",
+        }
+    )
+    elsewhere = Project(tmp_path / "other").write({"d.csv": "n\n2\n"})
+    elsewhere.run("build", "--project-dir", project.root, "--lake", "lake")
+    assert elsewhere.json("query", "FROM t UNION ALL FROM v", "--lake", "lake") == [{"n": 1}] * 2

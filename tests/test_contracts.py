@@ -74,6 +74,11 @@ def returning(project, declared, array):
             "pa.array([1000], pa.timestamp('ns', 'Asia/Tokyo'))",
             "1970-01-01 00:00:00.000001+00",
         ),
+        (
+            "List[TimestampNano]",
+            "pa.array([[1]], pa.list_(pa.timestamp('s')))",
+            "['1970-01-01 00:00:01']",
+        ),
         ("Int64 | None", "pa.array([None])", None),
         ("List[Float64]", "pa.array([[0.5]], pa.list_(pa.float32()))", "[0.5]"),
         ("List[Float64]", "pa.array([[D('0.1')]])", "[0.1]"),
@@ -334,3 +339,26 @@ def test_the_printed_schema_class_accepts_its_table(project):
     project.write({"schemas.py": source, "b.sql": "-- headrace: output_schema=A\nFROM a"}).build()
     assert project.text("FROM a") == project.text("FROM b")
     assert project.client.get_table_schema("b").replace("class B(", "class A(") == source
+
+
+def test_bare_fields_diamonds_and_the_names_that_bauplan_exports(bauplan):
+    bauplan.write(
+        {
+            "m.py": """
+                from typing import Annotated
+                import bauplan_sdk_types as t
+                assert issubclass(t.Int32, t.FieldType) and "APPEND" in t.ModelMaterializationStrategy.__args__
+                class Base(t.TableSchema):
+                    id: t.Int32
+                    col_a: Annotated[t.Any, t.TableField()]
+                class Left(Base): ...
+                class Right(Base):
+                    id: t.Int64
+                class Both(Left, Right): ...
+                @t.model("m", ("id", "col_a"), "REPLACE")
+                def f() -> Annotated[pyarrow.Table, Both]: return [{"id": 1, "col_a": "x"}]
+            """
+        }
+    ).build()
+    assert bauplan.types("m") == {"id": "BIGINT", "col_a": "VARCHAR"}
+    assert bauplan.client.get_table("m").partitioned_by == ("id", "col_a")

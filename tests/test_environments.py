@@ -49,21 +49,31 @@ def test_each_declaration_gets_its_environment_once_even_from_two_runs(project, 
     assert project.rows("SELECT six, duckdb FROM a") == [("1.17.0", False)]
 
 
-def test_another_python_is_found(folder):
-    other = "3.13" if OWN != "3.13" else "3.11"
-    folder.write(
+def test_one_pipeline_mixes_two_pythons_and_two_versions_of_pandas(bauplan):
+    """pandas 2.1 needs a NumPy and a PyArrow older than those that uv would choose."""
+    step = """
+        import bauplan
+        @bauplan.model(materialization_strategy="REPLACE")
+        @bauplan.python({})
+        def {}(before=bauplan.Model("{}")):
+            import sys, pandas
+            return before.to_pandas() + f" {{sys.version[:4]}}/{{pandas.__version__}}"
+    """
+    bauplan.write(
         {
-            "bauplan_project.yml": f"project: {{id: 1}}\ndefaults:\n  python_version: {other}",
-            "m.py": "@model(materialization_strategy='REPLACE')\ndef m():\n  import sys\n  return [{'v': sys.version[:4]}]",
+            "bauplan_project.yaml": "project: {id: 1}\ndefaults:\n  python_version: 3.13",
+            "start.sql": "SELECT 'on' AS s",
+            "old.py": step.format('"3.11", pip={"pandas": "2.1.0"}', "old", "start"),
+            "new.py": step.format('pip={"pandas": "2.3.2"}', "new", "old"),
         }
     )
     try:
-        folder.build()
+        bauplan.build()
     except headrace.BuildError as error:
         if "is not installed" not in str(error) or os.environ.get("CI"):
             raise
-        pytest.skip(f"Python {other} is not installed")
-    assert folder.rows("FROM m") == [(other,)]
+        pytest.skip("Python 3.11 or 3.13 is not installed")
+    assert bauplan.rows("FROM new") == [("on 3.11/2.1.0 3.13/2.3.2",)]
 
 
 @pytest.mark.parametrize(

@@ -108,3 +108,8 @@ TABLE = pa.table(
 def test_standard_expectations(name, passing, failing):
     function = getattr(standard, f"expect_column_{name}")
     assert function(TABLE, *passing) is True and function(TABLE, *failing) is False
+
+
+def test_asserts_hold_even_if_python_is_told_to_optimize(project, monkeypatch):
+    monkeypatch.setenv("PYTHONOPTIMIZE", "1")
+    assert "AssertionError" in expecting(project, "assert False; return True").error()

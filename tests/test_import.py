@@ -85,6 +85,7 @@ def test_a_type_is_chosen_only_if_it_changes_no_value(folder, values, kind):
         ('n,m\n"1,234",x\n', "--decimal", {"decimal": "."}, "1234"),
         ("s\ncaf\xe9\n".encode("cp1252"), "--encoding", {"encoding": "cp1252"}, "café"),
         ("s\ncafé\n".encode("utf-16"), "--encoding", {"encoding": "utf-16"}, "café"),
+        ("name\nSmith, J\nJones, K\n", "--skip 0", {"skip": 0}, "Smith, J"),
         ("Report,2026\na,b,c\n1,2,3\n", "--skip", {"skip": 1}, "1"),
     ],
 )
@@ -159,3 +160,24 @@ def test_a_file_that_cannot_be_imported_is_named(folder, name, cause):
     folder.write({"bad.parquet": "text", "a.xlsx": "PK"})
     with pytest.raises(headrace.HeadraceError, match=f"{name}: .*{cause}"):
         folder.client.import_files("t", folder.root / name)
+
+
+@pytest.mark.parametrize(
+    ("array", "expected"),
+    [
+        (pa.array([1500], pa.duration("ms")), "00:00:01.5"),
+        (pa.array([1], pa.timestamp("ns")), "1970-01-01 00:00:00.000000001"),
+        (pa.array([253370764800], pa.timestamp("s")), "9999-01-01 00:00:00"),
+        (pa.array([1], pa.duration("ns")), None),
+        (pa.array([1], pa.decimal256(50, 1)), None),
+    ],
+)
+def test_parquet_values_are_kept_exactly_or_refused(folder, array, expected):
+    path = folder.root / "x.parquet"
+    pq.write_table(pa.table({"x": array}), path, use_deprecated_int96_timestamps=True)
+    if expected:
+        folder.client.import_files("t", path)
+        assert folder.text("FROM t") == [(expected,)]
+    else:
+        with pytest.raises(headrace.HeadraceError, match=r'x\.parquet: .*"x"'):
+            folder.client.import_files("t", path)

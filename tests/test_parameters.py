@@ -61,6 +61,16 @@ def test_a_value_is_never_sql(shop, value):
         ({}, {"least": True}, '"least" is of type int'),
         ({}, {"strict": "maybe"}, "true or false"),
         ({"a.sql": "SELECT\n$rat"}, {}, 'a.sql:2: The project file has no parameter "rat"'),
+        ({"a.sql": "FROM $label", "none.sql": "SELECT 1"}, {}, "a.sql:1: syntax error"),
+        ({"a.sql": "SELECT 1 AS $label"}, {}, "a.sql:1: syntax error"),
+        (
+            {
+                "a.sql": "SELECT 1",
+                "bauplan_project.yaml": DECLARED.replace("default: 10", "required: true"),
+            },
+            {},
+            '"least" has no value',
+        ),
         ({"a.sql": "SELECT $token"}, {"token": "x"}, "secret, which SQL cannot read"),
         (
             {
@@ -95,14 +105,14 @@ def test_an_unknown_or_ill_typed_parameter_is_an_error(shop, files, given, expec
 
 @pytest.mark.parametrize("way", ["variable", "option"])
 def test_a_secret_reaches_only_the_function_that_asks_for_it(shop, way):
-    secret = "hunter2-s3cr3t"
+    secret = "hunter2-s3cr3t-and-more"
     shop.write(
         {
             "m.py": """
                 @model(materialization_strategy="REPLACE")
                 def m(token: Annotated[str, Parameter("token")], strict=Parameter("strict")):
                     import os
-                    print("token", token, [name for name in os.environ if "HEADRACE_SECRET" in name])
+                    print("token", token[:-5], [name for name in os.environ if "HEADRACE_SECRET" in name])
                     assert not strict, token
                     return [{"length": len(token)}]
             """
@@ -117,6 +127,7 @@ def test_a_secret_reaches_only_the_function_that_asks_for_it(shop, way):
         shop.run("compile", "--dag", *given, env=environment),
         shop.run("parameter", "set", "token", secret, code=1),
         shop.run("parameter", "set", "other", secret, "--type", "secret", code=1),
+        shop.run("build", "--param", "token", secret, code=2),
         shop.run("parameter", "ls", env=environment),
     ]
     assert shop.rows("FROM m") == [(len(secret),)]
@@ -136,6 +147,7 @@ def test_a_secret_reaches_only_the_function_that_asks_for_it(shop, way):
 )
 def test_parameter_set_edits_the_project_file_and_keeps_its_comments(folder, files):
     folder.write(files).run("parameter", "set", "least", "50")
+    folder.run("parameter", "set", "below", "-3", "--type", "int")
     folder.run("parameter", "set", "code", "007", "--description", "a: b")
     folder.run("parameter", "set", "key", "--type", "secret")
     found = {p["name"]: (p["type"], p["default"]) for p in folder.json("parameter", "ls")}

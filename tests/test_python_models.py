@@ -92,6 +92,12 @@ def test_compiling_runs_no_code(project):
         ("@model()\ndef f(t=Model(N)): ...\nN = 'a'\nN = 'b'", [":6:", "not a constant"]),
         ("@headrace.resources(cpus=1)\n@model()\ndef f(): ...", [":5:", "resources"]),
         ("class A:\n  @model()\n  def f(): ...", [":7:", "top level"]),
+        ("@model()\ndef f() -> Undefined: ...", [":6:", "not a TableSchema"]),
+        ("@python('3.11')\ndef f(): ...", [":6:", "needs @model"]),
+        (
+            "class S(TableSchema):\n  a: Annotated[Any, headrace.TableFeild()]\n@model()\ndef f() -> Annotated[pa.Table, S] | None: ...",
+            [":6:", "TableFeild"],
+        ),
         ("x = 1\n@headrace.model()\ndef f(): ...", [":2:", "import headrace"]),
     ],
 )
@@ -119,6 +125,14 @@ def test_a_declaration_that_cannot_be_read_is_an_error_at_its_line(project, code
             ["cannot be kept"],
         ),
         ("return pa.table({'d': pa.array([1], pa.date64())})", ['"d" cannot be kept']),
+        ("return [{'d': __import__('decimal').Decimal('1e-45')}]", ['"d" cannot be kept']),
+        ("return [{'n': 2.5}, {'n': True}]", ['"n"', "booleans"]),
+        (
+            "from datetime import date, datetime; return [{'d': date.min}, {'d': datetime.max}]",
+            ['"d"', "mixes dates"],
+        ),
+        ("return [{'s': {'a': 1, 'A': 2}}]", ["two columns"]),
+        ("raise ValueError('\\udcff')", ["m.py:7:", "ValueError"]),
         ("raise SystemExit(0)", ["m.py:7:", "exit(0)"]),
         ("input()", ["m.py:7:", "EOFError"]),
         ("import os; os._exit(3)", ["m.py:6:", "exited with code 3"]),
@@ -144,12 +158,19 @@ def test_models_do_not_see_each_others_state(project):
                 import os, headrace, state
                 @headrace.model()
                 def a():
+                    import decimal, duckdb, pandas
+                    decimal.getcontext().prec = 3
+                    duckdb.sql("CREATE TABLE left_over AS SELECT 1")
+                    pandas.set_option("display.precision", 1)
                     state.seen.append(1)
                     os.environ["LEAK"] = "1"
                     os.chdir("/")
                     return [{"n": 1}]
                 @headrace.model()
                 def b(a=headrace.Model("a")):
+                    import decimal, duckdb, pandas
+                    assert decimal.getcontext().prec == 28 and not duckdb.sql("SHOW TABLES").fetchall()
+                    assert pandas.get_option("display.precision") == 6
                     return [{"n": len(state.seen), "env": os.getenv("LEAK"), "cwd": os.getcwd()}]
             """,
         }

@@ -155,6 +155,13 @@ def test_duckdbs_unstable_functions_are_all_known():
         ("from random import choice as c; n = c([1])", "randomness"),
         ("import numpy as np; n = np.random.rand()", "randomness"),
         ("import polars; n = polars.Series([1]).sample(1)[0]", "sample"),
+        ("import polars; n = polars.Series([1]).sample(1, seed=None)[0]", "sample"),
+        ("import pathlib; n = str(pathlib.Path.home())", "process environment"),
+        ("import warnings; warnings.warn('old'); n = {'today': 1}['today']", None),
+        (
+            "import pandas; n = int(pandas.DataFrame({'open': [1]}).eval('open + 1').sum() + pandas.DataFrame({'open': [1]}).open[0])",
+            None,
+        ),
         ("import os; n = os.environ.get('X')", "process environment"),
         ("n = open('headrace.toml').read()", "reads files"),
         ("import pathlib; n = pathlib.Path('headrace.toml').read_text()", "reads files"),
@@ -197,6 +204,25 @@ def test_every_form_of_import_is_followed(project, statement):
     project.edit("lib/util.py", "1", "2")
     project.build()
     assert project.rows("FROM a") == [(2,)]
+
+
+def test_a_function_that_is_named_only_in_a_string_is_followed(project):
+    model = "@model()\ndef a():\n  import pandas\n  return pandas.DataFrame({'n': [1, 2]}).query('n > @least()')"
+    project.write({"a.py": model + "\ndef least(): return 1"}).build()
+    project.edit("a.py", "return 1", "return 0")
+    assert project.build().nodes[0].rows == 2
+
+
+def test_signs_are_followed_through_the_projects_modules(project):
+    model = "from common import *\n@model()\ndef a(): return [{'n': time.time()}]"
+    project.write({"common.py": "import time\nfrom headrace import model", "a.py": model})
+    assert "clock" in project.reasons()["a"]
+
+
+def test_a_parameter_that_holds_a_path_is_a_sign(project):
+    project.client.set_parameter("path", "d.csv")
+    project.write({"a.py": "@model()\ndef a(p=Parameter('path')): return [{'p': p}]"}).build()
+    assert "reads files" in project.reasons()["a"]
 
 
 def test_the_time_zone_applies_to_sql_and_python_and_is_fingerprinted(project, monkeypatch):

@@ -109,9 +109,9 @@ def test_a_signal_leaves_the_branch_and_no_process(project, number):
             "b.py": """
                 @model()
                 def b(a=Model("a")):
-                    import os, subprocess, time
+                    import os, subprocess
                     print("pids", os.getpid(), subprocess.Popen(["sleep", "600"]).pid)
-                    time.sleep(600)
+                    sum(range(10**14))  # It never lets go of the GIL.
             """,
         }
     )

@@ -146,3 +146,24 @@ def test_data_files_carry_iceberg_field_ids(project):
     names = ["a", "b.c", "x", "element", "m", "key", "value", "a_1"]
     assert found.fetchall() == list(zip(names, range(1, 9), strict=True))
     assert [c.field_id for c in project.client.get_table("a").columns] == [1, 2, 5, 8]
+
+
+@pytest.mark.parametrize(
+    ("result", "text"),
+    [
+        ("[{'x': pandas.Timestamp(1)}]", "1970-01-01 00:00:00.000000001"),
+        ("pandas.DataFrame({'n': [1]}, index=pandas.to_datetime([0]))", "1970-01-01 00:00:00"),
+        ("polars.DataFrame({'x': [['a']]}, {'x': polars.List(polars.Categorical)})", "[a]"),
+    ],
+)
+def test_what_a_conversion_would_lose_is_kept(project, result, text):
+    project.write(
+        {"m.py": f"@model()\ndef a():\n  import pandas, polars\n  return {result}"}
+    ).build()
+    assert project.text("FROM a")[0][0] == text
+
+
+def test_a_collation_ends_with_its_model(project):
+    sql = "SELECT unnest(['a', 'A']) COLLATE nocase AS k"
+    project.write({"t.sql": sql, "v.sql": f"MODEL (materialized view); {sql}"}).build()
+    assert project.rows("FROM t WHERE k = 'a'") == project.rows("FROM v WHERE k = 'a'") == [("a",)]

@@ -216,3 +216,12 @@ def test_a_dry_run_shows_rows_and_publishes_nothing(project):
     assert project.tables() == [] and "no branch" in project.run("log", "new", code=1).stderr
     project.build()
     assert project.rows("SELECT count(*) FROM b") == [(100,)]
+
+
+def test_an_empty_list_overwrites_with_nothing(project):
+    options = "materialization_strategy='OVERWRITE_PARTITIONS', partitioned_by='day(d)', overwrite_filter='d IS NOT NULL'"
+    model = f"@model({options})\ndef t():\n  from datetime import date\n  return [{{'d': date(2026, 1, 1)}}]"
+    project.write({"m.py": model}).build()
+    project.edit("m.py", "return [", "return [] and [")
+    project.build()
+    assert (project.rows("FROM t"), project.types("t")) == ([], {"d": "DATE"})

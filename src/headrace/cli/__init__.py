@@ -1,5 +1,10 @@
 """The command line: the only package that prints or exits."""
 
-from headrace.cli.app import main
 
-__all__ = ["main"]
+def main() -> None:
+    try:
+        from headrace.cli.app import run
+
+        run()
+    except KeyboardInterrupt:  # Before a command has begun.
+        raise SystemExit("error: Interrupted.") from None

@@ -27,7 +27,7 @@ for _command in (*pipeline.COMMANDS, *data.COMMANDS, parameters.parameter):
     app.add_command(_command)
 
 
-def main() -> None:
+def run() -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):  # They end a run as cleanly as Ctrl-C does.
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, signal.default_int_handler)

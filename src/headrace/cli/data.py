@@ -95,6 +95,8 @@ def query(
     if invocation.json and form not in (None, "json"):
         raise click.UsageError(f"--json and --format {form} contradict each other.")
     suffix = output.suffix[1:].lower() if output else ""
+    if not form and not invocation.json and suffix not in ("", "txt", "csv", "json", "parquet"):
+        raise click.UsageError(f"Headrace does not write .{suffix} files. Pass --format.")
     form = form or (
         "json" if invocation.json else suffix if suffix in ("csv", "json", "parquet") else "table"
     )

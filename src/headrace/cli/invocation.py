@@ -1,8 +1,10 @@
 """The options that work before or after a command, and how any command ends."""
 
 import functools
+import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
@@ -35,8 +37,6 @@ class Invocation:
     @property
     def parameters(self) -> dict[str, str]:
         pairs = [pair.partition("=") for pair in self.given.get("--param", ())]
-        if not all(name and equals for name, equals, _ in pairs):  # Unquoted: it may be a secret.
-            raise click.UsageError("Write --param NAME=VALUE.")
         return {name: value for name, _, value in pairs}
 
     def client(self, listener: "Listener | None" = None, folder: str | None = None) -> "Client":
@@ -49,6 +49,13 @@ class Invocation:
             target=self.given.get("--target"),
             listener=listener or PlainProgress(),
         )
+
+    def in_project(self, listener: "Listener | None" = None) -> "Client":
+        """The client, from within the project: DuckDB looks for files in the current folder."""
+        client = self.client(listener)
+        with suppress(OSError):  # The client says what is wrong with the folder.
+            os.chdir(client.project_dir)
+        return client
 
     def show(self, value: object, text: Callable[[], str]) -> None:
         """Print a result: the value as JSON, or the text."""
@@ -72,7 +79,11 @@ def shared_options(*without: str) -> Callable[[Command], Command]:
     def remember(context: click.Context, option: click.Parameter, value: Any) -> None:
         given, name = context.ensure_object(Invocation).given, option.opts[0]
         if isinstance(value, tuple) and value:
+            if not all(pair.find("=") > 0 for pair in value):  # Not quoted: it may be a secret.
+                raise click.UsageError(f"Write {name} NAME=VALUE.")
             given[name] = (*given.get(name, ()), *value)
+        elif value == "":  # As from a shell variable that is not set.
+            raise click.UsageError(f"{name} is empty.")
         elif value:
             given[name] = value
 
@@ -119,5 +130,7 @@ def _problems(error: BaseException) -> "tuple[Problem, ...]":
         return error.problems
     if isinstance(error, KeyboardInterrupt):
         return (Problem("Interrupted."),)
+    if isinstance(error, OSError) and error.filename:
+        return (Problem(f"{error.filename}: {error.strerror}."),)
     fault = f"{type(error).__name__}: {error}"
     return (Problem(f"Headrace itself failed ({fault}). Run again with --debug, and report it."),)

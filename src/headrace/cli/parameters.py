@@ -32,7 +32,7 @@ def list_parameters(invocation: Invocation) -> None:
     invocation.show(declared, lambda: grid(("name", "type", "default", "description"), rows))
 
 
-@parameter.command("set")
+@parameter.command("set", context_settings={"ignore_unknown_options": True})  # For -3.
 @click.argument("name")
 @click.argument("value", required=False)
 @click.option(
@@ -49,6 +49,8 @@ def set_parameter(invocation: Invocation, name: str, value: str | None, **option
     headrace parameter set minimum_amount 10 --type float
     headrace parameter set api_key --type secret
     """
+    if name.startswith("-") or (value or "").startswith("--"):
+        raise click.UsageError("Write `parameter set NAME VALUE`, with --type or --description.")
     changed = invocation.client().set_parameter(name, value, **options)
     default = "" if changed.default is None else f", default {changed.default}"
     invocation.show(changed, lambda: f"Set {name} ({changed.type}{default}).")

@@ -3,6 +3,7 @@
 import copy
 import os
 import sys
+from pathlib import Path
 from typing import Any
 
 import click
@@ -44,6 +45,9 @@ def _run_options(command: Command) -> Command:
             multiple=True,
             metavar="MODEL",
             help="Take over the lake's table of this name.",
+        ),
+        click.option(
+            "--prune", is_flag=True, help="Drop the project's tables that no model stores."
         ),
     )
     for option in reversed(options):
@@ -87,11 +91,12 @@ def compile_(invocation: Invocation, dag_path: str | None, sql_analysis: bool) -
     from headrace.cli.output import print_problems
     from headrace.cli.summaries import compile_summary
 
-    compiled = invocation.client().compile(
+    here = Path.cwd()
+    compiled = invocation.in_project().compile(
         parameters=invocation.parameters, sql_analysis=sql_analysis
     )
     print_problems(compiled.problems)
-    written = None if dag_path is None else compiled.write_dag(dag_path)
+    written = None if dag_path is None else compiled.write_dag(dag_path and here / dag_path)
     counts = {part: len(compiled.dag[part]) for part in ("nodes", "edges", "checks")}
     value = {
         "status": "success",
@@ -100,7 +105,10 @@ def compile_(invocation: Invocation, dag_path: str | None, sql_analysis: bool) -
         "problems": compiled.problems,
         "dag": written,
     }
-    invocation.show(value, lambda: compile_summary(compiled, written))
+    invocation.show(
+        value,
+        lambda: compile_summary(compiled, os.path.relpath(written, here) if written else None),
+    )
 
 
 @click.command()
@@ -114,7 +122,7 @@ def dag(invocation: Invocation, sql_analysis: bool) -> None:
     """
     from headrace.cli.output import print_problems
 
-    compiled = invocation.client().compile(
+    compiled = invocation.in_project().compile(
         parameters=invocation.parameters, sql_analysis=sql_analysis
     )
     print_problems(compiled.problems)
@@ -133,13 +141,12 @@ def plan(invocation: Invocation, **options: Any) -> None:
     """
     from headrace.cli.summaries import plan_summary
 
-    planned = invocation.client().plan(parameters=invocation.parameters, **options)
+    planned = invocation.in_project().plan(parameters=invocation.parameters, **options)
     invocation.show(planned, lambda: plan_summary(planned))
 
 
 @click.command()
 @_run_options
-@click.option("--prune", is_flag=True, help="Drop the project's tables that no model stores.")
 @click.option("--dry-run", is_flag=True, help="Run, check and show rows, but publish nothing.")
 @click.option(
     "--no-strict",
@@ -164,7 +171,9 @@ def build(invocation: Invocation, **options: Any) -> None:
 
     with run_progress() as progress:
         try:
-            result = invocation.client(progress).build(parameters=invocation.parameters, **options)
+            result = invocation.in_project(progress).build(
+                parameters=invocation.parameters, **options
+            )
         except BuildError as error:
             result = error.result
     for message in run_problems(result):

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import click
 
@@ -40,7 +40,8 @@ def _line(result: NodeResult | CheckResult, detail: str) -> str:
 class PlainProgress:
     def __call__(self, event: Event) -> None:
         if line := line_for(event):
-            click.echo(line, err=True)
+            with suppress(BrokenPipeError):  # That nobody is listening must not fail a run.
+                click.echo(line, err=True)
 
 
 @contextmanager

@@ -1,9 +1,7 @@
 """The results of commands, in words."""
 
-import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 from headrace.cli.output import grid, rows_grid, short_name
 from headrace.client.pipeline import Compiled, PlanSummary
@@ -12,7 +10,7 @@ from headrace.graph.errors import counted, listed
 from headrace.graph.results import RunResult
 
 
-def compile_summary(compiled: Compiled, written: Path | None) -> str:
+def compile_summary(compiled: Compiled, written: str | None) -> str:
     kinds = Counter(node["kind"] for node in compiled.dag["nodes"])
     parts = (counted(kinds["model"], "model"), counted(kinds["source"], "source"))
     lines = [f"Compiled {', '.join(parts)} and {counted(len(compiled.dag['checks']), 'check')}."]
@@ -20,7 +18,7 @@ def compile_summary(compiled: Compiled, written: Path | None) -> str:
         names = listed(map(short_name, compiled.unbound), 5)
         lines.append(f"Their columns are checked only when they run: {names}")
     if written:
-        lines.append(f"Wrote {os.path.relpath(written)}")
+        lines.append(f"Wrote {written}")
     return "\n".join(lines)
 
 
@@ -39,7 +37,8 @@ def plan_summary(plan: PlanSummary) -> str:
         lines.append(f"To publish as an earlier run built them: {listed(earlier)}")
     if plan.orphans:
         orphans = ", ".join(plan.orphans)
-        lines.append(f"No model stores these any more (`build --prune` drops them): {orphans}")
+        fate = "they will be dropped" if plan.prune else "`build --prune` drops them"
+        lines.append(f"No model stores these any more ({fate}): {orphans}")
     return "\n".join(lines)
 
 
@@ -58,12 +57,13 @@ def run_summary(result: RunResult) -> str:
     if any(tallies):
         lines.append(" ".join([*filter(None, tallies), f"({result.seconds:.2f} s)"]))
     if result.status == "failed":
-        lines.append(f"Failed. Nothing was published, and {result.branch} is as it was.")
+        lines.append(f"Failed. Nothing was published to {result.branch}.")
         if any(node.status == "built" for node in result.nodes):
             lines.append(f"To look at what was built: headrace query --ref run:{result.run_id} SQL")
     elif not result.commit:
         lines.append("Dry run: nothing was published.")
-    elif result.published:
+    elif result.published or result.dropped:
+        lines += [f"Dropped {', '.join(result.dropped)}."] if result.dropped else []
         tables = counted(len(result.published), "table")
         lines.append(f"Published {tables} to {result.branch} as commit {result.commit[:12]}.")
     else:

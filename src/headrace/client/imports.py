@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from functools import partial
 from typing import Literal
 
 from msgspec import Struct
@@ -54,9 +55,10 @@ class Imports(Workspace):
             base = self._start_of(lake, branch)
             kept = _kept(name, base.get(name), mode)
             with Session(lake, base.get, config.root, config.timezone, scratch) as session:
-                version = import_files(
-                    session, name, kept, paths, csv or CsvOptions(), self._notify
+                work = partial(
+                    import_files, session, name, kept, paths, csv or CsvOptions(), self._notify
                 )
+                version = session.interruptibly(work)
             changes = {name: replace(version, fingerprint=None)}
             with uninterrupted():
                 commit = publish(lake.store, branch, base, changes, f"Import {name}")

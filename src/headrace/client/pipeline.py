@@ -66,6 +66,7 @@ class PlanSummary(Struct, frozen=True):
     checks: tuple[PlannedCheck, ...]
     #: The project's tables that no model stores any more. `prune` drops them.
     orphans: tuple[str, ...]
+    prune: bool
 
 
 class _Request(Struct, frozen=True):
@@ -118,6 +119,7 @@ class Pipeline(Workspace):
         namespace: str | None = None,
         cache: bool = True,
         adopt: Names = (),
+        prune: bool = False,
     ) -> PlanSummary:
         """What `build` would run with these arguments, and why. It writes nothing."""
         branch_ref(branch)
@@ -136,6 +138,7 @@ class Pipeline(Workspace):
             ),
             tuple(PlannedCheck(s.check.id, "run" if s.runs else "reuse") for s in plan.checks),
             tuple(map(str, plan.orphans)),
+            prune,
         )
 
     def build(

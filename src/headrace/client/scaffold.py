@@ -13,7 +13,7 @@ _STARTER = Path(__file__).with_name("starter")
 class Scaffold(Workspace):
     def init(self) -> list[Path]:
         """Write a small working project with its data, and return its files' paths in it."""
-        root = self._root
+        root = self.project_dir
         if find_root(root) == root:
             raise ProjectError(f"{root} is already a project. Name another folder.")
         files = {

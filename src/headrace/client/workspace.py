@@ -34,7 +34,7 @@ class Workspace:
             listener: Gets each event of a run, one at a time, from any thread.
         """
         here = Path.cwd()
-        self._root = Path(project_dir).resolve() if project_dir else find_root(here) or here
+        self.project_dir = Path(project_dir).resolve() if project_dir else find_root(here) or here
         named = lake or os.environ.get("HEADRACE_LAKE")
         if "://" in str(named):
             raise LakeError("Headrace supports only a folder as a lake, not an address.")
@@ -46,11 +46,11 @@ class Workspace:
         self._listener(Notice(message))
 
     def _config(self, needs_project: bool = False) -> Config:
-        if not self._root.is_dir():
-            raise ProjectError(f"{self._root} is not a folder. Check --project-dir.")
-        config = load_config(self._root, self._target)
+        if not self.project_dir.is_dir():
+            raise ProjectError(f"{self.project_dir} is not a folder. Check --project-dir.")
+        config = load_config(self.project_dir, self._target)
         if needs_project and not config.file:
-            raise no_project(self._root)
+            raise no_project(self.project_dir)
         return config
 
     def _lake_root(self, config: Config) -> Path:

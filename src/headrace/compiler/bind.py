@@ -6,6 +6,7 @@ from headrace.compiler.context import Context
 from headrace.compiler.order import layers
 from headrace.engine import types
 from headrace.engine.errors import QueryError
+from headrace.engine.pivots import is_lone_pivot
 from headrace.graph.code import SqlCode
 from headrace.graph.errors import DataError
 from headrace.graph.nodes import Graph, Node, label
@@ -42,7 +43,8 @@ def _bound(node: Node, context: Context) -> Columns | None:
         problem = error.problem(node.code.text, sql, inputs)
         if error.lacks_file:
             context.lacking[node.id].append(problem)
-        elif not query.dynamic:  # Over empty tables, a PIVOT lacks the columns that it will make.
+        # Over empty tables, a PIVOT lacks the columns that it will make. So may what follows it.
+        elif not query.dynamic or error.lacks_function or is_lone_pivot(sql):
             context.problems.append(problem)
         return None
     return None if query.dynamic else columns

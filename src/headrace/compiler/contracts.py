@@ -4,7 +4,7 @@ from headrace.compiler.context import Context
 from headrace.engine.errors import QueryError
 from headrace.graph.code import Input, ParameterUse, PythonCode
 from headrace.graph.errors import DataError, Problem
-from headrace.graph.names import fold, quote
+from headrace.graph.names import fold
 from headrace.graph.nodes import Audit, Graph, Node, label
 from headrace.graph.schema import by_name, no_such_column
 from headrace.project.parameters import no_such_parameter
@@ -29,6 +29,10 @@ def check_contracts(graph: Graph, context: Context) -> Graph:
             columns
         ):
             context.fail(no_such_column(label(check.table), check.column, columns), check.place)
+    for name, parameter in context.config.parameters.items():
+        if parameter.required and name not in context.project.parameters:
+            for node in graph.nodes.values():
+                context.lacking[node.id].append(Problem(parameter.lacks_value(), parameter.place))
     return graph
 
 
@@ -54,7 +58,7 @@ def _check_input(each: Input, context: Context) -> None:
     if each.filter and context.is_typed(each.table):
         text = each.filter.text
         try:
-            check_predicate(context.session, columns, text.text, quote(each.table.name))
+            check_predicate(context.session, context.session.mount(each.table), text.text)
         except QueryError as error:
             context.problems.append(error.problem(text, inputs={label(each.table): columns}))
         except DataError as error:

@@ -7,7 +7,7 @@ from headrace.compiler.context import Context
 from headrace.compiler.fragments import rewritten
 from headrace.graph.code import SqlCode
 from headrace.graph.errors import ProjectError, did_you_mean, listed
-from headrace.graph.names import Scalar, TableName, fold, literal
+from headrace.graph.names import Scalar, TableName, fold, parameter_value
 from headrace.graph.nodes import Graph, Node
 from headrace.graph.sqltext import Edit, masked, spans
 from headrace.project.parameters import no_such_parameter
@@ -44,7 +44,7 @@ class _Expander:
             try:
                 if name := match["parameter"]:
                     used[name] = self._value(name)
-                    edits.append((*match.span(), literal(used[name])))
+                    edits.append((*match.span(), parameter_value(used[name])))
                 else:
                     edits.append((*match.span(), self._table(match, sql.text).sql))
             except ProjectError as error:

@@ -11,7 +11,7 @@ from headrace.engine.connection import subquery
 from headrace.engine.errors import QueryError
 from headrace.graph.code import SqlCode
 from headrace.graph.errors import Place, Problem
-from headrace.graph.names import TableName, fold, similar_table
+from headrace.graph.names import RESERVED_NAMESPACES, TableName, fold, similar_table
 from headrace.graph.nodes import Check, Graph, Node
 from headrace.graph.sqltext import masked
 
@@ -92,6 +92,8 @@ class _Tables:
                 and node.origin != table
             ):
                 return f'{message} SQL reads the source of that name as __source("{node.name}").'
+        if fold(table.namespace) in RESERVED_NAMESPACES:
+            return f"A model cannot read {table}: it describes one session, and not the lake."
         advice = f" Import it: headrace import {table} FILE"
         return message + (self._near(table, [*self._models, *self._in_lake]) or advice)
 

@@ -24,7 +24,7 @@ _CALLED = re.compile(r'"(?:function_name":|column_names":\[)"([^"]*)')
 _NOTABLE = {*functions.VOLATILE, *functions.CLOCK_KEYWORDS, "age"}
 #: DuckDB allows expressions 1,000 deep, and each level is three or four of JSON.
 _TREE_DEPTH = 6000
-_NOT_A_SELECT = "Only a SELECT is allowed here. Tables are written by `build` and `import`."
+_NOT_A_SELECT = "Only a SELECT is allowed here."
 
 
 @dataclass
@@ -52,7 +52,7 @@ def analyze(connection: Connection, sql: str, namespace: str) -> Analysis:
     analysis = Analysis(sql, namespace)
     parsed, grown = sql, list[int]()
     [(text,)] = connection.execute(_SERIALIZE, sql)
-    if '"error_type":"not implemented"' in text[:80] and _is_dynamic_pivot(connection, sql):
+    if text.startswith('{"error":true') and _is_dynamic_pivot(connection, sql):
         analysis.dynamic = True
         parsed, grown = as_unpivots(sql)
         [(text,)] = connection.execute(_SERIALIZE, parsed)
@@ -65,6 +65,8 @@ def analyze(connection: Connection, sql: str, namespace: str) -> Analysis:
     # Most expressions hold nothing of interest, and reading them would take most of the time.
     deep = '"class":"SUBQUERY"' in text or not _NOTABLE.isdisjoint(_CALLED.findall(text.lower()))
     _Reader(analysis, parsed, grown).read(tree["statements"][0], deep)
+    if analysis.files and "last_modified" in sql.lower():
+        analysis.signs.append("reads the times of files")
     return analysis
 
 
@@ -112,6 +114,7 @@ class _Reader:
             self._table_function(node["function"], node, ctes)
         elif kind == "SHOW_REF" and "query" not in node:
             self._analysis.lists_tables = True
+            self._analysis.signs.append("lists tables")
         elif kind in ("INSERT_QUERY_NODE", "UPDATE_QUERY_NODE", "DELETE_QUERY_NODE"):
             raise QueryError(_NOT_A_SELECT)
         elif "class" in node:

@@ -4,9 +4,10 @@ import os
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 import duckdb
 from duckdb.func import PythonUDFType
@@ -15,6 +16,8 @@ from headrace.engine.errors import from_exception
 from headrace.graph.errors import Cancelled
 from headrace.graph.names import Scalar, literal, quote
 from headrace.graph.schema import Column, Columns
+
+T = TypeVar("T")
 
 ENGINE_VERSION = duckdb.__version__
 
@@ -40,6 +43,13 @@ def no_rows(columns: Columns) -> str:
     return f"SELECT {', '.join(nulls)} WHERE false"
 
 
+def offline_database() -> duckdb.DuckDBPyConnection:
+    """A DuckDB that never downloads or loads an extension. Those built in are all it needs."""
+    return duckdb.connect(
+        config={"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+    )
+
+
 class Connection:
     def __init__(
         self,
@@ -49,9 +59,7 @@ class Connection:
         memory_limit: str | None = None,
     ) -> None:
         self.root = root
-        self._database = duckdb.connect(
-            config={"autoinstall_known_extensions": False, "autoload_known_extensions": False}
-        )
+        self._database = offline_database()
         self._local = threading.local()
         self._cursors: list[duckdb.DuckDBPyConnection] = []
         self._cancelled = False
@@ -87,9 +95,20 @@ class Connection:
                 raise Cancelled("Cancelled.") from error
             raise from_exception(error, statement) from error
         except RuntimeError as error:
-            if isinstance(error.__cause__, KeyboardInterrupt):
-                raise error.__cause__ from None
+            if str(error) == "Query interrupted":  # DuckDB's word for Ctrl-C on the main thread.
+                raise KeyboardInterrupt from None
             raise
+
+    def interruptibly(self, work: Callable[[], T]) -> T:
+        """Do long work on another thread, as DuckDB may not notice Ctrl-C on the main one."""
+        with ThreadPoolExecutor(1) as threads:
+            future = threads.submit(work)
+            try:
+                return future.result()
+            finally:
+                while not future.done():  # It may be between two statements.
+                    self.cancel()
+                    wait([future], timeout=0.05)
 
     def execute(self, sql: str, *values: object) -> list[tuple[Any, ...]]:
         with self.cursor(sql) as cursor:

@@ -29,6 +29,10 @@ class QueryError(HeadraceError):
     def lacks_file(self) -> bool:
         return _MISSING_FILE in self.message
 
+    @property
+    def lacks_function(self) -> bool:
+        return "Function with name" in self.message
+
     def problem(
         self, text: SqlText, ran: str | None = None, inputs: Mapping[str, Columns] | None = None
     ) -> Problem:

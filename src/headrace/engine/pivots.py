@@ -29,6 +29,13 @@ def as_unpivots(sql: str) -> tuple[str, list[int]]:
     return spliced(sql, edits), grown
 
 
+def is_lone_pivot(sql: str) -> bool:
+    """Whether a query is one PIVOT statement, so that nothing in it uses the columns it makes."""
+    words = re.findall(r"\b(?:pivot\w*|order|union|except|intersect)\b|\S", masked(sql).lower())
+    keywords = [word for word in words if len(word) > 1]
+    return keywords == words[:1] == ["pivot"]
+
+
 def _clauses(words: list[tuple[str, int, int]]) -> list[tuple[str, int, int]]:
     """A PIVOT statement's own ON, USING and GROUP BY: not those of a join that it pivots."""
     depth, closed = 0, False

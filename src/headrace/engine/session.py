@@ -65,19 +65,22 @@ class Session(Connection):
         return self.anchored(query)
 
     def anchored(self, query: Query) -> str:
-        """The query's SQL, reading its files from the project's folder.
+        """The query's SQL, reading its files from its project's folder.
 
-        DuckDB looks there only after the current directory, so a path that exists in both is
-        made absolute.
+        DuckDB tries the current folder and then this session's, so a path is made absolute
+        wherever that could find another file.
         """
-        shadowed = [
-            (file.start, file.end, literal(os.path.join(glob.escape(str(self.root)), file.pattern)))
+        root = self.lake.folder.outside(query.folder) if query.folder else self.root
+        if not query.files or root == Path.cwd():
+            return query.sql
+        base = glob.escape(str(root))
+        is_searched = root == self.root and "," not in base
+        absolute = [
+            (file.start, file.end, literal(os.path.join(base, os.path.expanduser(file.pattern))))
             for file in query.files
-            if not os.path.isabs(file.pattern)
-            and not self.root.samefile(".")
-            and glob.glob(file.pattern, recursive=True)
+            if not is_searched or glob.glob(file.pattern, recursive=True)
         ]
-        return spliced(query.sql, shadowed)
+        return spliced(query.sql, absolute)
 
     def settled(self, sql: str) -> Rows:
         """Run a SELECT now and keep its rows, for one whose columns depend on them."""
@@ -184,7 +187,10 @@ class Session(Connection):
         # DuckDB looks a view's bare names up in the view's own schema.
         self._schema(database, query.namespace)
         name = f"{database}.{quote(query.namespace)}.{quote(f'./{next(self._numbers)}')}"
-        body = subquery(selected(query.select, self.anchored(query)))
+        body = self.anchored(query)
+        for select in query.selects:
+            body = selected(select, body)
+        body = subquery(body)
         if query.dynamic:  # DuckDB has no views whose columns depend on the data.
             with self._using(database, query.namespace):
                 self.execute(f"CREATE TABLE {name} AS FROM {body}")

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import duckdb
 
+from headrace.engine.connection import offline_database
 from headrace.graph.errors import DataError, ProjectError, did_you_mean
 from headrace.graph.names import quote
 from headrace.graph.schema import Column
@@ -55,33 +56,30 @@ class Type(NamedTuple):
 
 
 _PARSER_LOCK = threading.Lock()
+_parser = cache(offline_database)
 
 
-@cache
-def _parser() -> duckdb.DuckDBPyConnection:
-    offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
-    return duckdb.connect(config={"threads": 1, **offline})
+def _parsed(spelling: str) -> duckdb.sqltypes.DuckDBPyType:
+    try:
+        with _PARSER_LOCK:
+            return _parser().sqltype(spelling)
+    except duckdb.Error as error:
+        hint = did_you_mean(spelling, _NATIVE | set(_STORED), str(error).partition("\n")[0])
+        raise ProjectError(f'"{spelling}" is not a type.{hint}') from None
 
 
 @cache
 def canonical(spelling: str) -> str:
     """DuckDB's own spelling of a type that a user wrote, such as INTEGER for `int`."""
-    if spelling.upper() in _NATIVE - {"DECIMAL"}:
-        return spelling.upper()
-    try:
-        with _PARSER_LOCK:
-            return str(_parser().sqltype(spelling))
-    except duckdb.Error:
-        hint = did_you_mean(spelling, _NATIVE | set(_STORED), "Write a type as DuckDB does.")
-        raise ProjectError(f'"{spelling}" is not a type.{hint}') from None
+    is_plain = spelling.upper() in _NATIVE - {"DECIMAL"}
+    return spelling.upper() if is_plain else str(_parsed(spelling))
 
 
 @cache
 def parse(sql: str) -> Type:
     if flat := _FLAT.fullmatch(sql):
         return Type(sql, flat[1], (), int(flat[2] or 0), int(flat[3] or 0))
-    with _PARSER_LOCK:
-        parsed = _parser().sqltype(sql)
+    parsed = _parsed(sql)
     kind = parsed.id.upper()
     children: list[tuple[str, Any]] = []
     if kind in ("LIST", "ARRAY"):

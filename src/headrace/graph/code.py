@@ -29,8 +29,10 @@ class Query(Struct, frozen=True, omit_defaults=True):
     signs: tuple[str, ...] = ()
     #: Whether its columns depend on the data, as those of a PIVOT without IN do.
     dynamic: bool = False
-    #: A select list over its result, which holds it to a contract.
-    select: str | None = None
+    #: Select lists over its result, innermost first, such as the one for a contract.
+    selects: tuple[str, ...] = ()
+    #: For a view of the lake, what its relative paths count from, as seen from the lake's folder.
+    folder: str | None = None
     #: The unstored queries that a view reads, each after those it reads itself.
     inlined: "tuple[tuple[TableName, Query], ...]" = ()
 

@@ -39,6 +39,14 @@ def literal(value: Scalar) -> str:
     return f"'{text}'"
 
 
+def parameter_value(value: Scalar) -> str:
+    """A literal that can stand only where a value can: it is no name, and no column's position."""
+    if isinstance(value, bool) or not isinstance(value, int):
+        return f"({literal(value)})"
+    kind = "INTEGER" if abs(value) < 2**31 else "BIGINT" if abs(value) < 2**63 else "HUGEINT"
+    return f"({literal(value)}::{kind})"
+
+
 class TableName(Struct, frozen=True, array_like=True):
     """`namespace.name`, spelled as written and compared without letter case."""
 

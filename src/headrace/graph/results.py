@@ -40,8 +40,9 @@ class RunResult(Struct, frozen=True):
     branch: str
     nodes: tuple[NodeResult, ...] = ()
     checks: tuple[CheckResult, ...] = ()
-    #: The tables that the commit changed or dropped.
+    #: The tables that the commit changed, and those that it dropped.
     published: tuple[str, ...] = ()
+    dropped: tuple[str, ...] = ()
     #: What is wrong beyond single nodes and checks, such as a compile error or a conflict.
     problems: tuple[Problem, ...] = ()
     #: In a dry run, the first rows of each model.

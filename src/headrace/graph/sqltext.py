@@ -16,6 +16,7 @@ _OPAQUE = re.compile(
       | (?P<name>"(?:[^"]|"")*+"?))""",
     re.VERBOSE | re.DOTALL,
 )
+_SPACED = str.maketrans({mark: f" {mark} " for mark in ",()"})
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
 
 
@@ -64,7 +65,7 @@ def essence(sql: str) -> str:
     words: list[str] = []
     for kind, start, end in spans(sql):
         if kind == "code":
-            words += sql[start:end].split()
+            words += sql[start:end].translate(_SPACED).split()
         elif kind != "comment":
             words.append(sql[start:end])
     return " ".join(words)

@@ -47,6 +47,10 @@ class Folder:
     def name(self, path: Path) -> str:
         return str(path.relative_to(self.root))
 
+    def outside(self, relative: str) -> Path:
+        """A folder that is named by its path from here, so that the two can move together."""
+        return Path(os.path.normpath(self.root / relative))
+
     def keep(self, file: Path, part: str) -> str:
         """Move a finished file into `data` or `cache` for good, and return its name."""
         target = self.root / part / f"{os.urandom(16).hex()}{file.suffix}"

@@ -142,5 +142,5 @@ class Result(Struct, frozen=True, omit_defaults=True):
     """What a node's code gave: the record that makes reuse possible."""
 
     table: TableVersion | ArrowTable
-    #: For unstored SQL, the select list of its contract, which a view of it must repeat.
-    select: str | None = None
+    #: For unstored SQL, the `Query.selects` with which a view of it gives the same rows.
+    selects: tuple[str, ...] = ()

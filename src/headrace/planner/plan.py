@@ -91,7 +91,7 @@ class _Planner:
         owner: Owner,
         cache: bool,
     ) -> None:
-        self._recipes = Recipes(project)
+        self._recipes = Recipes(project, lake)
         self._lake, self._snapshot, self._owner, self._cache = lake, snapshot, owner, cache
         self._standing = scope.standing
         #: None for what runs first: its readers then run too.

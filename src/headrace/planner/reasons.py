@@ -22,7 +22,7 @@ _CHANGES = {
 
 def why_it_runs(now: Fingerprint, before: Fingerprint | None, via: Collection[str] = ()) -> str:
     """`now` has an empty part for each input that runs first. `via` are signs in its sources."""
-    signs = [*(sign for sign in now.signs if not sign.endswith("cannot be reused")), *via]
+    signs = [*(sign for sign in now.signs if not sign.startswith(INPUT)), *via]
     if signs:
         return f"not reusable: {listed(signs, 3)}"
     if not before:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cache
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -13,8 +14,10 @@ from headrace.graph.names import TableName, fold
 from headrace.graph.nodes import Audit, Check, Node, label
 from headrace.graph.schema import Contract
 from headrace.graph.sqltext import essence
+from headrace.lake.lake import Lake
 from headrace.planner.files import Listing, list_files
 from headrace.project.loading import Project
+from headrace.project.python.signs import signs_in_text
 from headrace.workers.environments import packages
 
 INPUT = "input "
@@ -30,9 +33,7 @@ class Recipe(Struct, frozen=True):
 
     def fingerprint(self, identities: Identities) -> Fingerprint:
         inputs = {f"{INPUT}{fold(label(t))}": identities[t] or "" for t in self.reads}
-        signs = (
-            f"reads {label(t)}, which cannot be reused" for t in self.reads if not identities[t]
-        )
+        signs = (f"{INPUT}{label(t)} cannot be reused" for t in self.reads if not identities[t])
         return Fingerprint(self.own.parts | inputs, self.own.signs).with_signs(*signs)
 
 
@@ -43,9 +44,9 @@ def input_key(each: Input) -> str:
 
 
 class Recipes:
-    def __init__(self, project: Project) -> None:
-        self._project = project
-        self._files = cache(lambda pattern: list_files(project.config.root, pattern))
+    def __init__(self, project: Project, lake: Lake | None) -> None:
+        self._project, self._lake = project, lake
+        self._files = cache(list_files)
         self._packages = cache(packages)
         self._shared = {
             "engine": digest(headrace.__version__, ENGINE_VERSION),
@@ -79,10 +80,13 @@ class Recipes:
     def _query(self, code: SqlCode) -> Recipe:
         query = code.compiled
         queries: list[Query] = [query, *(inlined for _, inlined in query.inlined)]
-        files = tuple(self._files(file.pattern) for each in queries for file in each.files)
+        files = tuple(
+            self._files(self._root(each), file.pattern) for each in queries for file in each.files
+        )
         parts = {
             "code": digest(
-                [(essence(each.sql), each.select) for each in queries], [t.key for t in query.reads]
+                [(essence(each.sql), each.selects) for each in queries],
+                [t.key for t in query.reads],
             )
         }
         if code.parameters:
@@ -94,6 +98,11 @@ class Recipes:
             f"reads {each.pattern}, which cannot be tracked" for each in files if not each.digest
         ]
         return Recipe(Fingerprint(self._shared | parts).with_signs(*signs), query.reads, files)
+
+    def _root(self, query: Query) -> Path:
+        if query.folder and self._lake:
+            return self._lake.folder.outside(query.folder)
+        return self._project.config.root
 
     def _python(self, code: PythonCode) -> Recipe:
         project = self._project
@@ -112,6 +121,7 @@ class Recipes:
             *(f"reads a secret ({name})" for name in secrets),
             *(["may use the network (internet_access)"] if code.internet_access else []),
             *code.signs,
+            *(sign for name in used for sign in signs_in_text(str(values.get(name, "")))),
             *(sign for predicate in filters for sign in predicate.compiled.signs),
         ]
         return Recipe(Fingerprint(self._shared | parts).with_signs(*signs), tuple(code.reads))

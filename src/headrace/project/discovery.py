@@ -26,6 +26,11 @@ def model_files(config: Config, problems: list[Problem]) -> list[str]:
     if config.format != "bauplan":
         files += walk(root, "models")
         _refuse_unsupported(config, files, problems)
+        problems += [
+            Problem("Headrace reads no YAML under models/. Use the model's header.", Place(file))
+            for file in files
+            if file.startswith("models/") and file.endswith((".yml", ".yaml"))
+        ]
     files = [f for f in files if _is_code(f) and _SCOPED.isdisjoint(f.split("/"))]
     return list(dict.fromkeys([*files, *included_files(config, problems)]))
 
@@ -50,7 +55,7 @@ def walk(root: Path, folder: str) -> Iterator[str]:
 
 
 def _is_code(path: str) -> bool:
-    return path.lower().endswith((".sql", ".py")) and not os.path.basename(path).startswith(".")
+    return path.endswith((".sql", ".SQL", ".py")) and not os.path.basename(path).startswith(".")
 
 
 def _refuse_unsupported(config: Config, files: list[str], problems: list[Problem]) -> None:

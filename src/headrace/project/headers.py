@@ -10,6 +10,8 @@ from headrace.project.documents import MAX_NESTING
 from headrace.project.options import Options
 
 _DIRECTIVE = re.compile(r"--+\s*(?:headrace|bauplan)\s*:(.*)", re.IGNORECASE)
+_NEAR_DIRECTIVE = re.compile(r"(?:--+|/\*+)\s*(?:headrace|bauplan)[\s:]+[\w-]+\s*=", re.IGNORECASE)
+_HOW = "Write a header as `-- headrace: key=value`."
 _PAIR = re.compile(
     r"""[\s,]*([\w-]+)\s*=\s*("[^"]*"(?=[\s,]*(?:$|[\w-]+\s*=))|'[^']*'(?=[\s,]*(?:$|[\w-]+\s*=))|.*)"""
 )
@@ -44,6 +46,8 @@ def split_header(text: str, path: str) -> tuple[Options, SqlText]:
         for span in spans(text):
             if span.kind == "comment" and (line := _DIRECTIVE.match(text, span.start, span.end)):
                 _read_directive(line[1].rstrip(), sql.place(span.start), options)
+            elif _NEAR_DIRECTIVE.match(text, span.start, span.end):
+                raise ProjectError(_HOW, place=sql.place(span.start))
     return options, SqlText(text[start:], sql.place(start))
 
 
@@ -56,11 +60,13 @@ def _put(options: Options, key: str, value: object, place: Place) -> None:
 
 
 def _read_directive(line: str, place: Place, options: Options) -> None:
+    remark = next((s.start for s in spans(line) if line.startswith("--", s.start)), len(line))
+    line = line[:remark].rstrip()
     position = 0
     while line[position:].strip(" ,") or not position:
         pair = _PAIR.match(line, position)
         if not pair or not pair[2]:
-            raise ProjectError("Write a header as `-- headrace: key=value`.", place=place)
+            raise ProjectError(_HOW, place=place)
         key, value, position = pair[1].replace("-", "_").lower(), pair[2], pair.end()
         quoted = re.fullmatch(r"""\"[^"]*"|'[^']*'""", value)
         # A filter runs to the end of the line. Any other bare value ends where the next key starts.

@@ -46,7 +46,7 @@ class Reader:
         self.options = options
         self.problems = problems
         self._what = what
-        self._known: list[str] = []
+        self._known: dict[str, None] = {}
 
     def place(self, key: str) -> Place:
         return self.options.places.get(key, self.options.place)
@@ -55,7 +55,7 @@ class Reader:
         self.problems.append(Problem(message, self.place(key)))
 
     def raw(self, key: str) -> Any:
-        self._known.append(key)
+        self._known[key] = None
         return self.options.get(key)
 
     def take(self, key: str, kind: Any, required: bool = False) -> Any:

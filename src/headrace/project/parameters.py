@@ -70,6 +70,8 @@ def read_parameters(top: Reader) -> dict[str, Parameter]:
         if hasattr(default, "isoformat"):  # TOML's dates
             default = default.isoformat()
         kind = entry.take("type", Kind) or kind_of(default)
+        if kind == "str" and isinstance(default, int | float) and not isinstance(default, bool):
+            default = getattr(default, "spelling", str(default))
         # Bauplan keeps a secret here, encrypted with a key that only its service has.
         if entry.take("key", str) and kind == "secret":
             default = None

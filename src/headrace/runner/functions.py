@@ -9,7 +9,6 @@ from headrace.engine.errors import QueryError
 from headrace.engine.session import Session
 from headrace.graph.code import Input, PythonCode
 from headrace.graph.errors import DataError, ModelError, Place
-from headrace.graph.names import quote
 from headrace.graph.nodes import label
 from headrace.lake.objects import ArrowTable
 from headrace.planner.recipes import input_key
@@ -101,9 +100,7 @@ class Functions:
             path = session.lake.folder.path(table.path)
         else:
             if each.filter:
-                check_predicate(
-                    session, table.columns, each.filter.text.text, quote(each.table.name)
-                )
+                check_predicate(session, session.mount(each.table), each.filter.text.text)
             sql = (
                 session.open(each.filter.compiled)
                 if each.filter

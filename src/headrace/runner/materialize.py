@@ -9,10 +9,11 @@ from headrace.engine.errors import QueryError
 from headrace.engine.session import Session
 from headrace.graph.code import PythonCode, Query
 from headrace.graph.errors import DataError
-from headrace.graph.names import TableName
+from headrace.graph.names import TableName, quote
 from headrace.graph.nodes import Graph, Node, Writing, label
 from headrace.graph.schema import Columns
 from headrace.lake.objects import ArrowTable, Result, TableVersion
+from headrace.lake.snapshot import Snapshot
 from headrace.runner.functions import Functions
 from headrace.runner.outputs import Outputs
 from headrace.tables import unstored, writes
@@ -22,14 +23,10 @@ from headrace.tables.schemas import new_schema
 
 class Materializer:
     def __init__(
-        self, graph: Graph, session: Session, outputs: Outputs, functions: Functions
+        self, graph: Graph, base: Snapshot, session: Session, outputs: Outputs, functions: Functions
     ) -> None:
-        self._graph, self._session, self._outputs, self._functions = (
-            graph,
-            session,
-            outputs,
-            functions,
-        )
+        self._graph, self._base, self._session = graph, base, session
+        self._outputs, self._functions = outputs, functions
 
     def run(self, node: Node, on_line: Callable[[str], None]) -> tuple[Result, list[str]]:
         """The node's result, and any signs seen on the way that it cannot be reused."""
@@ -48,9 +45,10 @@ class Materializer:
             inputs = {label(table): tables[table].columns for table in node.reads}
             raise DataError(error.problem(node.code.text, sql, inputs)) from error
 
-    def accumulate(self, node: Node, new: Result, table: TableVersion | None) -> TableVersion:
+    def accumulate(self, node: Node, new: Result) -> TableVersion:
         """The table with a result's rows added, or put in place of those its filter names."""
         session, rows = self._session, self._session.scan(new.table)
+        table = self._base.get(node.table)
         table = None if table and table.view else table
         if not node.overwrite_filter:
             return writes.append(session, table, rows, node.table, node.partitioning)
@@ -60,16 +58,17 @@ class Materializer:
     def _sql(self, node: Node, query: Query, sql: str) -> Result:
         rows = self._bound(node, query, sql)
         fit = shape(node.name, rows.columns, node.contract)
+        selects = tuple(filter(None, (fit.select, _without_collations(query, fit.columns))))
         if not node.inline:
-            return Result(self._keep(node, fit.of(rows.sql)), fit.select)
-        query = replace(query, select=fit.select)
+            return Result(self._keep(node, fit.of(rows.sql)), selects)
+        query = replace(query, selects=selects)
         if node.kind == "model":
             query = self._self_contained(query)
             if fit.depends_on_values:  # Or the first to learn of it would be a reader of the view.
                 self._session.execute(
                     f"SELECT count(COLUMNS(*)) FROM {subquery(fit.of(rows.sql).sql)}"
                 )
-        return Result(TableVersion(new_schema(fit.columns), view=query), fit.select)
+        return Result(TableVersion(new_schema(fit.columns), view=query), selects)
 
     def _bound(self, node: Node, query: Query, sql: str) -> Rows:
         """The compiler's columns, unless the inputs have turned out otherwise than it thought."""
@@ -85,18 +84,20 @@ class Materializer:
         self, node: Node, code: PythonCode, on_line: Callable[[str], None]
     ) -> tuple[Result, list[str]]:
         session, path = self._session, self._session.scratch_path(".arrow")
-        declared = [field.name for field in node.contract.fields] if node.contract else []
+        table = self._base.get(node.table) if node.writing.accumulates else None
+        known = node.contract.fields if node.contract else table.columns if table else ()
+        declared = [column.name for column in known]
         try:
             reply = self._functions.call(code, on_line, path, declared)
             returned = session.describe(session.scan_arrow(path))
             fit = shape(node.name, returned.columns, node.contract)
             rows = fit.of(returned.sql)
             if fit.select or node.writing is Writing.TABLE:
-                table = self._keep(node, rows)
+                kept = self._keep(node, rows)
             else:
-                table = unstored.keep_file(session, rows, node.name, path, reply["value"])
+                kept = unstored.keep_file(session, rows, node.name, path, reply["value"])
             session.release_arrow(returned.sql)
-            return Result(table), reply["signs"]
+            return Result(kept), reply["signs"]
         finally:
             path.unlink(missing_ok=True)
 
@@ -122,6 +123,14 @@ class Materializer:
             (table, queries[table]) for table in self._graph.nodes if under and table in under
         )
         return replace(view, reads=tuple(reads), inlined=inlined)
+
+
+def _without_collations(query: Query, columns: Columns) -> str | None:
+    """A stored table has none, and a view must compare as the table would."""
+    texts = [quote(column.name) for column in columns if column.type == "VARCHAR"]
+    if not texts or "collate" not in query.sql.lower():
+        return None
+    return f"* REPLACE ({', '.join(f'decode(encode({text})) AS {text}' for text in texts)})"
 
 
 def _types(columns: Columns) -> list[tuple[str, str]]:

@@ -38,7 +38,7 @@ class Outputs:
             self.tables[node.table] = result.table
             is_unstored = node.writing is Writing.NONE and node.table not in self.standing
             if is_unstored and isinstance(node.code, SqlCode):
-                self.queries[node.table] = replace(node.code.compiled, select=result.select)
+                self.queries[node.table] = replace(node.code.compiled, selects=result.selects)
         if not node.writing.holds_rows:
             self._files[node.table] = self._files_of(recipe)
         self._identities[node.table] = identity(node, fingerprint, result)

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from headrace.engine.session import Session
-from headrace.graph.errors import ConflictError, HeadraceError, Problem
+from headrace.graph.errors import HeadraceError, Problem
 from headrace.graph.names import TableName
 from headrace.graph.results import Listener, Preview, RunResult, RunStarted
 from headrace.lake.commits import Changes, publish, stage
@@ -80,7 +80,7 @@ def run(
         if report.succeeded and not problems and not options.dry_run:
             try:
                 commit = publish(store, options.branch, base, changes, message, options.run_id)
-            except ConflictError as error:
+            except HeadraceError as error:
                 problems += error.problems
         result = RunResult(
             options.run_id,
@@ -89,7 +89,8 @@ def run(
             options.branch,
             tuple(report.nodes.values()),
             tuple(report.checks.values()),
-            tuple(sorted(map(str, changes))) if commit else (),
+            tuple(sorted(str(name) for name, version in changes.items() if commit and version)),
+            tuple(sorted(str(name) for name, version in changes.items() if commit and not version)),
             tuple(problems),
         )
         tables = commit or stage(

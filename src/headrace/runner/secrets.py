@@ -7,6 +7,9 @@ from urllib.parse import quote, quote_plus
 
 from headrace.project.loading import Project
 
+#: A table or a sample cuts long values short, so this much of a secret's start is hidden too.
+_TELLING_LENGTH = 12
+
 
 def masker(project: Project) -> Callable[[str], str]:
     """A function that hides each secret: as it is, as code often escapes it, and line by line."""
@@ -21,5 +24,19 @@ def masker(project: Project) -> Callable[[str], str]:
             *(quote(secret), quote_plus(secret)),
         )
     } - {""}
-    pattern = re.compile("|".join(map(re.escape, sorted(spellings, key=len, reverse=True))))
-    return (lambda text: pattern.sub("***", text)) if spellings else (lambda text: text)
+    ordered = sorted(spellings, key=len, reverse=True)
+    starts = re.compile("|".join(re.escape(spelling[:_TELLING_LENGTH]) for spelling in ordered))
+
+    def mask(text: str) -> str:
+        pieces, position = [], 0
+        while spellings and (match := starts.search(text, position)):
+            start = match.start()
+            pieces += [text[position:start], "***"]
+            position = start + max(_shared_length(s, text[start : start + len(s)]) for s in ordered)
+        return "".join([*pieces, text[position:]])
+
+    return mask
+
+
+def _shared_length(secret: str, text: str) -> int:
+    return next((i for i, letter in enumerate(text) if letter != secret[i]), len(text))

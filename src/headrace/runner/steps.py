@@ -1,14 +1,16 @@
 """Carrying out a plan's steps, and reporting each."""
 
+import os
 import time
+import traceback
 from functools import partial
 from typing import Literal
 
 from msgspec.structs import replace
 
 from headrace.engine.session import Session
-from headrace.graph.code import PythonCode
-from headrace.graph.errors import Cancelled, HeadraceError, Place, Problem, listed
+from headrace.graph.code import PythonCode, Query
+from headrace.graph.errors import Cancelled, HeadraceError, Place, Problem
 from headrace.graph.fingerprint import Fingerprint
 from headrace.graph.names import TableName, fold
 from headrace.graph.nodes import Audit, Expectation, Node, Writing
@@ -45,7 +47,7 @@ class Steps:
         codes += [s.check.code for s in plan.checks if s.runs and isinstance(s.check, Expectation)]
         planned = [code for code in codes if isinstance(code, PythonCode)]
         self._functions = Functions(plan.project, session, outputs, pool, planned)
-        self._materializer = Materializer(plan.graph, session, outputs, self._functions)
+        self._materializer = Materializer(plan.graph, base, session, outputs, self._functions)
         #: The stored models' versions that differ from the base commit's.
         self.staged: dict[TableName, TableVersion] = {}
         #: Files in the cache that no later run can use.
@@ -81,7 +83,7 @@ class Steps:
             rows = self._provide(step)
         except Cancelled:
             return Outcome.FAILED
-        except (HeadraceError, OSError) as error:
+        except Exception as error:
             message = _explained(error, node.name, node.place)
             seconds = time.perf_counter() - began
             self._report.node(NodeResult(node.id, "failed", step.reason, None, seconds, message))
@@ -109,9 +111,7 @@ class Steps:
         if result and node.kind == "model":
             self._remember(step, result, fingerprint)
             if step.writes:
-                result = Result(
-                    self._materializer.accumulate(node, result, self._base.get(node.table))
-                )
+                result = Result(self._materializer.accumulate(node, result))
             if node.writing is not Writing.NONE:
                 result = Result(self._stage(node, result, fingerprint))
         self._outputs.add(node, step.recipe, fingerprint, result)
@@ -138,6 +138,7 @@ class Steps:
         version = replace(
             result.table,
             schema=replace(result.table.schema, columns=columns),
+            view=result.table.view and self._located(result.table.view),
             description=node.description,
             owner=self._plan.owner,
             fingerprint=fingerprint,
@@ -146,13 +147,19 @@ class Steps:
             self.staged[node.table] = version
         return version
 
+    def _located(self, view: Query) -> Query:
+        """The view with the folder of its files, so that it can be read from anywhere."""
+        folder = os.path.relpath(self._plan.project.config.root, self._session.lake.folder.root)
+        inlined = tuple((name, self._located(query)) for name, query in view.inlined)
+        return replace(view, folder=folder if view.files else None, inlined=inlined)
+
     def _check(self, step: CheckStep) -> Outcome:
         check = step.check
         try:
             finding, signs = self._evaluate(step) if step.runs else (None, [])
         except Cancelled:
             return Outcome.FAILED
-        except (HeadraceError, OSError) as error:
+        except Exception as error:
             self._report.check(
                 CheckResult(check.id, "failed", _explained(error, check.name, check.place))
             )
@@ -175,10 +182,24 @@ class Steps:
             return violation(self._session, check, self._outputs.tables[check.table]), []
         self._report.started(check.id)
         reply = self._functions.call(check.code, partial(self._report.printed, check.id))
-        finding = f"Expectation {check.name} returned False for {listed(check.reads)}."
+        finding = f"Expectation {check.name} returned False."
         return None if reply["value"] else finding, reply["signs"]
 
 
-def _explained(error: HeadraceError | OSError, name: str, place: Place) -> str:
-    problems = error.at(place) if isinstance(error, HeadraceError) else [Problem(str(error), place)]
+def _explained(error: Exception, name: str, place: Place) -> str:
+    """Even a fault of Headrace's own fails one node, so that the run still ends in order."""
+    if isinstance(error, HeadraceError):
+        problems = error.at(place)
+    else:
+        trace = (
+            ""
+            if isinstance(error, OSError)
+            else f" Headrace itself is at fault ({_origin(error)})."
+        )
+        problems = (Problem(f"{type(error).__name__}: {error}.{trace}", place),)
     return "\n".join(f"{problem.place}: {name} failed: {problem.message}" for problem in problems)
+
+
+def _origin(error: Exception) -> str:
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{os.path.basename(frame.filename)}:{frame.lineno}"

@@ -1,5 +1,7 @@
 """Casts within a family of types, which keep every value or fail."""
 
+import re
+
 from headrace.engine.types import NULL, TIMESTAMPTZ, Type, parse
 from headrace.graph.names import fold, literal, quote
 from headrace.graph.schema import Column, field_type
@@ -21,6 +23,7 @@ _FAMILIES = (
     {"TIMESTAMP_S", "TIMESTAMP_MS", "TIMESTAMP", "TIMESTAMP_NS"},
     {TIMESTAMPTZ, "TIMESTAMPTZ_NS"},
 )
+_COARSE = r"\bTIMESTAMP_M?S\b"
 _DIGITS_OF_A_DOUBLE = 15
 
 
@@ -76,8 +79,9 @@ def lossless(column: Column, wanted: str) -> str:
         return f"CAST({value} AS {wanted})"
     # A decimal is a double's value if it is that double's shortest spelling.
     via = "::VARCHAR" if wanted == "DOUBLE" else ""
-    if not {column.type, wanted}.isdisjoint(("TIMESTAMP_S", "TIMESTAMP_MS")):
-        via = "::TIMESTAMP"  # DuckDB has no direct cast between these and nanoseconds.
+    for coarse in (column.type, wanted):  # DuckDB casts these to nanoseconds only in two steps.
+        if re.search(_COARSE, coarse):
+            via = "::" + re.sub(_COARSE, "TIMESTAMP", coarse)
     cast = f"TRY_CAST({value}{via} AS {wanted})"
     kept = f"TRY_CAST({cast}{via} AS {column.type}) IS NOT DISTINCT FROM {value}"
     opening = literal(

@@ -1,16 +1,13 @@
 """Predicates that users write to pick rows."""
 
-from headrace.engine.connection import Connection, no_rows, subquery
+from headrace.engine.connection import Connection, subquery
 from headrace.graph.errors import DataError
-from headrace.graph.schema import Columns
 
 
-def check_predicate(
-    connection: Connection, columns: Columns, predicate: str, alias: str = ""
-) -> None:
-    """Raise unless it is a condition on one row of these columns."""
+def check_predicate(connection: Connection, table: str, predicate: str) -> None:
+    """Raise unless it is a condition on one row of `table`, which is SQL that can follow FROM."""
     condition = subquery(predicate)
-    sql = f"SELECT {condition} FROM ({no_rows(columns)}) {alias} WHERE {condition} IS NULL"
+    sql = f"SELECT {condition} FROM {table} WHERE {condition} IS NULL"
     found = [column.type for column in connection.describe(sql).columns]
     if found != ["BOOLEAN"]:
         raise DataError(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from decimal import Decimal
 
 from headrace.engine import types
-from headrace.engine.connection import Connection
+from headrace.engine.connection import Connection, no_rows, subquery
 from headrace.engine.errors import QueryError
 from headrace.graph.errors import DataError, listed
 from headrace.graph.names import fold, quote
@@ -39,11 +39,11 @@ def check_overwrite_filter(
     connection: Connection, columns: Columns, spec: Sequence[Partition], predicate: str
 ) -> None:
     """Raise unless the predicate is a condition on partition columns alone."""
-    check_predicate(connection, columns, predicate)
+    check_predicate(connection, subquery(no_rows(columns)), predicate)
     used = {fold(partition.column) for partition in spec}
     allowed = tuple(column for column in columns if fold(column.name) in used)
     try:
-        check_predicate(connection, allowed, predicate)
+        check_predicate(connection, subquery(no_rows(allowed)), predicate)
     except QueryError:
         raise DataError(
             "overwrite_filter may use only the columns in partitioned_by: "

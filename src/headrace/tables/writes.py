@@ -52,6 +52,9 @@ def overwrite(
     predicate: str,
 ) -> TableVersion:
     """Replace the rows that a predicate holds for. Files with no such row are left alone."""
+    if table:  # In the table's types: an empty frame may have none of its own.
+        table = _evolved(table, rows, subject)
+        rows = aligned(rows, table.schema)
     partition_values(subject, rows.columns, partitioning)
     check_overwrite_filter(session, rows.columns, partitioning, predicate)
     strays = _outside(rows.sql, predicate)
@@ -62,7 +65,7 @@ def overwrite(
             f"out, or widen it.\n{sample_text(preview(session, Rows(strays, rows.columns)))}"
         )
     if table and table.manifests:
-        table = _without_rows(session, _evolved(table, rows, subject), predicate, subject)
+        table = _without_rows(session, table, predicate, subject)
     return append(session, table, rows, subject, partitioning)
 
 

@@ -21,6 +21,15 @@ from headrace.graph.fingerprint import digest
 from headrace.workers.pool import child_environment
 
 _READY = "ready"
+#: Packages from before NumPy 2 do not say that they cannot use it, and PyArrow does not say that
+#: it now needs it. Only importing them tells.
+_PROBE = """
+import importlib, importlib.util
+for name in ("pyarrow", "pandas", "scipy.sparse", "sklearn"):
+    if importlib.util.find_spec(name.partition(".")[0]):
+        importlib.import_module(name)
+"""
+_BEFORE_NUMPY_2 = ("numpy<2", "pyarrow<26")
 
 
 def interpreter(environment: Environment | None) -> Path:
@@ -96,10 +105,7 @@ class _Builder:
             self._notify(f"Building an environment: {environment}")
             shutil.rmtree(folder, ignore_errors=True)
             self._create(folder, _version(environment))
-            python = str(interpreter(environment))
-            install = ["pip", "install", "--compile-bytecode", "--python", python, "--"]
-            if (result := self._uv(*install, "pyarrow", *environment.packages)).returncode:
-                raise ModelError(f"Cannot install {environment}:\n{result.stdout}")
+            self._install(environment)
             settings = (folder / "pyvenv.cfg").read_text()
             (folder / _READY).write_text("".join(re.findall(r"version_info = (.*)", settings)))
             self._notify(f"Built an environment: {environment}")
@@ -119,6 +125,18 @@ class _Builder:
                 if self._stopped.wait(0.05):
                     raise Cancelled("Cancelled.") from None
 
+    def _install(self, environment: Environment) -> None:
+        python = str(interpreter(environment))
+        install = ["pip", "install", "--compile-bytecode", "--python", python, "--", "pyarrow"]
+        if (result := self._uv(*install, *environment.packages)).returncode:
+            raise ModelError(f"Cannot install {environment}:\n{result.stdout}")
+        probe = [python, "-I", "-c", _PROBE]
+        if self._call(probe).returncode:
+            self._uv(*install, *environment.packages, *_BEFORE_NUMPY_2)
+            if (result := self._call(probe)).returncode:
+                reason = result.stdout.rpartition("\n")[2]
+                raise ModelError(f"The packages of {environment} do not work together:\n{reason}")
+
     def _create(self, folder: Path, version: str) -> None:
         """From an interpreter that uv finds, else one of pyenv's, else one that uv downloads."""
         create = ["venv", "--no-project", str(folder), "--python"]
@@ -134,9 +152,11 @@ class _Builder:
     def _uv(self, *arguments: str) -> subprocess.CompletedProcess[str]:
         from uv import find_uv_bin
 
+        return self._call([find_uv_bin(), "--quiet", "--color", "never", *arguments])
+
+    def _call(self, command: list[str]) -> subprocess.CompletedProcess[str]:
         if self._stopped.is_set():
             raise Cancelled("Cancelled.")
-        command = [find_uv_bin(), "--quiet", "--color", "never", *arguments]
         with subprocess.Popen(
             command,
             # Away from the project, whose own uv settings would make a shared environment differ.

@@ -40,15 +40,18 @@ def child_environment() -> dict[str, str]:
 class _Worker:
     def __init__(self, python: Path, timezone: str) -> None:
         settings = {"TZ": timezone, "PYTHONHASHSEED": "0", "PYTHONIOENCODING": "utf-8:replace"}
+        lifeline, self._lifeline = os.pipe()
         # In a session of its own, it misses the terminal's Ctrl-C and ends with all it started.
         self._process = subprocess.Popen(
-            [python, "-u", "-c", _BOOTSTRAP, headrace.__file__],
+            [python, "-u", "-c", _BOOTSTRAP, str(lifeline), headrace.__file__],
+            pass_fds=[lifeline],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             env=child_environment() | settings,
             start_new_session=True,
         )
+        os.close(lifeline)
         process = self._process
         assert process.stdin and process.stdout and process.stderr
         self._requests, self._replies, self._output = process.stdin, process.stdout, process.stderr
@@ -104,6 +107,7 @@ class _Worker:
     def close(self) -> None:
         self.kill()
         self._process.wait()
+        os.close(self._lifeline)
         for pipe in (self._requests, self._replies, self._output):
             with suppress(BrokenPipeError):
                 pipe.close()

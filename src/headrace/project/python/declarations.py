@@ -17,7 +17,7 @@ from headrace.project.options import Options, Reader
 from headrace.project.python.arguments import read_argument
 from headrace.project.python.modules import Function, Modules
 from headrace.project.python.reach import Reaches
-from headrace.project.python.schemas import SchemaReader, annotated
+from headrace.project.python.schemas import SchemaReader, annotated, without_none
 from headrace.project.python.values import Evaluator, Expression
 
 _MENTIONS_SDK = re.compile("|".join(("headrace", *sdk.ALIASES)).encode())
@@ -46,6 +46,9 @@ def read_functions(
         decorators = reader.decorators(function)
         options = decorators.get("model", decorators.get("expectation"))
         if options is None:
+            if "python" in decorators and len(problems) == faults_before:
+                message = "@python needs @model() or @expectation() beside it."
+                problems.append(Problem(message, function.place))
             continue
         code = reader.code(function, options, decorators.get("python"))
         contract = reader.output_contract(function) if "model" in decorators else None
@@ -138,8 +141,10 @@ class _FunctionReader:
     def output_contract(self, function: Expression) -> Contract | None:
         with self._noting_faults():
             if function.node.returns:
-                kind, extras = annotated(self._evaluator, function.child(function.node.returns))
-                if extras or self._schemas.is_schema(self._evaluator.follow(kind)):
+                written, _ = without_none(self._evaluator, function.child(function.node.returns))
+                kind, extras = annotated(self._evaluator, written)
+                is_schema = self._schemas.is_schema(self._evaluator.follow(kind))
+                if extras or is_schema or self._evaluator.is_undefined(kind):
                     return self._schemas.contract(extras[0] if extras else kind)
         return None
 

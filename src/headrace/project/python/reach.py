@@ -6,17 +6,21 @@ that nothing reached refers to. So an edit to one model leaves the others in its
 
 import ast
 import hashlib
+import re
+from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
+from headrace.graph.errors import ProjectError
 from headrace.graph.fingerprint import digest
 from headrace.project.python.modules import Imported, Module, Modules, imports_of
 from headrace.project.python.schemas import SchemaReader
-from headrace.project.python.signs import find_signs
-from headrace.project.python.values import Evaluator, Expression
+from headrace.project.python.signs import Names, find_signs
+from headrace.project.python.values import Evaluator, Expression, External
 
 #: With one of these, a function can be reached by a name that is not written out.
-_REFLECTION = {"globals", "vars", "eval", "exec", "modules", "__subclasses__"}
+_REFLECTIVE_NAMES = {"globals", "locals", "dir", "vars", "eval", "exec"}
+_REFLECTIVE_ATTRIBUTES = {"modules", "__subclasses__", "__globals__", "f_globals"}
 _EVERYTHING = "*"
 
 
@@ -27,9 +31,9 @@ class Reach(NamedTuple):
 
 
 class _Statement:
-    def __init__(self, node: ast.stmt, imports: dict[str, Imported]) -> None:
+    def __init__(self, node: ast.stmt, scope: Names) -> None:
         self.node = node
-        self._imports = imports
+        self._scope = scope
         self._nodes = list(ast.walk(node))
         self.imports = [n for n in self._nodes if isinstance(n, ast.Import | ast.ImportFrom)]
 
@@ -37,7 +41,13 @@ class _Statement:
     def names(self) -> set[str]:
         names = {n.id for n in self._nodes if isinstance(n, ast.Name)}
         attributes = {n.attr for n in self._nodes if isinstance(n, ast.Attribute)}
-        return names if _REFLECTION.isdisjoint(names | attributes) else {_EVERYTHING}
+        if names & _REFLECTIVE_NAMES or attributes & _REFLECTIVE_ATTRIBUTES:
+            return {_EVERYTHING}
+        # A library may look a name up from text, as pandas does for "@name" in a query.
+        texts = (n.value for n in self._nodes if isinstance(n, ast.Constant))
+        return names.union(
+            *(re.findall(r"(?<=@)\w+|\w+(?=\()", t) for t in texts if isinstance(t, str))
+        )
 
     @cached_property
     def digest(self) -> str:
@@ -46,24 +56,39 @@ class _Statement:
     @cached_property
     def signs(self) -> list[str]:
         local = {name: origin for node in self.imports for name, origin in imports_of(node)}
-        return list(find_signs(self.node, self._imports | local))
+        return list(
+            find_signs(self.node, self._scope._replace(imports=self._scope.imports | local))
+        )
 
 
 class _File:
     def __init__(self, module: Module, evaluator: Evaluator) -> None:
-        everywhere = (
-            n for n in ast.walk(module.tree) if isinstance(n, ast.Import | ast.ImportFrom)
-        )
-        imports = {name: origin for node in everywhere for name, origin in imports_of(node)}
+        scope = _names_of(module, evaluator)
         self.text = module.text
         self.always: list[_Statement] = []
         self.definitions: dict[str, list[_Statement]] = {}
         for node in filter(_can_run, module.tree.body):
-            statement = _Statement(node, imports)
+            statement = _Statement(node, scope)
             if _is_inert(Expression(module, node), evaluator):
                 self.definitions.setdefault(getattr(node, "name", ""), []).append(statement)
             else:
                 self.always.append(statement)
+
+
+def _names_of(module: Module, evaluator: Evaluator) -> Names:
+    """What the names in a file stand for, even if they come by way of another of the project."""
+    nodes = list(ast.walk(module.tree))
+    statements = (node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom))
+    imports = {name: origin for node in statements for name, origin in imports_of(node)}
+    numbers = set()
+    for name in {node.id for node in nodes if isinstance(node, ast.Name)}:
+        with suppress(ProjectError):
+            match evaluator.follow(Expression(module, ast.Name(name))):
+                case External(name=origin) if evaluator.defines(module, name):
+                    imports[name] = Imported(origin)
+                case Expression(node=ast.Constant(value=int())):
+                    numbers.add(name)
+    return Names(imports, numbers)
 
 
 def _can_run(node: ast.stmt) -> bool:

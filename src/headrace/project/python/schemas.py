@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
 from headrace.graph.errors import ProjectError, did_you_mean, listed
@@ -34,6 +34,20 @@ def annotated(evaluator: Evaluator, annotation: Expression) -> tuple[Expression,
             first, *extras = map(target.child, target.node.slice.elts)
             return first, extras
     return annotation, []
+
+
+def without_none(evaluator: Evaluator, annotation: Expression) -> tuple[Expression, bool]:
+    """`T` of `T | None` or `Optional[T]`, and whether it was either."""
+    match annotation.node:
+        case (
+            ast.BinOp(left=kind, op=ast.BitOr(), right=ast.Constant(value=None))
+            | ast.BinOp(left=ast.Constant(value=None), op=ast.BitOr(), right=kind)
+        ):
+            return annotation.child(kind), True
+        case ast.Subscript(value=generic, slice=kind):
+            if evaluator.follow(annotation.child(generic)) == External("typing.Optional"):
+                return annotation.child(kind), True
+    return annotation, False
 
 
 def find_schema(modules: Modules, files: Sequence[str], name: str) -> Contract:
@@ -116,7 +130,13 @@ class SchemaReader:
             fields: dict[str, Field] = {}
             for base in self._bases(schema):
                 if isinstance(base, Expression) and isinstance(base.node, ast.ClassDef):
-                    fields |= {k: v for k, v in self._attributes(base).items() if k not in fields}
+                    inherited = self._attributes(base)
+                    # As in Python, a class's own field wins over that of a base it shares.
+                    fields |= {
+                        name: field
+                        for name, field in inherited.items()
+                        if name not in fields or fields[name] in self._overridden(base, name)
+                    }
             for statement in schema.node.body:
                 at = schema.child(statement)
                 match statement:
@@ -131,14 +151,26 @@ class SchemaReader:
             self._reading.remove(schema)
         return self._fields.setdefault(schema, fields)
 
+    def _overridden(self, schema: Expression, attribute: str) -> Iterator[Field | None]:
+        """What an attribute is in each of a class's ancestors."""
+        for base in self._bases(schema):
+            if isinstance(base, Expression) and base in self._fields:
+                yield self._fields[base].get(attribute)
+                yield from self._overridden(base, attribute)
+
     def _field(self, attribute: str, annotation: Expression) -> Field:
-        annotation, optional = self._without_none(annotation)
+        annotation, optional = without_none(self._evaluator, annotation)
         kind, extras = annotated(self._evaluator, annotation)
-        kind, inner_optional = self._without_none(kind)
+        kind, inner_optional = without_none(self._evaluator, kind)
         options: dict[str, Expression] = {}
         for extra in extras:
             if call := self._evaluator.call_to("TableField", extra):
                 options = self._evaluator.arguments(call, "TableField")
+            elif isinstance(extra.node, ast.Call):
+                callee = extra.child(extra.node.func)
+                if self._evaluator.is_undefined(callee) or self._evaluator.sdk_name(callee):
+                    written = ast.unparse(callee.node)
+                    raise extra.error(f"{written} is not defined. Import TableField from headrace.")
         name, doc = (self._option(options, key, str) for key in ("name", "doc"))
         nullable = self._option(options, "nullable", bool)
         if nullable is False and (optional or inner_optional):
@@ -159,20 +191,8 @@ class SchemaReader:
             raise options[key].error(f'"{key}" must be a {kind.__name__}, not {value!r}.')
         return value
 
-    def _without_none(self, annotation: Expression) -> tuple[Expression, bool]:
-        match annotation.node:
-            case (
-                ast.BinOp(left=kind, op=ast.BitOr(), right=ast.Constant(value=None))
-                | ast.BinOp(left=ast.Constant(value=None), op=ast.BitOr(), right=kind)
-            ):
-                return annotation.child(kind), True
-            case ast.Subscript(value=generic, slice=kind):
-                if self._evaluator.follow(annotation.child(generic)) == External("typing.Optional"):
-                    return annotation.child(kind), True
-        return annotation, False
-
     def _type(self, annotation: Expression, depth: int = 0) -> str | None:
-        target = self._evaluator.follow(self._without_none(annotation)[0])
+        target = self._evaluator.follow(without_none(self._evaluator, annotation)[0])
         name = target.sdk_name if isinstance(target, External) else None
         if name == "Any" or name in FIELD_TYPES:
             return FIELD_TYPES.get(name)
@@ -202,6 +222,9 @@ class SchemaReader:
 
     def _struct(self, reference: Expression) -> str:
         fields = self.contract(reference).fields
+        if strict := next((field for field in fields if field.nullable is False), None):
+            message = "Headrace does not support nullable=False inside a struct. Remove it."
+            raise ProjectError(message, place=strict.place)
         typed = (f"{quote(field.name)} {self._nested(field.type, reference)}" for field in fields)
         return f"STRUCT({', '.join(typed)})"
 

@@ -7,6 +7,7 @@ there is to go by. A false sign only costs a run, so these lists are generous.
 import ast
 import re
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 from headrace.project.python.modules import Imported
 
@@ -24,7 +25,7 @@ _NAMES: dict[str, str | None] = {
     **dict.fromkeys(
         ("os", "sys.argv", "sys.stdin", "platform", "getpass", "dotenv", "id"), _PROCESS
     ),
-    **dict.fromkeys(("subprocess", "psutil", "locale", "ctypes", "input"), _PROCESS),
+    **dict.fromkeys(("subprocess", "psutil", "locale", "ctypes", "input", "tempfile"), _PROCESS),
     **dict.fromkeys(
         ("socket", "http", "urllib", "urllib3", "requests", "httpx", "aiohttp"), _NETWORK
     ),
@@ -48,29 +49,36 @@ _METHODS = (
         re.compile(r"random\w*|rand[n]?|randint|shuffle|permutation|default_rng|uuid[147]|rvs"),
         _RANDOM,
     ),
-    (re.compile(r"environ|getenv|expanduser|expandvars"), _PROCESS),
+    (re.compile(r"environ|getenv|expanduser|expandvars|home|cwd"), _PROCESS),
     (
         re.compile(
             r"(read|scan)_(?!all$|next_batch$)\w+|from_(csv\w*|parquet|file|pretrained)|open(_\w+)?|load"
         ),
         _FILES,
     ),
-    (re.compile(r"r?glob|iterdir|exists|is_file|is_dir|stat"), _FILES),
+    (re.compile(r"r?glob|iterdir|exists|is_file|is_dir|l?stat"), _FILES),
 )
 _SAMPLERS = {"sample", "train_test_split"}
 _TEXTS = (
     (
         re.compile(
-            r"^\s*(now|today)\s*$|\b(now|today|ago)\s*\(|\bcurrent_(date|time|local)|\blocaltime",
+            r"^\s*(now|today)\s*$|\b(now|today|ago)\s*\(|current_(date|time|local)|\bage\s*\(|\blocaltime|transaction_timestamp",
             re.I,
         ),
         _CLOCK,
     ),
     (
-        re.compile(r"\b(random|uuid(v\d)?|gen_random_uuid)\s*\(|\b(using\s+|table)sample\b", re.I),
+        re.compile(
+            r"^random$|\b(random|uuid(v\d)?|gen_random_uuid)\s*\(|\b(using\s+|table)sample\b", re.I
+        ),
         _RANDOM,
     ),
-    (re.compile(r"\b(read_\w+|glob|parquet_\w+)\s*\(|\battach\s+(database\s+)?'", re.I), _FILES),
+    (
+        re.compile(
+            r"\b(read_\w+|glob|parquet_\w+)\s*\(|\b(attach(\s+database)?|from|join)\s+'", re.I
+        ),
+        _FILES,
+    ),
     (
         re.compile(
             r"\.(parquet|pq|[ct]sv|(nd)?jsonl?|arrow|feather|ipc|orc|avro|xlsx?|txt|(duck|d)?db|sqlite3?|np[yz]|pkl)\b",
@@ -82,40 +90,73 @@ _TEXTS = (
 _BUILTINS = {"open", "id", "input", "eval", "exec", "__import__"}
 
 
-def find_signs(statement: ast.stmt, imports: Mapping[str, Imported]) -> Iterator[str]:
-    """Each sign in a statement. `imports` says what its names stand for."""
+class Names(NamedTuple):
+    """What is known of the names in a statement."""
+
+    imports: dict[str, Imported]
+    #: Those that are constant whole numbers, and so can be seeds.
+    numbers: set[str]
+
+
+def find_signs(statement: ast.stmt, names: Names) -> Iterator[str]:
     pending: list[ast.AST] = [statement]
+    called: set[ast.AST] = set()
     while pending:
         node = pending.pop()
         if isinstance(node, ast.Name | ast.Attribute):
             parts, base = _dotted(node)
-            yield from _of_name(parts, imports)
+            yield from _of_name(parts, names.imports, node in called)
             pending += [base] if base else []
         elif isinstance(node, ast.Constant) and isinstance(node.value, str):
-            found = ((sign, regex.search(node.value)) for regex, sign in _TEXTS)
-            yield from (f"{sign} ({match[0].strip(' (')})" for sign, match in found if match)
-        elif not _is_harmless(node):
-            yield from _of_star_import(node) if isinstance(node, ast.ImportFrom) else ()
-            yield from _of_call(node, imports) if isinstance(node, ast.Call) else ()
-            annotations = (getattr(node, "annotation", None), getattr(node, "returns", None))
-            pending += [child for child in ast.iter_child_nodes(node) if child not in annotations]
+            yield from signs_in_text(node.value)
+        else:
+            if isinstance(node, ast.ImportFrom):
+                yield from _of_star_import(node)
+            if isinstance(node, ast.Call) and not _only_writes(node):
+                called.add(node.func)
+                yield from _of_call(node, names)
+            pending += _telling_children(node)
 
 
-def _is_harmless(node: ast.AST) -> bool:
-    """A docstring, or a file that is only written."""
+def signs_in_text(text: str) -> Iterator[str]:
+    """For a string that code may use as SQL, as a path or as a time."""
+    found = ((sign, regex.search(text)) for regex, sign in _TEXTS)
+    return (f"{sign} ({match[0].strip(' (')})" for sign, match in found if match)
+
+
+def _telling_children(node: ast.AST) -> list[ast.AST]:
+    """Less annotations, docstrings, and text that only names a column or a suffix."""
     match node:
         case ast.Expr(value=ast.Constant()):
-            return True
+            return []
+        case ast.Call() if _only_writes(node):
+            return []
+        case ast.Subscript(value=owner, slice=ast.Constant()):
+            return [owner]
+        case ast.Dict(keys=keys, values=values):
+            return [*(key for key in keys if key and not isinstance(key, ast.Constant)), *values]
+        case ast.Call(func=ast.Attribute(attr="endswith" | "ends_with"), args=[ast.Constant()]):
+            return [node.func]
+    annotations = (getattr(node, "annotation", None), getattr(node, "returns", None))
+    return [child for child in ast.iter_child_nodes(node) if child not in annotations]
+
+
+def _only_writes(call: ast.Call) -> bool:
+    match call:
         case ast.Call(func=ast.Name(id="open"), args=[_, ast.Constant(value=str(mode)), *_]):
             return set(mode).isdisjoint("r+x")
     return False
 
 
-def _of_call(call: ast.Call, imports: Mapping[str, Imported]) -> Iterator[str]:
+def _of_call(call: ast.Call, names: Names) -> Iterator[str]:
     name = getattr(call.func, "attr", None) or getattr(call.func, "id", None)
-    if name in _SAMPLERS and not any(k.arg in ("seed", "random_state") for k in call.keywords):
+    seeds = (k.value for k in call.keywords if k.arg in ("seed", "random_state"))
+    if name in _SAMPLERS and not any(
+        isinstance(getattr(seed, "value", None), int) or getattr(seed, "id", None) in names.numbers
+        for seed in seeds
+    ):
         yield f"takes a sample with no seed ({name})"
-    if isinstance(call.func, ast.Name) and name in _BUILTINS and name not in imports:
+    if isinstance(call.func, ast.Name) and name in _BUILTINS and name not in names.imports:
         yield f"{_NAMES[name]} ({name})"
 
 
@@ -136,7 +177,7 @@ def _dotted(node: ast.expr) -> tuple[list[str], ast.expr | None]:
     return ([node.id, *parts], None) if isinstance(node, ast.Name) else (["", *parts], node)
 
 
-def _of_name(parts: list[str], imports: Mapping[str, Imported]) -> Iterator[str]:
+def _of_name(parts: list[str], imports: Mapping[str, Imported], is_called: bool) -> Iterator[str]:
     first, *rest = parts
     if origin := imports.get(first):
         parts = [*origin.module.split("."), *([origin.name] if origin.name else []), *rest]
@@ -144,5 +185,6 @@ def _of_name(parts: list[str], imports: Mapping[str, Imported]) -> Iterator[str]
     if origin and (known := next((prefix for prefix in prefixes if prefix in _NAMES), None)):
         yield from [f"{_NAMES[known]} ({'.'.join(parts)})"] if _NAMES[known] else []
         return
-    for part in parts[1:]:
+    # On anything but a module, only a call counts: `prices.open` may be a column.
+    for part in parts[1:] if origin else parts[1:][-1:] if is_called else ():
         yield from (f"{sign} ({part})" for regex, sign in _METHODS if regex.fullmatch(part))

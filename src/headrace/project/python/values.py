@@ -1,6 +1,7 @@
 """The value of an expression in a declaration: literals, followed through names and imports."""
 
 import ast
+import builtins
 from dataclasses import dataclass
 from typing import Any
 
@@ -87,6 +88,17 @@ class Evaluator:
         except ProjectError:
             return None
         return target.sdk_name if isinstance(target, External) else None
+
+    def is_undefined(self, expression: Expression) -> bool:
+        """Whether it is a bare name that nothing defines. Python never evaluates annotations."""
+        node = expression.node
+        if not isinstance(node, ast.Name) or hasattr(builtins, node.id):
+            return False
+        return not self.defines(expression.module, node.id)
+
+    def defines(self, module: Module, name: str) -> bool:
+        at = Expression(module, module.tree)
+        return name in module.bindings or self._global(module, name, at, 0) is not None
 
     def call_to(self, name: str, expression: Expression) -> Expression | None:
         """The call that an expression stands for, if it is one of this name in the SDK."""

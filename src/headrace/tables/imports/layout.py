@@ -72,13 +72,26 @@ def _layout(sample: str, delimiter: str, skip: int | None) -> tuple[tuple[int, .
 def _header_index(rows: list[list[str]], filled: list[int], width: int) -> int:
     """Past blank rows and titles: rows of one cell, above a header of several names."""
     first = next((index for index, cells in enumerate(filled) if cells), 0)
-    for index in range(first, len(rows)):
-        if filled[index] > 1:
-            names = (cell.strip() for cell in rows[index] if cell.strip())
-            is_header = len(rows[index]) == width and not any(name[0].isdigit() for name in names)
-            is_title = bool(rows[first][0].strip()) and (index + 1 < len(rows) or index > first + 1)
-            return index if is_header and is_title else first
+    index = next((i for i in range(first, len(rows)) if filled[i] > 1), first)
+    if index == first or len(rows[index]) != width or not rows[first][0].strip():
+        return first
+    if _has_numbers(rows[index]):
+        return first
+    # A header of one column, above values that happen to hold the delimiter, looks much the same.
+    stands_apart = index > first + 1 or len(rows[first]) > 1 or rows[first][0].startswith("sep=")
+    has_data = any(map(_has_numbers, rows[index + 1 :])) or (width > 2 and rows[index + 1 :])
+    if stands_apart or has_data:
+        return index
+    if rows[index + 1 :] and all(len(row) == width for row in rows[index:] if row):
+        raise DataError(
+            f'Nothing tells whether "{rows[first][0][:40]}" is a title or the name of its one '
+            "column. Pass --skip 1 for a title, or --skip 0."
+        )
     return first
+
+
+def _has_numbers(row: list[str]) -> bool:
+    return any(cell.strip()[:1].isdigit() for cell in row)
 
 
 def _name(cell: str) -> str:

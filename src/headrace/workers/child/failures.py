@@ -5,6 +5,7 @@ import traceback
 
 from headrace.workers.child.protocol import Failure, Job
 from headrace.workers.child.values import BadResult
+from headrace.workers.child.watch import NetworkBlocked
 
 _MOST_FRAMES = 8
 
@@ -16,13 +17,18 @@ def describe(error: BaseException, job: Job, blocked: Exception | None) -> Failu
         for frame, line in traceback.walk_tb(error.__traceback__)
         if frame.f_code.co_filename in sources
     ]
-    message = str(blocked or error) if blocked or isinstance(error, BadResult) else _summary(error)
+    message = str(error) if isinstance(error, BadResult | NetworkBlocked) else _summary(error)
+    if blocked and blocked is not error:  # A library may have turned it into another error.
+        message += f"\n  Before that: {blocked}"
     for path, line, function in frames[-_MOST_FRAMES:]:
         text = job["sources"][path].split("\n")[line - 1].strip()
         message += f"\n  {path}:{line} in {function}: {text}"
     innermost, line, _ = frames[-1] if frames else (None, 0, None)
     return Failure(
-        message=message, path=innermost, line=line, assertion=isinstance(error, AssertionError)
+        message=message.encode(errors="backslashreplace").decode(),
+        path=innermost,
+        line=line,
+        assertion=isinstance(error, AssertionError),
     )
 
 

@@ -1,5 +1,7 @@
 """A worker: it runs one job after another until its parent goes away."""
 
+import contextvars
+import fcntl
 import inspect
 import json
 import os
@@ -7,14 +9,13 @@ import queue
 import signal
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import IO, Any
 
 import headrace
 from headrace.sdk import ALIASES
 from headrace.workers.child import values
 from headrace.workers.child.failures import describe
+from headrace.workers.child.isolation import restoring_process
 from headrace.workers.child.modules import ProjectModules
 from headrace.workers.child.protocol import Job, Reply
 from headrace.workers.child.watch import Watch
@@ -25,14 +26,26 @@ def main() -> None:
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
+    _die_with_parent(int(sys.argv.pop()))
     sys.modules.update(dict.fromkeys(ALIASES, headrace))
     jobs: queue.SimpleQueue[Job] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(requests, jobs), daemon=True).start()
     watch = Watch()
     while True:
-        reply = _run(jobs.get(), watch)
+        # A new context has none of the settings of `decimal` or NumPy that an earlier job made.
+        reply = contextvars.Context().run(_run, jobs.get(), watch)
         replies.write(json.dumps(reply) + "\n")
         replies.flush()
+
+
+def _die_with_parent(lifeline: int) -> None:
+    """Have Linux end this process group when a pipe that the parent holds open closes.
+
+    `_listen` does so too, anywhere, but only once native code lets go of the GIL.
+    """
+    os.set_inheritable(lifeline, False)
+    fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpgrp())
+    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
 
 
 def _listen(requests: IO[bytes], jobs: "queue.SimpleQueue[Job]") -> None:
@@ -44,7 +57,7 @@ def _listen(requests: IO[bytes], jobs: "queue.SimpleQueue[Job]") -> None:
 def _run(job: Job, watch: Watch) -> Reply:
     reply = Reply(value=0, failure=None, signs=[], spent=False)
     modules = ProjectModules(job["root"], job["path"], job["sources"])
-    with _restoring_process(job["root"]), modules, watch.during(job) as seen:
+    with restoring_process(job), modules, watch.during(job) as seen:
         try:
             function = getattr(modules.load(), job["function"])
             arguments = {name: values.read(table) for name, table in job["tables"].items()}
@@ -65,17 +78,3 @@ def _call(function: Any, arguments: dict[str, object]) -> object:
     parameters = inspect.signature(function).parameters.values()
     leading = [arguments.pop(p.name, p.default) for p in parameters if p.kind is p.POSITIONAL_ONLY]
     return function(*leading, **arguments)
-
-
-@contextmanager
-def _restoring_process(root: str) -> Iterator[None]:
-    """Undo what one function commonly changes, so that the next does not depend on it."""
-    environment, streams = dict(os.environ), (sys.stdout, sys.stderr)
-    os.chdir(root)
-    try:
-        yield
-    finally:
-        sys.stdout, sys.stderr = streams
-        if os.environ != environment:
-            os.environ.clear()
-            os.environ.update(environment)

@@ -25,7 +25,7 @@ def installed_folders() -> tuple[str, ...]:
 def _compiled(source: str, path: str) -> CodeType:
     # Annotations stay unevaluated: they may name what the environment lacks or the file omits.
     flags = __future__.annotations.compiler_flag
-    code: CodeType = compile(source, path, "exec", flags, dont_inherit=True)
+    code: CodeType = compile(source, path, "exec", flags, dont_inherit=True, optimize=0)
     return code
 
 

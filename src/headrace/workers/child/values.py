@@ -1,11 +1,13 @@
 """Tables into a function, and whatever it returns into an Arrow file."""
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
 
 from headrace.workers.child.protocol import TableArgument
+from headrace.workers.child.rows import table_of
 
 _BATCH_ROWS = 122_880
 _MAX_DECIMAL_DIGITS = 38
@@ -54,12 +56,24 @@ def _reader(result: Any, declared: list[str]) -> pa.RecordBatchReader:
         result = result.collect()
     try:
         if isinstance(result, list) and all(isinstance(row, Mapping) for row in result):
-            result = _from_rows(result, declared)
+            result = table_of(result, declared)
         elif _library(result) == "pandas" and hasattr(result, "columns"):
-            # A named index holds data, as after groupby. An unnamed one only numbers the rows.
-            named = [name for name in result.index.names if name not in (None, *result.columns)]
-            frame = result.reset_index(named) if named else result
+            # An index holds data, as after groupby, unless it only numbers the rows.
+            index = result.index
+            numbers_rows = index.names == [None] and (index.dtype.kind in "iu" or index.empty)
+            is_repeated = set(index.names) <= set(result.columns)
+            frame = result if numbers_rows or is_repeated else result.reset_index()
             result = pa.Table.from_pandas(frame, preserve_index=False)
+        elif not hasattr(result, "__arrow_c_stream__") or not hasattr(
+            pa.RecordBatchReader, "from_stream"
+        ):
+            # Versions of Polars, DuckDB and PyArrow from before Arrow's own protocol.
+            convert = getattr(result, "to_arrow", None) or getattr(result, "to_arrow_table", None)
+            result = convert() if convert else result
+        if isinstance(result, pa.RecordBatch):
+            result = pa.Table.from_batches([result])
+        if isinstance(result, pa.Table):
+            return result.to_reader()
         if isinstance(result, pa.RecordBatchReader):
             return result
         if hasattr(result, "__arrow_c_stream__"):
@@ -75,16 +89,6 @@ def _reader(result: Any, declared: list[str]) -> pa.RecordBatchReader:
     )
 
 
-def _from_rows(rows: list[Mapping[str, object]], declared: list[str]) -> pa.Table:
-    columns = {}
-    for name in {name: None for row in rows for name in row} or declared:
-        try:
-            columns[name] = pa.array([row.get(name) for row in rows])
-        except (pa.ArrowException, OverflowError) as error:
-            raise BadResult(f'The values of "{name}" do not make one column: {error}') from None
-    return pa.table(columns)
-
-
 def _check_names(names: list[str]) -> None:
     if not names:
         raise BadResult("It returned no columns. Return an empty table that has its columns.")
@@ -97,21 +101,27 @@ def _check_names(names: list[str]) -> None:
         seen.add(folded)
 
 
-def _portable(column: str, of: pa.DataType) -> pa.DataType:
-    """A type that DuckDB reads without rounding, and that an IPC file holds across batches."""
-    kinds = pa.types
+def _portable(column: str, of: pa.DataType, encoded: bool = False) -> pa.DataType:
+    """A type that DuckDB reads without rounding, and that an IPC file holds across batches.
+
+    With `encoded`, the step before it: Arrow cannot decode a dictionary of views directly.
+    """
+    kinds, inner = pa.types, partial(_portable, column, encoded=encoded)
     if kinds.is_dictionary(of):
-        return _portable(column, of.value_type)
+        plain = {"string_view": pa.large_string(), "binary_view": pa.large_binary()}
+        values = plain.get(str(of.value_type)) or inner(of.value_type)
+        return pa.dictionary(of.index_type, values) if encoded else values
     if kinds.is_struct(of):
-        return pa.struct((field.name, _portable(column, field.type)) for field in of)
+        _check_names([field.name for field in of])
+        return pa.struct((field.name, inner(field.type)) for field in of)
     if kinds.is_map(of):
-        return pa.map_(_portable(column, of.key_type), _portable(column, of.item_type))
+        return pa.map_(inner(of.key_type), inner(of.item_type))
     if kinds.is_list(of) or kinds.is_large_list(of) or kinds.is_fixed_size_list(of):
-        element = _portable(column, of.value_type)
+        element = inner(of.value_type)
         return of if element == of.value_type else pa.large_list(element)
     if kinds.is_decimal(of):
-        digits = max(of.precision - min(of.scale, 0), of.scale)
-        return pa.decimal128(min(digits, _MAX_DECIMAL_DIGITS), max(of.scale, 0))
+        digits = min(max(of.precision - min(of.scale, 0), of.scale), _MAX_DECIMAL_DIGITS)
+        return pa.decimal128(digits, min(max(of.scale, 0), digits))
     if isinstance(of, pa.ExtensionType):
         raise BadResult(
             f'Column "{column}" has type {of.extension_name}. Convert it to a plain type.'
@@ -129,15 +139,9 @@ def _exact(field: pa.Field, array: pa.Array) -> pa.Array:
             raise pa.ArrowInvalid("an interval holds microseconds at the finest")
         if array.type == field.type:
             return array
-        if pa.types.is_dictionary(array.type):  # Decoding cannot take from view layouts.
-            array = array.dictionary.cast(_wide(field.type)).take(array.indices)
-        return array.cast(field.type)
+        return array.cast(_portable(field.name, array.type, encoded=True)).cast(field.type)
     except pa.ArrowException as error:
         raise BadResult(f'Column "{field.name}" cannot be kept exactly: {error}') from None
-
-
-def _wide(of: pa.DataType) -> pa.DataType:
-    return {"string_view": pa.large_string(), "binary_view": pa.large_binary()}.get(str(of), of)
 
 
 def _nanoseconds(array: pa.Array) -> Iterator[int]:

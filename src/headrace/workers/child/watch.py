@@ -66,7 +66,7 @@ class Watch:
             return
         elif event in _PROCESSES:
             seen.signs["starts another program"] = None
-        elif _reads_outside(event, arguments):
+        elif _reads_outside(event, arguments, job):
             seen.signs["reads files"] = None
 
 
@@ -80,13 +80,16 @@ def _generator_states() -> object:
     return states
 
 
-def _reads_outside(event: str, arguments: tuple[Any, ...]) -> bool:
+def _reads_outside(event: str, arguments: tuple[Any, ...], job: Job) -> bool:
     path = arguments[0]
     if isinstance(path, int) or path == ":memory:":
         return False
     if event == "open" and (arguments[2] & os.O_WRONLY or arguments[2] & os.O_EXCL):
         return False
-    return not os.fsdecode(path or ".").startswith((*installed_folders(), *_SYSTEM))
+    path = os.fsdecode(path or ".")
+    # Python opens the project's own source to show a warning.
+    is_source = path.removeprefix(os.path.join(job["root"], "")) in job["sources"]
+    return not is_source and not path.startswith((*installed_folders(), *_SYSTEM))
 
 
 def _is_import_machinery(frame: FrameType | None, job: Job) -> bool:
