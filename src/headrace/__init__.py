@@ -22,8 +22,8 @@ _HOMES = {
 
 def __getattr__(name: str) -> object:
     """Load each name on first use: a worker has none of the client's libraries."""
-    if name == "standard_expectations":
-        return import_module("headrace.standard_expectations")
+    if name in ("functions", "refs", "standard_expectations"):
+        return import_module(f"headrace.{name}")
     home = import_module(_HOMES.get(name, "headrace.sdk"))
     if name in _HOMES or name in (*home.__all__, "__all__"):
         return getattr(home, name)

@@ -6,7 +6,7 @@ import sys
 import click
 
 import headrace
-from headrace.cli import data, parameters, pipeline
+from headrace.cli import checks, data, lineage, parameters, pipeline
 from headrace.cli.invocation import Invocation, shared_options
 
 
@@ -23,7 +23,13 @@ def app() -> None:
     """
 
 
-for _command in (*pipeline.COMMANDS, *data.COMMANDS, parameters.parameter):
+for _command in (
+    *pipeline.COMMANDS,
+    *checks.COMMANDS,
+    lineage.lineage,
+    *data.COMMANDS,
+    parameters.parameter,
+):
     app.add_command(_command)
 
 

@@ -1,6 +1,7 @@
 """The options that work before or after a command, and how any command ends."""
 
 import functools
+import json
 import os
 import sys
 from collections.abc import Callable
@@ -21,6 +22,7 @@ _SHARED: dict[str, dict[str, Any]] = {
     "--lake": {"metavar": "DIR", "help": "The lake's folder, if not .headrace."},
     "--target": {"metavar": "NAME", "help": "A target of the project file."},
     "--param": {"metavar": "NAME=VALUE", "multiple": True, "help": "A parameter's value."},
+    "--vars": {"metavar": "JSON", "help": "Values over those in the project's [vars]."},
     "--json": {"is_flag": True, "help": "Print the result as JSON."},
     "--debug": {"is_flag": True, "help": "Show Headrace's own traceback on an error."},
 }
@@ -39,6 +41,13 @@ class Invocation:
         pairs = [pair.partition("=") for pair in self.given.get("--param", ())]
         return {name: value for name, _, value in pairs}
 
+    @property
+    def variables(self) -> dict[str, Any]:
+        with suppress(ValueError):
+            if isinstance(values := json.loads(self.given.get("--vars", "{}")), dict):
+                return values
+        raise click.UsageError("""--vars takes a JSON object, such as '{"region": "eu"}'.""")
+
     def client(self, listener: "Listener | None" = None, folder: str | None = None) -> "Client":
         from headrace.cli.progress import PlainProgress
         from headrace.client import Client
@@ -47,6 +56,9 @@ class Invocation:
             folder or self.given.get("--project-dir"),
             lake=self.given.get("--lake"),
             target=self.given.get("--target"),
+            variables=self.variables,
+            defer_to=self.given.get("--defer-to"),
+            defer_sources_to=self.given.get("--defer-sources-to"),
             listener=listener or PlainProgress(),
         )
 
@@ -75,24 +87,28 @@ class Invocation:
         sys.exit(1)
 
 
-def shared_options(*without: str) -> Callable[[Command], Command]:
-    def remember(context: click.Context, option: click.Parameter, value: Any) -> None:
-        given, name = context.ensure_object(Invocation).given, option.opts[0]
-        if isinstance(value, tuple) and value:
-            if not all(pair.find("=") > 0 for pair in value):  # Not quoted: it may be a secret.
-                raise click.UsageError(f"Write {name} NAME=VALUE.")
-            given[name] = (*given.get(name, ()), *value)
-        elif value == "":  # As from a shell variable that is not set.
-            raise click.UsageError(f"{name} is empty.")
-        elif value:
-            given[name] = value
+def _remember(context: click.Context, option: click.Parameter, value: Any) -> None:
+    given, name = context.ensure_object(Invocation).given, option.opts[0]
+    if isinstance(value, tuple) and value:
+        if not all(pair.find("=") > 0 for pair in value):  # Not quoted: it may be a secret.
+            raise click.UsageError(f"Write {name} NAME=VALUE.")
+        given[name] = (*given.get(name, ()), *value)
+    elif value == "":  # As from a shell variable that is not set.
+        raise click.UsageError(f"{name} is empty.")
+    elif value:
+        given[name] = value
 
+
+def client_option(name: str, **settings: Any) -> Callable[[Command], Command]:
+    """An option that the invocation keeps, in place of the command."""
+    return click.option(name, expose_value=False, callback=_remember, **settings)
+
+
+def shared_options(*without: str) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         for name, settings in reversed(_SHARED.items()):
             if name not in without:
-                command = click.option(name, expose_value=False, callback=remember, **settings)(
-                    command
-                )
+                command = client_option(name, **settings)(command)
         return command
 
     return decorate

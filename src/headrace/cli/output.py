@@ -36,8 +36,9 @@ def short_name(key: str) -> str:
     kind, _, name = key.partition(":")
     if kind != "audit":
         return name
-    audit, _, table, column = name.split(":", 3)
-    return f"{audit}({table}.{column})"
+    audit, _, attached = name.partition(":")
+    subject = ".".join(attached.split(":", 2)[1:])
+    return f"{audit}({subject})" if subject else audit
 
 
 def grid(header: Sequence[str], rows: Iterable[Sequence[object]], right: Sequence[int] = ()) -> str:

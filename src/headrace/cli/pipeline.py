@@ -2,13 +2,14 @@
 
 import copy
 import os
-import sys
 from pathlib import Path
 from typing import Any
 
 import click
 
-from headrace.cli.invocation import Command, Invocation, command_body
+from headrace.cli.invocation import Invocation, command_body
+from headrace.cli.options import run_options
+from headrace.cli.running import show_run
 
 _sql_analysis = click.option(
     "--no-sql-analysis",
@@ -20,44 +21,9 @@ _sql_analysis = click.option(
 )
 
 
-def _run_options(command: Command) -> Command:
-    options = (
-        click.option(
-            "--select",
-            "-s",
-            multiple=True,
-            metavar="SELECTOR",
-            help="Only these: orders, +orders, orders+, tag:daily.",
-        ),
-        click.option("--exclude", multiple=True, metavar="SELECTOR", help="Not these."),
-        click.option(
-            "--branch",
-            "--virtual-env",
-            "branch",
-            default="main",
-            metavar="NAME",
-            help="The branch. A new one starts from main.",
-        ),
-        click.option("--namespace", metavar="NAME", help="What bare table names mean."),
-        click.option("--no-cache", "cache", flag_value=False, default=True, help="Reuse nothing."),
-        click.option(
-            "--adopt",
-            multiple=True,
-            metavar="MODEL",
-            help="Take over the lake's table of this name.",
-        ),
-        click.option(
-            "--prune", is_flag=True, help="Drop the project's tables that no model stores."
-        ),
-    )
-    for option in reversed(options):
-        command = option(command)
-    return command
-
-
 @click.command()
 @click.argument("directory", required=False)
-@command_body("--lake", "--target", "--param")
+@command_body("--lake", "--target", "--param", "--vars")
 def init(invocation: Invocation, directory: str | None) -> None:
     """Write a small working project with its data.
 
@@ -131,7 +97,7 @@ def dag(invocation: Invocation, sql_analysis: bool) -> None:
 
 
 @click.command()
-@_run_options
+@run_options
 @command_body()
 def plan(invocation: Invocation, **options: Any) -> None:
     """Say what a build would run, and why.
@@ -139,14 +105,16 @@ def plan(invocation: Invocation, **options: Any) -> None:
     \b
     headrace plan --select orders+
     """
+    from headrace.cli.output import print_problems
     from headrace.cli.summaries import plan_summary
 
     planned = invocation.in_project().plan(parameters=invocation.parameters, **options)
+    print_problems(planned.problems)
     invocation.show(planned, lambda: plan_summary(planned))
 
 
 @click.command()
-@_run_options
+@run_options
 @click.option("--dry-run", is_flag=True, help="Run, check and show rows, but publish nothing.")
 @click.option(
     "--no-strict",
@@ -164,24 +132,7 @@ def build(invocation: Invocation, **options: Any) -> None:
     headrace build
     headrace build --branch try_this --param minimum_amount=10
     """
-    from headrace.cli.output import print_problems
-    from headrace.cli.progress import run_progress
-    from headrace.cli.summaries import run_problems, run_summary
-    from headrace.graph.results import BuildError
-
-    with run_progress() as progress:
-        try:
-            result = invocation.in_project(progress).build(
-                parameters=invocation.parameters, **options
-            )
-        except BuildError as error:
-            result = error.result
-    for message in run_problems(result):
-        click.echo(message, err=True)
-    print_problems(result.problems)
-    invocation.show(result, lambda: run_summary(result))
-    if result.status == "failed":
-        sys.exit(1)
+    show_run(invocation, "build", options)
 
 
 run = copy.copy(build)

@@ -21,7 +21,8 @@ def line_for(event: Event) -> str | None:
         case Printed():
             return f"{click.style(f'[{short_name(event.id)}]', fg='cyan')} {event.line}"
         case NodeResult(status="built"):
-            rows = "view" if event.rows is None else counted(event.rows, "row")
+            kind = "function" if event.id.startswith("function:") else "view"
+            rows = kind if event.rows is None else counted(event.rows, "row")
             return _line(event, f"{rows}, {event.seconds:.2f} s, {event.reason}")
         case NodeResult(status="skipped"):
             return _line(event, event.reason)

@@ -12,7 +12,8 @@ from headrace.graph.results import RunResult
 
 def compile_summary(compiled: Compiled, written: str | None) -> str:
     kinds = Counter(node["kind"] for node in compiled.dag["nodes"])
-    parts = (counted(kinds["model"], "model"), counted(kinds["source"], "source"))
+    parts = [counted(kinds[kind], kind) for kind in ("model", "source")]
+    parts += [counted(kinds[kind], kind) for kind in ("seed", "function") if kinds[kind]]
     lines = [f"Compiled {', '.join(parts)} and {counted(len(compiled.dag['checks']), 'check')}."]
     if compiled.unbound:
         names = listed(map(short_name, compiled.unbound), 5)
@@ -69,6 +70,14 @@ def run_summary(result: RunResult) -> str:
     else:
         lines.append(f"{result.branch} is up to date, at commit {result.commit[:12]}.")
     return "\n".join(lines)
+
+
+def checks_summary(result: RunResult) -> str:
+    lines = [check.message for check in result.checks if check.status == "passed" and check.message]
+    tally = _tally("Checks", (check.status for check in result.checks))
+    if tally:
+        return "\n".join([*lines, f"{tally} ({result.seconds:.2f} s)"])
+    return "Failed." if result.status == "failed" else "There is nothing to check."
 
 
 def _tally(title: str, statuses: Iterable[str]) -> str:

@@ -9,13 +9,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from headrace.client.workspace import PathLike, Workspace
+from headrace.graph.csv import CsvOptions
 from headrace.graph.errors import LakeError
 from headrace.graph.names import TableName
 from headrace.graph.schema import Columns
 from headrace.lake.commits import publish
 from headrace.lake.objects import TableVersion
 from headrace.lake.refs import MAIN, branch_ref
-from headrace.tables.imports.options import CsvOptions
 
 ImportMode = Literal["create", "append", "replace"]
 

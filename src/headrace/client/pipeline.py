@@ -1,30 +1,21 @@
 """Checking, explaining and building the project."""
 
 import json
-import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-from headrace.client.workspace import PathLike, Workspace
-from headrace.graph.errors import HeadraceError, Problem, ProjectError
-from headrace.graph.names import checked_namespace
-from headrace.graph.nodes import Graph
-from headrace.graph.results import BuildError, RunResult
-from headrace.lake.lake import Lake
-from headrace.lake.objects import Owner
-from headrace.lake.refs import MAIN, branch_ref, resolve
-from headrace.lake.snapshot import Snapshot
-from headrace.project.config import Config
+from headrace.client.runs import Names, Request, Runs, compiled, lacking
+from headrace.client.workspace import PathLike
+from headrace.graph.errors import Problem, ProjectError
+from headrace.graph.results import RunResult
+from headrace.graph.updates import Bounds
+from headrace.lake.refs import MAIN, branch_ref
 
 if TYPE_CHECKING:
-    from headrace.planner.plan import Plan
-    from headrace.project.loading import Project
-
-Names = str | Sequence[str]
+    from headrace.compiler.tracing import Direction, Trace
 
 
 class Compiled(Struct, frozen=True):
@@ -67,18 +58,10 @@ class PlanSummary(Struct, frozen=True):
     #: The project's tables that no model stores any more. `prune` drops them.
     orphans: tuple[str, ...]
     prune: bool
+    problems: tuple[Problem, ...] = ()
 
 
-class _Request(Struct, frozen=True):
-    select: Names
-    exclude: Names
-    parameters: Mapping[str, object] | None
-    namespace: str | None
-    cache: bool
-    adopt: Names
-
-
-class Pipeline(Workspace):
+class Pipeline(Runs):
     def compile(
         self,
         *,
@@ -93,14 +76,14 @@ class Pipeline(Workspace):
         config = self._config(needs_project=True)
         with self._lake(config) as lake:
             snapshot = self._start_of(lake, branch) if lake else None
-            _, graph, _ = _compiled(config, snapshot, parameters, None, sql_analysis, "warning")
+            _, graph, _ = compiled(config, snapshot, parameters, sql_analysis, "warning")
         unbound = (
             node.id
             for table, node in graph.nodes.items()
             if node.kind == "model" and isinstance(node.code, SqlCode) and table not in graph.bound
         )
         name = "sqlbuild_dag.json" if config.format == "sqlbuild" else "headrace_dag.json"
-        warnings = _lacking(graph, "warning")
+        warnings = (*graph.problems, *lacking(graph, "warning"))
         return Compiled(
             artifact(graph, config.name), warnings, tuple(unbound), config.root / "target" / name
         )
@@ -108,6 +91,23 @@ class Pipeline(Workspace):
     def dag(self, *, parameters: Mapping[str, object] | None = None) -> dict[str, Any]:
         """The nodes, edges and checks, as the DAG artifact."""
         return self.compile(parameters=parameters).dag
+
+    def lineage(
+        self,
+        name: str,
+        *,
+        direction: "Direction" = "both",
+        parameters: Mapping[str, object] | None = None,
+        branch: str = MAIN,
+    ) -> "Trace":
+        """What a node, or a `node.column`, comes from and goes into."""
+        from headrace.compiler.tracing import trace
+
+        config = self._config(needs_project=True)
+        with self._lake(config) as lake:
+            snapshot = self._start_of(lake, branch) if lake else None
+            _, graph, _ = compiled(config, snapshot, parameters, True, "warning")
+        return trace(graph, name, direction)
 
     def plan(
         self,
@@ -120,11 +120,25 @@ class Pipeline(Workspace):
         cache: bool = True,
         adopt: Names = (),
         prune: bool = False,
+        full_refresh: bool = False,
+        allow_snapshot_full_refresh: bool = False,
+        start_cursor: object = None,
+        end_cursor: object = None,
     ) -> PlanSummary:
         """What `build` would run with these arguments, and why. It writes nothing."""
         branch_ref(branch)
-        config = self._config(needs_project=True)
-        request = _Request(select, exclude, parameters, namespace, cache, adopt)
+        config = self._config(needs_project=True, namespace=namespace)
+        request = Request(
+            select,
+            exclude,
+            parameters,
+            namespace,
+            cache,
+            adopt,
+            full_refresh,
+            allow_snapshot_full_refresh,
+            _bounds(start_cursor, end_cursor),
+        )
         with self._lake(config) as lake:
             plan = self._plan(
                 config, lake, self._start_of(lake, branch) if lake else None, request, prepare=False
@@ -134,11 +148,12 @@ class Pipeline(Workspace):
             tuple(
                 PlannedNode(step.node.id, "build" if step.works else "reuse", step.reason)
                 for step in plan.steps.values()
-                if step.node.kind == "model"
+                if step.node.kind != "source"
             ),
             tuple(PlannedCheck(s.check.id, "run" if s.runs else "reuse") for s in plan.checks),
             tuple(map(str, plan.orphans)),
             prune,
+            tuple(plan.warnings),
         )
 
     def build(
@@ -152,6 +167,10 @@ class Pipeline(Workspace):
         cache: bool = True,
         adopt: Names = (),
         prune: bool = False,
+        full_refresh: bool = False,
+        allow_snapshot_full_refresh: bool = False,
+        start_cursor: object = None,
+        end_cursor: object = None,
         dry_run: bool = False,
         strict: bool = True,
         memory_limit: str | None = None,
@@ -170,97 +189,34 @@ class Pipeline(Workspace):
             cache: False runs everything, changed or not.
             adopt: Models that may take over a table which was imported or is another project's.
             prune: Drop the project's tables that no model stores any more.
+            full_refresh: Build incremental models anew.
+            allow_snapshot_full_refresh: Confirm that for the snapshots which ask.
+            start_cursor: For a backfill, the time or number from which incremental models work.
+            end_cursor: Where they stop. It is not included.
             dry_run: Run and check, publish nothing, and give each model's first rows.
             strict: False makes an expectation that returns False a warning.
             memory_limit: For DuckDB, such as "2GB".
         """
-        from headrace.runner.run import INTERRUPTED, RunOptions, new_run_id, run
+        from headrace.runner.run import RunOptions, new_run_id
 
-        began = time.perf_counter()
-        options = RunOptions(new_run_id(), branch, dry_run, strict, prune, memory_limit)
-        request = _Request(select, exclude, parameters, namespace, cache, adopt)
-        result = RunResult(options.run_id, "failed", None, branch)
-        try:
-            branch_ref(branch)
-            config = self._config(needs_project=True)
-            with self._lake(config) as lake:
-                base = self._start_of(lake, branch) if lake else None
-                plan = self._plan(config, lake, base, request, prepare=True)
-                if lake and base:
-                    result = run(plan, lake, base, options, self._listener)
-            if not base:  # Only a project that compiles gets a lake.
-                with self._lake_for_writing(config) as lake:
-                    result = run(plan, lake, _first_commit(lake), options, self._listener)
-        except HeadraceError as error:
-            result = replace(result, problems=error.problems)
-        except KeyboardInterrupt:
-            result = replace(result, problems=() if result.commit else (INTERRUPTED,))
-        result = replace(result, seconds=round(time.perf_counter() - began, 3))
-        if result.status == "failed":
-            raise BuildError(result)
-        return result
-
-    def _plan(
-        self,
-        config: Config,
-        lake: Lake | None,
-        base: Snapshot | None,
-        request: _Request,
-        prepare: bool,
-    ) -> "Plan":
-        from headrace.planner import ownership
-        from headrace.planner.plan import make_plan
-        from headrace.planner.scope import gather
-        from headrace.planner.selection import select
-        from headrace.workers import environments
-
-        project, graph, owner = _compiled(
-            config, base, request.parameters, request.namespace, True, "error"
+        request = Request(
+            select,
+            exclude,
+            parameters,
+            namespace,
+            cache,
+            adopt,
+            full_refresh,
+            allow_snapshot_full_refresh,
+            _bounds(start_cursor, end_cursor),
         )
-        scope = gather(
-            graph, base, select(graph, _listed(request.select), _listed(request.exclude))
+        return self._run(
+            request,
+            RunOptions(
+                new_run_id(), branch, dry_run, strict, prune, memory_limit, previews=dry_run
+            ),
         )
-        adopted = ownership.adopted(scope, base, owner, _listed(request.adopt))
-        if prepare:
-            environments.prepare(scope.environments, self._notify)
-        plan = make_plan(project, graph, scope, lake, base, owner, request.cache)
-        return replace(plan, adopted=adopted, orphans=ownership.orphans(graph, base, owner))
 
 
-def _compiled(
-    config: Config,
-    snapshot: Snapshot | None,
-    parameters: Mapping[str, object] | None,
-    namespace: str | None,
-    sql_analysis: bool,
-    lacking: Literal["warning", "error"],
-) -> "tuple[Project, Graph, Owner]":
-    from headrace.compiler.compile import compile_project
-    from headrace.project.loading import load_project
-
-    override = checked_namespace(namespace) if namespace not in (None, config.namespace) else None
-    owner = Owner(config.identity, config.target, override)
-    project = load_project(
-        replace(config, namespace=override or config.namespace), parameters or {}
-    )
-    graph = compile_project(project, snapshot, owner, sql_analysis)
-    if graph.problems:
-        raise ProjectError(*graph.problems, *_lacking(graph, lacking))
-    return project, graph, owner
-
-
-def _lacking(graph: Graph, severity: Literal["warning", "error"]) -> tuple[Problem, ...]:
-    problems = {replace(p, severity=severity) for each in graph.lacking.values() for p in each}
-    return tuple(sorted(problems, key=lambda problem: (problem.place, problem.message)))
-
-
-def _first_commit(lake: Lake) -> Snapshot:
-    """The empty commit, which a plan made before there was a lake has read."""
-    snapshot = resolve(lake.store, MAIN)
-    while parent := snapshot.parent():
-        snapshot = parent
-    return snapshot
-
-
-def _listed(names: Names) -> Sequence[str]:
-    return [names] if isinstance(names, str) else names
+def _bounds(start: object, end: object) -> Bounds:
+    return Bounds(*(None if value is None else str(value) for value in (start, end)))

@@ -55,6 +55,8 @@ class Queries(Workspace):
 
     def _read(self, sql: str, ref: str, consume: "Callable[[Session, Rows], T]") -> T:
         from headrace.engine.session import Session
+        from headrace.workers.pool import WorkerPool
+        from headrace.workers.udfs import UdfCaller
 
         config = self._config()
         with self._lake(config) as lake:
@@ -62,7 +64,16 @@ class Queries(Workspace):
                 raise self._no_lake(config)
             snapshot = resolve(lake.store, ref) if lake else None
             tables = snapshot.get if snapshot else lambda _: None
-            with Session(lake, tables, config.root, config.timezone) as session:
+            with (
+                WorkerPool(config.timezone) as pool,
+                Session(
+                    lake,
+                    tables,
+                    config.root,
+                    config.timezone,
+                    python=UdfCaller(pool, config.root, self._notify),
+                ) as session,
+            ):
                 return session.interruptibly(
                     lambda: consume(session, self._rows(session, config, snapshot, sql, ref))
                 )
@@ -72,9 +83,11 @@ class Queries(Workspace):
     ) -> "Rows":
         from headrace.engine.analysis import analyze
 
-        if written := re.search(r"\b__(ref|source|seed)\s*\(", masked(sql)):
-            raise LakeError(f"__{written[1]} is for a project's files. Name the table: FROM orders")
-        analysis = analyze(session, sql, config.namespace)
+        if written := re.search(r"\b__(ref|source|seed|udf|table_fn)\s*\(", masked(sql)):
+            raise LakeError(
+                f"__{written[1]} is for a project's files. Use the plain name: FROM orders"
+            )
+        analysis = analyze(session, sql, config.namespace, snapshot.entry if snapshot else None)
         own = [name for name in analysis.reads if not _is_duckdbs(name)]
         for name in own:
             if not snapshot:

@@ -52,7 +52,11 @@ class CommitInfo(Struct, frozen=True):
 class Tables(Workspace):
     def get_tables(self, *, ref: str = MAIN) -> list[TableInfo]:
         with self._snapshot(ref) as (_, snapshot):
-            return [_info(e.name, v) for e in snapshot.entries() if (v := snapshot.get(e.name))]
+            return [
+                _info(e.name, v)
+                for e in snapshot.entries()
+                if not e.name.is_function and (v := snapshot.get(e.name))
+            ]
 
     def get_table(self, table: str, *, ref: str = MAIN) -> TableInfo:
         return _info(*self._version(table, ref))

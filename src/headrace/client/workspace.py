@@ -1,16 +1,19 @@
 """Finding the project and the lake that a call is about."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
 
 from headrace.graph.errors import LakeError, ProjectError
 from headrace.graph.results import Listener, Notice
 from headrace.lake import refs
 from headrace.lake.lake import Lake
 from headrace.lake.snapshot import Snapshot
-from headrace.project.config import Config, find_root, load_config, no_project
+from headrace.project.config import Choices, Config, find_root, load_config, no_project
 
 PathLike = str | os.PathLike[str]
 
@@ -24,6 +27,9 @@ class Workspace:
         *,
         lake: PathLike | None = None,
         target: str | None = None,
+        variables: Mapping[str, Any] | None = None,
+        defer_to: str | None = None,
+        defer_sources_to: str | None = None,
         listener: Listener | None = None,
     ) -> None:
         """
@@ -31,6 +37,9 @@ class Workspace:
             project_dir: The project's folder. By default, the nearest from the current one up.
             lake: The lake's folder, in place of HEADRACE_LAKE, the project file's or `.headrace`.
             target: One of the project file's targets.
+            variables: Values over those in the project's `[vars]`.
+            defer_to: The target whose tables stand in for models that are not selected.
+            defer_sources_to: The target whose managed sources are read.
             listener: Gets each event of a run, one at a time, from any thread.
         """
         here = Path.cwd()
@@ -39,16 +48,16 @@ class Workspace:
         if "://" in str(named):
             raise LakeError("Headrace supports only a folder as a lake, not an address.")
         self._named_lake = Path(named).expanduser().resolve() if named else None
-        self._target = target
+        self._choices = Choices(target, variables or {}, None, defer_to, defer_sources_to)
         self._listener: Listener = listener or (lambda _: None)
 
     def _notify(self, message: str) -> None:
         self._listener(Notice(message))
 
-    def _config(self, needs_project: bool = False) -> Config:
+    def _config(self, needs_project: bool = False, namespace: str | None = None) -> Config:
         if not self.project_dir.is_dir():
             raise ProjectError(f"{self.project_dir} is not a folder. Check --project-dir.")
-        config = load_config(self.project_dir, self._target)
+        config = load_config(self.project_dir, replace(self._choices, namespace=namespace))
         if needs_project and not config.file:
             raise no_project(self.project_dir)
         return config

@@ -3,10 +3,13 @@
 from collections import Counter
 from typing import Any
 
+from headrace.graph.checks import Audit, Check, Comparison, Freshness, Test
 from headrace.graph.code import PythonCode
+from headrace.graph.graph import Graph
 from headrace.graph.names import TableName, fold
-from headrace.graph.nodes import Audit, Check, Graph, Node, Writing
+from headrace.graph.nodes import Node, Writing
 from headrace.graph.schema import Columns, Contract, by_name
+from headrace.graph.updates import Custom, History
 
 Json = dict[str, Any]
 
@@ -16,6 +19,7 @@ _MATERIALIZATIONS = {
     Writing.TABLE: "table",
     Writing.APPEND: "incremental",
     Writing.OVERWRITE: "incremental",
+    Writing.UPDATE: "incremental",
 }
 
 
@@ -43,14 +47,16 @@ def artifact(graph: Graph, project_name: str) -> Json:
         "project_name": project_name,
         "nodes": sorted(nodes, key=lambda node: (node["kind"] != "source", node["id"])),
         "edges": [{"from_id": start, "to_id": end} for start, end in sorted(edges)],
-        "checks": sorted((_check(c, graph, ids) for c in graph.checks), key=lambda c: c["id"]),
+        "checks": sorted(
+            (_check(c, graph, ids) for c in graph.checks if not isinstance(c, Freshness)),
+            key=lambda c: c["id"],
+        ),
     }
 
 
 def _undeclared_sources(graph: Graph, declared: set[TableName]) -> dict[TableName, str]:
     """The lake tables that are read by their plain names, with a unique name for each."""
-    readers: list[Node | Check] = [*graph.nodes.values(), *graph.checks]
-    read = dict.fromkeys(table for reader in readers for table in reader.reads)
+    read = dict.fromkeys(table for reader in graph.readers for table in reader.reads)
     tables = [table for table in read if table not in graph.nodes and table not in declared]
     taken = Counter(fold(node.name) for node in graph.nodes.values() if node.kind == "source")
     taken.update(fold(table.name) for table in tables)
@@ -58,7 +64,7 @@ def _undeclared_sources(graph: Graph, declared: set[TableName]) -> dict[TableNam
 
 
 def _identity(kind: str, name: str, table: TableName | None) -> Json:
-    parts = [table.namespace, table.name] if table else [name]
+    parts = [table.namespace, table.name.removesuffix("()")] if table else [name]
     return {
         "id": f"{kind}:{name}",
         "kind": kind,
@@ -74,15 +80,30 @@ def _identity(kind: str, name: str, table: TableName | None) -> Json:
 
 
 def _node(node: Node, graph: Graph) -> Json:
-    is_model = node.kind == "model"
-    entry = _identity(node.kind, node.name, node.table if is_model else node.origin)
-    entry |= _present(path=node.place.path, description=node.description)
-    entry["columns"] = _columns(graph.schemas.get(node.table, ()), node.contract)
-    if is_model:
+    entry = _identity(node.kind, node.name, node.origin if node.kind == "source" else node.table)
+    entry |= _present(
+        path=node.place.path, description=node.description, meta=node.properties.get("meta")
+    )
+    if node.kind != "source":
         entry["tags"] = list(node.tags)
-        entry["materialization_type"] = _MATERIALIZATIONS[node.writing]
+    if routine := node.routine:
+        return entry | {
+            "language": "python" if routine.python else "sql",
+            "return_kind": "table" if routine.is_table else "scalar",
+            "arguments": _columns(routine.arguments, None),
+            "columns": _columns(routine.returns if routine.is_table else (), None),
+        }
+    entry["columns"] = _columns(graph.schemas.get(node.table, ()), node.contract)
+    if node.kind == "model":
+        entry["materialization_type"] = _materialization(node)
         entry["language"] = "python" if isinstance(node.code, PythonCode) else "sql"
     return entry
+
+
+def _materialization(node: Node) -> str:
+    if isinstance(node.update, Custom):
+        return node.update.name
+    return "snapshot" if isinstance(node.update, History) else _MATERIALIZATIONS[node.writing]
 
 
 def _columns(inferred: Columns, contract: Contract | None) -> list[Json]:
@@ -98,19 +119,30 @@ def _columns(inferred: Columns, contract: Contract | None) -> list[Json]:
 
 
 def _check(check: Check, graph: Graph, ids: dict[TableName, str]) -> Json:
+    checked = check.trial.subjects if isinstance(check, Test) else check.reads
     entry = {
         "id": check.id,
-        "kind": "audit" if isinstance(check, Audit) else "expectation",
+        "kind": check.id.partition(":")[0],
         "name": check.name,
-        "checked_asset_ids": [ids[table] for table in check.reads],
+        "checked_asset_ids": [ids[table] for table in checked],
         "path": check.place.path,
     }
-    if not isinstance(check, Audit):
+    if isinstance(check, Audit):
+        return entry | _present(
+            severity=check.severity,
+            attached_target_name=graph.nodes[check.table].name if check.table else None,
+            attached_column_name=check.column,
+        )
+    if not isinstance(check, Test):
         return entry
+    if check.kind == "sql_test":
+        return entry | {"mode": check.mode}
     return entry | {
-        "severity": check.severity,
-        "attached_target_name": graph.nodes[check.table].name,
-        "attached_column_name": check.column,
+        "assertion_names": [each.name for each in check.trial.checks if isinstance(each, Audit)],
+        "expected_model_names": [
+            each.name for each in check.trial.checks if isinstance(each, Comparison)
+        ],
+        "fixture_refs": list(check.trial.fixtures),
     }
 
 

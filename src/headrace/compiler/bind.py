@@ -7,11 +7,16 @@ from headrace.compiler.order import layers
 from headrace.engine import types
 from headrace.engine.errors import QueryError
 from headrace.engine.pivots import is_lone_pivot
-from headrace.graph.code import SqlCode
+from headrace.engine.routines import sample_call
+from headrace.graph.code import SeedCode, SqlCode
 from headrace.graph.errors import DataError
-from headrace.graph.nodes import Graph, Node, label
-from headrace.graph.schema import Column, Columns
+from headrace.graph.graph import Graph
+from headrace.graph.nodes import Node, label
+from headrace.graph.schema import Column, Columns, Contract, Field, by_name
+from headrace.graph.updates import Custom, History, cursor_of
 from headrace.tables.contracts import shape
+from headrace.tables.history import history_columns
+from headrace.tables.imports.seeds import read_seed
 from headrace.tables.schemas import evolved
 
 
@@ -32,19 +37,50 @@ def bind(graph: Graph, context: Context) -> Graph:
 
 def _bound(node: Node, context: Context) -> Columns | None:
     """What a node's query gives. None if it has none, or that is not known before it runs."""
-    if not isinstance(node.code, SqlCode) or not all(map(context.is_typed, node.reads)):
-        return None
-    session, query = context.session, node.code.compiled
-    sql = session.open(query)
+    session, code = context.session, node.code
     try:
+        if isinstance(code, SeedCode):
+            return read_seed(session, code, node.contract, lambda _: None).columns
+        if not isinstance(code, SqlCode) or not node.sql_analysis:
+            return None
+        if cursor := cursor_of(node.update):
+            session.set_cursor(
+                *["0::BIGINT" if cursor.type == "integer" else "TIMESTAMP 'epoch'"] * 2
+            )
+        columns = bound_query(node.id, code, context)
+        if columns and node.routine and node.routine.is_table:
+            fields = tuple(Field(c.name, node.place, c.type) for c in node.routine.returns)
+            shape(node.name, columns, Contract(fields, "refuse", "any", ordered=False))
+        return columns
+    except DataError as error:
+        context.problems += error.at(node.place)
+        return None
+
+
+def bound_query(reader: str, code: SqlCode, context: Context) -> Columns | None:
+    """A query's columns. None if they cannot be known, or if it is broken, which is noted."""
+    if not all(map(context.is_typed, code.reads)):
+        return None
+    session, query = context.session, code.compiled
+    routine, sql = query.routine, None
+    if routine and routine.python:
+        return routine.returns
+    try:
+        if routine:
+            return session.describe(
+                sample_call(session.definitions.body(routine, query), routine)
+            ).columns
+        sql = session.open(query)
         columns = session.describe(sql).columns
     except QueryError as error:
-        inputs = {label(table): context.schemas[table] for table in node.reads}
-        problem = error.problem(node.code.text, sql, inputs)
+        inputs = {
+            label(table): context.schemas[table] for table in code.reads if not table.is_function
+        }
+        problem = error.problem(code.text, sql, inputs)
         if error.lacks_file:
-            context.lacking[node.id].append(problem)
+            context.lacking[reader].append(problem)
         # Over empty tables, a PIVOT lacks the columns that it will make. So may what follows it.
-        elif not query.dynamic or error.lacks_function or is_lone_pivot(sql):
+        elif not query.dynamic or error.lacks_function or is_lone_pivot(query.sql):
             context.problems.append(problem)
         return None
     return None if query.dynamic else columns
@@ -52,6 +88,8 @@ def _bound(node: Node, context: Context) -> Columns | None:
 
 def _schema(node: Node, bound: Columns | None, context: Context) -> Columns | None:
     """The columns that the node's readers will see."""
+    if node.routine or isinstance(node.update, Custom):
+        return None
     if bound:
         columns = shape(node.name, bound, node.contract).columns
     elif node.contract and node.contract.others == "refuse":
@@ -62,8 +100,16 @@ def _schema(node: Node, bound: Columns | None, context: Context) -> Columns | No
     if not node.inline:
         for column in typed:
             types.stored(column)
-    table = context.in_lake(node.table) if node.writing.accumulates else None
+    if isinstance(node.update, History) and typed == columns:
+        columns = history_columns(node.update, columns, node.name)
+    table = context.in_lake(node.table) if node.writing.accumulates or node.update else None
     if not table or table.view:
         return columns
+    if node.update:  # What becomes of a changed column is settled when it runs.
+        new = by_name(columns)
+        return (
+            *columns,
+            *(column for key, column in by_name(table.columns).items() if key not in new),
+        )
     whole = evolved(table.schema, typed, node.table).columns
     return whole if typed == columns else None

@@ -5,18 +5,20 @@ from msgspec.structs import replace
 from headrace.compiler.bind import bind
 from headrace.compiler.context import Context
 from headrace.compiler.contracts import check_contracts
+from headrace.compiler.cursors import link_cursors
 from headrace.compiler.declare import declare
 from headrace.compiler.expand import expand
 from headrace.compiler.lineage import follow_lineage
 from headrace.compiler.order import order
 from headrace.compiler.resolve import resolve
+from headrace.compiler.trials import compile_tests
 from headrace.graph.errors import Place
-from headrace.graph.nodes import Graph
+from headrace.graph.graph import Graph
 from headrace.lake.objects import Owner
 from headrace.lake.snapshot import Snapshot
 from headrace.project.loading import Project
 
-STRUCTURE = (declare, expand, resolve, order)
+STRUCTURE = (declare, expand, resolve, order, link_cursors)
 TYPES = (bind, check_contracts, follow_lineage)
 
 
@@ -27,9 +29,9 @@ def compile_project(
 
     A pass that finds a node broken takes its code away, so that no fault is reported twice.
     """
-    graph = Graph({}, ())
+    graph, binds = Graph({}, ()), sql_analysis and project.config.sql_analysis
     with Context(project, snapshot, owner) as context:
-        for compiler_pass in (*STRUCTURE, *(TYPES if sql_analysis else ())):
+        for compiler_pass in (*STRUCTURE, *(TYPES if binds else ()), compile_tests):
             graph = compiler_pass(graph, context)
     problems = sorted(set(context.problems), key=lambda p: (p.place or Place(""), p.message))
     return replace(

@@ -4,15 +4,21 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Self, TypeVar
 
+from headrace.compiler.macros import Templates
 from headrace.engine.session import Session
+from headrace.graph.code import Routine
 from headrace.graph.errors import Place, Problem
 from headrace.graph.names import TableName
 from headrace.graph.schema import Columns
 from headrace.lake.objects import Owner, TableVersion
 from headrace.lake.snapshot import Snapshot
 from headrace.project.loading import Project
+from headrace.workers.pool import WorkerPool
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -27,8 +33,26 @@ class Context:
         self.problems = list(project.problems)
         self.lacking: defaultdict[str, list[Problem]] = defaultdict(list)
         self.schemas: dict[TableName, Columns] = {}
-        self.session = Session(None, self.schemas.get, self.config.root, self.config.timezone)
+        self.routines: dict[TableName, Routine] = {}
+        self._held = ExitStack()
+        has_seeds = any(node.kind == "seed" for node in project.nodes)
+        scratch = Path(self._held.enter_context(TemporaryDirectory())) if has_seeds else None
+        self._pool = self._held.enter_context(WorkerPool(self.config.timezone))
+        self.templates = Templates(project, self._pool)
+        self.session = Session(
+            None,
+            lambda name: self.routines.get(name) or self.schemas.get(name),
+            self.config.root,
+            self.config.timezone,
+            scratch,
+        )
         self._threads = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
+
+    def add_function(self, name: TableName, routine: Routine) -> None:
+        self.routines[name], self.schemas[name] = routine, routine.returns
+
+    def is_function(self, name: TableName) -> bool:
+        return name in self.routines or bool(self.snapshot and self.snapshot.entry(name))
 
     def fail(self, message: str, place: Place) -> None:
         self.problems.append(Problem(message, place))
@@ -49,5 +73,7 @@ class Context:
 
     def __exit__(self, *_: object) -> None:
         self.session.cancel()
+        self._pool.cancel()
         self._threads.shutdown(cancel_futures=True)
         self.session.__exit__()
+        self._held.close()

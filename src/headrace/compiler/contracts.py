@@ -1,16 +1,22 @@
 """Check what is declared about tables against their columns, wherever those are known."""
 
+from headrace.compiler.bind import bound_query
 from headrace.compiler.context import Context
 from headrace.engine.errors import QueryError
+from headrace.graph.checks import Audit, Check, Expectation, Freshness
 from headrace.graph.code import Input, ParameterUse, PythonCode
 from headrace.graph.errors import DataError, Problem
-from headrace.graph.names import fold
-from headrace.graph.nodes import Audit, Graph, Node, label
+from headrace.graph.graph import Graph
+from headrace.graph.names import TableName, fold
+from headrace.graph.nodes import Node, label
 from headrace.graph.schema import by_name, no_such_column
+from headrace.graph.updates import Cursor, Incremental
 from headrace.project.parameters import no_such_parameter
 from headrace.tables.contracts import shape
 from headrace.tables.filters import check_predicate
+from headrace.tables.keys import named_columns
 from headrace.tables.partitions import check_overwrite_filter, partition_values
+from headrace.tables.windows import check_cursor_type
 
 #: The types of parameter that an argument with each annotation can take.
 _ACCEPTS = {"str": ("str", "secret"), "int": ("int",), "float": ("float", "int"), "bool": ("bool",)}
@@ -22,18 +28,48 @@ def check_contracts(graph: Graph, context: Context) -> Graph:
             _check_function(node.id, node.code, context)
         if node.partitioning and context.is_typed(node.table):
             _check_partitioning(node, context)
+        if isinstance(node.update, Incremental):
+            try:
+                _check_incremental(node, node.update, context)
+            except DataError as error:
+                context.problems += error.at(node.place)
     for check in graph.checks:
-        if not isinstance(check, Audit):
-            _check_function(check.id, check.code, context)
-        elif (columns := context.schemas.get(check.table)) and fold(check.column) not in by_name(
-            columns
-        ):
-            context.fail(no_such_column(label(check.table), check.column, columns), check.place)
+        _check_check(check, context)
     for name, parameter in context.config.parameters.items():
         if parameter.required and name not in context.project.parameters:
             for node in graph.nodes.values():
                 context.lacking[node.id].append(Problem(parameter.lacks_value(), parameter.place))
     return graph
+
+
+def _check_check(check: Check, context: Context) -> None:
+    if isinstance(check, Expectation):
+        _check_function(check.id, check.code, context)
+        return
+    if isinstance(check, Audit) and check.table and check.column:
+        columns = context.schemas.get(check.table)
+        if columns and fold(check.column) not in by_name(columns):
+            context.fail(no_such_column(label(check.table), check.column, columns), check.place)
+            return
+    if isinstance(check, Audit | Freshness) and check.code:
+        bound_query(check.id, check.code, context)
+
+
+def _check_incremental(node: Node, spec: Incremental, context: Context) -> None:
+    if columns := context.schemas.get(node.table):
+        named_columns(node.name, columns, spec.unique_key, "unique_key")
+        named_columns(node.name, columns, spec.kept_columns, "merge_exclude_columns")
+    if cursor := spec.cursor:
+        _check_cursor(cursor, node.table, cursor.column, context)
+        for each in cursor.inputs:
+            if each.table:
+                _check_cursor(cursor, each.table, each.column, context)
+
+
+def _check_cursor(cursor: Cursor, table: TableName, name: str, context: Context) -> None:
+    if context.is_typed(table):
+        [column] = named_columns(label(table), context.schemas[table], [name], "cursor")
+        check_cursor_type(cursor, column, label(table))
 
 
 def _check_function(reader: str, code: PythonCode, context: Context) -> None:

@@ -7,11 +7,13 @@ from msgspec.structs import replace
 
 from headrace.compiler.context import Context
 from headrace.engine.types import canonical
+from headrace.graph.checks import Audit, Check, Expectation, Freshness, Test
 from headrace.graph.code import PythonCode
 from headrace.graph.errors import ProjectError
+from headrace.graph.graph import Graph
 from headrace.graph.names import TableName, fold
-from headrace.graph.nodes import Audit, Check, Expectation, Graph, Node
-from headrace.graph.schema import Contract, Field
+from headrace.graph.nodes import Node, label
+from headrace.graph.schema import Columns, Contract, Field
 
 
 def declare(_: Graph, context: Context) -> Graph:
@@ -27,13 +29,13 @@ def declare(_: Graph, context: Context) -> Graph:
     shared = Counter(fold(node.id) for node in nodes.values())
     for table, node in nodes.items():
         if shared[fold(node.id)] > 1:
-            nodes[table] = replace(node, name=str(table))
+            nodes[table] = replace(node, name=label(table))
     checks = [
         replace(check, code=_typed_inputs(check.code, context))
         if isinstance(check, Expectation)
         else check
         for check in context.project.checks
-        if isinstance(check, Expectation) or check.table in nodes
+        if not isinstance(check, Audit | Freshness) or not check.table or check.table in nodes
     ]
     return Graph(nodes, tuple(_with_ids([*checks, *_implied_audits(nodes, checks)], nodes)))
 
@@ -41,29 +43,61 @@ def declare(_: Graph, context: Context) -> Graph:
 def _implied_audits(nodes: dict[TableName, Node], checks: list[Check]) -> Iterator[Audit]:
     """A field that is not nullable is held to that as by a `not_null` audit."""
     audited = {
-        (check.table, fold(check.column))
+        (check.table, fold(check.column or ""))
         for check in checks
         if isinstance(check, Audit) and (check.name, check.severity) == ("not_null", "error")
     }
     for node in nodes.values():
         for field in node.contract.fields if node.contract else ():
             if field.nullable is False and (node.table, fold(field.name)) not in audited:
-                yield Audit("not_null", node.table, field.name, field.place)
+                yield Audit("not_null", field.place, node.table, field.name)
 
 
 def _with_ids(checks: list[Check], nodes: dict[TableName, Node]) -> Iterator[Check]:
     times: Counter[str] = Counter()
     for check in checks:
-        name = f"expectation:{check.name}"
-        if isinstance(check, Audit):
-            name = f"audit:{check.name}:{nodes[check.table].id}:{check.column}"
+        name = _id(check, nodes)
         times[name] += 1
         yield replace(check, id=name if times[name] == 1 else f"{name}:{times[name]}")
 
 
+def _id(check: Check, nodes: dict[TableName, Node]) -> str:
+    if isinstance(check, Audit):
+        parts = (
+            "audit",
+            check.title or check.name,
+            nodes[check.table].id if check.table else None,
+            check.column,
+        )
+        return ":".join(filter(None, parts))
+    return f"{check.kind if isinstance(check, Test) else type(check).__name__.lower()}:{check.name}"
+
+
 def _with_canonical_types(node: Node, context: Context) -> Node:
+    if node.routine:
+        return _typed_function(node, context)
     code = _typed_inputs(node.code, context) if isinstance(node.code, PythonCode) else node.code
     return replace(node, code=code, contract=_canonical(node.contract, context))
+
+
+def _typed_function(node: Node, context: Context) -> Node:
+    def typed(columns: Columns) -> Columns:
+        return tuple(
+            replace(column, type=column.type and canonical(column.type)) for column in columns
+        )
+
+    assert node.routine
+    try:
+        routine = replace(
+            node.routine,
+            arguments=typed(node.routine.arguments),
+            returns=typed(node.routine.returns),
+        )
+    except ProjectError as error:
+        context.problems += error.at(node.place)
+        return replace(node, code=None)
+    context.add_function(node.table, routine)
+    return replace(node, routine=routine)
 
 
 def _typed_inputs(code: PythonCode, context: Context) -> PythonCode:

@@ -1,45 +1,67 @@
-"""Replace references by table names, and parameters by their values."""
+"""Replace variables and macros by their SQL, references by names, and parameters by values."""
 
 import re
 from collections import defaultdict
 
 from headrace.compiler.context import Context
 from headrace.compiler.fragments import rewritten
+from headrace.compiler.macros import Mocks
 from headrace.graph.code import SqlCode
 from headrace.graph.errors import ProjectError, did_you_mean, listed
+from headrace.graph.graph import Graph
 from headrace.graph.names import Scalar, TableName, fold, parameter_value
-from headrace.graph.nodes import Graph, Node
-from headrace.graph.sqltext import Edit, masked, spans
+from headrace.graph.nodes import Node
+from headrace.graph.sqltext import Edit, masked
 from headrace.project.parameters import no_such_parameter
 
 _PLACEHOLDER = re.compile(
-    r"""(?=[_$@{])(?:(?<![\w$])(?:
+    r"""(?=[_${])(?:(?<![\w$])(?:
         __(?P<call>ref|source|seed|udf|table_fn|dbt_ref)\s*\((?:\s*(?P<name>"+|'+)\s*\))?
-      | \$(?P<parameter>[A-Za-z_]\w*)
-      | (?P<macro>@(?:py|sql)\.\w+|@@+\w+|@[A-Za-z_]\w*(?=\()))
+      | \$(?P<parameter>[A-Za-z_]\w*))
       | (?P<jinja>\{\{\s*\w+\s*[(}]|\{%))""",
     re.VERBOSE,
 )
-_VARIABLE_IN_TEXT = re.compile(r"(?<!\w)@@[A-Za-z_][\w:]*")
+#: What each call finds.
+_NOUNS = {
+    "ref": "model",
+    "source": "source",
+    "seed": "seed",
+    "udf": "scalar function",
+    "table_fn": "table function",
+}
 
 
 def expand(graph: Graph, context: Context) -> Graph:
-    return rewritten(graph, context, _Expander(graph, context).expanded)
+    expander = Expander(graph, context)
+    return rewritten(graph, context, lambda code, _: expander.expanded(code, {}))
 
 
-class _Expander:
+def call_for(node: Node) -> str:
+    """The word in the reference that finds a node, as `ref` in `__ref("orders")`."""
+    if node.routine:
+        return "table_fn" if node.routine.is_table else "udf"
+    return "ref" if node.kind == "model" else node.kind
+
+
+class Expander:
     def __init__(self, graph: Graph, context: Context) -> None:
         self._context = context
         self._named: dict[tuple[str, str], list[Node]] = defaultdict(list)
         for node in graph.nodes.values():
             spellings = {node.name, node.name.rpartition(".")[2]}
             for spelling in spellings | ({str(node.table)} if node.kind == "model" else set()):
-                self._named[node.kind, fold(spelling)].append(node)
+                self._named[call_for(node), fold(spelling)].append(node)
 
-    def expanded(self, code: SqlCode, _: TableName | None) -> SqlCode | None:
-        sql, broken = code.text, False
+    def expanded(self, code: SqlCode, mocks: Mocks) -> SqlCode | None:
+        """None if it is broken, which is then noted."""
+        try:
+            sql = self._context.templates.rendered(code.text, mocks)
+        except ProjectError as error:
+            self._context.problems += error.problems
+            return None
         edits: list[Edit] = []
         used: dict[str, Scalar] = {}
+        broken = False
         for match in _PLACEHOLDER.finditer(masked(sql.text)):
             try:
                 if name := match["parameter"]:
@@ -50,13 +72,30 @@ class _Expander:
             except ProjectError as error:
                 self._context.problems += error.at(sql.place(match.start()))
                 broken = True
-        if self._context.config.format == "sqlbuild" and "@@" in sql.text:
-            for kind, start, end in spans(sql.text):
-                if kind in ("string", "name") and (
-                    found := _VARIABLE_IN_TEXT.search(sql.text, start, end)
-                ):
-                    self._context.fail(_unsupported(found[0]), sql.place(found.start()))
         return None if broken else SqlCode(sql.edited(edits), parameters=used)
+
+    def find(self, call: str, name: str) -> Node:
+        project, noun = self._context.project, _NOUNS[call]
+        match self._named.get((call, fold(name)), []):
+            case [node]:
+                return node
+            case [_, *_] as several:
+                raise ProjectError(
+                    f'"{name}" could be {listed(n.name for n in several)}. Write which.'
+                )
+        if fold(name) in project.unreadable:
+            raise ProjectError()  # Its file has been reported.
+        if call == "ref" and fold(name) in project.disabled:
+            raise ProjectError(f'The model "{name}" is disabled. Enable it, or disable this too.')
+        if other := next((each for each in _NOUNS if (each, fold(name)) in self._named), None):
+            raise ProjectError(f'"{name}" is a {_NOUNS[other]}. Write __{other}("{name}").')
+        names = (
+            node.name for (each, _), nodes in self._named.items() if each == call for node in nodes
+        )
+        otherwise = "" if "function" in noun else "A table of the lake is read by its plain name."
+        raise ProjectError(
+            f'The project has no {noun} "{name}".{did_you_mean(name, names, otherwise)}'
+        )
 
     def _value(self, name: str) -> Scalar:
         declared, values = self._context.config.parameters, self._context.project.parameters
@@ -71,41 +110,11 @@ class _Expander:
         return values[name]
 
     def _table(self, match: re.Match[str], text: str) -> TableName:
+        call = match["call"]
         if match["jinja"]:
             raise ProjectError("Headrace has no Jinja. Name a model as a table: FROM orders.")
-        call = match["call"]
-        if call not in ("ref", "source"):
-            raise ProjectError(_unsupported(match["macro"] or f"__{call}"))
+        if call not in _NOUNS:
+            raise ProjectError(f"Headrace does not support __{call}. Import that table instead.")
         if not match["name"]:
             raise ProjectError(f'Write one quoted name, as in __{call}("orders").')
-        name = text[match.start("name") + 1 : match.end("name") - 1]
-        kind, other, other_call = (
-            ("model", "source", "source") if call == "ref" else ("source", "model", "ref")
-        )
-        match self._named.get((kind, fold(name)), []):
-            case [node]:
-                return node.table
-            case [] if fold(name) in self._context.project.unreadable:
-                raise ProjectError()  # Its file has been reported.
-            case [] if (other, fold(name)) in self._named:
-                raise ProjectError(f'"{name}" is a {other}. Write __{other_call}("{name}").')
-            case []:
-                names = (
-                    node.name
-                    for (k, _), found in self._named.items()
-                    if k == kind
-                    for node in found
-                )
-                hint = did_you_mean(name, names, "A table of the lake is read by its plain name.")
-                raise ProjectError(f'The project has no {kind} "{name}".{hint}')
-            case several:
-                raise ProjectError(
-                    f'"{name}" could be {listed(n.name for n in several)}. Write which.'
-                )
-
-
-def _unsupported(written: str) -> str:
-    if written.startswith("@@"):
-        return f"Headrace does not support variables ({written}). Use a parameter: $name."
-    what = "macros" if written.startswith("@") else "this kind of reference"
-    return f"Headrace does not support {what} ({written}). Write the SQL out."
+        return self.find(call, text[match.start("name") + 1 : match.end("name") - 1]).table

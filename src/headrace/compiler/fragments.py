@@ -1,13 +1,15 @@
-"""Rewriting every piece of SQL in a graph: queries, input filters and overwrite filters."""
+"""Rewriting every piece of SQL in a graph: queries, audits and filters."""
 
 from collections.abc import Callable
 
 from msgspec.structs import replace
 
 from headrace.compiler.context import Context
+from headrace.graph.checks import Audit, Check, Expectation, Freshness
 from headrace.graph.code import PythonCode, SqlCode
+from headrace.graph.graph import Graph
 from headrace.graph.names import TableName
-from headrace.graph.nodes import Check, Expectation, Graph, Node
+from headrace.graph.nodes import Node
 
 #: Takes SQL and, if that is a predicate, the table it is about. Gives None if the SQL is broken.
 Rewrite = Callable[[SqlCode, TableName | None], SqlCode | None]
@@ -23,12 +25,17 @@ def rewritten(graph: Graph, context: Context, rewrite: Rewrite) -> Graph:
 
     def of_node(node: Node) -> Node:
         code = node.code
-        if code:
-            code = of_python(code) if isinstance(code, PythonCode) else rewrite(code, None)
+        if isinstance(code, PythonCode):
+            code = of_python(code)
+        elif isinstance(code, SqlCode):
+            code = rewrite(code, None)
         predicate = node.overwrite_filter and rewrite(node.overwrite_filter, node.table)
         return replace(node, code=code, overwrite_filter=predicate)
 
     def of_check(check: Check) -> Check | None:
+        if isinstance(check, Audit | Freshness) and check.code:
+            sql = rewrite(check.code, None)
+            return replace(check, code=sql) if sql else None
         if not isinstance(check, Expectation):
             return check
         code = of_python(check.code)

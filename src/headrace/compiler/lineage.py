@@ -3,10 +3,11 @@
 from msgspec.structs import replace
 
 from headrace.compiler.context import Context
+from headrace.graph.checks import Expectation
 from headrace.graph.code import PythonCode
 from headrace.graph.errors import ProjectError, did_you_mean
+from headrace.graph.graph import Graph
 from headrace.graph.names import TableName, fold
-from headrace.graph.nodes import Check, Expectation, Graph, Node
 from headrace.graph.schema import Field, by_name, no_such_column
 from headrace.tables.casts import is_castable, spelled
 
@@ -45,8 +46,7 @@ def _origin(field: Field, graph: Graph, context: Context) -> Field | None:
     table = TableName.parse(lineage.origin, context.config.namespace)
     node, version = graph.nodes.get(table), context.in_lake(table)
     if not node and not version:
-        readers: list[Node | Check] = [*graph.nodes.values(), *graph.checks]
-        read = {name for reader in readers for name in reader.reads}
+        read = {name for reader in graph.readers for name in reader.reads}
         if table in read or context.problems:
             return None  # That the lake lacks it, or its file is broken, has been said.
         hint = did_you_mean(table.name, (name.name for name in read), "Name a table upstream.")

@@ -9,8 +9,9 @@ from msgspec.structs import replace
 from headrace.compiler.context import Context
 from headrace.graph.code import PythonCode
 from headrace.graph.errors import Problem
+from headrace.graph.graph import Graph
 from headrace.graph.names import TableName
-from headrace.graph.nodes import Graph, Node, Writing
+from headrace.graph.nodes import Node, Writing
 
 
 def order(graph: Graph, context: Context) -> Graph:

@@ -11,31 +11,46 @@ from headrace.engine.connection import subquery
 from headrace.engine.errors import QueryError
 from headrace.graph.code import SqlCode
 from headrace.graph.errors import Place, Problem
+from headrace.graph.graph import Graph
 from headrace.graph.names import RESERVED_NAMESPACES, TableName, fold, similar_table
-from headrace.graph.nodes import Check, Graph, Node
+from headrace.graph.nodes import Node
 from headrace.graph.sqltext import masked
 
 
 def resolve(graph: Graph, context: Context) -> Graph:
-    def analyzed(code: SqlCode, subject: TableName | None) -> SqlCode | None:
-        try:
-            return _predicate(code, subject, context) if subject else _query(code, context)
-        except QueryError as error:
-            context.problems.append(error.problem(code.text))
-            return None
-
-    graph = rewritten(graph, context, analyzed)
+    graph = rewritten(graph, context, lambda code, subject: analyzed(code, subject, context))
+    graph = replace(
+        graph, nodes={table: _with_routine(node) for table, node in graph.nodes.items()}
+    )
     tables = _Tables(graph, context)
-    readers: list[Node | Check] = [*graph.nodes.values(), *graph.checks]
-    for reader in readers:
+    for reader in graph.readers:
         for table, place in reader.reads.items():
             if table not in graph.nodes:
                 tables.check(reader.id, table, place)
     return graph
 
 
+def analyzed(code: SqlCode, subject: TableName | None, context: Context) -> SqlCode | None:
+    """A query, or a predicate on `subject`, with what it reads. None if it is broken."""
+    try:
+        return _predicate(code, subject, context) if subject else _query(code, context)
+    except QueryError as error:
+        context.problems.append(error.problem(code.text))
+        return None
+
+
+def _with_routine(node: Node) -> Node:
+    if not node.routine or not isinstance(node.code, SqlCode):
+        return node
+    return replace(
+        node, code=replace(node.code, query=replace(node.code.compiled, routine=node.routine))
+    )
+
+
 def _query(code: SqlCode, context: Context) -> SqlCode:
-    analysis = analyze(context.session, code.text.text, context.config.namespace)
+    analysis = analyze(
+        context.session, code.text.text, context.config.namespace, context.is_function
+    )
     query = analysis.query
     reads = {table: code.text.place(analysis.reads[table]) for table in query.reads}
     return replace(code, query=query, reads=reads)
@@ -72,7 +87,13 @@ class _Tables:
         version = context.in_lake(table)
         if fold(table.name) in context.project.unreadable:
             return
-        if not version:
+        if fold(table.name) in context.project.disabled and (
+            not version or version.owner == context.owner
+        ):
+            context.fail(
+                f'The model "{table.name}" is disabled. Enable it, or disable this too.', place
+            )
+        elif not version:
             context.lacking[reader].append(Problem(self._missing(table), place))
         elif version.owner == context.owner:
             context.fail(
@@ -80,6 +101,8 @@ class _Tables:
                 f"or read another table.{self._near(table, self._models)}",
                 place,
             )
+        elif version.view and version.view.routine:
+            context.add_function(table, version.view.routine)
         elif not (version.view and version.view.dynamic):
             context.schemas[table] = version.columns
 
@@ -102,7 +125,9 @@ class _Tables:
 
     @cached_property
     def _models(self) -> list[TableName]:
-        return [table for table, node in self._graph.nodes.items() if node.kind == "model"]
+        return [
+            table for table, node in self._graph.nodes.items() if node.kind in ("model", "seed")
+        ]
 
     @cached_property
     def _in_lake(self) -> list[TableName]:

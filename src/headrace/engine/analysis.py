@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,6 +21,7 @@ Tree = dict[str, Any]
 
 _SERIALIZE = "SELECT json_serialize_sql(?, skip_null := true, skip_empty := true)"
 _CALLED = re.compile(r'"(?:function_name":|column_names":\[)"([^"]*)')
+_CALL = re.compile(r'"function_name":("(?:[^"\\]|\\.)*")(?:,"schema":("(?:[^"\\]|\\.)*"))?')
 _NOTABLE = {*functions.VOLATILE, *functions.CLOCK_KEYWORDS, "age"}
 #: DuckDB allows expressions 1,000 deep, and each level is three or four of JSON.
 _TREE_DEPTH = 6000
@@ -46,7 +47,12 @@ class Analysis:
         return Query(self.sql, self.namespace, reads, tuple(self.files), signs, self.dynamic)
 
 
-def analyze(connection: Connection, sql: str, namespace: str) -> Analysis:
+def analyze(
+    connection: Connection,
+    sql: str,
+    namespace: str,
+    is_function: Callable[[TableName], object] | None = None,
+) -> Analysis:
     """Read one SELECT. Anything else, or a syntax error, is a QueryError."""
     sql = _one_statement(sql)
     analysis = Analysis(sql, namespace)
@@ -64,10 +70,30 @@ def analyze(connection: Connection, sql: str, namespace: str) -> Analysis:
         raise QueryError(_NOT_A_SELECT)
     # Most expressions hold nothing of interest, and reading them would take most of the time.
     deep = '"class":"SUBQUERY"' in text or not _NOTABLE.isdisjoint(_CALLED.findall(text.lower()))
-    _Reader(analysis, parsed, grown).read(tree["statements"][0], deep)
+    _Reader(analysis, parsed, grown, is_function).read(tree["statements"][0], deep)
+    if is_function:
+        _find_calls(analysis, text, is_function)
     if analysis.files and "last_modified" in sql.lower():
         analysis.signs.append("reads the times of files")
     return analysis
+
+
+def _find_calls(analysis: Analysis, tree: str, is_function: Callable[[TableName], object]) -> None:
+    for name, schema in dict.fromkeys(_CALL.findall(tree)):
+        if called := _own_function(
+            analysis, msgspec.json.decode(name), schema and msgspec.json.decode(schema), is_function
+        ):
+            analysis.reads[called] = max(fold(analysis.sql).find(fold(called.name[:-2])), 0)
+
+
+def _own_function(
+    analysis: Analysis, name: str, schema: str | None, is_function: Callable[[TableName], object]
+) -> TableName | None:
+    """`a.f()` is a function in the namespace `a`, or else `f(a)`."""
+    spellings = (
+        TableName(each, name).as_function() for each in (schema, analysis.namespace) if each
+    )
+    return next(filter(is_function, spellings), None)
 
 
 def _one_statement(sql: str) -> str:
@@ -88,7 +114,14 @@ def _is_dynamic_pivot(connection: Connection, sql: str) -> bool:
 
 
 class _Reader:
-    def __init__(self, analysis: Analysis, parsed: str, grown: list[int]) -> None:
+    def __init__(
+        self,
+        analysis: Analysis,
+        parsed: str,
+        grown: list[int],
+        is_function: Callable[[TableName], object] | None,
+    ) -> None:
+        self._is_function = is_function or (lambda _: False)
         self._analysis = analysis
         self._parsed = parsed.encode()
         self._grown = grown
@@ -141,7 +174,8 @@ class _Reader:
 
     def _table_function(self, call: Tree, node: Tree, ctes: frozenset[str]) -> None:
         name = fold(call.get("function_name", ""))
-        if name in functions.PURE_TABLE_FUNCTIONS:
+        is_own = _own_function(self._analysis, name, call.get("schema"), self._is_function)
+        if is_own or name in functions.PURE_TABLE_FUNCTIONS:
             return
         first = call["arguments"][0]["expression"] if call.get("arguments") else {}
         items = [first]

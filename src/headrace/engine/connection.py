@@ -3,14 +3,14 @@
 import os
 import tempfile
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
 
 import duckdb
-from duckdb.func import PythonUDFType
+from duckdb.func import FunctionNullHandling, PythonUDFType
 
 from headrace.engine.errors import from_exception
 from headrace.graph.errors import Cancelled
@@ -120,19 +120,27 @@ class Connection:
         return Rows(sql, tuple(Column(name, kind) for name, kind, *_ in described))
 
     def define_function(
-        self, name: str, function: Callable[[Any], Any], argument: str, result: str
+        self, name: str, on_batch: Callable[..., Any], arguments: Sequence[str], result: str
     ) -> None:
-        """Let SQL call a Python function of one value. It runs once for each value in a batch."""
-        import pyarrow as pa
-
-        def on_batch(values: pa.ChunkedArray) -> pa.Array:
-            encoded = values.combine_chunks().dictionary_encode()
-            return pa.array(map(function, encoded.dictionary.to_pylist())).take(encoded.indices)
-
+        """Let SQL call a function of Arrow arrays, NULLs included. A name is defined once."""
         with self._functions_lock, self.cursor() as cursor:
             if name not in self._functions:
-                cursor.create_function(name, on_batch, [argument], result, type=PythonUDFType.ARROW)
+                cursor.create_function(
+                    name,
+                    on_batch,
+                    [cursor.sqltype(kind) for kind in arguments],
+                    cursor.sqltype(result),
+                    type=PythonUDFType.ARROW,
+                    null_handling=FunctionNullHandling.SPECIAL,
+                )
                 self._functions.add(name)
+
+    def set_cursor(self, start: str, end: str) -> None:
+        """Give `__cursor_start()` and `__cursor_end()` their values, on this thread."""
+        macros = {"__cursor_start": start, "__cursor_end": end}
+        self.execute(
+            ";".join(f"CREATE OR REPLACE TEMP MACRO {k}() AS {v}" for k, v in macros.items())
+        )
 
     def cancel(self) -> None:
         """Stop what is running, and refuse what comes after."""

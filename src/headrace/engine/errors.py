@@ -5,14 +5,17 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from msgspec.structs import replace
+
 from headrace.graph.errors import HeadraceError, Problem, did_you_mean, listed
 from headrace.graph.schema import Columns, no_such_column
-from headrace.graph.sqltext import SqlText
+from headrace.graph.sqltext import SqlText, masked
 
 _MISSING_COLUMN = re.compile(
     r'Referenced column "?(?P<bare>.+?)"? (?:not found in FROM|was not found)'
     r'|(?:Table|Values list) "(?P<alias>.+?)" does not have a column named "(?P<qualified>.+?)"'
 )
+_IN_PYTHON = re.compile(r"while executing the UDF: \w+: (.*?)(?:\n\nAt:|\Z)", re.DOTALL)
 _MISSING_FILE = "No files found that match"
 
 
@@ -40,10 +43,15 @@ class QueryError(HeadraceError):
         ran = text.text if ran is None else ran
         start = self._statement.find(ran)
         offset = len(ran) - len(ran.lstrip())
-        if self._offset is not None and 0 <= start <= self._offset:
+        if self._offset is not None and 0 <= start <= self._offset <= start + len(ran):
             offset = min(self._offset - start, len(ran.rstrip()))
+        elif self._offset is not None and start >= 0 and self.message.startswith("syntax error"):
+            offset = len(ran.rstrip())
+        elif named := re.search(r'"(\w+)"', self.message):
+            mention = re.search(rf"\b{named[1]}\b", masked(ran))
+            offset = mention.start() if mention else offset
         message = _about_column(self.message, inputs or {}) or self.message
-        return Problem(message, SqlText(ran, text.start).place(offset))
+        return Problem(message, replace(text, text=ran).place(offset))
 
 
 def from_exception(error: Exception, statement: str) -> QueryError:
@@ -60,8 +68,11 @@ def from_report(message: str, report: Mapping[str, Any], statement: str) -> Quer
     if "position" in report:  # DuckDB counts bytes.
         offset = len(statement.encode()[: int(report["position"])].decode(errors="ignore"))
     message = re.split(r"\s*(?:Candidate functions:|LINE \d+:|Stack Trace:)", message)[0]
+    if raised := _IN_PYTHON.search(message):
+        return QueryError(raised[1].strip(), statement, offset)
     if _MISSING_FILE in message:
         message += ". Check the path, which counts from the project's folder."
+    message = message.replace("Macro ", "Function ").replace("Candidate macros:", "It is")
     return QueryError(" ".join(message.split()), statement, offset)
 
 

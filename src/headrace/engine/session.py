@@ -10,8 +10,9 @@ from itertools import count
 from pathlib import Path
 
 from headrace.engine import types
-from headrace.engine.connection import Connection, Rows, no_rows, selected, subquery
-from headrace.graph.code import Query
+from headrace.engine.connection import Connection, Rows, no_rows, subquery
+from headrace.engine.views import MAIN, Definitions, PythonCaller
+from headrace.graph.code import Query, Routine
 from headrace.graph.errors import DataError, LakeError
 from headrace.graph.names import TableName, literal, quote
 from headrace.graph.nodes import label
@@ -20,10 +21,10 @@ from headrace.graph.sqltext import spliced
 from headrace.lake.lake import Lake
 from headrace.lake.objects import ArrowTable, DataFile, Schema, TableVersion
 
-#: What a name can stand for. Bare columns are an empty table, for binding.
-Relation = TableVersion | ArrowTable | Columns
+#: What a name can stand for. For binding, bare columns are an empty table, and a bare routine a
+#: function with no body.
+Relation = TableVersion | ArrowTable | Columns | Routine
 
-_DATABASE = "memory"
 _WORK = "__work"
 
 
@@ -38,8 +39,10 @@ class Session(Connection):
         timezone: str = "UTC",
         scratch: Path | None = None,
         memory_limit: str | None = None,
+        python: PythonCaller | None = None,
     ) -> None:
         super().__init__(root, timezone, scratch, memory_limit)
+        self.definitions = Definitions(self, python)
         self._lake = lake
         self._relations = relations
         self._scratch = scratch
@@ -53,15 +56,23 @@ class Session(Connection):
         assert self._lake, "a session without a lake only binds"
         return self._lake
 
+    def number(self) -> int:
+        """One that this session has not given before, to make a name of."""
+        return next(self._numbers)
+
+    def work_name(self) -> str:
+        self.schema(MAIN, _WORK)
+        return f"{MAIN}.{_WORK}.w{self.number()}"
+
     def scratch_path(self, suffix: str = "") -> Path:
         assert self._scratch, "a session without a scratch folder only reads"
-        return self._scratch / f"{next(self._numbers)}{suffix}"
+        return self._scratch / f"{self.number()}{suffix}"
 
     def open(self, query: Query) -> str:
         """SQL that runs a query on this thread, until the thread opens another."""
         for name in query.reads:
             self.mount(name)
-        self._use(_DATABASE, query.namespace)
+        self._use(MAIN, query.namespace)
         return self.anchored(query)
 
     def anchored(self, query: Query) -> str:
@@ -83,9 +94,8 @@ class Session(Connection):
         return spliced(query.sql, absolute)
 
     def settled(self, sql: str) -> Rows:
-        """Run a SELECT now and keep its rows, for one whose columns depend on them."""
-        self._schema(_DATABASE, _WORK)
-        table = f"{_DATABASE}.{_WORK}.t{next(self._numbers)}"
+        """Run a SELECT now and keep its rows: to read them often, or to learn their columns."""
+        table = self.work_name()
         self.execute(f"CREATE TABLE {table} AS FROM {subquery(sql)}")
         return self.describe(f"FROM {table}")
 
@@ -101,14 +111,14 @@ class Session(Connection):
                 finally:
                     self._mounting.remove(name)
                 self._done.add(name)
-        return f"{_DATABASE}.{name.sql}"
+        return f"{MAIN}.{name.sql}"
 
     def scan(self, table: TableVersion | ArrowTable) -> Rows:
         """The rows of a table that need not have a name."""
         if isinstance(table, ArrowTable):
             return Rows(self.scan_arrow(self.lake.folder.path(table.path)), table.columns)
         if table.view:
-            return self.describe(f"FROM {self._define_apart(table.view)}")
+            return self.describe(f"FROM {self.definitions.view(table.view)}")
         return Rows(self.scan_files(table.schema, self.lake.files(table)), table.columns)
 
     def scan_files(self, schema: Schema, files: list[DataFile], path_as: str | None = None) -> str:
@@ -134,10 +144,10 @@ class Session(Connection):
         """A SELECT of an Arrow IPC file, which is mapped and not read."""
         from headrace.engine.arrow import map_file
 
-        view = f"arrow {next(self._numbers)}"
-        with self._using(_DATABASE, _WORK), self.cursor() as cursor:
+        view = f"arrow {self.number()}"
+        with self.using(MAIN, _WORK), self.cursor() as cursor:
             cursor.from_arrow(map_file(path)).create_view(view)
-        return f"FROM {_DATABASE}.{_WORK}.{quote(view)}"
+        return f"FROM {MAIN}.{_WORK}.{quote(view)}"
 
     def release_arrow(self, scan: str) -> None:
         """Unmap the file behind what `scan_arrow` gave, so that its space can be freed."""
@@ -147,13 +157,17 @@ class Session(Connection):
         relation = self._relations(name)
         if relation is None:
             raise LakeError(f"The lake has no table {label(name)}.")
-        self._schema(_DATABASE, name.namespace)
-        target = f"{_DATABASE}.{name.sql}"
+        self.schema(MAIN, name.namespace)
+        target = f"{MAIN}.{name.sql}"
         if isinstance(relation, tuple):
             columns = ", ".join(f"{quote(column.name)} {column.type}" for column in relation)
             self.execute(f"CREATE TABLE {target} ({columns})")
+        elif isinstance(relation, Routine):
+            self.definitions.function(name, relation, None)
+        elif isinstance(relation, TableVersion) and relation.view and relation.view.routine:
+            self.definitions.function(name, relation.view.routine, relation.view)
         elif isinstance(relation, TableVersion) and relation.view:
-            self.execute(f"CREATE VIEW {target} AS FROM {self._define_apart(relation.view)}")
+            self.execute(f"CREATE VIEW {target} AS FROM {self.definitions.view(relation.view)}")
         elif self.lake.is_whole(relation):
             self.execute(f"CREATE VIEW {target} AS {self.scan(relation).sql}")
         else:
@@ -162,45 +176,9 @@ class Session(Connection):
                 "import the table again."
             )
 
-    def _define_apart(self, view: Query) -> str:
-        """Define a view where its names mean what they meant to its project; return it as SQL.
-
-        One that carries unstored queries gets a catalog of its own, as their names may be taken.
-        """
-        database = _DATABASE
-        for name in view.reads:
-            self.mount(name)
-        if view.inlined:
-            database = f"view_{next(self._numbers)}"
-            self.execute(f"ATTACH ':memory:' AS {database}")
-            for name in view.reads:
-                self._alias(database, name, self.mount(name))
-            for name, query in view.inlined:
-                self._alias(database, name, self._define(database, query))
-        return self._define(database, view)
-
-    def _alias(self, database: str, name: TableName, target: str) -> None:
-        self._schema(database, name.namespace)
-        self.execute(f"CREATE VIEW {database}.{name.sql} AS FROM {target}")
-
-    def _define(self, database: str, query: Query) -> str:
-        # DuckDB looks a view's bare names up in the view's own schema.
-        self._schema(database, query.namespace)
-        name = f"{database}.{quote(query.namespace)}.{quote(f'./{next(self._numbers)}')}"
-        body = self.anchored(query)
-        for select in query.selects:
-            body = selected(select, body)
-        body = subquery(body)
-        if query.dynamic:  # DuckDB has no views whose columns depend on the data.
-            with self._using(database, query.namespace):
-                self.execute(f"CREATE TABLE {name} AS FROM {body}")
-        else:
-            self.execute(f"CREATE VIEW {name} AS FROM {body}")
-        return name
-
     @contextmanager
-    def _using(self, database: str, namespace: str) -> Iterator[None]:
-        before = getattr(self._local, "using", (_DATABASE, "main"))
+    def using(self, database: str, namespace: str) -> Iterator[None]:
+        before = getattr(self._local, "using", (MAIN, "main"))
         self._use(database, namespace)
         try:
             yield
@@ -209,11 +187,11 @@ class Session(Connection):
 
     def _use(self, database: str, namespace: str) -> None:
         if getattr(self._local, "using", None) != (database, namespace):
-            self._schema(database, namespace)
+            self.schema(database, namespace)
             self.execute(f"USE {database}.{quote(namespace)}")
             self._local.using = (database, namespace)
 
-    def _schema(self, database: str, namespace: str) -> None:
+    def schema(self, database: str, namespace: str) -> None:
         with self._locks[database]:
             if (database, namespace) not in self._done:
                 self.execute(f"CREATE SCHEMA IF NOT EXISTS {database}.{quote(namespace)}")

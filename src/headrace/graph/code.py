@@ -1,11 +1,48 @@
-"""The two kinds of code that make rows: a SQL query and a Python function."""
+"""What makes rows: a SQL query, a Python function, or a seed's file."""
 
 from msgspec import Struct
 
+from headrace.graph.csv import CsvOptions
 from headrace.graph.errors import Place
 from headrace.graph.names import Scalar, TableName
-from headrace.graph.schema import Contract
+from headrace.graph.schema import Columns, Contract
 from headrace.graph.sqltext import SqlText
+
+
+class Environment(Struct, frozen=True):
+    """A Python version and pinned packages, as requirement strings."""
+
+    python: str | None = None
+    packages: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return ", ".join([f"Python {self.python or ''}".strip(), *self.packages])
+
+
+class Script(Struct, frozen=True):
+    """A Python function, as read from its file without running it."""
+
+    function: str
+    place: Place
+    #: The text of its file and of every project module that it can reach, by path.
+    sources: dict[str, str]
+    #: A digest of the code that it can reach, without comments or layout.
+    digest: str
+    signs: tuple[str, ...]
+    #: None for Headrace's own.
+    environment: Environment | None = None
+    internet_access: bool = False
+
+
+class Routine(Struct, frozen=True, omit_defaults=True):
+    """What makes a query a function. A scalar one returns one column."""
+
+    arguments: Columns
+    returns: Columns
+    is_table: bool = False
+    #: What runs in place of the query.
+    python: Script | None = None
+    vectorized: bool = False
 
 
 class FileRead(Struct, frozen=True, array_like=True):
@@ -35,6 +72,7 @@ class Query(Struct, frozen=True, omit_defaults=True):
     folder: str | None = None
     #: The unstored queries that a view reads, each after those it reads itself.
     inlined: "tuple[tuple[TableName, Query], ...]" = ()
+    routine: Routine | None = None
 
 
 class SqlCode(Struct, frozen=True):
@@ -70,32 +108,23 @@ class ParameterUse(Struct, frozen=True):
     annotation: str | None = None
 
 
-class Environment(Struct, frozen=True):
-    """A Python version and pinned packages, as requirement strings."""
+class PythonCode(Script, frozen=True):
+    """A model's or an expectation's function."""
 
-    python: str | None = None
-    packages: tuple[str, ...] = ()
-
-    def __str__(self) -> str:
-        return ", ".join([f"Python {self.python or ''}".strip(), *self.packages])
-
-
-class PythonCode(Struct, frozen=True):
-    """A function, as read from its file without running it."""
-
-    function: str
-    place: Place
-    inputs: tuple[Input, ...]
-    parameters: tuple[ParameterUse, ...]
-    #: The text of its file and of every project module that it can reach, by path.
-    sources: dict[str, str]
-    #: A digest of the code that it can reach, without comments or layout.
-    digest: str
-    signs: tuple[str, ...]
-    #: None for Headrace's own.
-    environment: Environment | None = None
-    internet_access: bool = False
+    inputs: tuple[Input, ...] = ()
+    parameters: tuple[ParameterUse, ...] = ()
 
     @property
     def reads(self) -> dict[TableName, Place]:
         return {each.table: each.place for each in self.inputs}
+
+
+class SeedCode(Struct, frozen=True):
+    """A CSV file, by its path from the project's root."""
+
+    path: str
+    options: CsvOptions
+
+    @property
+    def reads(self) -> dict[TableName, Place]:
+        return {}

@@ -13,6 +13,7 @@ Scalar = str | int | float | bool
 
 MAX_NAME_LENGTH = 255
 RESERVED_NAMESPACES = frozenset({"information_schema", "memory", "pg_catalog", "system", "temp"})
+_CALL = "()"
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 
@@ -68,7 +69,15 @@ class TableName(Struct, frozen=True, array_like=True):
 
     @property
     def sql(self) -> str:
-        return f"{quote(self.namespace)}.{quote(self.name)}"
+        return f"{quote(self.namespace)}.{quote(self.name.removesuffix(_CALL))}"
+
+    @property
+    def is_function(self) -> bool:
+        return self.name.endswith(_CALL)
+
+    def as_function(self) -> Self:
+        """Functions share the lake's names with tables, and have `()` at the end of theirs."""
+        return type(self)(self.namespace, self.name + _CALL)
 
     def __str__(self) -> str:
         return f"{self.namespace}.{self.name}"
@@ -103,6 +112,8 @@ def checked_namespace(namespace: str) -> str:
 
 
 def _checked(name: str) -> str:
+    if name.endswith(_CALL):
+        raise ProjectError(f'"{name}" cannot be a name, as it ends in {_CALL}.')
     if not 0 < len(name) <= MAX_NAME_LENGTH or not name.isprintable() or set(name) & set("./"):
         raise ProjectError(
             f"{name[:80]!r} cannot be a name. Use 1 to {MAX_NAME_LENGTH} printable characters, "

@@ -1,16 +1,15 @@
-"""The nodes of a pipeline and the checks on them."""
+"""The nodes of a pipeline."""
 
 from enum import StrEnum
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
-from headrace.graph.code import PythonCode, SqlCode
-from headrace.graph.errors import Place, Problem
+from headrace.graph.code import PythonCode, Routine, SeedCode, SqlCode
+from headrace.graph.errors import Place
 from headrace.graph.names import TableName
-from headrace.graph.schema import Columns, Contract, Partition
-
-Severity = Literal["error", "warn"]
+from headrace.graph.schema import Contract, Partition
+from headrace.graph.updates import Update
 
 _SOURCE_PREFIX = "__source "
 
@@ -23,7 +22,7 @@ def source_relation(source: str, table: str) -> TableName:
 def label(table: TableName) -> str:
     """What to call a table or a source in a message."""
     source = table.namespace.removeprefix(_SOURCE_PREFIX)
-    return str(table) if source == table.namespace else source
+    return str(table).removesuffix("()") if source == table.namespace else source
 
 
 class Writing(StrEnum):
@@ -34,6 +33,8 @@ class Writing(StrEnum):
     TABLE = "table"
     APPEND = "append"
     OVERWRITE = "overwrite_partitions"
+    #: As the node's `update` says.
+    UPDATE = "update"
 
     @property
     def holds_rows(self) -> bool:
@@ -45,16 +46,16 @@ class Writing(StrEnum):
 
 
 class Node(Struct, frozen=True):
-    """A model, or a source: a query that its readers evaluate in place."""
+    """A model, a seed, a function, or a source: a query that its readers evaluate in place."""
 
-    kind: Literal["model", "source"]
+    kind: Literal["model", "source", "seed", "function"]
     #: Unique in its kind: the compiler qualifies a name that two models share.
     name: str
     #: The name that readers know it by.
     table: TableName
     place: Place
     #: None if the declaration is broken. Its name is then kept, to spare readers a second error.
-    code: SqlCode | PythonCode | None
+    code: SqlCode | PythonCode | SeedCode | None
     writing: Writing = Writing.NONE
     contract: Contract | None = None
     partitioning: tuple[Partition, ...] = ()
@@ -64,6 +65,13 @@ class Node(Struct, frozen=True):
     tags: tuple[str, ...] = ()
     #: The lake table that a source stands for, unless it is an expression.
     origin: TableName | None = None
+    update: Update | None = None
+    #: A function's types, and its code if that is Python.
+    routine: Routine | None = None
+    #: False leaves its SQL unbound until it runs.
+    sql_analysis: bool = True
+    #: What is only kept with it, for other commands and tools: `meta`, and defaults for row diffs.
+    properties: dict[str, Any] = {}
 
     @property
     def id(self) -> str:
@@ -77,49 +85,3 @@ class Node(Struct, frozen=True):
     def inline(self) -> bool:
         """Whether readers evaluate its query, as it has no rows of its own."""
         return self.kind == "source" or self.writing is Writing.VIEW
-
-
-class Audit(Struct, frozen=True):
-    """A rule that a column of a node must meet."""
-
-    name: Literal["not_null", "unique"]
-    table: TableName
-    column: str
-    place: Place
-    severity: Severity = "error"
-    id: str = ""
-
-    @property
-    def reads(self) -> dict[TableName, Place]:
-        return {self.table: self.place}
-
-
-class Expectation(Struct, frozen=True):
-    """A Python function that must return True of its inputs."""
-
-    name: str
-    place: Place
-    code: PythonCode
-    id: str = ""
-
-    @property
-    def reads(self) -> dict[TableName, Place]:
-        return self.code.reads
-
-
-Check = Audit | Expectation
-
-
-class Graph(Struct, frozen=True):
-    """A compiled project."""
-
-    #: By the name that readers know each by, in an order in which they can run.
-    nodes: dict[TableName, Node]
-    checks: tuple[Check, ...]
-    #: The columns of each node and lake table, as far as they are known. "" is an unknown type.
-    schemas: dict[TableName, Columns] = {}
-    #: What each query that was bound gives, before its contract.
-    bound: dict[TableName, Columns] = {}
-    #: By node or check id, the tables and files that are not there. They stop only a run.
-    lacking: dict[str, list[Problem]] = {}
-    problems: tuple[Problem, ...] = ()

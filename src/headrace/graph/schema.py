@@ -72,6 +72,8 @@ class Contract(Struct, frozen=True):
     casts: Literal["none", "lossless", "any"] = "lossless"
     #: Whether the columns come out in the declared order.
     ordered: bool = True
+    #: Whether a declared column that is not there is NULL, and no error.
+    fills: bool = False
     doc: str | None = None
 
 

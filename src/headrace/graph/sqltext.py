@@ -1,7 +1,7 @@
 """SQL as the user wrote it: its strings and comments, and the line that each part came from."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple, Self
 
 from msgspec import Struct
@@ -17,6 +17,7 @@ _OPAQUE = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _SPACED = str.maketrans({mark: f" {mark} " for mark in ",()"})
+_BRACKET = re.compile(r"[()\[\]{}]")
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
 
 
@@ -26,9 +27,8 @@ class Span(NamedTuple):
     end: int
 
 
-def spans(sql: str) -> Iterator[Span]:
+def spans(sql: str, position: int = 0) -> Iterator[Span]:
     """Cut SQL into comments, strings, quoted names and the code between them."""
-    position = 0
     while match := _OPAQUE.search(sql, position):
         start, end = match.span()
         if start > position:
@@ -83,16 +83,59 @@ def spliced(text: str, edits: Iterable[Edit]) -> str:
     return "".join([*pieces, text[position:]])
 
 
+def closing(code: str, opening: int) -> int | None:
+    """In masked SQL, the offset of the bracket that closes the one at `opening`."""
+    depth = 0
+    for bracket in _BRACKET.finditer(code, opening):
+        depth += 1 if bracket[0] in "([{" else -1
+        if not depth:
+            return bracket.start()
+    return None
+
+
+def split_list(sql: str) -> list[str]:
+    """The items between the commas that are in no bracket, without their comments."""
+    bare = "".join(" " if kind == "comment" else sql[a:b] for kind, a, b in spans(sql))
+    items, start, depth = [], 0, 0
+    for mark in re.finditer(r"[,()\[\]{}]", masked(bare)):
+        depth += (mark[0] in "([{") - (mark[0] in ")]}")
+        if mark[0] == "," and not depth:
+            items.append(bare[start : mark.start()].strip())
+            start = mark.end()
+    return [*items, bare[start:].strip()] if bare[start:].strip() else items
+
+
 class SqlText(Struct, frozen=True):
-    """SQL whose first line stands at `start`, and whose other lines follow it in the file."""
+    """SQL with the line of the user's file that each of its lines stands for."""
 
     text: str
     start: Place
+    #: Empty if the lines simply follow `start`.
+    lines: tuple[int, ...] = ()
 
     def place(self, offset: int) -> Place:
-        return Place(self.start.path, self.start.line + self.text.count("\n", 0, offset))
+        index = self.text.count("\n", 0, offset)
+        return Place(self.start.path, self._numbers()[index])
 
     def edited(self, edits: Iterable[Edit]) -> Self:
-        """Replace stretches by one-line text, keeping every other character on its line."""
+        """Replace stretches. New text stands for the line on which the old began."""
+        if not (edits := sorted(edits)):
+            return self
+        old, index, position = self._numbers(), 0, 0
+        lines = [old[0]]
+        for start, end, new in edits:
+            passed, removed = (
+                self.text.count("\n", position, start),
+                self.text.count("\n", start, end),
+            )
+            lines += old[index + 1 : index + passed + 1]
+            lines += [old[index + passed]] * new.count("\n")
+            lines += old[index + passed + 1 : index + passed + removed + 1]
+            index, position = index + passed + removed, end
+        lines += old[index + 1 :]
+        # A stretch of several lines leaves as many, so that what follows it keeps its own.
         padded = ((a, b, new + "\n" * self.text.count("\n", a, b)) for a, b, new in edits)
-        return type(self)(spliced(self.text, padded), self.start)
+        return type(self)(spliced(self.text, padded), self.start, tuple(lines))
+
+    def _numbers(self) -> Sequence[int]:
+        return self.lines or range(self.start.line, self.start.line + self.text.count("\n") + 1)

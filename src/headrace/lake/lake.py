@@ -46,15 +46,25 @@ class Lake:
                 raise LakeError(f"{root} holds files but no lake. Name a new or empty folder.")
             if not any(root.iterdir()):
                 (root / ".gitignore").write_text("*\n")
-            with cls(SqliteCatalog.create(root / _UNFINISHED), root) as lake:
-                store = lake.store
-                first = new_commit(store, tree.updated(store, None, {}), (), "Create the lake")
-                store.flush()
-                store.catalog.swap(branch_ref(MAIN), None, first)
+            cls._started(SqliteCatalog.create(root / _UNFINISHED), root).store.catalog.close()
             (root / _UNFINISHED).rename(root / _CATALOG)
             sync(root)
             sync(root.parent)
         return True
+
+    @classmethod
+    def throwaway(cls, root: Path) -> Self:
+        """A lake whose catalog is in memory, for work that nothing is to remember."""
+        root.mkdir()
+        return cls._started(SqliteCatalog.create(root / _CATALOG, mode="memory"), root)
+
+    @classmethod
+    def _started(cls, catalog: Catalog, root: Path) -> Self:
+        lake = cls(catalog, root)
+        first = new_commit(lake.store, tree.updated(lake.store, None, {}), (), "Create the lake")
+        lake.store.flush()
+        catalog.swap(branch_ref(MAIN), None, first)
+        return lake
 
     def files(self, version: TableVersion) -> list[DataFile]:
         return files_of(self.store, version.manifests)

@@ -1,5 +1,7 @@
 """What the catalog holds. These classes are the lake's format: see docs/architecture.md."""
 
+from typing import Any
+
 from msgspec import Struct
 
 from headrace.graph.code import Query
@@ -79,7 +81,7 @@ class Owner(Struct, frozen=True, omit_defaults=True):
 
 
 class TableVersion(_Object, frozen=True):
-    """A table's rows at one moment, or a view. An imported table has no owner."""
+    """A table's rows at one moment, or a view, or a function. An imported table has no owner."""
 
     schema: Schema
     manifests: tuple[ManifestRef, ...] = ()
@@ -88,6 +90,8 @@ class TableVersion(_Object, frozen=True):
     description: str | None = None
     owner: Owner | None = None
     fingerprint: Fingerprint | None = None
+    #: The node's `properties`.
+    properties: dict[str, Any] = {}
 
     @property
     def columns(self) -> Columns:

@@ -41,8 +41,8 @@ class SqliteCatalog:
             self._db.execute("PRAGMA synchronous = FULL")
 
     @classmethod
-    def create(cls, path: Path) -> Self:
-        catalog = cls(path, mode="rwc")
+    def create(cls, path: Path, mode: str = "rwc") -> Self:
+        catalog = cls(path, mode)
         with catalog._errors():
             catalog._db.executescript(_SCHEMA)
         return catalog

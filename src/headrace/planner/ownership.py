@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from headrace.graph.errors import Problem, ProjectError, did_you_mean
+from headrace.graph.graph import Graph
 from headrace.graph.names import TableName, fold
-from headrace.graph.nodes import Graph, Writing
+from headrace.graph.nodes import Writing
 from headrace.lake.objects import Owner
 from headrace.lake.snapshot import Snapshot
 from headrace.planner.scope import Scope
@@ -14,7 +15,7 @@ def adopted(
     scope: Scope, snapshot: Snapshot | None, owner: Owner, adopt: Sequence[str]
 ) -> list[TableName]:
     """The tables that this run takes over. Raises for each that it was not told to."""
-    models = {t: node for t, node in scope.nodes.items() if node.kind == "model"}
+    models = {t: node for t, node in scope.nodes.items() if node.kind != "source"}
     spellings = {fold(s): t for t, node in models.items() for s in (t.name, node.name, str(t))}
     problems = [
         Problem(f'--adopt: This run builds no model "{name}".{did_you_mean(name, spellings)}')

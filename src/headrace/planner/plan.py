@@ -5,12 +5,16 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from headrace.graph.checks import Check
+from headrace.graph.errors import Problem
 from headrace.graph.fingerprint import Fingerprint, digest
+from headrace.graph.graph import Graph
 from headrace.graph.names import TableName
-from headrace.graph.nodes import Check, Graph, Node, Writing
+from headrace.graph.nodes import Node, Writing
 from headrace.lake.lake import Lake
 from headrace.lake.objects import Owner, Result, TableVersion
 from headrace.lake.snapshot import Snapshot
+from headrace.planner.courses import Course, Wishes, course_of, repeats_rows
 from headrace.planner.reasons import GONE, why_it_runs
 from headrace.planner.recipes import Recipe, Recipes
 from headrace.planner.scope import Scope
@@ -27,6 +31,12 @@ class Step(Struct, frozen=True):
     result: Result | None = None
     #: Whether rows are added to its table, which happens even if they are reused.
     writes: bool = False
+    course: Course = Course()
+
+    def result_key(self, key: str) -> str:
+        """Where its result is filed. That of a model with history also depends on its old rows."""
+        table = self.course.table
+        return digest(key, table and table.content, self.course.replay) if self.node.update else key
 
     @property
     def works(self) -> bool:
@@ -49,6 +59,7 @@ class Plan(Struct, frozen=True):
     standing: dict[TableName, TableVersion]
     adopted: Sequence[TableName] = ()
     orphans: Sequence[TableName] = ()
+    warnings: Sequence[Problem] = ()
 
 
 def identity(node: Node, fingerprint: Fingerprint, result: Result | None) -> str | None:
@@ -73,10 +84,15 @@ def make_plan(
     lake: Lake | None,
     snapshot: Snapshot | None,
     owner: Owner,
-    cache: bool,
+    wishes: Wishes,
 ) -> Plan:
-    planner = _Planner(project, scope, lake, snapshot, owner, cache)
+    planner = _Planner(project, scope, lake, snapshot, owner, wishes)
     steps = {table: planner.step(node) for table, node in scope.nodes.items()}
+    if not wishes.cache and any(map(repeats_rows, scope.nodes.values())):
+        usual = make_plan(project, graph, scope, lake, snapshot, owner, replace(wishes, cache=True))
+        steps |= {
+            t: s for t, s in usual.steps.items() if repeats_rows(s.node) and s.reason == "unchanged"
+        }
     checks = tuple(planner.check(check) for check in scope.checks)
     return Plan(project, graph, owner, _with_needed(steps, checks, lake), checks, scope.standing)
 
@@ -89,10 +105,11 @@ class _Planner:
         lake: Lake | None,
         snapshot: Snapshot | None,
         owner: Owner,
-        cache: bool,
+        wishes: Wishes,
     ) -> None:
-        self._recipes = Recipes(project, lake)
-        self._lake, self._snapshot, self._owner, self._cache = lake, snapshot, owner, cache
+        self._recipes = Recipes(project, lake, wishes.bounds)
+        self._lake, self._snapshot, self._owner = lake, snapshot, owner
+        self._wishes, self._cache = wishes, wishes.cache
         self._standing = scope.standing
         #: None for what runs first: its readers then run too.
         self._identities: dict[TableName, str | None] = {
@@ -110,11 +127,20 @@ class _Planner:
             standing = self._standing.get(node.table)
             return Step(node, recipe, False, "source", Result(standing) if standing else None)
         current = self._snapshot.get(node.table) if self._snapshot else None
-        step = self._reuse(node, recipe, fingerprint.key, current) if self._cache else None
-        if not step:
-            before = self._previous(node, current)
-            reason = why_it_runs(fingerprint, before, via) if self._cache else "--no-cache"
-            step = Step(node, recipe, True, reason, writes=node.writing.accumulates)
+        course = course_of(node, fingerprint, current, self._wishes) if node.update else Course()
+        step = Step(
+            node, recipe, True, "--no-cache", writes=node.writing.accumulates, course=course
+        )
+        if reused := self._cache and self._reuse(step, fingerprint.key, current):
+            step = reused
+        else:
+            reason = (
+                why_it_runs(fingerprint, self._previous(node, current), via)
+                if self._cache
+                else step.reason
+            )
+            reasons = (reason if reason != GONE or not course.remark else "", course.remark)
+            step = replace(step, reason="; ".join(filter(None, reasons)))
         self._identities[node.table] = (
             None if step.works else identity(node, fingerprint, step.result)
         )
@@ -126,10 +152,13 @@ class _Planner:
         passed = self._cache and self._lake and key and self._lake.store.recall("passed", key, bool)
         return CheckStep(check, recipe, runs=not passed)
 
-    def _reuse(
-        self, node: Node, recipe: Recipe, key: str | None, current: TableVersion | None
-    ) -> Step | None:
-        if not key or not self._lake:
+    def _reuse(self, step: Step, key: str | None, current: TableVersion | None) -> Step | None:
+        node, recipe = step.node, step.recipe
+        if (
+            not key
+            or not self._lake
+            or (node.update and self._wishes.full_refresh and not step.course.table)
+        ):
             return None
         is_current = current and current.fingerprint and current.fingerprint.key == key
         if (
@@ -139,7 +168,7 @@ class _Planner:
             and self._lake.is_whole(current)
         ):
             return Step(node, recipe, False, "unchanged", Result(current))
-        result = self._lake.store.recall("result", key, Result)
+        result = self._lake.store.recall("result", step.result_key(key), Result)
         if result and node.writing is Writing.NONE:  # Its files matter only if a reader runs.
             return Step(node, recipe, False, "unchanged", result)
         if not result or not self._lake.is_whole(result.table):

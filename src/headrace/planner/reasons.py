@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from headrace.graph.errors import listed
 from headrace.graph.fingerprint import Fingerprint
-from headrace.planner.recipes import INPUT
+from headrace.planner.recipes import HISTORY, INPUT
 
 GONE = "its last result is gone"
 
@@ -12,7 +12,10 @@ GONE = "its last result is gone"
 _CHANGES = {
     "parameters": "a parameter changed",
     "code": "code changed",
+    "functions": "a function changed",
     "options": "options changed",
+    HISTORY: "options changed",
+    "window": "the cursor's window changed",
     "files": "a file it reads changed",
     "packages": "the environment's packages changed",
     "timezone": "the time zone changed",

@@ -1,5 +1,7 @@
 """Everything that decides what a node or a check gives, apart from the rows of its inputs."""
 
+import glob
+import hashlib
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -8,12 +10,15 @@ from msgspec import Struct
 
 import headrace
 from headrace.engine.connection import ENGINE_VERSION
-from headrace.graph.code import Input, PythonCode, Query, SqlCode
+from headrace.graph.checks import Check, Comparison, Expectation, Freshness, Test
+from headrace.graph.code import Input, PythonCode, Query, Script, SeedCode, SqlCode
+from headrace.graph.errors import Place, ProjectError
 from headrace.graph.fingerprint import Fingerprint, digest
 from headrace.graph.names import TableName, fold
-from headrace.graph.nodes import Audit, Check, Node, label
+from headrace.graph.nodes import Node, label
 from headrace.graph.schema import Contract
 from headrace.graph.sqltext import essence
+from headrace.graph.updates import Bounds, Custom, cursor_of
 from headrace.lake.lake import Lake
 from headrace.planner.files import Listing, list_files
 from headrace.project.loading import Project
@@ -21,6 +26,8 @@ from headrace.project.python.signs import signs_in_text
 from headrace.workers.environments import packages
 
 INPUT = "input "
+#: The part that only a table which keeps its old rows has.
+HISTORY = "history"
 
 #: What stands for each table's rows. None where nothing can, as they may differ another time.
 Identities = Mapping[TableName, str | None]
@@ -32,7 +39,10 @@ class Recipe(Struct, frozen=True):
     files: tuple[Listing, ...] = ()
 
     def fingerprint(self, identities: Identities) -> Fingerprint:
-        inputs = {f"{INPUT}{fold(label(t))}": identities[t] or "" for t in self.reads}
+        inputs = {
+            f"{INPUT}{fold(str(t) if t.is_function else label(t))}": identities[t] or ""
+            for t in self.reads
+        }
         signs = (f"{INPUT}{label(t)} cannot be reused" for t in self.reads if not identities[t])
         return Fingerprint(self.own.parts | inputs, self.own.signs).with_signs(*signs)
 
@@ -44,8 +54,10 @@ def input_key(each: Input) -> str:
 
 
 class Recipes:
-    def __init__(self, project: Project, lake: Lake | None) -> None:
-        self._project, self._lake = project, lake
+    def __init__(self, project: Project, lake: Lake | None, bounds: Bounds) -> None:
+        self._project, self._lake, self._bounds = project, lake, bounds
+        #: A digest of each function's code, with that of the functions which it calls.
+        self._functions: dict[TableName, str] = {}
         self._files = cache(list_files)
         self._packages = cache(packages)
         self._shared = {
@@ -54,10 +66,14 @@ class Recipes:
         }
 
     def of_node(self, node: Node) -> Recipe:
-        assert node.code
-        recipe = (
-            self._python(node.code) if isinstance(node.code, PythonCode) else self._query(node.code)
-        )
+        """Nodes must come in running order."""
+        recipe = self._code(node)
+        parts = dict(recipe.own.parts)
+        if called := [self._functions.get(table) for table in recipe.reads if table.is_function]:
+            parts["functions"] = digest(called)
+        if node.table.is_function:
+            self._functions[node.table] = digest(parts["code"], called)
+        history = self._history(node)
         predicate = node.overwrite_filter
         options = digest(
             fold(node.name),
@@ -68,14 +84,78 @@ class Recipes:
         )
         signs = [*(predicate.compiled.signs if predicate else ())]
         signs += [] if node.reusable else ["has cache_strategy NONE"]
-        own = Fingerprint(recipe.own.parts | {"options": options}, recipe.own.signs)
-        return Recipe(own.with_signs(*signs), recipe.reads, recipe.files)
+        own = Fingerprint(parts | history.parts | {"options": options}, recipe.own.signs)
+        return Recipe(own.with_signs(*signs, *history.signs), recipe.reads, recipe.files)
 
     def of_check(self, check: Check) -> Recipe:
-        if not isinstance(check, Audit):
+        if isinstance(check, Expectation):
             return self._python(check.code)
-        code = digest(check.name, fold(check.column))
-        return Recipe(Fingerprint(self._shared | {"code": code}), (check.table,))
+        if isinstance(check, Test):
+            return self._test(check)
+        if isinstance(check, Freshness):
+            return Recipe(Fingerprint({}, ("reads the clock",)), tuple(check.reads))
+        if isinstance(check, Comparison):
+            code = digest(check.actual, check.expected, check.tolerance, check.all_columns)
+        elif check.code:
+            return self._query(check.code)
+        else:
+            code = digest(check.name, fold(check.column or ""))
+        return Recipe(Fingerprint(self._shared | {"code": code}), tuple(check.reads))
+
+    def _test(self, test: Test) -> Recipe:
+        """All that is in its trial decides it."""
+        trial, recipes = test.trial, Recipes(self._project, self._lake, test.bounds)
+        nodes = [*trial.existing, *trial.nodes.values()]
+        found = [*map(recipes.of_node, nodes), *map(recipes.of_check, trial.checks)]
+        code = digest(
+            [node.table for node in nodes], [(each.own.parts, each.reads) for each in found]
+        )
+        own = Fingerprint({"test": code}).with_signs(
+            *(sign for each in found for sign in each.own.signs)
+        )
+        return Recipe(own, tuple(test.reads), tuple(file for each in found for file in each.files))
+
+    def _code(self, node: Node) -> Recipe:
+        assert node.code
+        if isinstance(node.code, SeedCode):
+            return self._seed(node.code, node.place)
+        return (
+            self._python(node.code) if isinstance(node.code, PythonCode) else self._query(node.code)
+        )
+
+    def _seed(self, seed: SeedCode, place: Place) -> Recipe:
+        """By its bytes and not its time, so that a fresh checkout reuses it."""
+        root = self._project.config.root
+        listing = self._files(root, glob.escape(seed.path))
+        try:
+            with (root / seed.path).open("rb") as file:
+                content = hashlib.file_digest(file, "sha256").hexdigest()
+        except OSError as error:
+            raise ProjectError(f"Cannot read it: {error.strerror}.", place=place) from error
+        parts = {"code": digest(seed.options), "files": content}
+        return Recipe(Fingerprint(self._shared | parts), (), (listing,))
+
+    def _history(self, node: Node) -> Fingerprint:
+        """What decides how new rows join the old."""
+        if isinstance(node.update, Custom):
+            script = self._script(node.update.script)
+            return Fingerprint({HISTORY: digest(script.parts, node.update.config)}, script.signs)
+        if not node.update and not node.writing.accumulates:
+            return Fingerprint({})
+        parts, cursor = {HISTORY: digest(node.update)}, cursor_of(node.update)
+        if cursor and self._bounds != Bounds():
+            parts["window"] = digest(self._bounds)
+        return Fingerprint(
+            parts, ("its window ends at the present",) if cursor and cursor.rolling else ()
+        )
+
+    def _script(self, script: Script) -> Fingerprint:
+        parts = {
+            "code": script.digest,
+            "packages": self._packages(script.environment) or "not built yet",
+        }
+        network = ["may use the network (internet_access)"] if script.internet_access else []
+        return Fingerprint(parts, (*network, *script.signs))
 
     def _query(self, code: SqlCode) -> Recipe:
         query = code.compiled
@@ -94,6 +174,13 @@ class Recipes:
         if files:
             parts["files"] = digest([listing.digest for listing in files])
         signs = [sign for each in queries for sign in each.signs]
+        if routine := query.routine:
+            script = self._script(routine.python) if routine.python else Fingerprint({})
+            signature = (routine.arguments, routine.returns, routine.is_table, routine.vectorized)
+            parts |= script.parts | {
+                "code": digest(parts["code"], signature, script.parts.get("code"))
+            }
+            signs += script.signs
         signs += [
             f"reads {each.pattern}, which cannot be tracked" for each in files if not each.digest
         ]
@@ -112,15 +199,14 @@ class Recipes:
         filters = [each.filter for each in code.inputs if each.filter]
         for predicate in filters:
             values |= predicate.parameters
-        parts = {
+        script = self._script(code)
+        parts = script.parts | {
             "code": digest(code.digest, [(each.argument, input_key(each)) for each in code.inputs]),
-            "packages": self._packages(code.environment) or "not built yet",
             **({"parameters": digest(values)} if values else {}),
         }
         signs = [
             *(f"reads a secret ({name})" for name in secrets),
-            *(["may use the network (internet_access)"] if code.internet_access else []),
-            *code.signs,
+            *script.signs,
             *(sign for name in used for sign in signs_in_text(str(values.get(name, "")))),
             *(sign for predicate in filters for sign in predicate.compiled.signs),
         ]

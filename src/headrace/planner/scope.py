@@ -1,17 +1,22 @@
 """What a selection involves: its nodes, the unstored ones they need, and their checks."""
 
+from collections.abc import Iterable
 from graphlib import CycleError
 
 from msgspec import Struct
 
 from headrace.compiler.order import cycle_problem, layers
-from headrace.graph.code import Environment, PythonCode, SqlCode
+from headrace.graph.checks import Audit, Check, Expectation, Test
+from headrace.graph.code import Environment, Query, Script, SqlCode
 from headrace.graph.errors import Place, Problem, ProjectError
-from headrace.graph.names import TableName
-from headrace.graph.nodes import Check, Expectation, Graph, Node, Writing
+from headrace.graph.graph import Graph
+from headrace.graph.names import TableName, fold
+from headrace.graph.nodes import Node, Writing
 from headrace.graph.sqltext import SqlText
+from headrace.graph.updates import Custom
 from headrace.lake.objects import TableVersion
 from headrace.lake.snapshot import Snapshot
+from headrace.project.config import Config
 
 
 class Scope(Struct, frozen=True):
@@ -23,43 +28,105 @@ class Scope(Struct, frozen=True):
 
     @property
     def environments(self) -> dict[Environment, Place]:
-        codes = [node.code for node in self.nodes.values()]
-        codes += [check.code for check in self.checks if isinstance(check, Expectation)]
-        return {
-            c.environment: c.place for c in codes if isinstance(c, PythonCode) and c.environment
-        }
+        trials = [check.trial for check in self.checks if isinstance(check, Test)]
+        nodes = [*self.nodes.values(), *(node for trial in trials for node in trial.nodes.values())]
+        scripts: list[object] = [
+            check.code for check in self.checks if isinstance(check, Expectation)
+        ]
+        for node in nodes:
+            scripts += [node.code, node.routine and node.routine.python]
+            scripts += [node.update.script] if isinstance(node.update, Custom) else []
+        return {s.environment: s.place for s in scripts if isinstance(s, Script) and s.environment}
 
 
-def gather(graph: Graph, snapshot: Snapshot | None, selected: set[TableName]) -> Scope:
-    """Raises if something that the selection needs is not there."""
-    gatherer = _Gatherer(graph, snapshot, selected)
+def gather(
+    graph: Graph, snapshot: Snapshot | None, config: Config, selected: set[TableName]
+) -> Scope:
+    """For a build. Raises if something that the selection needs is not there."""
+    gatherer = _Gatherer(graph, snapshot, config, selected)
     everything = len(selected) == len(graph.nodes)
-    audited = {table for check in graph.checks for table in check.reads}
+    audited = {table for check in data_checks(graph) for table in check.reads}
     for table, node in graph.nodes.items():
-        if table in selected and (node.kind == "model" or table in audited):
+        if table in selected and (node.kind != "source" or table in audited):
             gatherer.add(node)
-    checks = []
-    for check in graph.checks:
+    involved = {table for table, node in gatherer.nodes.items() if node is graph.nodes.get(table)}
+    checks: list[Check] = []
+    for check in data_checks(graph):
         own = [table for table in check.reads if table in graph.nodes]
-        involved = gatherer.nodes if own else gatherer.standing
-        if everything or any(table in involved for table in own or check.reads):
+        about = involved.intersection(own) if own else gatherer.standing.keys() & check.reads
+        if everything or (about and not gatherer.awaits_others(check, involved)):
             checks.append(check)
-            gatherer.add(check)
-    if gatherer.problems:
-        raise ProjectError(*dict.fromkeys(gatherer.problems))
-    try:
-        nodes = {node.table: node for layer in layers(gatherer.nodes) for node in layer}
-    except CycleError as error:  # Through a view that another project published.
-        raise ProjectError(cycle_problem(error, gatherer.nodes)) from None
-    return Scope(nodes, tuple(checks), gatherer.standing)
+    for test in graph.checks:
+        if (
+            isinstance(test, Test)
+            and test.kind == "sql_test"
+            and (everything or involved.intersection(test.trial.subjects))
+        ):
+            checks.append(test)
+    return gatherer.scope(checks)
+
+
+def gather_checks(
+    graph: Graph, snapshot: Snapshot | None, config: Config, checks: Iterable[Check]
+) -> Scope:
+    """For checks alone, on the tables as they stand."""
+    return _Gatherer(graph, snapshot, config, set()).scope(list(checks))
+
+
+def data_checks(graph: Graph) -> list[Check]:
+    return [check for check in graph.checks if isinstance(check, Audit | Expectation)]
 
 
 class _Gatherer:
-    def __init__(self, graph: Graph, snapshot: Snapshot | None, selected: set[TableName]) -> None:
+    def __init__(
+        self, graph: Graph, snapshot: Snapshot | None, config: Config, selected: set[TableName]
+    ) -> None:
         self._graph, self._snapshot, self._selected = graph, snapshot, selected
+        self._config = config
         self.nodes: dict[TableName, Node] = {}
         self.standing: dict[TableName, TableVersion] = {}
         self.problems: list[Problem] = []
+
+    def scope(self, checks: list[Check]) -> Scope:
+        for check in checks:
+            self.add(check)
+        if self.problems:
+            raise ProjectError(*dict.fromkeys(self.problems))
+        try:
+            nodes = {node.table: node for layer in layers(self.nodes) for node in layer}
+        except CycleError as error:  # Through a view that another project published.
+            raise ProjectError(cycle_problem(error, self.nodes)) from None
+        return Scope(nodes, tuple(checks), self.standing)
+
+    def awaits_others(self, check: Check, involved: set[TableName]) -> bool:
+        """Whether it is another node's audit, or nobody's, and reads something not built yet."""
+        if not isinstance(check, Audit) or check.table in involved:
+            return False
+        others = (self._graph.nodes.get(table) for table in check.reads if table not in involved)
+        return any(
+            node and node.writing is not Writing.NONE and not self._in_lake(node.table)
+            for node in others
+        )
+
+    def _in_lake(self, table: TableName) -> TableVersion | None:
+        return self._snapshot.get(table) if self._snapshot else None
+
+    def _deferred(self, node: Node, place: Place) -> Node | None:
+        """A source in a model's place that reads its table in the target deferred to."""
+        namespace = self._config.deferred_namespace
+        if not namespace or fold(node.table.namespace) != fold(self._config.namespace):
+            return None
+        theirs = TableName(namespace, node.table.name)
+        if theirs == node.table or not self._in_lake(theirs):
+            return None
+        query = Query(f"FROM {theirs.sql}", namespace, (theirs,))
+        return Node(
+            "source",
+            f"{theirs} (deferred)",
+            node.table,
+            place,
+            SqlCode(SqlText("", place), query, {theirs: place}),
+        )
 
     def add(self, first: Node | Check) -> None:
         pending = [first]
@@ -76,13 +143,16 @@ class _Gatherer:
 
     def _provider(self, reader: Node | Check, table: TableName, place: Place) -> Node | None:
         node = self._graph.nodes.get(table)
-        if node and (table in self._selected or node.writing is Writing.NONE):
+        if node and (table in self._selected or node.writing is Writing.NONE or node.routine):
             return node
-        version = self._snapshot and self._snapshot.get(table)
+        if deferred := node and self._deferred(node, place):
+            return deferred
+        version = self._in_lake(table)
         if not version:
             message = f"The view {reader.name} reads {table}, which the lake lacks."
             if node:
-                message = f"{node.name} has not been built yet. Add --select +{node.name}"
+                advice = f"Add --select +{node.name}" if self._selected else "Build it first."
+                message = f"{node.name} has not been built yet. {advice}"
             if node or reader.id not in self._graph.lacking:
                 self.problems.append(Problem(message, place))
             return None

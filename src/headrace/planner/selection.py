@@ -5,18 +5,60 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 
+from headrace.graph.checks import Test
 from headrace.graph.errors import ProjectError, did_you_mean
+from headrace.graph.graph import Graph
 from headrace.graph.names import TableName, fold
-from headrace.graph.nodes import Graph, Node
+from headrace.graph.nodes import Node
 
 _TERM = re.compile(r"(\+?)(.+?)(\+?)")
-_KINDS = ("tag", "path", "model", "source")
+_KINDS = ("tag", "path", "model", "source", "seed", "function")
 
 
 def select(graph: Graph, include: Sequence[str], exclude: Sequence[str]) -> set[TableName]:
     """Spaces unite, commas intersect, and exclusion comes last. No selector means all."""
     selector = _Selector(graph)
     return (selector.union(include) if include else set(graph.nodes)) - selector.union(exclude)
+
+
+def select_tests(graph: Graph, include: Sequence[str], exclude: Sequence[str]) -> list[Test]:
+    """The tests that `test:NAME` names or that have a selected tag, and those of selected nodes."""
+    tests = [check for check in graph.checks if isinstance(check, Test)]
+
+    def matched(word: str) -> set[str]:
+        kind, _, pattern = word.partition(":")
+        spellings = {
+            t.id: t.tags if kind == "tag" else [t.name] for t in tests if kind in ("tag", "test")
+        }
+        found = {
+            key
+            for key, names in spellings.items()
+            if any(fnmatchcase(fold(n), fold(pattern)) for n in names)
+        }
+        if kind == "test" and not found:
+            hint = did_you_mean(pattern, (test.name for test in tests))
+            raise ProjectError(f'The selector "{word}" matches nothing.{hint}')
+        try:
+            tables = set() if kind == "test" else select(graph, [word], ())
+        except ProjectError:
+            if not found:
+                raise
+            return found
+        return found | {test.id for test in tests if tables.intersection(test.trial.subjects)}
+
+    wanted, unwanted = (
+        {key for word in " ".join(words).split() for key in matched(word)}
+        for words in (include, exclude)
+    )
+    return [
+        test for test in tests if (test.id in wanted or not include) and test.id not in unwanted
+    ]
+
+
+def upstream_of(graph: Graph, tables: set[TableName]) -> set[TableName]:
+    return _closure(
+        tables, {t: [r for r in n.reads if r in graph.nodes] for t, n in graph.nodes.items()}
+    )
 
 
 class _Selector:
@@ -53,7 +95,7 @@ class _Selector:
         )
         if kind and kind not in _KINDS:
             raise ProjectError(
-                f'"{kind}:" is not a selector. Use a name, tag:, path:, model: or source:.'
+                f'"{kind}:" is not a selector. Use a name, or one of {", ".join(_KINDS)}.'
             )
         pattern = fold(pattern.removeprefix("./").rstrip("/"))
         names = {table: _spellings(node, kind) for table, node in self._nodes.items()}
@@ -76,7 +118,7 @@ def _spellings(node: Node, kind: str) -> Iterable[str]:
         return ["/".join(parts[:length]) for length in range(1, len(parts) + 1)]
     if kind not in ("", node.kind):
         return ()
-    return (node.name, str(node.table)) if node.kind == "model" else (node.name,)
+    return (node.name, str(node.table)) if node.kind in ("model", "seed") else (node.name,)
 
 
 def _closure(start: set[TableName], edges: Mapping[TableName, list[TableName]]) -> set[TableName]:

@@ -1,17 +1,15 @@
-"""Declared columns and their audits, of models and sources alike."""
+"""Declared columns and their audits, of models, sources and seeds alike."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
-from headrace.graph.errors import Problem, did_you_mean
-from headrace.graph.names import TableName, fold
-from headrace.graph.nodes import Audit, Severity
+from headrace.graph.checks import Audit
+from headrace.graph.errors import Problem
+from headrace.graph.names import fold
 from headrace.graph.schema import Field
-from headrace.project.headers import Call
-from headrace.project.options import Options, Reader
-
-_AUDITS = ("not_null", "unique")
-_UNSUPPORTED_AUDITS = ("accepted_values", "relationships")
+from headrace.project.audits import Subject, attached_audits
+from headrace.project.options import Reader
+from headrace.project.reading import Reading
 
 
 class Declared(NamedTuple):
@@ -21,8 +19,15 @@ class Declared(NamedTuple):
     enforced: bool
 
 
+def listed_columns(owner: Reader) -> Iterator[tuple[str, Reader]]:
+    """Columns as YAML has them: a list of mappings, each with a name."""
+    for column in owner.entries("columns", "A column"):
+        if name := column.take("name", str, required=True):
+            yield name, column
+
+
 def read_columns(
-    owner: Reader, columns: Iterable[tuple[str, Reader]], table: TableName, severity: Severity
+    reading: Reading, owner: Reader, columns: Iterable[tuple[str, Reader]], subject: Subject
 ) -> Declared:
     fields: dict[str, Field] = {}
     audits = []
@@ -37,37 +42,11 @@ def read_columns(
             doc=column.take("description", str),
             nullable=column.take("nullable", bool),
         )
-        audits += _read_audits(column, table, name, severity)
-        column.finish(("meta", "migrate_from"))
-    audits += _read_audits(owner, table, None, severity)
+        audits += attached_audits(reading, column, subject, name)
+        column.section("meta")
+        column.finish(("migrate_from",))
+    audits += attached_audits(reading, owner, subject, None)
     enforced = owner.take("contract", Literal["none", "enforced"]) == "enforced"
     if enforced and not fields:
         owner.fail("contract", 'An enforced contract needs "columns".')
     return Declared(tuple(fields.values()), audits, enforced)
-
-
-def _read_audits(
-    owner: Reader, table: TableName, column: str | None, default: Severity
-) -> list[Audit]:
-    audits = []
-    place = owner.place("audits")
-    for item in owner.take("audits", list) or ():
-        name, options = item, None
-        if isinstance(item, Call):
-            name, options = item
-        elif isinstance(item, Options) and len(item) == 1:
-            [(name, options)] = item.items()
-        if name not in _AUDITS:
-            hint = "" if name in _UNSUPPORTED_AUDITS else did_you_mean(str(name), _AUDITS)
-            owner.fail(
-                "audits", f'Headrace has no audit "{name}".{hint} It has not_null and unique.'
-            )
-            continue
-        reader = owner.nested(options, place, f"Audit {name}")
-        severity = reader.take("severity", Severity) or default
-        if audited := column or reader.take("column", str, required=True):
-            audits.append(
-                Audit("unique" if name == "unique" else "not_null", table, audited, place, severity)
-            )
-        reader.finish(("name", "run_scope", "description", "meta"))
-    return audits

@@ -1,19 +1,23 @@
 """The project file, in each of its formats."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
-from msgspec import Struct
+from msgspec import Struct, field
 
+from headrace.graph.checks import Severity
 from headrace.graph.code import Environment
 from headrace.graph.errors import Place, Problem, ProjectError, did_you_mean, listed
 from headrace.graph.names import checked_namespace
-from headrace.graph.nodes import Severity, Writing
+from headrace.graph.nodes import Writing
 from headrace.project.documents import read_document
 from headrace.project.environment import read_environment
 from headrace.project.options import Options, Reader
 from headrace.project.parameters import Parameter, read_parameters
+from headrace.project.targets import Targets, read_concurrency
+from headrace.project.variables import Variables, plain, spelling
 
 Format = Literal["headrace", "sqlbuild", "bauplan"]
 
@@ -24,13 +28,39 @@ _FILES: dict[str, Format] = {
     "bauplan_project.yml": "bauplan",
 }
 _UNSUPPORTED = {
-    *("vars", "scopes", "rules", "providers", "dbt", "janitor", "scenario", "constants", "sinks"),
-    *("database", "loader_schema", "defer_sources_to", "clone", "execution_limits", "diff"),
-    *("missing_migration_origin", "extensions", "settings", "attach", "sql_analysis"),
-    *("auto_load_sources", "table_promotion_mode", "default_audit_run_scope", "test_timeout"),
-    *("column_contract_mode", "query_change_tracking", "unit_test_max_real_models"),
-    *("scenario_timeout", "microbatch_concurrency"),
+    *(
+        "scopes",
+        "rules",
+        "providers",
+        "dbt",
+        "janitor",
+        "scenario",
+        "constants",
+        "sinks",
+        "snapshots",
+    ),
+    *("microbatches", "references", "extensions", "settings", "attach", "test_timeout"),
+    *("scenario_timeout", "unit_test_max_real_models"),
 }
+#: SQLBuild's settings, with the values that say what Headrace does anyway.
+_FIXED_SETTINGS = {
+    "auto_load_sources": (True,),
+    "table_promotion_mode": ("staged",),
+    "default_audit_run_scope": ("final", "delta_and_final"),
+    "column_contract_mode": ("implicit",),
+    "query_change_tracking": (True,),
+    "microbatch_concurrency": (False,),
+}
+
+
+class Choices(Struct, frozen=True):
+    """What a command says, over the project file."""
+
+    target: str | None = None
+    variables: Mapping[str, Any] = {}
+    namespace: str | None = None
+    defer_to: str | None = None
+    defer_sources_to: str | None = None
 
 
 class Config(Struct, frozen=True):
@@ -43,6 +73,15 @@ class Config(Struct, frozen=True):
     identity: str = ""
     target: str | None = None
     namespace: str = "public"
+    #: Whether a command set `namespace` to another than the project's.
+    is_moved: bool = False
+    #: If not there, where seeds, functions, managed sources and unselected models are.
+    seed_namespace: str | None = None
+    function_namespace: str | None = None
+    managed_namespace: str | None = None
+    deferred_namespace: str | None = None
+    variables: Variables = field(default_factory=lambda: Variables({}))
+    sql_analysis: bool = True
     timezone: str = "UTC"
     lake: Path | None = None
     concurrency: int | None = None
@@ -72,26 +111,32 @@ def no_project(folder: Path) -> ProjectError:
     )
 
 
-def load_config(root: Path, target: str | None) -> Config:
+def load_config(root: Path, choices: Choices) -> Config:
     """Read the project file in `root`, or raise all that is wrong with it."""
     files = [name for name in _FILES if (root / name).is_file()]
     if not files:
-        if target:
+        if choices != Choices():
             raise no_project(root)
         return Config(root)
     if len(files) > 1 and files[0] != "headrace.toml":
         raise ProjectError(f"{root} has both {files[0]} and {files[1]}. Keep one.")
     file, problems = files[0], list[Problem]()
-    options = read_document(root, file)
-    if (root / (local := f"{_FILES[file]}_local.toml")).is_file():
-        options = options.overlaid(read_document(root, local), deep=True)
-    config = _read(Reader(options, problems, "The project file"), root, file, target)
+    options, local = read_document(root, file), Options(Place(file))
+    if (root / (local_file := f"{_FILES[file]}_local.toml")).is_file():
+        local = read_document(root, local_file)
+    top = Reader(options.overlaid(local, deep=True), problems, "The project file")
+    overrides = plain(top.nested(local.get("vars"), local.place, '"vars"').options) | dict(
+        choices.variables
+    )
+    config = _read(top, root, file, choices, overrides)
     if problems:
-        raise ProjectError(*problems)
+        raise ProjectError(*dict.fromkeys(problems))
     return config
 
 
-def _read(top: Reader, root: Path, file: str, wanted_target: str | None) -> Config:
+def _read(
+    top: Reader, root: Path, file: str, choices: Choices, overrides: dict[str, Any]
+) -> Config:
     is_bauplan = _FILES[file] == "bauplan"
     about = top.section("project") if is_bauplan else top
     name = about.take("name", str)
@@ -100,9 +145,22 @@ def _read(top: Reader, root: Path, file: str, wanted_target: str | None) -> Conf
     if is_bauplan:
         about.finish()
     _check_engine(top)
-    target, schema, concurrency = _read_targets(top, wanted_target)
-    settings = top.section("settings")
-    defaults = top.section("defaults")
+    variables = Variables(overrides)
+    variables.values = (
+        plain(variables.filled(top.section("vars").options, top.problems)) | overrides
+    )
+    targets = Targets(top, variables)
+    target = targets.active(choices.target)
+    variables.values |= target.variables | overrides
+    fallback = "bauplan" if is_bauplan else "public"
+    own = target.schema or fallback
+    namespace = checked_namespace(choices.namespace or own)
+    loading = choices.defer_sources_to or target.defer_sources_to
+    loader = targets.named(loading) if loading else target
+    settings = _read_settings(top.section("settings"))
+    defaults = Reader(
+        variables.filled(top.section("defaults").options, top.problems), top.problems, '"defaults"'
+    )
     lake = top.take("lake", str)
     config = Config(
         root=root,
@@ -110,11 +168,21 @@ def _read(top: Reader, root: Path, file: str, wanted_target: str | None) -> Conf
         format=_FILES[file],
         name=name or root.name,
         identity=identity,
-        target=target,
-        namespace=schema or ("bauplan" if is_bauplan else "public"),
+        target=target.name,
+        namespace=namespace,
+        is_moved=namespace != own,
+        seed_namespace=defaults.take("seed_schema", str),
+        function_namespace=defaults.take("function_schema", str),
+        managed_namespace=loader.loader_schema or loader.schema,
+        deferred_namespace=choices.defer_to
+        and (targets.named(choices.defer_to).schema or fallback),
+        variables=variables,
+        sql_analysis=settings.take("sql_analysis", bool) is not False,
         timezone=_read_timezone(top),
-        lake=root / Path(lake).expanduser() if lake else None,
-        concurrency=concurrency or _read_concurrency(settings),
+        lake=root / Path(variables.fill(lake, top.place("lake"), top.problems)).expanduser()
+        if lake
+        else None,
+        concurrency=next(filter(None, (target.concurrency, read_concurrency(settings))), None),
         audit_severity=settings.take("default_audit_severity", Severity) or "error",
         environment=read_environment(defaults, "python_version"),
         parameters=read_parameters(top),
@@ -122,7 +190,9 @@ def _read(top: Reader, root: Path, file: str, wanted_target: str | None) -> Conf
             (str(pattern), Place(file, getattr(pattern, "line", top.place("include_paths").line)))
             for pattern in top.take("include_paths", list) or ()
         ),
-        defaults=_without(defaults.options, "python_version", "pip"),
+        defaults=_without(
+            defaults.options, "python_version", "pip", "seed_schema", "function_schema"
+        ),
         path_defaults={
             path: entry.options for path, entry in top.sections("path_defaults", "Path")
         },
@@ -130,6 +200,13 @@ def _read(top: Reader, root: Path, file: str, wanted_target: str | None) -> Conf
     settings.finish(_UNSUPPORTED)
     top.finish(_UNSUPPORTED)
     return config
+
+
+def _read_settings(settings: Reader) -> Reader:
+    for key, allowed in _FIXED_SETTINGS.items():
+        if (value := settings.raw(key)) is not None and value not in allowed:
+            settings.fail(key, f"Headrace does not support {key} = {spelling(value)}. Remove it.")
+    return settings
 
 
 def _without(options: Options, *keys: str) -> Options:
@@ -146,38 +223,6 @@ def _check_engine(top: Reader) -> None:
     for _, connection in top.sections("connections", "Connection"):
         connection.take("database", str)
         connection.finish(_UNSUPPORTED)
-
-
-def _read_targets(top: Reader, wanted: str | None) -> tuple[str | None, str | None, int | None]:
-    """The active target's name, schema and concurrency."""
-    targets = {}
-    for name, target in top.sections("targets", "Target"):
-        target.take("connection", str)
-        schema = target.take("schema", str)
-        try:
-            targets[name] = (name, schema and checked_namespace(schema), _read_concurrency(target))
-        except ProjectError as error:
-            target.fail("schema", str(error))
-            targets[name] = (name, None, None)
-        target.finish(_UNSUPPORTED)
-    local, default = top.take("target", str), top.take("default_target", str)
-    active = wanted or local or default or (next(iter(targets)) if len(targets) == 1 else None)
-    if active in targets:
-        return targets[active]
-    if active:
-        hint = did_you_mean(active, targets, f"Its targets: {listed(targets) or 'none'}.")
-        key = "targets" if wanted else "target" if local else "default_target"
-        top.fail(key, f'The project has no target "{active}".{hint}')
-    elif targets:
-        top.fail("targets", "There are several targets. Set default_target, or pass --target.")
-    return None, None, None
-
-
-def _read_concurrency(section: Reader) -> int | None:
-    value: int | None = section.take("concurrency", int)
-    if value is not None and not 1 <= value <= 1024:
-        section.fail("concurrency", '"concurrency" must be from 1 to 1024.')
-    return value
 
 
 def _read_timezone(top: Reader) -> str:

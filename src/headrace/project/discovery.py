@@ -1,46 +1,83 @@
-"""Which files belong to a project."""
+"""Which files belong to a project, and as what."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
 from headrace.graph.errors import Place, Problem
 from headrace.project.config import Config
 from headrace.project.includes import included_files
+from headrace.project.scopes import scope_of
 
-#: Folders of SQLBuild's that Headrace does not read, with the kinds of file that count in each.
-_UNSUPPORTED = {
-    "seeds": (".csv",),
-    **dict.fromkeys(("functions", "macros", "hooks"), (".sql", ".py")),
-    **dict.fromkeys(("audits", "tests/unit", "tests/scenarios", "enums", "constants"), (".sql",)),
-    **dict.fromkeys(("python", "materializations", "providers", "rules", "sinks"), (".py",)),
+_SQL, _PYTHON, _YAML = (".sql", ".SQL"), (".py",), (".yml", ".yaml")
+#: The files that count in each folder, or in a folder's own `_macros` and `_audits`.
+_ROLES = {
+    "macros": _SQL + _PYTHON,
+    "audits": _SQL,
+    "sources": _YAML,
+    "seeds": (".csv", ".CSV", *_YAML),
+    "functions": _SQL + _PYTHON,
+    "models": _SQL + _PYTHON,
+    "tests": _SQL,
 }
-_SCOPED = {"_sqlbuild", "_macros", "_audits"}
+#: SQLBuild's folders that Headrace does not read.
+_UNSUPPORTED = (
+    "hooks",
+    "enums",
+    "constants",
+    "schemas",
+    "python",
+    "providers",
+    "rules",
+    "sinks",
+    "adapters",
+)
 
 
-def model_files(config: Config, problems: list[Problem]) -> list[str]:
-    """The SQL and Python files that may declare models, by their paths from the root."""
-    root, files = config.root, list[str]()
+def discover(config: Config, problems: list[Problem]) -> dict[str, list[str]]:
+    """The project's files by role, each by its path from the root."""
+    root, found = config.root, defaultdict[str, list[str]](list)
     if config.format != "sqlbuild":
-        files += [name for name in sorted(os.listdir(root)) if (root / name).is_file()]
-    if config.format != "bauplan":
-        files += walk(root, "models")
-        _refuse_unsupported(config, files, problems)
-        problems += [
-            Problem("Headrace reads no YAML under models/. Use the model's header.", Place(file))
-            for file in files
-            if file.startswith("models/") and file.endswith((".yml", ".yaml"))
+        names = (name for name in sorted(os.listdir(root)) if not name.startswith("."))
+        found["models"] += [
+            n for n in names if n.endswith(_ROLES["models"]) and (root / n).is_file()
         ]
-    files = [f for f in files if _is_code(f) and _SCOPED.isdisjoint(f.split("/"))]
-    return list(dict.fromkeys([*files, *included_files(config, problems)]))
+    refused: dict[str, str] = {}
+    for folder in () if config.format == "bauplan" else (*_ROLES, *_UNSUPPORTED):
+        for path in _walk(root, folder):
+            scope = scope_of(path)
+            role = scope.role if scope else folder
+            if _counts(path, role):
+                found[role].append(path)
+            elif role == "models" and path.endswith(_YAML):
+                refused[f"YAML under models/ ({path}). Use the model's header"] = path
+            elif (
+                role not in _ROLES
+                and path.endswith(_SQL + _PYTHON)
+                and not _is_own_code(config, path, role)
+            ):
+                refused.setdefault(f"the folder {role}/. Move its files out of the project", path)
+    problems += [
+        Problem(f"Headrace does not support {what}.", Place(at)) for what, at in refused.items()
+    ]
+    found["models"] = list(dict.fromkeys([*found["models"], *included_files(config, problems)]))
+    return found
 
 
-def source_files(config: Config) -> list[str]:
-    found = walk(config.root, "sources") if config.format != "bauplan" else ()
-    return [file for file in found if file.endswith((".yml", ".yaml"))]
+def _counts(path: str, role: str) -> bool:
+    is_placed = role != "tests" or path.startswith(("tests/unit/", "tests/scenarios/"))
+    return is_placed and path.endswith(_ROLES.get(role, ()))
 
 
-def walk(root: Path, folder: str) -> Iterator[str]:
+def _is_own_code(config: Config, path: str, role: str) -> bool:
+    """Under headrace.toml, `schemas/` and `constants/` may be plain packages of the project."""
+    return (
+        config.format == "headrace" and role in ("schemas", "constants") and path.endswith(_PYTHON)
+    )
+
+
+def _walk(root: Path, folder: str) -> Iterator[str]:
     """The files under a folder in a fixed order, less hidden ones."""
     seen = set()
     for parent, folders, names in os.walk(root / folder, followlinks=True):
@@ -52,26 +89,3 @@ def walk(root: Path, folder: str) -> Iterator[str]:
         ]
         prefix = os.path.relpath(parent, root)
         yield from (f"{prefix}/{name}" for name in sorted(names) if not name.startswith("."))
-
-
-def _is_code(path: str) -> bool:
-    return path.endswith((".sql", ".SQL", ".py")) and not os.path.basename(path).startswith(".")
-
-
-def _refuse_unsupported(config: Config, files: list[str], problems: list[Problem]) -> None:
-    found = {
-        f"the folder {folder}/": next(
-            (file for file in walk(config.root, folder) if file.endswith(kinds)), None
-        )
-        for folder, kinds in _UNSUPPORTED.items()
-    }
-    found["macros and audits under models/"] = next(
-        (file for file in files if _is_code(file) and not _SCOPED.isdisjoint(file.split("/"))), None
-    )
-    problems += [
-        Problem(
-            f"Headrace does not support {what}. Move this file out of the project.", Place(file)
-        )
-        for what, file in found.items()
-        if file
-    ]

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from headrace.graph.errors import Place, ProjectError
-from headrace.project.options import Options
+from headrace.project.options import Number, Options
 
 MAX_FILE_BYTES = 16 * 2**20
 MAX_NESTING = 64
@@ -66,12 +66,6 @@ class Text(str):
     """A YAML string, with the line on which its text starts."""
 
     line: int
-
-
-class Number(float):
-    """A YAML float, with its spelling: as a version, 3.10 is not 3.1."""
-
-    spelling: str
 
 
 def _from_yaml(text: str, path: str) -> Options:
@@ -154,9 +148,7 @@ class _YamlValues:
         if kind == "int" and re.fullmatch(r"[-+]?(0|[1-9][\d_]{0,40})(?<!_)", spelling):
             return int(spelling.replace("_", ""))
         if kind == "float" and re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", spelling):
-            number = Number(spelling)
-            number.spelling = spelling
-            return number
+            return Number.of(spelling)
         text = Text(spelling)
         text.line = node.start_mark.line + 1 + (node.style in ("|", ">"))
         return text

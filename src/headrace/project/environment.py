@@ -4,6 +4,7 @@ import re
 
 from headrace.graph.code import Environment
 from headrace.project.options import Reader
+from headrace.project.variables import spelling
 
 _VERSION = re.compile(r"3\.(\d+)(\.\d+)?")
 _OLDEST_MINOR = 10
@@ -15,7 +16,7 @@ def read_environment(
     reader: Reader, version_key: str, default: Environment | None = None
 ) -> Environment | None:
     """What is declared, on top of the project's default. None is Headrace's own environment."""
-    version = _spelling(reader.raw(version_key))
+    version = spelling(reader.raw(version_key))
     if version and not ((match := _VERSION.fullmatch(version)) and int(match[1]) >= _OLDEST_MINOR):
         reader.fail(
             version_key,
@@ -25,7 +26,7 @@ def read_environment(
     requirements = {_project_name(each): each for each in (default.packages if default else ())}
     pip = reader.section("pip")
     for package, value in pip.options.items():
-        pin = _spelling(value).strip()
+        pin = (spelling(value) or "").strip()
         if not _PACKAGE.fullmatch(package) or not _PIN.fullmatch(pin or "*"):
             written = f'"{package}": "{pin}"'
             pip.fail(package, f'{written} is not a package and a version, as "pandas": "3.1.2" is.')
@@ -40,10 +41,6 @@ def _specifier(pin: str) -> str:
     if pin in ("", "*", "latest"):
         return ""
     return pin if pin[0] in "<>=!~" else f"=={pin}"
-
-
-def _spelling(value: object) -> str:
-    return "" if value is None else str(getattr(value, "spelling", value))
 
 
 def _project_name(requirement: str) -> str:

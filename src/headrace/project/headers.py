@@ -1,13 +1,13 @@
-"""The options at the top of a SQL file: `-- headrace:` comments, or a `MODEL (...);` block."""
+"""A SQL file's options: `-- headrace:` comments, or a block such as `MODEL (...);`."""
 
 import ast
 import re
 from typing import Any, NamedTuple
 
 from headrace.graph.errors import Place, ProjectError
-from headrace.graph.sqltext import SqlText, spans
+from headrace.graph.sqltext import SqlText, masked, spans
 from headrace.project.documents import MAX_NESTING
-from headrace.project.options import Options
+from headrace.project.options import Number, Options
 
 _DIRECTIVE = re.compile(r"--+\s*(?:headrace|bauplan)\s*:(.*)", re.IGNORECASE)
 _NEAR_DIRECTIVE = re.compile(r"(?:--+|/\*+)\s*(?:headrace|bauplan)[\s:]+[\w-]+\s*=", re.IGNORECASE)
@@ -15,7 +15,6 @@ _HOW = "Write a header as `-- headrace: key=value`."
 _PAIR = re.compile(
     r"""[\s,]*([\w-]+)\s*=\s*("[^"]*"(?=[\s,]*(?:$|[\w-]+\s*=))|'[^']*'(?=[\s,]*(?:$|[\w-]+\s*=))|.*)"""
 )
-_KEYWORD = re.compile(r"\s*MODEL\s*\(", re.IGNORECASE)
 _TOKEN = re.compile(
     r'''(?:\s|--[^\n]*|/\*.*?\*/)*+
     (?P<token>""".*?"""|"(?:[^"\\]|\\.|"")*+"|'(?:[^'\\]|\\.|'')*+'|[^\s,()\[\];"']+|.|\Z)''',
@@ -32,16 +31,30 @@ class Call(NamedTuple):
     options: Options
 
 
-def split_header(text: str, path: str) -> tuple[Options, SqlText]:
+def split_blocks(text: str, path: str, keyword: str) -> list[tuple[Options, SqlText]]:
+    """Each block at the start of a line, with the SQL up to the next. No block is an empty one."""
+    sql, opening = SqlText(text, Place(path)), re.compile(rf"^[ \t]*{keyword}\s*\(", re.I | re.M)
+    blocks, (options, start) = [], _first_block(sql, keyword)
+    while match := opening.search(masked(text[start:])):
+        blocks.append((options, SqlText(text[start : start + match.start()], sql.place(start))))
+        options, start = _Block(sql, start + match.end(), keyword).read()
+    return [*blocks, (options, SqlText(text[start:], sql.place(start)))]
+
+
+def _first_block(sql: SqlText, keyword: str) -> tuple[Options, int]:
+    opening = re.compile(rf"\s*{keyword}\s*\(", re.IGNORECASE)
+    for span in spans(sql.text):
+        if span.kind != "comment" and sql.text[span.start : span.end].strip():
+            if match := opening.match(sql.text, span.start):
+                return _Block(sql, match.end(), keyword).read()
+            break
+    return Options(sql.start), 0
+
+
+def split_header(text: str, path: str, keyword: str = "MODEL") -> tuple[Options, SqlText]:
     """A file's options, from both kinds of header, and the SQL that follows."""
     sql = SqlText(text, Place(path))
-    options = Options(Place(path))
-    start = 0
-    for span in spans(text):
-        if span.kind != "comment" and text[span.start : span.end].strip():
-            if keyword := _KEYWORD.match(text, span.start):
-                options, start = _Block(sql, keyword.end()).read()
-            break
+    options, start = _first_block(sql, keyword)
     if "headrace" in (lowered := text.lower()) or "bauplan" in lowered:
         for span in spans(text):
             if span.kind == "comment" and (line := _DIRECTIVE.match(text, span.start, span.end)):
@@ -91,15 +104,17 @@ def _listed(value: str) -> object:
 class _Block:
     """Reads `key value, ...);`, where a value may be a list or options of its own."""
 
-    def __init__(self, sql: SqlText, position: int) -> None:
-        self._sql, self._end = sql, position
+    def __init__(self, sql: SqlText, position: int, keyword: str) -> None:
+        self._sql, self._end, self._keyword = sql, position, keyword
+        self._opening = sql.place(position)
         self._line, self._start = sql.start.line, 0
         self._advance()
 
     def read(self) -> tuple[Options, int]:
         options = self._entries(1)
         if self._token != ";":
-            raise self._error('";" after the MODEL block')
+            raise self._error(f'";" after the {self._keyword} block')
+        options.place = self._opening
         return options, self._end
 
     def _advance(self) -> None:
@@ -121,11 +136,11 @@ class _Block:
         found = f"`{self._token[:40]}`" if self._token else "the end of the file"
         if self._token in ("'", '"'):
             found = "a quote that is never closed"
-        message = f"Expected {wanted}, but found {found}. Write MODEL (key value, key value);"
+        message = f"Expected {wanted}, but found {found}. Write {self._keyword} (key value, ...);"
         last = self._sql.place(len(self._sql.text.rstrip()))
         return ProjectError(message, place=min(self._place, last))
 
-    def _entries(self, depth: int) -> Options:
+    def _entries(self, depth: int, of_types: bool = False) -> Options:
         options = Options(self._place)
         while self._token != ")":
             place, key = self._place, self._scalar("a key or `)`")
@@ -133,7 +148,11 @@ class _Block:
                 name = re.split("[=:]", key)[0]
                 message = f'Write "{name}" and its value with only a space between.'
                 raise ProjectError(message, place=place)
-            value = None if self._token in (",", ")") and depth > 1 else self._value(key, depth)
+            value: Any = None
+            if (of_types or (depth, key) == (1, "returns")) and self._token[:1] not in ("'", '"'):
+                value = self._up_to_separator()
+            elif self._token not in (",", ")") or depth == 1:
+                value = self._value(key, depth)
             _put(options, key, value, place)
             self._separator(")")
         self._advance()
@@ -160,7 +179,7 @@ class _Block:
             raise ProjectError(f"This header nests over {MAX_NESTING} deep.", place=self._place)
         if self._token == "(":
             self._advance()
-            return self._entries(depth + 1)
+            return self._entries(depth + 1, of_types=(depth, key) == (1, "arguments"))
         if self._token == "[":
             self._advance()
             items = []
@@ -177,7 +196,22 @@ class _Block:
             return Call(word, self._entries(depth + 1))
         if key == "type" or self._token == "(":
             return self._verbatim(start, start + len(word), key == "type")
-        return _WORDS.get(word.lower(), word)
+        if re.fullmatch(r"-?(0|[1-9]\d{0,37})", word):
+            return int(word)
+        return (
+            Number.of(word) if re.fullmatch(r"-?\d*\.\d+", word) else _WORDS.get(word.lower(), word)
+        )
+
+    def _up_to_separator(self) -> str | None:
+        """A type of any number of words, such as `INT CONST DEFAULT 2`."""
+        start = end = self._start
+        while self._token not in (",", ")", ";", ""):
+            if self._token in ("(", "["):
+                end = start + len(self._verbatim(start, end, several_words=False))
+            else:
+                end = self._end
+                self._advance()
+        return self._sql.text[start:end] or None
 
     def _verbatim(self, start: int, end: int, several_words: bool) -> str:
         """SQL as it is written, such as `DECIMAL(12, 2)[]` or `day(at)`."""

@@ -1,28 +1,33 @@
 """A project's files, read into declarations."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 
 from msgspec import Struct
 
+from headrace.graph.checks import Check
 from headrace.graph.code import SqlCode
 from headrace.graph.errors import Place, Problem, ProjectError
 from headrace.graph.names import Scalar, fold
-from headrace.graph.nodes import Audit, Check, Node
-from headrace.graph.schema import Contract
+from headrace.graph.nodes import Node
+from headrace.project.audits import read_audit_file
 from headrace.project.config import Config
-from headrace.project.discovery import model_files, source_files
+from headrace.project.discovery import discover
 from headrace.project.documents import read_text
 from headrace.project.headers import split_header
+from headrace.project.macros import Macros, read_macro_file
 from headrace.project.models import declare_model
 from headrace.project.parameters import parameter_values
 from headrace.project.python.declarations import read_functions
-from headrace.project.python.modules import Modules
-from headrace.project.python.schemas import find_schema
+from headrace.project.reading import Reading
+from headrace.project.routines import read_python_function, read_sql_function
+from headrace.project.scopes import Scoped, scope_of
+from headrace.project.seeds import read_seeds
 from headrace.project.sources import read_sources
+from headrace.project.tests import read_tests
 
-_DECORATED = re.compile(r"^@.*\bmodel\b(?s:.*?)^def\s+(\w+)", re.MULTILINE)
+_FUNCTION_NAME = re.compile(r"^def\s+(\w+)", re.MULTILINE)
 _SOURCE_NAME = re.compile(r"""-\s+name:\s*["']?(\w+)""")
 
 
@@ -35,6 +40,9 @@ class Project(Struct, frozen=True):
     problems: tuple[Problem, ...]
     #: Names that a file which cannot be read seems to declare. Their readers are not blamed.
     unreadable: frozenset[str]
+    #: The folded names of models with `enabled false`.
+    disabled: frozenset[str]
+    macros: Macros
 
     def __repr__(self) -> str:
         return f"Project({self.config.name!r})"  # Never the secrets.
@@ -42,41 +50,53 @@ class Project(Struct, frozen=True):
 
 def load_project(config: Config, parameters: Mapping[str, object]) -> Project:
     """Read every file, going on past faults so that all of them are reported together."""
-    problems: list[Problem] = []
-    nodes: list[Node] = []
-    checks: list[Check] = []
+    reading = Reading(config)
+    files = discover(config, reading.problems)
+    reading.python_files = [path for path in files["models"] if path.endswith(".py")]
+    macros: Macros = Scoped("macro")
+    declared: list[Node | Check] = []
     unreadable: set[str] = set()
-    files, modules = model_files(config, problems), Modules(config.root)
-
-    def named_schema(name: str) -> Contract:
-        return find_schema(modules, [file for file in files if file.endswith(".py")], name)
-
-    for path in [*source_files(config), *files]:
-        declared: list[tuple[Node, list[Audit]]] = []
-        try:
-            if path.endswith(".py"):
-                declared, expectations = read_functions(
-                    config, modules, path, problems, named_schema
-                )
-                checks += expectations
-            elif path.lower().endswith(".sql"):
-                options, sql = split_header(read_text(config.root, path), path)
-                stem, code = PurePosixPath(path).stem, SqlCode(sql)
-                declared = [
-                    declare_model(config, options, stem, Place(path), code, problems, named_schema)
-                ]
-            else:
-                declared = read_sources(config, path, problems)
-        except ProjectError as error:
-            problems += error.at(Place(path))
-            unreadable |= _seeming_names(config, path)
-        for node, audits in declared:
-            nodes.append(node)
-            checks += audits
-    values = parameter_values(config.parameters, parameters, problems)
+    # Generic audits come before the nodes that use them.
+    for role in ("macros", "audits", "sources", "functions", "models", "tests"):
+        for path in files[role]:
+            try:
+                declared += _read_file(reading, macros, role, path)
+            except ProjectError as error:
+                reading.problems += error.at(Place(path))
+                unreadable |= _seeming_names(config, path)
+    declared += read_seeds(reading, files["seeds"])
+    values = parameter_values(config.parameters, parameters, reading.problems)
     return Project(
-        config, tuple(nodes), tuple(checks), values, tuple(problems), frozenset(unreadable)
+        config,
+        tuple(each for each in declared if isinstance(each, Node)),
+        tuple(each for each in declared if not isinstance(each, Node)),
+        values,
+        tuple(reading.problems),
+        frozenset(unreadable),
+        frozenset(reading.disabled),
+        macros,
     )
+
+
+def _read_file(reading: Reading, macros: Macros, role: str, path: str) -> Sequence[Node | Check]:
+    is_python, scope = path.endswith(".py"), scope_of(path)
+    if role == "macros" and scope:
+        read_macro_file(reading, macros, path, scope)
+        return []
+    if role == "audits" and scope:
+        return read_audit_file(reading, path, scope)
+    if role == "sources":
+        return read_sources(reading, path)
+    if role == "tests":
+        return read_tests(reading, path)
+    if role == "functions":
+        return (
+            read_python_function(reading, path) if is_python else [read_sql_function(reading, path)]
+        )
+    if is_python:
+        return read_functions(reading, path)
+    options, sql = split_header(read_text(reading.config.root, path), path)
+    return declare_model(reading, options, PurePosixPath(path).stem, Place(path), SqlCode(sql))
 
 
 def _seeming_names(config: Config, path: str) -> set[str]:
@@ -84,5 +104,5 @@ def _seeming_names(config: Config, path: str) -> set[str]:
         text = read_text(config.root, path)
     except ProjectError:
         text = ""
-    names = [PurePosixPath(path).stem, *_DECORATED.findall(text), *_SOURCE_NAME.findall(text)]
+    names = [PurePosixPath(path).stem, *_FUNCTION_NAME.findall(text), *_SOURCE_NAME.findall(text)]
     return {fold(name) for name in names}

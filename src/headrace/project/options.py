@@ -13,6 +13,7 @@ _WANTED = {
     int: "a whole number",
     list: "a list",
     list[str]: "a list of text",
+    list[str | int]: "a list of names",
 }
 
 
@@ -54,6 +55,15 @@ class Reader:
     def fail(self, key: str, message: str) -> None:
         self.problems.append(Problem(message, self.place(key)))
 
+    def warn(self, key: str, message: str) -> None:
+        self.problems.append(Problem(message, self.place(key), "warning"))
+
+    def untaken(self, keys: Collection[str]) -> list[str]:
+        """Those of the keys that are given but that nothing took. All then count as known."""
+        found = [key for key in self.options if key in keys and key not in self._known]
+        self._known |= dict.fromkeys(keys)
+        return found
+
     def raw(self, key: str) -> Any:
         self._known[key] = None
         return self.options.get(key)
@@ -69,7 +79,7 @@ class Reader:
             return self._choice(key, value, get_args(kind))
         try:
             value = str(value) if isinstance(value, str) else value  # Less what YAML's reader adds.
-            return msgspec.convert(value, kind, strict=kind is not bool)
+            return msgspec.convert(value, kind, strict=kind not in (bool, int))
         except msgspec.ValidationError:
             self.fail(
                 key, f'"{key}" must be {_WANTED.get(kind, "another kind of value")}, not {value!r}.'
@@ -116,3 +126,15 @@ class Reader:
         hint = did_you_mean(str(value), choices)
         self.fail(key, f'"{key}" cannot be "{value}".{hint} Use one of {listed(choices)}.')
         return None
+
+
+class Number(float):
+    """A float from a file, with its spelling: as a version or a decimal, 3.10 is not 3.1."""
+
+    spelling: str
+
+    @classmethod
+    def of(cls, spelling: str) -> "Number":
+        number = cls(spelling)
+        number.spelling = spelling
+        return number

@@ -10,6 +10,7 @@ from msgspec import Struct
 from headrace.graph.errors import Place, Problem, ProjectError, did_you_mean, listed
 from headrace.graph.names import Scalar
 from headrace.project.options import Reader
+from headrace.project.variables import spelling
 from headrace.workers import SECRET_PREFIX
 
 Kind = Literal["str", "int", "float", "bool", "secret"]
@@ -71,7 +72,7 @@ def read_parameters(top: Reader) -> dict[str, Parameter]:
             default = default.isoformat()
         kind = entry.take("type", Kind) or kind_of(default)
         if kind == "str" and isinstance(default, int | float) and not isinstance(default, bool):
-            default = getattr(default, "spelling", str(default))
+            default = spelling(default)
         # Bauplan keeps a secret here, encrypted with a key that only its service has.
         if entry.take("key", str) and kind == "secret":
             default = None

@@ -12,11 +12,11 @@ _CALL = re.compile(r"(\w+)\s*(?:\[(\d+)\])?\s*\((.*)\)", re.DOTALL)
 _SIZED = ("bucket", "truncate")
 
 
-def split_list(reader: Reader, key: str) -> list[str]:
+def read_names(reader: Reader, key: str) -> list[str]:
     value = reader.raw(key)
     if isinstance(value, str):
         return _items(value[1:-1] if value[:1] + value[-1:] in ("[]", "()") else value)
-    return [str(item) for item in reader.take(key, list[str]) or ()]
+    return [str(item) for item in reader.take(key, list[str | int]) or ()]
 
 
 def _items(text: str) -> list[str]:
@@ -26,7 +26,7 @@ def _items(text: str) -> list[str]:
 
 def read_partitioning(reader: Reader) -> tuple[Partition, ...]:
     partitions = []
-    for item in split_list(reader, "partitioned_by"):
+    for item in read_names(reader, "partitioned_by"):
         if not (call := _CALL.fullmatch(item.strip())):
             partitions.append(Partition(_items(item)[0] if item.startswith('"') else item))
             continue

@@ -1,62 +1,53 @@
 """Sources, from YAML: a table of the lake, or an expression."""
 
 import re
+from typing import Literal
 
 from msgspec.structs import replace
 
+from headrace.graph.checks import Check, Freshness
 from headrace.graph.code import SqlCode
-from headrace.graph.errors import Place, Problem, ProjectError
-from headrace.graph.names import TableName
-from headrace.graph.nodes import Audit, Node, source_relation
+from headrace.graph.errors import Place, ProjectError
+from headrace.graph.names import TableName, quote
+from headrace.graph.nodes import Node, source_relation
 from headrace.graph.schema import Contract
 from headrace.graph.sqltext import SqlText, masked
-from headrace.project.columns import read_columns
-from headrace.project.config import Config
-from headrace.project.documents import read_document
+from headrace.project.audits import Subject
+from headrace.project.columns import listed_columns, read_columns
 from headrace.project.options import Reader
+from headrace.project.reading import Reading
+from headrace.project.spans import read_span
+from headrace.project.variables import plain
 
-_QUERY = re.compile(r"[\s(]*(select|with|from|values|table|pivot|unpivot)\b", re.IGNORECASE)
+_QUERY = re.compile(
+    r"[\s(]*((select|with|from|values|table|pivot|unpivot)\b|@[\w.]+\()", re.IGNORECASE
+)
 _UNSUPPORTED = {
-    *("dlt_sources", "database", "meta", "freshness", "managed", "write_strategy"),
-    *("cursor_column", "unique_key", "load_batch_size", "ingestr"),
+    *("dlt_sources", "database", "write_strategy", "cursor_column", "unique_key"),
+    *("load_batch_size", "ingestr"),
 }
 
 
-def read_sources(
-    config: Config, path: str, problems: list[Problem]
-) -> list[tuple[Node, list[Audit]]]:
-    top = Reader(read_document(config.root, path), problems, "A sources file")
-    entries = [
-        (entry, entry.take("name", str, required=True))
-        for entry in top.entries("sources", "A source")
-    ]
+def read_sources(reading: Reading, path: str) -> list[Node | Check]:
+    top = reading.document(path, "A sources file")
+    declared: list[Node | Check] = []
+    for entry in top.entries("sources", "A source"):
+        if name := entry.take("name", str, required=True):
+            declared += _declare(reading, entry, name)
     top.finish(_UNSUPPORTED)
-    return [_declare(config, entry, name) for entry, name in entries if name]
+    return declared
 
 
-def _declare(config: Config, entry: Reader, name: str) -> tuple[Node, list[Audit]]:
+def _declare(reading: Reading, entry: Reader, name: str) -> list[Node | Check]:
     place, faults_before = entry.place("name"), len(entry.problems)
-    schema, table = entry.take("schema", str), entry.take("table", str)
-    origin, text = None, SqlText("", place)
     try:
-        TableName.parse(name, config.namespace)
-        if expression := entry.take("expression", str):
-            if table:
-                entry.fail("table", 'Give a source "table" or "expression", not both.')
-            line = getattr(entry.raw("expression"), "line", place.line)
-            sql = expression if _QUERY.match(masked(expression)) else f"FROM {expression}"
-            text = SqlText(str(sql), Place(place.path, line))
-        else:
-            origin = TableName.parse(table or name, schema or config.namespace)
-            text = SqlText(f"FROM {origin.sql}", entry.place("table") if table else place)
+        origin, text = _read_location(reading, entry, name)
     except ProjectError as error:
+        origin, text = None, SqlText("", place)
         entry.problems += error.at(place)
     relation = source_relation(name, origin.name if origin else name)
-    columns = (
-        (c.take("name", str, required=True), c) for c in entry.entries("columns", "A column")
-    )
     declared = read_columns(
-        entry, ((n, c) for n, c in columns if n), relation, config.audit_severity
+        reading, entry, listed_columns(entry), Subject("source", name, relation)
     )
     casts = entry.take("type_enforcement", bool) is not False
     contract = Contract(
@@ -65,16 +56,91 @@ def _declare(config: Config, entry: Reader, name: str) -> tuple[Node, list[Audit
         casts="any",
         ordered=False,
     )
-    description = entry.take("description", str)
+    description, meta = entry.take("description", str), plain(entry.section("meta").options)
+    freshness = (
+        [_read_freshness(entry.section("freshness"), name, relation, origin)]
+        if "freshness" in entry.options
+        else []
+    )
     entry.finish(_UNSUPPORTED)
     node = Node(
         "source",
-        str(name),
+        name,
         relation,
         place,
         SqlCode(text) if len(entry.problems) == faults_before else None,
         contract=contract if declared.fields else None,
         description=description,
         origin=origin,
+        properties={"meta": meta} if meta else {},
     )
-    return node, declared.audits
+    return [node, *declared.audits, *freshness]
+
+
+def _read_location(reading: Reading, entry: Reader, name: str) -> tuple[TableName | None, SqlText]:
+    """The lake's table that the source stands for, if it does, and the SQL that reads it."""
+    config, place = reading.config, entry.place("name")
+    schema, table, managed = (
+        entry.take("schema", str),
+        entry.take("table", str),
+        entry.take("managed", bool),
+    )
+    expression = _sql(entry, "expression")
+    TableName.parse(name, config.namespace)
+    if expression:
+        if table or managed:
+            raise ProjectError('A source with an "expression" has no table, and is not managed.')
+        is_query = _QUERY.match(masked(expression.text))
+        return None, expression if is_query else expression.edited([(0, 0, "FROM ")])
+    default = (managed and config.managed_namespace) or config.namespace
+    origin = TableName.parse(table or name, schema or default)
+    return origin, SqlText(f"FROM {origin.sql}", entry.place("table") if table else place)
+
+
+def _sql(entry: Reader, key: str) -> SqlText | None:
+    text, place = entry.take(key, str), entry.place(key)
+    return (
+        SqlText(text, Place(place.path, getattr(entry.raw(key), "line", place.line)))
+        if text
+        else None
+    )
+
+
+def _read_freshness(
+    section: Reader, name: str, relation: TableName, origin: TableName | None
+) -> Freshness:
+    column, query, predicate = (
+        section.take("column", str),
+        _sql(section, "query"),
+        section.take("filter", str),
+    )
+    strategy = "column" if column else "sql" if query else "adapter"
+    if section.take("strategy", Literal["adapter", "column", "sql"]) not in (None, strategy) or (
+        column and query
+    ):
+        section.fail(
+            "strategy",
+            'Freshness takes "column" for that strategy, "query" for sql, and else neither.',
+        )
+    if predicate and not column:
+        section.fail("filter", 'A freshness "filter" needs "column".')
+    if strategy == "adapter" and not origin:
+        section.fail("strategy", 'The freshness of an expression needs "column" or "query".')
+    if column:
+        where = f" WHERE {' '.join(predicate.split())}" if predicate else ""
+        query = SqlText(
+            f"SELECT max({quote(column)}) FROM {relation.sql}{where}", section.place("column")
+        )
+    kind = section.take("type", Literal["timestamp", "integer", "string"])
+    if read_span(section, "lag_tolerance"):
+        message = "lag_tolerance has no effect: Headrace knows exactly when a table changed."
+        section.warn("lag_tolerance", message)
+    policy = section.section("age_policy")
+    limits = read_span(policy, "warn_after"), read_span(policy, "error_after")
+    if any(limits) and kind not in (None, "timestamp"):
+        section.fail("age_policy", "Only a timestamp has an age. Remove age_policy.")
+    policy.finish()
+    section.finish()
+    return Freshness(
+        name, section.options.place, relation, SqlCode(query) if query else None, *limits
+    )

@@ -2,27 +2,27 @@
 
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
+from headrace.engine.connection import Rows, subquery
 from headrace.engine.errors import QueryError
 from headrace.engine.session import Session
 from headrace.graph.code import Input, PythonCode
-from headrace.graph.errors import DataError, ModelError, Place
+from headrace.graph.errors import DataError
+from headrace.graph.names import TableName
 from headrace.graph.nodes import label
+from headrace.graph.updates import Custom
 from headrace.lake.objects import ArrowTable
 from headrace.planner.recipes import input_key
 from headrace.project.loading import Project
 from headrace.runner.outputs import Outputs
 from headrace.tables.contracts import shape
 from headrace.tables.filters import check_predicate
-from headrace.workers.child.protocol import Job, Reply, TableArgument
+from headrace.workers.calls import call
+from headrace.workers.child.protocol import Reply, Request, TableArgument
 from headrace.workers.environments import interpreter
 from headrace.workers.pool import WorkerPool
-
-
-class FailedAssertion(ModelError):
-    """An `assert` in the function failed."""
 
 
 class Functions:
@@ -49,54 +49,75 @@ class Functions:
         on_line: Callable[[str], None],
         output: Path | None = None,
         columns: Iterable[str] = (),
+        within: Mapping[TableName, str] | None = None,
     ) -> Reply:
-        """Raises ModelError, at the user's line, if the function fails."""
-        values = self._project.parameters
+        """Raises ModelError, at the user's line, if the function fails.
+
+        `within` makes it one of several calls, with a further predicate for some of its tables.
+        """
+        values, narrowed = self._project.parameters, within or {}
+        keys = [input_key(each) + narrowed.get(each.table, "") for each in code.inputs]
+        own = [key for each, key in zip(code.inputs, keys, strict=True) if each.table in narrowed]
+        for key in own:
+            with self._locks[key]:
+                self._uses[key] += 1
         try:
-            job = Job(
-                root=str(self._project.config.root),
-                path=code.place.path,
-                function=code.function,
-                sources=code.sources,
-                tables={each.argument: self._argument(each) for each in code.inputs},
+            request = Request(
+                kind="model" if output else "expectation",
+                tables={
+                    each.argument: self._argument(each, key, narrowed.get(each.table))
+                    for each, key in zip(code.inputs, keys, strict=True)
+                },
                 values={
                     use.argument: float(values[use.name])
                     if use.annotation == "float"
                     else values[use.name]
                     for use in code.parameters
                 },
-                output=str(output) if output else None,
+                output=str(output),
                 columns=list(columns),
-                internet_access=code.internet_access,
             )
-            reply = self._pool.run(interpreter(code.environment), job, on_line)
+            return call(self._pool, self._project.config.root, code, request, on_line)
         finally:
-            for each in code.inputs:
-                self._release(input_key(each))
-        if failure := reply["failure"]:
-            place = Place(failure["path"], failure["line"]) if failure["path"] else code.place
-            raise (FailedAssertion if failure["assertion"] else ModelError)(
-                failure["message"], place=place
-            )
-        return reply
+            for key in keys if within is None else own:
+                self._release(key)
 
-    def _argument(self, each: Input) -> TableArgument:
+    def materialize(
+        self, custom: Custom, new: Rows, existing: Rows | None, on_line: Callable[[str], None]
+    ) -> tuple[Rows, list[str]]:
+        """What a custom materialization makes of the new rows and the old."""
+        from headrace.engine.arrow import write_file
+
+        session, tables = self._session, {}
+        for name, rows in (("new", new), ("existing", existing)):
+            if rows:
+                write_file(session, rows, path := session.scratch_path(".arrow"))
+                tables[name] = TableArgument(path=str(path), date64=[])
+        output = session.scratch_path(".arrow")
+        values = custom.config | ({} if existing else {"existing": None})
+        columns = [column.name for column in new.columns]
+        request = Request(
+            kind="model", tables=tables, values=values, output=str(output), columns=columns
+        )
+        reply = call(self._pool, self._project.config.root, custom.script, request, on_line)
+        return session.describe(session.scan_arrow(output)), reply["signs"]
+
+    def _argument(self, each: Input, key: str, predicate: str | None) -> TableArgument:
         """Written once for all the functions that take the same rows and columns."""
-        key = input_key(each)
         with self._locks[key]:
             if key not in self._arguments:
                 try:
-                    self._arguments[key] = self._hand_over(each, key)
+                    self._arguments[key] = self._hand_over(each, key, predicate)
                 except (DataError, QueryError) as error:
                     raise DataError(*error.at(each.place)) from error
             return self._arguments[key]
 
-    def _hand_over(self, each: Input, key: str) -> TableArgument:
+    def _hand_over(self, each: Input, key: str, predicate: str | None) -> TableArgument:
         from headrace.engine.arrow import write_file
 
         session, table = self._session, self._outputs.tables[each.table]
         fit = shape(label(each.table), table.columns, each.projection, refuse_nulls=True)
-        if isinstance(table, ArrowTable) and not fit.select and not each.filter:
+        if isinstance(table, ArrowTable) and not fit.select and not each.filter and not predicate:
             path = session.lake.folder.path(table.path)
         else:
             if each.filter:
@@ -106,6 +127,7 @@ class Functions:
                 if each.filter
                 else f"FROM {session.mount(each.table)}"
             )
+            sql = f"FROM {subquery(sql)} WHERE {predicate}" if predicate else sql
             path = self._written[key] = session.scratch_path(".arrow")
             write_file(session, fit.of(sql), path)
         return TableArgument(path=str(path), date64=[c.name for c in fit.columns if c.date64])
@@ -114,4 +136,5 @@ class Functions:
         with self._locks[key]:
             self._uses[key] -= 1
             if not self._uses[key] and key in self._written:
+                self._arguments.pop(key, None)
                 self._written.pop(key).unlink(missing_ok=True)

@@ -7,17 +7,21 @@ from msgspec.structs import replace
 from headrace.engine.connection import Rows, subquery
 from headrace.engine.errors import QueryError
 from headrace.engine.session import Session
-from headrace.graph.code import PythonCode, Query
+from headrace.graph.code import PythonCode, Query, SeedCode, SqlCode
 from headrace.graph.errors import DataError
+from headrace.graph.graph import Graph
 from headrace.graph.names import TableName, quote
-from headrace.graph.nodes import Graph, Node, Writing, label
+from headrace.graph.nodes import Node, Writing, label
 from headrace.graph.schema import Columns
 from headrace.lake.objects import ArrowTable, Result, TableVersion
 from headrace.lake.snapshot import Snapshot
+from headrace.planner.plan import Step
 from headrace.runner.functions import Functions
 from headrace.runner.outputs import Outputs
+from headrace.runner.updates import Updater
 from headrace.tables import unstored, writes
 from headrace.tables.contracts import shape
+from headrace.tables.imports.seeds import read_seed
 from headrace.tables.schemas import new_schema
 
 
@@ -28,22 +32,41 @@ class Materializer:
         self._graph, self._base, self._session = graph, base, session
         self._outputs, self._functions = outputs, functions
 
-    def run(self, node: Node, on_line: Callable[[str], None]) -> tuple[Result, list[str]]:
+    def run(self, step: Step, on_line: Callable[[str], None]) -> tuple[Result, list[str]]:
         """The node's result, and any signs seen on the way that it cannot be reused."""
-        if isinstance(node.code, PythonCode):
-            return self._python(node, node.code, on_line)
-        assert node.code
-        query, sql = node.code.compiled, None
-        if node.table in self._outputs.standing:
-            view = TableVersion(new_schema(()), view=query)  # The lake's own, over today's inputs.
-            return Result(replace(view, schema=new_schema(self._session.scan(view).columns))), []
+        node, session, sql = step.node, self._session, None
+        code = node.code
         try:
-            sql = self._session.open(query)
+            if node.update:
+                updater = Updater(
+                    node, step.course, session, self._outputs, self._functions, on_line
+                )
+                return Result(updater.run(bool(step.recipe.own.signs))), updater.signs
+            if isinstance(code, PythonCode):
+                return self._python(node, code, on_line)
+            if isinstance(code, SeedCode):
+                rows = read_seed(session, code, node.contract, on_line)
+                return Result(
+                    self._keep(node, shape(node.name, rows.columns, node.contract).of(rows.sql))
+                ), []
+            assert code
+            query = code.compiled
+            if query.routine:
+                view = (
+                    query if node.table in self._outputs.standing else self._self_contained(query)
+                )
+                return Result(TableVersion(new_schema(query.routine.returns), view=view)), []
+            if node.table in self._outputs.standing:  # The lake's own view, over today's inputs.
+                columns = session.scan(TableVersion(new_schema(()), view=query)).columns
+                return Result(TableVersion(new_schema(columns), view=query)), []
+            sql = session.open(query)
             return self._sql(node, query, sql), []
         except QueryError as error:
+            if not isinstance(code, SqlCode):
+                raise
             tables = self._outputs.tables
             inputs = {label(table): tables[table].columns for table in node.reads}
-            raise DataError(error.problem(node.code.text, sql, inputs)) from error
+            raise DataError(error.problem(code.text, sql, inputs)) from error
 
     def accumulate(self, node: Node, new: Result) -> TableVersion:
         """The table with a result's rows added, or put in place of those its filter names."""
@@ -76,7 +99,9 @@ class Materializer:
             return self._session.settled(sql)
         graph, tables = self._graph, self._outputs.tables
         known = None if query.files else graph.bound.get(node.table)
-        if known and all(_types(tables[t].columns) == _types(graph.schemas[t]) for t in node.reads):
+        if known and all(
+            _types(tables[t].columns) == _types(graph.schemas.get(t, ())) for t in node.reads
+        ):
             return Rows(sql, known)
         return self._session.describe(sql)
 

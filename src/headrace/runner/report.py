@@ -17,7 +17,7 @@ class Report:
         self._listener = listener
         self._lock = threading.Lock()
         stopped = "the run stopped first"
-        models = (step.node for step in plan.steps.values() if step.node.kind == "model")
+        models = (step.node for step in plan.steps.values() if step.node.kind != "source")
         self.nodes = {node.id: NodeResult(node.id, "skipped", stopped) for node in models}
         self.checks = {s.check.id: CheckResult(s.check.id, "skipped", stopped) for s in plan.checks}
 
@@ -48,6 +48,11 @@ class Report:
             self.check(CheckResult(key, "skipped", f"{cause} failed"))
         elif key in self.nodes:
             self.node(NodeResult(key, "skipped", f"{cause} failed"))
+
+    @property
+    def failures(self) -> list[str]:
+        checks = (check.message for check in self.checks.values() if check.status == "failed")
+        return [text for text in (*(node.error for node in self.nodes.values()), *checks) if text]
 
     @property
     def succeeded(self) -> bool:

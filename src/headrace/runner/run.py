@@ -16,11 +16,10 @@ from headrace.lake.objects import TableVersion
 from headrace.lake.refs import RunRecord
 from headrace.lake.snapshot import Snapshot
 from headrace.planner.plan import Plan
+from headrace.runner.execution import execution
 from headrace.runner.outputs import Outputs
 from headrace.runner.report import Report
-from headrace.runner.schedule import run_tasks
 from headrace.runner.signals import uninterrupted
-from headrace.runner.steps import Steps
 from headrace.tables.previews import preview
 from headrace.workers.pool import WorkerPool
 
@@ -34,6 +33,7 @@ class RunOptions(Struct, frozen=True):
     strict: bool = True
     prune: bool = False
     memory_limit: str | None = None
+    previews: bool = False
 
 
 def new_run_id() -> str:
@@ -45,30 +45,20 @@ def run(
 ) -> RunResult:
     """Each result is recorded as it comes, so that the next run resumes however this one ends."""
     config, store = plan.project.config, lake.store
-    report, outputs = Report(plan, listener), Outputs(plan)
-    problems: list[Problem] = []
+    report, problems = Report(plan, listener), list[Problem]()
     previews: dict[str, Preview] = {}
     with (
-        lake.folder.scratch() as scratch,
-        Session(
-            lake, outputs.tables.get, config.root, config.timezone, scratch, options.memory_limit
-        ) as session,
         WorkerPool(config.timezone) as pool,
+        execution(plan, lake, base, pool, report, options.strict, options.memory_limit) as work,
     ):
-        steps = Steps(plan, base, session, outputs, pool, report, options.strict)
-
-        def cancel() -> None:
-            session.cancel()
-            pool.cancel()
-
+        steps = work.steps
         try:
             report.emit(
                 RunStarted(options.run_id, options.branch, len(report.nodes), len(report.checks))
             )
-            concurrency = config.concurrency or max(2, os.cpu_count() or 1)
-            run_tasks(steps.tasks(), concurrency, store.flush, cancel)
-            if options.dry_run and report.succeeded:
-                previews = _previews(plan, session, outputs, report)
+            work.perform()
+            if options.previews and report.succeeded:
+                previews = _previews(plan, work.session, work.outputs, report)
         except KeyboardInterrupt:
             problems.append(INTERRUPTED)
         except HeadraceError as error:
@@ -104,7 +94,7 @@ def run(
             lake.folder.trim_cache()
         except (HeadraceError, OSError) as error:  # The outcome stands, and must be told.
             problems.append(Problem(f"The run was not recorded: {error}", severity="warning"))
-    return replace(result, problems=tuple(problems), previews=previews)
+    return replace(result, problems=(*plan.warnings, *problems), previews=previews)
 
 
 def _changes(

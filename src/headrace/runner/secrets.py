@@ -9,12 +9,15 @@ from headrace.project.loading import Project
 
 #: A table or a sample cuts long values short, so this much of a secret's start is hidden too.
 _TELLING_LENGTH = 12
+_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS|CREDENTIAL|SALT", re.IGNORECASE)
 
 
 def masker(project: Project) -> Callable[[str], str]:
     """A function that hides each secret: as it is, as code often escapes it, and line by line."""
     declared = project.config.parameters
     secrets = [str(v) for name, v in project.parameters.items() if declared[name].type == "secret"]
+    environment = project.config.variables.from_environment
+    secrets += [value for name, value in environment.items() if _SECRET_NAME.search(name)]
     spellings = {
         spelling.strip()
         for secret in secrets

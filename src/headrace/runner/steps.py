@@ -9,23 +9,25 @@ from typing import Literal
 from msgspec.structs import replace
 
 from headrace.engine.session import Session
+from headrace.graph.checks import Expectation, Test
 from headrace.graph.code import PythonCode, Query
 from headrace.graph.errors import Cancelled, HeadraceError, Place, Problem
 from headrace.graph.fingerprint import Fingerprint
 from headrace.graph.names import TableName, fold
-from headrace.graph.nodes import Audit, Expectation, Node, Writing
+from headrace.graph.nodes import Node, Writing
 from headrace.graph.results import CheckResult, NodeResult
 from headrace.graph.schema import by_name
 from headrace.lake.objects import ArrowTable, Result, TableVersion
 from headrace.lake.snapshot import Snapshot
 from headrace.planner.plan import CheckStep, Plan, Step, latest_key
-from headrace.runner.functions import FailedAssertion, Functions
+from headrace.runner.checks import Checker, TryOut, Verdict
+from headrace.runner.functions import Functions
 from headrace.runner.materialize import Materializer
 from headrace.runner.outputs import Outputs
 from headrace.runner.report import Report
 from headrace.runner.schedule import Outcome, Task
-from headrace.tables.audits import violation
 from headrace.tables.contracts import shape
+from headrace.workers.calls import FailedAssertion
 from headrace.workers.pool import WorkerPool
 
 
@@ -39,15 +41,20 @@ class Steps:
         pool: WorkerPool,
         report: Report,
         strict: bool,
+        try_out: TryOut,
+        udf_signs: list[str],
     ) -> None:
         self._plan, self._base, self._session, self._outputs = plan, base, session, outputs
-        self._report, self._strict = report, strict
+        self._report, self._udf_signs = report, udf_signs
         self._store = session.lake.store
         codes = [step.node.code for step in plan.steps.values() if step.runs]
         codes += [s.check.code for s in plan.checks if s.runs and isinstance(s.check, Expectation)]
         planned = [code for code in codes if isinstance(code, PythonCode)]
         self._functions = Functions(plan.project, session, outputs, pool, planned)
         self._materializer = Materializer(plan.graph, base, session, outputs, self._functions)
+        self._checker = Checker(base, session, outputs, self._functions, try_out, strict)
+        #: What any code was seen to touch besides its inputs.
+        self.signs: list[str] = []
         #: The stored models' versions that differ from the base commit's.
         self.staged: dict[TableName, TableVersion] = {}
         #: Files in the cache that no later run can use.
@@ -88,7 +95,7 @@ class Steps:
             seconds = time.perf_counter() - began
             self._report.node(NodeResult(node.id, "failed", step.reason, None, seconds, message))
             return Outcome.FAILED
-        if node.kind == "model":
+        if node.kind != "source":
             status: Literal["built", "reused"] = "built" if step.works else "reused"
             self._report.node(
                 NodeResult(node.id, status, step.reason, rows, time.perf_counter() - began)
@@ -99,16 +106,19 @@ class Steps:
         """Make a node's table available to its readers, and return its number of rows."""
         node, result, signs = step.node, step.result, list[str]()
         if step.runs:
-            result, signs = self._materializer.run(node, partial(self._report.printed, node.id))
+            result, signs = self._materializer.run(step, partial(self._report.printed, node.id))
+            signs += self._udf_signs
+            self.signs += signs
         elif (
             result
             and node.contract
             and node.contract.others == "keep"
             and not node.writing.accumulates
+            and not node.update
         ):
             shape(node.name, result.table.columns, node.contract)  # It is not in the fingerprint.
         fingerprint = self._outputs.fingerprint(step.recipe, step.runs).with_signs(*signs)
-        if result and node.kind == "model":
+        if result and node.kind != "source":
             self._remember(step, result, fingerprint)
             if step.writes:
                 result = Result(self._materializer.accumulate(node, result))
@@ -119,7 +129,7 @@ class Steps:
 
     def _remember(self, step: Step, result: Result, fingerprint: Fingerprint) -> None:
         if step.runs and fingerprint.key:
-            self._store.record("result", fingerprint.key, result)
+            self._store.record("result", step.result_key(fingerprint.key), result)
         if step.runs and step.node.writing is Writing.NONE:
             self._store.record("latest", latest_key(self._plan.owner, step.node), fingerprint)
         if isinstance(result.table, ArrowTable):
@@ -142,6 +152,7 @@ class Steps:
             description=node.description,
             owner=self._plan.owner,
             fingerprint=fingerprint,
+            properties=node.properties,
         )
         if version != self._base.get(node.table):
             self.staged[node.table] = version
@@ -154,9 +165,12 @@ class Steps:
         return replace(view, folder=folder if view.files else None, inlined=inlined)
 
     def _check(self, step: CheckStep) -> Outcome:
-        check = step.check
+        check, verdict = step.check, Verdict("passed")
+        if step.runs and isinstance(check, Expectation | Test):
+            self._report.started(check.id)
         try:
-            finding, signs = self._evaluate(step) if step.runs else (None, [])
+            if step.runs:
+                verdict = self._checker.verdict(check, partial(self._report.printed, check.id))
         except Cancelled:
             return Outcome.FAILED
         except Exception as error:
@@ -164,26 +178,18 @@ class Steps:
                 CheckResult(check.id, "failed", _explained(error, check.name, check.place))
             )
             return Outcome.HALTED if isinstance(error, FailedAssertion) else Outcome.FAILED
-        if finding:
-            blocks = check.severity == "error" if isinstance(check, Audit) else self._strict
-            message = str(Problem(finding, check.place))
-            self._report.check(CheckResult(check.id, "failed" if blocks else "warned", message))
-            return Outcome.FAILED if blocks else Outcome.SUCCEEDED
+        if verdict.status != "passed":
+            message = str(Problem(verdict.finding or "", check.place))
+            self._report.check(CheckResult(check.id, verdict.status, message))
+            return Outcome.FAILED if verdict.status == "failed" else Outcome.SUCCEEDED
+        signs = (*verdict.signs, *self._udf_signs)
+        self.signs += signs
         if step.runs and (
             key := self._outputs.fingerprint(step.recipe, True).with_signs(*signs).key
         ):
             self._store.record("passed", key, True)
-        self._report.check(CheckResult(check.id, "passed"))
+        self._report.check(CheckResult(check.id, "passed", verdict.finding))
         return Outcome.SUCCEEDED
-
-    def _evaluate(self, step: CheckStep) -> tuple[str | None, list[str]]:
-        check = step.check
-        if isinstance(check, Audit):
-            return violation(self._session, check, self._outputs.tables[check.table]), []
-        self._report.started(check.id)
-        reply = self._functions.call(check.code, partial(self._report.printed, check.id))
-        finding = f"Expectation {check.name} returned False."
-        return None if reply["value"] else finding, reply["signs"]
 
 
 def _explained(error: Exception, name: str, place: Place) -> str:

@@ -6,6 +6,7 @@ from headrace.sdk.decorators import (
     expectation,
     model,
     python,
+    udf,
 )
 from headrace.sdk.fields import (
     Any,
@@ -60,4 +61,5 @@ __all__ = [
     "expectation",
     "model",
     "python",
+    "udf",
 ]

@@ -3,7 +3,7 @@
 Each returns the function unchanged, so a model can be called like any function in a test.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Literal, TypeVar
 
 ModelMaterializationStrategy = Literal["NONE", "REPLACE", "APPEND", "OVERWRITE_PARTITIONS"]
@@ -24,8 +24,9 @@ def model(
     overwrite_filter: str | None = None,
     internet_access: bool | None = None,
     *,
-    columns: Sequence[str] | None = None,
+    columns: Sequence[str] | Mapping[str, object] | None = None,
     tags: Sequence[str] | None = None,
+    **options: object,
 ) -> Callable[[Function], Function]:
     """Mark a function that takes Arrow tables and returns one.
 
@@ -36,8 +37,9 @@ def model(
         cache_strategy: "NONE" runs the model in every build.
         overwrite_filter: The rows that OVERWRITE_PARTITIONS replaces, as a SQL predicate.
         internet_access: Whether the function may open network connections.
-        columns: The names of the output columns, for a model with no schema class.
+        columns: The names of the output columns, or options such as audits for each.
         tags: Labels for `--select tag:...`.
+        options: Any other option of a SQL model's header, such as `materialized` or `audits`.
     """
     return _unchanged
 
@@ -51,4 +53,33 @@ def python(
     version: str | None = None, pip: dict[str, str] | None = None
 ) -> Callable[[Function], Function]:
     """Give a function its own environment: `python("3.13", pip={"polars": "2.2.0"})`."""
+    return _unchanged
+
+
+def udf(
+    *,
+    arguments: dict[str, str],
+    returns: str,
+    description: str | None = None,
+    vectorized: bool | None = None,
+    runtime_version: str | None = None,
+    packages: Sequence[str] | None = None,
+    entry_point: str | None = None,
+    schema: str | None = None,
+    tags: Sequence[str] | None = None,
+) -> Callable[[Function], Function]:
+    """Mark the function of a file under `functions/` as a scalar function, named after the file.
+
+    Args:
+        arguments: The SQL type of each argument, by name.
+        returns: The SQL type of the result.
+        description: Its docstring by default.
+        vectorized: Whether it takes and returns whole Arrow arrays. By default, whether its
+            arguments are annotated as such.
+        runtime_version: The Python version of an environment of its own.
+        packages: That environment's requirements, such as "scipy==1.14.1".
+        entry_point: Another function of the file to call in its place.
+        schema: Its namespace.
+        tags: Labels for `--select tag:...`.
+    """
     return _unchanged

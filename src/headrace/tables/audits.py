@@ -1,12 +1,14 @@
-"""The built-in audits."""
+"""Running an audit."""
 
 from headrace.engine.connection import subquery
 from headrace.engine.session import Session
-from headrace.graph.errors import DataError, counted
-from headrace.graph.names import fold, quote
-from headrace.graph.nodes import Audit, label
-from headrace.graph.schema import Column, by_name, no_such_column
+from headrace.graph.checks import Audit
+from headrace.graph.errors import counted
+from headrace.graph.names import quote
+from headrace.graph.nodes import label
+from headrace.graph.schema import Column
 from headrace.lake.objects import ArrowTable, TableVersion
+from headrace.tables.keys import named_columns
 from headrace.tables.previews import preview, sample_text
 
 #: From here on it pays to try a bitmap before hashing, if it takes at most this many bits a row.
@@ -15,32 +17,40 @@ _BITS_PER_ROW = 64
 _MAX_BITS = 10**9  # DuckDB's limit.
 
 
-def violation(session: Session, audit: Audit, table: TableVersion | ArrowTable) -> str | None:
-    """What is wrong with a table by an audit, with samples. None if it passes."""
-    column = by_name(table.columns).get(fold(audit.column))
-    if not column:
-        raise DataError(no_such_column(label(audit.table), audit.column, table.columns))
+def violation(
+    session: Session, audit: Audit, table: TableVersion | ArrowTable | None
+) -> str | None:
+    """What is wrong by an audit, with sample rows. None if it passes."""
+    if audit.code:
+        where = f" on {label(audit.table)}" if audit.table else ""
+        where += f', column "{audit.column}"' if audit.column else ""
+        offenders = session.open(audit.code.compiled)
+        return _report(session, offenders, f"Audit {audit.name} failed{where}: it found", "row")
+    assert table and audit.table and audit.column
+    [column] = named_columns(label(audit.table), table.columns, [audit.column], audit.name)
     if audit.name == "not_null" and _null_count(session, table, column) == 0:
         return None
     source, value = session.mount(audit.table), quote(column.name)
+    failed = f'Audit {audit.name} failed: column "{column.name}" of {label(audit.table)}'
     if audit.name == "not_null":
-        offenders, finding, unit = f"FROM {source} WHERE {value} IS NULL", "is NULL in", "row"
-    elif _is_unique_by_bitmap(session, source, column, table.rows or 0):
-        return None
-    else:
-        offenders = (
-            f"SELECT {value}, count(*) AS occurrences FROM {source} WHERE {value} IS NOT NULL "
-            "GROUP BY 1 HAVING count(*) > 1"
+        return _report(
+            session, f"FROM {source} WHERE {value} IS NULL", f"{failed} is NULL in", "row"
         )
-        finding, unit = "repeats", "value"
+    if _is_unique_by_bitmap(session, source, column, table.rows or 0):
+        return None
+    offenders = (
+        f"SELECT {value}, count(*) AS occurrences FROM {source} WHERE {value} IS NOT NULL "
+        "GROUP BY 1 HAVING count(*) > 1"
+    )
+    return _report(session, offenders, f"{failed} repeats", "value")
+
+
+def _report(session: Session, offenders: str, opening: str, unit: str) -> str | None:
     [(count,)] = session.execute(f"SELECT count(*) FROM {subquery(offenders)}")
     if not count:
         return None
     sample = sample_text(preview(session, session.describe(offenders)))
-    return (
-        f'Audit {audit.name} failed: column "{column.name}" of {label(audit.table)} '
-        f"{finding} {counted(count, unit)}.\n{sample}"
-    )
+    return f"{opening} {counted(count, unit)}.\n{sample}"
 
 
 def _null_count(session: Session, table: TableVersion | ArrowTable, column: Column) -> int | None:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from headrace.engine.connection import Rows, selected
+from headrace.engine.types import NULL
 from headrace.graph.errors import DataError, Problem
 from headrace.graph.names import fold, literal, quote
 from headrace.graph.schema import Column, Columns, Contract, Field, by_name, no_such_column
@@ -29,6 +30,9 @@ def shape(
     """Fit columns to a contract, or raise every mismatch. A column of type "" may have any."""
     if not contract:
         return Shape(None, columns)
+    lacked = [f for f in contract.fields if contract.fills and fold(f.name) not in by_name(columns)]
+    lacked_keys = by_name(lacked)
+    given, columns = columns, (*columns, *(Column(field.name, NULL) for field in lacked))
     if problems := _mismatches(subject, columns, contract):
         raise DataError(*problems)
     found, declared = by_name(columns), by_name(contract.fields)
@@ -40,7 +44,7 @@ def shape(
             continue
         name = field.name if field and contract.ordered else column.name
         wanted = (field and field.type) or column.type
-        value = quote(column.name)
+        value = quote(column.name) if key not in lacked_keys else "NULL"
         if column.type and wanted != column.type:
             risky = risky or not always_fits(column.type, wanted)
             value = (
@@ -55,7 +59,7 @@ def shape(
         result.append(
             Column(name, wanted, date64=field.date64 if field and field.type else column.date64)
         )
-    unchanged = expressions == [quote(column.name) for column in columns]
+    unchanged = expressions == [quote(column.name) for column in given]
     return Shape(None if unchanged else ", ".join(expressions), tuple(result), risky)
 
 

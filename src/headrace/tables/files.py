@@ -18,9 +18,17 @@ _PARTITION = "__headrace_partition"
 
 
 def write_files(
-    session: Session, sql: str, schema: Schema, spec: Sequence[Partition], subject: object
+    session: Session,
+    sql: str,
+    schema: Schema,
+    spec: Sequence[Partition],
+    subject: object,
+    split: bool,
 ) -> list[DataFile]:
-    """Write a SELECT of exactly the schema's columns into the lake, synced but not yet named."""
+    """Write a SELECT of exactly the schema's columns into the lake, synced but not yet named.
+
+    With `split`, no file has much over a million rows, so that a change to few rewrites little.
+    """
     sql = selected(types.cast_list(schema.columns, types.stored), sql)
     options = (
         f"FORMAT parquet, RETURN_STATS, WRITE_BLOOM_FILTER false, FIELD_IDS {field_ids(schema)}"
@@ -31,7 +39,9 @@ def write_files(
         # DuckDB makes a folder of each value, so it is given a hash and never the user's text.
         sql = selected(f"*, md5(to_json([{', '.join(values)}])) AS {_PARTITION}", sql)
         options += f", PARTITION_BY {_PARTITION}"
-    target = session.scratch_path("" if values else ".parquet")
+    elif split:
+        options += ", ROW_GROUPS_PER_FILE 8"
+    target = session.scratch_path("" if values or split else ".parquet")
     written = session.execute(f"COPY {subquery(sql)} TO {literal(str(target))} ({options})")
     return [
         DataFile(
@@ -42,7 +52,9 @@ def write_files(
             layout=schema.layout,
             statistics=_statistics(schema, columns),
         )
-        for path, rows, size, _, columns, *_ in sorted(written)
+        for path, rows, size, _, columns, *_ in sorted(
+            written, key=lambda row: (len(row[0]), row[0])
+        )
         if rows
     ]
 

@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Sequence
 from decimal import Decimal
+from typing import Any
 
 from headrace.engine import types
 from headrace.engine.connection import Connection, no_rows, subquery
@@ -115,6 +116,15 @@ def _bucket_hash(tagged: str) -> int:
     return mmh3.hash(number.to_bytes(length, "big", signed=True))
 
 
+def _bucket_hashes(values: Any) -> Any:
+    """Of an Arrow array, hashing each distinct value once."""
+    import pyarrow as pa
+
+    encoded = values.combine_chunks().dictionary_encode()
+    hashes = map(_bucket_hash, encoded.dictionary.to_pylist())
+    return pa.array(hashes, pa.int32()).take(encoded.indices)
+
+
 def register_functions(connection: Connection, spec: Sequence[Partition]) -> None:
     if any(partition.transform == "bucket" for partition in spec):
-        connection.define_function(_BUCKET_HASH, _bucket_hash, "VARCHAR", "INTEGER")
+        connection.define_function(_BUCKET_HASH, _bucket_hashes, ["VARCHAR"], "INTEGER")

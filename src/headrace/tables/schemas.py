@@ -30,7 +30,7 @@ def evolved(schema: Schema, incoming: Columns, subject: object) -> Schema:
         if old is None or (old.type == types.NULL != column.type):
             fields[key] = (last + 1, column)
             last += _field_count(types.parse(column.type))
-        elif _widens(old.type, column.type):
+        elif widens(old.type, column.type):
             fields[key] = (number, replace(old, type=column.type))
         elif not is_castable(column.type, old.type):
             raise DataError(
@@ -70,7 +70,7 @@ def _field_count(of: types.Type) -> int:
     return 1 + sum(_field_count(child) for _, child in of.children)
 
 
-def _widens(old: str, new: str) -> bool:
+def widens(old: str, new: str) -> bool:
     a, b = types.parse(old), types.parse(new)
     if a.kind in INTEGERS and b.kind in INTEGERS:
         return always_fits(old, new) and always_fits(new, "BIGINT")

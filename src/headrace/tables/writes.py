@@ -16,6 +16,8 @@ from headrace.tables.partitions import check_overwrite_filter, partition_values
 from headrace.tables.previews import preview, sample_text
 from headrace.tables.schemas import aligned, evolved, new_schema
 
+#: What a predicate may call the table whose rows it picks.
+OLD = "__old"
 _FILE = "__headrace_file"
 
 
@@ -23,7 +25,7 @@ def create(
     session: Session, rows: Rows, subject: object, partitioning: Sequence[Partition] = ()
 ) -> TableVersion:
     empty = TableVersion(new_schema(rows.columns), partitioning=tuple(partitioning))
-    return _with_rows(session, empty, rows.sql, subject)
+    return _with_rows(session, empty, rows.sql, subject, split=False)
 
 
 def append(
@@ -34,8 +36,7 @@ def append(
     partitioning: Sequence[Partition],
 ) -> TableVersion:
     """Add rows by column name. The old ones are rewritten only if the partitioning differs."""
-    if table is None:
-        return create(session, rows, subject, partitioning)
+    table = table or TableVersion(new_schema(()), partitioning=tuple(partitioning))
     table = _evolved(table, rows, subject)
     if table.partitioning != tuple(partitioning):
         empty = replace(table, manifests=(), partitioning=tuple(partitioning))
@@ -64,19 +65,21 @@ def overwrite(
             f"{subject} gave {counted(count, 'row')} outside its overwrite_filter. Filter them "
             f"out, or widen it.\n{sample_text(preview(session, Rows(strays, rows.columns)))}"
         )
-    if table and table.manifests:
-        table = _without_rows(session, table, predicate, subject)
+    if table:
+        table = remove(session, table, predicate, subject)
     return append(session, table, rows, subject, partitioning)
 
 
-def _without_rows(
-    session: Session, table: TableVersion, predicate: str, subject: object
-) -> TableVersion:
+def remove(session: Session, table: TableVersion, predicate: str, subject: object) -> TableVersion:
+    """Drop the rows that a predicate holds for, rewriting only the files that keep some others."""
+    if not table.manifests:
+        return table
     lake, files = session.lake, session.lake.files(table)
     scan = session.scan_files(table.schema, files, path_as=_FILE)
     matches = dict(
         session.execute(
-            f"SELECT {quote(_FILE)}, count(*) FROM ({scan}) WHERE {subquery(predicate)} GROUP BY 1"
+            f"SELECT {quote(_FILE)}, count(*) FROM ({scan}) {OLD} "
+            f"WHERE {subquery(predicate)} GROUP BY 1"
         )
     )
     hit = {f.path: n for f in files if (n := matches.get(str(lake.folder.path(f.path))))}
@@ -88,13 +91,15 @@ def _without_rows(
 
 
 def _outside(sql: str, predicate: str) -> str:
-    return f"FROM {subquery(sql)} WHERE {subquery(predicate)} IS NOT TRUE"
+    return f"FROM {subquery(sql)} {OLD} WHERE {subquery(predicate)} IS NOT TRUE"
 
 
 def _evolved(table: TableVersion, rows: Rows, subject: object) -> TableVersion:
     return replace(table, schema=evolved(table.schema, rows.columns, subject))
 
 
-def _with_rows(session: Session, table: TableVersion, sql: str, subject: object) -> TableVersion:
-    files = write_files(session, sql, table.schema, table.partitioning, subject)
+def _with_rows(
+    session: Session, table: TableVersion, sql: str, subject: object, split: bool = True
+) -> TableVersion:
+    files = write_files(session, sql, table.schema, table.partitioning, subject, split)
     return replace(table, manifests=with_files(session.lake.store, table.manifests, files))

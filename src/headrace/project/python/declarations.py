@@ -2,43 +2,37 @@
 
 import ast
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from headrace import sdk
+from headrace.graph.checks import Check, Expectation
 from headrace.graph.code import Input, ParameterUse, PythonCode
 from headrace.graph.errors import Problem, ProjectError, did_you_mean
-from headrace.graph.nodes import Audit, Expectation, Node
+from headrace.graph.nodes import Node
 from headrace.graph.schema import Contract
-from headrace.project.config import Config
 from headrace.project.environment import read_environment
 from headrace.project.models import declare_model
 from headrace.project.options import Options, Reader
 from headrace.project.python.arguments import read_argument
-from headrace.project.python.modules import Function, Modules
-from headrace.project.python.reach import Reaches
+from headrace.project.python.modules import Function
 from headrace.project.python.schemas import SchemaReader, annotated, without_none
 from headrace.project.python.values import Evaluator, Expression
+from headrace.project.reading import Reading
 
 _MENTIONS_SDK = re.compile("|".join(("headrace", *sdk.ALIASES)).encode())
 _DECORATORS = ("model", "expectation", "python")
 
 
-def read_functions(
-    config: Config,
-    modules: Modules,
-    path: str,
-    problems: list[Problem],
-    find_schema: Callable[[str], Contract],
-) -> tuple[list[tuple[Node, list[Audit]]], list[Expectation]]:
+def read_functions(reading: Reading, path: str) -> list[Node | Check]:
     try:
-        module = modules.get(path)
+        module = reading.modules.get(path)
     except ProjectError:
-        if "/" in path or _MENTIONS_SDK.search((config.root / path).read_bytes()):
+        if "/" in path or _MENTIONS_SDK.search((reading.config.root / path).read_bytes()):
             raise
-        return [], []  # A script that merely lies in the root may be in any state.
-    reader = _FunctionReader(config, modules, path, problems)
-    models, expectations = [], []
+        return []  # A script that merely lies in the root may be in any state.
+    reader, problems = _FunctionReader(reading, path), reading.problems
+    declared: list[Node | Check] = []
     for node in ast.walk(module.tree):
         if not isinstance(node, Function):
             continue
@@ -56,25 +50,19 @@ def read_functions(
         if "model" in decorators:
             if doc := ast.get_docstring(node):
                 options.put("description", doc, function.place)
-            name, place = node.name, function.place
-            models.append(
-                declare_model(config, options, name, place, code, problems, find_schema, contract)
-            )
+            declared += declare_model(reading, options, node.name, function.place, code, contract)
         elif code:
-            expectations.append(Expectation(node.name, function.place, code))
-    return models, expectations
+            declared.append(Expectation(node.name, function.place, code))
+    return declared
 
 
 class _FunctionReader:
     """Notes each fault and goes on, so that one function can report several."""
 
-    def __init__(
-        self, config: Config, modules: Modules, path: str, problems: list[Problem]
-    ) -> None:
-        self._config, self._problems = config, problems
-        self._evaluator = Evaluator(modules, path)
+    def __init__(self, reading: Reading, path: str) -> None:
+        self._reading, self._config, self._problems = reading, reading.config, reading.problems
+        self._evaluator = Evaluator(reading.modules, path)
         self._schemas = SchemaReader(self._evaluator)
-        self._reaches = Reaches(modules, path)
 
     def decorators(self, function: Expression) -> dict[str, Options]:
         """The options of each of the SDK's decorators on a function."""
@@ -89,16 +77,16 @@ class _FunctionReader:
             self._check_imported(callee)
             if not (name := self._evaluator.sdk_name(callee)):
                 continue
-            found[name] = options = Options(written.place)
+            found[name] = Options(written.place)
             with self._noting_faults():
+                if name == "udf":
+                    raise written.error("A @udf belongs in a file of its name under functions/.")
                 if name not in _DECORATORS:
                     hint = did_you_mean(name, _DECORATORS, "It has model, expectation and python.")
                     raise written.error(f"Headrace does not support the decorator {name}.{hint}")
                 if not is_call:
                     raise written.error(f"Call the decorator: @{ast.unparse(written.node)}()")
-                for key, value in self._evaluator.arguments(decorator, name).items():
-                    with self._noting_faults():
-                        options.put(key, self._option(key, value), value.place)
+                found[name] = self._evaluator.options(decorator, name)
         if found:
             with self._noting_faults():
                 _check_definition(function, found)
@@ -130,11 +118,11 @@ class _FunctionReader:
             return PythonCode(
                 function.node.name,
                 function.place,
-                tuple(each for each in arguments if isinstance(each, Input)),
-                tuple(each for each in arguments if isinstance(each, ParameterUse)),
-                *self._reaches.of(function.node.name),
+                *self._reading.reaches(function.module.path).of(function.node.name),
                 environment,
                 bool(Reader(options, self._problems, "A function").take("internet_access", bool)),
+                tuple(each for each in arguments if isinstance(each, Input)),
+                tuple(each for each in arguments if isinstance(each, ParameterUse)),
             )
         return None
 
@@ -147,15 +135,6 @@ class _FunctionReader:
                 if extras or is_schema or self._evaluator.is_undefined(kind):
                     return self._schemas.contract(extras[0] if extras else kind)
         return None
-
-    def _option(self, key: str, expression: Expression) -> object:
-        value = self._evaluator.literal(expression, f'"{key}"')
-        if not isinstance(value, dict):
-            return value
-        options = Options(expression.place)
-        for name, item in value.items():
-            options.put(name, item, expression.place)
-        return options
 
     def _check_imported(self, callee: Expression) -> None:
         first, _, last = ast.unparse(callee.node).rpartition(".")

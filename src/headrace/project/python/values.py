@@ -7,6 +7,7 @@ from typing import Any
 
 from headrace import sdk
 from headrace.graph.errors import Place, ProjectError, did_you_mean
+from headrace.project.options import Options
 from headrace.project.python.modules import Binding, Imported, Module, Modules
 
 _SDK = "headrace"
@@ -25,7 +26,14 @@ class External:
     def of(cls, name: str) -> "External":
         first, *rest = name.split(".")
         if first in (_SDK, *sdk.ALIASES):
-            return cls(".".join([_SDK, *(rest[1:] if rest[:1] == ["sdk"] else rest)]))
+            return cls(
+                ".".join(
+                    [
+                        _SDK,
+                        *(rest[1:] if rest[:1] in (["sdk"], ["functions"]) and rest[1:] else rest),
+                    ]
+                )
+            )
         return cls(".".join(["typing" if first == "typing_extensions" else first, *rest]))
 
     @property
@@ -149,7 +157,9 @@ class Evaluator:
         """The arguments of a call into the SDK, by the names in its real signature."""
         import inspect
 
-        parameters = inspect.signature(getattr(sdk, name)).parameters
+        signature = inspect.signature(getattr(sdk, name)).parameters
+        parameters = {key: p for key, p in signature.items() if p.kind is not p.VAR_KEYWORD}
+        takes_any = len(parameters) < len(signature)
         positional = [p.name for p in parameters.values() if p.kind is not p.KEYWORD_ONLY]
         node: ast.Call = call.node
         if len(node.args) > len(positional):
@@ -161,7 +171,7 @@ class Evaluator:
                 raise at.error(f"Write out the arguments of {name}(): ** cannot be read.")
             if keyword.arg in given:
                 raise at.error(f'{name}() is given "{keyword.arg}" twice.')
-            if keyword.arg not in parameters:
+            if keyword.arg not in parameters and not takes_any:
                 hint = did_you_mean(keyword.arg, parameters, f"It takes {', '.join(parameters)}.")
                 raise at.error(f'{name}() has no option "{keyword.arg}".{hint}')
             given[keyword.arg] = call.child(keyword.value)
@@ -170,8 +180,19 @@ class Evaluator:
                 raise call.error(f'{name}() needs "{parameter.name}".')
         unset = {k for k, v in given.items() if getattr(v.node, "value", ...) is None}
         return {
-            k: v for k, v in given.items() if k not in unset or parameters[k].default is not None
+            k: v
+            for k, v in given.items()
+            if k not in unset or (k in parameters and parameters[k].default is not None)
         }
+
+    def options(self, call: Expression, name: str) -> Options:
+        """The arguments of a call into the SDK, as literals."""
+        options = Options(call.place)
+        for key, argument in self.arguments(call, name).items():
+            options.put(
+                key, _located(self.literal(argument, f'"{key}"'), argument.place), argument.place
+            )
+        return options
 
     def _global(self, module: Module, name: str, at: Expression, depth: int) -> Target | None:
         bindings = module.bindings.get(name, [])
@@ -221,3 +242,14 @@ class Evaluator:
             return Package(inner)
         hint = did_you_mean(name, module.bindings if module else ())
         raise at.error(f'{owner.path} has no "{name}".{hint}')
+
+
+def _located(value: Any, place: Place) -> Any:
+    if isinstance(value, list):
+        return [_located(item, place) for item in value]
+    if not isinstance(value, dict):
+        return value
+    options = Options(place)
+    for key, item in value.items():
+        options.put(key, _located(item, place), place)
+    return options

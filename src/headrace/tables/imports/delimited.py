@@ -10,13 +10,13 @@ from pathlib import Path
 from headrace.engine.connection import Rows, selected, subquery
 from headrace.engine.errors import QueryError
 from headrace.engine.session import Session
+from headrace.graph.csv import CsvOptions
 from headrace.graph.errors import DataError, counted
 from headrace.graph.names import fold, literal, quote
 from headrace.graph.schema import Column, by_name, no_such_column
 from headrace.tables.imports.finding import UserFile
 from headrace.tables.imports.inference import typed
-from headrace.tables.imports.layout import MAX_ROW_BYTES, Layout, find_layout, open_text
-from headrace.tables.imports.options import CsvOptions
+from headrace.tables.imports.layout import MAX_ROW_BYTES, Layout, dialect, find_layout, open_text
 
 _NOT_UTF8 = "It is not UTF-8 text. Name its encoding, as in --encoding cp1252 or --encoding utf-16."
 
@@ -32,17 +32,18 @@ def read_csv(
     parts, delimiters = [], []
     for path, folders in files:
         try:
-            file = _as_utf8(session, path, options.encoding)
+            file = _as_utf8(session, path, options)
             layout = find_layout(file, options)
             try:
                 rows, remarks = _text_rows(session, file, layout, options)
             except QueryError as error:
                 if not re.search("reached an invalid state|Found: 1 ", error.message):
                     raise
-                file = _tidied(session, file, layout)
+                file = _tidied(session, file, layout, options)
                 rows, remarks = _text_rows(session, file, layout, options)
         except UnicodeError:
-            cause = f"It is not {options.encoding}." if options.encoding else _NOT_UTF8
+            is_named = options.encoding not in (None, "utf-8")
+            cause = f"It is not {options.encoding}." if is_named else _NOT_UTF8
             raise DataError(f"{path}: {cause}") from None
         except (DataError, QueryError, OSError, EOFError, csv.Error) as error:
             raise DataError(f"{path}: {_explained(str(error))}") from error
@@ -66,7 +67,7 @@ def read_csv(
         raise DataError(f"{first}{others}: {error}") from error
 
 
-def _tidied(session: Session, file: Path, layout: Layout) -> Path:
+def _tidied(session: Session, file: Path, layout: Layout, options: CsvOptions) -> Path:
     """A copy with even line ends, and no lines of spaces alone.
 
     DuckDB takes those only in a mode that also drops cells without a word.
@@ -76,19 +77,19 @@ def _tidied(session: Session, file: Path, layout: Layout) -> Path:
         open_text(file, "utf-8-sig") as source,
         copy.open("w", encoding="utf-8", newline="") as out,
     ):
-        rows = csv.reader(source, delimiter=layout.delimiter, strict=True)
+        rows = csv.reader(source, strict=True, **dialect(layout.delimiter, options))
         tidy = ([] if len(row) == 1 and row[0].isspace() else row for row in rows)
-        csv.writer(out, delimiter=layout.delimiter).writerows(tidy)
+        csv.writer(out, **dialect(layout.delimiter, options)).writerows(tidy)
     return copy
 
 
-def _as_utf8(session: Session, path: Path, encoding: str | None) -> Path:
-    if not encoding:
+def _as_utf8(session: Session, path: Path, options: CsvOptions) -> Path:
+    if not (encoding := options.encoding):
         return path
     copy = session.scratch_path(".csv")
     try:
         with (
-            open_text(path, encoding) as source,
+            open_text(path, encoding, None if options.plain_line_ends else "") as source,
             copy.open("w", encoding="utf-8", newline="") as out,
         ):
             shutil.copyfileobj(source, out)
@@ -105,7 +106,8 @@ def _text_rows(
     scan = (
         f"read_csv({literal(glob.escape(str(file.absolute())))}, auto_detect = false, "
         f"header = false, skip = {layout.skip}, delim = {literal(layout.delimiter)}, "
-        "quote = '\"', escape = '\"', hive_partitioning = false, "
+        f"quote = {literal(options.quote)}, escape = {literal(options.escape or options.quote)}, "
+        "hive_partitioning = false, "
         f"max_line_size = {MAX_ROW_BYTES}, buffer_size = {MAX_ROW_BYTES}, "
         f"nullstr = [{', '.join(map(literal, ('', *options.null)))}], "
         f"columns = {{{', '.join(f'{cell}: VARCHAR' for cell in map(quote, cells))}}})"
@@ -120,12 +122,19 @@ def _text_rows(
     remarks += [f"Left out {counted(blank, 'empty row')}."] if blank else []
     if any(count and not name for count, name in zip(filled, layout.names, strict=True)):
         remarks.append("A column has no name in the header, and is named by its position.")
+    padded = layout.padded if options.padded is None else options.padded
     kept = [
-        (f"ltrim({cell}, ' ')" if layout.padded else cell, name or f"column{index}")
+        (f"ltrim({cell}, ' ')" if padded else cell, name or f"column{index}")
         for index, (cell, name) in enumerate(zip(cells, layout.names, strict=True))
         if name or filled[index]
     ]
-    select = ", ".join(f"nullif({value}, '') AS {quote(name)}" for value, name in kept)
+    nulls = {fold(name): texts for name, texts in options.null_in.items()}
+    select = ", ".join(
+        f"if({value} IN ({', '.join(map(literal, ('', *nulls.get(fold(name), ()))))}), "
+        f"NULL, {value}) "
+        f"AS {quote(name)}"
+        for value, name in kept
+    )
     columns = tuple(Column(name, "VARCHAR") for _, name in kept)
     return Rows(f"SELECT {select} FROM {scan} WHERE {has_value}", columns), remarks
 

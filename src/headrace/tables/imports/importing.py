@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 
 from headrace.engine.errors import QueryError
 from headrace.engine.session import Session
+from headrace.graph.csv import CsvOptions
 from headrace.graph.errors import DataError
 from headrace.graph.names import TableName, fold
 from headrace.lake.objects import TableVersion
 from headrace.tables import writes
 from headrace.tables.imports.delimited import read_csv
 from headrace.tables.imports.finding import UserFile
-from headrace.tables.imports.options import CsvOptions
 from headrace.tables.imports.parquet import kind_of, read_parquet
 
 

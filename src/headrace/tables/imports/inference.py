@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator, Mapping
 
 from headrace.engine.connection import Connection, Rows, subquery
+from headrace.graph.csv import CsvOptions
 from headrace.graph.errors import DataError
 from headrace.graph.names import fold, literal, quote
 from headrace.graph.schema import Column
-from headrace.tables.imports.options import CsvOptions
 from headrace.tables.imports.readings import LOOKS_TYPED, READINGS, Reading, readings_for
 
 _SAMPLE_ROWS = 2048
@@ -174,12 +174,12 @@ def _choose(
 
 def _misfit(connection: Connection, sql: str, name: str, wanted: str) -> DataError:
     value = _trimmed(name)
+    fits = " OR ".join(reading.holds(value) for reading in readings_for(wanted))
     found = connection.execute(
-        f"SELECT {value} FROM {subquery(sql)} "
-        f"WHERE {value} IS NOT NULL AND NOT {readings_for(wanted)[0].holds(value)} LIMIT 1"
+        f"SELECT {value} FROM {subquery(sql)} WHERE {value} IS NOT NULL AND NOT ({fits}) LIMIT 1"
     )
     example = f'"{found[0][0]}"' if found else "other values"
     return DataError(
         f'Column "{name}" is {wanted} in the table, but holds {example} here. '
-        "Correct the value, or replace the table."
+        "Correct the value, or change the column's type."
     )

@@ -5,11 +5,11 @@ import gzip
 import io
 from collections import Counter
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
+from headrace.graph.csv import CsvOptions
 from headrace.graph.errors import DataError
 from headrace.graph.names import fold
-from headrace.tables.imports.options import CsvOptions
 
 MAX_ROW_BYTES = 64 * 2**20
 _DELIMITERS = (",", ";", "\t", "|")
@@ -29,10 +29,18 @@ class Layout(NamedTuple):
     padded: bool
 
 
-def open_text(path: Path, encoding: str) -> IO[str]:
+def open_text(path: Path, encoding: str, newline: str | None = "") -> IO[str]:
     if path.suffix == ".gz":
-        return gzip.open(path, "rt", encoding=encoding, newline="")
-    return path.open(encoding=encoding, newline="")
+        return gzip.open(path, "rt", encoding=encoding, newline=newline)
+    return path.open(encoding=encoding, newline=newline)
+
+
+def dialect(delimiter: str, options: CsvOptions) -> dict[str, Any]:
+    """The options as Python's `csv` takes them."""
+    if len(delimiter) != 1:
+        raise DataError(f"The delimiter must be one character, not {delimiter!r}.")
+    escaping = {"escapechar": options.escape, "doublequote": False} if options.escape else {}
+    return {"delimiter": delimiter, "quotechar": options.quote, **escaping}
 
 
 def find_layout(path: Path, options: CsvOptions) -> Layout:
@@ -42,7 +50,7 @@ def find_layout(path: Path, options: CsvOptions) -> Layout:
         raise DataError("It holds NUL bytes. If it is UTF-16, pass --encoding utf-16.")
     csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_ROW_BYTES))
     delimiters = [options.delimiter] if options.delimiter else _DELIMITERS
-    layouts = [_layout(sample, delimiter, options.skip) for delimiter in delimiters]
+    layouts = [_layout(sample, delimiter, options) for delimiter in delimiters]
     layout = max(layouts, key=lambda pair: pair[0])[1]
     if not any(layout.names):
         raise DataError("It is empty. A CSV file needs a header that names its columns.")
@@ -52,9 +60,10 @@ def find_layout(path: Path, options: CsvOptions) -> Layout:
     return layout
 
 
-def _layout(sample: str, delimiter: str, skip: int | None) -> tuple[tuple[int, ...], Layout]:
+def _layout(sample: str, delimiter: str, options: CsvOptions) -> tuple[tuple[int, ...], Layout]:
     """The layout that a delimiter gives, after a score of how well it fits."""
-    reader = csv.reader(io.StringIO(sample, newline=""), delimiter=delimiter)
+    skip = options.skip
+    reader = csv.reader(io.StringIO(sample, newline=""), **dialect(delimiter, options))
     rows = [row for _, row in zip(range(_SAMPLE_ROWS + (skip or 0)), reader, strict=False)]
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
     widths = Counter(len(row) for row, cells in zip(rows, filled, strict=True) if cells)

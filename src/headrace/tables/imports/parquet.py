@@ -8,12 +8,12 @@ import pyarrow.parquet as pq
 
 from headrace.engine.connection import Rows, selected
 from headrace.engine.session import Session
+from headrace.graph.csv import CsvOptions
 from headrace.graph.errors import DataError
 from headrace.graph.names import fold, literal, quote
 from headrace.graph.schema import by_name
 from headrace.tables.imports.finding import UserFile
 from headrace.tables.imports.inference import typed
-from headrace.tables.imports.options import CsvOptions
 
 _MAX_DECIMAL_DIGITS = 38
 

@@ -88,16 +88,21 @@ def readings_for(known: str) -> list[Reading]:
     kind = types.parse(known).kind
     if kind in INTEGERS:
         whole = "BIGINT" if INTEGERS[kind][0] < 64 else known
-        return [r._replace(type=whole) for r in READINGS if r.type == "BIGINT"]
+        padded = Reading(whole, r"[-+]?\d+(\.0*)?")
+        return [*(r._replace(type=whole) for r in READINGS if r.type == "BIGINT"), padded]
     if kind in ("FLOAT", "DOUBLE"):
-        return [r._replace(type=known) for r in READINGS if r.type == "DOUBLE"]
+        padded = Reading(known, r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+        return [*(r._replace(type=known) for r in READINGS if r.type == "DOUBLE"), padded]
     if kind == "DECIMAL":
-        scale = types.parse(known).scale
-        return [
-            r._replace(type=known, pattern=r.pattern.replace(r"\d{1,18}", rf"\d{{0,{scale}}}0*"))
-            for r in READINGS
-            if r.type.startswith("DECIMAL")
+        fraction = rf"\d{{0,{types.parse(known).scale}}}0*"
+        decimals = (r for r in READINGS if r.type.startswith("DECIMAL"))
+        exact = [
+            r._replace(type=known, pattern=r.pattern.replace(r"\d{1,18}", fraction))
+            for r in decimals
         ]
+        return [*exact, Reading(known, rf"[-+]?\d*(\.{fraction})?")]
+    if kind == "BOOLEAN":
+        return [Reading(known, "(?i:true|false|t|f|yes|no|y|n|1|0)")]
     if kind in ("TIMESTAMP", "TIMESTAMP_S", "TIMESTAMP_MS"):
         return [r for r in READINGS if r.type == "TIMESTAMP"]
     return [r for r in READINGS if r.type == known] or [Reading(known, "(?s).*")]

@@ -2,7 +2,6 @@
 
 import contextvars
 import fcntl
-import inspect
 import json
 import os
 import queue
@@ -13,12 +12,14 @@ from typing import IO, Any
 
 import headrace
 from headrace.sdk import ALIASES
-from headrace.workers.child import values
 from headrace.workers.child.failures import describe
 from headrace.workers.child.isolation import restoring_process
 from headrace.workers.child.modules import ProjectModules
 from headrace.workers.child.protocol import Job, Reply
+from headrace.workers.child.requests import answer
 from headrace.workers.child.watch import Watch
+
+_SCALAR_FUNCTIONS: dict[object, Any] = {}
 
 
 def main() -> None:
@@ -59,13 +60,7 @@ def _run(job: Job, watch: Watch) -> Reply:
     modules = ProjectModules(job["root"], job["path"], job["sources"])
     with restoring_process(job), modules, watch.during(job) as seen:
         try:
-            function = getattr(modules.load(), job["function"])
-            arguments = {name: values.read(table) for name, table in job["tables"].items()}
-            result = _call(function, {**arguments, **job["values"]})
-            if job["output"]:
-                reply["value"] = values.write(result, job["output"], job["columns"])
-            else:
-                reply["value"] = values.verdict(result)
+            reply["value"] = answer(_function(job, modules), job["request"])
         except BaseException as error:  # SystemExit too: it must not end the worker.
             reply["failure"] = describe(error, job, seen.blocked)
         strangers = modules.strangers()
@@ -74,7 +69,11 @@ def _run(job: Job, watch: Watch) -> Reply:
     return reply
 
 
-def _call(function: Any, arguments: dict[str, object]) -> object:
-    parameters = inspect.signature(function).parameters.values()
-    leading = [arguments.pop(p.name, p.default) for p in parameters if p.kind is p.POSITIONAL_ONLY]
-    return function(*leading, **arguments)
+def _function(job: Job, modules: ProjectModules) -> Any:
+    """A scalar function is called for batch after batch, so its module is run only once."""
+    if job["request"]["kind"] != "udf":
+        return getattr(modules.load(), job["function"])
+    key = (job["path"], job["function"], *job["sources"].items())
+    if key not in _SCALAR_FUNCTIONS:
+        _SCALAR_FUNCTIONS[key] = getattr(modules.load(), job["function"])
+    return _SCALAR_FUNCTIONS[key]

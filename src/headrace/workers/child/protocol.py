@@ -1,12 +1,34 @@
 """What a worker is asked and what it answers, each as one line of JSON."""
 
-from typing import TypedDict
+from typing import Any, Literal, TypedDict
+
+#: Keys that mark a macro's argument as a reference, or as a dict.
+REFERENCE, PAIRS = "__reference__", "__pairs__"
 
 
 class TableArgument(TypedDict):
     #: An Arrow IPC file.
     path: str
     date64: list[str]
+
+
+class _Kind(TypedDict):
+    kind: Literal["model", "expectation", "udf", "macro"]
+
+
+class Request(_Kind, total=False):
+    """What to call the function with. Each kind uses some of these."""
+
+    tables: dict[str, TableArgument]
+    values: dict[str, object]
+    arguments: list[object]
+    #: Where a table that it returns goes.
+    output: str
+    #: A model's declared columns, which an empty list of rows does not tell.
+    columns: list[str]
+    vectorized: bool
+    #: A macro's `ctx`.
+    context: dict[str, object]
 
 
 class Job(TypedDict):
@@ -16,13 +38,8 @@ class Job(TypedDict):
     function: str
     #: The text that was fingerprinted, by path. It runs even if the file has changed since.
     sources: dict[str, str]
-    tables: dict[str, TableArgument]
-    values: dict[str, object]
-    #: Where a model's table goes. None for an expectation, which returns a boolean.
-    output: str | None
-    #: The declared columns, which an empty list of rows does not tell.
-    columns: list[str]
     internet_access: bool
+    request: Request
 
 
 class Failure(TypedDict):
@@ -35,8 +52,8 @@ class Failure(TypedDict):
 
 
 class Reply(TypedDict):
-    #: A model's number of rows, or an expectation's verdict.
-    value: int
+    #: A model's number of rows, an expectation's verdict, or a macro's SQL.
+    value: Any
     failure: Failure | None
     #: What the function was seen to touch besides its arguments.
     signs: list[str]

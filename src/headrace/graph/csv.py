@@ -16,3 +16,12 @@ class CsvOptions(Struct, frozen=True):
     null: tuple[str, ...] = ()
     #: Columns to keep as text, whatever they hold.
     text: tuple[str, ...] = ()
+    #: What stands for NULL in single columns.
+    null_in: dict[str, tuple[str, ...]] = {}
+    quote: str = '"'
+    #: What comes before a quote within a value. By default, another quote.
+    escape: str | None = None
+    #: Whether spaces after a delimiter are dropped. By default, if the header has them.
+    padded: bool | None = None
+    #: Whether every line end becomes a line feed, also within values. It needs an `encoding`.
+    plain_line_ends: bool = False

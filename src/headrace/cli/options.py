@@ -1,0 +1,74 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+
+import click
+
+from headrace.cli.invocation import Command, client_option
+
+Option = Callable[[Command], Command]
+
+
+def _together(*options: Option) -> Option:
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+no_cache = click.option(
+    "--no-cache", "cache", flag_value=False, default=True, help="Reuse nothing."
+)
+
+selection = _together(
+    click.option(
+        "--select",
+        "-s",
+        multiple=True,
+        metavar="SELECTOR",
+        help="Only these: orders, +orders, orders+, tag:daily.",
+    ),
+    click.option("--exclude", multiple=True, metavar="SELECTOR", help="Not these."),
+    click.option(
+        "--branch",
+        "--virtual-env",
+        "branch",
+        default="main",
+        metavar="NAME",
+        help="The branch. A new one starts from main.",
+    ),
+    client_option("--defer-to", metavar="TARGET", help="Read unselected models from this target."),
+    client_option(
+        "--defer-sources-to", metavar="TARGET", help="Read managed sources from this target."
+    ),
+)
+
+run_options = _together(
+    selection,
+    click.option("--namespace", metavar="NAME", help="What bare table names mean."),
+    no_cache,
+    click.option(
+        "--adopt", multiple=True, metavar="MODEL", help="Take over the lake's table of this name."
+    ),
+    click.option("--prune", is_flag=True, help="Drop the project's tables that no model stores."),
+    click.option("--full-refresh", is_flag=True, help="Build incremental models anew."),
+    click.option(
+        "--allow-snapshot-full-refresh", is_flag=True, help="Confirm that for snapshots which ask."
+    ),
+    click.option(
+        "--start-cursor",
+        "--start-cursor-ts",
+        "--start-cursor-int",
+        metavar="VALUE",
+        help="Backfill from this time or number.",
+    ),
+    click.option(
+        "--end-cursor",
+        "--end-cursor-ts",
+        "--end-cursor-int",
+        metavar="VALUE",
+        help="Backfill up to this one, which is left out.",
+    ),
+)

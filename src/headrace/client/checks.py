@@ -1,0 +1,55 @@
+"""Running checks alone. They publish nothing, and raise a BuildError if one fails."""
+
+from collections.abc import Mapping
+
+from headrace.client.runs import Names, Request, Runs
+from headrace.graph.results import RunResult
+from headrace.lake.refs import MAIN
+
+Values = Mapping[str, object] | None
+
+
+class Checks(Runs):
+    def test(
+        self,
+        *,
+        select: Names = (),
+        exclude: Names = (),
+        branch: str = MAIN,
+        parameters: Values = None,
+        cache: bool = True,
+    ) -> RunResult:
+        """Run the unit tests and scenarios of the selected nodes, or those named as `test:NAME`."""
+        return self._check(
+            Request(select, exclude, parameters, cache=cache, purpose="test"), branch
+        )
+
+    def audit(
+        self,
+        *,
+        select: Names = (),
+        exclude: Names = (),
+        branch: str = MAIN,
+        parameters: Values = None,
+        cache: bool = True,
+    ) -> RunResult:
+        """Run the audits and expectations on the tables as the branch has them."""
+        return self._check(
+            Request(select, exclude, parameters, cache=cache, purpose="audit"), branch
+        )
+
+    def freshness(
+        self,
+        *,
+        select: Names = (),
+        exclude: Names = (),
+        branch: str = MAIN,
+        parameters: Values = None,
+    ) -> RunResult:
+        """Tell how old each source is that declares `freshness`."""
+        return self._check(Request(select, exclude, parameters, purpose="freshness"), branch)
+
+    def _check(self, request: Request, branch: str) -> RunResult:
+        from headrace.runner.run import RunOptions, new_run_id
+
+        return self._run(request, RunOptions(new_run_id(), branch, dry_run=True))

@@ -1,0 +1,157 @@
+"""From a request to a plan, and from a plan to a run."""
+
+import time
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from headrace.client.workspace import Workspace
+from headrace.graph.checks import Check, Freshness
+from headrace.graph.errors import HeadraceError, Problem, ProjectError
+from headrace.graph.graph import Graph
+from headrace.graph.results import BuildError, RunResult
+from headrace.graph.updates import Bounds
+from headrace.lake.lake import Lake
+from headrace.lake.objects import Owner
+from headrace.lake.refs import MAIN, branch_ref, resolve
+from headrace.lake.snapshot import Snapshot
+from headrace.project.config import Config
+
+if TYPE_CHECKING:
+    from headrace.planner.plan import Plan
+    from headrace.project.loading import Project
+    from headrace.runner.run import RunOptions
+
+Names = str | Sequence[str]
+
+
+class Request(Struct, frozen=True):
+    select: Names
+    exclude: Names
+    parameters: Mapping[str, object] | None
+    namespace: str | None = None
+    cache: bool = True
+    adopt: Names = ()
+    full_refresh: bool = False
+    allow_snapshot_full_refresh: bool = False
+    bounds: Bounds = Bounds()
+    purpose: Literal["build", "audit", "test", "freshness"] = "build"
+
+
+class Runs(Workspace):
+    def _run(self, request: Request, options: "RunOptions") -> RunResult:
+        from headrace.runner.run import INTERRUPTED, run
+
+        began, branch = time.perf_counter(), options.branch
+        result = RunResult(options.run_id, "failed", None, branch)
+        try:
+            branch_ref(branch)
+            config = self._config(needs_project=True, namespace=request.namespace)
+            with self._lake(config) as lake:
+                base = self._start_of(lake, branch) if lake else None
+                plan = self._plan(config, lake, base, request, prepare=True)
+                if lake and base:
+                    result = run(plan, lake, base, options, self._listener)
+            if not base:  # Only a project that compiles gets a lake.
+                with self._lake_for_writing(config) as lake:
+                    result = run(plan, lake, _first_commit(lake), options, self._listener)
+        except HeadraceError as error:
+            result = replace(result, problems=error.problems)
+        except KeyboardInterrupt:
+            result = replace(result, problems=() if result.commit else (INTERRUPTED,))
+        result = replace(result, seconds=round(time.perf_counter() - began, 3))
+        if result.status == "failed":
+            raise BuildError(result)
+        return result
+
+    def _plan(
+        self,
+        config: Config,
+        lake: Lake | None,
+        base: Snapshot | None,
+        request: Request,
+        prepare: bool,
+    ) -> "Plan":
+        from headrace.planner import ownership
+        from headrace.planner.courses import Wishes
+        from headrace.planner.plan import make_plan
+        from headrace.planner.scope import gather, gather_checks
+        from headrace.planner.selection import select
+        from headrace.planner.staleness import stale_inputs
+        from headrace.workers import environments
+
+        project, graph, owner = compiled(config, base, request.parameters, True, "error")
+        builds = request.purpose == "build"
+        if builds:
+            scope = gather(
+                graph,
+                base,
+                config,
+                select(graph, _listed(request.select), _listed(request.exclude)),
+            )
+        else:
+            scope = gather_checks(graph, base, config, _checks(graph, request))
+        adopted = ownership.adopted(scope, base, owner, _listed(request.adopt)) if builds else []
+        if prepare:
+            environments.prepare(scope.environments, self._notify)
+        wishes = Wishes(
+            request.cache, request.full_refresh, request.allow_snapshot_full_refresh, request.bounds
+        )
+        plan = make_plan(project, graph, scope, lake, base, owner, wishes)
+        warnings = [*graph.problems, *(stale_inputs(plan, lake, base) if builds else ())]
+        return replace(
+            plan, adopted=adopted, orphans=ownership.orphans(graph, base, owner), warnings=warnings
+        )
+
+
+def compiled(
+    config: Config,
+    snapshot: Snapshot | None,
+    parameters: Mapping[str, object] | None,
+    sql_analysis: bool,
+    severity: Literal["warning", "error"],
+) -> "tuple[Project, Graph, Owner]":
+    """Raises if there are errors, and then names what is lacking too, with that severity."""
+    from headrace.compiler.compile import compile_project
+    from headrace.project.loading import load_project
+
+    owner = Owner(config.identity, config.target, config.namespace if config.is_moved else None)
+    project = load_project(config, parameters or {})
+    graph = compile_project(project, snapshot, owner, sql_analysis)
+    if any(problem.severity == "error" for problem in graph.problems):
+        raise ProjectError(*graph.problems, *lacking(graph, severity))
+    return project, graph, owner
+
+
+def lacking(graph: Graph, severity: Literal["warning", "error"]) -> tuple[Problem, ...]:
+    problems = {replace(p, severity=severity) for each in graph.lacking.values() for p in each}
+    return tuple(sorted(problems, key=lambda problem: (problem.place, problem.message)))
+
+
+def _checks(graph: Graph, request: Request) -> Sequence[Check]:
+    from headrace.planner.scope import data_checks
+    from headrace.planner.selection import select, select_tests
+
+    include, exclude = _listed(request.select), _listed(request.exclude)
+    if request.purpose == "test":
+        return select_tests(graph, include, exclude)
+    selected = select(graph, include, exclude)
+    if request.purpose == "freshness":
+        return [c for c in graph.checks if isinstance(c, Freshness) and c.table in selected]
+    return [
+        c for c in data_checks(graph) if not (include or exclude) or selected.intersection(c.reads)
+    ]
+
+
+def _first_commit(lake: Lake) -> Snapshot:
+    """The empty commit, which a plan made before there was a lake has read."""
+    snapshot = resolve(lake.store, MAIN)
+    while parent := snapshot.parent():
+        snapshot = parent
+    return snapshot
+
+
+def _listed(names: Names) -> Sequence[str]:
+    return [names] if isinstance(names, str) else names

@@ -1,0 +1,259 @@
+"""Variables and macros, replaced by the SQL that they stand for."""
+
+import ast
+import re
+import threading
+from collections.abc import Mapping
+from typing import Any
+
+from headrace.graph.code import Script
+from headrace.graph.errors import ModelError, ProjectError, counted, did_you_mean
+from headrace.graph.fingerprint import digest
+from headrace.graph.names import fold
+from headrace.graph.sqltext import Edit, SqlText, closing, masked, spans, spliced, split_list
+from headrace.project.loading import Project
+from headrace.project.macros import MacroParameter, SqlMacro
+from headrace.workers import environments
+from headrace.workers.calls import call
+from headrace.workers.child.protocol import PAIRS, REFERENCE, Request
+from headrace.workers.pool import WorkerPool
+
+MAX_DEPTH = 32
+MAX_CHARACTERS = 16 * 2**20
+
+_VARIABLE = re.compile(r"(?<!@)@@(@?[A-Za-z_]\w*(?:(?<=ENV):\w+|(?<=CTX):[\w.]+)?)")
+_CALL = re.compile(r"(?<![\w@])@(?:(?P<kind>py|sql)\.)?(?P<name>[A-Za-z_]\w*)\(")
+_PYTHON_TOKEN = re.compile(
+    r'''""".*?"""|\'\'\'.*?\'\'\'|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[()\[\]{}@]''', re.DOTALL
+)
+_PARAMETER = re.compile(r"(?<![\w@])@(?!(?:py|sql)\.)([A-Za-z_]\w*)\b(?!\()")
+_LITERAL = re.compile(
+    r"[\s(]*(-?[\d.]+|true|false|null|(\w+\s+)?'+(\s+\w+)?|\$\w+)[\s)]*", re.IGNORECASE
+)
+_SIMPLE = re.compile(r"""[\w.]+|'+|[\w."]*"+""")
+_KINDS = {"__ref": "model", "__source": "source", "__seed": "seed"}
+
+#: For a test, the SQL that stands in for every call of a macro, by its folded name.
+Mocks = Mapping[str, str]
+
+
+class Templates:
+    def __init__(self, project: Project, pool: WorkerPool) -> None:
+        self._project, self._config, self._pool = project, project.config, pool
+        self._answers: dict[str, str] = {}
+        self._lock = threading.Lock()
+
+    def rendered(self, sql: SqlText, mocks: Mocks, depth: int = 0) -> SqlText:
+        """What is put in stands for the line of its call, which is the one the user wrote."""
+        if "@" not in sql.text:
+            return sql
+        sql = self._with_variables(sql)
+        return sql.edited(self._calls(sql, mocks, depth))
+
+    def _with_variables(self, sql: SqlText) -> SqlText:
+        edits: list[Edit] = []
+        for kind, start, end in spans(sql.text):
+            for match in () if kind == "comment" else _VARIABLE.finditer(sql.text, start, end):
+                try:
+                    text = self._config.variables.text(match[1])
+                except ProjectError as error:
+                    raise ProjectError(*error.at(sql.place(match.start()))) from None
+                mark = {"string": "'", "name": '"'}.get(kind) if sql.text[start] != "$" else None
+                edits.append((*match.span(), text.replace(mark, mark * 2) if mark else text))
+        return sql.edited(edits)
+
+    def _calls(self, sql: SqlText, mocks: Mocks, depth: int) -> list[Edit]:
+        edits: list[Edit] = []
+        position = size = 0
+        while match := _next_call(sql.text, position):
+            try:
+                edit = self._expanded(sql, match, mocks, depth)
+                if (size := size + len(edit[2] if edit else "")) > MAX_CHARACTERS:
+                    raise ProjectError(
+                        f"The macros here make over {MAX_CHARACTERS // 2**20} MB of SQL."
+                    )
+            except ProjectError as error:
+                raise ProjectError(*error.at(sql.place(match.start()))) from None
+            edits += [edit] if edit else []
+            position = edit[1] if edit else match.end()
+        return edits
+
+    def _expanded(
+        self, sql: SqlText, match: re.Match[str], mocks: Mocks, depth: int
+    ) -> Edit | None:
+        if depth > MAX_DEPTH:
+            raise ProjectError(
+                f"Macros call each other over {MAX_DEPTH} deep. Does one call itself?"
+            )
+        if not (macro := self._find(match, sql.start.path)):
+            return None
+        mocked = mocks.get(fold(match["name"]))
+        if isinstance(macro, Script):
+            arguments, end = self._python_arguments(sql, match, mocks, depth)
+            return match.start(), end, self._ask(macro, arguments) if mocked is None else mocked
+        opening = match.end() - 1
+        if (length := closing(masked(sql.text[opening:]), 0)) is None:
+            raise ProjectError(f"The call of {match[0][:-1]} is never closed.")
+        end = opening + length + 1
+        written = SqlText(sql.text[opening + 1 : end - 1], sql.place(opening))
+        given = split_list(self.rendered(written, mocks, depth + 1).text)
+        text = self._filled(macro, given, mocks, depth) if mocked is None else mocked
+        if macro.form == "with":  # The commas around such a call are optional.
+            before, after = (
+                masked(sql.text[: match.start()]).rstrip(),
+                masked(sql.text[end:]).lstrip(),
+            )
+            text = ", " * (before.endswith(")") and not _ends_in_call(before)) + text
+            text += "," * (
+                not re.match(r",|(select|from|values|pivot|unpivot)\b|[();]|$", after, re.I)
+            )
+        return match.start(), end, text
+
+    def _find(self, match: re.Match[str], path: str) -> Script | SqlMacro | None:
+        macros, kind, name = self._project.macros, match["kind"], match["name"]
+        for each in [kind] if kind else ["py", "sql"]:
+            if macro := macros.find(f"{each}.{name}", path):
+                return macro
+        if not kind and name in ("const", "enum"):
+            what = "constants" if name == "const" else "enums"
+            raise ProjectError(f"Headrace does not support {what} (@{name}). Use a variable.")
+        if fold(name) in self._project.unreadable:
+            raise ProjectError()  # Its file has been reported.
+        hint = did_you_mean(f"{kind or 'py'}.{name}", macros.names())
+        if kind or hint or self._config.format == "sqlbuild":
+            raise ProjectError(
+                f'There is no macro "{match[0][1:-1]}".{hint or " Define it under macros/."}'
+            )
+        return None  # In DuckDB, @ also takes an absolute value.
+
+    def _python_arguments(
+        self, sql: SqlText, call_: re.Match[str], mocks: Mocks, depth: int
+    ) -> tuple[str, int]:
+        """A call's brackets as Python, with inner calls as strings, and where they end."""
+        start = position = call_.end() - 1
+        nesting, inner = 0, list[Edit]()
+        while token := _PYTHON_TOKEN.search(sql.text, position):
+            position = token.end()
+            nested = _CALL.match(sql.text, token.start())
+            if nested and (edit := self._expanded(sql, nested, mocks, depth + 1)):
+                inner.append((edit[0] - start, edit[1] - start, repr(edit[2])))
+                position = edit[1]
+            nesting += (token[0] in ("(", "[", "{")) - (token[0] in (")", "]", "}"))
+            if not nesting:
+                return spliced(sql.text[start:position], inner), position
+        raise ProjectError(f"The call of {call_[0][:-1]} is never closed.")
+
+    def _ask(self, macro: Script, arguments: str) -> str:
+        """Calls with the same arguments are answered once."""
+        config, request = self._config, _request(macro.function, arguments)
+        request["context"] = {
+            "adapter_name": "duckdb",
+            "target_name": config.target,
+            "vars": config.variables.values,
+            "sql_analysis_enabled": config.sql_analysis,
+            "constants": {},
+        }
+        key = digest(macro.place, macro.function, arguments)
+        with self._lock:
+            try:
+                if key not in self._answers:
+                    declared = {macro.environment: macro.place} if macro.environment else {}
+                    environments.prepare(declared, lambda _: None)
+                    self._answers[key] = call(
+                        self._pool, config.root, macro, request, lambda _: None
+                    )["value"]
+            except ModelError as error:
+                raise ProjectError(f"Macro {macro.function} failed: {error}") from error
+        text = self._answers[key]
+        return f"{text}\n" if "--" in text else text
+
+    def _filled(self, macro: SqlMacro, given: list[str], mocks: Mocks, depth: int) -> str:
+        values = _bound(macro, given)
+        edits = []
+        for match in _PARAMETER.finditer(masked(macro.body.text)):
+            if match[1] not in values:
+                hint = did_you_mean(match[1], values)
+                message = f'Macro {macro.name} has no parameter "{match[1]}".{hint}'
+                raise ProjectError(message, place=macro.body.place(match.start()))
+            edits.append((*match.span(), values[match[1]]))
+        text = self.rendered(macro.body.edited(edits), mocks, depth + 1).text.strip()
+        if macro.form != "expression":
+            return text
+        return f"CAST(({text}) AS {macro.returns})" if macro.returns else f"({text})"
+
+
+def _next_call(text: str, position: int) -> re.Match[str] | None:
+    code = (span for span in spans(text, position) if span.kind == "code")
+    return next(filter(None, (_CALL.search(text, span.start, span.end) for span in code)), None)
+
+
+def _ends_in_call(code: str) -> bool:
+    """Whether masked SQL ends with a macro's call, which has then written the comma after it."""
+    return any(closing(code, match.end() - 1) == len(code) - 1 for match in _CALL.finditer(code))
+
+
+def _bound(macro: SqlMacro, given: list[str]) -> dict[str, str]:
+    """The SQL for each of a macro's parameters."""
+    names = [parameter.name for parameter in macro.parameters]
+    written: dict[str, str] = {}
+    for index, argument in enumerate(given):
+        named = re.fullmatch(r"(\w+)\s*:=\s*(.*)", argument, re.DOTALL)
+        if not named and index >= len(names):
+            raise ProjectError(
+                f"Macro {macro.name} takes {counted(len(names), 'argument')}, not {len(given)}."
+            )
+        name, text = (named[1], named[2]) if named else (names[index], argument)
+        if name not in names:
+            raise ProjectError(
+                f'Macro {macro.name} has no parameter "{name}".{did_you_mean(name, names)}'
+            )
+        if name in written:
+            raise ProjectError(f'Macro {macro.name} is given "{name}" twice.')
+        written[name] = text
+    return {p.name: _argument(macro, p, written.get(p.name, p.default)) for p in macro.parameters}
+
+
+def _argument(macro: SqlMacro, parameter: MacroParameter, text: str | None) -> str:
+    if not text:
+        raise ProjectError(f'Macro {macro.name} needs "{parameter.name}".')
+    if parameter.kind == "constant" and not _LITERAL.fullmatch(masked(text)):
+        raise ProjectError(
+            f'"{parameter.name}" of macro {macro.name} is CONST. Pass a literal, not {text}.'
+        )
+    if parameter.kind == "list":
+        return f"({text[1:-1]})" if text[0] in "[{" else text
+    return text if parameter.kind == "relation" or _SIMPLE.fullmatch(masked(text)) else f"({text})"
+
+
+def _request(function: str, arguments: str) -> Request:
+    try:
+        parsed = ast.parse(f"f{arguments}", mode="eval").body
+    except (SyntaxError, RecursionError, MemoryError):
+        parsed = None
+    if not isinstance(parsed, ast.Call):
+        raise ProjectError(f'The arguments of macro {function} are not Python. Quote SQL: "a + b".')
+    return Request(
+        kind="macro",
+        arguments=[_encoded(argument) for argument in parsed.args],
+        values={keyword.arg or "": _encoded(keyword.value) for keyword in parsed.keywords},
+    )
+
+
+def _encoded(node: ast.expr | None) -> Any:
+    match node:
+        case ast.Constant(value=str() | int() | float() | None as value):
+            return value
+        case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() | float() as number)):
+            return -number
+        case ast.List(elts=items) | ast.Tuple(elts=items):
+            return [_encoded(item) for item in items]
+        case ast.Dict(keys=keys, values=values):
+            return {PAIRS: [[_encoded(k), _encoded(v)] for k, v in zip(keys, values, strict=True)]}
+        case ast.Call(func=ast.Name(id=kind), args=[ast.Constant(value=str(name))]) if (
+            kind in _KINDS
+        ):
+            return {REFERENCE: [_KINDS[kind], name]}
+    written = ast.unparse(node) if node else "**"
+    raise ProjectError(
+        f'A Python macro takes literals, and {written} is not one. Quote it: "{written}".'
+    )

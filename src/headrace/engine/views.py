@@ -1,0 +1,121 @@
+"""Stored queries and functions as objects of a session, where their names mean what they meant."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from headrace.engine import routines
+from headrace.engine.connection import selected, subquery
+from headrace.graph.code import Query, Routine
+from headrace.graph.names import TableName, fold, quote
+
+if TYPE_CHECKING:
+    from headrace.engine.session import Session
+
+#: Runs a Python function on a batch: an Arrow table in, and an array out.
+PythonCaller = Callable[[Routine, Any], Any]
+
+MAIN = "memory"
+
+
+class Definitions:
+    def __init__(self, session: "Session", python: PythonCaller | None) -> None:
+        self._session, self._python = session, python
+        self._bodies: dict[TableName, tuple[Routine, str]] = {}
+
+    def view(self, view: Query) -> str:
+        """Define a query, and return its name as SQL."""
+        return self._query(self._catalog_for(view), view)
+
+    def function(self, name: TableName, routine: Routine, body: Query | None) -> None:
+        """Without a body, the function has only its types."""
+        self._bodies[name] = routine, self.body(routine, body)
+        self._expose(MAIN, name)
+
+    def body(self, routine: Routine, query: Query | None) -> str:
+        session = self._session
+        if not query:
+            sql = routines.placeholder_body(routine)
+        elif routine.python:
+            sql = self._python_call(routine)
+        else:
+            sql = self._qualified(query)
+        name = session.work_name()
+        session.execute(routines.body_macro(name, routine, sql))
+        return name
+
+    def _catalog_for(self, view: Query) -> str:
+        """One that carries queries gets a catalog of its own, as their names may be taken."""
+        session = self._session
+        for name in view.reads:
+            session.mount(name)
+        if not view.inlined:
+            return MAIN
+        database = f"view_{session.number()}"
+        session.execute(f"ATTACH ':memory:' AS {database}")
+        carried = dict(view.inlined)
+        for name in view.reads:
+            if name.is_function:
+                self._expose(database, name)
+            elif name not in carried:
+                self._alias(database, name, session.mount(name))
+        for name, query in view.inlined:
+            self._alias(database, name, self._query(database, query))
+        return database
+
+    def _alias(self, database: str, name: TableName, target: str) -> None:
+        self._session.schema(database, name.namespace)
+        self._session.execute(f"CREATE VIEW {database}.{name.sql} AS FROM {target}")
+
+    def _expose(self, database: str, name: TableName) -> None:
+        self._session.schema(database, name.namespace)
+        self._session.execute(
+            routines.signature_macro(f"{database}.{name.sql}", *self._bodies[name])
+        )
+
+    def _query(self, database: str, query: Query) -> str:
+        session = self._session
+        # DuckDB looks a view's bare names up in the view's own schema.
+        session.schema(database, query.namespace)
+        name = f"{database}.{quote(query.namespace)}.{quote(f'./{session.number()}')}"
+        body = session.anchored(query)
+        for select in query.selects:
+            body = selected(select, body)
+        if query.dynamic:  # DuckDB has no views whose columns depend on the data.
+            with session.using(database, query.namespace):
+                session.execute(f"CREATE TABLE {name} AS FROM {subquery(body)}")
+        else:
+            session.execute(f"CREATE VIEW {name} AS FROM {subquery(body)}")
+        return name
+
+    def _qualified(self, query: Query) -> str:
+        """A function's body with its tables fixed. A macro's names are looked up by its caller."""
+        database, sql = self._catalog_for(query), self._session.anchored(query)
+        names = [*query.reads, *(name for name, _ in query.inlined)]
+        for name in dict.fromkeys(names):
+            sql = sql.replace(name.sql, f"{database}.{name.sql}")
+        bare = [
+            f"{quote(name.name)} AS (FROM {database}.{name.sql})"
+            for name in dict.fromkeys(names)
+            if fold(name.namespace) == fold(query.namespace) and not name.is_function
+        ]
+        if not bare:
+            return sql
+        assert query.routine
+        scoped = f"WITH {', '.join(bare)} " + (
+            f"FROM {subquery(sql)}" if query.routine.is_table else sql
+        )
+        return scoped if query.routine.is_table else f"SELECT {subquery(scoped)}"
+
+    def _python_call(self, routine: Routine) -> str:
+        import pyarrow as pa
+
+        python, name = self._python, f"headrace_function_{self._session.number()}"
+        assert python, "a session that runs functions is given a way to call them"
+
+        def on_batch(*columns: Any) -> Any:
+            return python(routine, pa.table(columns, names=[f"c{i}" for i in range(len(columns))]))
+
+        # The first argument gives a batch its length if the function has none of its own.
+        kinds = ["BOOLEAN", *(argument.type for argument in routine.arguments)]
+        self._session.define_function(name, on_batch, kinds, routine.returns[0].type)
+        return f"SELECT {name}({', '.join(['true', *(quote(a.name) for a in routine.arguments)])})"

@@ -1,0 +1,26 @@
+"""A compiled project."""
+
+from msgspec import Struct
+
+from headrace.graph.checks import Check
+from headrace.graph.errors import Problem
+from headrace.graph.names import TableName
+from headrace.graph.nodes import Node
+from headrace.graph.schema import Columns
+
+
+class Graph(Struct, frozen=True):
+    #: By the name that readers know each by, in an order in which they can run.
+    nodes: dict[TableName, Node]
+    checks: tuple[Check, ...]
+    #: The columns of each node and lake table, as far as they are known. "" is an unknown type.
+    schemas: dict[TableName, Columns] = {}
+    #: What each query that was bound gives, before its contract.
+    bound: dict[TableName, Columns] = {}
+    #: By node or check id, the tables and files that are not there. They stop only a run.
+    lacking: dict[str, list[Problem]] = {}
+    problems: tuple[Problem, ...] = ()
+
+    @property
+    def readers(self) -> list[Node | Check]:
+        return [*self.nodes.values(), *self.checks]

@@ -1,0 +1,72 @@
+"""How much of its history a model redoes in a run."""
+
+from msgspec import Struct
+
+from headrace.graph.errors import ProjectError
+from headrace.graph.fingerprint import Fingerprint
+from headrace.graph.nodes import Node
+from headrace.graph.updates import Bounds, History, Incremental
+from headrace.lake.objects import TableVersion
+from headrace.planner.recipes import HISTORY
+
+
+class Wishes(Struct, frozen=True):
+    """What a command asks of a plan."""
+
+    cache: bool = True
+    full_refresh: bool = False
+    allow_snapshot_full_refresh: bool = False
+    bounds: Bounds = Bounds()
+
+
+class Course(Struct, frozen=True):
+    #: The table to go on from. None starts anew.
+    table: TableVersion | None = None
+    bounds: Bounds = Bounds()
+    #: Whether other code wrote that table.
+    changed: bool = False
+    #: The span of time that is redone because of that.
+    replay: str | None = None
+    #: What the plan says of it.
+    remark: str = ""
+
+
+def course_of(node: Node, now: Fingerprint, current: TableVersion | None, wishes: Wishes) -> Course:
+    update, before = node.update, current.fingerprint if current else None
+    assert update
+    if not current or current.view or (before and HISTORY not in before.parts):
+        return Course(None, wishes.bounds)
+    if wishes.full_refresh if update.full_refresh is None else update.full_refresh:
+        if isinstance(update, History):
+            _check_refresh(node, update, wishes)
+        return Course(None, wishes.bounds, remark="full refresh")
+    if not before or all(
+        now.parts.get(part) == before.parts.get(part) for part in ("code", "functions")
+    ):
+        return Course(current, wishes.bounds)
+    replay = update.replay if isinstance(update, Incremental) else "forward"
+    if replay == "full":
+        return Course(remark="all history is replayed")
+    if replay == "forward":
+        return Course(current, wishes.bounds, True, remark="history is not replayed")
+    span = replay.removeprefix("INTERVAL ").replace("'", "")
+    return Course(current, wishes.bounds, True, replay, f"the last {span} of history are replayed")
+
+
+def repeats_rows(node: Node) -> bool:
+    """Whether running it again on the same inputs could add the same rows again."""
+    update = node.update
+    if isinstance(update, Incremental):
+        return update.strategy == "append" and not update.cursor
+    return update is not None and not isinstance(update, History)
+
+
+def _check_refresh(node: Node, spec: History, wishes: Wishes) -> None:
+    if spec.refresh_policy == "deny":
+        advice = f"Add --exclude {node.name}, or set its snapshot_full_refresh to allow."
+    elif spec.refresh_policy == "require_confirmation" and not wishes.allow_snapshot_full_refresh:
+        advice = "Confirm with --allow-snapshot-full-refresh."
+    else:
+        return
+    message = f"A full refresh would discard the history in the snapshot {node.name}. {advice}"
+    raise ProjectError(message, place=node.place)

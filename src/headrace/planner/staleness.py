@@ -1,0 +1,30 @@
+"""Telling when a selection reads tables that a whole build would change."""
+
+from headrace.graph.errors import Problem, ProjectError
+from headrace.lake.lake import Lake
+from headrace.lake.snapshot import Snapshot
+from headrace.planner.courses import Wishes
+from headrace.planner.plan import Plan, make_plan
+from headrace.planner.scope import gather
+from headrace.planner.selection import upstream_of
+
+
+def stale_inputs(plan: Plan, lake: Lake | None, snapshot: Snapshot | None) -> list[Problem]:
+    project, graph = plan.project, plan.graph
+    if not (unselected := plan.standing.keys() & graph.nodes):
+        return []
+    try:
+        scope = gather(graph, snapshot, project.config, upstream_of(graph, unselected))
+        steps = make_plan(project, graph, scope, lake, snapshot, plan.owner, Wishes()).steps
+    except ProjectError:  # What they are built from is not here, so there is nothing to compare.
+        return []
+    return [
+        Problem(
+            f"{step.node.name} is not selected, and may be stale ({step.reason}). "
+            f"Add --select +{step.node.name}",
+            step.node.place,
+            severity="warning",
+        )
+        for table, step in steps.items()
+        if table in unselected and step.reason != "unchanged"
+    ]

@@ -1,0 +1,45 @@
+"""What the readers of a project's files share."""
+
+from functools import cache
+
+from headrace.graph.code import Script
+from headrace.graph.errors import Place, Problem
+from headrace.graph.sqltext import SqlText
+from headrace.project.config import Config
+from headrace.project.documents import read_document, read_text
+from headrace.project.headers import split_header
+from headrace.project.options import Options, Reader
+from headrace.project.python.modules import Modules
+from headrace.project.python.reach import Reaches
+from headrace.project.scopes import Scoped
+
+
+class Reading:
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.problems: list[Problem] = []
+        self.modules = Modules(config.root)
+        #: The files that may define a schema class.
+        self.python_files: list[str] = []
+        #: The folded names of models with `enabled false`.
+        self.disabled: set[str] = set()
+        self.generic_audits: Scoped[SqlText] = Scoped("audit")
+        self.reaches = cache(lambda path: Reaches(self.modules, path))
+
+    def reader(self, options: Options, what: str, problems: list[Problem] | None = None) -> Reader:
+        problems = self.problems if problems is None else problems
+        return Reader(self.config.variables.filled(options, problems), problems, what)
+
+    def document(self, path: str, what: str) -> Reader:
+        return self.reader(read_document(self.config.root, path), what)
+
+    def headed(self, path: str, keyword: str) -> tuple[Reader, SqlText]:
+        """A SQL file's header, such as `AUDIT (...);`, and what follows it."""
+        options, sql = split_header(read_text(self.config.root, path), path, keyword)
+        return self.reader(options, f"{keyword} (...)"), sql
+
+    def script(self, function: str, place: Place) -> Script:
+        """A function that is no model, in the project's default environment."""
+        return Script(
+            function, place, *self.reaches(place.path).of(function), self.config.environment
+        )

@@ -1,0 +1,68 @@
+"""Macros and generic audits that belong to the whole project, or to one folder."""
+
+from collections import defaultdict
+from typing import Generic, NamedTuple, TypeVar
+
+from headrace.graph.errors import Place, ProjectError
+
+T = TypeVar("T")
+
+_MARKERS = ("_sqlbuild", "_macros", "_audits")
+
+
+class Scope(NamedTuple):
+    #: "macros" or "audits", or whatever else a `_sqlbuild` folder holds.
+    role: str
+    folder: tuple[str, ...]
+    #: Whether the folders below `folder` see it too.
+    subtree: bool
+    #: The path within the role's folder.
+    rest: tuple[str, ...]
+
+    def covers(self, path: str) -> bool:
+        folder = tuple(path.split("/")[:-1])
+        return folder == self.folder or (self.subtree and folder[: len(self.folder)] == self.folder)
+
+
+def scope_of(path: str) -> Scope | None:
+    """`macros/`, `x/_sqlbuild/macros/` for all below x, or `x/[_sqlbuild/]_macros/` for x alone."""
+    parts = tuple(path.split("/"))
+    index = next((i for i, part in enumerate(parts[:-1]) if part in _MARKERS), None)
+    if index is None:
+        return Scope(parts[0], (), True, parts[1:]) if parts[0] in ("macros", "audits") else None
+    start = index + (parts[index] == "_sqlbuild")
+    role = parts[start]
+    return Scope(role.lstrip("_"), parts[:index], not role.startswith("_"), parts[start + 1 :])
+
+
+class Scoped(Generic[T]):
+    """Things by name. Of several that a file can see, the one closest to it counts."""
+
+    def __init__(self, what: str) -> None:
+        self._what = what
+        self._named: dict[str, list[tuple[Scope, Place, T]]] = defaultdict(list)
+
+    def add(self, name: str, scope: Scope, place: Place, thing: T) -> None:
+        for other, first, _ in self._named[name]:
+            if other.folder == scope.folder:
+                message = f"Duplicate definition of '{name}' in {first} and {place}. Rename one."
+                raise ProjectError(message, place=place)
+        self._named[name].append((scope, place, thing))
+
+    def names(self) -> list[str]:
+        return list(self._named)
+
+    def find(self, name: str, path: str) -> T | None:
+        """A test may use any that is the only one of its name."""
+        candidates = self._named.get(name, [])
+        if visible := [each for each in candidates if each[0].covers(path)]:
+            return max(visible, key=lambda each: len(each[0].folder))[2]
+        if len(candidates) == 1 and path.startswith("tests/"):
+            return candidates[0][2]
+        if candidates:
+            scope, place, _ = candidates[0]
+            raise ProjectError(
+                f'The {self._what} "{name}" ({place}) belongs to {"/".join(scope.folder)}/. '
+                f"Move it to {scope.role}/ to use it here."
+            )
+        return None

@@ -1,0 +1,88 @@
+"""Finding out whether a check holds."""
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+from headrace.engine.errors import QueryError
+from headrace.engine.session import Session
+from headrace.graph.checks import Audit, Check, Comparison, Freshness, Test
+from headrace.graph.errors import DataError
+from headrace.lake.objects import TableVersion
+from headrace.lake.snapshot import Snapshot
+from headrace.runner.functions import Functions
+from headrace.runner.outputs import Outputs
+from headrace.tables.audits import violation
+from headrace.tables.comparisons import difference
+from headrace.tables.freshness import age_of, last_change
+
+#: Runs a test, and gives its failures and the signs that it may not be repeatable.
+TryOut = Callable[[Test], tuple[list[str], list[str]]]
+
+
+class Verdict(NamedTuple):
+    status: Literal["passed", "warned", "failed"]
+    finding: str | None = None
+    signs: tuple[str, ...] = ()
+
+
+class Checker:
+    def __init__(
+        self,
+        base: Snapshot,
+        session: Session,
+        outputs: Outputs,
+        functions: Functions,
+        try_out: TryOut,
+        strict: bool,
+    ) -> None:
+        self._base, self._session, self._tables = base, session, outputs.tables
+        self._functions, self._try_out, self._strict = functions, try_out, strict
+
+    def verdict(self, check: Check, on_line: Callable[[str], None]) -> Verdict:
+        session = self._session
+        if isinstance(check, Audit):
+            return _verdict(self._audit(check), check.severity == "error")
+        if isinstance(check, Comparison):
+            actual, expected = (
+                session.scan(self._tables[t]) for t in (check.actual, check.expected)
+            )
+            return _verdict(
+                difference(
+                    session, check.name, actual, expected, check.tolerance, check.all_columns
+                )
+            )
+        if isinstance(check, Freshness):
+            return self._freshness(check)
+        if isinstance(check, Test):
+            failures, signs = self._try_out(check)
+            finding = "\n".join([f"Test {check.name} failed.", *failures])
+            return _verdict(finding if failures else None)._replace(signs=tuple(signs))
+        reply = self._functions.call(check.code, on_line)
+        finding = f"Expectation {check.name} returned False."
+        return _verdict(None if reply["value"] else finding, self._strict)._replace(
+            signs=tuple(reply["signs"])
+        )
+
+    def _audit(self, audit: Audit) -> str | None:
+        try:
+            return violation(
+                self._session, audit, self._tables[audit.table] if audit.table else None
+            )
+        except QueryError as error:
+            if not audit.code:
+                raise
+            raise DataError(error.problem(audit.code.text)) from error
+
+    def _freshness(self, check: Freshness) -> Verdict:
+        if check.code:
+            newest = self._session.open(check.code.compiled)
+        else:
+            source = self._tables[check.table]
+            assert isinstance(source, TableVersion) and source.view
+            [origin] = source.view.reads
+            newest = last_change(self._base, origin)
+        return Verdict(*age_of(self._session, check, newest))
+
+
+def _verdict(finding: str | None, blocks: bool = True) -> Verdict:
+    return Verdict("failed" if blocks else "warned", finding) if finding else Verdict("passed")

@@ -1,0 +1,99 @@
+"""The parts that carry out one plan, put together."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from headrace.engine.session import Session
+from headrace.graph.checks import Test
+from headrace.graph.errors import Cancelled
+from headrace.graph.names import TableName
+from headrace.graph.results import Notice
+from headrace.lake.lake import Lake
+from headrace.lake.objects import TableVersion
+from headrace.lake.snapshot import Snapshot
+from headrace.planner.plan import Plan
+from headrace.runner.outputs import Outputs
+from headrace.runner.report import Report
+from headrace.runner.schedule import run_tasks
+from headrace.runner.steps import Steps
+from headrace.runner.trials import try_out
+from headrace.workers.pool import WorkerPool
+from headrace.workers.udfs import UdfCaller
+
+
+class Execution:
+    def __init__(
+        self,
+        plan: Plan,
+        lake: Lake,
+        base: Snapshot,
+        scratch: Path,
+        pool: WorkerPool,
+        report: Report,
+        strict: bool,
+        memory_limit: str | None,
+    ) -> None:
+        config = plan.project.config
+        self._plan, self._pool, self._memory_limit = plan, pool, memory_limit
+        self._trials: list[Execution] = []
+        self.outputs = Outputs(plan)
+        udfs = UdfCaller(pool, config.root, lambda line: report.emit(Notice(report.mask(line))))
+        self.session = Session(
+            lake, self.outputs.tables.get, config.root, config.timezone, scratch, memory_limit, udfs
+        )
+        self.steps = Steps(
+            plan, base, self.session, self.outputs, pool, report, strict, self._try_out, udfs.signs
+        )
+
+    def perform(self) -> None:
+        concurrency = self._plan.project.config.concurrency or max(2, os.cpu_count() or 1)
+        run_tasks(self.steps.tasks(), concurrency, self.session.lake.store.flush, self.cancel)
+
+    def cancel(self) -> None:
+        self.session.cancel()
+        self._pool.cancel()
+        for trial in list(self._trials):
+            trial.cancel()
+
+    def _try_out(self, test: Test) -> tuple[list[str], list[str]]:
+        session = self.session
+        return try_out(
+            test,
+            self._plan,
+            session.lake,
+            self.outputs.tables,
+            session.scratch_path(),
+            self._perform_trial,
+        )
+
+    def _perform_trial(
+        self, plan: Plan, lake: Lake, base: Snapshot
+    ) -> tuple[Report, dict[TableName, TableVersion], list[str]]:
+        report = Report(plan, lambda _: None)
+        with execution(plan, lake, base, self._pool, report, True, self._memory_limit) as trial:
+            self._trials.append(trial)
+            try:
+                trial.perform()
+            finally:
+                self._trials.remove(trial)
+        if not report.succeeded and not report.failures:
+            raise Cancelled("Cancelled.")
+        return report, trial.steps.staged, trial.steps.signs
+
+
+@contextmanager
+def execution(
+    plan: Plan,
+    lake: Lake,
+    base: Snapshot,
+    pool: WorkerPool,
+    report: Report,
+    strict: bool,
+    memory_limit: str | None,
+) -> Iterator[Execution]:
+    with lake.folder.scratch() as scratch:
+        made = Execution(plan, lake, base, scratch, pool, report, strict, memory_limit)
+        with made.session:
+            yield made

@@ -1,0 +1,189 @@
+"""Running a model that keeps history: on which stretch of its inputs, and into what table."""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from headrace.engine.connection import Rows, subquery
+from headrace.engine.session import Session
+from headrace.engine.views import MAIN
+from headrace.graph.code import PythonCode, Query, SqlCode
+from headrace.graph.errors import DataError
+from headrace.graph.names import TableName, quote
+from headrace.graph.nodes import Node, label
+from headrace.graph.schema import Column, Columns
+from headrace.graph.updates import Bounds, Cursor, CursorInput, Custom, History, Incremental
+from headrace.lake.objects import TableVersion
+from headrace.planner.courses import Course
+from headrace.runner.functions import Functions
+from headrace.runner.outputs import Outputs
+from headrace.tables import writes
+from headrace.tables.contracts import shape
+from headrace.tables.history import record_history
+from headrace.tables.increments import Increment, Increments
+from headrace.tables.keys import column_list, named_columns
+from headrace.tables.windows import Track, Window, Windows, check_cursor_type, spanning
+
+
+class Updater:
+    """One model's update. `signs` gathers why it may not be repeatable."""
+
+    def __init__(
+        self,
+        node: Node,
+        course: Course,
+        session: Session,
+        outputs: Outputs,
+        functions: Functions,
+        on_line: Callable[[str], None],
+    ) -> None:
+        self._node, self._course, self._session = node, course, session
+        self._outputs, self._functions, self._on_line = outputs, functions, on_line
+        self._tracks: dict[CursorInput, Track] = {}
+        self._views: dict[Window, str] = {}
+        self.signs: list[str] = []
+
+    def run(self, is_volatile: bool) -> TableVersion:
+        node, session, table = self._node, self._session, self._course.table
+        update = node.update
+        if isinstance(update, History):
+            rows = session.settled(self._rows(None).sql)
+            return record_history(session, table, rows, update, node.name, node.partitioning)
+        if isinstance(update, Custom):
+            existing = session.scan(table) if table else None
+            rows, signs = self._functions.materialize(
+                update, self._rows(None), existing, self._on_line
+            )
+            self.signs += signs
+            return writes.create(session, rows, node.name, node.partitioning)
+        assert update
+        return self._incremental(update, is_volatile)
+
+    def _incremental(self, spec: Incremental, is_volatile: bool) -> TableVersion:
+        course, cursor = self._course, spec.cursor
+        table, windows = course.table, self._windows(cursor) if cursor else []
+        if table and cursor and not windows:
+            return table
+        rows = (
+            self._batches(spec, windows)
+            if windows[1:]
+            else self._rows(windows[0] if windows else None)
+        )
+        increments = Increments(self._session, spec, self._node.name, self._node.partitioning)
+        if not table:
+            return increments.first(rows)
+        increment = Increment(
+            self._session.settled(rows.sql),
+            spanning(windows) if windows else None,
+            redoes=bool(
+                course.replay or course.bounds != Bounds() or (cursor and cursor.batch_size)
+            ),
+            repeatable=not (course.changed or is_volatile or self.signs),
+        )
+        return increments.apply(table, increment)
+
+    def _windows(self, cursor: Cursor) -> list[Window]:
+        course, session = self._course, self._session
+        for each in cursor.inputs:
+            assert each.table
+            columns = self._outputs.tables[each.table].columns
+            column = _cursor_column(cursor, label(each.table), columns, each.column)
+            self._tracks[each] = Track(session.mount(each.table), column)
+        own = None
+        if table := course.table:
+            column = _cursor_column(cursor, self._node.name, table.columns, cursor.column)
+            own = Track(subquery(session.scan(table).sql), column)
+        finder = Windows(session, cursor, self._tracks, own.column if own else None)
+        windows = finder.find(own, course.bounds, course.replay)
+        if not cursor.batch_limit or len(windows) <= cursor.batch_limit[0]:
+            return windows
+        limit, action = cursor.batch_limit
+        excess = f"The window holds {len(windows)} batches, and the limit is {limit}."
+        if action == "error":
+            raise DataError(f"{excess} Raise the limit, or narrow the window.")
+        self._on_line(excess)
+        if (
+            action == "cap_from_start"
+        ):  # Always past what the table has, or no run would get further.
+            kept = windows[: max(limit, finder.first_with_news(windows, own) + 1 if own else 0)]
+            self.signs += ["has batches left"] if kept != windows else []
+            return kept
+        return windows[-limit:] if action == "cap_from_end" else windows
+
+    def _batches(self, spec: Incremental, windows: list[Window]) -> Rows:
+        """The rows of all batches. In a merge, a key's later batch wins."""
+        session, gathered = self._session, self._session.work_name()
+        for number, window in enumerate(windows):
+            rows = self._rows(window)
+            batch = f"SELECT *, {number} AS __batch FROM {subquery(rows.sql)}"
+            session.execute(
+                f"INSERT INTO {gathered} BY NAME {batch}"
+                if number
+                else f"CREATE TABLE {gathered} AS {batch}"
+            )
+        if spec.strategy != "merge":
+            return session.describe(f"SELECT * EXCLUDE (__batch) FROM {gathered}")
+        columns = named_columns(self._node.name, rows.columns, spec.unique_key, "unique_key")
+        key = f"PARTITION BY {column_list(columns)}"
+        kept = ", ".join(
+            f"first({name}) OVER ({key} ORDER BY __batch) AS {name}"
+            for name in map(quote, spec.kept_columns)
+        )
+        return session.describe(
+            f"SELECT * EXCLUDE (__batch) {f'REPLACE ({kept})' if kept else ''} FROM {gathered} "
+            f"QUALIFY __batch = max(__batch) OVER ({key})"
+        )
+
+    def _rows(self, window: Window | None) -> Rows:
+        """What the model gives in a window, from the rows that its inputs have there."""
+        node, code = self._node, self._node.code
+        if isinstance(code, PythonCode):
+            given = self._python(code, window)
+        else:
+            assert isinstance(code, SqlCode)
+            given = self._sql(code.compiled, window)
+        rows = shape(node.name, given.columns, node.contract).of(given.sql)
+        if not window:
+            return rows
+        assert isinstance(node.update, Incremental) and node.update.cursor
+        cursor = node.update.cursor
+        column = _cursor_column(cursor, node.name, rows.columns, cursor.column)
+        return rows._replace(sql=f"FROM {subquery(rows.sql)} WHERE {window.holds(column)}")
+
+    def _sql(self, query: Query, window: Window | None) -> Rows:
+        session = self._session
+        if not window:
+            sql = session.open(query)
+            return session.settled(sql) if query.dynamic else session.describe(sql)
+        session.set_cursor(window.start, window.end)
+        # One view serves every batch, as it takes its bounds from the cursor.
+        moving = window._replace(start="__cursor_start()", end="__cursor_end()")
+        if moving not in self._views or query.dynamic:
+            narrowed = tuple(
+                (table, Query(f"FROM {MAIN}.{table.sql} WHERE {predicate}", query.namespace))
+                for table, predicate in self._predicates(moving).items()
+            )
+            self._views[moving] = session.definitions.view(replace(query, inlined=narrowed))
+        return session.describe(f"FROM {self._views[moving]}")
+
+    def _python(self, code: PythonCode, window: Window | None) -> Rows:
+        session, node, table = self._session, self._node, self._course.table
+        path = session.scratch_path(".arrow")
+        known = node.contract.fields if node.contract else table.columns if table else ()
+        within = self._predicates(window) if window else {}
+        reply = self._functions.call(code, self._on_line, path, [c.name for c in known], within)
+        self.signs += reply["signs"]
+        return session.describe(session.scan_arrow(path))
+
+    def _predicates(self, window: Window) -> dict[TableName, str]:
+        return {
+            each.table: window.holds(track.column)
+            for each, track in self._tracks.items()
+            if each.filters and each.table
+        }
+
+
+def _cursor_column(cursor: Cursor, subject: str, columns: Columns, name: str) -> Column:
+    [column] = named_columns(subject, columns, [name], "cursor")
+    check_cursor_type(cursor, column, subject)
+    return column

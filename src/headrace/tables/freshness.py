@@ -1,0 +1,48 @@
+"""How old a source is."""
+
+from typing import Literal
+
+from headrace.engine.connection import Connection, subquery
+from headrace.graph.checks import Freshness
+from headrace.graph.errors import DataError
+from headrace.graph.names import TableName, literal
+from headrace.lake.snapshot import Snapshot
+
+
+def last_change(snapshot: Snapshot, table: TableName) -> str:
+    """A SELECT of the time of the commit that gave a table its rows."""
+    version = snapshot.get(table)
+    assert version
+    while (
+        (parent := snapshot.parent())
+        and (before := parent.get(table))
+        and before.content == version.content
+    ):
+        snapshot = parent
+    return f"SELECT {literal(snapshot.commit.time)}::TIMESTAMPTZ"
+
+
+def age_of(
+    connection: Connection, check: Freshness, newest: str
+) -> tuple[Literal["passed", "warned", "failed"], str]:
+    """The verdict on the value that `newest` selects. A bare time is in the project's zone."""
+    found = connection.execute(f"SELECT COLUMNS(*)::VARCHAR FROM {subquery(newest)} LIMIT 2")
+    if len(found) > 1 or (found and len(found[0]) > 1):
+        raise DataError("A freshness query must give one value.")
+    if not found or found[0][0] is None:
+        status: Literal["passed", "warned", "failed"] = (
+            "failed" if check.error_after else "warned" if check.warn_after else "passed"
+        )
+        return status, f"{check.name} has no rows."
+    said = f"{check.name} is at {found[0][0]}"
+    for limit in (check.error_after, check.warn_after):
+        if (
+            limit
+            and connection.execute(f"SELECT ?::TIMESTAMPTZ < now() - {limit}", found[0][0])[0][0]
+        ):
+            [(span,)] = connection.execute(f"SELECT ({limit})::VARCHAR")
+            return (
+                "failed" if limit == check.error_after else "warned",
+                f"{said}, which is over {span} ago.",
+            )
+    return "passed", f"{said}."

@@ -1,0 +1,40 @@
+"""A seed's file as rows, through the reader that `import` uses."""
+
+import re
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from headrace.engine.connection import Rows
+from headrace.engine.session import Session
+from headrace.graph.code import SeedCode
+from headrace.graph.errors import DataError, Place
+from headrace.graph.names import fold
+from headrace.graph.schema import Contract
+from headrace.tables.imports.delimited import read_csv
+from headrace.tables.imports.finding import UserFile
+
+_OPTION = re.compile(r"--(delimiter|encoding|skip|decimal|date-order|null|text)\b")
+_KEYS = {"date-order": "date_order", "null": "na_values"}
+
+
+def read_seed(
+    session: Session, seed: SeedCode, contract: Contract | None, notify: Callable[[str], None]
+) -> Rows:
+    """Line ends are made plain, in values too, so that a Windows checkout gives the same rows."""
+    known = {fold(f.name): f.type for f in contract.fields if f.type} if contract else {}
+    path = session.root / seed.path
+    options = replace(seed.options, encoding=seed.options.encoding or "utf-8", plain_line_ends=True)
+
+    def own_words(message: str) -> str:
+        """A seed has its options in YAML, and not on a command line."""
+        return _OPTION.sub(
+            lambda m: f"csv_settings.{_KEYS.get(m[1], m[1])}", message.removeprefix(f"{path}: ")
+        )
+
+    try:
+        return read_csv(
+            session, [UserFile(path, {})], known, options, lambda m: notify(own_words(m))
+        )
+    except DataError as error:
+        raise DataError(own_words(str(error)), place=Place(seed.path)) from error

@@ -1,0 +1,65 @@
+"""Matching rows by a key, in which NULL is a value like any other."""
+
+from collections.abc import Sequence
+
+from headrace.engine import types
+from headrace.engine.connection import Connection, Rows, subquery
+from headrace.graph.errors import DataError, counted, listed
+from headrace.graph.names import fold, literal, quote
+from headrace.graph.schema import Column, Columns, by_name, no_such_column
+from headrace.tables.previews import preview, sample_text
+from headrace.tables.writes import OLD
+
+
+def named_columns(
+    subject: object, columns: Columns, names: Sequence[str], option: str
+) -> list[Column]:
+    found = by_name(columns)
+    if missing := next((name for name in names if fold(name) not in found), None):
+        raise DataError(f"{option}: {no_such_column(subject, missing, columns)}")
+    return [found[fold(name)] for name in names]
+
+
+def column_list(columns: Sequence[Column]) -> str:
+    return ", ".join(quote(column.name) for column in columns)
+
+
+def same_key(key: Sequence[Column], left: str, right: str) -> str:
+    pairs = (f"{left}.{quote(c.name)} IS NOT DISTINCT FROM {right}.{quote(c.name)}" for c in key)
+    return " AND ".join(pairs)
+
+
+def has_key_in(connection: Connection, key: Sequence[Column], rows: str) -> str:
+    """A predicate for the table's rows whose key is among those of a SELECT.
+
+    The range of the first column comes with it, so that files beyond that range are not read.
+    """
+    match = f"EXISTS (FROM {subquery(rows)} new WHERE {same_key(key, OLD, 'new')})"
+    first, value = key[0], quote(key[0].name)
+    if types.parse(first.type).children or first.type == types.NULL:
+        return match
+    [(low, high, has_null)] = connection.execute(
+        f"SELECT min({value})::VARCHAR, max({value})::VARCHAR, bool_or({value} IS NULL) "
+        f"FROM {subquery(rows)}"
+    )
+    if has_null or low is None:
+        return match
+    low, high = (f"{literal(bound)}::{first.type}" for bound in (low, high))
+    return f"{OLD}.{value} BETWEEN {low} AND {high} AND {match}"
+
+
+def refuse_repeats(
+    connection: Connection, rows: Rows, key: Sequence[Column], within: str = ""
+) -> None:
+    """Raise if a key occurs twice, or twice for one value of the column `within`."""
+    repeats = (
+        f"SELECT {column_list(key)}, count(*) AS occurrences FROM {subquery(rows.sql)} "
+        f"GROUP BY {column_list(key)}{f', {within}' if within else ''} HAVING count(*) > 1"
+    )
+    [(count,)] = connection.execute(f"SELECT count(*) FROM {subquery(repeats)}")
+    if count:
+        sample = sample_text(preview(connection, connection.describe(repeats)))
+        raise DataError(
+            f"The new rows repeat {counted(count, 'value')} of the key "
+            f"({listed(column.name for column in key)}). Keep one row for each.\n{sample}"
+        )
