@@ -86,7 +86,9 @@ class Project:
         return self.client.build(**options)
 
     def built(self, **options):
-        return sorted(n.id[6:] for n in self.build(**options).nodes if n.status == "built")
+        return sorted(
+            n.id.partition(":")[2] for n in self.build(**options).nodes if n.status == "built"
+        )
 
     def failure(self, **options):
         """The result of a build that must fail and leave main where it was."""
@@ -106,7 +108,9 @@ class Project:
 
     def reasons(self, **options):
         return {
-            n.id[6:]: n.reason for n in self.client.plan(**options).nodes if n.action == "build"
+            n.id.partition(":")[2]: n.reason
+            for n in self.client.plan(**options).nodes
+            if n.action == "build"
         }
 
     def rows(self, sql, **options):

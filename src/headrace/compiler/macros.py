@@ -119,7 +119,7 @@ class Templates:
             raise ProjectError(f"Headrace does not support {what} (@{name}). Use a variable.")
         if fold(name) in self._project.unreadable:
             raise ProjectError()  # Its file has been reported.
-        hint = did_you_mean(f"{kind or 'py'}.{name}", macros.names())
+        hint = did_you_mean(name, {each.partition(".")[2] for each in macros.names()} - {name})
         if kind or hint or self._config.format == "sqlbuild":
             raise ProjectError(
                 f'There is no macro "{match[0][1:-1]}".{hint or " Define it under macros/."}'

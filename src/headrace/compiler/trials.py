@@ -70,6 +70,13 @@ class _Builder:
             except ProjectError as error:
                 raise ProjectError(*error.at(sql.place(cte.start))) from None
         mode = self._mode()
+        for check in self._checks:
+            if (
+                isinstance(check, Comparison)
+                and check.actual in self._graph.nodes.keys() & self._fixtures
+            ):
+                message = f"This test mocks {check.name}, so it would compare two fixtures."
+                raise ProjectError(f"{message} Mock what the model reads.", place=check.place)
         nodes, borrowed = self._upstream(borrows=mode != "model" and not self._mocked)
         read = [t for c in self._checks for t in c.reads] + [
             t for n in self._fixtures.values() for t in n.reads

@@ -1,5 +1,6 @@
 """An in-memory DuckDB that many threads can use, and any thread can interrupt."""
 
+import inspect
 import os
 import tempfile
 import threading
@@ -123,6 +124,11 @@ class Connection:
         self, name: str, on_batch: Callable[..., Any], arguments: Sequence[str], result: str
     ) -> None:
         """Let SQL call a function of Arrow arrays, NULLs included. A name is defined once."""
+        parameters = [
+            inspect.Parameter(f"a{i}", inspect.Parameter.POSITIONAL_ONLY)
+            for i in range(len(arguments))
+        ]
+        on_batch.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         with self._functions_lock, self.cursor() as cursor:
             if name not in self._functions:
                 cursor.create_function(

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from headrace.engine import routines
+from headrace.engine import routines, types
 from headrace.engine.connection import selected, subquery
 from headrace.graph.code import Query, Routine
 from headrace.graph.names import TableName, fold, quote
@@ -112,8 +112,16 @@ class Definitions:
         python, name = self._python, f"headrace_function_{self._session.number()}"
         assert python, "a session that runs functions is given a way to call them"
 
+        is_whole = types.parse(routine.returns[0].type).kind.endswith(("INT", "INTEGER"))
+
         def on_batch(*columns: Any) -> Any:
-            return python(routine, pa.table(columns, names=[f"c{i}" for i in range(len(columns))]))
+            result = python(
+                routine, pa.table(columns, names=[f"c{i}" for i in range(len(columns))])
+            )
+            is_fraction = pa.types.is_floating(result.type) or pa.types.is_decimal(result.type)
+            return (
+                result.cast(pa.int64()) if is_whole and is_fraction else result
+            )  # DuckDB would round.
 
         # The first argument gives a batch its length if the function has none of its own.
         kinds = ["BOOLEAN", *(argument.type for argument in routine.arguments)]

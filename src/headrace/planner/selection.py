@@ -33,7 +33,7 @@ def select_tests(graph: Graph, include: Sequence[str], exclude: Sequence[str]) -
         found = {
             key
             for key, names in spellings.items()
-            if any(fnmatchcase(fold(n), fold(pattern)) for n in names)
+            if any(fnmatchcase(fold(n), fold(pattern).replace("[", "[[]")) for n in names)
         }
         if kind == "test" and not found:
             hint = did_you_mean(pattern, (test.name for test in tests))

@@ -9,7 +9,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from headrace.engine.session import Session
-from headrace.graph.checks import Expectation, Test
+from headrace.graph.checks import Audit, Expectation, Test
 from headrace.graph.code import PythonCode, Query
 from headrace.graph.errors import Cancelled, HeadraceError, Place, Problem
 from headrace.graph.fingerprint import Fingerprint
@@ -72,7 +72,7 @@ class Steps:
             tasks[check.id] = Task(
                 after, partial(self._check, each), partial(report.skipped, check.id), not each.runs
             )
-            if len(check.reads) == 1:
+            if len(check.reads) == 1 and isinstance(check, Audit | Expectation):
                 guards.setdefault(next(iter(check.reads)), []).append(check.id)
         for step in steps.values():
             node = step.node
