@@ -11,11 +11,13 @@ REPOSITORY = Path(__file__).parent.parent
 FILE = re.compile(r"^```\w+\n(?:--|#) ([\w/]+\.\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
-def test_bike_hire(tmp_path):
+def example(name, tmp_path):
     ignore = shutil.ignore_patterns(".headrace")
-    project = Project(
-        shutil.copytree(REPOSITORY / "examples/bike_hire", tmp_path / "p", ignore=ignore)
-    )
+    return Project(shutil.copytree(REPOSITORY / "examples" / name, tmp_path / "p", ignore=ignore))
+
+
+def test_bike_hire(tmp_path):
+    project = example("bike_hire", tmp_path)
     assert {check.status for check in project.build().checks} == {"passed"}
     assert project.rows(
         "SELECT station, trips, median_minutes FROM station_report ORDER BY 1"
@@ -24,11 +26,39 @@ def test_bike_hire(tmp_path):
     assert project.built(parameters={"shortest_minutes": 10}) == ["station_report", "trips"]
 
 
+def test_ferries(tmp_path):
+    project = example("ferries", tmp_path)
+    for command in ("test", "build", "audit"):
+        assert {check["status"] for check in project.json(command)["checks"]} == {"passed"}
+    assert project.built() == []
+
+    # A third week arrives in dev, and prod builds all three at once.
+    project.run("build", "--vars", '{"as_of": "2026-06-22"}')
+    project.run("build", "--target", "prod")
+    for table in ("boardings", "departures", "gate_hours", "fare_history", "route_records"):
+        dev, prod = (project.rows(f"FROM {each}.{table} ORDER BY ALL") for each in ("dev", "prod"))
+        assert dev == prod
+    latest = "SELECT booking_id, status, changed_at FROM {} ORDER BY ALL"
+    assert project.rows(latest.format("bookings")) == project.rows(latest.format("stg_bookings"))
+    assert project.rows(
+        "SELECT seats, valid_to IS NULL FROM vessel_history WHERE vessel_id = 2 ORDER BY valid_from"
+    ) == [(16, False), (20, True)]
+
+    project.run("build", "--target", "review", "--select", "route_league", "--defer-to", "prod")
+    assert project.rows("FROM review.route_league ORDER BY ALL") == project.rows(
+        "FROM prod.route_league ORDER BY ALL"
+    )
+
+
 @pytest.mark.parametrize(
-    "page", ["sql-models.md", "python-models.md", "writing.md", "parameters.md"]
+    "page",
+    ["sql-models", "python-models", "writing", "parameters", "incremental", "functions", "testing"],
 )
 def test_the_files_on_a_page_build_in_the_starter_project(folder, page):
     """A code block whose first line is a path is a file."""
     folder.client.init()
-    files = dict(FILE.findall((REPOSITORY / "docs" / page).read_text()))
+    files = dict(FILE.findall((REPOSITORY / "docs" / f"{page}.md").read_text()))
     assert len(folder.write(files).built()) > 3
+    if page == "testing":
+        assert [check.status for check in folder.client.test().checks] == ["passed", "passed"]
+        assert len(folder.client.freshness().checks) == 1
