@@ -9,6 +9,9 @@ from headrace.graph.updates import Bounds, History, Incremental
 from headrace.lake.objects import TableVersion
 from headrace.planner.recipes import HISTORY
 
+#: The parts of a fingerprint whose change `replay_on_change` answers.
+_LOGIC = ("code", "functions", "parameters")
+
 
 class Wishes(Struct, frozen=True):
     """What a command asks of a plan."""
@@ -40,9 +43,7 @@ def course_of(node: Node, now: Fingerprint, current: TableVersion | None, wishes
         if isinstance(update, History):
             _check_refresh(node, update, wishes)
         return Course(None, wishes.bounds, remark="full refresh")
-    if not before or all(
-        now.parts.get(part) == before.parts.get(part) for part in ("code", "functions")
-    ):
+    if not before or all(now.parts.get(part) == before.parts.get(part) for part in _LOGIC):
         return Course(current, wishes.bounds)
     replay = update.replay if isinstance(update, Incremental) else "forward"
     if replay == "full":
@@ -59,6 +60,18 @@ def repeats_rows(node: Node) -> bool:
     if isinstance(update, Incremental):
         return update.strategy == "append" and not update.cursor
     return update is not None and not isinstance(update, History)
+
+
+def has_nothing_to_add(node: Node, now: Fingerprint, course: Course) -> bool:
+    """Whether an append without a cursor last ran this code on these inputs.
+
+    A new option or a new release is no reason to add their rows again.
+    """
+    before = course.table.fingerprint if course.table else None
+    if not (before and before.key and isinstance(node.update, Incremental) and repeats_rows(node)):
+        return False
+    differing = {part for part, _ in now.parts.items() ^ before.parts.items()}
+    return differing <= {HISTORY, "options", "engine", "packages", "timezone"}
 
 
 def _check_refresh(node: Node, spec: History, wishes: Wishes) -> None:

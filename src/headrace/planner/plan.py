@@ -14,7 +14,7 @@ from headrace.graph.nodes import Node, Writing
 from headrace.lake.lake import Lake
 from headrace.lake.objects import Owner, Result, TableVersion
 from headrace.lake.snapshot import Snapshot
-from headrace.planner.courses import Course, Wishes, course_of, repeats_rows
+from headrace.planner.courses import Course, Wishes, course_of, has_nothing_to_add, repeats_rows
 from headrace.planner.reasons import GONE, why_it_runs
 from headrace.planner.recipes import Recipe, Recipes
 from headrace.planner.scope import Scope
@@ -131,7 +131,7 @@ class _Planner:
         step = Step(
             node, recipe, True, "--no-cache", writes=node.writing.accumulates, course=course
         )
-        if reused := self._cache and self._reuse(step, fingerprint.key, current):
+        if reused := self._cache and self._reuse(step, fingerprint, current):
             step = reused
         else:
             reason = (
@@ -152,8 +152,8 @@ class _Planner:
         passed = self._cache and self._lake and key and self._lake.store.recall("passed", key, bool)
         return CheckStep(check, recipe, runs=not passed)
 
-    def _reuse(self, step: Step, key: str | None, current: TableVersion | None) -> Step | None:
-        node, recipe = step.node, step.recipe
+    def _reuse(self, step: Step, now: Fingerprint, current: TableVersion | None) -> Step | None:
+        node, recipe, key = step.node, step.recipe, now.key
         if (
             not key
             or not self._lake
@@ -163,7 +163,7 @@ class _Planner:
         is_current = current and current.fingerprint and current.fingerprint.key == key
         if (
             current
-            and is_current
+            and (is_current or has_nothing_to_add(node, now, step.course))
             and node.writing is not Writing.APPEND
             and self._lake.is_whole(current)
         ):

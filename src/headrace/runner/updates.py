@@ -11,8 +11,15 @@ from headrace.graph.code import PythonCode, Query, SqlCode
 from headrace.graph.errors import DataError
 from headrace.graph.names import TableName, quote
 from headrace.graph.nodes import Node, label
-from headrace.graph.schema import Column, Columns
-from headrace.graph.updates import Bounds, Cursor, CursorInput, Custom, History, Incremental
+from headrace.graph.updates import (
+    Bounds,
+    Cursor,
+    CursorInput,
+    Custom,
+    History,
+    Incremental,
+    cursor_of,
+)
 from headrace.lake.objects import TableVersion
 from headrace.planner.courses import Course
 from headrace.runner.functions import Functions
@@ -22,7 +29,7 @@ from headrace.tables.contracts import shape
 from headrace.tables.history import record_history
 from headrace.tables.increments import Increment, Increments
 from headrace.tables.keys import column_list, named_columns
-from headrace.tables.windows import Track, Window, Windows, check_cursor_type, spanning
+from headrace.tables.windows import Track, Window, Windows, cursor_column, spanning
 
 
 class Updater:
@@ -64,10 +71,8 @@ class Updater:
         table, windows = course.table, self._windows(cursor) if cursor else []
         if table and cursor and not windows:
             return table
-        rows = (
-            self._batches(spec, windows)
-            if windows[1:]
-            else self._rows(windows[0] if windows else None)
+        rows = (self._batches(spec, windows) if windows[1:] else None) or self._rows(
+            spanning(windows) if windows else None
         )
         increments = Increments(self._session, spec, self._node.name, self._node.partitioning)
         if not table:
@@ -78,7 +83,8 @@ class Updater:
             redoes=bool(
                 course.replay or course.bounds != Bounds() or (cursor and cursor.batch_size)
             ),
-            repeatable=not (course.changed or is_volatile or self.signs),
+            changed=course.changed,
+            volatile=is_volatile or bool(self.signs),
         )
         return increments.apply(table, increment)
 
@@ -87,11 +93,11 @@ class Updater:
         for each in cursor.inputs:
             assert each.table
             columns = self._outputs.tables[each.table].columns
-            column = _cursor_column(cursor, label(each.table), columns, each.column)
+            column = cursor_column(cursor, label(each.table), columns, each.column)
             self._tracks[each] = Track(session.mount(each.table), column)
         own = None
         if table := course.table:
-            column = _cursor_column(cursor, self._node.name, table.columns, cursor.column)
+            column = cursor_column(cursor, self._node.name, table.columns, cursor.column)
             own = Track(subquery(session.scan(table).sql), column)
         finder = Windows(session, cursor, self._tracks, own.column if own else None)
         windows = finder.find(own, course.bounds, course.replay)
@@ -102,52 +108,83 @@ class Updater:
         if action == "error":
             raise DataError(f"{excess} Raise the limit, or narrow the window.")
         self._on_line(excess)
-        if (
-            action == "cap_from_start"
-        ):  # Always past what the table has, or no run would get further.
+        if action == "cap_from_start":
+            # Always past what the table has, or no run would get further.
             kept = windows[: max(limit, finder.first_with_news(windows, own) + 1 if own else 0)]
             self.signs += ["has batches left"] if kept != windows else []
             return kept
         return windows[-limit:] if action == "cap_from_end" else windows
 
-    def _batches(self, spec: Incremental, windows: list[Window]) -> Rows:
-        """The rows of all batches. In a merge, a key's later batch wins."""
-        session, gathered = self._session, self._session.work_name()
+    def _batches(self, spec: Incremental, windows: list[Window]) -> Rows | None:
+        """The rows of all batches. In a merge, a key's later batch wins.
+
+        None if the batches cut the model's periods apart, so that it must run in one piece.
+        """
+        assert spec.cursor
+        session, gathered = self._session, None
         for number, window in enumerate(windows):
-            rows = self._rows(window)
-            batch = f"SELECT *, {number} AS __batch FROM {subquery(rows.sql)}"
-            session.execute(
-                f"INSERT INTO {gathered} BY NAME {batch}"
-                if number
-                else f"CREATE TABLE {gathered} AS {batch}"
-            )
+            rows = self._given(window)
+            batch = session.settled(f"SELECT *, {number} AS __batch FROM {subquery(rows.sql)}")
+            if number and self._reaches_back(spec.cursor, batch, window):
+                self._on_line(
+                    "A batch gave rows of an earlier one, so all are run as one. "
+                    "Set cursor_grain to the period that the model groups by."
+                )
+                return None
+            gathered = self._gathered(gathered, self._within(batch, window))
+        assert gathered
         if spec.strategy != "merge":
-            return session.describe(f"SELECT * EXCLUDE (__batch) FROM {gathered}")
-        columns = named_columns(self._node.name, rows.columns, spec.unique_key, "unique_key")
+            return session.describe(f"SELECT * EXCLUDE (__batch) {gathered.sql}")
+        columns = named_columns(self._node.name, gathered.columns, spec.unique_key, "unique_key")
         key = f"PARTITION BY {column_list(columns)}"
         kept = ", ".join(
             f"first({name}) OVER ({key} ORDER BY __batch) AS {name}"
             for name in map(quote, spec.kept_columns)
         )
         return session.describe(
-            f"SELECT * EXCLUDE (__batch) {f'REPLACE ({kept})' if kept else ''} FROM {gathered} "
+            f"SELECT * EXCLUDE (__batch) {f'REPLACE ({kept})' if kept else ''} {gathered.sql} "
             f"QUALIFY __batch = max(__batch) OVER ({key})"
         )
 
+    def _reaches_back(self, cursor: Cursor, batch: Rows, window: Window) -> bool:
+        """Whether a model that states no grain has dated rows before the batch's start."""
+        if cursor.grain or not self._predicates(window):
+            return False
+        earlier = Window(window.start, window.start, is_first=True)
+        return self._has_rows(self._within(batch, earlier))
+
+    def _gathered(self, before: Rows | None, batch: Rows) -> Rows:
+        """Both in one work table. A Python model's types may vary with its values."""
+        session = self._session
+        if not before or not self._has_rows(before):
+            return session.settled(batch.sql)
+        if before.columns == batch.columns:
+            session.execute(f"INSERT INTO {before.sql.removeprefix('FROM ')} {batch.sql}")
+        elif self._has_rows(batch):
+            return session.settled(f"{before.sql} UNION ALL BY NAME ({batch.sql})")
+        return before
+
+    def _has_rows(self, rows: Rows) -> bool:
+        return bool(self._session.execute(f"SELECT 1 FROM {subquery(rows.sql)} LIMIT 1"))
+
     def _rows(self, window: Window | None) -> Rows:
-        """What the model gives in a window, from the rows that its inputs have there."""
+        rows = self._given(window)
+        return self._within(rows, window) if window else rows
+
+    def _given(self, window: Window | None) -> Rows:
+        """What the model gives for the rows that its inputs have in a window."""
         node, code = self._node, self._node.code
         if isinstance(code, PythonCode):
             given = self._python(code, window)
         else:
             assert isinstance(code, SqlCode)
             given = self._sql(code.compiled, window)
-        rows = shape(node.name, given.columns, node.contract).of(given.sql)
-        if not window:
-            return rows
-        assert isinstance(node.update, Incremental) and node.update.cursor
-        cursor = node.update.cursor
-        column = _cursor_column(cursor, node.name, rows.columns, cursor.column)
+        return shape(node.name, given.columns, node.contract).of(given.sql)
+
+    def _within(self, rows: Rows, window: Window) -> Rows:
+        cursor = cursor_of(self._node.update)
+        assert cursor
+        column = cursor_column(cursor, self._node.name, rows.columns, cursor.column)
         return rows._replace(sql=f"FROM {subquery(rows.sql)} WHERE {window.holds(column)}")
 
     def _sql(self, query: Query, window: Window | None) -> Rows:
@@ -171,7 +208,9 @@ class Updater:
         path = session.scratch_path(".arrow")
         known = node.contract.fields if node.contract else table.columns if table else ()
         within = self._predicates(window) if window else {}
-        reply = self._functions.call(code, self._on_line, path, [c.name for c in known], within)
+        cursor = cursor_of(node.update)
+        names = [c.name for c in known] or ([cursor.column] if cursor else [])
+        reply = self._functions.call(code, self._on_line, path, names, within)
         self.signs += reply["signs"]
         return session.describe(session.scan_arrow(path))
 
@@ -181,9 +220,3 @@ class Updater:
             for each, track in self._tracks.items()
             if each.filters and each.table
         }
-
-
-def _cursor_column(cursor: Cursor, subject: str, columns: Columns, name: str) -> Column:
-    [column] = named_columns(subject, columns, [name], "cursor")
-    check_cursor_type(cursor, column, subject)
-    return column

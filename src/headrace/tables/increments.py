@@ -6,14 +6,14 @@ from typing import NamedTuple
 from headrace.engine.connection import Rows, selected, subquery
 from headrace.engine.session import Session
 from headrace.graph.names import fold, quote
-from headrace.graph.schema import Column, Partition, by_name
+from headrace.graph.schema import Column, Columns, Partition, by_name
 from headrace.graph.updates import Incremental
 from headrace.lake.objects import TableVersion
 from headrace.tables import writes
 from headrace.tables.evolution import reconciled
 from headrace.tables.keys import column_list, has_key_in, named_columns, refuse_repeats, same_key
 from headrace.tables.schemas import aligned
-from headrace.tables.windows import Window
+from headrace.tables.windows import Window, cursor_column
 
 
 class Increment(NamedTuple):
@@ -22,8 +22,18 @@ class Increment(NamedTuple):
     window: Window | None = None
     #: Whether they replace the window even if the strategy is append, as in a backfill.
     redoes: bool = False
-    #: Whether a row that the table already has would come out the same again.
-    repeatable: bool = True
+    #: Whether other code wrote the table's rows.
+    changed: bool = False
+    #: Whether the same code may give other values each time.
+    volatile: bool = False
+
+
+def check_columns(spec: Incremental, columns: Columns, subject: object) -> None:
+    """Raise if the options name columns that the model lacks, or that cannot serve."""
+    named_columns(subject, columns, spec.unique_key, "unique_key")
+    named_columns(subject, columns, spec.kept_columns, "merge_exclude_columns")
+    if spec.cursor:
+        cursor_column(spec.cursor, subject, columns, spec.cursor.column)
 
 
 class Increments:
@@ -39,17 +49,17 @@ class Increments:
 
     def first(self, rows: Rows) -> TableVersion:
         """The table of a first build."""
-        key = self._key(rows)
+        check_columns(self._spec, rows.columns, self._subject)
         table = self._appended(None, rows)
         if self._spec.strategy == "merge":
-            refuse_repeats(self._session, self._session.scan(table), key)
+            refuse_repeats(self._session, self._session.scan(table), self._key(rows))
         return table
 
     def apply(self, table: TableVersion, increment: Increment) -> TableVersion:
         """Its rows are read several times, so they must be settled."""
         session, spec, window = self._session, self._spec, increment.window
         given = by_name(increment.rows.columns)
-        self._key(increment.rows)
+        check_columns(spec, increment.rows.columns, self._subject)
         before = by_name(table.columns)
         table = reconciled(
             session, table, increment.rows.columns, spec.on_schema_change, self._subject
@@ -59,15 +69,21 @@ class Increments:
             kept = {fold(name) for name in spec.kept_columns} | (
                 by_name(rows.columns).keys() - given.keys()
             )
-            rows = self._changed_rows(table, rows, kept)
-            table = self._without_keys(table, rows)
+            rows = self._changed_rows(table, rows, kept, window)
+            table = self._without_keys(table, rows, self._key(rows))
         elif window and (spec.strategy == "delete_insert" or increment.redoes):
             table = writes.remove(session, table, window.holds(self._cursor(table)), self._subject)
         elif spec.strategy == "delete_insert":
-            table = self._without_keys(table, rows)
+            table = self._without_keys(table, rows, self._key(rows))
         elif window:
             shared = [c for c in rows.columns if fold(c.name) in given and fold(c.name) in before]
-            rows = self._unseen_rows(table, rows, window, shared, increment.repeatable)
+            key = self._key(rows)
+            if not key and (increment.changed or increment.volatile):
+                key = self._steady_columns(table, rows, window, shared)
+                # Left as the old code wrote them, the next run would not know them again.
+                if key and increment.changed and self._looks_back():
+                    table = self._without_keys(table, rows, key)
+            rows = self._unseen_rows(table, rows, window, key or shared)
         return self._appended(table, rows)
 
     def _appended(self, table: TableVersion | None, rows: Rows) -> TableVersion:
@@ -80,11 +96,13 @@ class Increments:
         assert self._spec.cursor
         return named_columns(self._subject, table.columns, [self._spec.cursor.column], "cursor")[0]
 
-    def _without_keys(self, table: TableVersion, rows: Rows) -> TableVersion:
-        predicate = has_key_in(self._session, self._key(rows), rows.sql)
+    def _without_keys(self, table: TableVersion, rows: Rows, key: list[Column]) -> TableVersion:
+        predicate = has_key_in(self._session, key, rows.sql)
         return writes.remove(self._session, table, predicate, self._subject)
 
-    def _changed_rows(self, table: TableVersion, rows: Rows, kept: set[str]) -> Rows:
+    def _changed_rows(
+        self, table: TableVersion, rows: Rows, kept: set[str], window: Window | None
+    ) -> Rows:
         """The rows as a merge leaves them, less those that the table has just so."""
         session, key = self._session, self._key(rows)
         refuse_repeats(session, rows, key)
@@ -101,27 +119,43 @@ class Increments:
             f"SELECT {', '.join(values)} FROM {subquery(rows.sql)} new LEFT JOIN "
             f"(SELECT *, true AS __found FROM ({matched})) was ON {same_key(key, 'was', 'new')}"
         )
+        if window:  # A backfill must not put an older row in place of a newer one.
+            later = f"FROM ({matched}) WHERE {window.is_before(self._cursor(table))}"
+            merged += f" ANTI JOIN ({later}) later ON {same_key(key, 'later', 'new')}"
         return session.settled(f"({merged}) EXCEPT ({matched}) ORDER BY {column_list(key)}")
 
+    def _looks_back(self) -> bool:
+        return bool(self._spec.inclusive or (self._spec.cursor and self._spec.cursor.lookback))
+
+    def _steady_columns(
+        self, table: TableVersion, rows: Rows, window: Window, shared: list[Column]
+    ) -> list[Column]:
+        """The columns in which the table's rows have all come out the same again."""
+        session, cursor = self._session, self._cursor(table)
+        again = session.settled(
+            f"FROM ({session.scan(table).sql}) {writes.OLD} "
+            f"WHERE {window.holds(cursor)} AND {has_key_in(session, [cursor], rows.sql)}"
+        )
+        return [
+            column
+            for column in shared
+            for pair in [column_list([cursor, column])]
+            if not session.execute(
+                f"({selected(pair, again.sql)}) EXCEPT ALL ({selected(pair, rows.sql)}) LIMIT 1"
+            )
+        ]
+
     def _unseen_rows(
-        self,
-        table: TableVersion,
-        rows: Rows,
-        window: Window,
-        shared: list[Column],
-        repeatable: bool,
+        self, table: TableVersion, rows: Rows, window: Window, key: list[Column]
     ) -> Rows:
         """For an append, the rows that the table lacks: late ones are added, and none twice."""
-        spec, cursor, existing = self._spec, self._cursor(table), self._session.scan(table).sql
-        assert spec.cursor
+        cursor, existing = self._cursor(table), self._session.scan(table).sql
         value, highest = quote(cursor.name), f"(SELECT max({quote(cursor.name)}) FROM ({existing}))"
-        can_tell = spec.unique_key or repeatable
-        if not can_tell or not (spec.inclusive or spec.cursor.lookback):
+        if not self._looks_back():
             return rows._replace(
                 sql=f"FROM {subquery(rows.sql)} "
                 f"WHERE coalesce({value} > {highest}, {highest} IS NULL)"
             )
-        key = self._key(rows) or shared
         numbered = f"*, row_number() OVER (PARTITION BY {column_list(key)}) AS __copy"
         seen = selected(numbered, f"FROM ({existing}) WHERE {window.holds(cursor)}")
         return rows._replace(

@@ -11,9 +11,10 @@ from headrace.engine import types
 from headrace.engine.connection import Connection
 from headrace.graph.errors import DataError
 from headrace.graph.names import literal, quote
-from headrace.graph.schema import Column
+from headrace.graph.schema import Column, Columns
 from headrace.graph.updates import Bounds, Cursor, CursorInput, Grain
 from headrace.tables.casts import INTEGERS
+from headrace.tables.keys import named_columns
 
 MAX_BATCHES = 100_000
 
@@ -43,9 +44,20 @@ class Window(NamedTuple):
         )
         return f"({within} OR {value} IS NULL)" if self.has_nulls else f"({within})"
 
+    def is_before(self, column: Column) -> str:
+        """The predicate for the rows that lie beyond its end."""
+        return f"{_value(column)} >= {self.end}"
+
 
 def spanning(windows: list[Window]) -> Window:
     return windows[-1]._replace(start=windows[0].start, is_first=windows[0].is_first)
+
+
+def cursor_column(cursor: Cursor, subject: object, columns: Columns, name: str) -> Column:
+    """The named column, which must suit the cursor's type."""
+    [column] = named_columns(subject, columns, [name], "cursor")
+    check_cursor_type(cursor, column, subject)
+    return column
 
 
 def check_cursor_type(cursor: Cursor, column: Column, subject: object) -> None:
@@ -60,7 +72,10 @@ def check_cursor_type(cursor: Cursor, column: Column, subject: object) -> None:
 
 
 def _value(column: Column) -> str:
-    return f"{quote(column.name)}::TIMESTAMP" if column.type == "VARCHAR" else quote(column.name)
+    name = quote(column.name)
+    if column.type.startswith("DECIMAL"):
+        return f"floor({name})"
+    return f"{name}::TIMESTAMP" if column.type == "VARCHAR" else name
 
 
 class Windows:
@@ -83,6 +98,8 @@ class Windows:
     def find(self, table: Track | None, bounds: Bounds, replay: str | None) -> list[Window]:
         """What is new to a table, with its last period, which may have been unfinished."""
         cursor = self._cursor
+        self._check(bounds)
+        self._check(Bounds(cursor.start, cursor.end))
         end = self._settled(self._extreme("least", self._end(bounds), self._given(cursor.end)))
         start = self._given(bounds.start) or self._resumption(table, replay)
         start = start and self._floor(start)
@@ -91,7 +108,8 @@ class Windows:
         has_nulls = not (bounds.start or bounds.end or cursor.start or cursor.end)
         if not first or not end or not self._ask(f"{first} < {end}"):
             nothing = f"NULL::{self._type}"
-            return [] if table else [Window(nothing, nothing, has_nulls=has_nulls)]
+            is_idle = table and (end or not has_nulls)
+            return [] if is_idle else [Window(nothing, nothing, has_nulls=has_nulls)]
         edges = [first, *self._inner_edges(first, end), end]
         windows = [Window(*pair) for pair in pairwise(edges)]
         windows[0] = windows[0]._replace(is_first=not start)
@@ -110,6 +128,18 @@ class Windows:
         nearest = self._settled(self._extreme("least", *beyond))
         ends = ", ".join(window.end for window in windows)
         return int(self._ask(f"len([e FOR e IN [{ends}] IF e <= {nearest}])")) if nearest else 0
+
+    def _check(self, bounds: Bounds) -> None:
+        for text in filter(None, (bounds.start, bounds.end)):
+            if self._ask(f"try_cast({literal(text)} AS {self._type}) IS NULL"):
+                wanted = "a date or a time" if self._grain else "a whole number"
+                raise DataError(
+                    f'The cursor bound "{text}" is not {wanted}. Correct it, or select only the '
+                    "models that it is meant for."
+                )
+        start, end = self._given(bounds.start), self._given(bounds.end)
+        if start and end and self._ask(f"{start} >= {end}"):
+            raise DataError("The window's start must lie before its end, which is exclusive.")
 
     def _coarsest_grain(self, has_dates: bool) -> Grain:
         """A batch must hold whole periods of every input, or a join across them would lose rows."""
