@@ -12,6 +12,10 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 
+_MODULES = (
+    *("assets", "checks", "factories", "functions", "loaders", "refs", "retries"),
+    *("standard_expectations", "tasks"),
+)
 _HOMES = {
     "Client": "headrace.client",
     "CsvOptions": "headrace.client",
@@ -22,7 +26,7 @@ _HOMES = {
 
 def __getattr__(name: str) -> object:
     """Load each name on first use: a worker has none of the client's libraries."""
-    if name in ("functions", "refs", "standard_expectations"):
+    if name in _MODULES:
         return import_module(f"headrace.{name}")
     home = import_module(_HOMES.get(name, "headrace.sdk"))
     if name in _HOMES or name in (*home.__all__, "__all__"):

@@ -1,5 +1,5 @@
 """References to a project's SQL nodes."""
 
-from headrace.sdk.references import SqlResourceRef
+from headrace.sdk.references import SqlResourceRef, model, seed, source
 
-__all__ = ["SqlResourceRef"]
+__all__ = ["SqlResourceRef", "model", "seed", "source"]

@@ -1,4 +1,4 @@
-"""Commands that run checks alone: test, audit and freshness."""
+"""Commands that run checks alone: test, audit, freshness and check."""
 
 from typing import Any
 
@@ -48,4 +48,16 @@ def freshness(invocation: Invocation, **options: Any) -> None:
     show_run(invocation, "freshness", options)
 
 
-COMMANDS = (test, audit, freshness)
+@click.command()
+@selection
+@command_body()
+def check(invocation: Invocation, **options: Any) -> None:
+    """Run Python checks on the results that tasks and assets last left.
+
+    \b
+    headrace check --select export_is_complete
+    """
+    show_run(invocation, "check", options)
+
+
+COMMANDS = (test, audit, freshness, check)

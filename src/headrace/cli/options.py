@@ -53,6 +53,14 @@ run_options = _together(
         "--adopt", multiple=True, metavar="MODEL", help="Take over the lake's table of this name."
     ),
     click.option("--prune", is_flag=True, help="Drop the project's tables that no model stores."),
+    click.option("--load/--no-load", default=None, help="Whether to run loaders."),
+    click.option(
+        "--no-python",
+        "python",
+        flag_value=False,
+        default=True,
+        help="Run no task, asset or check after the commit.",
+    ),
     click.option("--full-refresh", is_flag=True, help="Build incremental models anew."),
     click.option(
         "--allow-snapshot-full-refresh", is_flag=True, help="Confirm that for snapshots which ask."

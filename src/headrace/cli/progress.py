@@ -21,7 +21,7 @@ def line_for(event: Event) -> str | None:
         case Printed():
             return f"{click.style(f'[{short_name(event.id)}]', fg='cyan')} {event.line}"
         case NodeResult(status="built"):
-            kind = "function" if event.id.startswith("function:") else "view"
+            kind = "view" if event.id.startswith("model:") else event.id.partition(":")[0]
             rows = kind if event.rows is None else counted(event.rows, "row")
             return _line(event, f"{rows}, {event.seconds:.2f} s, {event.reason}")
         case NodeResult(status="skipped"):

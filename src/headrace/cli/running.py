@@ -10,7 +10,7 @@ from headrace.cli.invocation import Invocation
 
 def show_run(
     invocation: Invocation,
-    method: Literal["build", "test", "audit", "freshness"],
+    method: Literal["build", "test", "audit", "freshness", "check"],
     options: dict[str, Any],
 ) -> None:
     from headrace.cli.output import print_problems

@@ -9,11 +9,17 @@ from headrace.client.tables import TableInfo
 from headrace.graph.errors import counted, listed
 from headrace.graph.results import RunResult
 
+_ACTIONS = ("loader:", "task:", "asset:")
+
 
 def compile_summary(compiled: Compiled, written: str | None) -> str:
     kinds = Counter(node["kind"] for node in compiled.dag["nodes"])
     parts = [counted(kinds[kind], kind) for kind in ("model", "source")]
-    parts += [counted(kinds[kind], kind) for kind in ("seed", "function") if kinds[kind]]
+    parts += [
+        counted(kinds[kind], kind)
+        for kind in ("seed", "function", "loader", "task", "asset")
+        if kinds[kind]
+    ]
     lines = [f"Compiled {', '.join(parts)} and {counted(len(compiled.dag['checks']), 'check')}."]
     if compiled.unbound:
         names = listed(map(short_name, compiled.unbound), 5)
@@ -52,12 +58,24 @@ def run_problems(result: RunResult) -> Iterator[str]:
 def run_summary(result: RunResult) -> str:
     lines = [f"{short_name(key)}\n{rows_grid(rows)}\n" for key, rows in result.previews.items()]
     tallies = [
-        _tally("Models", (n.status for n in result.nodes)),
+        _tally("Models", (n.status for n in result.nodes if not n.id.startswith(_ACTIONS))),
+        _tally(
+            "Python nodes",
+            (
+                "ran" if n.status == "built" else n.status
+                for n in result.nodes
+                if n.id.startswith(_ACTIONS)
+            ),
+        ),
         _tally("Checks", (c.status for c in result.checks)),
     ]
     if any(tallies):
         lines.append(" ".join([*filter(None, tallies), f"({result.seconds:.2f} s)"]))
-    if result.status == "failed":
+    if result.status == "failed" and result.commit:
+        lines.append(
+            f"Failed after the commit. {result.branch} is at {result.commit[:12]}, which stands."
+        )
+    elif result.status == "failed":
         lines.append(f"Failed. Nothing was published to {result.branch}.")
         if any(node.status == "built" for node in result.nodes):
             lines.append(f"To look at what was built: headrace query --ref run:{result.run_id} SQL")

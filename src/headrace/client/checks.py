@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from headrace.client.runs import Names, Request, Runs
 from headrace.graph.results import RunResult
 from headrace.lake.refs import MAIN
+from headrace.runner.options import RunOptions
 
 Values = Mapping[str, object] | None
 
@@ -49,7 +50,16 @@ class Checks(Runs):
         """Tell how old each source is that declares `freshness`."""
         return self._check(Request(select, exclude, parameters, purpose="freshness"), branch)
 
-    def _check(self, request: Request, branch: str) -> RunResult:
-        from headrace.runner.run import RunOptions, new_run_id
+    def check(
+        self,
+        *,
+        select: Names = (),
+        exclude: Names = (),
+        branch: str = MAIN,
+        parameters: Values = None,
+    ) -> RunResult:
+        """Run the Python checks on the results that tasks and assets last left."""
+        return self._check(Request(select, exclude, parameters, purpose="check"), branch)
 
-        return self._run(request, RunOptions(new_run_id(), branch, dry_run=True))
+    def _check(self, request: Request, branch: str) -> RunResult:
+        return self._run(request, RunOptions(branch, dry_run=True))

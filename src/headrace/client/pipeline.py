@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from headrace.client.runs import Names, Request, Runs, compiled, lacking
 from headrace.client.workspace import PathLike
@@ -13,6 +14,7 @@ from headrace.graph.errors import Problem, ProjectError
 from headrace.graph.results import RunResult
 from headrace.graph.updates import Bounds
 from headrace.lake.refs import MAIN, branch_ref
+from headrace.runner.options import RunOptions
 
 if TYPE_CHECKING:
     from headrace.compiler.tracing import Direction, Trace
@@ -76,7 +78,7 @@ class Pipeline(Runs):
         config = self._config(needs_project=True)
         with self._lake(config) as lake:
             snapshot = self._start_of(lake, branch) if lake else None
-            _, graph, _ = compiled(config, snapshot, parameters, sql_analysis, "warning")
+            graph = compiled(config, snapshot, parameters, sql_analysis)
         unbound = (
             node.id
             for table, node in graph.nodes.items()
@@ -106,7 +108,7 @@ class Pipeline(Runs):
         config = self._config(needs_project=True)
         with self._lake(config) as lake:
             snapshot = self._start_of(lake, branch) if lake else None
-            _, graph, _ = compiled(config, snapshot, parameters, True, "warning")
+            graph = compiled(config, snapshot, parameters, True)
         return trace(graph, name, direction)
 
     def plan(
@@ -124,6 +126,8 @@ class Pipeline(Runs):
         allow_snapshot_full_refresh: bool = False,
         start_cursor: object = None,
         end_cursor: object = None,
+        load: bool | None = None,
+        python: bool = True,
     ) -> PlanSummary:
         """What `build` would run with these arguments, and why. It writes nothing."""
         branch_ref(branch)
@@ -138,19 +142,31 @@ class Pipeline(Runs):
             full_refresh,
             allow_snapshot_full_refresh,
             _bounds(start_cursor, end_cursor),
+            load=load,
+            python=python,
         )
         with self._lake(config) as lake:
             plan = self._plan(
                 config, lake, self._start_of(lake, branch) if lake else None, request, prepare=False
             )
+        nodes = [
+            PlannedNode(step.node.id, "build" if step.works else "reuse", step.reason)
+            for step in plan.steps.values()
+            if step.node.kind != "source"
+        ]
+        checks = [PlannedCheck(s.check.id, "run" if s.runs else "reuse") for s in plan.checks]
+        first: list[PlannedNode] = []
+        for action in plan.actions:
+            if action.kind == "check":
+                checks.append(PlannedCheck(action.id, "run"))
+            else:
+                (first if action.is_ingress else nodes).append(
+                    PlannedNode(action.id, "build", "always runs")
+                )
         return PlanSummary(
             branch,
-            tuple(
-                PlannedNode(step.node.id, "build" if step.works else "reuse", step.reason)
-                for step in plan.steps.values()
-                if step.node.kind != "source"
-            ),
-            tuple(PlannedCheck(s.check.id, "run" if s.runs else "reuse") for s in plan.checks),
+            (*first, *nodes),
+            tuple(checks),
             tuple(map(str, plan.orphans)),
             prune,
             tuple(plan.warnings),
@@ -171,14 +187,17 @@ class Pipeline(Runs):
         allow_snapshot_full_refresh: bool = False,
         start_cursor: object = None,
         end_cursor: object = None,
+        load: bool | None = None,
+        python: bool = True,
         dry_run: bool = False,
         strict: bool = True,
         memory_limit: str | None = None,
+        reload: bool = False,
     ) -> RunResult:
         """Run what changed, and publish every table in one commit.
 
-        If anything fails or Ctrl-C is pressed, the branch stays as it was and a BuildError is
-        raised, whose `result` has the same form as the one returned.
+        If anything fails or Ctrl-C is pressed, a BuildError is raised, whose `result` has the same
+        form as the one returned. The branch stays as it was, unless that `result` has a commit.
 
         Args:
             select: Selectors such as `orders+` or `tag:daily`. By default, every model.
@@ -193,12 +212,13 @@ class Pipeline(Runs):
             allow_snapshot_full_refresh: Confirm that for the snapshots which ask.
             start_cursor: For a backfill, the time or number from which incremental models work.
             end_cursor: Where they stop. It is not included.
-            dry_run: Run and check, publish nothing, and give each model's first rows.
+            load: Whether loaders run. By default, as `auto_load_sources` says.
+            python: False leaves out the tasks, assets and checks after the commit.
+            dry_run: Run and check the models alone, publish nothing, and give their first rows.
             strict: False makes an expectation that returns False a warning.
             memory_limit: For DuckDB, such as "2GB".
+            reload: What loaders get as `ctx.is_reload`.
         """
-        from headrace.runner.run import RunOptions, new_run_id
-
         request = Request(
             select,
             exclude,
@@ -209,11 +229,14 @@ class Pipeline(Runs):
             full_refresh,
             allow_snapshot_full_refresh,
             _bounds(start_cursor, end_cursor),
+            load=load,
+            python=python,
         )
+        request = replace(request, load=False, python=False) if dry_run else request
         return self._run(
             request,
             RunOptions(
-                new_run_id(), branch, dry_run, strict, prune, memory_limit, previews=dry_run
+                branch, dry_run, strict, prune, memory_limit, dry_run, reload, request.bounds
             ),
         )
 

@@ -2,12 +2,14 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from headrace.client.workspace import Workspace
+from headrace.graph.actions import Action
 from headrace.graph.checks import Check, Freshness
 from headrace.graph.errors import HeadraceError, Problem, ProjectError
 from headrace.graph.graph import Graph
@@ -18,11 +20,11 @@ from headrace.lake.objects import Owner
 from headrace.lake.refs import MAIN, branch_ref, resolve
 from headrace.lake.snapshot import Snapshot
 from headrace.project.config import Config
+from headrace.runner.options import RunOptions
 
 if TYPE_CHECKING:
     from headrace.planner.plan import Plan
     from headrace.project.loading import Project
-    from headrace.runner.run import RunOptions
 
 Names = str | Sequence[str]
 
@@ -37,11 +39,15 @@ class Request(Struct, frozen=True):
     full_refresh: bool = False
     allow_snapshot_full_refresh: bool = False
     bounds: Bounds = Bounds()
-    purpose: Literal["build", "audit", "test", "freshness"] = "build"
+    purpose: Literal["build", "audit", "test", "freshness", "check"] = "build"
+    #: Whether loaders run. None leaves it to the project.
+    load: bool | None = None
+    #: Whether the tasks, assets and checks after the commit do.
+    python: bool = True
 
 
 class Runs(Workspace):
-    def _run(self, request: Request, options: "RunOptions") -> RunResult:
+    def _run(self, request: Request, options: RunOptions) -> RunResult:
         from headrace.runner.run import INTERRUPTED, run
 
         began, branch = time.perf_counter(), options.branch
@@ -52,11 +58,16 @@ class Runs(Workspace):
             with self._lake(config) as lake:
                 base = self._start_of(lake, branch) if lake else None
                 plan = self._plan(config, lake, base, request, prepare=True)
+
+                def run_on(lake: Lake, base: Snapshot) -> RunResult:
+                    replan = partial(self._replan, plan.project, lake, request)
+                    return run(plan, lake, base, options, self._listener, replan)
+
                 if lake and base:
-                    result = run(plan, lake, base, options, self._listener)
+                    result = run_on(lake, base)
             if not base:  # Only a project that compiles gets a lake.
                 with self._lake_for_writing(config) as lake:
-                    result = run(plan, lake, _first_commit(lake), options, self._listener)
+                    result = run_on(lake, _first_commit(lake))
         except HeadraceError as error:
             result = replace(result, problems=error.problems)
         except KeyboardInterrupt:
@@ -74,6 +85,38 @@ class Runs(Workspace):
         request: Request,
         prepare: bool,
     ) -> "Plan":
+        from headrace.project.loading import load_project
+
+        project = load_project(config, request.parameters or {})
+        return self._planned(project, lake, base, request, prepare)
+
+    def _replan(
+        self,
+        project: "Project",
+        lake: Lake,
+        request: Request,
+        loaded: Snapshot,
+        blocked: Sequence[Action],
+    ) -> "Plan":
+        exclude = [*_listed(request.exclude), *(f"{action.id}+" for action in blocked)]
+        return self._planned(
+            project,
+            lake,
+            loaded,
+            replace(request, exclude=exclude, load=False),
+            prepare=False,
+            is_first=False,
+        )
+
+    def _planned(
+        self,
+        project: "Project",
+        lake: Lake | None,
+        base: Snapshot | None,
+        request: Request,
+        prepare: bool,
+        is_first: bool = True,
+    ) -> "Plan":
         from headrace.planner import ownership
         from headrace.planner.courses import Wishes
         from headrace.planner.plan import make_plan
@@ -82,18 +125,20 @@ class Runs(Workspace):
         from headrace.planner.staleness import stale_inputs
         from headrace.workers import environments
 
-        project, graph, owner = compiled(config, base, request.parameters, True, "error")
-        builds = request.purpose == "build"
+        config, builds = project.config, request.purpose == "build"
+        loads = builds and (config.auto_load if request.load is None else request.load)
+        graph, owner = checked(project, base, True, "error", loads)
+        actions = _actions(graph, request, loads)
         if builds:
-            scope = gather(
-                graph,
-                base,
-                config,
-                select(graph, _listed(request.select), _listed(request.exclude)),
-            )
+            selected = select(graph, _listed(request.select), _listed(request.exclude))
+            scope = gather(graph, base, config, selected, actions)
         else:
             scope = gather_checks(graph, base, config, _checks(graph, request))
-        adopted = ownership.adopted(scope, base, owner, _listed(request.adopt)) if builds else []
+        adopted = (
+            ownership.adopted(scope, actions, base, owner, _listed(request.adopt))
+            if builds and is_first
+            else []
+        )
         if prepare:
             environments.prepare(scope.environments, self._notify)
         wishes = Wishes(
@@ -102,7 +147,11 @@ class Runs(Workspace):
         plan = make_plan(project, graph, scope, lake, base, owner, wishes)
         warnings = [*graph.problems, *(stale_inputs(plan, lake, base) if builds else ())]
         return replace(
-            plan, adopted=adopted, orphans=ownership.orphans(graph, base, owner), warnings=warnings
+            plan,
+            adopted=adopted,
+            orphans=ownership.orphans(graph, base, owner),
+            warnings=warnings,
+            actions=actions,
         )
 
 
@@ -111,18 +160,30 @@ def compiled(
     snapshot: Snapshot | None,
     parameters: Mapping[str, object] | None,
     sql_analysis: bool,
-    severity: Literal["warning", "error"],
-) -> "tuple[Project, Graph, Owner]":
-    """Raises if there are errors, and then names what is lacking too, with that severity."""
-    from headrace.compiler.compile import compile_project
+) -> Graph:
     from headrace.project.loading import load_project
 
+    return checked(
+        load_project(config, parameters or {}), snapshot, sql_analysis, "warning", False
+    )[0]
+
+
+def checked(
+    project: "Project",
+    snapshot: Snapshot | None,
+    sql_analysis: bool,
+    severity: Literal["warning", "error"],
+    before_loading: bool,
+) -> tuple[Graph, Owner]:
+    """Raises if there are errors, and then names what is lacking too, with that severity."""
+    from headrace.compiler.compile import compile_project
+
+    config = project.config
     owner = Owner(config.identity, config.target, config.namespace if config.is_moved else None)
-    project = load_project(config, parameters or {})
-    graph = compile_project(project, snapshot, owner, sql_analysis)
+    graph = compile_project(project, snapshot, owner, sql_analysis, before_loading)
     if any(problem.severity == "error" for problem in graph.problems):
         raise ProjectError(*graph.problems, *lacking(graph, severity))
-    return project, graph, owner
+    return graph, owner
 
 
 def lacking(graph: Graph, severity: Literal["warning", "error"]) -> tuple[Problem, ...]:
@@ -130,11 +191,28 @@ def lacking(graph: Graph, severity: Literal["warning", "error"]) -> tuple[Proble
     return tuple(sorted(problems, key=lambda problem: (problem.place, problem.message)))
 
 
+def _actions(graph: Graph, request: Request, loads: bool) -> list[Action]:
+    from headrace.planner.selection import select, select_actions
+
+    if not graph.actions or request.purpose not in ("build", "check"):
+        return []
+    include, exclude = _listed(request.select), _listed(request.exclude)
+    excluded = select(graph, exclude, ()) if exclude else set()
+    selected = select(graph, include, exclude)
+    if request.purpose == "check":
+        checks = (a for a in graph.actions.values() if a.kind == "check" and a.key not in excluded)
+        return [check for check in checks if selected & {check.key, *check.after}]
+    actions = select_actions(graph, selected, excluded)
+    return [action for action in actions if (loads if action.is_ingress else request.python)]
+
+
 def _checks(graph: Graph, request: Request) -> Sequence[Check]:
     from headrace.planner.scope import data_checks
     from headrace.planner.selection import select, select_tests
 
     include, exclude = _listed(request.select), _listed(request.exclude)
+    if request.purpose == "check":
+        return []
     if request.purpose == "test":
         return select_tests(graph, include, exclude)
     selected = select(graph, include, exclude)

@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import Any
 
+from headrace.graph.actions import Action
 from headrace.graph.checks import Audit, Check, Comparison, Freshness, Test
 from headrace.graph.code import PythonCode
 from headrace.graph.graph import Graph
@@ -42,15 +43,18 @@ def artifact(graph: Graph, project_name: str) -> Json:
         _identity("source", name, table) | {"columns": _columns(graph.schemas.get(table, ()), None)}
         for table, name in undeclared.items()
     ]
+    checks = [_check(c, graph, ids) for c in graph.checks if not isinstance(c, Freshness)]
+    ids |= {key: action.id for key, action in graph.actions.items()}
+    for action in graph.actions.values():
+        (checks if action.kind == "check" else nodes).append(_action(action, ids))
+        edges |= {(ids[key], action.id) for key in action.after if action.kind != "check"}
+        edges |= {(action.id, ids[action.source])} if action.source else set()
     return {
         "version": 1,
         "project_name": project_name,
         "nodes": sorted(nodes, key=lambda node: (node["kind"] != "source", node["id"])),
         "edges": [{"from_id": start, "to_id": end} for start, end in sorted(edges)],
-        "checks": sorted(
-            (_check(c, graph, ids) for c in graph.checks if not isinstance(c, Freshness)),
-            key=lambda c: c["id"],
-        ),
+        "checks": sorted(checks, key=lambda check: check["id"]),
     }
 
 
@@ -98,6 +102,25 @@ def _node(node: Node, graph: Graph) -> Json:
         entry["materialization_type"] = _materialization(node)
         entry["language"] = "python" if isinstance(node.code, PythonCode) else "sql"
     return entry
+
+
+def _action(action: Action, ids: dict[TableName, str]) -> Json:
+    told = (
+        _present(path=action.place.path, description=action.description, tags=list(action.tags))
+        | action.properties
+    )
+    if action.kind == "check":
+        about = [ids[key] for key in action.after]
+        return {
+            "id": action.id,
+            "kind": "python_check",
+            "name": action.name,
+            "checked_asset_ids": about,
+            "severity": action.severity,
+        } | told
+    entry = _identity(action.kind, action.name, action.load.table if action.load else None)
+    reads = sorted(ids[table] for table in action.reads)
+    return entry | {"asset_key": [action.kind, action.name], "columns": [], "reads": reads} | told
 
 
 def _materialization(node: Node) -> str:

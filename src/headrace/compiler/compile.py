@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from headrace.compiler.actions import link_actions
 from headrace.compiler.bind import bind
 from headrace.compiler.context import Context
 from headrace.compiler.contracts import check_contracts
@@ -18,19 +19,23 @@ from headrace.lake.objects import Owner
 from headrace.lake.snapshot import Snapshot
 from headrace.project.loading import Project
 
-STRUCTURE = (declare, expand, resolve, order, link_cursors)
+STRUCTURE = (declare, link_actions, expand, resolve, order, link_cursors)
 TYPES = (bind, check_contracts, follow_lineage)
 
 
 def compile_project(
-    project: Project, snapshot: Snapshot | None, owner: Owner, sql_analysis: bool = True
+    project: Project,
+    snapshot: Snapshot | None,
+    owner: Owner,
+    sql_analysis: bool = True,
+    before_loading: bool = False,
 ) -> Graph:
     """The graph, with every problem that can be found without running anything.
 
     A pass that finds a node broken takes its code away, so that no fault is reported twice.
     """
     graph, binds = Graph({}, ()), sql_analysis and project.config.sql_analysis
-    with Context(project, snapshot, owner) as context:
+    with Context(project, snapshot, owner, before_loading) as context:
         for compiler_pass in (*STRUCTURE, *(TYPES if binds else ()), compile_tests):
             graph = compiler_pass(graph, context)
     problems = sorted(set(context.problems), key=lambda p: (p.place or Place(""), p.message))

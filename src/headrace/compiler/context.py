@@ -27,9 +27,13 @@ R = TypeVar("R")
 class Context:
     """The project, the lake's commit, a session of empty tables, and what is wrong so far."""
 
-    def __init__(self, project: Project, snapshot: Snapshot | None, owner: Owner) -> None:
+    def __init__(
+        self, project: Project, snapshot: Snapshot | None, owner: Owner, before_loading: bool
+    ) -> None:
         self.project, self.snapshot, self.owner = project, snapshot, owner
         self.config = project.config
+        #: Whether loaders are about to run, so that their tables' columns may change.
+        self.before_loading = before_loading
         self.problems = list(project.problems)
         self.lacking: defaultdict[str, list[Problem]] = defaultdict(list)
         self.schemas: dict[TableName, Columns] = {}
@@ -37,8 +41,8 @@ class Context:
         self._held = ExitStack()
         has_seeds = any(node.kind == "seed" for node in project.nodes)
         scratch = Path(self._held.enter_context(TemporaryDirectory())) if has_seeds else None
-        self._pool = self._held.enter_context(WorkerPool(self.config.timezone))
-        self.templates = Templates(project, self._pool)
+        self.pool = self._held.enter_context(WorkerPool(self.config.timezone))
+        self.templates = Templates(project, self.pool)
         self.session = Session(
             None,
             lambda name: self.routines.get(name) or self.schemas.get(name),
@@ -73,7 +77,7 @@ class Context:
 
     def __exit__(self, *_: object) -> None:
         self.session.cancel()
-        self._pool.cancel()
+        self.pool.cancel()
         self._threads.shutdown(cancel_futures=True)
         self.session.__exit__()
         self._held.close()

@@ -9,7 +9,7 @@ from headrace.compiler.context import Context
 from headrace.engine.types import canonical
 from headrace.graph.checks import Audit, Check, Expectation, Freshness, Test
 from headrace.graph.code import PythonCode
-from headrace.graph.errors import ProjectError
+from headrace.graph.errors import ProjectError, duplicate
 from headrace.graph.graph import Graph
 from headrace.graph.names import TableName, fold
 from headrace.graph.nodes import Node, label
@@ -24,8 +24,7 @@ def declare(_: Graph, context: Context) -> Graph:
         if first is node:
             nodes[node.table] = _with_canonical_types(node, context)
         else:
-            message = f"Duplicate definition of '{node.name}' in {first.place} and {node.place}."
-            context.fail(f"{message} Rename one.", node.place)
+            context.fail(duplicate(node.name, first.place, node.place), node.place)
     shared = Counter(fold(node.id) for node in nodes.values())
     for table, node in nodes.items():
         if shared[fold(node.id)] > 1:
@@ -77,7 +76,7 @@ def _with_canonical_types(node: Node, context: Context) -> Node:
     if node.routine:
         return _typed_function(node, context)
     code = _typed_inputs(node.code, context) if isinstance(node.code, PythonCode) else node.code
-    return replace(node, code=code, contract=_canonical(node.contract, context))
+    return replace(node, code=code, contract=canonical_contract(node.contract, context))
 
 
 def _typed_function(node: Node, context: Context) -> Node:
@@ -101,11 +100,11 @@ def _typed_function(node: Node, context: Context) -> Node:
 
 
 def _typed_inputs(code: PythonCode, context: Context) -> PythonCode:
-    inputs = (replace(i, projection=_canonical(i.projection, context)) for i in code.inputs)
+    inputs = (replace(i, projection=canonical_contract(i.projection, context)) for i in code.inputs)
     return replace(code, inputs=tuple(inputs))
 
 
-def _canonical(contract: Contract | None, context: Context) -> Contract | None:
+def canonical_contract(contract: Contract | None, context: Context) -> Contract | None:
     def typed(field: Field) -> Field:
         try:
             return replace(field, type=field.type and canonical(field.type))

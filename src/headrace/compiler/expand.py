@@ -6,6 +6,7 @@ from collections import defaultdict
 from headrace.compiler.context import Context
 from headrace.compiler.fragments import rewritten
 from headrace.compiler.macros import Mocks
+from headrace.graph.actions import Action, action_key
 from headrace.graph.code import SqlCode
 from headrace.graph.errors import ProjectError, did_you_mean, listed
 from headrace.graph.graph import Graph
@@ -43,9 +44,16 @@ def call_for(node: Node) -> str:
     return "ref" if node.kind == "model" else node.kind
 
 
+def beyond_the_boundary(action: Action) -> str:
+    return (
+        f'SQL cannot read the {action.kind} "{action.name}". Bring its rows in with a @loader and '
+        "a managed source of that name, or compute them in a Python @model."
+    )
+
+
 class Expander:
     def __init__(self, graph: Graph, context: Context) -> None:
-        self._context = context
+        self._context, self._actions = context, graph.actions
         self._named: dict[tuple[str, str], list[Node]] = defaultdict(list)
         for node in graph.nodes.values():
             spellings = {node.name, node.name.rpartition(".")[2]}
@@ -74,7 +82,7 @@ class Expander:
                 broken = True
         return None if broken else SqlCode(sql.edited(edits), parameters=used)
 
-    def find(self, call: str, name: str) -> Node:
+    def find(self, call: str, name: str, in_python: bool = False) -> Node:
         project, noun = self._context.project, _NOUNS[call]
         match self._named.get((call, fold(name)), []):
             case [node]:
@@ -88,11 +96,18 @@ class Expander:
         if call == "ref" and fold(name) in project.disabled:
             raise ProjectError(f'The model "{name}" is disabled. Enable it, or disable this too.')
         if other := next((each for each in _NOUNS if (each, fold(name)) in self._named), None):
-            raise ProjectError(f'"{name}" is a {_NOUNS[other]}. Write __{other}("{name}").')
+            written = _NOUNS[other] if in_python else f"__{other}"
+            raise ProjectError(f'"{name}" is a {_NOUNS[other]}. Write {written}("{name}").')
+        if action := self._actions.get(action_key(name)):
+            raise ProjectError(beyond_the_boundary(action))
         names = (
             node.name for (each, _), nodes in self._named.items() if each == call for node in nodes
         )
-        otherwise = "" if "function" in noun else "A table of the lake is read by its plain name."
+        otherwise = (
+            ""
+            if "function" in noun or in_python
+            else "A table of the lake is read by its plain name."
+        )
         raise ProjectError(
             f'The project has no {noun} "{name}".{did_you_mean(name, names, otherwise)}'
         )

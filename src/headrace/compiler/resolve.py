@@ -5,15 +5,18 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from headrace.compiler.context import Context
+from headrace.compiler.expand import beyond_the_boundary
 from headrace.compiler.fragments import rewritten
 from headrace.engine.analysis import analyze
 from headrace.engine.connection import subquery
 from headrace.engine.errors import QueryError
+from headrace.graph.actions import Load, action_key
 from headrace.graph.code import SqlCode
 from headrace.graph.errors import Place, Problem
 from headrace.graph.graph import Graph
 from headrace.graph.names import RESERVED_NAMESPACES, TableName, fold, similar_table
 from headrace.graph.nodes import Node
+from headrace.graph.schema import Column, by_name
 from headrace.graph.sqltext import masked
 
 
@@ -80,14 +83,19 @@ class _Tables:
     """Checks the names that no node writes against the lake."""
 
     def __init__(self, graph: Graph, context: Context) -> None:
-        self._graph, self._context = graph, context
+        self._graph, self._context, self._loaders = graph, context, graph.loaders
 
     def check(self, reader: str, table: TableName, place: Place) -> None:
         context = self._context
         version = context.in_lake(table)
         if fold(table.name) in context.project.unreadable:
             return
-        if fold(table.name) in context.project.disabled and (
+        action = self._graph.actions.get(action_key(table.name))
+        if (loader := self._loaders.get(table)) and loader.load:
+            self._loaded(loader.load)
+        elif action and not action.load and not version:
+            context.fail(beyond_the_boundary(action), place)
+        elif fold(table.name) in context.project.disabled and (
             not version or version.owner == context.owner
         ):
             context.fail(
@@ -105,6 +113,16 @@ class _Tables:
             context.add_function(table, version.view.routine)
         elif not (version.view and version.view.dynamic):
             context.schemas[table] = version.columns
+
+    def _loaded(self, load: Load) -> None:
+        """A loader's table has the columns that it has now, and those declared for it."""
+        context, contract = self._context, load.contract
+        version = None if context.before_loading else context.in_lake(load.table)
+        if version or (contract and contract.others == "refuse"):
+            columns = by_name(version.columns if version else ())
+            for key, field in by_name(contract.fields if contract else ()).items():
+                columns.setdefault(key, Column(field.name, field.type or ""))
+            context.schemas[load.table] = tuple(columns.values())
 
     def _missing(self, table: TableName) -> str:
         message = f"No model builds {table}, and the lake has no such table."

@@ -85,3 +85,7 @@ def listed(words: Iterable[object], most: int = 12) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def duplicate(name: str, first: Place, second: Place) -> str:
+    return f"Duplicate definition of '{name}' in {first} and {second}. Rename one."

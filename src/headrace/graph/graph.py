@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from headrace.graph.actions import Action
 from headrace.graph.checks import Check
 from headrace.graph.errors import Problem
 from headrace.graph.names import TableName
@@ -20,6 +21,13 @@ class Graph(Struct, frozen=True):
     #: By node or check id, the tables and files that are not there. They stop only a run.
     lacking: dict[str, list[Problem]] = {}
     problems: tuple[Problem, ...] = ()
+    #: By key, in an order in which they can run.
+    actions: dict[TableName, Action] = {}
+
+    @property
+    def loaders(self) -> dict[TableName, Action]:
+        """By the table that each writes."""
+        return {action.load.table: action for action in self.actions.values() if action.load}
 
     @property
     def readers(self) -> list[Node | Check]:

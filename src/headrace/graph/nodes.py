@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from headrace.graph.actions import Load
 from headrace.graph.code import PythonCode, Routine, SeedCode, SqlCode
 from headrace.graph.errors import Place
 from headrace.graph.names import TableName
@@ -65,6 +66,8 @@ class Node(Struct, frozen=True):
     tags: tuple[str, ...] = ()
     #: The lake table that a source stands for, unless it is an expression.
     origin: TableName | None = None
+    #: For a managed source, what it says of its loader's writing.
+    load: Load | None = None
     update: Update | None = None
     #: A function's types, and its code if that is Python.
     routine: Routine | None = None

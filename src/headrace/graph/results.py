@@ -1,7 +1,7 @@
 """What a run reports: its result, and the events on the way there."""
 
 from collections.abc import Callable
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -24,18 +24,22 @@ class NodeResult(Struct, frozen=True):
     rows: int | None = None
     seconds: float = 0.0
     error: str | None = None
+    #: What a task or an asset said of its work, and whether it made anything.
+    metadata: dict[str, Any] = {}
+    materialized: bool = True
 
 
 class CheckResult(Struct, frozen=True):
     id: str
     status: Literal["passed", "warned", "skipped", "failed"]
     message: str | None = None
+    metadata: dict[str, Any] = {}
 
 
 class RunResult(Struct, frozen=True):
     run_id: str
     status: Literal["success", "failed"]
-    #: Where the branch stands after the run. None if the run failed or was dry.
+    #: Where the branch stands after the run. None if the run was dry, or failed before its commit.
     commit: str | None
     branch: str
     nodes: tuple[NodeResult, ...] = ()
@@ -60,10 +64,13 @@ class RunResult(Struct, frozen=True):
 
 
 class BuildError(HeadraceError):
-    """A run failed and published nothing. `result` says how far it came."""
+    """A run failed. It published nothing, unless its `result` has a commit."""
 
     def __init__(self, result: RunResult) -> None:
-        super().__init__(*result.errors)
+        stands = (
+            [f"Commit {result.commit[:12]} was published, and stands."] if result.commit else []
+        )
+        super().__init__(*result.errors, *stands)
         self.result = result
 
 

@@ -13,8 +13,9 @@ from headrace.lake.catalog import Catalog
 
 T = TypeVar("T")
 
-#: `result` and `passed` are by fingerprint, `latest` by owner and node, `run` by run id.
-RecordKind = Literal["result", "passed", "latest", "run"]
+#: `result` and `passed` are by fingerprint, `latest` by owner and node, `run` by run id, and
+#: `outcomes` by owner, branch and action.
+RecordKind = Literal["result", "passed", "latest", "run", "outcomes"]
 
 
 class Store:

@@ -2,20 +2,28 @@
 
 from collections.abc import Sequence
 
+from headrace.graph.actions import Action
 from headrace.graph.errors import Problem, ProjectError, did_you_mean
 from headrace.graph.graph import Graph
 from headrace.graph.names import TableName, fold
-from headrace.graph.nodes import Writing
+from headrace.graph.nodes import Node, Writing
 from headrace.lake.objects import Owner
 from headrace.lake.snapshot import Snapshot
 from headrace.planner.scope import Scope
 
 
 def adopted(
-    scope: Scope, snapshot: Snapshot | None, owner: Owner, adopt: Sequence[str]
+    scope: Scope,
+    actions: Sequence[Action],
+    snapshot: Snapshot | None,
+    owner: Owner,
+    adopt: Sequence[str],
 ) -> list[TableName]:
     """The tables that this run takes over. Raises for each that it was not told to."""
-    models = {t: node for t, node in scope.nodes.items() if node.kind != "source"}
+    models: dict[TableName, Node | Action] = {
+        t: node for t, node in scope.nodes.items() if node.kind != "source"
+    }
+    models |= {action.load.table: action for action in actions if action.load}
     spellings = {fold(s): t for t, node in models.items() for s in (t.name, node.name, str(t))}
     problems = [
         Problem(f'--adopt: This run builds no model "{name}".{did_you_mean(name, spellings)}')
@@ -45,5 +53,6 @@ def adopted(
 def orphans(graph: Graph, snapshot: Snapshot | None, owner: Owner) -> list[TableName]:
     """The owner's tables that no model stores any more."""
     stored = {table for table, node in graph.nodes.items() if node.writing is not Writing.NONE}
+    stored.update(graph.loaders)
     entries = snapshot.entries() if snapshot else []
     return [entry.name for entry in entries if entry.owner == owner and entry.name not in stored]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from headrace.graph.actions import Action
 from headrace.graph.checks import Check
 from headrace.graph.errors import Problem
 from headrace.graph.fingerprint import Fingerprint, digest
@@ -60,6 +61,7 @@ class Plan(Struct, frozen=True):
     adopted: Sequence[TableName] = ()
     orphans: Sequence[TableName] = ()
     warnings: Sequence[Problem] = ()
+    actions: Sequence[Action] = ()
 
 
 def identity(node: Node, fingerprint: Fingerprint, result: Result | None) -> str | None:
@@ -94,7 +96,9 @@ def make_plan(
             t: s for t, s in usual.steps.items() if repeats_rows(s.node) and s.reason == "unchanged"
         }
     checks = tuple(planner.check(check) for check in scope.checks)
-    return Plan(project, graph, owner, _with_needed(steps, checks, lake), checks, scope.standing)
+    return Plan(
+        project, graph, owner, _with_needed(steps, checks, scope, lake), checks, scope.standing
+    )
 
 
 class _Planner:
@@ -115,6 +119,7 @@ class _Planner:
         self._identities: dict[TableName, str | None] = {
             table: version.content for table, version in scope.standing.items()
         }
+        self._identities |= dict.fromkeys(scope.loading)
         self._source_signs: dict[TableName, list[str]] = {}
 
     def step(self, node: Node) -> Step:
@@ -186,10 +191,11 @@ class _Planner:
 
 
 def _with_needed(
-    steps: dict[TableName, Step], checks: tuple[CheckStep, ...], lake: Lake | None
+    steps: dict[TableName, Step], checks: tuple[CheckStep, ...], scope: Scope, lake: Lake | None
 ) -> dict[TableName, Step]:
     """Run the sources that something reads, and the unstored results that are needed but gone."""
     needed = {table for step in checks if step.runs for table in step.check.reads}
+    needed.update(scope.wanted)
     inlined: set[TableName] = set()
     steps = dict(steps)
     for table, step in reversed(steps.items()):

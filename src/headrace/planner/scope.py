@@ -1,11 +1,13 @@
 """What a selection involves: its nodes, the unstored ones they need, and their checks."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from graphlib import CycleError
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from headrace.compiler.order import cycle_problem, layers
+from headrace.graph.actions import Action
 from headrace.graph.checks import Audit, Check, Expectation, Test
 from headrace.graph.code import Environment, Query, Script, SqlCode
 from headrace.graph.errors import Place, Problem, ProjectError
@@ -25,6 +27,10 @@ class Scope(Struct, frozen=True):
     checks: tuple[Check, ...]
     #: The lake's tables and views that are read as they stand.
     standing: dict[TableName, TableVersion]
+    #: The tables that loaders write first.
+    loading: tuple[TableName, ...] = ()
+    #: What must be at hand, though no node or check reads it.
+    wanted: tuple[TableName, ...] = ()
 
     @property
     def environments(self) -> dict[Environment, Place]:
@@ -40,11 +46,16 @@ class Scope(Struct, frozen=True):
 
 
 def gather(
-    graph: Graph, snapshot: Snapshot | None, config: Config, selected: set[TableName]
+    graph: Graph,
+    snapshot: Snapshot | None,
+    config: Config,
+    selected: set[TableName],
+    actions: Sequence[Action] = (),
 ) -> Scope:
     """For a build. Raises if something that the selection needs is not there."""
     gatherer = _Gatherer(graph, snapshot, config, selected)
-    everything = len(selected) == len(graph.nodes)
+    gatherer.loading = tuple(action.load.table for action in actions if action.load)
+    everything = selected >= graph.nodes.keys()
     audited = {table for check in data_checks(graph) for table in check.reads}
     for table, node in graph.nodes.items():
         if table in selected and (node.kind != "source" or table in audited):
@@ -63,7 +74,21 @@ def gather(
             and (everything or involved.intersection(test.trial.subjects))
         ):
             checks.append(test)
+    for action in actions:  # So that what it lacks is said before anything runs.
+        for table, place in action.reads.items():
+            gatherer.require(action, table, place)
     return gatherer.scope(checks)
+
+
+def gather_reads(
+    graph: Graph, snapshot: Snapshot, config: Config, actions: Iterable[Action]
+) -> Scope:
+    """For actions after the commit, on the tables as it has them."""
+    gatherer, wanted = _Gatherer(graph, snapshot, config, set()), list[TableName]()
+    for action in actions:
+        gatherer.add(action)
+        wanted += action.reads
+    return replace(gatherer.scope([]), wanted=tuple(wanted))
 
 
 def gather_checks(
@@ -86,6 +111,7 @@ class _Gatherer:
         self.nodes: dict[TableName, Node] = {}
         self.standing: dict[TableName, TableVersion] = {}
         self.problems: list[Problem] = []
+        self.loading: tuple[TableName, ...] = ()
 
     def scope(self, checks: list[Check]) -> Scope:
         for check in checks:
@@ -96,7 +122,7 @@ class _Gatherer:
             nodes = {node.table: node for layer in layers(self.nodes) for node in layer}
         except CycleError as error:  # Through a view that another project published.
             raise ProjectError(cycle_problem(error, self.nodes)) from None
-        return Scope(nodes, tuple(checks), self.standing)
+        return Scope(nodes, tuple(checks), self.standing, self.loading)
 
     def awaits_others(self, check: Check, involved: set[TableName]) -> bool:
         """Whether it is another node's audit, or nobody's, and reads something not built yet."""
@@ -128,7 +154,11 @@ class _Gatherer:
             SqlCode(SqlText("", place), query, {theirs: place}),
         )
 
-    def add(self, first: Node | Check) -> None:
+    def require(self, reader: Action, table: TableName, place: Place) -> None:
+        if provider := self._provider(reader, table, place):
+            self.add(provider)
+
+    def add(self, first: Node | Check | Action) -> None:
         pending = [first]
         while pending:
             reader = pending.pop()
@@ -141,18 +171,24 @@ class _Gatherer:
                 if provider := self._provider(reader, table, place):
                     pending.append(provider)
 
-    def _provider(self, reader: Node | Check, table: TableName, place: Place) -> Node | None:
+    def _provider(
+        self, reader: Node | Check | Action, table: TableName, place: Place
+    ) -> Node | None:
         node = self._graph.nodes.get(table)
         if node and (table in self._selected or node.writing is Writing.NONE or node.routine):
             return node
         if deferred := node and self._deferred(node, place):
             return deferred
+        if table in self.loading:
+            return None
         version = self._in_lake(table)
         if not version:
             message = f"The view {reader.name} reads {table}, which the lake lacks."
             if node:
                 advice = f"Add --select +{node.name}" if self._selected else "Build it first."
                 message = f"{node.name} has not been built yet. {advice}"
+            elif loader := self._graph.loaders.get(table):
+                message = f"{table} has not been loaded yet. Run `build --select {loader.id}`."
             if node or reader.id not in self._graph.lacking:
                 self.problems.append(Problem(message, place))
             return None

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 
+from headrace.graph.actions import Action
 from headrace.graph.checks import Test
 from headrace.graph.errors import ProjectError, did_you_mean
 from headrace.graph.graph import Graph
@@ -12,13 +13,15 @@ from headrace.graph.names import TableName, fold
 from headrace.graph.nodes import Node
 
 _TERM = re.compile(r"(\+?)(.+?)(\+?)")
-_KINDS = ("tag", "path", "model", "source", "seed", "function")
+_KINDS = ("tag", "path", "model", "source", "seed", "function", "loader", "task", "asset", "check")
 
 
 def select(graph: Graph, include: Sequence[str], exclude: Sequence[str]) -> set[TableName]:
     """Spaces unite, commas intersect, and exclusion comes last. No selector means all."""
     selector = _Selector(graph)
-    return (selector.union(include) if include else set(graph.nodes)) - selector.union(exclude)
+    return (
+        selector.union(include) if include else {*graph.nodes, *graph.actions}
+    ) - selector.union(exclude)
 
 
 def select_tests(graph: Graph, include: Sequence[str], exclude: Sequence[str]) -> list[Test]:
@@ -55,6 +58,29 @@ def select_tests(graph: Graph, include: Sequence[str], exclude: Sequence[str]) -
     ]
 
 
+def select_actions(
+    graph: Graph, selected: set[TableName], excluded: set[TableName]
+) -> list[Action]:
+    """Those selected and the loaders of selected sources, with what they need and their checks."""
+    parents = {
+        key: [each for each in action.after if each not in excluded]
+        for key, action in graph.actions.items()
+    }
+    keys = _closure(
+        {key for key, action in graph.actions.items() if selected & {key, action.source}}
+        - excluded,
+        parents,
+    )
+    checks = {
+        key
+        for key, action in graph.actions.items()
+        if action.kind == "check" and keys.intersection(action.after)
+    }
+    return [
+        action for key, action in graph.actions.items() if key in keys or key in checks - excluded
+    ]
+
+
 def upstream_of(graph: Graph, tables: set[TableName]) -> set[TableName]:
     return _closure(
         tables, {t: [r for r in n.reads if r in graph.nodes] for t, n in graph.nodes.items()}
@@ -63,14 +89,20 @@ def upstream_of(graph: Graph, tables: set[TableName]) -> set[TableName]:
 
 class _Selector:
     def __init__(self, graph: Graph) -> None:
-        self._nodes = graph.nodes
+        self._nodes: dict[TableName, Node | Action] = {**graph.nodes, **graph.actions}
         self._parents = {
             t: [r for r in n.reads if r in graph.nodes] for t, n in graph.nodes.items()
         }
+        for key, action in graph.actions.items():
+            self._parents[key] = list(action.after)
+            if action.source:
+                self._parents[action.source].append(key)
         self._children: dict[TableName, list[TableName]] = defaultdict(list)
         for table, parents in self._parents.items():
             for parent in parents:
                 self._children[parent].append(table)
+        for key, action in graph.actions.items():  # One way: no SQL selector pulls in its readers.
+            self._parents[key] += action.reads
 
     def union(self, selectors: Sequence[str]) -> set[TableName]:
         found: set[TableName] = set()
@@ -110,7 +142,7 @@ class _Selector:
         return found
 
 
-def _spellings(node: Node, kind: str) -> Iterable[str]:
+def _spellings(node: Node | Action, kind: str) -> Iterable[str]:
     if kind == "tag":
         return node.tags
     if kind == "path":
@@ -118,7 +150,11 @@ def _spellings(node: Node, kind: str) -> Iterable[str]:
         return ["/".join(parts[:length]) for length in range(1, len(parts) + 1)]
     if kind not in ("", node.kind):
         return ()
-    return (node.name, str(node.table)) if node.kind in ("model", "seed") else (node.name,)
+    return (
+        (node.name, str(node.table))
+        if isinstance(node, Node) and node.kind in ("model", "seed")
+        else (node.name,)
+    )
 
 
 def _closure(start: set[TableName], edges: Mapping[TableName, list[TableName]]) -> set[TableName]:

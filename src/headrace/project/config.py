@@ -1,5 +1,6 @@
 """The project file, in each of its formats."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
@@ -44,7 +45,6 @@ _UNSUPPORTED = {
 }
 #: SQLBuild's settings, with the values that say what Headrace does anyway.
 _FIXED_SETTINGS = {
-    "auto_load_sources": (True,),
     "table_promotion_mode": ("staged",),
     "default_audit_run_scope": ("final", "delta_and_final"),
     "column_contract_mode": ("implicit",),
@@ -80,6 +80,9 @@ class Config(Struct, frozen=True):
     function_namespace: str | None = None
     managed_namespace: str | None = None
     deferred_namespace: str | None = None
+    #: Where loaders write, if not there, and whether a build runs them.
+    loader_namespace: str | None = None
+    auto_load: bool = True
     variables: Variables = field(default_factory=lambda: Variables({}))
     sql_analysis: bool = True
     timezone: str = "UTC"
@@ -92,6 +95,10 @@ class Config(Struct, frozen=True):
     #: Model options for the whole project, and for folders under models/.
     defaults: Options | None = None
     path_defaults: dict[str, Options] = {}
+
+    @property
+    def threads(self) -> int:
+        return self.concurrency or max(2, os.cpu_count() or 1)
 
     @property
     def writing(self) -> Writing:
@@ -176,6 +183,8 @@ def _read(
         managed_namespace=loader.loader_schema or loader.schema,
         deferred_namespace=choices.defer_to
         and (targets.named(choices.defer_to).schema or fallback),
+        loader_namespace=target.loader_schema or target.schema,
+        auto_load=settings.take("auto_load_sources", bool) is not False,
         variables=variables,
         sql_analysis=settings.take("sql_analysis", bool) is not False,
         timezone=_read_timezone(top),

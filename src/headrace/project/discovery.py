@@ -11,6 +11,7 @@ from headrace.project.includes import included_files
 from headrace.project.scopes import scope_of
 
 _SQL, _PYTHON, _YAML = (".sql", ".SQL"), (".py",), (".yml", ".yaml")
+ACTION_FOLDERS = ("python", "tasks", "assets", "checks", "loaders")
 #: The files that count in each folder, or in a folder's own `_macros` and `_audits`.
 _ROLES = {
     "macros": _SQL + _PYTHON,
@@ -20,6 +21,7 @@ _ROLES = {
     "functions": _SQL + _PYTHON,
     "models": _SQL + _PYTHON,
     "tests": _SQL,
+    **dict.fromkeys(ACTION_FOLDERS, _PYTHON),
 }
 #: SQLBuild's folders that Headrace does not read.
 _UNSUPPORTED = (
@@ -27,7 +29,6 @@ _UNSUPPORTED = (
     "enums",
     "constants",
     "schemas",
-    "python",
     "providers",
     "rules",
     "sinks",
@@ -44,7 +45,7 @@ def discover(config: Config, problems: list[Problem]) -> dict[str, list[str]]:
             n for n in names if n.endswith(_ROLES["models"]) and (root / n).is_file()
         ]
     refused: dict[str, str] = {}
-    for folder in () if config.format == "bauplan" else (*_ROLES, *_UNSUPPORTED):
+    for folder in ACTION_FOLDERS if config.format == "bauplan" else (*_ROLES, *_UNSUPPORTED):
         for path in _walk(root, folder):
             scope = scope_of(path)
             role = scope.role if scope else folder

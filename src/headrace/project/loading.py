@@ -7,13 +7,13 @@ from pathlib import PurePosixPath
 from msgspec import Struct
 
 from headrace.graph.checks import Check
-from headrace.graph.code import SqlCode
+from headrace.graph.code import Script, SqlCode
 from headrace.graph.errors import Place, Problem, ProjectError
 from headrace.graph.names import Scalar, fold
 from headrace.graph.nodes import Node
 from headrace.project.audits import read_audit_file
 from headrace.project.config import Config
-from headrace.project.discovery import discover
+from headrace.project.discovery import ACTION_FOLDERS, discover
 from headrace.project.documents import read_text
 from headrace.project.headers import split_header
 from headrace.project.macros import Macros, read_macro_file
@@ -43,6 +43,7 @@ class Project(Struct, frozen=True):
     #: The folded names of models with `enabled false`.
     disabled: frozenset[str]
     macros: Macros
+    actions: tuple[Script, ...]
 
     def __repr__(self) -> str:
         return f"Project({self.config.name!r})"  # Never the secrets.
@@ -56,6 +57,8 @@ def load_project(config: Config, parameters: Mapping[str, object]) -> Project:
     macros: Macros = Scoped("macro")
     declared: list[Node | Check] = []
     unreadable: set[str] = set()
+    elsewhere = (path for folder in ACTION_FOLDERS for path in files[folder])
+    files["models"] = list(dict.fromkeys([*files["models"], *elsewhere]))
     # Generic audits come before the nodes that use them.
     for role in ("macros", "audits", "sources", "functions", "models", "tests"):
         for path in files[role]:
@@ -75,6 +78,7 @@ def load_project(config: Config, parameters: Mapping[str, object]) -> Project:
         frozenset(unreadable),
         frozenset(reading.disabled),
         macros,
+        tuple(reading.actions),
     )
 
 

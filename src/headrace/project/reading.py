@@ -23,6 +23,8 @@ class Reading:
         self.python_files: list[str] = []
         #: The folded names of models with `enabled false`.
         self.disabled: set[str] = set()
+        #: The functions that are actions, or make some.
+        self.actions: list[Script] = []
         self.generic_audits: Scoped[SqlText] = Scoped("audit")
         self.reaches = cache(lambda path: Reaches(self.modules, path))
 

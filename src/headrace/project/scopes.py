@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import Generic, NamedTuple, TypeVar
 
-from headrace.graph.errors import Place, ProjectError
+from headrace.graph.errors import Place, ProjectError, duplicate
 
 T = TypeVar("T")
 
@@ -45,7 +45,7 @@ class Scoped(Generic[T]):
     def add(self, name: str, scope: Scope, place: Place, thing: T) -> None:
         for other, first, _ in self._named[name]:
             if other.folder == scope.folder:
-                message = f"Duplicate definition of '{name}' in {first} and {place}. Rename one."
+                message = duplicate(name, first, place)
                 raise ProjectError(message, place=place)
         self._named[name].append((scope, place, thing))
 

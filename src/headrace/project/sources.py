@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from headrace.graph.actions import Load
 from headrace.graph.checks import Check, Freshness
 from headrace.graph.code import SqlCode
 from headrace.graph.errors import Place, ProjectError
@@ -14,6 +15,7 @@ from headrace.graph.schema import Contract
 from headrace.graph.sqltext import SqlText, masked
 from headrace.project.audits import Subject
 from headrace.project.columns import listed_columns, read_columns
+from headrace.project.loads import read_load
 from headrace.project.options import Reader
 from headrace.project.reading import Reading
 from headrace.project.spans import read_span
@@ -22,10 +24,7 @@ from headrace.project.variables import plain
 _QUERY = re.compile(
     r"[\s(]*((select|with|from|values|table|pivot|unpivot)\b|@[\w.]+\()", re.IGNORECASE
 )
-_UNSUPPORTED = {
-    *("dlt_sources", "database", "write_strategy", "cursor_column", "unique_key"),
-    *("load_batch_size", "ingestr"),
-}
+_UNSUPPORTED = ("dlt_sources", "database", "ingestr")
 
 
 def read_sources(reading: Reading, path: str) -> list[Node | Check]:
@@ -62,6 +61,7 @@ def _declare(reading: Reading, entry: Reader, name: str) -> list[Node | Check]:
         if "freshness" in entry.options
         else []
     )
+    load = _read_load(reading, entry, origin, contract if declared.fields else None)
     entry.finish(_UNSUPPORTED)
     node = Node(
         "source",
@@ -72,9 +72,25 @@ def _declare(reading: Reading, entry: Reader, name: str) -> list[Node | Check]:
         contract=contract if declared.fields else None,
         description=description,
         origin=origin,
+        load=load,
         properties={"meta": meta} if meta else {},
     )
     return [node, *declared.audits, *freshness]
+
+
+def _read_load(
+    reading: Reading, entry: Reader, origin: TableName | None, contract: Contract | None
+) -> Load | None:
+    """A loader writes in its own target, even where the source is read from another."""
+    config = reading.config
+    namespace = entry.take("schema", str) or config.loader_namespace or config.namespace
+    load = read_load(entry, TableName(namespace, origin.name if origin else ""), contract)
+    entry.take("load_batch_size", int)  # Rows are streamed whatever it says.
+    if entry.take("managed", bool):
+        return load if origin else None
+    if load.strategy:
+        entry.fail("write_strategy", 'A source with a "write_strategy" needs `managed: true`.')
+    return None
 
 
 def _read_location(reading: Reading, entry: Reader, name: str) -> tuple[TableName | None, SqlText]:

@@ -1,6 +1,5 @@
 """The parts that carry out one plan, put together."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -48,7 +47,7 @@ class Execution:
         )
 
     def perform(self) -> None:
-        concurrency = self._plan.project.config.concurrency or max(2, os.cpu_count() or 1)
+        concurrency = self._plan.project.config.threads
         run_tasks(self.steps.tasks(), concurrency, self.session.lake.store.flush, self.cancel)
 
     def cancel(self) -> None:

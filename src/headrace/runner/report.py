@@ -1,9 +1,13 @@
 """Collecting a run's results, and telling a listener as they come."""
 
+import os
 import threading
+import traceback
+from typing import Any
 
 from msgspec.structs import replace
 
+from headrace.graph.errors import HeadraceError, Place, Problem
 from headrace.graph.results import CheckResult, Event, Listener, NodeResult, Printed, Started
 from headrace.planner.plan import Plan
 from headrace.runner.secrets import masker
@@ -20,6 +24,20 @@ class Report:
         models = (step.node for step in plan.steps.values() if step.node.kind != "source")
         self.nodes = {node.id: NodeResult(node.id, "skipped", stopped) for node in models}
         self.checks = {s.check.id: CheckResult(s.check.id, "skipped", stopped) for s in plan.checks}
+        for action in plan.actions:
+            if action.kind == "check":
+                self.checks[action.id] = CheckResult(action.id, "skipped", stopped)
+            else:
+                self.nodes[action.id] = NodeResult(action.id, "skipped", stopped)
+        #: What may be skipped in a run that succeeds.
+        self.optional = {action.id for action in plan.actions}
+
+    def masked(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: self.masked(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.masked(item) for item in value]
+        return self.mask(value) if isinstance(value, str) else value
 
     def emit(self, event: Event) -> None:
         with self._lock:
@@ -43,11 +61,11 @@ class Report:
         )
         self.emit(self.checks[result.id])
 
-    def skipped(self, key: str, cause: str) -> None:
+    def skipped(self, key: str, cause: str, how: str = "failed") -> None:
         if key in self.checks:
-            self.check(CheckResult(key, "skipped", f"{cause} failed"))
+            self.check(CheckResult(key, "skipped", f"{cause} {how}"))
         elif key in self.nodes:
-            self.node(NodeResult(key, "skipped", f"{cause} failed"))
+            self.node(NodeResult(key, "skipped", f"{cause} {how}"))
 
     @property
     def failures(self) -> list[str]:
@@ -56,6 +74,27 @@ class Report:
 
     @property
     def succeeded(self) -> bool:
-        return all(node.status in ("built", "reused") for node in self.nodes.values()) and all(
-            check.status in ("passed", "warned") for check in self.checks.values()
+        results: list[NodeResult | CheckResult] = [*self.nodes.values(), *self.checks.values()]
+        return not any(
+            r.status == "failed" or (r.status == "skipped" and r.id not in self.optional)
+            for r in results
         )
+
+
+def explained(error: Exception, name: str, place: Place) -> str:
+    """Even a fault of Headrace's own fails one node, so that the run still ends in order."""
+    if isinstance(error, HeadraceError):
+        problems = error.at(place)
+    else:
+        trace = (
+            ""
+            if isinstance(error, OSError)
+            else f" Headrace itself is at fault ({_origin(error)})."
+        )
+        problems = (Problem(f"{type(error).__name__}: {error}.{trace}", place),)
+    return "\n".join(f"{problem.place}: {name} failed: {problem.message}" for problem in problems)
+
+
+def _origin(error: Exception) -> str:
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{os.path.basename(frame.filename)}:{frame.lineno}"

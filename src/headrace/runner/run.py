@@ -1,12 +1,12 @@
-"""A run: every step of a plan, then one commit or none."""
+"""A run: its loaders, every step of its plan, one commit or none, and then its tasks."""
 
-import os
-from datetime import UTC, datetime
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from headrace.engine.session import Session
+from headrace.graph.actions import Action
 from headrace.graph.errors import HeadraceError, Problem
 from headrace.graph.names import TableName
 from headrace.graph.results import Listener, Preview, RunResult, RunStarted
@@ -15,9 +15,12 @@ from headrace.lake.lake import Lake
 from headrace.lake.objects import TableVersion
 from headrace.lake.refs import RunRecord
 from headrace.lake.snapshot import Snapshot
-from headrace.planner.plan import Plan
-from headrace.runner.execution import execution
-from headrace.runner.outputs import Outputs
+from headrace.planner.courses import Wishes
+from headrace.planner.plan import Plan, make_plan
+from headrace.planner.scope import gather_reads
+from headrace.runner.actions import Actions
+from headrace.runner.execution import Execution, execution
+from headrace.runner.options import RunOptions
 from headrace.runner.report import Report
 from headrace.runner.signals import uninterrupted
 from headrace.tables.previews import preview
@@ -25,93 +28,190 @@ from headrace.workers.pool import WorkerPool
 
 INTERRUPTED = Problem("Interrupted.")
 
-
-class RunOptions(Struct, frozen=True):
-    run_id: str
-    branch: str
-    dry_run: bool = False
-    strict: bool = True
-    prune: bool = False
-    memory_limit: str | None = None
-    previews: bool = False
-
-
-def new_run_id() -> str:
-    return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.urandom(3).hex()}"
+#: Plans again on what loaders wrote, without all that is downstream of the loaders given.
+Replan = Callable[[Snapshot, Sequence[Action]], Plan]
 
 
 def run(
-    plan: Plan, lake: Lake, base: Snapshot, options: RunOptions, listener: Listener
+    plan: Plan, lake: Lake, base: Snapshot, options: RunOptions, listener: Listener, replan: Replan
 ) -> RunResult:
     """Each result is recorded as it comes, so that the next run resumes however this one ends."""
-    config, store = plan.project.config, lake.store
-    report, problems = Report(plan, listener), list[Problem]()
-    previews: dict[str, Preview] = {}
-    with (
-        WorkerPool(config.timezone) as pool,
-        execution(plan, lake, base, pool, report, options.strict, options.memory_limit) as work,
-    ):
-        steps = work.steps
-        try:
+    with WorkerPool(plan.project.config.timezone) as pool:
+        return _Run(plan, lake, base, options, pool, Report(plan, listener)).result(replan)
+
+
+class _Run:
+    def __init__(
+        self,
+        plan: Plan,
+        lake: Lake,
+        base: Snapshot,
+        options: RunOptions,
+        pool: WorkerPool,
+        report: Report,
+    ) -> None:
+        self._plan, self._lake, self._base, self._options = plan, lake, base, options
+        self._pool, self._report, self._config = pool, report, plan.project.config
+        self._actions = Actions(plan, base, lake.store, pool, report, options)
+        self._problems: list[Problem] = []
+        self._staged: dict[TableName, TableVersion] = {}
+        self._unrepeatable: list[list[str]] = []
+        self._previews: dict[str, Preview] = {}
+        self._message = f"Build {self._config.name}"
+
+    def result(self, replan: Replan) -> RunResult:
+        options, report, commit = self._options, self._report, None
+        with self._noting_problems():
             report.emit(
                 RunStarted(options.run_id, options.branch, len(report.nodes), len(report.checks))
             )
-            work.perform()
-            if options.previews and report.succeeded:
-                previews = _previews(plan, work.session, work.outputs, report)
+            if start := self._load(replan):
+                self._build(start)
+        changes = self._changes()
+        with self._noting_problems():
+            with uninterrupted():
+                if self._goes_well and not options.dry_run:
+                    commit = publish(
+                        self._lake.store,
+                        options.branch,
+                        self._base,
+                        changes,
+                        self._message,
+                        options.run_id,
+                    )
+            if self._goes_well:
+                self._follow_up(Snapshot(self._lake.store, commit) if commit else self._base)
+        with uninterrupted():
+            return self._finish(commit, changes if commit else {})
+
+    @property
+    def _goes_well(self) -> bool:
+        return self._report.succeeded and not self._problems
+
+    @contextmanager
+    def _noting_problems(self) -> Iterator[None]:
+        try:
+            yield
         except KeyboardInterrupt:
-            problems.append(INTERRUPTED)
+            self._problems.append(INTERRUPTED)
         except HeadraceError as error:
-            problems += error.problems
-    changes = _changes(plan, base, steps.staged, options.prune)
-    message = f"Build {config.name}"
-    commit = None
-    with uninterrupted():
-        if report.succeeded and not problems and not options.dry_run:
-            try:
-                commit = publish(store, options.branch, base, changes, message, options.run_id)
-            except HeadraceError as error:
-                problems += error.problems
+            self._problems += error.problems
+
+    def _load(self, replan: Replan) -> Snapshot | None:
+        """The commit that the models start from, which no branch has. None if a loader failed."""
+        actions, lake, config, report = self._actions, self._lake, self._config, self._report
+        if not (ingress := [action for action in self._plan.actions if action.is_ingress]):
+            return self._base
+
+        def table(name: TableName) -> TableVersion | None:
+            return actions.loaded.get(name) or self._base.get(name)
+
+        with (
+            lake.folder.scratch() as scratch,
+            Session(
+                lake, table, config.root, config.timezone, scratch, self._options.memory_limit
+            ) as session,
+        ):
+            actions.perform(ingress, session, table, None)
+        if report.failures:
+            return None
+        start = Snapshot(lake.store, stage(lake.store, self._base, actions.loaded, "Load"))
+        blocked = [
+            action
+            for action in ingress
+            if action.source and actions.outcomes[action.key].status == "blocked"
+        ]
+        plan = replan(start, blocked)
+        kept = {
+            *(step.node.id for step in plan.steps.values()),
+            *(step.check.id for step in plan.checks),
+            *report.optional,
+        }
+        for key in [key for key in (*report.nodes, *report.checks) if key not in kept]:
+            report.optional.add(key)
+            report.skipped(key, "a loader", "was skipped")
+        later = [
+            action
+            for action in self._plan.actions
+            if action.is_ingress or action.key in {each.key for each in plan.actions}
+        ]
+        self._plan = replace(plan, adopted=self._plan.adopted, actions=later)
+        return start
+
+    def _build(self, start: Snapshot) -> None:
+        with self._execution(self._plan, start, self._report) as work:
+            self._staged = work.steps.staged
+            work.perform()
+            if self._options.previews and self._report.succeeded:
+                self._previews = _previews(self._plan, work, self._report)
+
+    def _follow_up(self, published: Snapshot) -> None:
+        """Run the tasks, assets and checks, which see that commit and nothing else."""
+        plan = self._plan
+        if not (actions := [action for action in plan.actions if not action.is_ingress]):
+            return
+        scope = gather_reads(plan.graph, published, self._config, actions)
+        reading = make_plan(
+            plan.project, plan.graph, scope, self._lake, published, plan.owner, Wishes()
+        )
+        report = Report(reading, lambda _: None)
+        with self._execution(reading, published, report) as work:
+            work.perform()
+            if report.failures:
+                raise HeadraceError(*report.failures)
+            self._actions.perform(actions, work.session, work.outputs.tables.get, published.id)
+
+    @contextmanager
+    def _execution(self, plan: Plan, base: Snapshot, report: Report) -> Iterator[Execution]:
+        options = self._options
+        with execution(
+            plan, self._lake, base, self._pool, report, options.strict, options.memory_limit
+        ) as work:
+            self._unrepeatable.append(work.steps.unrepeatable)
+            yield work
+
+    def _changes(self) -> Changes:
+        plan = self._plan
+        changes: dict[TableName, TableVersion | None] = {}
+        for table in plan.adopted:  # An unstored model's table keeps its rows until it is pruned.
+            if version := self._base.get(table):
+                changes[table] = replace(version, owner=plan.owner)
+        dropped = dict.fromkeys(plan.orphans if self._options.prune else ())
+        return changes | self._actions.loaded | self._staged | dropped
+
+    def _finish(self, commit: str | None, changes: Changes) -> RunResult:
+        options, report, lake, problems = self._options, self._report, self._lake, self._problems
         result = RunResult(
             options.run_id,
-            "success" if report.succeeded and not problems else "failed",
+            "success" if self._goes_well else "failed",
             commit,
             options.branch,
             tuple(report.nodes.values()),
             tuple(report.checks.values()),
-            tuple(sorted(str(name) for name, version in changes.items() if commit and version)),
-            tuple(sorted(str(name) for name, version in changes.items() if commit and not version)),
+            tuple(sorted(str(name) for name, version in changes.items() if version)),
+            tuple(sorted(str(name) for name, version in changes.items() if not version)),
             tuple(problems),
         )
-        tables = commit or stage(
-            store, base, steps.staged, f"{message} (not published)", options.run_id
-        )
-        store.record("run", options.run_id, RunRecord(result, tables))
+        built, message = self._actions.loaded | self._staged, f"{self._message} (not published)"
+        tables = commit or stage(lake.store, self._base, built, message, options.run_id)
+        lake.store.record("run", options.run_id, RunRecord(result, tables))
         try:
-            store.flush()
-            for path in steps.unrepeatable:
+            if commit:
+                self._actions.record()
+            lake.store.flush()
+            for path in (path for paths in self._unrepeatable for path in paths):
                 lake.folder.path(path).unlink(missing_ok=True)
             lake.folder.trim_cache()
         except (HeadraceError, OSError) as error:  # The outcome stands, and must be told.
             problems.append(Problem(f"The run was not recorded: {error}", severity="warning"))
-    return replace(result, problems=(*plan.warnings, *problems), previews=previews)
+        return replace(result, problems=(*self._plan.warnings, *problems), previews=self._previews)
 
 
-def _changes(
-    plan: Plan, base: Snapshot, staged: dict[TableName, TableVersion], prune: bool
-) -> Changes:
-    changes: dict[TableName, TableVersion | None] = {}
-    for table in plan.adopted:  # An unstored model's table keeps its rows until it is pruned.
-        if version := base.get(table):
-            changes[table] = replace(version, owner=plan.owner)
-    return changes | staged | dict.fromkeys(plan.orphans if prune else ())
-
-
-def _previews(plan: Plan, session: Session, outputs: Outputs, report: Report) -> dict[str, Preview]:
-    previews = {}
+def _previews(plan: Plan, work: Execution, report: Report) -> dict[str, Preview]:
+    previews, session, tables = {}, work.session, work.outputs.tables
     for table, step in plan.steps.items():
-        if step.node.kind == "model" and session.lake.is_whole(outputs.tables[table]):
-            rows = preview(session, session.scan(outputs.tables[table]))
+        if step.node.kind == "model" and session.lake.is_whole(tables[table]):
+            rows = preview(session, session.scan(tables[table]))
             masked = tuple(tuple(cell and report.mask(cell) for cell in row) for row in rows.rows)
             previews[step.node.id] = replace(rows, rows=masked)
     return previews

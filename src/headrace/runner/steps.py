@@ -2,7 +2,6 @@
 
 import os
 import time
-import traceback
 from functools import partial
 from typing import Literal
 
@@ -11,7 +10,7 @@ from msgspec.structs import replace
 from headrace.engine.session import Session
 from headrace.graph.checks import Audit, Expectation, Test
 from headrace.graph.code import PythonCode, Query
-from headrace.graph.errors import Cancelled, HeadraceError, Place, Problem
+from headrace.graph.errors import Cancelled, Problem
 from headrace.graph.fingerprint import Fingerprint
 from headrace.graph.names import TableName, fold
 from headrace.graph.nodes import Node, Writing
@@ -24,7 +23,7 @@ from headrace.runner.checks import Checker, TryOut, Verdict
 from headrace.runner.functions import Functions
 from headrace.runner.materialize import Materializer
 from headrace.runner.outputs import Outputs
-from headrace.runner.report import Report
+from headrace.runner.report import Report, explained
 from headrace.runner.schedule import Outcome, Task
 from headrace.tables.contracts import shape
 from headrace.workers.calls import FailedAssertion
@@ -91,7 +90,7 @@ class Steps:
         except Cancelled:
             return Outcome.FAILED
         except Exception as error:
-            message = _explained(error, node.name, node.place)
+            message = explained(error, node.name, node.place)
             seconds = time.perf_counter() - began
             self._report.node(NodeResult(node.id, "failed", step.reason, None, seconds, message))
             return Outcome.FAILED
@@ -175,7 +174,7 @@ class Steps:
             return Outcome.FAILED
         except Exception as error:
             self._report.check(
-                CheckResult(check.id, "failed", _explained(error, check.name, check.place))
+                CheckResult(check.id, "failed", explained(error, check.name, check.place))
             )
             return Outcome.HALTED if isinstance(error, FailedAssertion) else Outcome.FAILED
         if verdict.status != "passed":
@@ -190,22 +189,3 @@ class Steps:
             self._store.record("passed", key, True)
         self._report.check(CheckResult(check.id, "passed", verdict.finding))
         return Outcome.SUCCEEDED
-
-
-def _explained(error: Exception, name: str, place: Place) -> str:
-    """Even a fault of Headrace's own fails one node, so that the run still ends in order."""
-    if isinstance(error, HeadraceError):
-        problems = error.at(place)
-    else:
-        trace = (
-            ""
-            if isinstance(error, OSError)
-            else f" Headrace itself is at fault ({_origin(error)})."
-        )
-        problems = (Problem(f"{type(error).__name__}: {error}.{trace}", place),)
-    return "\n".join(f"{problem.place}: {name} failed: {problem.message}" for problem in problems)
-
-
-def _origin(error: Exception) -> str:
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    return f"{os.path.basename(frame.filename)}:{frame.lineno}"

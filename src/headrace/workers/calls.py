@@ -7,7 +7,7 @@ from headrace.graph.code import Script
 from headrace.graph.errors import ModelError, Place
 from headrace.workers.child.protocol import Job, Reply, Request
 from headrace.workers.environments import interpreter
-from headrace.workers.pool import WorkerPool
+from headrace.workers.pool import OnAsk, WorkerPool
 
 
 class FailedAssertion(ModelError):
@@ -15,7 +15,12 @@ class FailedAssertion(ModelError):
 
 
 def call(
-    pool: WorkerPool, root: Path, script: Script, request: Request, on_line: Callable[[str], None]
+    pool: WorkerPool,
+    root: Path,
+    script: Script,
+    request: Request,
+    on_line: Callable[[str], None],
+    on_ask: OnAsk | None = None,
 ) -> Reply:
     """Raises ModelError, at the user's line, if the function fails."""
     job = Job(
@@ -26,7 +31,7 @@ def call(
         internet_access=script.internet_access,
         request=request,
     )
-    reply = pool.run(interpreter(script.environment), job, on_line)
+    reply = pool.run(interpreter(script.environment), job, on_line, on_ask)
     if failure := reply["failure"]:
         place = Place(failure["path"], failure["line"]) if failure["path"] else script.place
         error = FailedAssertion if failure["assertion"] else ModelError

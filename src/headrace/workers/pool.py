@@ -11,12 +11,12 @@ from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import headrace
 from headrace.graph.errors import Cancelled, ModelError
 from headrace.workers import SECRET_PREFIX
-from headrace.workers.child.protocol import Job, Reply
+from headrace.workers.child.protocol import Answer, Job, Reply
 
 #: Loads this package by its path, without putting its neighbours in another environment's reach.
 _BOOTSTRAP = """
@@ -30,6 +30,10 @@ main()
 """
 _LINE_END = re.compile(rb"\r\n|[\r\n]")
 _SECONDS_BETWEEN_SIGNS_OF_LIFE = 0.5
+
+
+#: Answers a question that a job asks while it runs.
+OnAsk = Callable[[list[Any]], Answer]
 
 
 def child_environment() -> dict[str, str]:
@@ -58,11 +62,10 @@ class _Worker:
         os.set_blocking(self._output.fileno(), False)
         self._unfinished_line = bytearray()
 
-    def run(self, job: Job, on_line: Callable[[str], None]) -> Reply:
-        with suppress(BrokenPipeError):
-            self._requests.write(json.dumps(job).encode() + b"\n")
-            self._requests.flush()
-        reply = self._await_reply(on_line)
+    def run(self, job: Job, on_line: Callable[[str], None], on_ask: OnAsk | None) -> Reply:
+        self._send(job)
+        while (reply := self._await_reply(on_line)).startswith(b'{"ask"') and on_ask:
+            self._send(on_ask(json.loads(reply)["ask"]))
         while self._forward(on_line):
             pass
         if self._unfinished_line:
@@ -73,6 +76,11 @@ class _Worker:
             raise ModelError(_death(self._process.wait()))
         answer: Reply = json.loads(reply)
         return answer
+
+    def _send(self, message: Job | Answer) -> None:
+        with suppress(BrokenPipeError):
+            self._requests.write(json.dumps(message, default=str).encode() + b"\n")
+            self._requests.flush()
 
     def _await_reply(self, on_line: Callable[[str], None]) -> bytes:
         with selectors.DefaultSelector() as selector:
@@ -135,10 +143,12 @@ class WorkerPool:
         """See that a worker is starting, to be ready by the time it is needed."""
         self._idle[python].append(self._take(python))
 
-    def run(self, python: Path, job: Job, on_line: Callable[[str], None]) -> Reply:
+    def run(
+        self, python: Path, job: Job, on_line: Callable[[str], None], on_ask: OnAsk | None = None
+    ) -> Reply:
         worker = self._take(python)
         try:
-            reply = worker.run(job, on_line)
+            reply = worker.run(job, on_line, on_ask)
         except BaseException as error:
             self._retire(worker)
             if self._cancelled:

@@ -8,12 +8,13 @@ from contextlib import contextmanager, suppress
 from headrace import sdk
 from headrace.graph.checks import Check, Expectation
 from headrace.graph.code import Input, ParameterUse, PythonCode
-from headrace.graph.errors import Problem, ProjectError, did_you_mean
+from headrace.graph.errors import Problem, ProjectError, did_you_mean, duplicate
 from headrace.graph.nodes import Node
 from headrace.graph.schema import Contract
 from headrace.project.environment import read_environment
 from headrace.project.models import declare_model
 from headrace.project.options import Options, Reader
+from headrace.project.python.actions import action_scripts, is_action
 from headrace.project.python.arguments import read_argument
 from headrace.project.python.modules import Function
 from headrace.project.python.schemas import SchemaReader, annotated, without_none
@@ -28,13 +29,16 @@ def read_functions(reading: Reading, path: str) -> list[Node | Check]:
     try:
         module = reading.modules.get(path)
     except ProjectError:
-        if "/" in path or _MENTIONS_SDK.search((reading.config.root / path).read_bytes()):
+        if path.startswith("models/") or _MENTIONS_SDK.search(
+            (reading.config.root / path).read_bytes()
+        ):
             raise
         return []  # A script that merely lies in the root may be in any state.
     reader, problems = _FunctionReader(reading, path), reading.problems
     declared: list[Node | Check] = []
+    reading.actions += action_scripts(reading, path)
     for node in ast.walk(module.tree):
-        if not isinstance(node, Function):
+        if not isinstance(node, Function) or is_action(reader.evaluator, Expression(module, node)):
             continue
         function, faults_before = Expression(module, node), len(problems)
         decorators = reader.decorators(function)
@@ -61,8 +65,8 @@ class _FunctionReader:
 
     def __init__(self, reading: Reading, path: str) -> None:
         self._reading, self._config, self._problems = reading, reading.config, reading.problems
-        self._evaluator = Evaluator(reading.modules, path)
-        self._schemas = SchemaReader(self._evaluator)
+        self.evaluator = Evaluator(reading.modules, path)
+        self._schemas = SchemaReader(self.evaluator)
 
     def decorators(self, function: Expression) -> dict[str, Options]:
         """The options of each of the SDK's decorators on a function."""
@@ -70,12 +74,12 @@ class _FunctionReader:
         for written in map(function.child, function.node.decorator_list):
             decorator = written
             with suppress(ProjectError):  # It may be an alias: `stored = headrace.model(...)`.
-                target = self._evaluator.follow(written)
+                target = self.evaluator.follow(written)
                 decorator = target if isinstance(target, Expression) else written
             is_call = isinstance(decorator.node, ast.Call)
             callee = decorator.child(decorator.node.func) if is_call else decorator
             self._check_imported(callee)
-            if not (name := self._evaluator.sdk_name(callee)):
+            if not (name := self.evaluator.sdk_name(callee)):
                 continue
             found[name] = Options(written.place)
             with self._noting_faults():
@@ -86,7 +90,7 @@ class _FunctionReader:
                     raise written.error(f"Headrace does not support the decorator {name}.{hint}")
                 if not is_call:
                     raise written.error(f"Call the decorator: @{ast.unparse(written.node)}()")
-                found[name] = self._evaluator.options(decorator, name)
+                found[name] = self.evaluator.options(decorator, name)
         if found:
             with self._noting_faults():
                 _check_definition(function, found)
@@ -106,7 +110,7 @@ class _FunctionReader:
                 given = function.child(default) if default else None
                 arguments.append(
                     read_argument(
-                        self._evaluator, function.child(argument), given, self._config.namespace
+                        self.evaluator, function.child(argument), given, self._config.namespace
                     )
                 )
         environment = self._config.environment
@@ -129,10 +133,10 @@ class _FunctionReader:
     def output_contract(self, function: Expression) -> Contract | None:
         with self._noting_faults():
             if function.node.returns:
-                written, _ = without_none(self._evaluator, function.child(function.node.returns))
-                kind, extras = annotated(self._evaluator, written)
-                is_schema = self._schemas.is_schema(self._evaluator.follow(kind))
-                if extras or is_schema or self._evaluator.is_undefined(kind):
+                written, _ = without_none(self.evaluator, function.child(function.node.returns))
+                kind, extras = annotated(self.evaluator, written)
+                is_schema = self._schemas.is_schema(self.evaluator.follow(kind))
+                if extras or is_schema or self.evaluator.is_undefined(kind):
                     return self._schemas.contract(extras[0] if extras else kind)
         return None
 
@@ -164,8 +168,7 @@ def _check_definition(function: Expression, decorators: dict[str, Options]) -> N
         raise function.error("Headrace does not support async functions. Remove `async`.")
     last = module.bindings[node.name][-1]
     if isinstance(last, Function) and last is not node:
-        places = f"{function.place} and {module.place(last)}"
         raise ProjectError(
-            f"Duplicate definition of '{node.name}' in {places}. Rename one.",
+            duplicate(node.name, function.place, module.place(last)),
             place=module.place(last),
         )

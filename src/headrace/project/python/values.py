@@ -12,6 +12,8 @@ from headrace.project.python.modules import Binding, Imported, Module, Modules
 
 _SDK = "headrace"
 _STAR_NAMES = {_SDK: sdk.__all__, "typing": ["Annotated", "Optional", "Any"]}
+#: The modules whose names count as the SDK's own.
+_HOMES = ("sdk", "functions", "tasks", "assets", "checks", "loaders", "factories")
 _MAX_DEPTH = 100
 _MAX_STEPS = 200_000
 
@@ -26,14 +28,8 @@ class External:
     def of(cls, name: str) -> "External":
         first, *rest = name.split(".")
         if first in (_SDK, *sdk.ALIASES):
-            return cls(
-                ".".join(
-                    [
-                        _SDK,
-                        *(rest[1:] if rest[:1] in (["sdk"], ["functions"]) and rest[1:] else rest),
-                    ]
-                )
-            )
+            is_home = rest[1:] and rest[0] in _HOMES
+            return cls(".".join([_SDK, *(rest[1:] if is_home else rest)]))
         return cls(".".join(["typing" if first == "typing_extensions" else first, *rest]))
 
     @property
@@ -190,7 +186,7 @@ class Evaluator:
         options = Options(call.place)
         for key, argument in self.arguments(call, name).items():
             options.put(
-                key, _located(self.literal(argument, f'"{key}"'), argument.place), argument.place
+                key, located(self.literal(argument, f'"{key}"'), argument.place), argument.place
             )
         return options
 
@@ -244,12 +240,12 @@ class Evaluator:
         raise at.error(f'{owner.path} has no "{name}".{hint}')
 
 
-def _located(value: Any, place: Place) -> Any:
+def located(value: Any, place: Place) -> Any:
     if isinstance(value, list):
-        return [_located(item, place) for item in value]
+        return [located(item, place) for item in value]
     if not isinstance(value, dict):
         return value
     options = Options(place)
     for key, item in value.items():
-        options.put(key, _located(item, place), place)
+        options.put(key, located(item, place), place)
     return options

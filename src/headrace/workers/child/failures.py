@@ -3,6 +3,7 @@
 import os
 import traceback
 
+from headrace.sdk.contexts import ContextError
 from headrace.workers.child.protocol import Failure, Job
 from headrace.workers.child.values import BadResult
 from headrace.workers.child.watch import NetworkBlocked
@@ -17,7 +18,11 @@ def describe(error: BaseException, job: Job, blocked: Exception | None) -> Failu
         for frame, line in traceback.walk_tb(error.__traceback__)
         if frame.f_code.co_filename in sources
     ]
-    message = str(error) if isinstance(error, BadResult | NetworkBlocked) else _summary(error)
+    message = (
+        str(error)
+        if isinstance(error, BadResult | NetworkBlocked | ContextError)
+        else _summary(error)
+    )
     if blocked and blocked is not error:  # A library may have turned it into another error.
         message += f"\n  Before that: {blocked}"
     for path, line, function in frames[-_MOST_FRAMES:]:

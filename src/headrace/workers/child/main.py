@@ -8,14 +8,16 @@ import queue
 import signal
 import sys
 import threading
+from collections.abc import Callable
 from typing import IO, Any
 
 import headrace
 from headrace.sdk import ALIASES
+from headrace.workers.child import actions
 from headrace.workers.child.failures import describe
 from headrace.workers.child.isolation import restoring_process
 from headrace.workers.child.modules import ProjectModules
-from headrace.workers.child.protocol import Job, Reply
+from headrace.workers.child.protocol import Answer, Job, Reply
 from headrace.workers.child.requests import answer
 from headrace.workers.child.watch import Watch
 
@@ -29,14 +31,23 @@ def main() -> None:
     os.dup2(2, 1)
     _die_with_parent(int(sys.argv.pop()))
     sys.modules.update(dict.fromkeys(ALIASES, headrace))
-    jobs: queue.SimpleQueue[Job] = queue.SimpleQueue()
+    sys.modules["sqlbuild.executor.load.models"] = headrace.loaders  # type: ignore[assignment]
+    jobs: queue.SimpleQueue[Any] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(requests, jobs), daemon=True).start()
-    watch = Watch()
+    watch, asking = Watch(), threading.Lock()
+
+    def send(message: object) -> None:
+        replies.write(json.dumps(message) + "\n")
+        replies.flush()
+
+    def exchange(question: list[Any]) -> Any:
+        with asking:
+            send({"ask": question})
+            return jobs.get()
+
     while True:
         # A new context has none of the settings of `decimal` or NumPy that an earlier job made.
-        reply = contextvars.Context().run(_run, jobs.get(), watch)
-        replies.write(json.dumps(reply) + "\n")
-        replies.flush()
+        send(contextvars.Context().run(_run, jobs.get(), watch, exchange))
 
 
 def _die_with_parent(lifeline: int) -> None:
@@ -49,18 +60,24 @@ def _die_with_parent(lifeline: int) -> None:
     fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
 
 
-def _listen(requests: IO[bytes], jobs: "queue.SimpleQueue[Job]") -> None:
+def _listen(requests: IO[bytes], jobs: "queue.SimpleQueue[Any]") -> None:
     for line in requests:
         jobs.put(json.loads(line))
     os.killpg(0, signal.SIGKILL)  # The parent is gone. This group holds only our own processes.
 
 
-def _run(job: Job, watch: Watch) -> Reply:
+def _run(job: Job, watch: Watch, exchange: Callable[[list[Any]], Answer]) -> Reply:
     reply = Reply(value=0, failure=None, signs=[], spent=False)
     modules = ProjectModules(job["root"], job["path"], job["sources"])
     with restoring_process(job), modules, watch.during(job) as seen:
         try:
-            reply["value"] = answer(_function(job, modules), job["request"])
+            request = job["request"]
+            if request["kind"] == "describe":
+                reply["value"] = actions.describe(modules.load(), request["arguments"])
+            elif request["kind"] == "action":
+                reply["value"] = actions.perform(_function(job, modules), request, exchange)
+            else:
+                reply["value"] = answer(_function(job, modules), request)
         except BaseException as error:  # SystemExit too: it must not end the worker.
             reply["failure"] = describe(error, job, seen.blocked)
         strangers = modules.strangers()

@@ -1,4 +1,7 @@
-"""What a worker is asked and what it answers, each as one line of JSON."""
+"""What a worker is asked and what it answers, each as one line of JSON.
+
+Before its reply, a job may send `{"ask": [...]}`, and waits for an `Answer`.
+"""
 
 from typing import Any, Literal, TypedDict
 
@@ -13,7 +16,7 @@ class TableArgument(TypedDict):
 
 
 class _Kind(TypedDict):
-    kind: Literal["model", "expectation", "udf", "macro"]
+    kind: Literal["model", "expectation", "udf", "macro", "describe", "action"]
 
 
 class Request(_Kind, total=False):
@@ -22,13 +25,13 @@ class Request(_Kind, total=False):
     tables: dict[str, TableArgument]
     values: dict[str, object]
     arguments: list[object]
-    #: Where a table that it returns goes.
+    #: Where a table that it returns goes. For a loader, the start of its files' names.
     output: str
     #: A model's declared columns, which an empty list of rows does not tell.
     columns: list[str]
     vectorized: bool
-    #: A macro's `ctx`.
-    context: dict[str, object]
+    #: What the `ctx` of a macro or an action knows.
+    context: dict[str, Any]
 
 
 class Job(TypedDict):
@@ -40,6 +43,13 @@ class Job(TypedDict):
     sources: dict[str, str]
     internet_access: bool
     request: Request
+
+
+class Answer(TypedDict, total=False):
+    value: Any
+    #: An Arrow IPC file, which is the worker's to delete.
+    table: str
+    error: str
 
 
 class Failure(TypedDict):

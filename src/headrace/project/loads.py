@@ -1,0 +1,37 @@
+"""How a loader's rows are written, as a source or the loader's decorator says."""
+
+from headrace.graph.actions import Load, Strategy
+from headrace.graph.errors import ProjectError
+from headrace.graph.names import TableName
+from headrace.graph.schema import Contract
+from headrace.project.options import Reader
+from headrace.project.partitioning import read_names
+
+
+def read_load(options: Reader, table: TableName, contract: Contract | None) -> Load:
+    strategy, cursor = options.take("write_strategy", Strategy), options.take("cursor_column", str)
+    return Load(table, strategy, cursor, tuple(read_names(options, "unique_key")), contract)
+
+
+def combined(source: Load, loader: Load) -> Load:
+    """The source's word counts, and else the loader's."""
+    return Load(
+        source.table,
+        source.strategy or loader.strategy,
+        source.cursor_column or loader.cursor_column,
+        source.unique_key or loader.unique_key,
+        source.contract or loader.contract,
+    )
+
+
+def check_load(load: Load) -> None:
+    strategy = load.strategy or "table"
+    if bool(load.unique_key) != (strategy == "merge"):
+        raise ProjectError('write_strategy merge needs "unique_key", and no other takes one.')
+    if strategy == "delete_insert" and not load.cursor_column:
+        raise ProjectError('write_strategy delete_insert needs "cursor_column".')
+    if strategy == "table" and load.cursor_column:
+        raise ProjectError(
+            'write_strategy table replaces every row, so it takes no "cursor_column". Choose '
+            "append, delete_insert or merge."
+        )

@@ -1,0 +1,226 @@
+"""The `ctx` of tasks, assets, checks and loaders."""
+
+import logging
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import Enum
+from itertools import islice
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from headrace.sdk.actions import Function, declaration_of
+from headrace.sdk.references import SqlResourceRef
+
+if TYPE_CHECKING:
+    import pyarrow
+
+#: Puts a question to the run: what kind it is, and its arguments.
+Ask = Callable[..., Any]
+Metadata = Mapping[str, object] | None
+
+_NO_DEFAULT: Any = object()
+
+
+class ContextError(RuntimeError):
+    """The run cannot do what a node asked of its `ctx`."""
+
+
+class SkipMode(str, Enum):  # noqa: UP042 (a worker may run Python 3.10)
+    SOFT = "soft"
+    HARD = "hard"
+
+
+@dataclass(frozen=True)
+class Ending:
+    """How a node says that it ended."""
+
+    status: str = "success"
+    payload: Any = None
+    metadata: Mapping[str, object] = field(default_factory=dict)
+    message: str | None = None
+    materialized: bool = True
+
+
+@dataclass(frozen=True)
+class StoredResult:
+    status: str
+    payload: Any
+    metadata: dict[str, Any]
+    ts: datetime
+    run_id: str
+
+
+class QueryResult:
+    """Rows as tuples, each given once, or all of them as Arrow."""
+
+    def __init__(self, table: "pyarrow.Table") -> None:
+        self._table = table
+        columns = ((column.to_pylist() for column in batch.columns) for batch in table.to_batches())
+        self._rows = (row for each in columns for row in zip(*each, strict=True))
+
+    def __iter__(self) -> Iterator[tuple[Any, ...]]:
+        return self._rows
+
+    def fetchone(self) -> tuple[Any, ...] | None:
+        return next(self._rows, None)
+
+    def fetchmany(self, size: int = 1) -> list[tuple[Any, ...]]:
+        return list(islice(self._rows, size))
+
+    def fetchall(self) -> list[tuple[Any, ...]]:
+        return list(self._rows)
+
+    def arrow(self) -> "pyarrow.Table":
+        return self._table
+
+
+class Context:
+    def __init__(self, about: Mapping[str, Any], ask: Ask) -> None:
+        self._about, self._ask = about, ask
+        self.run_id: str = about["run_id"]
+        self.branch: str = about["branch"]
+        #: The commit that it reads. None before the run has one.
+        self.commit: str | None = about["commit"]
+        self.target: str | None = about["target"]
+        self.vars: dict[str, Any] = about["vars"]
+        self.is_reload: bool = about["is_reload"]
+        self.logger = logging.Logger(about["name"], logging.INFO)
+        self.logger.addHandler(logging.StreamHandler(sys.stdout))
+
+    def log(self, message: object) -> None:
+        self.logger.info("%s", message)
+
+    def relation(self, reference: SqlResourceRef) -> str:
+        """What to write after FROM for a reference that `depends_on` declares."""
+        if not isinstance(reference, SqlResourceRef):
+            raise ContextError('ctx.relation takes model("name"), source("name") or seed("name").')
+        return str(self._ask("relation", reference.kind, reference.name))
+
+    def query(self, sql: str) -> QueryResult:
+        """Run one SELECT over the relations that this node has declared."""
+        return QueryResult(self._ask("query", sql))
+
+    def qualify_name(self, name: str) -> str:
+        return name if "." in name else f"{self._about['namespace']}.{name}"
+
+    def result_of(self, node_function: Function, default: Any = _NO_DEFAULT) -> Any:
+        """A node's latest result on this branch and target, of this run or an earlier one."""
+        latest = self._results(node_function, 1, only_successes=False)
+        if latest and latest[0].status == "success":
+            return latest[0]
+        if default is _NO_DEFAULT:
+            cause = f"ended as {latest[0].status}" if latest else "has no result yet"
+            raise ContextError(f"{_name_of(node_function)} {cause}. Run it, or pass default=.")
+        return default
+
+    def results_of(self, node_function: Function, limit: int = 10) -> list[StoredResult]:
+        """Its latest successful results, newest first."""
+        return self._results(node_function, limit, only_successes=True)
+
+    def execute_sql(self, sql: str) -> NoReturn:
+        raise ContextError(
+            "Headrace does not support ctx.execute_sql: only a run's commit changes the lake. Read "
+            "with ctx.query, and write by returning rows from a loader or a model."
+        )
+
+    @property
+    def connection(self) -> NoReturn:
+        raise ContextError(
+            "Headrace does not support ctx.connection or ctx.adapter: there is no database to "
+            "hold. Read with ctx.query, and write by returning rows from a loader or a model."
+        )
+
+    adapter = connection
+
+    def _results(self, function: Function, limit: int, only_successes: bool) -> list[StoredResult]:
+        return [
+            StoredResult(
+                each["status"],
+                each["payload"],
+                each["metadata"],
+                datetime.fromisoformat(each["time"]),
+                each["run_id"],
+            )
+            for each in self._ask("results", _name_of(function), limit, only_successes)
+        ]
+
+
+class _Skippable(Context):
+    def skip(self, reason: str = "", mode: SkipMode | str = SkipMode.SOFT) -> Ending:
+        """A hard skip stops all dependents. After a soft one, those with another upstream run."""
+        return Ending("blocked" if SkipMode(mode) is SkipMode.HARD else "skipped", message=reason)
+
+
+class TaskContext(_Skippable):
+    def result(self, payload: Any = None, metadata: Metadata = None) -> Ending:
+        """Both are kept as JSON."""
+        return Ending(payload=payload, metadata=metadata or {})
+
+
+class AssetContext(_Skippable):
+    def result(
+        self, payload: Any = None, metadata: Metadata = None, materialized: bool = True
+    ) -> Ending:
+        return Ending(payload=payload, metadata=metadata or {}, materialized=materialized)
+
+
+class CheckContext(Context):
+    def pass_(self, message: str | None = None, metadata: Metadata = None) -> Ending:
+        return Ending(metadata=metadata or {}, message=message)
+
+    def warn(self, message: str | None = None, metadata: Metadata = None) -> Ending:
+        return Ending("warned", metadata=metadata or {}, message=message)
+
+    def fail(self, message: str | None = None, metadata: Metadata = None) -> Ending:
+        return Ending("failed", metadata=metadata or {}, message=message)
+
+
+class LoadedTable:
+    """A loader's or a source's table, as the run has it so far."""
+
+    def __init__(self, ask: Ask, kind: str, name: str) -> None:
+        self._ask, self._reference = ask, (kind, name)
+        self.destination: str = ask("relation", kind, name)
+
+    @property
+    def current_cursor_value(self) -> Any:
+        return self.max(None)
+
+    def max(self, column: str | None) -> Any:
+        """None if there is no table yet."""
+        found = self._ask("highest", *self._reference, column)
+        return None if found is None else found[0][0].as_py()
+
+
+class LoaderContext(_Skippable):
+    def __init__(self, about: Mapping[str, Any], ask: Ask) -> None:
+        super().__init__(about, ask)
+        self._own = LoadedTable(ask, "loader", about["name"])
+        self.destination, self.destination_database = self._own.destination, None
+        self.destination_schema, self.destination_name = about["destination"]
+        self.start_cursor_ts, self.start_cursor_int = _bound(about["start"])
+        self.end_cursor_ts, self.end_cursor_int = _bound(about["end"])
+
+    @property
+    def current_cursor_value(self) -> Any:
+        """The highest value of `cursor_column` in its table."""
+        return self._own.current_cursor_value
+
+    def loader(self, function: Function) -> LoadedTable:
+        return LoadedTable(self._ask, "loader", _name_of(function))
+
+    def source(self, name: str) -> LoadedTable:
+        return LoadedTable(self._ask, "source", name)
+
+
+def _bound(text: str | None) -> tuple[datetime | None, int | None]:
+    if text is None:
+        return None, None
+    return (None, int(text)) if text.lstrip("-").isdigit() else (datetime.fromisoformat(text), None)
+
+
+def _name_of(function: Function) -> str:
+    if not (declaration := declaration_of(function)):
+        raise ContextError(f"{function!r} is not a task, an asset or a loader.")
+    return declaration.name

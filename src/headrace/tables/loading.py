@@ -1,0 +1,152 @@
+"""A loader's rows, joined to its table. Rows that change nothing leave its version as it is."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from headrace.engine import types
+from headrace.engine.connection import Rows, no_rows, subquery
+from headrace.engine.session import Session
+from headrace.graph.actions import Load
+from headrace.graph.errors import DataError, listed
+from headrace.graph.names import fold, literal, quote
+from headrace.graph.schema import Column, Columns, Contract, by_name
+from headrace.graph.updates import Incremental
+from headrace.lake.objects import TableVersion
+from headrace.tables import writes
+from headrace.tables.casts import INTEGERS
+from headrace.tables.contracts import shape
+from headrace.tables.increments import Increment, Increments
+from headrace.tables.keys import column_list, named_columns
+from headrace.tables.schemas import aligned, evolved
+
+
+def load_rows(
+    session: Session, table: TableVersion | None, parts: Sequence[Rows], load: Load
+) -> TableVersion:
+    subject = load.table
+    if not parts and table and load.strategy not in (None, "table"):
+        return table
+    rows = _united(session, parts, load) if parts else _nothing(table, load)
+    if load.cursor_column:
+        named_columns(subject, rows.columns, [load.cursor_column], "cursor_column")
+    if load.strategy == "merge":
+        increments = Increments(session, Incremental("merge", load.unique_key), subject, ())
+        latest = _latest(rows, load)
+        return (
+            increments.apply(table, Increment(session.settled(latest.sql)))
+            if table
+            else increments.first(latest)
+        )
+    if load.strategy in (None, "table"):
+        is_same = (
+            table
+            and _types(table.columns) == _types(rows.columns)
+            and _same(session, session.scan(table).sql, rows.sql)
+        )
+        return table if table and is_same else writes.create(session, rows, subject)
+    if table and load.strategy == "delete_insert":
+        schema = evolved(table.schema, rows.columns, subject)
+        rows, is_evolved = aligned(rows, schema), schema != table.schema
+        span = _span(session, rows, load)
+        if not is_evolved and _same(
+            session, f"FROM ({session.scan(table).sql}) WHERE {span}", rows.sql
+        ):
+            return table
+        table = writes.remove(session, replace(table, schema=schema), span, subject)
+    return writes.append(session, table, rows, subject, ())
+
+
+def _nothing(table: TableVersion | None, load: Load) -> Rows:
+    declared = (
+        tuple(Column(f.name, f.type or types.NULL) for f in load.contract.fields)
+        if load.contract
+        else ()
+    )
+    if not (columns := table.columns if table else declared):
+        raise DataError("It gave no rows, so its table's columns are unknown. Declare them.")
+    return Rows(no_rows(columns), columns)
+
+
+def _united(session: Session, parts: Sequence[Rows], load: Load) -> Rows:
+    """Parts may differ in their columns, and in the width of numbers."""
+    parts = [_fitted(session, part, load) for part in parts]
+    kinds: dict[str, set[str]] = defaultdict(set)
+    for column in (
+        column for part in parts for column in part.columns if column.type != types.NULL
+    ):
+        kinds[fold(column.name)].add(column.type)
+    for name, found in kinds.items():
+        families = {"INTEGER" if kind in INTEGERS else kind.partition("(")[0] for kind in found}
+        if len(families) > 1 and families not in ({"INTEGER", "DOUBLE"}, {"INTEGER", "DECIMAL"}):
+            raise DataError(
+                f'Its values of "{name}" are of several types: {listed(sorted(found))}.'
+            )
+    selects = [subquery(part.sql) for part in parts]
+    while selects[1:]:  # In pairs, as DuckDB limits how deep a query may be.
+        selects = [
+            subquery(" UNION ALL BY NAME ".join(selects[i : i + 2]))
+            for i in range(0, len(selects), 2)
+        ]
+    rows = session.describe(f"FROM {selects[0]}") if parts[1:] else parts[0]
+    contract = load.contract and replace(load.contract, fills=True)
+    return shape(load.table.name, rows.columns, contract).of(rows.sql)
+
+
+def _fitted(session: Session, part: Rows, load: Load) -> Rows:
+    """Declared types are cast to, as from text, but no fraction is rounded to a whole number."""
+    given = by_name(part.columns)
+    fields = (
+        tuple(f for f in load.contract.fields if fold(f.name) in given) if load.contract else ()
+    )
+    for field in fields:
+        column = given[fold(field.name)]
+        if field.type in INTEGERS and column.type not in INTEGERS:
+            value = quote(column.name)
+            fraction = f"SELECT {value} FROM {subquery(part.sql)} "
+            fraction += f"WHERE TRY_CAST({value} AS DOUBLE) % 1 <> 0"
+            for (found,) in session.execute(f"{fraction} LIMIT 1"):
+                raise DataError(f'Column "{field.name}" is {field.type}, but it gave {found}.')
+    return shape(load.table.name, part.columns, Contract(fields, "keep", "any", ordered=False)).of(
+        part.sql
+    )
+
+
+def _latest(rows: Rows, load: Load) -> Rows:
+    """Of a key's rows, that with the highest cursor. Two that differ and tie are left to fail."""
+    key = column_list(named_columns(load.table, rows.columns, load.unique_key, "unique_key"))
+    order = f"ORDER BY {quote(load.cursor_column)} DESC NULLS LAST" if load.cursor_column else ""
+    latest = f"FROM {subquery(rows.sql)} QUALIFY rank() OVER (PARTITION BY {key} {order}) = 1"
+    return rows._replace(sql=f"SELECT DISTINCT * FROM ({latest}) ORDER BY {key}")
+
+
+def _span(session: Session, rows: Rows, load: Load) -> str:
+    """A predicate for the stretch of the cursor that the rows cover."""
+    [cursor] = named_columns(load.table, rows.columns, [load.cursor_column or ""], "cursor_column")
+    value = quote(cursor.name)
+    [(low, high, has_null)] = session.execute(
+        f"SELECT min({value})::VARCHAR, max({value})::VARCHAR, bool_or({value} IS NULL) "
+        f"FROM {subquery(rows.sql)}"
+    )
+    within = (
+        "false"
+        if low is None
+        else f"{value} BETWEEN {literal(low)}::{cursor.type} AND {literal(high)}::{cursor.type}"
+    )
+    return f"({within} OR {value} IS NULL)" if has_null else within
+
+
+def _same(session: Session, old: str, new: str) -> bool:
+    """Whether two SELECTs of the same columns hold the same rows. Digests rule out most pairs."""
+
+    def digest(sql: str) -> object:
+        return session.execute(f"SELECT count(*), sum(hash(*COLUMNS(*))) FROM {subquery(sql)}")
+
+    return digest(old) == digest(new) and not session.execute(
+        f"{subquery(old)} EXCEPT ALL {subquery(new)} LIMIT 1"
+    )
+
+
+def _types(columns: Columns) -> list[tuple[str, str]]:
+    return [(column.name, column.type) for column in columns]

@@ -1,0 +1,158 @@
+"""Describing and running tasks, assets, checks and loaders."""
+
+import inspect
+import json
+import os
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import asdict
+from datetime import date, time
+from decimal import Decimal
+from itertools import groupby, islice
+from pathlib import PurePath
+from typing import Any
+from uuid import UUID
+
+from headrace.sdk import contexts
+from headrace.sdk.actions import Declaration, Function, declaration_of
+from headrace.sdk.contexts import ContextError, Ending
+from headrace.sdk.references import SqlResourceRef
+from headrace.workers.child import values
+from headrace.workers.child.protocol import Answer, Request, TableArgument
+from headrace.workers.child.values import BadResult
+
+_CHUNK_ROWS = 100_000
+_CONTEXTS = {
+    "task": contexts.TaskContext,
+    "asset": contexts.AssetContext,
+    "check": contexts.CheckContext,
+    "loader": contexts.LoaderContext,
+}
+
+
+def describe(module: object, names: list[Any]) -> list[dict[str, Any]]:
+    """The nodes that some of a file's functions are, or make."""
+    return [
+        {
+            "function": name,
+            "line": inspect.unwrap(function).__code__.co_firstlineno
+            if function is getattr(module, name)
+            else None,
+            "kind": declared.kind,
+            "name": declared.name,
+            "depends_on": [_dependency(declared, each) for each in declared.depends_on],
+            "options": _as_json(declared.options, f"The options of {declared.name}"),
+        }
+        for name in names
+        for function, declared in _nodes(getattr(module, name))
+    ]
+
+
+def perform(defined: Function, request: Request, exchange: Callable[[list[Any]], Answer]) -> Any:
+    def ask(*question: Any) -> Any:
+        answer = exchange(list(question))
+        if "error" in answer:
+            raise ContextError(answer["error"])
+        if "table" not in answer:
+            return answer["value"]
+        table = values.read(TableArgument(path=answer["table"], date64=[]))
+        os.unlink(answer["table"])
+        return table
+
+    about = request["context"]
+    found = [pair for pair in _nodes(defined) if pair[1].name == about["name"]]
+    if not found:
+        raise BadResult(
+            "Its factory made other nodes this time. Make it give the same on every call."
+        )
+    function, declared = found[0]
+
+    def attempt() -> Ending:
+        result = function(_CONTEXTS[declared.kind](about, ask))
+        if isinstance(result, Ending):
+            return result
+        if declared.kind == "loader":
+            return Ending(payload=list(_written(result, request["output"])))
+        if inspect.iscoroutine(result) or inspect.isgenerator(result):
+            raise BadResult(
+                "It is async or yields, so its body never ran. Make it a plain function."
+            )
+        if declared.kind == "check":
+            return Ending("success" if values.verdict(result) else "failed")
+        return Ending(payload=result)
+
+    return _as_json(
+        asdict(declared.retry.call(attempt) if declared.retry else attempt()), "Its result"
+    )
+
+
+def _nodes(defined: Function) -> list[tuple[Function, Declaration]]:
+    declared = declaration_of(defined)
+    made = defined() if declared and declared.kind == "factory" else defined
+    found = []
+    for function in made if isinstance(made, list | tuple | set) else [made]:
+        if not (each := declaration_of(function)) or each.kind == "factory":
+            raise BadResult(
+                f"{defined.__name__} gives {function!r}, which is no task, asset, loader or check."
+            )
+        found.append((function, each))
+    return sorted(found, key=lambda pair: pair[1].name)
+
+
+def _dependency(of: Declaration, dependency: Any) -> tuple[str, str]:
+    if isinstance(dependency, SqlResourceRef):
+        return dependency.kind, dependency.name
+    if (declared := declaration_of(dependency)) and declared.kind != "factory":
+        return declared.kind, declared.name
+    name = getattr(dependency, "__name__", dependency)
+    raise BadResult(
+        f"{of.name} depends on {name!r}, which is not a task, an asset or a loader. For a table, "
+        f'write model("{name}") or source("{name}"), from headrace.refs.'
+    )
+
+
+def _written(result: Any, stem: str) -> Iterator[str]:
+    """A loader's rows as Arrow files, each written as soon as its rows have come."""
+    if result is None:
+        raise BadResult(
+            "It returned None. Headrace does not support loaders that write their own table: "
+            "return or yield the rows, or return ctx.skip(...)."
+        )
+    is_stream = isinstance(result, Iterator | list | tuple) and not hasattr(result, "schema")
+    for number, part in enumerate(_parts(result) if is_stream else [result]):
+        values.write(part, f"{stem}-{number}.arrow", [])
+        yield f"{stem}-{number}.arrow"
+
+
+def _parts(items: Any) -> Iterator[Any]:
+    """Dicts in lists, and batches of one schema as one stream."""
+    import pyarrow as pa
+
+    def kind(item: Any) -> Any:
+        return item.schema if isinstance(item, pa.RecordBatch) else isinstance(item, dict | Mapping)
+
+    for shared, run in groupby(items, kind):
+        if isinstance(shared, pa.Schema):
+            yield pa.RecordBatchReader.from_batches(shared, run)
+        elif shared:
+            while rows := list(islice(run, _CHUNK_ROWS)):
+                yield rows
+        else:
+            yield from (item for item in run if not isinstance(item, list) or item)
+
+
+def _as_json(value: Any, what: str) -> Any:
+    def spelled(odd: Any) -> Any:
+        if isinstance(odd, date | time):
+            return odd.isoformat()
+        if isinstance(odd, Decimal | PurePath | UUID):
+            return str(odd)
+        if isinstance(odd, set | frozenset):
+            return sorted(odd)
+        if type(odd).__module__ == "numpy":
+            return odd.tolist()
+        raise TypeError(f"it holds a {type(odd).__name__}")
+
+    try:
+        return json.loads(json.dumps(value, default=spelled, allow_nan=False))
+    except (TypeError, ValueError) as error:
+        raise BadResult(f"{what} cannot be kept as JSON: {error}.") from None
