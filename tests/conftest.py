@@ -12,6 +12,7 @@ from hypothesis import HealthCheck, settings
 import headrace
 from headrace.graph.results import Printed
 
+sys.setrecursionlimit(6000)  # Analysis raises it too, and Hypothesis warns if that is mid-test.
 settings.register_profile(
     "seeded",
     derandomize=True,

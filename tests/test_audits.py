@@ -106,3 +106,20 @@ def test_freshness_compares_each_source_with_its_policy(project):
     }
     assert "imported is at" in project.run("freshness", "--exclude", "dead").stdout
     assert not project.build().checks
+
+
+@pytest.mark.parametrize(
+    ("value", "listed", "status"),
+    [
+        ("1", "1.4, 2", "warned"),
+        ("1.27", "1.274", "warned"),
+        ("1.50", "1.5, other", "passed"),
+        ("'07'", "7", "warned"),
+        ("true", "true", "passed"),
+        ("DATE '2026-01-02'", "'2026-01-02'", "passed"),
+    ],
+)
+def test_accepted_values_are_not_rounded_to_the_columns_type(project, value, listed, status):
+    audit = f"accepted_values (values [{listed}], severity warn)"
+    project.write({"m.sql": f"MODEL (columns (kind (audits [{audit}]))); SELECT {value} AS kind"})
+    assert [check.status for check in project.build().checks] == [status]

@@ -157,3 +157,16 @@ def test_errors_after_and_in_a_macro_are_at_the_line_that_the_user_wrote(project
     assert first.startswith("models/a.sql:2")
     assert second.startswith("models/b.sql:2") and "macros/python/m.py:5" in second
     assert third.startswith("models/c.sql:3") and '"tall"' in third
+
+
+def test_a_function_cannot_hide_a_built_in_or_take_a_random_argument(project):
+    project.write(
+        {
+            "functions/sql/round.sql": NET,
+            "functions/sql/net.sql": NET,
+            "m.sql": "SELECT\nnet((random() * 9)::INT)",
+        }
+    )
+    hidden, drawn = project.problems()
+    assert 'DuckDB has a function "round"' in hidden
+    assert drawn.startswith("m.sql:2") and "another random()" in drawn

@@ -51,3 +51,8 @@ def test_lineage_is_a_tree_json_or_mermaid(shop):
 def test_an_unknown_name_gets_a_suggestion(shop):
     assert '"total"' in shop.run("lineage", "lines.totl", code=1).stderr
     assert '"lines"' in shop.run("lineage", "line", code=1).stderr
+
+
+def test_columns_that_cannot_be_followed_are_said_to_be_unknown(shop):
+    shop.write({"models/some.sql": "SELECT COLUMNS('price|id') FROM orders"})
+    assert "some" in shop.client.lineage("orders.price").unknown

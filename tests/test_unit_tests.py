@@ -151,6 +151,13 @@ def test_each_case_is_a_test_that_can_be_selected(shop):
         ("__ref__priced AS (SELECT 1 total), __expected__summed AS (SELECT 1 totl)", "totl"),
         ("__ref__priced AS (SELECT 1 total)", "checks nothing"),
         (
+            "__ref__priced AS (SELECT 1.279 total), __expected__summed AS (SELECT 1.28 total)",
+            "round 1.279",
+        ),
+        ("__expected__summed AS (SELECT 1), __expected__summed AS (SELECT 2)", "twice"),
+        ("__macro__nothing AS (SELECT '1')", 'no macro "nothing"'),
+        ("__assert__a AS (FROM __cte('priced', 'x'))", "not support __cte"),
+        (
             "__ref__summed AS (SELECT 1 total), __expected__summed AS (SELECT 1 total)",
             "mocks summed",
         ),
@@ -185,3 +192,55 @@ def test_a_scenario_runs_python_models_and_starts_from_existing_rows(shop):
     assert shop.rows("FROM latest") == [(1, "X")]
     [check] = shop.client.dag()["checks"]
     assert (check["fixture_refs"], check["expected_model_names"]) == (["raw"], ["latest"])
+
+
+def test_an_empty_fixture_has_its_tables_columns(shop):
+    unit(
+        shop,
+        "__source__raw AS (SELECT * FROM __empty_fixture()), __expected__priced AS (SELECT * FROM __empty_fixture())",
+    )
+    assert passed(shop.client.test())
+    shop.edit(
+        "tests/unit/t.sql", "raw AS (SELECT * FROM __empty_fixture())", "raw AS (SELECT 7 id)"
+    )
+    assert "id=7" in failure(shop)
+
+
+def test_a_model_that_a_test_runs_through_selects_it(shop):
+    unit(shop, "__source__raw AS (SELECT 1 price), __expected__summed AS (SELECT 3 total)")
+    assert "Test t failed" in shop.error(select="priced")
+
+
+def test_only_what_is_expected_of_a_disabled_model_is_left_out(shop):
+    shop.write({"models/off.sql": "MODEL (enabled false); SELECT 1 n"})
+    assert (
+        "left out"
+        in unit(shop, "__expected__off AS (SELECT 2 n)").client.test().problems[0].message
+    )
+    unit(
+        shop,
+        "__expected__off AS (SELECT 2 n), __ref__priced AS (SELECT 1 total), __expected__summed AS (SELECT 3 total)",
+    )
+    assert "Test t failed" in failure(shop)
+
+
+@pytest.mark.parametrize(
+    ("actual", "same", "other"),
+    [
+        ("[1, 2]", "[1,2]", "[1.4,2]"),
+        ("{a: 1.27}", "{a: 1.27}", "{a: 1.2749}"),
+        ("TIMESTAMP '2020-01-01 10:00'", "2020-01-01T10:00:00", "2020-01-01 10:00:00+05"),
+    ],
+)
+def test_expected_text_matches_only_the_very_value(project, actual, same, other):
+    project.write({"models/m.sql": f"SELECT {actual} AS v"})
+    assert passed(unit(project, f"__expected__m AS (SELECT '{same}' v)").client.test())
+    assert "Test t failed" in failure(unit(project, f"__expected__m AS (SELECT '{other}' v)"))
+
+
+@pytest.mark.parametrize(
+    ("path", "header"), [("tests/units/t.sql", "TEST"), ("audits/a.sql", "AUDIT")]
+)
+def test_a_misplaced_check_is_not_ignored(project, path, header):
+    [problem] = project.write({path: f"{header} (); SELECT 1"}).problems()
+    assert problem.startswith(f"{path}:1: Move this")

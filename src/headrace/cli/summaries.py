@@ -9,7 +9,9 @@ from headrace.client.tables import TableInfo
 from headrace.graph.errors import counted, listed
 from headrace.graph.results import RunResult
 
-_ACTIONS = ("loader:", "task:", "asset:")
+_KINDS = {
+    kind: f"{kind.title()}s" for kind in ("loader", "seed", "function", "model", "task", "asset")
+}
 
 
 def compile_summary(compiled: Compiled, written: str | None) -> str:
@@ -58,14 +60,9 @@ def run_problems(result: RunResult) -> Iterator[str]:
 def run_summary(result: RunResult) -> str:
     lines = [f"{short_name(key)}\n{rows_grid(rows)}\n" for key, rows in result.previews.items()]
     tallies = [
-        _tally("Models", (n.status for n in result.nodes if not n.id.startswith(_ACTIONS))),
-        _tally(
-            "Python nodes",
-            (
-                "ran" if n.status == "built" else n.status
-                for n in result.nodes
-                if n.id.startswith(_ACTIONS)
-            ),
+        *(
+            _tally(title, (n.status for n in result.nodes if n.id.startswith(f"{kind}:")))
+            for kind, title in _KINDS.items()
         ),
         _tally("Checks", (c.status for c in result.checks)),
     ]
@@ -83,7 +80,7 @@ def run_summary(result: RunResult) -> str:
         lines.append("Dry run: nothing was published.")
     elif result.published or result.dropped:
         lines += [f"Dropped {', '.join(result.dropped)}."] if result.dropped else []
-        tables = counted(len(result.published), "table")
+        tables = counted(sum(not name.endswith("()") for name in result.published), "table")
         lines.append(f"Published {tables} to {result.branch} as commit {result.commit[:12]}.")
     else:
         lines.append(f"{result.branch} is up to date, at commit {result.commit[:12]}.")

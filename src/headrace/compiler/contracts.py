@@ -16,7 +16,7 @@ from headrace.tables.contracts import shape
 from headrace.tables.filters import check_predicate
 from headrace.tables.keys import named_columns
 from headrace.tables.partitions import check_overwrite_filter, partition_values
-from headrace.tables.windows import check_cursor_type
+from headrace.tables.windows import cursor_column
 
 #: The types of parameter that an argument with each annotation can take.
 _ACCEPTS = {"str": ("str", "secret"), "int": ("int",), "float": ("float", "int"), "bool": ("bool",)}
@@ -68,8 +68,7 @@ def _check_incremental(node: Node, spec: Incremental, context: Context) -> None:
 
 def _check_cursor(cursor: Cursor, table: TableName, name: str, context: Context) -> None:
     if context.is_typed(table):
-        [column] = named_columns(label(table), context.schemas[table], [name], "cursor")
-        check_cursor_type(cursor, column, label(table))
+        cursor_column(cursor, label(table), context.schemas[table], name)
 
 
 def _check_function(reader: str, code: PythonCode, context: Context) -> None:

@@ -38,6 +38,10 @@ class Ctes:
             and (last := closing(code, head.end() - 1))
         ):
             name = sql.text[head.start(1) : head.end(1)].strip('"')
+            if any(fold(cte.name) == fold(name) for cte in self.all):
+                raise ProjectError(
+                    f'"{name}" is defined twice. Keep one.', place=sql.place(head.start(1))
+                )
             self.all.append(Cte(name, head.start(1), head.end() - 1, position := last + 1))
             if not (comma := re.compile(r"\s*,").match(code, position)):
                 break

@@ -25,6 +25,7 @@ def declare(_: Graph, context: Context) -> Graph:
             nodes[node.table] = _with_canonical_types(node, context)
         else:
             context.fail(duplicate(node.name, first.place, node.place), node.place)
+    _refuse_built_in_names([node for node in nodes.values() if node.routine], context)
     shared = Counter(fold(node.id) for node in nodes.values())
     for table, node in nodes.items():
         if shared[fold(node.id)] > 1:
@@ -37,6 +38,15 @@ def declare(_: Graph, context: Context) -> Graph:
         if not isinstance(check, Audit | Freshness) or not check.table or check.table in nodes
     ]
     return Graph(nodes, tuple(_with_ids([*checks, *_implied_audits(nodes, checks)], nodes)))
+
+
+def _refuse_built_in_names(functions: list[Node], context: Context) -> None:
+    """Every query of the namespace would call the project's function in place of DuckDB's."""
+    listing = "SELECT function_name FROM duckdb_functions() WHERE internal"
+    taken = set(context.session.execute(listing)) if functions else ()
+    for node in functions:
+        if (fold(node.name),) in taken:
+            context.fail(f'DuckDB has a function "{node.name}". Rename this file.', node.place)
 
 
 def _implied_audits(nodes: dict[TableName, Node], checks: list[Check]) -> Iterator[Audit]:

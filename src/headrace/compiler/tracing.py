@@ -160,7 +160,15 @@ def _from_sql(
     except (SqlglotError, RecursionError):
         unknown[node.name] = "its SQL is beyond what column lineage can read"
         return {}
-    if "*" in trees:
+    named = {fold(name) for name in trees}
+    if any(
+        t.is_function and (n := graph.nodes.get(t)) and n.routine and n.routine.is_table
+        for t in node.reads
+    ):
+        unknown[node.name] = "some come through a table function"
+    elif by_name(graph.bound.get(node.table, ())).keys() - named:
+        unknown[node.name] = "some have no name of their own in its SQL"
+    elif "*" in trees:
         unknown[node.name] = "the columns of its input are not known before it runs"
     return {
         fold(name): {

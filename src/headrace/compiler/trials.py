@@ -11,18 +11,20 @@ from headrace.compiler.ctes import Cte, Ctes
 from headrace.compiler.expand import Expander
 from headrace.compiler.order import layers
 from headrace.compiler.resolve import analyzed
+from headrace.engine.connection import no_rows
 from headrace.graph.checks import Audit, Check, Comparison, Test, TestMode, Trial
 from headrace.graph.code import PythonCode, SqlCode
 from headrace.graph.errors import Place, Problem, ProjectError, did_you_mean
 from headrace.graph.graph import Graph
 from headrace.graph.names import TableName, fold
 from headrace.graph.nodes import Node, Writing, label
-from headrace.graph.schema import Contract, Field
-from headrace.graph.sqltext import masked
+from headrace.graph.schema import Column, Contract, Field
+from headrace.graph.sqltext import SqlText, masked
 
 _RESULT = re.compile(r"__(macro|udf|table_fn)_(actual|expected)__")
 _NAMED = re.compile(r"__(ref|source|seed|table_fn|macro|expected|assert|existing)__(.+)")
 _EMPTY = re.compile(r"\b__empty_fixture\s*\(\s*\)")
+_CTE = re.compile(r"\b__cte\s*\(")
 _OWN = "__test"
 
 
@@ -55,16 +57,18 @@ class _Builder:
 
     def build(self) -> Test | None:
         test = self._test
-        if self._context.project.disabled.intersection(
-            re.findall(r"__expected__(\w+)", fold(test.code.text.text))
-        ):
-            return None
         if not (code := self._expander.expanded(test.code, {})):
             raise ProjectError()
-        empties = _EMPTY.finditer(masked(code.text.text))
-        sql = code.text.edited((*m.span(), "(SELECT NULL AS __empty WHERE false)") for m in empties)
+        sql = code.text
+        if use := _CTE.search(masked(sql.text)):
+            message = "Headrace does not support __cte. Make that part a model, and test the model."
+            raise ProjectError(message, place=sql.place(use.start()))
         ctes = Ctes(sql)
-        for cte in ctes.all:
+        if not (parts := self._enabled(ctes)):
+            message = f"Test {test.name} is left out, as it expects only disabled models."
+            self._context.problems.append(Problem(message, test.place, "warning"))
+            return None
+        for cte in parts:
             try:
                 self._add(ctes, cte, sql.place(cte.start))
             except ProjectError as error:
@@ -91,21 +95,66 @@ class _Builder:
             borrowed,
             tuple(subjects),
             tuple(self._mocked),
+            tuple(t for t in (*nodes, *borrowed) if t not in self._fixtures),
         )
         return replace(test, mode=mode if test.kind == "sql_test" else None, trial=trial)
+
+    def _enabled(self, ctes: Ctes) -> list[Cte]:
+        """Its parts, less what it expects of disabled models. Empty if it expects nothing else."""
+        expected = {
+            cte: fold(named[2])
+            for cte in ctes.all
+            if (named := _NAMED.fullmatch(cte.name)) and named[1] == "expected"
+        }
+        off = [cte for cte, name in expected.items() if name in self._context.project.disabled]
+        return (
+            [] if off and len(off) == len(expected) else [cte for cte in ctes.all if cte not in off]
+        )
+
+    def _with_empties(self, sql: SqlText, named: re.Match[str] | None) -> SqlText:
+        """`__empty_fixture()` has the columns of the table that its part is about."""
+        if not (uses := list(_EMPTY.finditer(masked(sql.text)))):
+            return sql
+        role = named[1] if named else ""
+        call = role if role in ("source", "seed", "table_fn") else "ref"
+        table = self._mocked_table(call, named[2]) if named and role != "assert" else None
+        if not (columns := self._known_columns(table)[0] if table else []):
+            raise ProjectError(
+                "__empty_fixture() needs a table whose columns are known or declared."
+            )
+        empty = no_rows(tuple(Column(name, kind or "INTEGER") for name, kind in columns))
+        return sql.edited((*use.span(), f"({empty})") for use in uses)
+
+    def _known_columns(self, table: TableName) -> tuple[list[tuple[str, str | None]], bool]:
+        """Names and types, and whether those are all."""
+        if columns := self._context.schemas.get(table):
+            return [(column.name, column.type or None) for column in columns], True
+        real = self._graph.nodes.get(table)
+        return [
+            (f.name, f.type) for f in (real.contract.fields if real and real.contract else ())
+        ], False
 
     def _add(self, ctes: Ctes, cte: Cte, place: Place) -> None:
         result, named = _RESULT.fullmatch(fold(cte.name)), _NAMED.fullmatch(cte.name)
         if not result and not named:
             if cte.name.startswith("__"):
-                known = ("__ref__", "__source__", "__seed__", "__expected__", "__assert__")
-                hint = did_you_mean("__".join(cte.name.split("__")[:2]) + "__", known)
+                known = ("ref", "source", "seed", "expected", "existing", "assert")
+                hint = did_you_mean(cte.name.split("__")[1], known)
                 raise ProjectError(f'"{cte.name}" is no kind of fixture or check.{hint}')
             return
         if named and named[1] == "macro":
+            names = {name.partition(".")[2] for name in self._context.project.macros.names()}
+            if fold(named[2]) not in map(fold, names):
+                raise ProjectError(
+                    f'There is no macro "{named[2]}".{did_you_mean(named[2], names)}'
+                )
             self._macros[fold(named[2])] = self._macro_text(ctes.body(cte))
             return
-        if not (code := analyzed(SqlCode(ctes.query(cte)), None, self._context)):
+        if not (
+            code := analyzed(
+                SqlCode(self._with_empties(ctes.query(cte), named)), None, self._context
+            )
+        ):
             raise ProjectError()
         own = Node("model", cte.name, TableName(_OWN, cte.name), place, code)
         if result:
@@ -156,15 +205,9 @@ class _Builder:
 
     def _stand_in(self, table: TableName, own: Node) -> Node:
         """A fixture with the real table's types, and NULL in the columns that it leaves out."""
-        real, columns = self._graph.nodes.get(table), self._context.schemas.get(table)
-        declared = real.contract.fields if real and real.contract else ()
-        typed = (
-            [(c.name, c.type or None) for c in columns]
-            if columns
-            else [(f.name, f.type) for f in declared]
-        )
+        typed, is_whole = self._known_columns(table)
         fields = tuple(Field(name, own.place, kind) for name, kind in typed)
-        contract = Contract(fields, "refuse" if columns else "keep", "any", fills=True)
+        contract = Contract(fields, "refuse" if is_whole else "keep", "unrounded", fills=True)
         return replace(own, table=table, contract=contract if fields else None)
 
     def _compare(self, subject: str, actual: TableName, expected: Node) -> None:
@@ -233,11 +276,11 @@ class _Builder:
                 for u in unset
                 if u.name in declared
             ]
-        if not self._macros or not isinstance(node.code, SqlCode) or node.routine:
+        if not self._macros or not isinstance(node.code, SqlCode):
             return node
         written = next(each.code for each in project.nodes if each.table == node.table)
         assert isinstance(written, SqlCode)
         code = self._expander.expanded(written, self._macros)
         if not (code := code and analyzed(code, None, self._context)):
             raise ProjectError()
-        return replace(node, code=code)
+        return replace(node, code=replace(code, query=replace(code.compiled, routine=node.routine)))

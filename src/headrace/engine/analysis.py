@@ -15,7 +15,7 @@ from headrace.engine.errors import QueryError, from_report
 from headrace.engine.pivots import as_unpivots
 from headrace.graph.code import FileRead, Query
 from headrace.graph.names import TableName, fold
-from headrace.graph.sqltext import masked, spans
+from headrace.graph.sqltext import closing, masked, spans
 
 Tree = dict[str, Any]
 
@@ -24,6 +24,7 @@ _CALLED = re.compile(r'"(?:function_name":|column_names":\[)"([^"]*)')
 _CALL = re.compile(r'"function_name":("(?:[^"\\]|\\.)*")(?:,"schema":("(?:[^"\\]|\\.)*"))?')
 _NOTABLE = {*functions.VOLATILE, *functions.CLOCK_KEYWORDS, "age"}
 #: DuckDB allows expressions 1,000 deep, and each level is three or four of JSON.
+_RANDOM_CALL = re.compile(rf"\b({'|'.join(functions.RANDOM)})\s*\(", re.IGNORECASE)
 _TREE_DEPTH = 6000
 _NOT_A_SELECT = "Only a SELECT is allowed here."
 
@@ -84,6 +85,23 @@ def _find_calls(analysis: Analysis, tree: str, is_function: Callable[[TableName]
             analysis, msgspec.json.decode(name), schema and msgspec.json.decode(schema), is_function
         ):
             analysis.reads[called] = max(fold(analysis.sql).find(fold(called.name[:-2])), 0)
+            _refuse_random_arguments(analysis.sql, called.name[:-2])
+
+
+def _refuse_random_arguments(sql: str, name: str) -> None:
+    """DuckDB evaluates an argument anew at each of its uses in the function's body."""
+    code = masked(sql)
+    for call in re.finditer(rf'\b{re.escape(name)}"?\s*\(', sql, re.IGNORECASE):
+        start = call.end() - 1
+        if code[start] == "(" and (
+            drawn := _RANDOM_CALL.search(code, start, closing(code, start) or start)
+        ):
+            raise QueryError(
+                f"{name} would get another {drawn[1]}() each time that it uses its argument. "
+                "Select the value in a subquery, and pass that column.",
+                sql,
+                drawn.start(),
+            )
 
 
 def _own_function(

@@ -73,6 +73,11 @@ def from_report(message: str, report: Mapping[str, Any], statement: str) -> Quer
     if _MISSING_FILE in message:
         message += ". Check the path, which counts from the project's folder."
     message = message.replace("Macro ", "Function ").replace("Candidate macros:", "It is")
+    message = re.sub(
+        r"(?s) It is.*|\nIt is.*", lambda m: m[0].replace("HUGEINT", "an integer"), message
+    )
+    if clash := re.search(r"Conflicting column names for column (\S+)!", message):
+        message = f"The argument {clash[1]} is named like a column. Rename the argument."
     return QueryError(" ".join(message.split()), statement, offset)
 
 

@@ -9,7 +9,7 @@ _CLOCK = (
     *("current_date", "current_localtime", "current_localtimestamp"),
     *("pg_conf_load_time", "pg_postmaster_start_time"),
 )
-_RANDOM = ("random", "setseed", "uuid", "uuidv4", "uuidv7", "gen_random_uuid")
+RANDOM = ("random", "setseed", "uuid", "uuidv4", "uuidv7", "gen_random_uuid")
 _SESSION = (
     *("current_connection_id", "current_query", "current_query_id", "current_setting"),
     *("current_transaction_id", "txid_current", "getenv", "getvariable", "stats", "vector_type"),
@@ -19,7 +19,7 @@ _SESSION = (
 #: What each function's result may depend on.
 VOLATILE = {
     **dict.fromkeys(_CLOCK, "the clock"),
-    **dict.fromkeys(_RANDOM, "randomness"),
+    **dict.fromkeys(RANDOM, "randomness"),
     **dict.fromkeys(_SESSION, "the session"),
 }
 #: These parse as column names.

@@ -119,9 +119,12 @@ class Definitions:
                 routine, pa.table(columns, names=[f"c{i}" for i in range(len(columns))])
             )
             is_fraction = pa.types.is_floating(result.type) or pa.types.is_decimal(result.type)
-            return (
-                result.cast(pa.int64()) if is_whole and is_fraction else result
-            )  # DuckDB would round.
+            try:  # DuckDB would round.
+                return result.cast(pa.int64()) if is_whole and is_fraction else result
+            except pa.ArrowInvalid as error:
+                assert routine.python
+                where = f"{routine.python.place}: {routine.python.function}"
+                raise ValueError(f"{where} must return whole numbers. {error}") from None
 
         # The first argument gives a batch its length if the function has none of its own.
         kinds = ["BOOLEAN", *(argument.type for argument in routine.arguments)]

@@ -94,6 +94,8 @@ class Trial(Struct, frozen=True):
     #: The nodes that it is about.
     subjects: tuple[TableName, ...] = ()
     fixtures: tuple[str, ...] = ()
+    #: Every real table on its way. Selecting one selects the test.
+    covers: tuple[TableName, ...] = ()
 
 
 class Test(Struct, frozen=True):

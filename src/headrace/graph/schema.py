@@ -69,7 +69,7 @@ class Contract(Struct, frozen=True):
     #: What becomes of a column that is not declared.
     others: Literal["keep", "drop", "refuse"]
     #: Which casts may give a column its declared type.
-    casts: Literal["none", "lossless", "any"] = "lossless"
+    casts: Literal["none", "lossless", "unrounded", "any"] = "lossless"
     #: Whether the columns come out in the declared order.
     ordered: bool = True
     #: Whether a declared column that is not there is NULL, and no error.

@@ -71,7 +71,7 @@ def gather(
         if (
             isinstance(test, Test)
             and test.kind == "sql_test"
-            and (everything or involved.intersection(test.trial.subjects))
+            and (everything or involved.intersection(test.trial.covers))
         ):
             checks.append(test)
     for action in actions:  # So that what it lacks is said before anything runs.

@@ -47,10 +47,14 @@ def select_tests(graph: Graph, include: Sequence[str], exclude: Sequence[str]) -
             if not found:
                 raise
             return found
-        return found | {test.id for test in tests if tables.intersection(test.trial.subjects)}
+        return found | {test.id for test in tests if tables.intersection(test.trial.covers)}
 
     wanted, unwanted = (
-        {key for word in " ".join(words).split() for key in matched(word)}
+        {
+            key
+            for word in " ".join(words).split()
+            for key in set.intersection(*map(matched, word.split(",")))
+        }
         for words in (include, exclude)
     )
     return [
@@ -125,6 +129,8 @@ class _Selector:
         kind, _, pattern = (
             word.partition(":") if ":" in word else ("path" if "/" in word else "", "", word)
         )
+        if kind == "test":
+            raise ProjectError("Only `headrace test` takes test: selectors. Name the test's model.")
         if kind and kind not in _KINDS:
             raise ProjectError(
                 f'"{kind}:" is not a selector. Use a name, or one of {", ".join(_KINDS)}.'

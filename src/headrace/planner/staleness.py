@@ -11,7 +11,8 @@ from headrace.planner.selection import upstream_of
 
 def stale_inputs(plan: Plan, lake: Lake | None, snapshot: Snapshot | None) -> list[Problem]:
     project, graph = plan.project, plan.graph
-    if not (unselected := plan.standing.keys() & graph.nodes):
+    read = {table for step in plan.steps.values() for table in step.node.reads}
+    if not (unselected := read & plan.standing.keys() & graph.nodes.keys()):
         return []
     try:
         scope = gather(graph, snapshot, project.config, upstream_of(graph, unselected))

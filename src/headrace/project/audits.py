@@ -18,7 +18,13 @@ from headrace.project.variables import spelling
 
 _NATIVE = ("not_null", "unique")
 _BUILT_IN = {
-    "accepted_values": "FROM @relation WHERE @column NOT IN (@'values')",
+    "accepted_values": (  # A value that the column's type would change matches nothing.
+        "FROM @relation WHERE @column IS NOT NULL AND @column NOT IN (SELECT typed FROM ("
+        "SELECT written, TRY(cast_to_type(written, kind)) AS typed FROM unnest([@'values']) "
+        "listed(written), (SELECT (SELECT @column FROM @relation LIMIT 0) AS kind)) "
+        "WHERE typed IS NOT NULL AND coalesce("
+        "TRY_CAST(typed::VARCHAR AS DOUBLE) = TRY_CAST(written AS DOUBLE), true))"
+    ),
     "relationships": (
         "FROM @relation child WHERE child.@column IS NOT NULL "
         'AND NOT EXISTS (FROM @to parent WHERE parent."@field" = child.@column)'
@@ -44,6 +50,8 @@ class Subject(NamedTuple):
 
 def read_audit_file(reading: Reading, path: str, scope: Scope) -> list[Audit]:
     """A singular audit is returned. A generic one is kept for the nodes that name it."""
+    if scope.rest[0] not in ("generic", "singular"):
+        raise ProjectError("Move this audit into a folder named generic or singular.")
     header, sql = reading.headed(path, "AUDIT")
     name = header.take("name", str) or PurePosixPath(path).stem
     audits = []

@@ -1,16 +1,19 @@
 """Which files belong to a project, and as what."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
 from headrace.graph.errors import Place, Problem
+from headrace.graph.sqltext import masked
 from headrace.project.config import Config
 from headrace.project.includes import included_files
 from headrace.project.scopes import scope_of
 
 _SQL, _PYTHON, _YAML = (".sql", ".SQL"), (".py",), (".yml", ".yaml")
+_TEST_HEADER = re.compile(r"\s*(TEST|SCENARIO)\s*\(", re.IGNORECASE)
 ACTION_FOLDERS = ("python", "tasks", "assets", "checks", "loaders")
 #: The files that count in each folder, or in a folder's own `_macros` and `_audits`.
 _ROLES = {
@@ -51,6 +54,10 @@ def discover(config: Config, problems: list[Problem]) -> dict[str, list[str]]:
             role = scope.role if scope else folder
             if _counts(path, role):
                 found[role].append(path)
+            elif role == "tests" and path.endswith(_SQL) and _is_test(root / path):
+                problems.append(
+                    Problem("Move this into tests/unit/ or tests/scenarios/.", Place(path))
+                )
             elif role == "models" and path.endswith(_YAML):
                 refused[f"YAML under models/ ({path}). Use the model's header"] = path
             elif (
@@ -69,6 +76,11 @@ def discover(config: Config, problems: list[Problem]) -> dict[str, list[str]]:
 def _counts(path: str, role: str) -> bool:
     is_placed = role != "tests" or path.startswith(("tests/unit/", "tests/scenarios/"))
     return is_placed and path.endswith(_ROLES.get(role, ()))
+
+
+def _is_test(file: Path) -> bool:
+    """Other SQL under `tests/` may serve the project's own pytest suite."""
+    return bool(_TEST_HEADER.match(masked(file.read_text("utf-8-sig", errors="replace"))))
 
 
 def _is_own_code(config: Config, path: str, role: str) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from msgspec.structs import replace
 
 from headrace.engine.analysis import analyze
+from headrace.engine.functions import OPAQUE
 from headrace.engine.session import Session
 from headrace.graph.actions import Action, Load
 from headrace.graph.code import Query
@@ -23,7 +24,7 @@ Tables = Callable[[TableName], TableVersion | ArrowTable | None]
 
 #: Where bare names are looked up, so that none finds a table.
 _NOWHERE = "__bare"
-_INDIRECT = re.compile(r"\bquery(_table)?\s*\(", re.IGNORECASE)
+_INDIRECT = re.compile(rf"\b(query_table|{'|'.join(OPAQUE)})\s*\(", re.IGNORECASE)
 
 
 class Relations:

@@ -70,6 +70,19 @@ def always_fits(found: str, wanted: str) -> bool:
     return found in (wanted, NULL) or wanted == "VARCHAR"
 
 
+def unrounded(column: Column, wanted: str) -> str:
+    """Any cast, as from text, unless it rounds a number by more than a double's own error."""
+    value = quote(column.name)
+    cast = f"CAST({value} AS {wanted})"
+    if column.type in INTEGERS or not (wanted in INTEGERS or wanted.startswith("DECIMAL")):
+        return cast
+    given = f"TRY_CAST({value} AS DOUBLE)"
+    opening = literal(f'Column "{column.name}" is {spelled(wanted)}, which would round ')
+    failure = f"error({opening} || {value}::VARCHAR || '.')"
+    is_rounded = f"abs({cast}::DOUBLE - {given}) > abs({given}) * 1e-14"
+    return f"CASE WHEN {is_rounded} THEN {failure} ELSE {cast} END"
+
+
 def lossless(column: Column, wanted: str) -> str:
     """An expression that gives a column a castable type, and fails on a value it would change."""
     value = quote(column.name)

@@ -85,12 +85,17 @@ def _expected_text(own: Column, other: Column) -> str:
         return f"{value}::VARCHAR"
     cast = f"TRY_CAST({value} AS {own.type})"
     same = f"TRY_CAST({cast} AS {other.type}) = {value}"
-    if other.type == "VARCHAR":
-        same = (
-            f"TRY_CAST({value} AS TIMESTAMP) = {cast}"
-            if own.type == "DATE"
-            else f"{cast} IS NOT NULL"
-        )
+    if other.type == "VARCHAR" and types.parse(own.type).children:  # A cast may round within it.
+        same = f"translate({cast}::VARCHAR, $$ '$$, '') = translate({value}, $$ '$$, '')"
+    elif other.type == "VARCHAR" and own.type in (
+        "DATE",
+        "TIMESTAMP",
+        "TIMESTAMP_S",
+        "TIMESTAMP_MS",
+    ):
+        same = f"TRY_CAST({value} AS TIMESTAMPTZ) = {cast}::TIMESTAMP::TIMESTAMPTZ"
+    elif other.type == "VARCHAR":
+        same = f"{cast} IS NOT NULL"
     return f"if({same}, {cast}::VARCHAR, {value}::VARCHAR)"
 
 

@@ -8,7 +8,7 @@ from headrace.engine.types import NULL
 from headrace.graph.errors import DataError, Problem
 from headrace.graph.names import fold, literal, quote
 from headrace.graph.schema import Column, Columns, Contract, Field, by_name, no_such_column
-from headrace.tables.casts import always_fits, is_castable, lossless, spelled
+from headrace.tables.casts import always_fits, is_castable, lossless, spelled, unrounded
 
 
 class Shape(NamedTuple):
@@ -47,11 +47,12 @@ def shape(
         value = quote(column.name) if key not in lacked_keys else "NULL"
         if column.type and wanted != column.type:
             risky = risky or not always_fits(column.type, wanted)
-            value = (
-                f"CAST({value} AS {wanted})"
-                if contract.casts == "any"
-                else lossless(column, wanted)
-            )
+            if contract.casts == "unrounded" and key not in lacked_keys:
+                value = unrounded(column, wanted)
+            elif contract.casts in ("unrounded", "any"):
+                value = f"CAST({value} AS {wanted})"
+            else:
+                value = lossless(column, wanted)
         if refuse_nulls and field and field.nullable is False:
             message = f'Column "{name}" of {subject} holds NULL, but is declared nullable=False.'
             value = f"coalesce({value}, error({literal(message)}))"
@@ -89,6 +90,6 @@ def _mismatches(subject: str, columns: Sequence[Column], contract: Contract) -> 
 
 
 def _admits(contract: Contract, field: Field, column: Column) -> bool:
-    if not field.type or column.type in ("", field.type) or contract.casts == "any":
+    if not field.type or column.type in ("", field.type) or contract.casts in ("unrounded", "any"):
         return True
     return contract.casts == "lossless" and is_castable(column.type, field.type)

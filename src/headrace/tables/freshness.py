@@ -40,9 +40,9 @@ def age_of(
             limit
             and connection.execute(f"SELECT ?::TIMESTAMPTZ < now() - {limit}", found[0][0])[0][0]
         ):
-            [(span,)] = connection.execute(f"SELECT ({limit})::VARCHAR")
+            span = limit.removeprefix("INTERVAL ").strip("'")
             return (
                 "failed" if limit == check.error_after else "warned",
-                f"{said}, which is over {span} ago.",
+                f"{said}, which is past its {span} limit.",
             )
     return "passed", f"{said}."

@@ -71,7 +71,7 @@ def _nothing(table: TableVersion | None, load: Load) -> Rows:
 
 def _united(session: Session, parts: Sequence[Rows], load: Load) -> Rows:
     """Parts may differ in their columns, and in the width of numbers."""
-    parts = [_fitted(session, part, load) for part in parts]
+    parts = [_fitted(part, load) for part in parts]
     kinds: dict[str, set[str]] = defaultdict(set)
     for column in (
         column for part in parts for column in part.columns if column.type != types.NULL
@@ -94,23 +94,15 @@ def _united(session: Session, parts: Sequence[Rows], load: Load) -> Rows:
     return shape(load.table.name, rows.columns, contract).of(rows.sql)
 
 
-def _fitted(session: Session, part: Rows, load: Load) -> Rows:
-    """Declared types are cast to, as from text, but no fraction is rounded to a whole number."""
+def _fitted(part: Rows, load: Load) -> Rows:
+    """Declared types are cast to, as from text, but no number is rounded."""
     given = by_name(part.columns)
     fields = (
         tuple(f for f in load.contract.fields if fold(f.name) in given) if load.contract else ()
     )
-    for field in fields:
-        column = given[fold(field.name)]
-        if field.type in INTEGERS and column.type not in INTEGERS:
-            value = quote(column.name)
-            fraction = f"SELECT {value} FROM {subquery(part.sql)} "
-            fraction += f"WHERE TRY_CAST({value} AS DOUBLE) % 1 <> 0"
-            for (found,) in session.execute(f"{fraction} LIMIT 1"):
-                raise DataError(f'Column "{field.name}" is {field.type}, but it gave {found}.')
-    return shape(load.table.name, part.columns, Contract(fields, "keep", "any", ordered=False)).of(
-        part.sql
-    )
+    return shape(
+        load.table.name, part.columns, Contract(fields, "keep", "unrounded", ordered=False)
+    ).of(part.sql)
 
 
 def _latest(rows: Rows, load: Load) -> Rows:
