@@ -12,7 +12,7 @@ FILE = re.compile(r"^```\w+\n(?:--|#) ([\w/]+\.\w+)\n(.*?)^```", re.MULTILINE | 
 
 
 def example(name, tmp_path):
-    ignore = shutil.ignore_patterns(".headrace")
+    ignore = shutil.ignore_patterns(".headrace", "target")
     return Project(shutil.copytree(REPOSITORY / "examples" / name, tmp_path / "p", ignore=ignore))
 
 
@@ -28,14 +28,18 @@ def test_bike_hire(tmp_path):
 
 def test_ferries(tmp_path):
     project = example("ferries", tmp_path)
-    for command in ("test", "build", "audit"):
+    for command in ("test", "build", "audit", "check"):
         assert {check["status"] for check in project.json(command)["checks"]} == {"passed"}
-    assert project.built() == []
+    tip = project.tip()
+    assert project.built() == ["league_file", "winds"] and project.tip() == tip
+    assert (project.root / "target/dev/route_league.csv").read_text().startswith('"route",')
 
     # A third week arrives in dev, and prod builds all three at once.
     project.run("build", "--vars", '{"as_of": "2026-06-22"}')
     project.run("build", "--target", "prod")
-    for table in ("boardings", "departures", "gate_hours", "fare_history", "route_records"):
+    assert project.rows("SELECT count(*) FROM winds") == [(21,)]
+    facts = ("boardings", "departures", "gate_hours")
+    for table in (*facts, "fare_history", "route_records", "windy_days"):
         dev, prod = (project.rows(f"FROM {each}.{table} ORDER BY ALL") for each in ("dev", "prod"))
         assert dev == prod
     latest = "SELECT booking_id, status, changed_at FROM {} ORDER BY ALL"
@@ -52,7 +56,16 @@ def test_ferries(tmp_path):
 
 @pytest.mark.parametrize(
     "page",
-    ["sql-models", "python-models", "writing", "parameters", "incremental", "functions", "testing"],
+    [
+        "sql-models",
+        "python-models",
+        "python-nodes",
+        "writing",
+        "parameters",
+        "incremental",
+        "functions",
+        "testing",
+    ],
 )
 def test_the_files_on_a_page_build_in_the_starter_project(folder, page):
     """A code block whose first line is a path is a file."""
