@@ -196,6 +196,17 @@ def test_only_a_hard_skip_holds_back_a_sources_readers(project, mode, status):
     }
 
 
+@pytest.mark.parametrize("word", ["return", "yield"])
+def test_a_generator_that_skips_leaves_its_table_alone(project, word):
+    feed(managed(project), (1,)).build()
+    project.edit(
+        "loaders/raw.py",
+        "    yield from",
+        f"    yield {{'id': 5}}\n    {word} ctx.skip('closed')\n    yield from",
+    )
+    assert not project.built() and project.rows("FROM raw") == [(1,)]
+
+
 def test_a_loader_does_not_write_over_an_imported_table(project):
     project.load("raw", "id\n9\n")
     assert "--adopt raw" in feed(managed(project), (1,)).error()
@@ -222,3 +233,67 @@ def test_a_loader_does_not_write_over_an_imported_table(project):
 )
 def test_a_broken_loader_names_the_cause_and_publishes_nothing(project, options, code, said):
     assert said in managed(project, options, IMPORTS + code).error()
+
+
+def test_a_source_is_audited_however_its_loader_was_selected(project):
+    feed(managed(project, "columns: [{name: id, audits: [not_null]}]"), (1,), (None,))
+    assert "is NULL in 1 row" in project.error(select="loader:raw")
+
+
+def test_a_merge_keeps_the_later_version_and_replaces_rows_whole(project):
+    feed(
+        managed(project, "write_strategy: merge, cursor_column: day, unique_key: id"),
+        (1, 5, "new"),
+        (2, 1, "a"),
+    ).build()
+    feed(project, (1, 2), (2, 2)).build()
+    assert project.rows("FROM m ORDER BY id") == [(1, 5, "new"), (2, 2, None)]
+
+
+def test_a_column_widens_to_its_first_fraction_and_to_a_declared_type(project):
+    feed(managed(project, "write_strategy: append"), (10, 1)).build()
+    feed(
+        managed(project, "write_strategy: append, columns: [{name: day, type: VARCHAR}]"),
+        (9.5, "x"),
+    ).build()
+    assert project.rows("FROM raw ORDER BY id") == [(9.5, "x"), (10.0, "1")]
+
+
+def test_declared_text_json_and_times_keep_their_values(project):
+    managed(
+        project,
+        "columns: [{name: id, type: VARCHAR}, {name: day, type: TIMESTAMP}, {name: v, type: JSON}]",
+    )
+    feed(
+        project, (1, "2026-01-01T12:00:00+05:00", {"a": 1}), (2.5, "2026-01-02", {"b": "x"})
+    ).build()
+    assert project.text("FROM raw") == [
+        ("1", "2026-01-01 07:00:00", '{"a": 1}'),
+        ("2.5", "2026-01-02 00:00:00", '{"b": "x"}'),
+    ]
+
+
+def test_a_dict_that_is_yielded_again_gives_each_of_its_states(project):
+    code = "@loader\ndef raw(ctx):\n    row = {}\n    for row['id'] in range(3):\n        yield row"
+    managed(project, code=IMPORTS + code).build()
+    assert project.rows("FROM m") == [(0,), (1,), (2,)]
+
+
+def test_a_hard_skip_holds_back_exports_and_nothing_unrelated(project):
+    code = "@loader\ndef raw(ctx): return ctx.skip(mode='hard')\n@task(depends_on=model('m'))\ndef out(ctx): pass"
+    assert managed(project, code=IMPORTS + code).write(
+        {"models/other.sql": "SELECT 1 n"}
+    ).built() == ["other"]
+
+
+def test_a_check_on_what_a_loader_needs_stops_the_commit(project):
+    code = """
+from headrace.checks import check
+@task
+def fetch(ctx): pass
+@check(depends_on=fetch)
+def sound(ctx): return False
+@loader(depends_on=fetch)
+def raw(ctx): return [{"id": 1}]
+"""
+    assert "sound did not pass" in managed(project, code=IMPORTS + code).error()

@@ -120,3 +120,16 @@ def test_history_is_discarded_only_as_the_policy_allows(project):
 )
 def test_rows_that_have_no_place_in_history_are_refused(project, sql, message):
     assert message in snapshot(project, BY_TIME).write({"raw.sql": sql}).error()
+
+
+@pytest.mark.parametrize(
+    "header",
+    ["materialized table", "materialized incremental, incremental_strategy merge, unique_key [id]"],
+)
+def test_an_edit_alone_does_not_discard_a_snapshots_history(project, header):
+    options = "materialized snapshot, unique_key [id], snapshot_strategy check, check_columns [v]"
+    project.write({"s.sql": f"MODEL ({options}); SELECT 1 id, 1 v"}).build()
+    project.edit("s.sql", options, header)
+    assert "holds a snapshot's history" in project.error()
+    project.build(full_refresh=True, allow_snapshot_full_refresh=True)
+    assert project.rows("FROM s") == [(1, 1)]

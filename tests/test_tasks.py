@@ -226,3 +226,15 @@ def test_checks_follow_their_assets_and_can_run_alone(shop):
 def test_a_script_beside_the_nodes_is_never_run(shop):
     shop.nodes(EXPORT).write({"python/script.py": "import headrace\nraise SystemExit('ran')"})
     assert "export" in shop.built()
+
+
+def test_what_a_task_reads_through_a_view_is_audited_first(shop):
+    shop.load("raw", "id,n\n1,1\n")
+    shop.write(
+        {
+            "models/fact_orders.sql": "MODEL (materialized view, columns (n (audits [not_null]))); FROM raw"
+        }
+    )
+    shop.nodes(EXPORT).build()
+    shop.load("raw", "id,n\n2,\n", mode="append")
+    assert statuses(shop.failure(select="export"))["export"] == "skipped"

@@ -98,15 +98,7 @@ class Runs(Workspace):
         loaded: Snapshot,
         blocked: Sequence[Action],
     ) -> "Plan":
-        exclude = [*_listed(request.exclude), *(f"{action.id}+" for action in blocked)]
-        return self._planned(
-            project,
-            lake,
-            loaded,
-            replace(request, exclude=exclude, load=False),
-            prepare=False,
-            is_first=False,
-        )
+        return self._planned(project, lake, loaded, request, prepare=False, blocked=blocked)
 
     def _planned(
         self,
@@ -115,22 +107,29 @@ class Runs(Workspace):
         base: Snapshot | None,
         request: Request,
         prepare: bool,
-        is_first: bool = True,
+        blocked: Sequence[Action] | None = None,
     ) -> "Plan":
+        """`blocked` is given once the loaders have run: those that said to go no further."""
         from headrace.planner import ownership
         from headrace.planner.courses import Wishes
         from headrace.planner.plan import make_plan
         from headrace.planner.scope import gather, gather_checks
-        from headrace.planner.selection import select
+        from headrace.planner.selection import held_back, select
         from headrace.planner.staleness import stale_inputs
         from headrace.workers import environments
 
         config, builds = project.config, request.purpose == "build"
         loads = builds and (config.auto_load if request.load is None else request.load)
-        graph, owner = checked(project, base, True, "error", loads)
-        actions = _actions(graph, request, loads)
-        if builds:
-            selected = select(graph, _listed(request.select), _listed(request.exclude))
+        is_first = blocked is None
+        graph, owner = checked(project, base, True, "error", loads and is_first)
+        held = held_back(graph, blocked) if blocked else set()
+        actions = [action for action in _actions(graph, request, loads) if action.key not in held]
+        filled = {action.source for action in actions if action.source}
+        actions = [action for action in actions if is_first or not action.is_ingress]
+        if builds:  # A source that is loaded is audited.
+            selected = (
+                select(graph, _listed(request.select), _listed(request.exclude)) | filled
+            ) - held
             scope = gather(graph, base, config, selected, actions)
         else:
             scope = gather_checks(graph, base, config, _checks(graph, request))
@@ -201,7 +200,11 @@ def _actions(graph: Graph, request: Request, loads: bool) -> list[Action]:
     selected = select(graph, include, exclude)
     if request.purpose == "check":
         checks = (a for a in graph.actions.values() if a.kind == "check" and a.key not in excluded)
-        return [check for check in checks if selected & {check.key, *check.after}]
+        return [
+            replace(check, is_ingress=False)
+            for check in checks
+            if selected & {check.key, *check.after}
+        ]
     actions = select_actions(graph, selected, excluded)
     return [action for action in actions if (loads if action.is_ingress else request.python)]
 

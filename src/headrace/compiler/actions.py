@@ -147,4 +147,9 @@ def _ordered(actions: dict[TableName, Action], context: Context) -> dict[TableNa
                     "cannot reference any. To build a table from tables, write a Python @model.",
                     action.place,
                 )
+    for key, action in ordered.items():  # A check on those alone can still stop the commit.
+        if action.kind == "check" and all(
+            each in ordered and ordered[each].is_ingress for each in action.after
+        ):
+            ordered[key] = replace(action, is_ingress=True)
     return ordered

@@ -4,10 +4,10 @@ from msgspec import Struct
 
 from headrace.graph.errors import ProjectError
 from headrace.graph.fingerprint import Fingerprint
-from headrace.graph.nodes import Node
+from headrace.graph.nodes import Node, Writing
 from headrace.graph.updates import Bounds, History, Incremental
 from headrace.lake.objects import TableVersion
-from headrace.planner.recipes import HISTORY
+from headrace.planner.recipes import HISTORY, SNAPSHOT
 
 #: The parts of a fingerprint whose change `replay_on_change` answers.
 _LOGIC = ("code", "functions", "parameters")
@@ -52,6 +52,25 @@ def course_of(node: Node, now: Fingerprint, current: TableVersion | None, wishes
         return Course(current, wishes.bounds, True, remark="history is not replayed")
     span = replay.removeprefix("INTERVAL ").replace("'", "")
     return Course(current, wishes.bounds, True, replay, f"the last {span} of history are replayed")
+
+
+def guard_snapshot(
+    node: Node, now: Fingerprint, current: TableVersion | None, wishes: Wishes
+) -> None:
+    """An edit alone neither discards a snapshot's history nor reads it in another way."""
+    before = current.fingerprint.parts.get(SNAPSHOT) if current and current.fingerprint else None
+    is_confirmed = wishes.full_refresh and wishes.allow_snapshot_full_refresh
+    if (
+        before not in (None, now.parts.get(SNAPSHOT))
+        and node.writing is not Writing.NONE
+        and not is_confirmed
+    ):
+        raise ProjectError(
+            f"{node.table} holds a snapshot's history, and {node.name} is no snapshot by that key "
+            "any more. Undo the change, rename the model, or discard the history with "
+            "--full-refresh --allow-snapshot-full-refresh.",
+            place=node.place,
+        )
 
 
 def repeats_rows(node: Node) -> bool:

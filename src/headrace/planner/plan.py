@@ -15,7 +15,14 @@ from headrace.graph.nodes import Node, Writing
 from headrace.lake.lake import Lake
 from headrace.lake.objects import Owner, Result, TableVersion
 from headrace.lake.snapshot import Snapshot
-from headrace.planner.courses import Course, Wishes, course_of, has_nothing_to_add, repeats_rows
+from headrace.planner.courses import (
+    Course,
+    Wishes,
+    course_of,
+    guard_snapshot,
+    has_nothing_to_add,
+    repeats_rows,
+)
 from headrace.planner.reasons import GONE, why_it_runs
 from headrace.planner.recipes import Recipe, Recipes
 from headrace.planner.scope import Scope
@@ -132,6 +139,7 @@ class _Planner:
             standing = self._standing.get(node.table)
             return Step(node, recipe, False, "source", Result(standing) if standing else None)
         current = self._snapshot.get(node.table) if self._snapshot else None
+        guard_snapshot(node, fingerprint, current, self._wishes)
         course = course_of(node, fingerprint, current, self._wishes) if node.update else Course()
         step = Step(
             node, recipe, True, "--no-cache", writes=node.writing.accumulates, course=course

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from headrace.graph.errors import listed
 from headrace.graph.fingerprint import Fingerprint
-from headrace.planner.recipes import HISTORY, INPUT
+from headrace.planner.recipes import HISTORY, INPUT, SNAPSHOT
 
 GONE = "its last result is gone"
 
@@ -15,6 +15,7 @@ _CHANGES = {
     "functions": "a function changed",
     "options": "options changed",
     HISTORY: "options changed",
+    SNAPSHOT: "options changed",
     "window": "the cursor's window changed",
     "files": "a file it reads changed",
     "packages": "the environment's packages changed",

@@ -18,7 +18,7 @@ from headrace.graph.names import TableName, fold
 from headrace.graph.nodes import Node, label
 from headrace.graph.schema import Contract
 from headrace.graph.sqltext import essence
-from headrace.graph.updates import Bounds, Custom, cursor_of
+from headrace.graph.updates import Bounds, Custom, History, cursor_of
 from headrace.lake.lake import Lake
 from headrace.planner.files import Listing, list_files
 from headrace.project.loading import Project
@@ -28,6 +28,8 @@ from headrace.workers.environments import packages
 INPUT = "input "
 #: The part that only a table which keeps its old rows has.
 HISTORY = "history"
+#: The part that only a snapshot has: its key.
+SNAPSHOT = "snapshot"
 
 #: What stands for each table's rows. None where nothing can, as they may differ another time.
 Identities = Mapping[TableName, str | None]
@@ -143,6 +145,8 @@ class Recipes:
         if not node.update and not node.writing.accumulates:
             return Fingerprint({})
         parts, cursor = {HISTORY: digest(node.update)}, cursor_of(node.update)
+        if isinstance(node.update, History):
+            parts[SNAPSHOT] = digest(sorted(map(fold, node.update.unique_key)))
         if cursor and self._bounds != Bounds():
             parts["window"] = digest(self._bounds)
         return Fingerprint(

@@ -60,7 +60,14 @@ def gather(
     for table, node in graph.nodes.items():
         if table in selected and (node.kind != "source" or table in audited):
             gatherer.add(node)
-    involved = {table for table, node in gatherer.nodes.items() if node is graph.nodes.get(table)}
+    for action in actions:  # What it reads must be there, and pass its audits.
+        for table, place in action.reads.items():
+            gatherer.require(action, table, place)
+    involved = {
+        table
+        for table, node in gatherer.nodes.items()
+        if node is graph.nodes.get(table) or table in gatherer.standing
+    }
     checks: list[Check] = []
     for check in data_checks(graph):
         own = [table for table in check.reads if table in graph.nodes]
@@ -74,9 +81,6 @@ def gather(
             and (everything or involved.intersection(test.trial.covers))
         ):
             checks.append(test)
-    for action in actions:  # So that what it lacks is said before anything runs.
-        for table, place in action.reads.items():
-            gatherer.require(action, table, place)
     return gatherer.scope(checks)
 
 

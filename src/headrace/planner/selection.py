@@ -85,6 +85,19 @@ def select_actions(
     ]
 
 
+def held_back(graph: Graph, loaders: Sequence[Action]) -> set[TableName]:
+    """All that follows from some loaders, down to the tasks that only read it."""
+    children: dict[TableName, list[TableName]] = defaultdict(list)
+    for table, node in graph.nodes.items():
+        for parent in node.reads:
+            children[parent].append(table)
+    for key, action in graph.actions.items():
+        for parent in (*action.after, *action.reads):
+            children[parent].append(key)
+        children[key] += [action.source] if action.source else []
+    return _closure({loader.key for loader in loaders}, children)
+
+
 def upstream_of(graph: Graph, tables: set[TableName]) -> set[TableName]:
     return _closure(
         tables, {t: [r for r in n.reads if r in graph.nodes] for t, n in graph.nodes.items()}

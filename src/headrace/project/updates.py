@@ -65,6 +65,9 @@ def _incremental(reader: Reader) -> Incremental:
         reader.fail("incremental_strategy", "A merge needs unique_key.")
     if strategy == "delete_insert" and not key and not cursor:
         reader.fail("incremental_strategy", "delete_insert needs a cursor or unique_key.")
+    if strategy == "delete_insert" and key and cursor:
+        message = "With a cursor, delete_insert replaces by window and not by unique_key."
+        reader.warn("unique_key", f"{message} Use merge if a key's cursor can move.")
     replay = (reader.take("replay_on_change", str) or "forward").lower()
     span = interval(replay.removeprefix("bounded-")) if replay.startswith("bounded-") else None
     if not span and replay not in ("forward", "full"):

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from headrace.engine.session import Session
 from headrace.graph.actions import Action, Load, Outcome, action_key
-from headrace.graph.errors import Cancelled, HeadraceError, Problem
+from headrace.graph.errors import Cancelled, HeadraceError, ModelError, Problem
 from headrace.graph.fingerprint import digest
 from headrace.graph.names import TableName
 from headrace.graph.results import CheckResult, NodeResult
@@ -131,6 +131,7 @@ class Actions:
                 return Answer(error=str(error))
             return found
 
+        fields = action.load.contract.fields if action.load and action.load.contract else ()
         about = {
             "name": action.name,
             "run_id": options.run_id,
@@ -141,6 +142,7 @@ class Actions:
             "is_reload": options.reload,
             "namespace": config.namespace,
             "destination": action.load and (action.load.table.namespace, action.load.table.name),
+            "texts": {f.name: f.type for f in fields if f.type in ("JSON", "VARCHAR")},
             "start": options.bounds.start,
             "end": options.bounds.end,
         }
@@ -154,7 +156,10 @@ class Actions:
             partial(self._report.printed, action.id),
             answer,
         )
-        outcome = msgspec.convert(reply["value"], Outcome)
+        try:
+            outcome = msgspec.convert(reply["value"], Outcome)
+        except msgspec.ValidationError as error:
+            raise ModelError(f"It returned a result that cannot be used: {error}") from None
         if action.kind != "check" or outcome.status == "success":
             return outcome
         message = Problem(

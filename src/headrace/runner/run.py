@@ -125,17 +125,13 @@ class _Run:
         kept = {
             *(step.node.id for step in plan.steps.values()),
             *(step.check.id for step in plan.checks),
-            *report.optional,
+            *(action.id for action in self._plan.actions if action.is_ingress),
+            *(action.id for action in plan.actions),
         }
         for key in [key for key in (*report.nodes, *report.checks) if key not in kept]:
             report.optional.add(key)
             report.skipped(key, "a loader", "was skipped")
-        later = [
-            action
-            for action in self._plan.actions
-            if action.is_ingress or action.key in {each.key for each in plan.actions}
-        ]
-        self._plan = replace(plan, adopted=self._plan.adopted, actions=later)
+        self._plan = replace(plan, adopted=self._plan.adopted)
         return start
 
     def _build(self, start: Snapshot) -> None:

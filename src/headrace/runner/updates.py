@@ -70,6 +70,7 @@ class Updater:
         course, cursor = self._course, spec.cursor
         table, windows = course.table, self._windows(cursor) if cursor else []
         if table and cursor and not windows:
+            self._on_line("Its cursor is past the window's end, so nothing was redone.")
             return table
         rows = (self._batches(spec, windows) if windows[1:] else None) or self._rows(
             spanning(windows) if windows else None

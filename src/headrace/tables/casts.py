@@ -74,6 +74,9 @@ def unrounded(column: Column, wanted: str) -> str:
     """Any cast, as from text, unless it rounds a number by more than a double's own error."""
     value = quote(column.name)
     cast = f"CAST({value} AS {wanted})"
+    if (column.type, wanted) == ("VARCHAR", "TIMESTAMP"):  # The plain cast drops an offset.
+        has_offset = f"regexp_matches({value}, ':[0-9.]+ ?(Z|[-+][0-9:]+)$')"
+        return f"if({has_offset}, {value}::TIMESTAMPTZ::TIMESTAMP, {cast})"
     if column.type in INTEGERS or not (wanted in INTEGERS or wanted.startswith("DECIMAL")):
         return cast
     given = f"TRY_CAST({value} AS DOUBLE)"

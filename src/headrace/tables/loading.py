@@ -17,8 +17,9 @@ from headrace.lake.objects import TableVersion
 from headrace.tables import writes
 from headrace.tables.casts import INTEGERS
 from headrace.tables.contracts import shape
+from headrace.tables.evolution import reconciled
 from headrace.tables.increments import Increment, Increments
-from headrace.tables.keys import column_list, named_columns
+from headrace.tables.keys import column_list, named_columns, same_key
 from headrace.tables.schemas import aligned, evolved
 
 
@@ -31,14 +32,17 @@ def load_rows(
     rows = _united(session, parts, load) if parts else _nothing(table, load)
     if load.cursor_column:
         named_columns(subject, rows.columns, [load.cursor_column], "cursor_column")
+    if table and load.strategy not in (None, "table"):
+        table = reconciled(
+            session, table, _columns_after(table, rows, load), "sync_all_columns", subject
+        )
+        rows = aligned(rows, table.schema)
     if load.strategy == "merge":
         increments = Increments(session, Incremental("merge", load.unique_key), subject, ())
-        latest = _latest(rows, load)
-        return (
-            increments.apply(table, Increment(session.settled(latest.sql)))
-            if table
-            else increments.first(latest)
-        )
+        if not table:
+            return increments.first(_latest(rows, load))
+        newer = _newer(session.scan(table), _latest(rows, load), load)
+        return increments.apply(table, Increment(session.settled(newer)))
     if load.strategy in (None, "table"):
         is_same = (
             table
@@ -47,15 +51,37 @@ def load_rows(
         )
         return table if table and is_same else writes.create(session, rows, subject)
     if table and load.strategy == "delete_insert":
-        schema = evolved(table.schema, rows.columns, subject)
-        rows, is_evolved = aligned(rows, schema), schema != table.schema
         span = _span(session, rows, load)
-        if not is_evolved and _same(
-            session, f"FROM ({session.scan(table).sql}) WHERE {span}", rows.sql
-        ):
+        if _same(session, f"FROM ({session.scan(table).sql}) WHERE {span}", rows.sql):
             return table
-        table = writes.remove(session, replace(table, schema=schema), span, subject)
+        table = writes.remove(session, table, span, subject)
     return writes.append(session, table, rows, subject, ())
+
+
+def _columns_after(table: TableVersion, rows: Rows, load: Load) -> Columns:
+    """New columns are added. An old one takes a declared type, or the first fraction's."""
+    declared = by_name([f for f in load.contract.fields if f.type] if load.contract else ())
+    old, given = by_name(table.columns), by_name(rows.columns)
+    retyped = {
+        key: column
+        for key, column in given.items()
+        if key in old
+        and (key in declared or (old[key].type in INTEGERS and column.type == "DOUBLE"))
+    }
+    others = tuple(column for key, column in given.items() if key not in retyped)
+    return tuple((by_name(evolved(table.schema, others, load.table).columns) | retyped).values())
+
+
+def _newer(old: Rows, rows: Rows, load: Load) -> str:
+    """The rows, less those of which the table has a later version."""
+    if not load.cursor_column:
+        return rows.sql
+    key, cursor = (
+        named_columns(load.table, rows.columns, load.unique_key, "unique_key"),
+        quote(load.cursor_column),
+    )
+    later = f"{same_key(key, 'was', 'new')} AND was.{cursor} > new.{cursor}"
+    return f"FROM {subquery(rows.sql)} new ANTI JOIN {subquery(old.sql)} was ON {later}"
 
 
 def _nothing(table: TableVersion | None, load: Load) -> Rows:

@@ -71,8 +71,9 @@ def perform(defined: Function, request: Request, exchange: Callable[[list[Any]],
         if isinstance(result, Ending):
             return result
         if declared.kind == "loader":
-            return Ending(payload=list(_written(result, request["output"])))
+            return _loaded(result, request["output"], about["texts"])
         if inspect.iscoroutine(result) or inspect.isgenerator(result):
+            result.close()
             raise BadResult(
                 "It is async or yields, so its body never ran. Make it a plain function."
             )
@@ -110,7 +111,31 @@ def _dependency(of: Declaration, dependency: Any) -> tuple[str, str]:
     )
 
 
-def _written(result: Any, stem: str) -> Iterator[str]:
+def _loaded(result: Any, stem: str, texts: dict[str, str]) -> Ending:
+    """A generator may skip by returning or yielding that. Its rows so far are then not written."""
+    endings: list[Ending] = []
+
+    def rows() -> Iterator[Any]:
+        while not endings:
+            try:
+                item = next(result)
+            except StopIteration as stop:
+                if not isinstance(item := stop.value, Ending):
+                    if item is not None:
+                        raise BadResult(
+                            "It both yields and returns rows. Yield them all."
+                        ) from None
+                    return
+            if isinstance(item, Ending):
+                endings.append(item)
+            else:
+                yield item
+
+    paths = list(_written(rows() if inspect.isgenerator(result) else result, stem, texts))
+    return endings[0] if endings else Ending(payload=paths)
+
+
+def _written(result: Any, stem: str, texts: dict[str, str]) -> Iterator[str]:
     """A loader's rows as Arrow files, each written as soon as its rows have come."""
     if result is None:
         raise BadResult(
@@ -118,12 +143,12 @@ def _written(result: Any, stem: str) -> Iterator[str]:
             "return or yield the rows, or return ctx.skip(...)."
         )
     is_stream = isinstance(result, Iterator | list | tuple) and not hasattr(result, "schema")
-    for number, part in enumerate(_parts(result) if is_stream else [result]):
+    for number, part in enumerate(_parts(result, texts) if is_stream else [result]):
         values.write(part, f"{stem}-{number}.arrow", [])
         yield f"{stem}-{number}.arrow"
 
 
-def _parts(items: Any) -> Iterator[Any]:
+def _parts(items: Any, texts: dict[str, str]) -> Iterator[Any]:
     """Dicts in lists, and batches of one schema as one stream."""
     import pyarrow as pa
 
@@ -134,10 +159,21 @@ def _parts(items: Any) -> Iterator[Any]:
         if isinstance(shared, pa.Schema):
             yield pa.RecordBatchReader.from_batches(shared, run)
         elif shared:
-            while rows := list(islice(run, _CHUNK_ROWS)):
+            while rows := [_copied(row, texts) for row in islice(run, _CHUNK_ROWS)]:
                 yield rows
         else:
             yield from (item for item in run if not isinstance(item, list) or item)
+
+
+def _copied(row: Mapping[str, Any], texts: dict[str, str]) -> dict[str, Any]:
+    """A loader may yield one dict again and again. `texts` are its JSON and VARCHAR columns."""
+    copy = dict(row)
+    for name, kind in texts.items():
+        if (value := copy.get(name)) is None or isinstance(value, str):
+            continue
+        if kind == "JSON" or isinstance(value, int | float | dict | list):
+            copy[name] = json.dumps(value, default=str, ensure_ascii=False)
+    return copy
 
 
 def _as_json(value: Any, what: str) -> Any:
