@@ -261,7 +261,8 @@ def test_sqlbuilds_names_prepare_a_project_and_run_its_scenarios(sqlbuild, monke
     def scenarios(context: dg.AssetCheckExecutionContext, cli: integration.SqlBuildCliResource):
         yield from cli.cli(["test"], context=context).stream()
 
-    assert Run(sqlbuild, scenarios).passed == {"scenario__day": True}
+    run = Run(sqlbuild, scenarios, dg.AssetSelection.all_asset_checks())
+    assert run.passed == {"scenario__day": True}
 
 
 def test_a_project_that_does_not_compile_says_where(project):

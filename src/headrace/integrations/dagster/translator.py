@@ -19,7 +19,9 @@ class HeadraceDagsterTranslator:
         return not _foreign_key(node)
 
     def get_asset_key(self, node: Entry) -> AssetKey:
-        return AssetKey(_foreign_key(node) or node["asset_key"])
+        # Dagster names an output after the key, and takes few characters there.
+        parts = [re.sub(r"[^A-Za-z0-9_-]", "_", part) for part in node["asset_key"]]
+        return AssetKey(_foreign_key(node) or parts)
 
     def get_group_name(self, node: Entry) -> str | None:
         return _identifier(node.get("group") or node.get("project_name", "default"))
