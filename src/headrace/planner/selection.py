@@ -1,8 +1,7 @@
 """Selectors: which nodes a command is about."""
 
-import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from headrace.graph.actions import Action
@@ -10,18 +9,23 @@ from headrace.graph.checks import Test
 from headrace.graph.errors import ProjectError, did_you_mean
 from headrace.graph.graph import Graph
 from headrace.graph.names import TableName, fold
-from headrace.graph.nodes import Node
+from headrace.graph.selectors import Selectable, Selector, closure
 
-_TERM = re.compile(r"(\+?)(.+?)(\+?)")
-_KINDS = ("tag", "path", "model", "source", "seed", "function", "loader", "task", "asset", "check")
+Edges = dict[TableName, list[TableName]]
 
 
 def select(graph: Graph, include: Sequence[str], exclude: Sequence[str]) -> set[TableName]:
-    """Spaces unite, commas intersect, and exclusion comes last. No selector means all."""
-    selector = _Selector(graph)
-    return (
-        selector.union(include) if include else {*graph.nodes, *graph.actions}
-    ) - selector.union(exclude)
+    """Nodes by their tables, and actions by their keys."""
+    items = {
+        t: Selectable(n.kind, n.name, str(t), n.tags, n.place.path) for t, n in graph.nodes.items()
+    }
+    items |= {
+        k: Selectable(a.kind, a.name, "", a.tags, a.place.path) for k, a in graph.actions.items()
+    }
+    # One way: no selector goes from SQL to the actions that only read it.
+    return Selector(
+        items, _parents(graph, reads=True), _reversed(_parents(graph, reads=False))
+    ).select(include, exclude)
 
 
 def select_tests(graph: Graph, include: Sequence[str], exclude: Sequence[str]) -> list[Test]:
@@ -70,7 +74,7 @@ def select_actions(
         key: [each for each in action.after if each not in excluded]
         for key, action in graph.actions.items()
     }
-    keys = _closure(
+    keys = closure(
         {key for key, action in graph.actions.items() if selected & {key, action.source}}
         - excluded,
         parents,
@@ -87,99 +91,26 @@ def select_actions(
 
 def held_back(graph: Graph, loaders: Sequence[Action]) -> set[TableName]:
     """All that follows from some loaders, down to the tasks that only read it."""
-    children: dict[TableName, list[TableName]] = defaultdict(list)
-    for table, node in graph.nodes.items():
-        for parent in node.reads:
-            children[parent].append(table)
-    for key, action in graph.actions.items():
-        for parent in (*action.after, *action.reads):
-            children[parent].append(key)
-        children[key] += [action.source] if action.source else []
-    return _closure({loader.key for loader in loaders}, children)
+    return closure({loader.key for loader in loaders}, _reversed(_parents(graph, reads=True)))
 
 
 def upstream_of(graph: Graph, tables: set[TableName]) -> set[TableName]:
-    return _closure(
-        tables, {t: [r for r in n.reads if r in graph.nodes] for t, n in graph.nodes.items()}
-    )
+    return closure(tables, _parents(graph, reads=False))
 
 
-class _Selector:
-    def __init__(self, graph: Graph) -> None:
-        self._nodes: dict[TableName, Node | Action] = {**graph.nodes, **graph.actions}
-        self._parents = {
-            t: [r for r in n.reads if r in graph.nodes] for t, n in graph.nodes.items()
-        }
-        for key, action in graph.actions.items():
-            self._parents[key] = list(action.after)
-            if action.source:
-                self._parents[action.source].append(key)
-        self._children: dict[TableName, list[TableName]] = defaultdict(list)
-        for table, parents in self._parents.items():
-            for parent in parents:
-                self._children[parent].append(table)
-        for key, action in graph.actions.items():  # One way: no SQL selector pulls in its readers.
-            self._parents[key] += action.reads
-
-    def union(self, selectors: Sequence[str]) -> set[TableName]:
-        found: set[TableName] = set()
-        for selector in selectors:
-            for word in selector.split() or [selector]:
-                found |= set.intersection(*map(self._term, word.split(",")))
-        return found
-
-    def _term(self, term: str) -> set[TableName]:
-        if not (match := _TERM.fullmatch(term)):
-            raise ProjectError("A selector is empty. Name a model, as in --select orders+")
-        start, between, end = match[2].partition("~")
-        found = self._named(start)
-        if between:
-            found = _closure(found, self._children) & _closure(self._named(end), self._parents)
-        upstream = _closure(found, self._parents) if match[1] else found
-        return upstream | (_closure(found, self._children) if match[3] else found)
-
-    def _named(self, word: str) -> set[TableName]:
-        kind, _, pattern = (
-            word.partition(":") if ":" in word else ("path" if "/" in word else "", "", word)
-        )
-        if kind == "test":
-            raise ProjectError("Only `headrace test` takes test: selectors. Name the test's model.")
-        if kind and kind not in _KINDS:
-            raise ProjectError(
-                f'"{kind}:" is not a selector. Use a name, or one of {", ".join(_KINDS)}.'
-            )
-        pattern = fold(pattern.removeprefix("./").rstrip("/"))
-        names = {table: _spellings(node, kind) for table, node in self._nodes.items()}
-        found = {
-            t
-            for t, spellings in names.items()
-            if any(fnmatchcase(fold(s), pattern) for s in spellings)
-        }
-        if not found:
-            hint = did_you_mean(pattern, (s for each in names.values() for s in each))
-            raise ProjectError(f'The selector "{word}" matches nothing.{hint}')
-        return found
+def _parents(graph: Graph, reads: bool) -> Edges:
+    """With `reads`, the SQL that an action references counts too."""
+    parents = {t: [r for r in n.reads if r in graph.nodes] for t, n in graph.nodes.items()}
+    for key, action in graph.actions.items():
+        parents[key] = [*action.after, *(action.reads if reads else ())]
+        if action.source:
+            parents[action.source].append(key)
+    return parents
 
 
-def _spellings(node: Node | Action, kind: str) -> Iterable[str]:
-    if kind == "tag":
-        return node.tags
-    if kind == "path":
-        parts = node.place.path.split("/")
-        return ["/".join(parts[:length]) for length in range(1, len(parts) + 1)]
-    if kind not in ("", node.kind):
-        return ()
-    return (
-        (node.name, str(node.table))
-        if isinstance(node, Node) and node.kind in ("model", "seed")
-        else (node.name,)
-    )
-
-
-def _closure(start: set[TableName], edges: Mapping[TableName, list[TableName]]) -> set[TableName]:
-    found, pending = set(start), list(start)
-    while pending:
-        new = set(edges.get(pending.pop(), ())) - found
-        found |= new
-        pending += new
-    return found
+def _reversed(parents: Edges) -> Edges:
+    children: Edges = defaultdict(list)
+    for child, each in parents.items():
+        for parent in each:
+            children[parent].append(child)
+    return children
