@@ -25,7 +25,16 @@ def test_a_first_session(folder):
     assert "Published 3 tables" in done.stdout
     result = folder.json("run")
     assert {node["status"] for node in result["nodes"]} == {"reused"}
-    assert set(result["nodes"][0]) == {"id", "status", "reason", "rows", "seconds", "error"}
+    assert set(result["nodes"][0]) == {
+        "id",
+        "status",
+        "reason",
+        "rows",
+        "seconds",
+        "error",
+        "metadata",
+        "materialized",
+    }
     assert set(result["checks"][0]) == {"id", "status", "message"}
     assert folder.json("log")[0]["hash"] == result["commit"]
     assert folder.json("table", "get", "ORDERS")["rows"] == 10

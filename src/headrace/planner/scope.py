@@ -92,7 +92,10 @@ def gather_reads(
     for action in actions:
         gatherer.add(action)
         wanted += action.reads
-    return replace(gatherer.scope([]), wanted=tuple(wanted))
+    # An unstored result may be made again here, and then is checked again.
+    remade = gatherer.nodes.keys() - gatherer.standing.keys()
+    checks = [check for check in data_checks(graph) if check.reads and remade >= check.reads.keys()]
+    return replace(gatherer.scope(checks), wanted=tuple(wanted))
 
 
 def gather_checks(
