@@ -35,7 +35,7 @@ def test_a_first_session(folder):
         "metadata",
         "materialized",
     }
-    assert set(result["checks"][0]) == {"id", "status", "message"}
+    assert set(result["checks"][0]) == {"id", "status", "message", "metadata"}
     assert folder.json("log")[0]["hash"] == result["commit"]
     assert folder.json("table", "get", "ORDERS")["rows"] == 10
     assert "public.shop_ranking" in folder.run("table", "ls").stdout

@@ -265,7 +265,7 @@ def test_declared_text_json_and_times_keep_their_values(project):
         "columns: [{name: id, type: VARCHAR}, {name: day, type: TIMESTAMP}, {name: v, type: JSON}]",
     )
     feed(
-        project, (1, "2026-01-01T12:00:00+05:00", {"a": 1}), (2.5, "2026-01-02", {"b": "x"})
+        project, (1, "2026-01-01T12:00:00+05:00 ", {"a": 1}), (2.5, "2026-01-02", {"b": "x"})
     ).build()
     assert project.text("FROM raw") == [
         ("1", "2026-01-01 07:00:00", '{"a": 1}'),
@@ -297,3 +297,32 @@ def sound(ctx): return False
 def raw(ctx): return [{"id": 1}]
 """
     assert "sound did not pass" in managed(project, code=IMPORTS + code).error()
+
+
+def test_a_null_cursor_does_not_beat_a_stored_one(project):
+    feed(
+        managed(project, "write_strategy: merge, cursor_column: day, unique_key: id"), (1, 5, "a")
+    ).build()
+    feed(project, (1, None, "b")).build()
+    assert project.rows("FROM raw") == [(1, 5, "a")]
+
+
+@pytest.mark.parametrize(
+    ("stored", "columns", "new"), [(1.6, "[{name: id, type: INTEGER}]", 1), (2**53 + 1, "[]", 0.5)]
+)
+def test_a_change_of_type_never_changes_a_stored_value(project, stored, columns, new):
+    feed(managed(project, "write_strategy: append"), (stored,)).build()
+    assert (
+        str(stored)
+        in feed(managed(project, f"write_strategy: append, columns: {columns}"), (new,)).error()
+    )
+
+
+@pytest.mark.parametrize("values", [("1.5", "2"), ("Decimal('1.5')", "Decimal('12.345')")])
+def test_numbers_of_other_widths_fit_an_undeclared_column(project, values):
+    for value in values:
+        code = f"from decimal import Decimal\n@loader\ndef raw(ctx): return [{{'n': {value}}}]"
+        managed(project, "write_strategy: append", IMPORTS + code).build()
+    assert project.rows("SELECT sum(n)::DOUBLE FROM raw") == [
+        (13.845 if "Decimal" in values[0] else 3.5,)
+    ]

@@ -238,3 +238,15 @@ def test_what_a_task_reads_through_a_view_is_audited_first(shop):
     shop.nodes(EXPORT).build()
     shop.load("raw", "id,n\n2,\n", mode="append")
     assert statuses(shop.failure(select="export"))["export"] == "skipped"
+
+
+def test_a_file_under_a_view_is_audited_before_a_task_reads_it(shop):
+    shop.write(
+        {
+            "f.csv": "v\n1\n",
+            "sources/s.yml": "sources:\n  - {name: f, expression: \"FROM 'f.csv'\", columns: [{name: v, audits: [unique]}]}",
+            "models/fact_orders.sql": 'MODEL (materialized view); FROM __source("f")',
+        }
+    )
+    shop.nodes(EXPORT).build()
+    assert "repeats" in shop.write({"f.csv": "v\n1\n1\n"}).error(select="export")

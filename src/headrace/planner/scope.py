@@ -63,6 +63,8 @@ def gather(
     for action in actions:  # What it reads must be there, and pass its audits.
         for table, place in action.reads.items():
             gatherer.require(action, table, place)
+    if actions:
+        gatherer.look_under_views()
     involved = {
         table
         for table, node in gatherer.nodes.items()
@@ -92,8 +94,9 @@ def gather_reads(
     for action in actions:
         gatherer.add(action)
         wanted += action.reads
-    # An unstored result may be made again here, and then is checked again.
-    remade = gatherer.nodes.keys() - gatherer.standing.keys()
+    gatherer.look_under_views()
+    # What has no stored rows is made again here, and so is checked again.
+    remade = gatherer.nodes.keys()
     checks = [check for check in data_checks(graph) if check.reads and remade >= check.reads.keys()]
     return replace(gatherer.scope(checks), wanted=tuple(wanted))
 
@@ -160,6 +163,13 @@ class _Gatherer:
             place,
             SqlCode(SqlText("", place), query, {theirs: place}),
         )
+
+    def look_under_views(self) -> None:
+        """Take in the sources and unstored models that stored views carry, for their audits."""
+        views = [version.view for version in self.standing.values() if version.view]
+        for table, _ in (carried for view in views for carried in view.inlined):
+            if (node := self._graph.nodes.get(table)) and node.writing is Writing.NONE:
+                self.add(node)
 
     def require(self, reader: Action, table: TableName, place: Place) -> None:
         if provider := self._provider(reader, table, place):

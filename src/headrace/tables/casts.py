@@ -59,13 +59,13 @@ def _related(found: Type, wanted: Type) -> bool:
 
 
 def always_fits(found: str, wanted: str) -> bool:
-    """Whether a cast within a family can lose nothing, whatever the values."""
+    """Whether a cast can lose nothing, whatever the values."""
     a, b = parse(found), parse(wanted)
     if a.kind in INTEGERS and b.kind in INTEGERS:
         return all(x <= y for x, y in zip(INTEGERS[a.kind], INTEGERS[b.kind], strict=True))
     if a.kind == b.kind == "DECIMAL":
         return a.scale <= b.scale and a.precision - a.scale <= b.precision - b.scale
-    if b.kind == "DOUBLE":
+    if b.kind == "DOUBLE" and a.kind in ("DECIMAL", "FLOAT"):
         return a.precision <= _DIGITS_OF_A_DOUBLE
     return found in (wanted, NULL) or wanted == "VARCHAR"
 
@@ -75,8 +75,8 @@ def unrounded(column: Column, wanted: str) -> str:
     value = quote(column.name)
     cast = f"CAST({value} AS {wanted})"
     if (column.type, wanted) == ("VARCHAR", "TIMESTAMP"):  # The plain cast drops an offset.
-        has_offset = f"regexp_matches({value}, ':[0-9.]+ ?(Z|[-+][0-9:]+)$')"
-        return f"if({has_offset}, {value}::TIMESTAMPTZ::TIMESTAMP, {cast})"
+        has_offset = f"regexp_matches({value}, ':[0-9.]+ ?(Z|[-+][0-9:]+) *$')"
+        return f"if({has_offset}, trim({value})::TIMESTAMPTZ::TIMESTAMP, {cast})"
     if column.type in INTEGERS or not (wanted in INTEGERS or wanted.startswith("DECIMAL")):
         return cast
     given = f"TRY_CAST({value} AS DOUBLE)"

@@ -11,7 +11,7 @@ from headrace.graph.schema import Column, Columns, by_name
 from headrace.graph.updates import SchemaChange
 from headrace.lake.objects import Schema, TableVersion
 from headrace.tables import writes
-from headrace.tables.casts import is_castable, lossless
+from headrace.tables.casts import lossless
 from headrace.tables.schemas import evolved, widens
 
 
@@ -65,11 +65,7 @@ def _retyped(
     values, columns = [], []
     for column in table.columns:
         wanted = changed.get(fold(column.name), column).type
-        is_checked = is_castable(column.type, wanted)
-        value = (
-            lossless(column, wanted) if is_checked else f"CAST({quote(column.name)} AS {wanted})"
-        )
-        values.append(f"{value} AS {quote(column.name)}")
+        values.append(f"{lossless(column, wanted)} AS {quote(column.name)}")
         columns.append(replace(column, type=wanted))
     rows = Rows(selected(", ".join(values), session.scan(table).sql), tuple(columns))
     return writes.append(session, None, rows, subject, table.partitioning)

@@ -20,7 +20,7 @@ from headrace.tables.contracts import shape
 from headrace.tables.evolution import reconciled
 from headrace.tables.increments import Increment, Increments
 from headrace.tables.keys import column_list, named_columns, same_key
-from headrace.tables.schemas import aligned, evolved
+from headrace.tables.schemas import aligned, evolved, new_schema
 
 
 def load_rows(
@@ -59,17 +59,27 @@ def load_rows(
 
 
 def _columns_after(table: TableVersion, rows: Rows, load: Load) -> Columns:
-    """New columns are added. An old one takes a declared type, or the first fraction's."""
+    """New columns are added. An old one takes its declared type, or one that holds all numbers."""
     declared = by_name([f for f in load.contract.fields if f.type] if load.contract else ())
     old, given = by_name(table.columns), by_name(rows.columns)
     retyped = {
-        key: column
+        key: replace(old[key], type=kind)
         for key, column in given.items()
         if key in old
-        and (key in declared or (old[key].type in INTEGERS and column.type == "DOUBLE"))
+        and (kind := column.type if key in declared else _wider(old[key].type, column.type))
     }
     others = tuple(column for key, column in given.items() if key not in retyped)
     return tuple((by_name(evolved(table.schema, others, load.table).columns) | retyped).values())
+
+
+def _wider(old: str, new: str) -> str | None:
+    """For a column of numbers with fractions, on either side."""
+    a, b = types.parse(old), types.parse(new)
+    if a.kind == b.kind == "DECIMAL":
+        scale = max(a.scale, b.scale)
+        digits = max(a.precision - a.scale, b.precision - b.scale) + scale
+        return f"DECIMAL({min(digits, 38)},{scale})"
+    return "DOUBLE" if "DOUBLE" in (old, new) and (old in INTEGERS or new in INTEGERS) else None
 
 
 def _newer(old: Rows, rows: Rows, load: Load) -> str:
@@ -80,17 +90,24 @@ def _newer(old: Rows, rows: Rows, load: Load) -> str:
         named_columns(load.table, rows.columns, load.unique_key, "unique_key"),
         quote(load.cursor_column),
     )
-    later = f"{same_key(key, 'was', 'new')} AND was.{cursor} > new.{cursor}"
+    later = f"{same_key(key, 'was', 'new')} AND "
+    later += f"coalesce(was.{cursor} > new.{cursor}, was.{cursor} IS NOT NULL)"
     return f"FROM {subquery(rows.sql)} new ANTI JOIN {subquery(old.sql)} was ON {later}"
 
 
 def _nothing(table: TableVersion | None, load: Load) -> Rows:
     declared = (
-        tuple(Column(f.name, f.type or types.NULL) for f in load.contract.fields)
+        tuple(
+            Column(f.name, f.type or types.NULL)
+            for f in load.contract.fields
+            if f.type or not table
+        )
         if load.contract
         else ()
     )
-    if not (columns := table.columns if table else declared):
+    if not (
+        columns := tuple((by_name(table.columns if table else ()) | by_name(declared)).values())
+    ):
         raise DataError("It gave no rows, so its table's columns are unknown. Declare them.")
     return Rows(no_rows(columns), columns)
 
@@ -109,15 +126,19 @@ def _united(session: Session, parts: Sequence[Rows], load: Load) -> Rows:
             raise DataError(
                 f'Its values of "{name}" are of several types: {listed(sorted(found))}.'
             )
-    selects = [subquery(part.sql) for part in parts]
-    while selects[1:]:  # In pairs, as DuckDB limits how deep a query may be.
-        selects = [
-            subquery(" UNION ALL BY NAME ".join(selects[i : i + 2]))
-            for i in range(0, len(selects), 2)
-        ]
-    rows = session.describe(f"FROM {selects[0]}") if parts[1:] else parts[0]
+    rows = parts[0]
+    if parts[1:]:  # DuckDB picks the types, but its own casts to them could round.
+        schema = new_schema(session.describe(_union(parts)).columns)
+        rows = Rows(_union([aligned(part, schema) for part in parts]), schema.columns)
     contract = load.contract and replace(load.contract, fills=True)
     return shape(load.table.name, rows.columns, contract).of(rows.sql)
+
+
+def _union(parts: Sequence[Rows]) -> str:
+    """In halves, as DuckDB limits how deep a query may be."""
+    if not (half := len(parts) // 2):
+        return parts[0].sql
+    return f"{subquery(_union(parts[:half]))} UNION ALL BY NAME {subquery(_union(parts[half:]))}"
 
 
 def _fitted(part: Rows, load: Load) -> Rows:

@@ -4,6 +4,7 @@ import inspect
 import json
 import os
 from collections.abc import Callable, Iterator, Mapping
+from copy import deepcopy
 from dataclasses import asdict
 from datetime import date, time
 from decimal import Decimal
@@ -21,6 +22,7 @@ from headrace.workers.child.protocol import Answer, Request, TableArgument
 from headrace.workers.child.values import BadResult
 
 _CHUNK_ROWS = 100_000
+_MUTABLE = (dict, list)
 _CONTEXTS = {
     "task": contexts.TaskContext,
     "asset": contexts.AssetContext,
@@ -167,7 +169,7 @@ def _parts(items: Any, texts: dict[str, str]) -> Iterator[Any]:
 
 def _copied(row: Mapping[str, Any], texts: dict[str, str]) -> dict[str, Any]:
     """A loader may yield one dict again and again. `texts` are its JSON and VARCHAR columns."""
-    copy = dict(row)
+    copy = {k: deepcopy(v) if isinstance(v, _MUTABLE) else v for k, v in row.items()}
     for name, kind in texts.items():
         if (value := copy.get(name)) is None or isinstance(value, str):
             continue
