@@ -150,3 +150,26 @@ def test_kinds_select_seeds_and_functions_and_a_model_brings_its_functions(proje
 def test_what_is_not_supported_is_named(project, files, named):
     problem = project.write(files).problems()[0]
     assert named in problem and "not support" in problem
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {
+            "models/m.sql": "MODEL (materialized incremental, incremental_strategy delete_insert, "
+            "unique_key [n], cursor n, cursor_type integer); FROM raw"
+        },
+        {
+            "sources/s.yml": "sources:\n  - {name: s, table: raw, freshness: {lag_tolerance: 1h}}",
+            "models/m.sql": 'FROM __source("s")',
+        },
+        {
+            "audits/generic/unique.sql": "AUDIT (); FROM @relation WHERE @column < 0",
+            "models/m.sql": "MODEL (columns (n (audits [unique]))); FROM raw",
+        },
+    ],
+)
+def test_a_declaration_with_a_warning_still_builds(project, files):
+    project.load("raw", "n\n1\n")
+    assert [problem.severity for problem in project.write(files).build().problems] == ["warning"]
+    assert project.rows("FROM m") == [(1,)]

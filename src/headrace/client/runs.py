@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from headrace.client.workspace import Workspace
 from headrace.graph.actions import Action
 from headrace.graph.checks import Check, Freshness
-from headrace.graph.errors import HeadraceError, Problem, ProjectError
+from headrace.graph.errors import HeadraceError, Problem, ProjectError, error_count
 from headrace.graph.graph import Graph
 from headrace.graph.results import BuildError, RunResult
 from headrace.graph.updates import Bounds
@@ -180,7 +180,7 @@ def checked(
     config = project.config
     owner = Owner(config.identity, config.target, config.namespace if config.is_moved else None)
     graph = compile_project(project, snapshot, owner, sql_analysis, before_loading)
-    if any(problem.severity == "error" for problem in graph.problems):
+    if error_count(graph.problems):
         raise ProjectError(*graph.problems, *lacking(graph, severity))
     return graph, owner
 

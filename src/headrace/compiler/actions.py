@@ -12,7 +12,7 @@ from headrace.compiler.declare import canonical_contract
 from headrace.compiler.expand import Expander
 from headrace.graph.actions import Action
 from headrace.graph.code import Environment, Script
-from headrace.graph.errors import ModelError, ProjectError, duplicate
+from headrace.graph.errors import ModelError, ProjectError, duplicate, error_count
 from headrace.graph.graph import Graph
 from headrace.graph.names import TableName, fold
 from headrace.project.actions import SQL_KINDS, read_action
@@ -23,7 +23,7 @@ from headrace.workers.child.protocol import Request
 
 
 def link_actions(graph: Graph, context: Context) -> Graph:
-    faults_before, expander = len(context.problems), Expander(graph, context)
+    faults_before, expander = error_count(context.problems), Expander(graph, context)
     actions: dict[TableName, Action] = {}
     for script, described in _described(context):
         try:
@@ -36,7 +36,7 @@ def link_actions(graph: Graph, context: Context) -> Graph:
         except ProjectError as error:
             context.problems += error.at(script.place)
     graph = replace(graph, actions=actions)
-    if len(context.problems) > faults_before or context.project.unreadable:
+    if error_count(context.problems) > faults_before or context.project.unreadable:
         return graph
     _check_tables(graph, context)
     for action in actions.values():

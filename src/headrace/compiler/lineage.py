@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from headrace.compiler.context import Context
 from headrace.graph.checks import Expectation
 from headrace.graph.code import PythonCode
-from headrace.graph.errors import ProjectError, did_you_mean
+from headrace.graph.errors import ProjectError, did_you_mean, error_count
 from headrace.graph.graph import Graph
 from headrace.graph.names import TableName, fold
 from headrace.graph.schema import Field, by_name, no_such_column
@@ -47,7 +47,7 @@ def _origin(field: Field, graph: Graph, context: Context) -> Field | None:
     node, version = graph.nodes.get(table), context.in_lake(table)
     if not node and not version:
         read = {name for reader in graph.readers for name in reader.reads}
-        if table in read or context.problems:
+        if table in read or error_count(context.problems):
             return None  # That the lake lacks it, or its file is broken, has been said.
         hint = did_you_mean(table.name, (name.name for name in read), "Name a table upstream.")
         raise ProjectError(

@@ -89,3 +89,8 @@ def counted(number: int, noun: str) -> str:
 
 def duplicate(name: str, first: Place, second: Place) -> str:
     return f"Duplicate definition of '{name}' in {first} and {second}. Rename one."
+
+
+def error_count(problems: Iterable[Problem]) -> int:
+    """Less the warnings, which break nothing."""
+    return sum(problem.severity == "error" for problem in problems)

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from headrace.graph.checks import Audit, Check
 from headrace.graph.code import PythonCode, SqlCode
-from headrace.graph.errors import Place, Problem, ProjectError
+from headrace.graph.errors import Place, Problem, ProjectError, error_count
 from headrace.graph.names import TableName, fold
 from headrace.graph.nodes import Node, Writing
 from headrace.graph.schema import Contract, Field
@@ -103,13 +103,13 @@ def declare_model(
         sql_analysis=config.sql_analysis if sql_analysis is None else sql_analysis,
         properties=_read_diff_defaults(reader),
     )
-    is_sound = not faults
+    is_sound = not error_count(faults)
     for key in reader.untaken(NEEDS):
         if key in own and is_sound:
             reader.fail(key, f'"{key}" needs {NEEDS[key]}.')
     reader.finish(_UNSUPPORTED)
     reading.problems += faults
-    return [replace(node, code=None) if faults else node, *audits]
+    return [replace(node, code=None) if error_count(faults) else node, *audits]
 
 
 def _read_diff_defaults(reader: Reader) -> dict[str, object]:
@@ -152,7 +152,7 @@ def _read_writing(reading: Reading, reader: Reader) -> tuple[Writing, Update | N
 
 
 def _check_writing(reader: Reader, writing: Writing, predicate: str | None) -> None:
-    if any(problem.severity == "error" for problem in reader.problems):
+    if error_count(reader.problems):
         return
     partitioned = bool(reader.options.get("partitioned_by"))
     if writing is Writing.OVERWRITE and not (predicate and partitioned):

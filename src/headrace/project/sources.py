@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from headrace.graph.actions import Load
 from headrace.graph.checks import Check, Freshness
 from headrace.graph.code import SqlCode
-from headrace.graph.errors import Place, ProjectError
+from headrace.graph.errors import Place, ProjectError, error_count
 from headrace.graph.names import TableName, quote
 from headrace.graph.nodes import Node, source_relation
 from headrace.graph.schema import Contract
@@ -38,7 +38,7 @@ def read_sources(reading: Reading, path: str) -> list[Node | Check]:
 
 
 def _declare(reading: Reading, entry: Reader, name: str) -> list[Node | Check]:
-    place, faults_before = entry.place("name"), len(entry.problems)
+    place, faults_before = entry.place("name"), error_count(entry.problems)
     try:
         origin, text = _read_location(reading, entry, name)
     except ProjectError as error:
@@ -68,7 +68,7 @@ def _declare(reading: Reading, entry: Reader, name: str) -> list[Node | Check]:
         name,
         relation,
         place,
-        SqlCode(text) if len(entry.problems) == faults_before else None,
+        SqlCode(text) if error_count(entry.problems) == faults_before else None,
         contract=contract if declared.fields else None,
         description=description,
         origin=origin,

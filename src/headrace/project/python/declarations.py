@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from headrace import sdk
 from headrace.graph.checks import Check, Expectation
 from headrace.graph.code import Input, ParameterUse, PythonCode
-from headrace.graph.errors import Problem, ProjectError, did_you_mean, duplicate
+from headrace.graph.errors import Problem, ProjectError, did_you_mean, duplicate, error_count
 from headrace.graph.nodes import Node
 from headrace.graph.schema import Contract
 from headrace.project.environment import read_environment
@@ -40,17 +40,17 @@ def read_functions(reading: Reading, path: str) -> list[Node | Check]:
     for node in ast.walk(module.tree):
         if not isinstance(node, Function) or is_action(reader.evaluator, Expression(module, node)):
             continue
-        function, faults_before = Expression(module, node), len(problems)
+        function, faults_before = Expression(module, node), error_count(problems)
         decorators = reader.decorators(function)
         options = decorators.get("model", decorators.get("expectation"))
         if options is None:
-            if "python" in decorators and len(problems) == faults_before:
+            if "python" in decorators and error_count(problems) == faults_before:
                 message = "@python needs @model() or @expectation() beside it."
                 problems.append(Problem(message, function.place))
             continue
         code = reader.code(function, options, decorators.get("python"))
         contract = reader.output_contract(function) if "model" in decorators else None
-        code = code if len(problems) == faults_before else None
+        code = code if error_count(problems) == faults_before else None
         if "model" in decorators:
             if doc := ast.get_docstring(node):
                 options.put("description", doc, function.place)
