@@ -60,7 +60,7 @@ class Runs(Workspace):
                 plan = self._plan(config, lake, base, request, prepare=True)
 
                 def run_on(lake: Lake, base: Snapshot) -> RunResult:
-                    replan = partial(self._replan, plan.project, lake, request)
+                    replan = partial(self._planned, plan.project, lake, request, False)
                     return run(plan, lake, base, options, self._listener, replan)
 
                 if lake and base:
@@ -88,25 +88,15 @@ class Runs(Workspace):
         from headrace.project.loading import load_project
 
         project = load_project(config, request.parameters or {})
-        return self._planned(project, lake, base, request, prepare)
-
-    def _replan(
-        self,
-        project: "Project",
-        lake: Lake,
-        request: Request,
-        loaded: Snapshot,
-        blocked: Sequence[Action],
-    ) -> "Plan":
-        return self._planned(project, lake, loaded, request, prepare=False, blocked=blocked)
+        return self._planned(project, lake, request, prepare, base)
 
     def _planned(
         self,
         project: "Project",
         lake: Lake | None,
-        base: Snapshot | None,
         request: Request,
         prepare: bool,
+        base: Snapshot | None,
         blocked: Sequence[Action] | None = None,
     ) -> "Plan":
         """`blocked` is given once the loaders have run: those that said to go no further."""

@@ -110,3 +110,7 @@ def no_such_column(table: object, name: str, columns: Iterable[_Named]) -> str:
     names = [column.name for column in columns]
     hint = did_you_mean(name, names, f"Its columns are {listed(names)}.")
     return f'{table} has no column "{name}".{hint}'
+
+
+def names_and_types(columns: Columns) -> list[tuple[str, str]]:
+    return [(column.name, column.type) for column in columns]

@@ -99,3 +99,8 @@ class Bounds(Struct, frozen=True):
 
 def cursor_of(update: Update | None) -> Cursor | None:
     return update.cursor if isinstance(update, Incremental) else None
+
+
+def span_words(interval: str) -> str:
+    """An INTERVAL for a message: `3 day`."""
+    return interval.removeprefix("INTERVAL ").strip("'")

@@ -5,7 +5,7 @@ from msgspec import Struct
 from headrace.graph.errors import ProjectError
 from headrace.graph.fingerprint import Fingerprint
 from headrace.graph.nodes import Node, Writing
-from headrace.graph.updates import Bounds, History, Incremental
+from headrace.graph.updates import Bounds, History, Incremental, span_words
 from headrace.lake.objects import TableVersion
 from headrace.planner.recipes import HISTORY, SNAPSHOT
 
@@ -50,7 +50,7 @@ def course_of(node: Node, now: Fingerprint, current: TableVersion | None, wishes
         return Course(remark="all history is replayed")
     if replay == "forward":
         return Course(current, wishes.bounds, True, remark="history is not replayed")
-    span = replay.removeprefix("INTERVAL ").replace("'", "")
+    span = span_words(replay)
     return Course(current, wishes.bounds, True, replay, f"the last {span} of history are replayed")
 
 

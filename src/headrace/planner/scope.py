@@ -61,8 +61,7 @@ def gather(
         if table in selected and (node.kind != "source" or table in audited):
             gatherer.add(node)
     for action in actions:  # What it reads must be there, and pass its audits.
-        for table, place in action.reads.items():
-            gatherer.require(action, table, place)
+        gatherer.add(action)
     if actions:
         gatherer.look_under_views()
     involved = {
@@ -170,10 +169,6 @@ class _Gatherer:
         for table, _ in (carried for view in views for carried in view.inlined):
             if (node := self._graph.nodes.get(table)) and node.writing is Writing.NONE:
                 self.add(node)
-
-    def require(self, reader: Action, table: TableName, place: Place) -> None:
-        if provider := self._provider(reader, table, place):
-            self.add(provider)
 
     def add(self, first: Node | Check | Action) -> None:
         pending = [first]

@@ -12,7 +12,7 @@ from headrace.graph.errors import DataError
 from headrace.graph.graph import Graph
 from headrace.graph.names import TableName, quote
 from headrace.graph.nodes import Node, Writing, label
-from headrace.graph.schema import Columns
+from headrace.graph.schema import Columns, names_and_types
 from headrace.lake.objects import ArrowTable, Result, TableVersion
 from headrace.lake.snapshot import Snapshot
 from headrace.planner.plan import Step
@@ -100,7 +100,8 @@ class Materializer:
         graph, tables = self._graph, self._outputs.tables
         known = None if query.files else graph.bound.get(node.table)
         if known and all(
-            _types(tables[t].columns) == _types(graph.schemas.get(t, ())) for t in node.reads
+            names_and_types(tables[t].columns) == names_and_types(graph.schemas.get(t, ()))
+            for t in node.reads
         ):
             return Rows(sql, known)
         return self._session.describe(sql)
@@ -156,7 +157,3 @@ def _without_collations(query: Query, columns: Columns) -> str | None:
     if not texts or "collate" not in query.sql.lower():
         return None
     return f"* REPLACE ({', '.join(f'decode(encode({text})) AS {text}' for text in texts)})"
-
-
-def _types(columns: Columns) -> list[tuple[str, str]]:
-    return [(column.name, column.type) for column in columns]

@@ -6,6 +6,7 @@ from headrace.engine.connection import Connection, subquery
 from headrace.graph.checks import Freshness
 from headrace.graph.errors import DataError
 from headrace.graph.names import TableName, literal
+from headrace.graph.updates import span_words
 from headrace.lake.snapshot import Snapshot
 
 
@@ -40,7 +41,7 @@ def age_of(
             limit
             and connection.execute(f"SELECT ?::TIMESTAMPTZ < now() - {limit}", found[0][0])[0][0]
         ):
-            span = limit.removeprefix("INTERVAL ").strip("'")
+            span = span_words(limit)
             return (
                 "failed" if limit == check.error_after else "warned",
                 f"{said}, which is past its {span} limit.",

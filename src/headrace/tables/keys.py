@@ -35,17 +35,24 @@ def has_key_in(connection: Connection, key: Sequence[Column], rows: str) -> str:
     The range of the first column comes with it, so that files beyond that range are not read.
     """
     match = f"EXISTS (FROM {subquery(rows)} new WHERE {same_key(key, OLD, 'new')})"
-    first, value = key[0], quote(key[0].name)
+    first = key[0]
     if types.parse(first.type).children or first.type == types.NULL:
         return match
+    within, has_null = value_range(connection, first, rows)
+    return f"{OLD}.{within} AND {match}" if within and not has_null else match
+
+
+def value_range(connection: Connection, column: Column, rows: str) -> tuple[str | None, bool]:
+    """A BETWEEN that spans a column's values in a SELECT, if any, and whether it has NULL."""
+    value = quote(column.name)
     [(low, high, has_null)] = connection.execute(
         f"SELECT min({value})::VARCHAR, max({value})::VARCHAR, bool_or({value} IS NULL) "
         f"FROM {subquery(rows)}"
     )
-    if has_null or low is None:
-        return match
-    low, high = (f"{literal(bound)}::{first.type}" for bound in (low, high))
-    return f"{OLD}.{value} BETWEEN {low} AND {high} AND {match}"
+    if low is None:
+        return None, bool(has_null)
+    low, high = (f"{literal(bound)}::{column.type}" for bound in (low, high))
+    return f"{value} BETWEEN {low} AND {high}", has_null
 
 
 def refuse_repeats(

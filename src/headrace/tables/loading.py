@@ -10,8 +10,8 @@ from headrace.engine.connection import Rows, no_rows, subquery
 from headrace.engine.session import Session
 from headrace.graph.actions import Load
 from headrace.graph.errors import DataError, listed
-from headrace.graph.names import fold, literal, quote
-from headrace.graph.schema import Column, Columns, Contract, by_name
+from headrace.graph.names import fold, quote
+from headrace.graph.schema import Column, Columns, Contract, by_name, names_and_types
 from headrace.graph.updates import Incremental
 from headrace.lake.objects import TableVersion
 from headrace.tables import writes
@@ -19,7 +19,7 @@ from headrace.tables.casts import INTEGERS
 from headrace.tables.contracts import shape
 from headrace.tables.evolution import reconciled
 from headrace.tables.increments import Increment, Increments
-from headrace.tables.keys import column_list, named_columns, same_key
+from headrace.tables.keys import column_list, named_columns, same_key, value_range
 from headrace.tables.schemas import aligned, evolved, new_schema
 
 
@@ -46,7 +46,7 @@ def load_rows(
     if load.strategy in (None, "table"):
         is_same = (
             table
-            and _types(table.columns) == _types(rows.columns)
+            and names_and_types(table.columns) == names_and_types(rows.columns)
             and _same(session, session.scan(table).sql, rows.sql)
         )
         return table if table and is_same else writes.create(session, rows, subject)
@@ -163,17 +163,9 @@ def _latest(rows: Rows, load: Load) -> Rows:
 def _span(session: Session, rows: Rows, load: Load) -> str:
     """A predicate for the stretch of the cursor that the rows cover."""
     [cursor] = named_columns(load.table, rows.columns, [load.cursor_column or ""], "cursor_column")
-    value = quote(cursor.name)
-    [(low, high, has_null)] = session.execute(
-        f"SELECT min({value})::VARCHAR, max({value})::VARCHAR, bool_or({value} IS NULL) "
-        f"FROM {subquery(rows.sql)}"
-    )
-    within = (
-        "false"
-        if low is None
-        else f"{value} BETWEEN {literal(low)}::{cursor.type} AND {literal(high)}::{cursor.type}"
-    )
-    return f"({within} OR {value} IS NULL)" if has_null else within
+    between, has_null = value_range(session, cursor, rows.sql)
+    within = between or "false"
+    return f"({within} OR {quote(cursor.name)} IS NULL)" if has_null else within
 
 
 def _same(session: Session, old: str, new: str) -> bool:
@@ -185,7 +177,3 @@ def _same(session: Session, old: str, new: str) -> bool:
     return digest(old) == digest(new) and not session.execute(
         f"{subquery(old)} EXCEPT ALL {subquery(new)} LIMIT 1"
     )
-
-
-def _types(columns: Columns) -> list[tuple[str, str]]:
-    return [(column.name, column.type) for column in columns]
