@@ -282,7 +282,7 @@ def test_dagster_is_loaded_only_on_request_and_names_its_extra():
         import headrace.integrations.dagster
     """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert 'Install "headrace[dagster]"' in done.stderr
+    assert 'extra "dagster". Run' in done.stderr and "dagster>=" in done.stderr
 
 
 def test_loaders_and_assets_run_in_order_and_a_late_failure_keeps_the_commit(project):

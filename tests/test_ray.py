@@ -70,7 +70,7 @@ def short_folder():
 @pytest.fixture(scope="module")
 def has_ray():
     if not ((spec := find_spec("ray")) and spec.origin):
-        missing("Needs Ray: pip install 'headrace[ray]'.")
+        missing("Needs Ray: pip install ray.")
 
 
 @pytest.fixture(scope="module")
@@ -367,7 +367,7 @@ def test_what_is_wrong_with_the_executor_is_named(has_ray, project, monkeypatch)
     monkeypatch.setenv("RAY_ADDRESS", "ray://127.0.0.1:10001")
     assert "Ray Client (ray://) is not supported" in project.error(executor="ray")
     monkeypatch.setitem(sys.modules, "ray", None)
-    assert "pip install 'headrace[ray]'" in project.error(executor="ray")
+    assert 'needs the extra "ray". Run' in project.error(executor="ray")
 
 
 def test_the_folder_travels_without_what_no_model_needs(project, tmp_path, monkeypatch):

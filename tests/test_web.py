@@ -149,7 +149,7 @@ def test_the_command_says_why_it_cannot_serve(shop):
     assert "HEADRACE_SERVE_TOKEN" in open_to_all.stderr
     without = "import sys; sys.modules['uvicorn'] = None; from headrace.cli import main; main()"
     done = subprocess.run([sys.executable, "-c", without, "serve"], capture_output=True, text=True)
-    assert done.returncode == 1 and "headrace[web]" in done.stderr
+    assert done.returncode == 1 and "uvicorn>=" in done.stderr
 
 
 def test_only_reads_from_this_machine_get_through(shop):

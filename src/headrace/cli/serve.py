@@ -36,9 +36,10 @@ def serve(invocation: Invocation, port: int, host: str, no_browser: bool) -> Non
     import webbrowser
 
     from headrace.graph.errors import HeadraceError
+    from headrace.graph.extras import missing_extra
 
     if not (find_spec("starlette") and find_spec("uvicorn")):
-        raise HeadraceError("`serve` needs the web extra. Run: pip install 'headrace[web]'")
+        raise HeadraceError(missing_extra("web", "`serve`"))
     if not host:
         raise click.UsageError("--host is empty.")
     from headrace.web.server import TOKEN_VARIABLE, Server

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from headrace.graph.errors import LakeError
+from headrace.graph.extras import missing_extra
 
 
 @contextmanager
@@ -12,6 +13,4 @@ def needing(extra: str, purpose: str) -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        raise LakeError(
-            f"{purpose} needs the extra \"{extra}\". Run `pip install 'headrace[{extra}]'`."
-        ) from error
+        raise LakeError(missing_extra(extra, purpose)) from error

@@ -2,8 +2,10 @@
 
 from importlib.util import find_spec
 
+from headrace.graph.extras import missing_extra
+
 if not find_spec("dagster"):
-    raise ModuleNotFoundError('Dagster is not installed. Install "headrace[dagster]".')
+    raise ModuleNotFoundError(missing_extra("dagster", "The Dagster integration"))
 
 from headrace.integrations.dagster.assets import headrace_assets, headrace_scenario_checks
 from headrace.integrations.dagster.invocation import HeadraceCliInvocation

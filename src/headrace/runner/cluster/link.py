@@ -22,6 +22,7 @@ import headrace
 from headrace.engine.connection import ENGINE_VERSION
 from headrace.graph import credentials
 from headrace.graph.errors import Cancelled, ClusterError
+from headrace.graph.extras import missing_extra
 from headrace.runner.cluster.jobs import Job, Reply
 from headrace.runner.cluster.shipping import Parcel
 from headrace.runner.schedule import TIME_LIMIT
@@ -43,9 +44,7 @@ _Mailbox = queue.SimpleQueue[tuple[str, Any]]
 def cluster_address() -> str:
     """That of an existing cluster, or "" for a new one. Raises if Ray cannot be used."""
     if not (spec := find_spec("ray")) or not spec.origin:
-        raise ClusterError(
-            "--executor ray needs the extra \"ray\". Run `pip install 'headrace[ray]'`."
-        )
+        raise ClusterError(missing_extra("ray", "--executor ray"))
     address = os.environ.get("RAY_ADDRESS", "")
     if not re.fullmatch(r"|local|auto|([\w.-]+|\[[\w:]+\]):\d+", address):
         raise ClusterError(
