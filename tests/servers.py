@@ -11,6 +11,7 @@ import tempfile
 import threading
 import time
 from contextlib import contextmanager, suppress
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -71,6 +72,16 @@ class Postgres:
             return cursor.description and cursor.fetchall()
 
 
+@contextmanager
+def server_folder():
+    """A new folder, and the options that run a server in it. None of them will run as root."""
+    user = "nobody" if os.geteuid() == 0 else None
+    with tempfile.TemporaryDirectory(prefix="headrace-pg-") as folder:
+        if user:
+            shutil.chown(folder, user)
+        yield folder, {"user": user, "cwd": folder}
+
+
 @pytest.fixture(scope="session")
 def postgres():
     found = [shutil.which("initdb"), *glob.glob("/usr/lib/postgresql/*/bin/initdb")]
@@ -79,12 +90,8 @@ def postgres():
     import psycopg
 
     programs, server = Path(next(filter(None, found))).resolve().parent, Postgres(free_port())
-    user = "nobody" if os.geteuid() == 0 else None  # It will not run as root.
-    with tempfile.TemporaryDirectory(prefix="headrace-pg-") as folder:
+    with server_folder() as (folder, options):
         Path(folder, "password").write_text(PASSWORD)
-        if user:
-            shutil.chown(folder, user)
-        options = {"user": user, "cwd": folder}
         setup = "-D data -U tester -A scram-sha-256 --pwfile password -E UTF8 --no-locale --no-sync"
         subprocess.run(
             [programs / "initdb", *setup.split()], check=True, stdout=subprocess.DEVNULL, **options
@@ -93,6 +100,24 @@ def postgres():
         command = [programs / "postgres", *flags.split()]
         with serving(command, lambda: psycopg.connect(server.url()), signal.SIGINT, **options):
             yield server
+
+
+@contextmanager
+def pgbouncer(postgres, settings):
+    """The port of a pool in front of the server."""
+    if not (program := shutil.which("pgbouncer") or shutil.which("/usr/sbin/pgbouncer")):
+        missing("Needs PgBouncer (apt-get install pgbouncer).")
+    port = free_port()
+    with server_folder() as (folder, options):
+        Path(folder, "users").write_text(f'"tester" "{PASSWORD}"\n')
+        Path(folder, "pool.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={postgres.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            f"auth_type = plain\nauth_file = users\n{settings}\n"
+        )
+        probe = partial(socket.create_connection, ("127.0.0.1", port))
+        with serving([program, "pool.ini"], probe, signal.SIGKILL, **options):
+            yield port
 
 
 @pytest.fixture(scope="session")

@@ -4,15 +4,18 @@ import os
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import quote
 
 import pytest
 from conftest import Project
-from servers import ESCAPED_PASSWORD, PASSWORD, Proxy, free_port
+from servers import ESCAPED_PASSWORD, PASSWORD, Postgres, Proxy, free_port, pgbouncer
 
 import headrace
 from headrace.cli.summaries import run_summary
 from headrace.graph.addresses import Server
 from headrace.graph.results import NodeResult
+from headrace.lake.catalog import FORMAT_VERSION
 from headrace.lake.lake import Lake
 
 APPENDING = "-- headrace: materialization_strategy=APPEND\nSELECT 1 AS n"
@@ -202,10 +205,8 @@ def test_many_calls_share_one_connection_and_outlive_it(team, proxy):
 
 
 def test_a_schemas_owner_needs_no_other_right_and_the_claim_names_the_server(postgres, tmp_path):
-    role = f"u{os.urandom(4).hex()}"
-    postgres.execute(
-        f"CREATE USER {role} PASSWORD '{PASSWORD}'; CREATE SCHEMA AUTHORIZATION {role}"
-    )
+    role = new_role(postgres)
+    postgres.execute(f"CREATE SCHEMA AUTHORIZATION {role}")
     address = f"{postgres.url().replace('tester', role)}&schema={role}"
     client = headrace.Client(tmp_path, lake=address)
     client.init_lake(tmp_path / "data")
@@ -217,7 +218,7 @@ def test_a_schemas_owner_needs_no_other_right_and_the_claim_names_the_server(pos
 def test_a_newer_format_and_a_schema_in_use_are_refused(team, postgres, tmp_path):
     with pytest.raises(headrace.HeadraceError, match="already a lake"):
         team.client.init_lake(tmp_path / "other")
-    postgres.execute(f"UPDATE {team.schema}.lake SET format = 2")
+    postgres.execute(f"UPDATE {team.schema}.lake SET format = {FORMAT_VERSION + 1}")
     with pytest.raises(headrace.HeadraceError, match="Upgrade Headrace"):
         team.tables()
     postgres.execute(f"DROP TABLE {team.schema}.lake")
@@ -262,7 +263,7 @@ def test_a_missing_extra_is_named(project, postgres, monkeypatch):
     monkeypatch.setitem(sys.modules, "psycopg", None)
     for name in ("postgres", "link", "connections"):
         monkeypatch.delitem(sys.modules, f"headrace.lake.{name}", raising=False)
-    with pytest.raises(headrace.HeadraceError, match=r"headrace\[postgres\]"):
+    with pytest.raises(headrace.HeadraceError, match=r"extra \"postgres\".* install .*psycopg"):
         headrace.Client(project.root, lake=postgres.address()).build()
 
 
@@ -290,3 +291,127 @@ def test_the_commands_move_a_lake_to_a_server(project, postgres, tmp_path):
         moved.query("FROM v")
     moved.build(cache=False)
     assert moved.query("FROM v").to_pylist() == [{"n": 1}]
+
+
+def new_role(postgres):
+    role = f"u{os.urandom(4).hex()}"
+    postgres.execute(f"CREATE USER {role} PASSWORD '{PASSWORD}'")
+    return role
+
+
+def client_as(role, team, postgres):
+    address = f"{postgres.url().replace('tester', role)}&schema={team.schema}"
+    return headrace.Client(team.root, lake=address, listener=team.events.append)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        "pool_mode = transaction",
+        "pool_mode = transaction\nserver_round_robin = 1",
+        "pool_mode = statement",
+    ],
+)
+def test_a_pool_that_shares_sessions_is_refused_and_left_clean(team, postgres, settings):
+    import psycopg
+
+    with pgbouncer(postgres, settings) as port:
+        with ThreadPoolExecutor(3) as threads:  # So that the pool has several sessions.
+            list(threads.map(Postgres(port).execute, ["SELECT pg_sleep(0.1)"] * 3))
+        with pytest.raises(headrace.HeadraceError, match="pool_mode = session"):
+            headrace.Client(team.root, lake=f"{postgres.url(port)}&schema={team.schema}").build()
+        with psycopg.connect(postgres.url(port), autocommit=True) as other:
+            sql = "SELECT name FROM pg_settings WHERE source = 'session' AND name != 'application_name'"
+            assert not any(other.execute(sql).fetchall() for _ in range(3))
+
+
+@pytest.mark.parametrize("size", [2, 20])
+def test_two_lakes_stay_apart_behind_a_pool_in_session_mode(project, postgres, tmp_path, size):
+    with pgbouncer(postgres, f"pool_mode = session\ndefault_pool_size = {size}") as port:
+        one, two = (headrace.Client(project.root, lake=postgres.address(port)) for _ in range(2))
+        one.init_lake(tmp_path / "one")
+        two.init_lake(tmp_path / "two")
+        one.create_branch("mine", "main")
+        assert [len(list(each.get_branches())) for each in (one, two)] == [2, 1]
+
+
+def test_nothing_is_written_from_a_session_that_is_not_the_one_with_the_locks(team):
+    with Lake.open(Server(team.address)) as lake:
+        link = lake.store.catalog._link
+        link._connection.process += 1
+        with pytest.raises(headrace.HeadraceError, match="pool_mode = session"):
+            lake.store.catalog.write({"a": b"1"}, {})
+        assert not lake.store.catalog.objects(["a"])
+        link._disconnect()
+
+
+def test_a_schema_may_have_any_name(project, postgres, tmp_path):
+    name = quote(f"""{os.urandom(4).hex()} %s"'$$\\{{process}}É""")
+    client = headrace.Client(project.root, lake=f"{postgres.url()}&schema={name}")
+    client.init_lake(tmp_path / "data")
+    project.write({"t.sql": "SELECT 1 AS n"})
+    client.build()
+    client.gc(grace="0")
+    assert client.query("FROM t").to_pylist() == [{"n": 1}]
+
+
+@pytest.mark.parametrize("granted", [None, "SELECT", "SELECT, INSERT, UPDATE"])
+def test_a_second_role_is_told_its_grants_before_any_work(team, postgres, granted):
+    team.write({"log.sql": APPENDING}).build()
+    client = client_as(role := new_role(postgres), team, postgres)
+    if granted:
+        postgres.execute(
+            f"GRANT USAGE ON SCHEMA {team.schema} TO {role};"
+            f"GRANT {granted} ON ALL TABLES IN SCHEMA {team.schema} TO {role}"
+        )
+        assert client.query("FROM log").num_rows == 1
+    team.events.clear()
+    with pytest.raises(headrace.HeadraceError, match=r"permission denied.*GRANT USAGE") as caught:
+        client.build(cache=False)
+    assert not any(isinstance(event, NodeResult) for event in team.events)
+    postgres.execute(str(caught.value).split("`")[1])
+    client.build(cache=False)
+    client.gc(grace="0")
+    assert count(team) == 2
+
+
+def test_a_roles_time_limits_do_not_end_a_build_that_waits_for_gc(team, postgres):
+    role = new_role(postgres)
+    postgres.execute(f"GRANT tester TO {role}")
+    for limit in ("statement_timeout", "lock_timeout"):
+        postgres.execute(f"ALTER ROLE {role} SET {limit} = '300ms'")
+    team.write({"log.sql": APPENDING})
+    waited = f"""SELECT 1 FROM pg_stat_activity WHERE usename = '{role}'
+        AND wait_event = 'advisory' AND query_start < now() - interval '400ms'"""
+    with Lake.open(Server(team.address)) as lake, ThreadPoolExecutor() as threads:
+        with lake.store.catalog.gate(exclusive=True):
+            build = threads.submit(client_as(role, team, postgres).build)
+            while not build.done() and not postgres.execute(waited):
+                time.sleep(0.05)
+        assert build.result().commit
+
+
+def test_latin1_is_refused_for_a_new_lake_and_works_for_one_that_is_there(
+    project, postgres, tmp_path, monkeypatch
+):
+    database = f"d{os.urandom(4).hex()}"
+    postgres.execute(f"CREATE DATABASE {database} ENCODING 'LATIN1' TEMPLATE template0")
+    address = postgres.address().replace("/postgres?", f"/{database}?")
+    client = headrace.Client(project.root, lake=address)
+    with pytest.raises(headrace.HeadraceError, match=r"encoding LATIN1.*UTF8"):
+        client.init_lake(tmp_path / "data")
+    assert not (tmp_path / "data").exists()
+    monkeypatch.setattr("headrace.lake.postgres._ENCODINGS", ["LATIN1"])
+    client.init_lake(tmp_path / "data")
+    project.write({"t.sql": "SELECT '東京' AS n"})
+    client.build()
+    client.gc(grace="0")
+    assert len(list(client.get_runs())) == 1 and client.query("FROM t")["n"][0].as_py() == "東京"
+
+
+def test_an_older_format_is_raised_by_the_first_write_and_not_by_reading(team, postgres):
+    postgres.execute(f"UPDATE {team.schema}.lake SET format = 1")
+    team.tables()
+    assert postgres.execute(f"SELECT format FROM {team.schema}.lake") == [(1,)]
+    team.client.create_namespace("new")
+    assert postgres.execute(f"SELECT format FROM {team.schema}.lake") == [(FORMAT_VERSION,)]

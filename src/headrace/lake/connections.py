@@ -5,19 +5,20 @@ import os
 import re
 import threading
 from collections import defaultdict
+from functools import partial
 from typing import Any
 from urllib.parse import unquote
 
 from headrace.graph.addresses import Server
 from headrace.graph.errors import LakeError
 from headrace.graph.names import quote
+from headrace.lake import pools
 from headrace.lake.extras import needing
 
 with needing("postgres", "A lake on PostgreSQL"):
     import psycopg
     from psycopg.conninfo import conninfo_to_dict
 
-Connection = psycopg.Connection[tuple[Any, ...]]
 DatabaseError = psycopg.Error
 
 _SCHEMA_OPTION = re.compile(r"(?<=[?&])schema=([^&]*)&?")
@@ -33,12 +34,23 @@ _DEFAULTS = {
     "keepalives_count": 3,
     "tcp_user_timeout": 60_000,
 }
+#: A role's time limits are lifted: a build waits for `gc`, and a lease lasts as long as its run.
 _SETTINGS = """
+SET statement_timeout = 0; SET lock_timeout = 0; SET idle_in_transaction_session_timeout = 0;
+SELECT set_config(name, '0', false)
+FROM (VALUES ('idle_session_timeout'), ('transaction_timeout')) AS newer (name)
+WHERE current_setting(name, true) IS NOT NULL;
 SET default_transaction_isolation = 'read committed';
 SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3;
 SELECT set_config('synchronous_commit', 'on', false)
 WHERE current_setting('synchronous_commit') = 'off'
 """
+
+
+class Connection(psycopg.Connection[tuple[Any, ...]]):
+    #: The id of the server's process, which holds this connection's locks.
+    process: int
+
 
 #: By process too, as a forked child must leave its parent's alone.
 _idle: defaultdict[tuple[int, str], list[Connection]] = defaultdict(list)
@@ -54,7 +66,7 @@ def schema_of(server: Server) -> str:
 
 
 def connect(server: Server) -> Connection:
-    """A new one, in which each statement commits and table names mean the lake's."""
+    """A new one, in which each statement commits. It has a session of the server to itself."""
     try:
         given = conninfo_to_dict(_SCHEMA_OPTION.sub("", server.url).rstrip("?&"))
     except (DatabaseError, ValueError):  # Its message may quote the password.
@@ -64,9 +76,14 @@ def connect(server: Server) -> Connection:
         ) from None
     timeout = {"connect_timeout": os.environ.get("PGCONNECT_TIMEOUT", 10)}
     options: dict[str, Any] = _DEFAULTS | timeout | given
-    connection = psycopg.connect(autocommit=True, prepare_threshold=None, **options)
+    new = partial(Connection.connect, autocommit=True, prepare_threshold=None, **options)
+    connection = new()
     try:
-        connection.execute(f"SET search_path = {quote(schema_of(server))}; {_SETTINGS}")
+        connection.process = pools.server_process(connection)
+        is_direct = connection.process == connection.info.backend_pid  # A pool makes one up.
+        if not is_direct and pools.is_shared(connection, connection.process, new):
+            raise pools.shared_sessions(server)
+        connection.execute(_SETTINGS)
     except BaseException:
         connection.close()
         raise
@@ -94,6 +111,18 @@ def give_back(server: Server, connection: Connection) -> None:
 def cause_of(error: DatabaseError) -> str:
     text = error.diag.message_primary or str(error).partition("\n")[0]
     return text.rpartition("failed: ")[2].removeprefix("FATAL:").strip().rstrip(".")
+
+
+def grants_for(error: DatabaseError, server: Server, connection: Connection) -> str:
+    """The next step, if the error is that the role lacks a right."""
+    if not isinstance(error, psycopg.errors.InsufficientPrivilege):
+        return ""
+    schema, role = quote(schema_of(server)), quote(connection.info.user)
+    return (
+        f" To use a lake, the role needs `GRANT USAGE ON SCHEMA {schema} TO {role}; GRANT SELECT, "
+        f"INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA {schema} TO {role}`. To make one, it "
+        "needs CREATE on the schema, or on the database if there is no schema yet."
+    )
 
 
 @atexit.register

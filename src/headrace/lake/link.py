@@ -13,22 +13,23 @@ from typing import Any
 
 from headrace.graph.addresses import Server
 from headrace.graph.errors import LakeError
+from headrace.graph.names import quote
 from headrace.lake import connections
 from headrace.lake.connections import DatabaseError, cause_of
 
 SECONDS_TO_RECONNECT = 15.0
 #: The first half of each lock's key. The second is 0 for the gate, and above that for a lease.
-LOCKS = "'lake'::regclass::oid::int"
-IS_HELD = """key::oid IN (
+LOCKS = "(SELECT tableoid::int FROM {schema}.lake)"
+IS_HELD = f"""key::oid IN (
     SELECT objid FROM pg_locks
-    WHERE locktype = 'advisory' AND classid = 'lake'::regclass AND objsubid = 2
+    WHERE locktype = 'advisory' AND classid = {LOCKS}::oid AND objsubid = 2
         AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
 )"""
-_ENTER = f"SELECT pg_advisory_lock_shared({LOCKS}, 0); SELECT sweeps FROM lake"
+_ENTER = f"SELECT pg_advisory_lock_shared({LOCKS}, 0); SELECT sweeps FROM {{schema}}.lake"
 _BEGIN_SWEEP = f"""
-UPDATE lake SET sweeps = sweeps + 1;
-DELETE FROM leases WHERE NOT {IS_HELD};
-DELETE FROM writes WHERE written < now() - interval '7 days'
+UPDATE {{schema}}.lake SET sweeps = sweeps + 1;
+DELETE FROM {{schema}}.leases WHERE NOT {IS_HELD};
+DELETE FROM {{schema}}.writes WHERE written < now() - interval '7 days'
 """
 
 Rows = list[tuple[Any, ...]]
@@ -45,6 +46,7 @@ class SweptError(LakeError):
 class Link:
     def __init__(self, server: Server) -> None:
         self.server = server
+        self.schema = quote(connections.schema_of(server))
         #: Whether it holds the gate alone.
         self.is_sweeping = False
         self._connection = connections.take_idle(server)
@@ -59,6 +61,7 @@ class Link:
     def run(self, sql: str, *values: object, if_swept: str | None = None) -> Rows:
         """The rows of the last statement. It is sent again if the connection breaks.
 
+        In it, `{schema}` is the lake's schema and `{process}` the server process with its locks.
         `if_swept` is the last thing to send in its place, if `gc` has run meanwhile.
         """
         with self._lock:
@@ -77,7 +80,8 @@ class Link:
                     return rows
                 except DatabaseError as error:
                     if self._connection and not self._connection.closed:
-                        raise self._error(error) from error
+                        step = connections.grants_for(error, self.server, self._connection)
+                        raise self._error(error, step) from error
                     self._disconnect()
                     is_first, now = deadline is None, time.monotonic()
                     deadline = deadline or now + SECONDS_TO_RECONNECT
@@ -137,7 +141,7 @@ class Link:
         key = int.from_bytes(os.urandom(4)) % (2**31 - 1) + 1
         with self._lock:
             self.run(
-                f"INSERT INTO leases SELECT {key}, %s, now() "
+                f"INSERT INTO {{schema}}.leases SELECT {key}, %s, now() "
                 f"FROM pg_advisory_lock_shared({LOCKS}, {key}) ON CONFLICT DO NOTHING",
                 name,
             )
@@ -148,7 +152,7 @@ class Link:
             with self._lock:
                 self._leases.remove(key)
                 self._release(
-                    f"DELETE FROM leases WHERE key = {key};"
+                    f"DELETE FROM {{schema}}.leases WHERE key = {key};"
                     f"SELECT pg_advisory_unlock_shared({LOCKS}, {key})"
                 )
 
@@ -168,7 +172,8 @@ class Link:
         try:
             [(sweeps,)] = self._rows(_ENTER)
             kept = self._rows(
-                f"SELECT pg_advisory_lock_shared({LOCKS}, key) FROM leases WHERE key = ANY(%s)",
+                f"SELECT pg_advisory_lock_shared({LOCKS}, key) "
+                "FROM {schema}.leases WHERE key = ANY(%s)",
                 (list(self._leases),),
             )
             if not self._sharers:
@@ -191,6 +196,8 @@ class Link:
 
     def _rows(self, sql: str, values: tuple[object, ...] = ()) -> Rows:
         assert self._connection
+        schema = self.schema.replace("%", "%%") if values else self.schema
+        sql = sql.replace("{process}", str(self._connection.process)).replace("{schema}", schema)
         cursor = self._connection.execute(sql, values or None, binary=bool(values))
         while cursor.nextset():
             pass

@@ -1,6 +1,7 @@
 """The catalog as a schema of a PostgreSQL database. Each call is one round trip."""
 
 import os
+import re
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
@@ -8,12 +9,13 @@ from typing import Self
 
 from headrace.graph.addresses import Server
 from headrace.graph.errors import UNKNOWN_OUTCOME, ExistsError, LakeError
-from headrace.graph.names import literal, quote
-from headrace.lake.catalog import FORMAT_VERSION, LAST, Move, Record, Records, check_format
+from headrace.lake.catalog import FORMAT_VERSION, Move, Record, Records, check_format
 from headrace.lake.connections import schema_of
-from headrace.lake.link import IS_HELD, LOCKS, Link, LostError
+from headrace.lake.link import IS_HELD, Link, LostError
+from headrace.lake.pools import shared_sessions
 
 _SCHEMA = f"""
+SET LOCAL search_path = {{schema}};
 CREATE TABLE lake (format int NOT NULL, sweeps bigint NOT NULL);
 INSERT INTO lake VALUES ({FORMAT_VERSION}, 0);
 CREATE TABLE objects (
@@ -35,7 +37,7 @@ CREATE FUNCTION apply(
 ) RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE answer boolean;
 BEGIN
-    PERFORM pg_advisory_xact_lock({LOCKS}, -1);
+    PERFORM pg_advisory_xact_lock('lake'::regclass::oid::int, -1);
     SELECT done INTO answer FROM writes WHERE token = _token;
     IF FOUND THEN RETURN answer; END IF;
     answer := allowed AND NOT EXISTS (
@@ -59,6 +61,10 @@ _ARGUMENTS = (
     "%s::text, %s::text[], %s::text[], %s::text[], %s::text[], %s::bytea[], "
     "%s::text[], %s::text[], %s::bytea[], %s::text[], %s::float8"
 )
+#: The function finds its tables by a path that lasts for this one statement.
+_IN_SCHEMA = "FROM set_config('search_path', %s, true)"
+#: They can hold any name. In other encodings, the first name outside them would fail a build.
+_ENCODINGS = ("UTF8", "SQL_ASCII")
 _WRITTEN = "date_part('epoch', written)"
 _TABLES = "SELECT relname FROM pg_class WHERE relnamespace = to_regnamespace(%s) AND relkind = 'r'"
 
@@ -67,6 +73,7 @@ class PostgresCatalog:
     def __init__(self, server: Server) -> None:
         self._link = Link(server)
         self._run = self._link.run
+        self._format = FORMAT_VERSION
 
     @classmethod
     def open(cls, server: Server) -> Self | None:
@@ -74,7 +81,8 @@ class PostgresCatalog:
         catalog = cls(server)
         try:
             if {"lake", "objects", "refs"} <= catalog._tables():
-                check_format(catalog._run("SELECT format FROM lake")[0][0], server)
+                [(catalog._format,)] = catalog._run("SELECT format FROM {schema}.lake")
+                check_format(catalog._format, server)
                 return catalog
         except BaseException:
             catalog.close()
@@ -86,14 +94,16 @@ class PostgresCatalog:
     @contextmanager
     def creating(cls, server: Server) -> Iterator[Self]:
         """A new catalog, which others see only once the block has ended well."""
-        catalog, schema = cls(server), quote(schema_of(server))
+        catalog = cls(server)
+        schema = catalog._link.schema
         try:
-            catalog._run(f"BEGIN; SELECT pg_advisory_xact_lock(hashtext({literal(schema)}))")
+            catalog._run("BEGIN")
             with catalog._link.unbroken():
-                catalog._check_empty()
+                catalog._run("SELECT pg_advisory_xact_lock(hashtext(%s))", schema)
+                catalog._check_usable()
                 # To ask for a schema takes a right that the owner of an existing one may lack.
                 if catalog._run("SELECT to_regnamespace(%s) IS NULL", schema)[0][0]:
-                    catalog._run(f"CREATE SCHEMA {schema}")
+                    catalog._run("CREATE SCHEMA {schema}")
                 catalog._run(_SCHEMA)
                 yield catalog
                 catalog._run("COMMIT")
@@ -101,53 +111,58 @@ class PostgresCatalog:
             catalog.close()
 
     @classmethod
-    def check_unused(cls, server: Server) -> None:
+    def check_unused(cls, server: Server) -> str:
+        """Raises unless a lake can be made there. Returns what tells the database from others."""
         with closing(cls(server)) as catalog:
-            catalog._check_empty()
+            catalog._check_usable()
+            return catalog._database()
 
-    def _check_empty(self) -> None:
+    def _check_usable(self) -> None:
+        server = self._link.server
+        if (encoding := self._run("SHOW server_encoding")[0][0]) not in _ENCODINGS:
+            raise LakeError(
+                f"The database of {server} has the encoding {encoding}, which cannot hold every "
+                "name. Use one made by `CREATE DATABASE lakes ENCODING 'UTF8' TEMPLATE template0`."
+            )
         if self._tables():
-            server = self._link.server
             raise ExistsError(
                 f"The schema {schema_of(server)} of {server} already has tables. Name another, "
                 "with ?schema=NAME after the address."
             )
 
     def identity(self) -> str:
-        # Two new servers give out the same oids.
-        sql = (
-            "SELECT system_identifier, oid, 'lake'::regclass::oid "
-            "FROM pg_control_system(), pg_database WHERE datname = current_database()"
-        )
-        return "/".join(map(str, self._run(sql)[0]))
+        [(table,)] = self._run("SELECT tableoid FROM {schema}.lake")
+        return f"{self._database()}/{table}"
 
     def clock_lead(self) -> float:
         asked = time.time()
         return float(self._run("SELECT date_part('epoch', clock_timestamp())")[0][0]) - asked
 
     def objects(self, ids: Collection[str]) -> dict[str, bytes]:
-        return dict(self._run("SELECT id, body FROM objects WHERE id = ANY(%s)", list(ids)))
+        return dict(
+            self._run("SELECT id, body FROM {schema}.objects WHERE id = ANY(%s)", list(ids))
+        )
 
     def object_times(self, prefix: str = "") -> dict[str, float]:
-        sql = f"SELECT id, {_WRITTEN} FROM objects WHERE id >= %s AND id < %s"
-        return dict(self._run(sql, prefix, prefix + LAST))
+        sql = f"SELECT id, {_WRITTEN} FROM {{schema}}.objects WHERE id LIKE %s"
+        return dict(self._run(sql, _starting_with(prefix)))
 
     def records(self, kind: str, keys: Collection[str]) -> dict[str, bytes]:
-        sql = "SELECT key, body FROM records WHERE kind = %s AND key = ANY(%s)"
+        sql = "SELECT key, body FROM {schema}.records WHERE kind = %s AND key = ANY(%s)"
         return dict(self._run(sql, kind, list(keys)))
 
     def scan(self, kind: str, prefix: str = "") -> list[Record]:
         sql = (
-            f"SELECT key, body, {_WRITTEN} FROM records "
-            "WHERE kind = %s AND key >= %s AND key < %s ORDER BY key"
+            f"SELECT key, body, {_WRITTEN} FROM {{schema}}.records "
+            "WHERE kind = %s AND key LIKE %s ORDER BY key"
         )
-        return list(map(Record._make, self._run(sql, kind, prefix, prefix + LAST)))
+        return list(map(Record._make, self._run(sql, kind, _starting_with(prefix))))
 
     def refs(self) -> dict[str, str]:
-        return dict(self._run("SELECT name, target FROM refs ORDER BY name"))
+        return dict(self._run("SELECT name, target FROM {schema}.refs ORDER BY name"))
 
     def ref(self, name: str) -> str | None:
-        rows = self._run("SELECT target FROM refs WHERE name = %s", name)
+        rows = self._run("SELECT target FROM {schema}.refs WHERE name = %s", name)
         return str(rows[0][0]) if rows else None
 
     def write(
@@ -167,18 +182,28 @@ class PostgresCatalog:
         return self._link.exclusive_gate() if exclusive else self._link.shared_gate()
 
     def lease(self, name: str) -> AbstractContextManager[None]:
+        self._apply((), {}, {})  # A role that may not write learns it before the long work.
         return self._link.lease(name)
 
     def leases(self) -> dict[str, float]:
         # A lease whose connection breaks during a sweep will not learn of it, so it still counts.
         held = "true" if self._link.is_sweeping else IS_HELD
-        return dict(self._run(f"SELECT name, date_part('epoch', began) FROM leases WHERE {held}"))
+        sql = f"SELECT name, date_part('epoch', began) FROM {{schema}}.leases WHERE {held}"
+        return dict(self._run(sql))
 
     def close(self) -> None:
         self._link.close()
 
+    def _database(self) -> str:
+        # Two new servers give out the same oids.
+        sql = (
+            "SELECT system_identifier, oid "
+            "FROM pg_control_system(), pg_database WHERE datname = current_database()"
+        )
+        return "/".join(map(str, self._run(sql)[0]))
+
     def _tables(self) -> set[str]:
-        return {name for (name,) in self._run(_TABLES, quote(schema_of(self._link.server)))}
+        return {name for (name,) in self._run(_TABLES, self._link.schema)}
 
     def _apply(
         self,
@@ -188,16 +213,30 @@ class PostgresCatalog:
         dead: Collection[str] = (),
         before: float = 0.0,
     ) -> bool:
+        if self._format < FORMAT_VERSION:  # So that no older Headrace misreads what follows.
+            self._run("UPDATE {schema}.lake SET format = greatest(format, %s)", FORMAT_VERSION)
+            self._format = FORMAT_VERSION
         rows = self._run(
-            f"SELECT apply(true, {_ARGUMENTS})",
+            f"SELECT {{schema}}.apply(true, {_ARGUMENTS}) {_IN_SCHEMA} "
+            "WHERE pg_backend_pid() = {process}",
             os.urandom(16).hex() if moves else None,
             *([move[part] for move in moves] for part in range(3)),
             *(list(objects), list(objects.values())),
             *([kind for kind, _ in records], [key for _, key in records], list(records.values())),
-            *(list(dead), before),
-            if_swept=f"SELECT true WHERE apply(false, {_ARGUMENTS})",
+            *(list(dead), before, self._link.schema),
+            if_swept=(
+                f"WITH known AS MATERIALIZED (SELECT {{schema}}.apply(false, {_ARGUMENTS}) AS done "
+                f"{_IN_SCHEMA}) SELECT true FROM known WHERE done"
+            ),
         )
+        if not rows:  # A busy pool can pass the check on connecting.
+            raise shared_sessions(self._link.server)
         return bool(rows[0][0])
+
+
+def _starting_with(prefix: str) -> str:
+    """A pattern for LIKE."""
+    return re.sub(r"[\\%_]", r"\\\g<0>", prefix) + "%"
 
 
 def _unknown(server: Server, move: Move) -> LakeError:
