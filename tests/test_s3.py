@@ -1,5 +1,7 @@
 """Data on S3, and lakes that move between kinds."""
 
+import base64
+import hashlib
 import os
 import shutil
 import subprocess
@@ -17,8 +19,11 @@ import headrace
 from headrace.engine.session import Session
 from headrace.graph.names import TableName
 from headrace.lake import blocks
+from headrace.lake.bucket import Bucket
 from headrace.lake.lake import Lake
 from headrace.lake.refs import resolve
+from headrace.lake.s3 import S3Storage
+from headrace.lake.site import SharedFolder
 from headrace.runner.trials import _borrowed
 
 PIPELINE = {
@@ -55,6 +60,7 @@ def machine(tmp_path, monkeypatch):
 def remote(project, s3, machine, monkeypatch):
     """A project with its catalog in SQLite and its data on S3. Retries do not wait."""
     monkeypatch.setattr("botocore.retries.standard.ExponentialBackoff.delay_amount", lambda *_: 0)
+    monkeypatch.setattr("headrace.lake.aws._FIRST_PAUSE", 0)
     project.client.init_lake(s3.url, endpoint=s3.endpoint)
     return project
 
@@ -387,3 +393,127 @@ def test_requests_and_round_trips_for_each_model(project, s3, postgres, machine)
     assert counts["unchanged", 25][0] < counts["unchanged", 5][0] + 10  # A slow run logs more.
     assert [counts["first", size][1] for size in (5, 25)] == [6, 26]
     assert {requests for (build, _), (_, requests) in counts.items() if build != "first"} == {0}
+
+
+def answer(body, length=None, status=200):
+    """With a greater `length`, one that is cut short."""
+    head = f"HTTP/1.1 {status} OK\r\nContent-Length: {length or len(body)}\r\nConnection: close"
+    return f"{head}\r\n\r\n".encode() + body
+
+
+@pytest.fixture
+def bucket(remote, s3):
+    s3.put("k.csv", b"n\n1\n2\n")
+    return Bucket(s3.bucket, s3.endpoint)
+
+
+def test_a_batch_delete_has_its_md5(bucket, s3):
+    pieces = []
+    s3.proxy.meddle = pieces.append
+    bucket.remove(["k.csv"])
+    head, _, body = b"".join(pieces).partition(b"\r\n\r\n")
+    assert b"Content-MD5: " + base64.b64encode(hashlib.md5(body).digest()) in head
+    assert not s3.keys("k")
+
+
+def test_aws_region_comes_before_the_default_one(bucket, s3, monkeypatch):
+    monkeypatch.setenv("AWS_REGION", "eu-north-1")
+    pieces = []
+    s3.proxy.meddle = pieces.append
+    bucket.size("k.csv")
+    assert b"/eu-north-1/s3/aws4_request" in pieces[0]
+
+
+def test_a_key_is_imported_without_the_right_to_list(remote, bucket, s3):
+    s3.proxy.meddle = lambda p: refusal(403, "AccessDenied") if b"list-type" in p else None
+    remote.client.import_files("t", f"s3://{s3.bucket}/k.csv")
+    assert remote.rows("FROM t") == [(1,), (2,)]
+    with pytest.raises(headrace.HeadraceError, match=r"Cannot list.*AccessDenied"):
+        remote.client.import_files("u", f"s3://{s3.bucket}/*.csv")
+
+
+def test_an_expired_token_is_named_whatever_the_request(bucket, s3, tmp_path, monkeypatch):
+    def expired(piece):
+        return answer(b"", status=400) if piece[:4] == b"HEAD" else refusal(400, "ExpiredToken")
+
+    s3.proxy.meddle = expired
+    for request in (
+        lambda: bucket.size("k.csv"),
+        lambda: bucket.download("k.csv", tmp_path / "k"),
+        lambda: bucket.read("k.csv", 0, 1),
+    ):
+        with pytest.raises(headrace.HeadraceError, match="token has expired"):
+            request()
+    s3.proxy.meddle = lambda _: None
+    monkeypatch.setenv("AWS_SESSION_TOKEN", "old")
+    monkeypatch.setenv("AWS_CREDENTIAL_EXPIRATION", "2020-01-01T00:00:00Z")
+    with pytest.raises(headrace.HeadraceError, match="token has expired"):
+        bucket.size("k.csv")
+
+
+@pytest.mark.parametrize("way", ["read", "open", "download"])
+def test_a_cut_download_is_tried_six_times(bucket, s3, tmp_path, way):
+    def fetch(cuts):
+        troubles = [answer(b"", 6)] * cuts
+        s3.proxy.meddle = lambda p: troubles.pop() if troubles and p[:3] == b"GET" else None
+        if way == "download":
+            bucket.download("k.csv", tmp_path / "k")
+            return (tmp_path / "k").read_bytes()
+        if way == "read":
+            return bucket.read("k.csv", 0, 6)
+        with bucket.open("k.csv") as file:
+            return file.read()
+
+    assert fetch(5) == b"n\n1\n2\n"
+    with pytest.raises(headrace.HeadraceError, match=r"Cannot read.*the network"):
+        fetch(6)
+
+
+def test_a_cut_download_goes_on_from_where_it_stopped(bucket, s3, monkeypatch):
+    monkeypatch.setattr("headrace.lake.downloads._CHUNK_SIZE", 2)
+    troubles = [answer(b"n\n1", 6)]
+    s3.proxy.meddle = lambda _: troubles.pop() if troubles else None
+    with bucket.open("k.csv") as file:
+        assert file.read() == b"n\n1\n2\n"
+    assert b"Range: bytes=" in s3.proxy.sent[-1]
+
+
+@pytest.mark.parametrize(("code", "tries"), [("SlowDown", 6), ("AccessDenied", 1)])
+def test_a_key_that_a_batch_delete_throttles_is_sent_again(bucket, s3, code, tries):
+    error = f"<DeleteResult><Error><Key>k.csv</Key><Code>{code}</Code></Error></DeleteResult>"
+    troubles = [answer(error.encode())] * (2 * tries - 1)
+    s3.proxy.meddle = lambda p: troubles.pop() if troubles and b"</Delete>" in p else None
+    with pytest.raises(headrace.HeadraceError, match=f"k.csv: {code}"):
+        bucket.remove(["other", "k.csv"])
+    assert len(troubles) == tries - 1
+    bucket.remove(["other", "k.csv"])
+    assert not s3.keys("k")
+
+
+@pytest.mark.parametrize("kind", ["s3", "folder"])
+def test_of_two_inits_on_one_location_one_succeeds(s3, tmp_path, monkeypatch, kind):
+    data, storage = (s3.url, S3Storage) if kind == "s3" else (tmp_path / "data", SharedFolder)
+    first, second = (headrace.Client(tmp_path, lake=tmp_path / name) for name in "ab")
+    listing = storage.listing
+
+    def overtaken(self, area):
+        monkeypatch.setattr(storage, "listing", listing)
+        second.init_lake(data)
+        return listing(self, area)
+
+    monkeypatch.setattr(storage, "listing", overtaken)
+    with pytest.raises(headrace.HeadraceError, match="holds the data of another lake"):
+        first.init_lake(data)
+    (tmp_path / "t.csv").write_text("n\n1\n")
+    second.import_files("t", tmp_path / "t.csv")
+    assert not (tmp_path / "a").exists()
+
+
+@pytest.mark.parametrize(
+    "trouble", [refusal(501, "NotImplemented"), refusal(409, "ConditionalRequestConflict"), "after"]
+)
+def test_init_outlasts_a_conditional_write_that_fails(project, s3, machine, trouble):
+    troubles = [trouble]
+    s3.proxy.meddle = lambda p: troubles.pop() if troubles and b"If-None-Match" in p else None
+    project.client.init_lake(s3.url, endpoint=s3.endpoint)
+    assert project.write({"t.sql": "SELECT 1 AS n"}).built() == ["t"] and not troubles

@@ -1,16 +1,16 @@
 """The objects of an S3 bucket, reached with the usual AWS settings."""
 
-import os
+import io
 import re
-import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
-from functools import lru_cache
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
 from headrace.graph.errors import LakeError, NotFoundError
+from headrace.lake import aws
+from headrace.lake.downloads import ChunkReader, Chunks, download
 from headrace.lake.extras import needing
 from headrace.lake.storage import StoredFile
 
@@ -18,15 +18,26 @@ from headrace.lake.storage import StoredFile
 PART_SIZE = 16 * 2**20
 #: The most that S3 lists or deletes in one request.
 PAGE_SIZE = 1_000
-_ATTEMPTS = 6
-_CONNECTIONS = 64
 #: After a request has used all its attempts, others fail at once, so that a run ends soon.
 _SECONDS_TO_REST = 30
 _URL = re.compile(r"s3://([\w.-]+)(?:/(.*))?")
 _CREDENTIALS = "Check the AWS credentials, and what they allow."
 _SERVER = "Check the endpoint and the network, and run the command again."
-
-_making_client = threading.Lock()
+_TOKEN = "The AWS session token has expired. Renew it, and run the command again."
+_EXPIRED = (
+    "ExpiredToken",
+    "TokenRefreshRequired",
+    "TokenRetrievalError",
+    "UnauthorizedSSOTokenError",
+)
+#: Why one key of a batch may fail, and yet go on the next try.
+_TRANSIENT = (
+    "SlowDown",
+    "InternalError",
+    "ServiceUnavailable",
+    "RequestTimeout",
+    "OperationAborted",
+)
 
 
 def split_url(url: str) -> tuple[str, str]:
@@ -56,39 +67,38 @@ class Bucket:
             return None
 
     def read(self, key: str, start: int, end: int) -> bytes:
-        with self._request("read", key) as client:
-            from s3transfer.utils import S3_RETRYABLE_DOWNLOAD_ERRORS
-
-            def attempt() -> bytes:
-                span = f"bytes={start}-{end - 1}"
-                return bytes(
-                    client.get_object(Bucket=self._name, Key=key, Range=span)["Body"].read()
-                )
-
-            try:
-                content = attempt()
-            except S3_RETRYABLE_DOWNLOAD_ERRORS:  # The client does not retry once a body has begun.
-                content = attempt()
+        content = b"".join(self._chunks(key, start, end))
         if len(content) != end - start:
             raise LakeError(f"{self.url(key)} is not the file that was written. Restore it.")
         return content
 
-    @contextmanager
-    def open(self, key: str) -> Iterator[IO[bytes]]:
-        with (
-            self._request("read", key) as client,
-            closing(client.get_object(Bucket=self._name, Key=key)["Body"]) as body,
-        ):
-            yield body
+    def open(self, key: str) -> IO[bytes]:
+        return io.BufferedReader(ChunkReader(self._chunks(key)))
 
     def download(self, key: str, path: Path) -> None:
         """The path appears only when it is whole."""
         with self._request("read", key) as client:
-            client.download_file(self._name, key, str(path), Config=_transfers())
+            client.download_file(self._name, key, str(path), Config=_transfers(client))
 
     def write(self, key: str, content: IO[bytes]) -> None:
         with self._request("write", key) as client:
-            client.upload_fileobj(content, self._name, key, Config=_transfers())
+            client.upload_fileobj(content, self._name, key, Config=_transfers(client))
+
+    def create(self, key: str, content: bytes) -> None:
+        """Write an object unless there is one. Read it to learn whose was first."""
+        with self._request("write", key) as client:
+            for is_last in aws.attempts(client):
+                try:
+                    client.put_object(Bucket=self._name, Key=key, Body=content, IfNoneMatch="*")
+                except client.exceptions.ClientError as error:
+                    code = _code(error)
+                    if code == "ConditionalRequestConflict" and not is_last:
+                        continue
+                    if code not in ("PreconditionFailed", "NotImplemented"):
+                        raise
+                    if code == "NotImplemented" and self.size(key) is None:
+                        client.put_object(Bucket=self._name, Key=key, Body=content)
+                return
 
     def listing(self, prefix: str) -> list[StoredFile]:
         with self._request("list", prefix) as client:
@@ -103,13 +113,24 @@ class Bucket:
 
     def remove(self, keys: Sequence[str]) -> None:
         for start in range(0, len(keys), PAGE_SIZE):
-            page = [{"Key": key} for key in keys[start : start + PAGE_SIZE]]
-            with self._request("remove", keys[start]) as client:
-                done = client.delete_objects(
-                    Bucket=self._name, Delete={"Objects": page, "Quiet": True}
-                )
-            for refusal in done.get("Errors", ()):
-                raise self._refused("remove", refusal["Key"], refusal["Code"])
+            self._remove_batch(keys[start : start + PAGE_SIZE])
+
+    def _remove_batch(self, keys: Sequence[str]) -> None:
+        """The request succeeds even if keys fail, so the client does not retry those."""
+        with self._request("remove", keys[0]) as client:
+            for is_last in aws.attempts(client):
+                batch = {"Objects": [{"Key": key} for key in keys], "Quiet": True}
+                errors = client.delete_objects(Bucket=self._name, Delete=batch).get("Errors", ())
+                failed = {e["Key"]: e["Code"] for e in errors if e["Code"] != "NoSuchKey"}
+                for key, code in failed.items():
+                    if is_last or code not in _TRANSIENT:
+                        raise self._refused("remove", key, code)
+                if not (keys := list(failed)):
+                    return
+
+    def _chunks(self, key: str, start: int = 0, end: int | None = None) -> Chunks:
+        with self._request("read", key) as client:
+            yield from download(client, self._name, key, start, end)
 
     @contextmanager
     def _request(self, verb: str, key: str) -> Iterator[Any]:
@@ -119,24 +140,29 @@ class Bucket:
             from botocore.exceptions import BotoCoreError, ClientError
         if time.monotonic() < self._outage[0]:
             raise self._refused(verb, key, self._outage[1])
-        settings = tuple((k, v) for k, v in os.environ.items() if k.startswith("AWS_"))
         try:
-            with _making_client:
-                try:
-                    client = _client(self._endpoint, settings, os.getpid())
-                except ValueError:
-                    raise LakeError(
-                        "An AWS setting is malformed. Check that the endpoint is a URL, and that "
-                        "AWS_MAX_ATTEMPTS and the like are numbers."
-                    ) from None
-            yield client
+            yield (client := aws.client_for(self._endpoint))
         except (ClientError, BotoCoreError, Boto3Error) as error:
+            code = _code(error)
+            if code == "400":
+                code = self._reason_to_refuse(client, key) or code
             response = getattr(error, "response", None) or {}
-            code = response.get("Error", {}).get("Code") or type(error).__name__
             was_retried = response.get("ResponseMetadata", {}).get("MaxAttemptsReached")
-            if was_retried or re.search("Connect|Timeout", code):
+            if code in _EXPIRED:
+                aws.forget_credentials()
+            elif was_retried or re.search("Connect|Timeout", code):
                 self._outage = (time.monotonic() + _SECONDS_TO_REST, code)
             raise self._refused(verb, key, code) from None
+
+    def _reason_to_refuse(self, client: Any, key: str) -> str | None:
+        """The answer to HEAD has no body that would give one. That to GET has."""
+        from botocore.exceptions import BotoCoreError, ClientError
+
+        try:
+            client.get_object(Bucket=self._name, Key=key, Range="bytes=0-0")["Body"].close()
+        except (ClientError, BotoCoreError) as error:
+            return _code(error)
+        return None
 
     def _refused(self, verb: str, key: str, code: str) -> LakeError:
         problem = f"Cannot {verb} {self.url(key)}"
@@ -144,36 +170,23 @@ class Bucket:
             return NotFoundError(f"{problem}: it is missing. Restore it, or write its table again.")
         if code == "NoSuchBucket":
             return LakeError(f"{problem}: there is no such bucket. Make it, or check the endpoint.")
+        if code in _EXPIRED:
+            return LakeError(f"{problem}: {code}. {_TOKEN}")
         is_denied = re.search("403|Access|Signature|Token|Auth|Credential|Profile|SSO", code)
         return LakeError(f"{problem}: {code}. {_CREDENTIALS if is_denied else _SERVER}")
 
 
-@lru_cache(maxsize=8)
-def _client(endpoint: str | None, *_: object) -> Any:
-    """One for each endpoint, set of AWS variables and process."""
-    import boto3
-    import botocore.config
-    import botocore.session
-
-    session = botocore.session.get_session()
-    mode = session.get_config_variable("retry_mode")
-    config = botocore.config.Config(
-        connect_timeout=5,
-        read_timeout=30,
-        max_pool_connections=_CONNECTIONS,
-        retries={
-            "mode": "standard" if mode == "legacy" else mode,
-            "total_max_attempts": session.get_config_variable("max_attempts") or _ATTEMPTS,
-        },
-    )
-    return boto3.Session(botocore_session=session).client(
-        "s3", endpoint_url=endpoint, config=config
-    )
+def _code(error: Exception) -> str:
+    response = getattr(error, "response", None) or {}
+    return str(response.get("Error", {}).get("Code") or type(error).__name__)
 
 
-def _transfers() -> Any:
+def _transfers(client: Any) -> Any:
     from boto3.s3.transfer import TransferConfig
 
     return TransferConfig(
-        multipart_threshold=PART_SIZE, multipart_chunksize=PART_SIZE, max_concurrency=4
+        multipart_threshold=PART_SIZE,
+        multipart_chunksize=PART_SIZE,
+        max_concurrency=4,
+        num_download_attempts=aws.most_attempts(client),
     )

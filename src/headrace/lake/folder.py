@@ -74,6 +74,22 @@ class Folder:
         finally:
             unfinished.unlink(missing_ok=True)
 
+    def create(self, name: str, content: bytes) -> None:
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            file = path.open("xb")
+        except FileExistsError:
+            return
+        try:
+            with file:
+                file.write(content)
+            sync(path)
+            sync(path.parent)
+        except BaseException:
+            path.unlink()
+            raise
+
     def keep(self, files: Iterable[Path], area: Area) -> list[str]:
         folder, names = self.root / area, []
         folder.mkdir(exist_ok=True)

@@ -12,7 +12,7 @@ from headrace.lake.bucket import split_url
 from headrace.lake.catalog import SITE, Catalog
 from headrace.lake.folder import Folder
 from headrace.lake.lake import Lake, check_unused, establish, start
-from headrace.lake.site import CLAIM, Claim, Site, read_claim, unguarded, write_claim
+from headrace.lake.site import CLAIM, Claim, Site, offer_claim, read_claim, unguarded, write_claim
 from headrace.lake.storage import Storage
 
 
@@ -35,15 +35,17 @@ def found(
     if isinstance(address, Path) and not data and not origin:
         Lake.create(address)
         return
-    host = isinstance(address, Path) and socket.gethostname()
-    key = digest(host, str(address), data, origin and str(origin.address))
-    site = Site(key, data, endpoint, origin and origin.anchor)
+    # One address, such as localhost's, can mean another catalog on another machine.
     if isinstance(address, Server):
         from headrace.lake.postgres import PostgresCatalog
 
-        PostgresCatalog.check_unused(address)
-    elif data:
-        check_unused(address)
+        host = PostgresCatalog.check_unused(address)
+    else:
+        host = socket.gethostname()
+        if data:
+            check_unused(address)
+    key = digest(host, str(address), data, origin and str(origin.address))
+    site = Site(key, data, endpoint, origin and origin.anchor)
     storage = unguarded(site) if data else Folder(Path(str(address)))
     _reserve(storage, site, data or str(address))
     contents = origin.bring(storage) if origin else start
@@ -109,11 +111,12 @@ def _check_outside_lakes(folder: Path, new_lake: Address | None = None) -> None:
 
 
 def _reserve(storage: Storage, site: Site, location: str) -> None:
-    if (old := read_claim(storage)) == Claim(site.id):
-        return
-    if old or storage.listing("data"):
-        holder = "an unfinished copy" if old and not old.catalog else "another lake"
+    """Of several processes that ask at once, one gets the location."""
+    found = read_claim(storage)
+    if not found and not storage.listing("data"):
+        if isinstance(storage, Folder) and not storage.exists(CLAIM):
+            check_unused(storage.root)
+        found = offer_claim(storage, Claim(site.id))
+    if found != Claim(site.id):
+        holder = "an unfinished copy or lake" if found and not found.catalog else "another lake"
         raise ExistsError(f"{location} holds the data of {holder}. Name another location.")
-    if isinstance(storage, Folder):
-        check_unused(storage.root)
-    write_claim(storage, Claim(site.id))

@@ -115,6 +115,10 @@ class S3Storage:
             self._guard()
             self._bucket.write(self._key(name), content)
 
+    def create(self, name: str, content: bytes) -> None:
+        self._guard()
+        self._bucket.create(self._key(name), content)
+
     def listing(self, area: str) -> list[StoredFile]:
         if area == "cache":
             return self._local.listing(area)

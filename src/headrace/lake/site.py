@@ -48,6 +48,12 @@ def write_claim(storage: Storage, claim: Claim) -> None:
     storage.write(CLAIM, BytesIO(msgspec.json.encode(claim)))
 
 
+def offer_claim(storage: Storage, claim: Claim) -> Claim | None:
+    """Write a claim unless there is one, and return the one that stands."""
+    storage.create(CLAIM, msgspec.json.encode(claim))
+    return read_claim(storage)
+
+
 def unguarded(
     site: Site, guard: Callable[[], None] = lambda: None, local: Path | None = None
 ) -> Storage:

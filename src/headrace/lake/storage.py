@@ -81,6 +81,9 @@ class Storage(Protocol):
     def write(self, name: str, content: IO[bytes]) -> None:
         """Store a file durably, whole or not at all, and close `content`."""
 
+    def create(self, name: str, content: bytes) -> None:
+        """Store a small file unless there is one. Of writers that race, the first one's stays."""
+
     def listing(self, area: str) -> list[StoredFile]:
         """The lake's own files in one of its top folders."""
 

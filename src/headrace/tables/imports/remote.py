@@ -2,11 +2,12 @@
 
 import glob
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from itertools import takewhile
 from pathlib import Path, PurePath
 
-from headrace.graph.errors import DataError
+from headrace.graph.errors import DataError, LakeError
 from headrace.lake.bucket import Bucket, split_url
 from headrace.lake.storage import in_parallel
 from headrace.tables.imports.finding import (
@@ -52,10 +53,12 @@ def _matches(
     parts = wanted.split("/") if wanted else []
     base = list(takewhile(lambda part: glob.escape(part) == part, parts))
     start = "".join(takewhile(lambda letter: letter not in "*?[", wanted))
+    # To read a key takes no right to list. If this fails, listing tells why, or finds a prefix.
+    with suppress(LakeError):
+        if wanted and bucket.size(wanted) is not None:
+            yield wanted, _format(bucket.url(wanted)), PurePath(parts[-1])
+            return
     keys = [file.name for file in bucket.listing(start) if not file.name.endswith("/")]
-    if wanted in keys:
-        yield wanted, _format(bucket.url(wanted)), PurePath(parts[-1])
-        return
     inside: dict[str, dict[PurePath, str]] = {}
     for key in keys:
         names = key.split("/")
