@@ -95,9 +95,9 @@ def test_pieces_of_any_kind_take_the_wider_types(project):
 @pytest.mark.parametrize(
     ("second", "message"),
     [
-        ('[{"n": "1"}]', 'yielded column "n" as int64, and later as string'),
+        ('[{"n": "1"}]', '"n" are of several types: BIGINT and VARCHAR'),
         ('[{"n": 1, "x": 2}]', "yielded the columns n, and later n, x"),
-        ('[{"n": 0.5}]', 'Column "n" cannot be kept exactly'),
+        ('[{"n": 0.5}]', "holds 9007199254740993, which that type cannot keep"),
         ('{"n": 1}', "It yielded a value of type dict, not a table"),
         ('int("x")', "models/m.py:9: m failed: ValueError"),
     ],

@@ -135,7 +135,7 @@ def test_appended_values_take_the_tables_types(folder):
     for text, cause in [
         ('{"day": "soon"}', 'DATE in the table, but holds "soon"'),
         ('{"n": "1"}', "BIGINT.* in the table"),
-        ('{"s": {"c": 1}}', "in the table"),
+        ('{"s": {"a": "x"}}', "in the table"),
     ]:
         with pytest.raises(headrace.HeadraceError, match=rf"rows\.json: .*{cause}"):
             load(folder, text, mode="append")

@@ -152,7 +152,7 @@ def test_each_case_is_a_test_that_can_be_selected(shop):
         ("__ref__priced AS (SELECT 1 total)", "checks nothing"),
         (
             "__ref__priced AS (SELECT 1.279 total), __expected__summed AS (SELECT 1.28 total)",
-            "round 1.279",
+            "holds 1.279",
         ),
         ("__expected__summed AS (SELECT 1), __expected__summed AS (SELECT 2)", "twice"),
         ("__macro__nothing AS (SELECT '1')", 'no macro "nothing"'),

@@ -7,8 +7,9 @@ import unicodedata
 
 from headrace import sdk
 from headrace.engine import types
+from headrace.engine.casts import always_fits, is_castable
+from headrace.engine.types import INTEGERS
 from headrace.graph.schema import FIELD_TYPES, Column, Columns
-from headrace.tables.casts import INTEGERS, always_fits, is_castable
 
 
 def schema_source(table: str, columns: Columns, description: str | None) -> str:

@@ -3,13 +3,13 @@
 from msgspec.structs import replace
 
 from headrace.compiler.context import Context
+from headrace.engine.casts import is_castable, spelled
 from headrace.graph.checks import Expectation
 from headrace.graph.code import PythonCode
 from headrace.graph.errors import ProjectError, did_you_mean, error_count
 from headrace.graph.graph import Graph
 from headrace.graph.names import TableName, fold
 from headrace.graph.schema import Field, by_name, no_such_column
-from headrace.tables.casts import is_castable, spelled
 
 
 def follow_lineage(graph: Graph, context: Context) -> Graph:

@@ -87,6 +87,10 @@ class Connection:
                 raise KeyboardInterrupt from None
             raise
 
+    def new_cursor(self) -> duckdb.DuckDBPyConnection:
+        """For the caller to close."""
+        return self._database.cursor()
+
     @contextmanager
     def time_limit(self, seconds: float | None) -> Iterator[None]:
         timer = threading.Timer(seconds or 0, self.cancel)

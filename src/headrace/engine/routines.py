@@ -1,10 +1,17 @@
 """A project's functions as DuckDB macros that check and cast their arguments and results."""
 
+from typing import Any
+
+import duckdb
+
 from headrace.engine import types
+from headrace.engine.casts import always_fits, cast_column, cast_value
+from headrace.engine.connection import Connection
+from headrace.engine.errors import from_exception
 from headrace.engine.rows import no_rows, subquery
 from headrace.graph.code import Routine
-from headrace.graph.names import quote
-from headrace.graph.schema import Column
+from headrace.graph.names import fold, quote
+from headrace.graph.schema import Column, Columns, by_name
 
 
 def body_macro(name: str, routine: Routine, sql: str) -> str:
@@ -21,15 +28,44 @@ def placeholder_body(routine: Routine) -> str:
     return no_rows(routine.returns) if routine.is_table else "SELECT NULL"
 
 
+def checked_body(routine: Routine, body: str, found: Columns) -> str:
+    """A body that gives the declared types, over the macro `body`, which gives those `found`."""
+    call = f"{body}({', '.join(quote(argument.name) for argument in routine.arguments)})"
+    if not routine.is_table:
+        wanted = routine.returns[0].type
+        return f"SELECT {cast_value(call, found[0].type, wanted, 'The result of a function')}"
+    given = by_name(found)
+    casts = (
+        f"{cast_column(given.get(fold(c.name), c), c.type, 'fractions')} AS {quote(c.name)}"
+        for c in routine.returns
+    )
+    return f"SELECT {', '.join(casts)} FROM {call}"
+
+
+def checked_results(connection: Connection, routine: Routine, results: Any) -> Any:
+    """A Python function's Arrow array in the declared type, to which DuckDB would round it."""
+    import pyarrow as pa
+
+    assert routine.python
+    subject = f"{routine.python.place}: The result of {routine.python.function}"
+    wanted = routine.returns[0]
+    with connection.new_cursor() as cursor:  # This thread's own is busy with the caller.
+        rows = cursor.from_arrow(pa.table({wanted.name: results}))
+        if always_fits(found := str(rows.types[0]), wanted.type):
+            return results
+        cast = cast_value(quote(wanted.name), found, wanted.type, subject)
+        rows = rows.select(f"{cast} AS {quote(wanted.name)}")
+        try:
+            return rows.select(types.outgoing(wanted, types.exported)).to_arrow_table()[0]
+        except duckdb.Error as error:
+            raise ValueError(str(from_exception(error, ""))) from None
+
+
 def signature_macro(name: str, routine: Routine, body: str) -> str:
     """The statement that defines the function itself, over the macro `body`."""
     parameters = [_parameter(argument) for argument in routine.arguments]
     call = f"{body}({', '.join(value for _, value in parameters)})"
-    if routine.is_table:
-        casts = (f"CAST({quote(c.name)} AS {c.type}) AS {quote(c.name)}" for c in routine.returns)
-        result = f"TABLE SELECT {', '.join(casts)} FROM {call}"
-    else:
-        result = f"CAST({call} AS {routine.returns[0].type})"
+    result = f"TABLE FROM {call}" if routine.is_table else call
     return f"CREATE MACRO {name}({', '.join(declared for declared, _ in parameters)}) AS {result}"
 
 
@@ -41,10 +77,11 @@ def sample_call(name: str, routine: Routine) -> str:
 def _parameter(argument: Column) -> tuple[str, str]:
     """How to declare an argument so that it takes any type of its family, and its value."""
     name, kind = quote(argument.name), types.parse(argument.type).kind
-    value = f"CAST({name} AS {argument.type})"
-    if kind.endswith(("INT", "INTEGER")):
-        return f"{name} HUGEINT", value
-    if kind in ("DECIMAL", "FLOAT", "DOUBLE"):  # Only a number has a sign.
-        return name, f"CAST(+{name} AS {argument.type})"
+    plain = f"CAST({name} AS {argument.type})"
+    if kind in types.INTEGERS:
+        return f"{name} HUGEINT", plain
+    if kind in ("VARCHAR", "BOOLEAN"):
+        return f"{name} {kind}", plain
     # DuckDB would not match a typed parameter with a literal such as '2026-01-01'.
-    return (f"{name} {kind}" if kind in ("VARCHAR", "BOOLEAN") else name), value
+    value = f"(+{name})" if kind in ("DECIMAL", *types.FLOATS) else name  # Only numbers have signs.
+    return name, cast_value(value, None, argument.type, f'Argument "{argument.name}"')

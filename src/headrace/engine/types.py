@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -16,8 +16,17 @@ from headrace.graph.schema import Column
 NULL = '"NULL"'
 TIMESTAMPTZ = "TIMESTAMP WITH TIME ZONE"
 TIMETZ = "TIME WITH TIME ZONE"
-#: The timestamps that have a zone.
+#: The timestamps without a zone, from coarse to fine, and those with one.
+TIMESTAMPS = ("TIMESTAMP_S", "TIMESTAMP_MS", "TIMESTAMP", "TIMESTAMP_NS")
 INSTANTS = frozenset({TIMESTAMPTZ, "TIMESTAMPTZ_NS"})
+FLOATS = ("FLOAT", "DOUBLE")
+_BITS = {"TINYINT": 8, "SMALLINT": 16, "INTEGER": 32, "BIGINT": 64, "HUGEINT": 128}
+#: From narrow to wide: the bits of each integer's magnitude, and whether it has a sign.
+INTEGERS = {
+    f"{prefix}{name}": (bits - (not prefix), not prefix)
+    for name, bits in _BITS.items()
+    for prefix in ("", "U")
+}
 #: Every number of up to this many digits has a double of its own.
 DIGITS_OF_A_DOUBLE = 15
 
@@ -45,6 +54,8 @@ _STORED = {
     **dict.fromkeys(("INTERVAL", "TIME_NS", "ENUM", "JSON"), "VARCHAR"),
     "UUID": "UUID",
 }
+#: Arrow keeps an interval's time part in 64 bits of nanoseconds, which is 292 years.
+_MOST_HOURS = 2**63 // (3600 * 10**9)
 _FLAT = re.compile(r'([A-Z_ "]+)(?:\((\d+),(\d+)\))?')
 
 
@@ -57,6 +68,12 @@ class Type(NamedTuple):
     children: "tuple[tuple[str, Type], ...]" = ()
     precision: int = 0
     scale: int = 0
+
+    @property
+    def whole_digits(self) -> int:
+        """Before the point, of an integer or a decimal."""
+        is_integer = self.kind in INTEGERS
+        return len(str(2 ** INTEGERS[self.kind][0])) if is_integer else self.precision - self.scale
 
 
 _PARSER_LOCK = threading.Lock()
@@ -93,16 +110,41 @@ def parse(sql: str) -> Type:
     return Type(sql, kind, tuple((name, parse(str(child))) for name, child in children))
 
 
+def nested(kind: str, parts: Sequence[tuple[str, str]]) -> str:
+    """The type of a kind that has these names and types as its children."""
+    if kind == "LIST":
+        return f"{parts[0][1]}[]"
+    inner = (f"{quote(name)} {sql}" if kind == "STRUCT" else sql for name, sql in parts)
+    return canonical(f"{kind}({', '.join(inner)})")
+
+
+def parts_of(value: str, of: Type) -> list[tuple[str, str, Type]]:
+    """The name, SQL and type of each part of a nested value. The SQL holds within `with_parts`."""
+    if of.kind == "LIST":
+        return [(name, "__part", child) for name, child in of.children]
+    if of.kind == "MAP":
+        return [(name, f"__part['{name}']", child) for name, child in of.children]
+    return [
+        (name, f"struct_extract_at({value}, {number})", child)
+        for number, (name, child) in enumerate(of.children, 1)
+    ]
+
+
+def with_parts(value: str, of: Type, parts: Sequence[str]) -> str:
+    """A nested value with other parts. A struct's fields get their names from a cast."""
+    row = f"row({', '.join(parts)})"
+    if of.kind == "LIST":
+        return f"list_transform({value}, lambda __part: {parts[0]})"
+    if of.kind == "MAP":
+        return f"map_from_entries(list_transform(map_entries({value}), lambda __part: {row}))"
+    return f"CASE WHEN {value} IS NOT NULL THEN {row} END"
+
+
 def _mapped(of: Type, leaf: Callable[[Type], str]) -> str:
     if not of.children:
         return leaf(of)
-    inner = [_mapped(child, leaf) for _, child in of.children]
-    if of.kind == "LIST":
-        return f"{inner[0]}[]"
-    if of.kind == "MAP":
-        return f"MAP({inner[0]}, {inner[1]})"
-    fields = (f"{quote(name)} {sql}" for (name, _), sql in zip(of.children, inner, strict=True))
-    return f"STRUCT({', '.join(fields)})"
+    parts = [(name, _mapped(child, leaf)) for name, child in of.children]
+    return nested("STRUCT" if of.kind == "TUPLE" else of.kind, parts)
 
 
 def _kinds(of: Type) -> set[str]:
@@ -151,8 +193,25 @@ def survives_arrow(column: Column) -> bool:
 def cast_list(columns: Iterable[Column], to: Callable[[Column], str], back: bool = False) -> str:
     """A select list that gives each column the type `to` names, or takes it `back` from that."""
     casts = [
-        f"CAST({quote(c.name)} AS {c.type if back else to(c)}) AS {quote(c.name)}"
+        f"{f'CAST({quote(c.name)} AS {c.type})' if back else outgoing(c, to)} AS {quote(c.name)}"
         for c in columns
-        if to(c) != c.type
+        if to(c) != c.type or (not back and "INTERVAL" in c.type)
     ]
     return f"* REPLACE ({', '.join(casts)})" if casts else "*"
+
+
+def outgoing(column: Column, to: Callable[[Column], str]) -> str:
+    """A column's values as they leave DuckDB, in the type that `to` names."""
+    return f"CAST({_with_days(quote(column.name), parse(column.type))} AS {to(column)})"
+
+
+def _with_days(value: str, of: Type) -> str:
+    """An equal value, whose intervals have as days the hours that Arrow or text could not hold."""
+    if "INTERVAL" not in _kinds(of):
+        return value
+    if of.children:
+        parts = [_with_days(part, child) for _, part, child in parts_of(value, of)]
+        return f"CAST({with_parts(value, of, parts)} AS {of.sql})"
+    days = f"(hour({value}) // 24)"
+    carried = f"{value} - to_hours({days} * 24) + to_days({days}::INTEGER)"
+    return f"if(abs(hour({value})) < {_MOST_HOURS}, {value}, {carried})"

@@ -30,7 +30,13 @@ class Definitions:
         self, name: TableName, routine: Routine, body: Query | None, commit: str | None = None
     ) -> None:
         """Without a body, the function has only its types."""
-        self._bodies[name] = routine, self.body(routine, body, commit)
+        session, plain, found = self._session, self.body(routine, body, commit), routine.returns
+        if body and not routine.python:
+            found = session.describe(routines.sample_call(plain, routine)).columns
+        checked = session.work_name()
+        sql = routines.checked_body(routine, plain, found)
+        session.execute(routines.body_macro(checked, routine, sql))
+        self._bodies[name] = routine, checked
         self._expose(MAIN, name, name)
 
     def body(self, routine: Routine, query: Query | None, commit: str | None = None) -> str:
@@ -115,21 +121,14 @@ class Definitions:
         python, name = self._python, f"headrace_function_{self._session.number()}"
         assert python, "a session that runs functions is given a way to call them"
 
-        is_whole = types.parse(routine.returns[0].type).kind.endswith(("INT", "INTEGER"))
-
         def on_batch(*columns: Any) -> Any:
             result = python(
                 routine, pa.table(columns, names=[f"c{i}" for i in range(len(columns))])
             )
-            is_fraction = pa.types.is_floating(result.type) or pa.types.is_decimal(result.type)
-            try:  # DuckDB would round.
-                return result.cast(pa.int64()) if is_whole and is_fraction else result
-            except pa.ArrowInvalid as error:
-                assert routine.python
-                where = f"{routine.python.place}: {routine.python.function}"
-                raise ValueError(f"{where} must return whole numbers. {error}") from None
+            return routines.checked_results(self._session, routine, result)
 
         # The first argument gives a batch its length if the function has none of its own.
-        kinds = ["BOOLEAN", *(argument.type for argument in routine.arguments)]
+        kinds = ["BOOLEAN", *map(types.exported, routine.arguments)]
+        values = ["true", *(types.outgoing(each, types.exported) for each in routine.arguments)]
         self._session.define_function(name, on_batch, kinds, routine.returns[0].type)
-        return f"SELECT {name}({', '.join(['true', *(quote(a.name) for a in routine.arguments)])})"
+        return f"SELECT {name}({', '.join(values)})"

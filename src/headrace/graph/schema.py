@@ -68,7 +68,8 @@ class Contract(Struct, frozen=True):
     fields: tuple[Field, ...]
     #: What becomes of a column that is not declared.
     others: Literal["keep", "drop", "refuse"]
-    #: Which casts may give a column its declared type.
+    #: Which casts may give a column its declared type: none; those within a family; also others,
+    #: in which a float may round a fraction; or those in which a decimal's scale may too.
     casts: Literal["none", "lossless", "unrounded", "any"] = "lossless"
     #: Whether the columns come out in the declared order.
     ordered: bool = True

@@ -1,5 +1,7 @@
 """What the catalog holds. These classes are the lake's format: see docs/architecture.md."""
 
+from collections.abc import Iterator
+from itertools import count
 from typing import Any
 
 from msgspec import Struct
@@ -62,12 +64,18 @@ class ManifestRef(Struct, frozen=True, array_like=True):
     size: int
 
 
-class Schema(Struct, frozen=True):
+class Schema(Struct, frozen=True, omit_defaults=True):
     """Columns with their Iceberg field ids. A nested column's fields take the ids after its own."""
 
     columns: Columns
     ids: tuple[int, ...]
     last_id: int
+    #: For each column that has since gained nested fields, all of its ids, parents first.
+    scattered: tuple[tuple[int, ...], ...] = ()
+
+    def ids_from(self, column_id: int) -> Iterator[int]:
+        """A column's id, and then those of the fields within it."""
+        return iter(next((ids for ids in self.scattered if ids[0] == column_id), count(column_id)))
 
     @property
     def fields(self) -> list[tuple[int, Column]]:
@@ -76,7 +84,8 @@ class Schema(Struct, frozen=True):
     @property
     def layout(self) -> str:
         """Equal for schemas whose files look alike."""
-        return digest(self.ids, [(column.name, column.type) for column in self.columns])[:12]
+        columns = [(column.name, column.type) for column in self.columns]
+        return digest(self.ids, columns, *self.scattered)[:12]
 
 
 class Owner(Struct, frozen=True, omit_defaults=True):

@@ -26,6 +26,7 @@ from headrace.runner.options import RunOptions
 from headrace.runner.relations import Relations, Tables
 from headrace.runner.report import Report, explained
 from headrace.tables.loading import load_rows
+from headrace.tables.unions import unite_files
 from headrace.workers.calls import call
 from headrace.workers.child.protocol import Answer, Request
 from headrace.workers.pool import WorkerPool
@@ -172,6 +173,8 @@ class Actions:
 
     def _load(self, action: Action, load: Load, session: Session, paths: list[str]) -> int | None:
         before = self._base.get(load.table)
+        for path in paths:
+            unite_files(session, Path(path))
         scans = [session.scan_arrow(Path(path)) for path in paths]
         table = load_rows(
             session,

@@ -18,6 +18,7 @@ from headrace.planner.recipes import input_key
 from headrace.runner.outputs import Outputs
 from headrace.tables.contracts import shape
 from headrace.tables.filters import check_predicate
+from headrace.tables.unions import unite_files
 from headrace.workers.calls import call
 from headrace.workers.child.protocol import Reply, Request, TableArgument
 from headrace.workers.environments import interpreter
@@ -73,7 +74,10 @@ class Functions:
                 output=str(output),
                 columns=list(columns),
             )
-            return call(self._pool, self._session.root, code, request, on_line)
+            reply = call(self._pool, self._session.root, code, request, on_line)
+            if output:
+                unite_files(self._session, output)
+            return reply
         finally:
             for key in keys if within is None else own:
                 self._release(key)
@@ -96,6 +100,7 @@ class Functions:
             kind="model", tables=tables, values=values, output=str(output), columns=columns
         )
         reply = call(self._pool, self._session.root, custom.script, request, on_line)
+        unite_files(session, output)
         return session.describe(session.scan_arrow(output)), reply["signs"]
 
     def _values(self, code: PythonCode) -> dict[str, object]:

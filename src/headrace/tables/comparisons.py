@@ -8,10 +8,10 @@ from fractions import Fraction
 from headrace.engine import types
 from headrace.engine.connection import Connection
 from headrace.engine.rows import Rows, subquery
+from headrace.engine.types import INTEGERS
 from headrace.graph.errors import DataError, counted, listed
 from headrace.graph.names import fold, quote
 from headrace.graph.schema import Column, by_name
-from headrace.tables.casts import INTEGERS
 from headrace.tables.keys import named_columns
 
 _SHOWN_ROWS = 5

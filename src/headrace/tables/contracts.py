@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from headrace.engine.casts import always_fits, cast_column, is_castable, spelled
 from headrace.engine.rows import Rows, selected
+from headrace.engine.scalars import Rounding
 from headrace.engine.types import NULL
 from headrace.graph.errors import DataError, Problem
 from headrace.graph.names import fold, literal, quote
 from headrace.graph.schema import Column, Columns, Contract, Field, by_name, no_such_column
-from headrace.tables.casts import always_fits, is_castable, lossless, spelled, unrounded
+
+_ROUNDING: dict[str, Rounding] = {"unrounded": "floats", "any": "fractions"}
 
 
 class Shape(NamedTuple):
@@ -39,6 +42,7 @@ def shape(
         raise DataError(*problems)
     found, declared = by_name(columns), by_name(contract.fields)
     order = list(declared | found if contract.ordered else found)
+    rounding = _ROUNDING.get(contract.casts, "nothing")
     expressions, result, risky = [], [], False
     for key in order:
         column, field = found[key], declared.get(key)
@@ -48,8 +52,9 @@ def shape(
         wanted = (field and field.type) or column.type
         value = quote(column.name) if key not in lacked_keys else "NULL"
         if column.type and wanted != column.type:
-            risky = risky or not always_fits(column.type, wanted)
-            value = _cast(contract, column, wanted, is_lacked=key in lacked_keys)
+            risky = risky or not always_fits(column.type, wanted, rounding)
+            is_lacked = key in lacked_keys
+            value = f"NULL::{wanted}" if is_lacked else cast_column(column, wanted, rounding)
         if refuse_nulls and field and field.nullable is False:
             message = f'Column "{name}" of {subject} holds NULL, but is declared nullable=False.'
             value = f"coalesce({value}, error({literal(message)}))"
@@ -59,16 +64,6 @@ def shape(
         )
     unchanged = expressions == [quote(column.name) for column in given]
     return Shape(None if unchanged else ", ".join(expressions), tuple(result), risky)
-
-
-def _cast(contract: Contract, column: Column, wanted: str, is_lacked: bool) -> str:
-    if is_lacked:
-        return f"CAST(NULL AS {wanted})"
-    if contract.casts == "unrounded":
-        return unrounded(column, wanted)
-    if contract.casts == "any":
-        return f"CAST({quote(column.name)} AS {wanted})"
-    return lossless(column, wanted)
 
 
 def _only_names(contract: Contract) -> bool:
@@ -103,6 +98,6 @@ def _mismatches(subject: str, columns: Sequence[Column], contract: Contract) -> 
 
 
 def _admits(contract: Contract, field: Field, column: Column) -> bool:
-    if not field.type or column.type in ("", field.type) or contract.casts in ("unrounded", "any"):
+    if not field.type or column.type in ("", field.type) or contract.casts in _ROUNDING:
         return True
     return contract.casts == "lossless" and is_castable(column.type, field.type)

@@ -6,8 +6,10 @@ from typing import Any
 from msgspec import Struct
 
 from headrace.engine import types
+from headrace.engine.casts import always_fits
 from headrace.engine.rows import Rows, selected, subquery
 from headrace.engine.session import Session
+from headrace.engine.types import INTEGERS
 from headrace.graph.differences import RowChanges
 from headrace.graph.errors import DataError, listed
 from headrace.graph.names import fold, literal, quote
@@ -15,7 +17,6 @@ from headrace.graph.results import Preview
 from headrace.graph.schema import Column, by_name
 from headrace.lake.manifests import files_beyond
 from headrace.lake.objects import TableVersion
-from headrace.tables.casts import INTEGERS, always_fits
 from headrace.tables.keys import column_list, named_columns, same_key
 from headrace.tables.previews import preview
 

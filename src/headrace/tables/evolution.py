@@ -3,16 +3,15 @@
 from msgspec.structs import replace
 
 from headrace.engine import types
-from headrace.engine.rows import Rows, selected
+from headrace.engine.casts import always_fits
 from headrace.engine.session import Session
+from headrace.engine.widening import widened
 from headrace.graph.errors import DataError, listed
-from headrace.graph.names import fold, quote
-from headrace.graph.schema import Column, Columns, by_name
+from headrace.graph.schema import Columns, by_name
 from headrace.graph.updates import SchemaChange
-from headrace.lake.objects import Schema, TableVersion
+from headrace.lake.objects import TableVersion
 from headrace.tables import writes
-from headrace.tables.casts import lossless
-from headrace.tables.schemas import evolved, widens
+from headrace.tables.schemas import evolved, with_columns
 
 
 def reconciled(
@@ -40,32 +39,18 @@ def reconciled(
         evolved(table.schema, columns, subject)  # It raises for a type that cannot be kept.
         return table
     if policy == "sync_all_columns":
-        table = _without(table, old.keys() - new.keys())
-        if rewritten := {
-            key: new[key] for key in retyped if not widens(old[key].type, new[key].type)
-        }:
-            table = _retyped(session, table, rewritten, subject)
-    return replace(table, schema=evolved(table.schema, columns, subject))
+        kept = [
+            replace(column, type=_synced(column.type, new[key].type)) if key in retyped else column
+            for key, column in old.items()
+            if key in new
+        ]
+        schema = with_columns(table.schema, [*kept, *(new[key] for key in new if key not in old)])
+    else:
+        schema = evolved(table.schema, columns, subject)
+    return writes.with_schema(session, table, schema, subject)
 
 
-def _without(table: TableVersion, dropped: set[str]) -> TableVersion:
-    """No file is touched: the fields' ids are never used again."""
-    kept = [
-        (number, column)
-        for number, column in table.schema.fields
-        if fold(column.name) not in dropped
-    ]
-    schema = Schema(tuple(c for _, c in kept), tuple(n for n, _ in kept), table.schema.last_id)
-    return replace(table, schema=schema)
-
-
-def _retyped(
-    session: Session, table: TableVersion, changed: dict[str, Column], subject: object
-) -> TableVersion:
-    values, columns = [], []
-    for column in table.columns:
-        wanted = changed.get(fold(column.name), column).type
-        values.append(f"{lossless(column, wanted)} AS {quote(column.name)}")
-        columns.append(replace(column, type=wanted))
-    rows = Rows(selected(", ".join(values), session.scan(table).sql), tuple(columns))
-    return writes.append(session, None, rows, subject, table.partitioning)
+def _synced(old: str, new: str) -> str:
+    """The new type, but a struct keeps the fields that it had, in their order."""
+    united = widened(old, new) if types.parse(old).children else None
+    return united if united and always_fits(new, united) else new

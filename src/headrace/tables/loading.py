@@ -1,6 +1,5 @@
 """A loader's rows, joined to its table. Rows that change nothing leave its version as it is."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -9,18 +8,18 @@ from headrace.engine import types
 from headrace.engine.rows import Rows, no_rows, subquery
 from headrace.engine.session import Session
 from headrace.graph.actions import Load
-from headrace.graph.errors import DataError, listed
+from headrace.graph.errors import DataError
 from headrace.graph.names import fold, quote
 from headrace.graph.schema import Column, Columns, Contract, Field, by_name, names_and_types
 from headrace.graph.updates import Incremental
 from headrace.lake.objects import TableVersion
 from headrace.tables import writes
-from headrace.tables.casts import INTEGERS
 from headrace.tables.contracts import shape
 from headrace.tables.evolution import reconciled
 from headrace.tables.increments import Increment, Increments
 from headrace.tables.keys import column_list, named_columns, same_key, value_range
-from headrace.tables.schemas import aligned, evolved, new_schema
+from headrace.tables.schemas import aligned, evolved
+from headrace.tables.unions import united
 
 
 def load_rows(
@@ -30,7 +29,7 @@ def load_rows(
     subject, replaces = load.table, load.strategy in (None, "table")
     if not parts and table and not replaces:
         return table
-    rows = _united(session, parts, load) if parts else _nothing(table, load)
+    rows = _united(parts, load) if parts else _nothing(table, load)
     if load.cursor_column:
         named_columns(subject, rows.columns, [load.cursor_column], "cursor_column")
     if replaces:
@@ -68,23 +67,13 @@ def _columns_after(table: TableVersion, rows: Rows, load: Load) -> Columns:
     declared = by_name([field for field in _fields(load) if field.type])
     old, given = by_name(table.columns), by_name(rows.columns)
     retyped = {
-        key: replace(old[key], type=kind)
+        key: replace(old[key], type=column.type)
         for key, column in given.items()
-        if key in old
-        and (kind := column.type if key in declared else _wider(old[key].type, column.type))
+        if key in old and key in declared
     }
     others = tuple(column for key, column in given.items() if key not in retyped)
-    return tuple((by_name(evolved(table.schema, others, load.table).columns) | retyped).values())
-
-
-def _wider(old: str, new: str) -> str | None:
-    """For a column of numbers with fractions, on either side."""
-    a, b = types.parse(old), types.parse(new)
-    if a.kind == b.kind == "DECIMAL":
-        scale = max(a.scale, b.scale)
-        digits = max(a.precision - a.scale, b.precision - b.scale) + scale
-        return f"DECIMAL({min(digits, 38)},{scale})"
-    return "DOUBLE" if "DOUBLE" in (old, new) and (old in INTEGERS or new in INTEGERS) else None
+    schema = evolved(table.schema, others, load.table, for_fractions=True)
+    return tuple((by_name(schema.columns) | retyped).values())
 
 
 def _newer(old: Rows, rows: Rows, load: Load) -> str:
@@ -107,33 +96,10 @@ def _nothing(table: TableVersion | None, load: Load) -> Rows:
     return Rows(no_rows(columns), columns)
 
 
-def _united(session: Session, parts: Sequence[Rows], load: Load) -> Rows:
-    """Parts may differ in their columns, and in the width of numbers."""
-    parts = [_fitted(part, load) for part in parts]
-    kinds: dict[str, set[str]] = defaultdict(set)
-    for part in parts:
-        for column in part.columns:
-            if column.type != types.NULL:
-                kinds[fold(column.name)].add(column.type)
-    for name, found in kinds.items():
-        families = {"INTEGER" if kind in INTEGERS else kind.partition("(")[0] for kind in found}
-        if len(families) > 1 and families not in ({"INTEGER", "DOUBLE"}, {"INTEGER", "DECIMAL"}):
-            raise DataError(
-                f'Its values of "{name}" are of several types: {listed(sorted(found))}.'
-            )
-    rows = parts[0]
-    if parts[1:]:  # DuckDB picks the types, but its own casts to them could round.
-        schema = new_schema(session.describe(_union(parts)).columns)
-        rows = Rows(_union([aligned(part, schema) for part in parts]), schema.columns)
+def _united(parts: Sequence[Rows], load: Load) -> Rows:
+    rows = united([_fitted(part, load) for part in parts])
     contract = load.contract and replace(load.contract, fills=True)
     return shape(load.table.name, rows.columns, contract).of(rows.sql)
-
-
-def _union(parts: Sequence[Rows]) -> str:
-    """In halves, as DuckDB limits how deep a query may be."""
-    if not (half := len(parts) // 2):
-        return parts[0].sql
-    return f"{subquery(_union(parts[:half]))} UNION ALL BY NAME {subquery(_union(parts[half:]))}"
 
 
 def _fitted(part: Rows, load: Load) -> Rows:

@@ -1,43 +1,63 @@
 """Field ids, and how a schema takes in rows with other columns."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import count
 
 from msgspec.structs import replace
 
 from headrace.engine import types
+from headrace.engine.casts import cast_column, spelled
 from headrace.engine.rows import Rows, selected
+from headrace.engine.widening import keeps_files, widened
 from headrace.graph.errors import DataError
 from headrace.graph.names import fold, quote
 from headrace.graph.schema import Column, Columns, by_name
 from headrace.lake.objects import Schema
-from headrace.tables.casts import INTEGERS, always_fits, is_castable, lossless, spelled
-
-_EMPTY = Schema((), (), 0)
 
 
 def new_schema(columns: Columns) -> Schema:
-    return evolved(_EMPTY, columns, "")
+    return with_columns(Schema((), (), 0), by_name(columns).values())
 
 
-def evolved(schema: Schema, incoming: Columns, subject: object) -> Schema:
-    """The schema with new columns added at its end, and types widened as Iceberg allows."""
-    fields = {fold(column.name): (number, column) for number, column in schema.fields}
-    last = schema.last_id
+def evolved(
+    schema: Schema, incoming: Columns, subject: object, for_fractions: bool = False
+) -> Schema:
+    """The schema with new columns and nested fields added at the end, and types widened."""
+    columns = by_name(schema.columns)
     for column in incoming:
-        key = fold(column.name)
-        number, old = fields.get(key, (0, None))
+        old = columns.get(key := fold(column.name))
         if old is None or (old.type == types.NULL != column.type):
-            fields[key] = (last + 1, column)
-            last += _field_count(types.parse(column.type))
-        elif widens(old.type, column.type):
-            fields[key] = (number, replace(old, type=column.type))
-        elif not is_castable(column.type, old.type):
+            columns[key] = column
+        elif kind := widened(old.type, column.type, for_fractions):
+            columns[key] = replace(old, type=kind)
+        else:
             raise DataError(
                 f'Column "{old.name}" of {subject} is {spelled(old.type)}, but the new rows have '
                 f"{spelled(column.type)}. Cast it, or replace the table."
             )
-    return Schema(tuple(c for _, c in fields.values()), tuple(n for n, _ in fields.values()), last)
+    return with_columns(schema, columns.values())
+
+
+def with_columns(schema: Schema, columns: Iterable[Column]) -> Schema:
+    """A field keeps its id if its files can be read as its new type. No id is used twice."""
+    before = {fold(column.name): (n, types.parse(column.type)) for n, column in schema.fields}
+    columns, unused = tuple(columns), count(schema.last_id + 1)
+    numbered = []
+    for column in columns:
+        of, known = types.parse(column.type), {}
+        number, old = before.get(fold(column.name), (0, None))
+        if old and keeps_files(old, of):
+            known = dict(zip(_paths(old), schema.ids_from(number), strict=False))
+        numbered.append(tuple(known.get(path) or next(unused) for path in _paths(of)))
+    scattered = (ids for ids in numbered if ids != tuple(range(ids[0], ids[0] + len(ids))))
+    return Schema(columns, tuple(ids[0] for ids in numbered), next(unused) - 1, tuple(scattered))
+
+
+def outgrows_files(old: Schema, new: Schema) -> bool:
+    """Whether a column that both have holds values which its new id does not name."""
+    later = {fold(column.name): number for number, column in new.fields}
+    held = ((number, column) for number, column in old.fields if column.type != types.NULL)
+    return any(later.get(fold(column.name), number) != number for number, column in held)
 
 
 def aligned(rows: Rows, schema: Schema) -> Rows:
@@ -46,7 +66,7 @@ def aligned(rows: Rows, schema: Schema) -> Rows:
 
     def value(column: Column) -> str:
         source = found.get(fold(column.name))
-        return lossless(source, column.type) if source else f"NULL::{column.type}"
+        return cast_column(source, column.type) if source else f"NULL::{column.type}"
 
     select = ", ".join(f"{value(column)} AS {quote(column.name)}" for column in schema.columns)
     return Rows(selected(select, rows.sql), schema.columns)
@@ -62,18 +82,10 @@ def field_ids(schema: Schema) -> str:
             f"{{__duckdb_field_id: {own}, {nested}}}" if nested else f"{own}"
         )
 
-    listed = (ids(c.name, types.parse(c.type), count(number)) for number, c in schema.fields)
+    listed = (ids(c.name, types.parse(c.type), schema.ids_from(n)) for n, c in schema.fields)
     return f"{{{', '.join(listed)}}}"
 
 
-def _field_count(of: types.Type) -> int:
-    return 1 + sum(_field_count(child) for _, child in of.children)
-
-
-def widens(old: str, new: str) -> bool:
-    a, b = types.parse(old), types.parse(new)
-    if a.kind in INTEGERS and b.kind in INTEGERS:
-        return always_fits(old, new) and always_fits(new, "BIGINT")
-    if a.kind == b.kind == "DECIMAL":
-        return a.scale == b.scale and a.precision < b.precision
-    return (old, new) == ("FLOAT", "DOUBLE")
+def _paths(of: types.Type) -> list[tuple[str, ...]]:
+    """Of a column and each field within it, parents first."""
+    return [(), *((name, *path) for name, child in of.children for path in _paths(child))]

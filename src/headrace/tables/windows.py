@@ -9,11 +9,11 @@ from typing import Any, NamedTuple, get_args
 
 from headrace.engine import types
 from headrace.engine.connection import Connection
+from headrace.engine.types import INTEGERS
 from headrace.graph.errors import DataError
 from headrace.graph.names import literal, quote
 from headrace.graph.schema import Column, Columns
 from headrace.graph.updates import Bounds, Cursor, CursorInput, Grain
-from headrace.tables.casts import INTEGERS
 from headrace.tables.keys import named_columns
 
 MAX_BATCHES = 100_000

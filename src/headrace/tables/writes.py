@@ -11,12 +11,12 @@ from headrace.graph.errors import DataError, counted
 from headrace.graph.names import quote
 from headrace.graph.schema import Partition
 from headrace.lake.manifests import with_files, without_files
-from headrace.lake.objects import TableVersion
+from headrace.lake.objects import Schema, TableVersion
 from headrace.lake.storage import Area
 from headrace.tables.files import FILE_COLUMN, write_files
 from headrace.tables.partitions import check_overwrite_filter, partition_values
 from headrace.tables.previews import preview, sample_text
-from headrace.tables.schemas import aligned, evolved, new_schema
+from headrace.tables.schemas import aligned, evolved, new_schema, outgrows_files
 
 #: What a predicate may call the table whose rows it picks.
 OLD = "__old"
@@ -49,7 +49,7 @@ def append(
     `batch` stands for rows that were made without reading the table, and lets merges combine them.
     """
     table = table or TableVersion(new_schema(()), partitioning=tuple(partitioning))
-    table = _evolved(table, rows, subject)
+    table = _evolved(session, table, rows, subject)
     if table.partitioning != tuple(partitioning):
         empty = replace(table, manifests=(), partitioning=tuple(partitioning))
         table = _with_rows(session, empty, session.scan(table).sql, subject)
@@ -80,7 +80,7 @@ def overwrite(
 ) -> TableVersion:
     """Replace the rows that a predicate holds for. Files with no such row are left alone."""
     if table:  # In the table's types: an empty frame may have none of its own.
-        table = _evolved(table, rows, subject)
+        table = _evolved(session, table, rows, subject)
         rows = aligned(rows, table.schema)
     partition_values(subject, rows.columns, partitioning)
     check_overwrite_filter(session, rows.columns, partitioning, predicate)
@@ -119,8 +119,18 @@ def _outside(sql: str, predicate: str) -> str:
     return f"FROM {subquery(sql)} {OLD} WHERE {subquery(predicate)} IS NOT TRUE"
 
 
-def _evolved(table: TableVersion, rows: Rows, subject: object) -> TableVersion:
-    return replace(table, schema=evolved(table.schema, rows.columns, subject))
+def with_schema(
+    session: Session, table: TableVersion, schema: Schema, subject: object
+) -> TableVersion:
+    """The same rows under a later schema. They are rewritten only if their files do not fit it."""
+    if not outgrows_files(table.schema, schema):
+        return replace(table, schema=schema)
+    rows = aligned(session.scan(table), schema)
+    return _with_rows(session, replace(table, schema=schema, manifests=()), rows.sql, subject)
+
+
+def _evolved(session: Session, table: TableVersion, rows: Rows, subject: object) -> TableVersion:
+    return with_schema(session, table, evolved(table.schema, rows.columns, subject), subject)
 
 
 def _with_rows(

@@ -1,7 +1,6 @@
 """A schema in Iceberg's JSON, with the field ids that the data files carry."""
 
 from collections.abc import Iterator
-from itertools import count
 from typing import Any
 
 from headrace.engine import types
@@ -46,7 +45,7 @@ def format_version(schema: Schema) -> int:
 
 def schema_json(schema: Schema) -> dict[str, Any]:
     fields = [
-        _field(column.name, stored_type(column), count(number))
+        _field(column.name, stored_type(column), schema.ids_from(number))
         | ({"doc": column.doc} if column.doc else {})
         for number, column in schema.fields
     ]

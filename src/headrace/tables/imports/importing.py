@@ -84,7 +84,7 @@ class _Import:
         digests = [source.digest for source in sources]
         try:
             union = self._read(table, [source.file for source in sources])
-            table = union.table(partitioning or ())
+            table = union.table(self._session, partitioning or ())
             if self._options.schema_only:
                 return Outcome(table, [], skipped)
             batch = digest(sorted(digests)) if self._options.plain_append else None

@@ -12,10 +12,10 @@ import pyarrow.parquet as pq
 from headrace.engine import types
 from headrace.engine.rows import selected
 from headrace.engine.session import Session
+from headrace.engine.types import INTEGERS
 from headrace.graph.csv import CsvOptions
 from headrace.graph.errors import DataError, listed
 from headrace.graph.names import fold, quote
-from headrace.tables.casts import INTEGERS
 from headrace.tables.imports.finding import UserFile, named
 from headrace.tables.imports.inference import typed
 from headrace.tables.imports.json_shapes import JSON, TEXT, Shape, Target, is_name

@@ -10,8 +10,8 @@ import msgspec
 import pyarrow as pa
 
 from headrace.engine import types
+from headrace.engine.types import INTEGERS
 from headrace.graph.names import fold, quote
-from headrace.tables.casts import INTEGERS
 
 _KINDS = {
     **dict.fromkeys((int, float, Decimal), "numbers"),

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from headrace.engine import types
+from headrace.engine.types import INTEGERS
 from headrace.graph.names import literal
-from headrace.tables.casts import INTEGERS
 
 
 class Reading(NamedTuple):

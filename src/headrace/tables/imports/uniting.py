@@ -8,24 +8,24 @@ from functools import partial
 from msgspec.structs import replace
 
 from headrace.engine import types
+from headrace.engine.casts import spelled
 from headrace.engine.errors import QueryError
 from headrace.engine.rows import Rows
 from headrace.engine.session import Session
+from headrace.engine.widening import common, widened
 from headrace.graph.errors import DataError
 from headrace.graph.names import fold
 from headrace.graph.results import Listener
-from headrace.graph.schema import Column, Columns, Partition, by_name
+from headrace.graph.schema import Columns, Partition, by_name
 from headrace.lake.objects import TableVersion
 from headrace.tables import writes
-from headrace.tables.casts import always_fits, is_castable, spelled
 from headrace.tables.imports.finding import UserFile, named
 from headrace.tables.imports.parts import Misfit, Part
 from headrace.tables.imports.progress import Meter
 from headrace.tables.partitions import partition_values
-from headrace.tables.schemas import evolved, new_schema, widens
+from headrace.tables.schemas import evolved, new_schema
 
 OUT_OF_MEMORY = re.compile(r"(?:failed to|could not) (?:pin|allocate) .*used\).*")
-_COARSE_TO_FINE = ("TIMESTAMP_S", "TIMESTAMP_MS", "TIMESTAMP", "TIMESTAMP_NS")
 
 
 class Union:
@@ -56,32 +56,21 @@ class Union:
                     f'{part.source(new.name)}: The table has no column "{new.name}". Remove it, or '
                     "add it with import_files(mode='append')."
                 )
-            if old is None or self._gives_way(old, new):
+            unite = widened if key in self._stored else common
+            if not (kind := unite(old.type, new.type) if old else new.type):
+                raise DataError(
+                    f'{part.source(new.name)}: Column "{new.name}" is {spelled(new.type)} here, '
+                    f"but {spelled(self._columns[key].type)} in {self._origin(new.name)}. Give it "
+                    "one type, or import the file into another table."
+                )
+            if old is None or kind != old.type:
                 try:
                     types.stored(new)
                 except DataError as error:
                     raise DataError(f"{part.source(new.name)}: {error}") from error
-                self._columns[key] = replace(old or new, type=new.type)
+                self._columns[key] = replace(old or new, type=kind)
                 self._origins[key] = part
-            elif not is_castable(new.type, old.type):
-                raise DataError(
-                    f'{part.source(new.name)}: Column "{new.name}" is {spelled(new.type)} here, '
-                    f"but {spelled(old.type)} in {self._origin(new.name)}. Give it one type, or "
-                    "import the file into another table."
-                )
         self._parts.append(part)
-
-    def _gives_way(self, old: Column, new: Column) -> bool:
-        if old.type == new.type:
-            return False
-        if fold(old.name) in self._stored:
-            return widens(old.type, new.type)
-        if old.type in _COARSE_TO_FINE and new.type in _COARSE_TO_FINE:
-            return _COARSE_TO_FINE.index(old.type) < _COARSE_TO_FINE.index(new.type)
-        if not is_castable(old.type, new.type):
-            return False
-        is_finer = types.parse(new.type).scale > types.parse(old.type).scale
-        return always_fits(old.type, new.type) or is_finer or not is_castable(new.type, old.type)
 
     def _origin(self, column: str) -> str:
         part = self._origins.get(fold(column))
@@ -96,11 +85,12 @@ class Union:
             message = misfit.against(self._origin(misfit.column))
             raise DataError(f"{misfit.file or named(files)}: {message}") from misfit
 
-    def table(self, partitioning: Sequence[Partition]) -> TableVersion:
+    def table(self, session: Session, partitioning: Sequence[Partition]) -> TableVersion:
         """The table with every column, and no new row yet."""
         schema = evolved(self._base.schema, self.columns, "the table")
         partition_values("The table", schema.columns, partitioning)
-        return replace(self._base, schema=schema, partitioning=tuple(partitioning))
+        table = replace(self._base, partitioning=tuple(partitioning))
+        return writes.with_schema(session, table, schema, "the table")
 
     def written(
         self, session: Session, table: TableVersion, batch: str | None, listener: Listener

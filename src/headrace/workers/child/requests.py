@@ -39,7 +39,7 @@ def _udf(function: Callable[..., Any], batch: pa.Table, vectorized: bool) -> pa.
         result = [function(*row[1:]) for row in rows]
     try:
         if not isinstance(result, pa.Array | pa.ChunkedArray):
-            result = array_of(result) if isinstance(result, list) else pa.array(result)
+            result = array_of(result)
     except (pa.ArrowException, ValueError, TypeError, OverflowError) as error:
         raise BadResult(f"Its results do not make one column: {error}") from None
     if len(result) != batch.num_rows:

@@ -1,7 +1,5 @@
-"""A function's batches as one Arrow file, in types that change no value."""
+"""A function's batches as Arrow files, in types that change no value."""
 
-import os
-import re
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -15,10 +13,13 @@ _MAX_DECIMAL_DIGITS = 38
 
 
 class ResultFile:
-    """Takes tables that have the same columns. If a later one needs a wider type, all get it."""
+    """Takes tables that have the same columns.
+
+    When their types change it goes on in a new file, `path.1` and so on, for the run to unite.
+    """
 
     def __init__(self, path: str) -> None:
-        self._path = path
+        self._path, self._number = path, 0
         self._schema = pa.schema([])
         self._writer: Any = None
         self.rows = 0
@@ -29,8 +30,8 @@ class ResultFile:
             self._start(schema)
         for batch in reader:
             if batch.num_rows:  # An empty frame has whatever types its library guessed.
-                if schema != self._schema and (wider := self._widened(schema)) != self._schema:
-                    self._rewrite(wider)
+                if schema != self._schema:
+                    self._start(schema)
                 self._write(batch)
 
     def finish(self) -> None:
@@ -39,9 +40,16 @@ class ResultFile:
 
     def _start(self, schema: pa.Schema) -> None:
         _check_names(schema.names)
+        if self.rows and sorted(schema.names) != sorted(self._schema.names):
+            raise BadResult(
+                f"It yielded the columns {', '.join(self._schema.names)}, and later "
+                f"{', '.join(schema.names)}. Give every batch the same ones."
+            )
         if self._writer:
             self._writer.close()
-        self._schema, self._writer = schema, pa.ipc.new_file(self._path, schema)
+        self._number += bool(self.rows)
+        path = f"{self._path}.{self._number}" if self._number else self._path
+        self._schema, self._writer = schema, pa.ipc.new_file(path, schema)
 
     def _write(self, batch: pa.RecordBatch) -> None:
         for start in range(0, batch.num_rows, _BATCH_ROWS):
@@ -50,63 +58,9 @@ class ResultFile:
             self._writer.write_batch(pa.RecordBatch.from_arrays(arrays, schema=self._schema))
         self.rows += batch.num_rows
 
-    def _widened(self, later: pa.Schema) -> pa.Schema:
-        _check_names(later.names)
-        if sorted(later.names) != sorted(self._schema.names):
-            raise BadResult(
-                f"It yielded the columns {', '.join(self._schema.names)}, and later "
-                f"{', '.join(later.names)}. Give every batch the same ones."
-            )
-        fields = []
-        for field in self._schema:
-            other = later.field(field.name).type
-            try:
-                fields.append((field.name, _portable(field.name, _common(field.type, other))))
-            except (pa.ArrowException, TypeError):
-                raise BadResult(
-                    f'It yielded column "{field.name}" as {field.type}, and later as {other}. '
-                    "Cast it to one type."
-                ) from None
-        return pa.schema(fields)
-
-    def _rewrite(self, schema: pa.Schema) -> None:
-        self._writer.close()
-        with pa.OSFile(self._path) as earlier:
-            os.unlink(self._path)
-            self._writer, self.rows = None, 0
-            self._start(schema)
-            for batch in batches_in(pa.ipc.open_file(earlier)):
-                self._write(batch)
-
 
 def batches_in(file: pa.ipc.RecordBatchFileReader) -> Iterator[pa.RecordBatch]:
     return map(file.get_batch, range(file.num_record_batches))
-
-
-def _common(one: pa.DataType, other: pa.DataType) -> pa.DataType:
-    """The type of the same kind that holds both. Raises TypeError if there is none."""
-    kinds = pa.types
-    if one == other or kinds.is_null(other) or kinds.is_null(one):
-        return other if kinds.is_null(one) else one
-    kind = _kind(one)
-    if kind != _kind(other):
-        raise TypeError
-    if kind == "list":
-        return pa.large_list(_common(one.value_type, other.value_type))
-    if kind == "struct" and [f.name for f in one] == [f.name for f in other]:
-        return pa.struct((f.name, _common(f.type, other[f.name].type)) for f in one)
-    if kind in ("string", "binary"):
-        return pa.type_for_alias(f"large_{kind}")
-    if kind not in ("number", "decimal", "timestamp"):
-        raise TypeError
-    schemas = [pa.schema([("", each)]) for each in (one, other)]
-    return pa.unify_schemas(schemas, promote_options="permissive").types[0]
-
-
-def _kind(of: pa.DataType) -> str:
-    if pa.types.is_integer(of) or pa.types.is_floating(of):
-        return "number"
-    return re.split("[^a-z]", str(of).removeprefix("large_"))[0]
 
 
 def _check_names(names: list[str]) -> None:

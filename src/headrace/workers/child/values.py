@@ -5,6 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from headrace.workers.child import frames
 from headrace.workers.child.failures import BadResult
 from headrace.workers.child.protocol import TableArgument
 from headrace.workers.child.results import ResultFile, batches_in
@@ -88,12 +89,11 @@ def _as_arrow(result: Any, declared: list[str]) -> Any:
     if isinstance(result, list) and all(isinstance(row, Mapping) for row in result):
         return table_of(result, declared)
     if _library(result) == "pandas" and hasattr(result, "columns"):
-        # An index holds data, as after groupby, unless it only numbers the rows.
-        index = result.index
-        numbers_rows = index.names == [None] and (index.dtype.kind in "iu" or index.empty)
-        is_repeated = set(index.names) <= set(result.columns)
-        frame = result if numbers_rows or is_repeated else result.reset_index()
-        return pa.Table.from_pandas(frame, preserve_index=False)
+        return frames.from_pandas(result)
+    if _library(result) == "polars":
+        result = frames.from_polars(result)
+    if type(result).__name__ == "DuckDBPyRelation":
+        result = frames.from_duckdb(result)
     if hasattr(result, "__arrow_c_stream__") and hasattr(pa.RecordBatchReader, "from_stream"):
         return result
     # Versions of Polars, DuckDB and PyArrow from before that protocol.

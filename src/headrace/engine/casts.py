@@ -1,0 +1,151 @@
+"""The one rule for a change of type: a cast keeps each value, or fails and names it."""
+
+from functools import cache
+
+from headrace.engine.scalars import WHOLE_LIMITS, Rounding, attempt
+from headrace.engine.types import (
+    DIGITS_OF_A_DOUBLE,
+    FLOATS,
+    INSTANTS,
+    INTEGERS,
+    NULL,
+    TIMESTAMPS,
+    Type,
+    nested,
+    parse,
+    parts_of,
+    with_parts,
+)
+from headrace.graph.names import fold, literal, quote
+from headrace.graph.schema import Column, field_type
+
+_WIDER = {
+    ("FLOAT", "DOUBLE"),
+    ("TIMESTAMP_S", "TIMESTAMP"),
+    ("TIMESTAMP_MS", "TIMESTAMP"),
+    *(("BOOLEAN", integer) for integer in INTEGERS),
+}
+
+
+def spelled(sql_type: str) -> str:
+    """A type for a message, in both a schema class's words and SQL's."""
+    name = field_type(sql_type)
+    return f"{name} ({sql_type})" if name else sql_type
+
+
+def is_castable(found: str, wanted: str) -> bool:
+    """Whether two types are of one family, so that a cast needs no declaration in SQL."""
+    a, b = parse(found), parse(wanted)
+    if found in (wanted, NULL):
+        return True
+    if a.children or b.children:
+        ours, theirs = _by_name(a), _by_name(b)
+        return (
+            a.kind == b.kind
+            and ours.keys() == theirs.keys()
+            and all(is_castable(ours[name].sql, theirs[name].sql) for name in ours)
+        )
+    if b.kind in INTEGERS:
+        return a.kind in INTEGERS or (a.kind == "DECIMAL" and not a.scale)
+    if b.kind == "DECIMAL":
+        return a.kind in INTEGERS or a.kind == "DECIMAL"
+    if b.kind == "VARCHAR":
+        return a.kind in ("ENUM", "JSON", "UUID")
+    if b.kind == "DOUBLE" and a.kind == "DECIMAL":
+        return True
+    return any({a.kind, b.kind} <= set(family) for family in (FLOATS, TIMESTAMPS, INSTANTS))
+
+
+def always_fits(found: str, wanted: str, rounding: Rounding = "nothing") -> bool:
+    """Whether the types alone show that a cast keeps every value."""
+    a, b = parse(found), parse(wanted)
+    if found in (wanted, NULL) or wanted == "VARCHAR":
+        return True
+    if a.children or b.children:
+        ours, theirs = _by_name(a), _by_name(b)
+        return (
+            a.kind == b.kind
+            and (b.kind != "LIST" or wanted.endswith("[]"))
+            and ours.keys() <= theirs.keys()
+            and all(always_fits(ours[name].sql, theirs[name].sql, rounding) for name in ours)
+        )
+    if a.kind in INTEGERS and b.kind in INTEGERS:
+        return all(x <= y for x, y in zip(INTEGERS[a.kind], INTEGERS[b.kind], strict=True))
+    if a.kind in (*INTEGERS, "DECIMAL") and b.kind == "DECIMAL":
+        spare = b.precision - b.scale - a.whole_digits
+        return spare >= 0 if a.scale <= b.scale else spare > 0 and rounding == "fractions"
+    if a.kind in (*INTEGERS, "DECIMAL") and b.kind in FLOATS:
+        is_short = b.kind == "DOUBLE" and a.precision <= DIGITS_OF_A_DOUBLE
+        keeps_wholes = bool(10**a.whole_digits < WHOLE_LIMITS[b.kind])
+        return keeps_wholes and (is_short or not a.scale or rounding != "nothing")
+    return (found, wanted) in _WIDER
+
+
+def _by_name(of: Type) -> dict[str, Type]:
+    return {fold(name): child for name, child in of.children}
+
+
+def cast_column(column: Column, wanted: str, rounding: Rounding = "nothing") -> str:
+    """An expression that gives a column a type, and fails on a value that it would change."""
+    value, subject = quote(column.name), f'Column "{column.name}"'
+    opening = f"{subject} must be {spelled(wanted)}, but is {spelled(column.type)} and holds "
+    return _checked(value, parse(column.type), parse(wanted), rounding, opening)
+
+
+def cast_value(value: str, found: str | None, wanted: str, subject: str) -> str:
+    """The same for any expression, which is evaluated once, and a declared type.
+
+    If the type that it has is not known, DuckDB drops the check when it finds one that fits.
+    """
+    plain, opening = f"CAST({value} AS {wanted})", f"{subject} must be {wanted}, but holds "
+    if found and always_fits(found, wanted, "fractions"):
+        return plain
+    given = "__value" if found else "__value::VARCHAR"
+    checked = _checked(given, parse(found or "VARCHAR"), parse(wanted), "fractions", opening)
+    once = f"list_transform([{value}], lambda __value: {checked})[1]"
+    if found:
+        return once
+    fits = f"contains({literal(_fitting(wanted))}, '|' || typeof({value}) || '|')"
+    return f"if({fits}, {plain}, {once})"
+
+
+@cache
+def _fitting(wanted: str) -> str:
+    """The types that need no check to become this one, each between bars."""
+    usual = [wanted, NULL, *INTEGERS, *FLOATS, *TIMESTAMPS]
+    if parse(wanted).kind in ("DECIMAL", *FLOATS):
+        usual += (f"DECIMAL({p},{s})" for p in range(1, 39) for s in range(p + 1))
+    return f"|{'|'.join(each for each in usual if always_fits(each, wanted, 'fractions'))}|"
+
+
+def _checked(value: str, found: Type, wanted: Type, rounding: Rounding, opening: str) -> str:
+    if found.sql == wanted.sql:
+        return value
+    if always_fits(found.sql, wanted.sql, rounding):
+        return f"CAST({value} AS {wanted.sql})"
+    advice = ", which that type cannot keep exactly. Cast or round it first, or change the type."
+
+    def failure(shown: str) -> str:
+        return f"error({literal(opening)} || {shown}::VARCHAR || {literal(advice)})"
+
+    if not wanted.children:
+        result, is_kept = attempt(value, found, wanted, rounding)
+        is_null = f"({value} ->> '$') IS NULL" if found.kind == "JSON" else f"{value} IS NULL"
+        return (
+            f"CASE WHEN {is_null} THEN NULL WHEN {result} IS NOT NULL AND ({is_kept}) "
+            f"THEN {result} ELSE {failure(value)} END"
+        )
+    if found.kind != wanted.kind:  # Take it apart as text, of which a cast rounds nothing.
+        text = "JSON" if found.kind == "JSON" else "VARCHAR"
+        parts = [(name, "VARCHAR" if name == "key" else text) for name, _ in wanted.children]
+        found = parse(nested(wanted.kind, parts))
+        value = f"CAST({value} AS {found.sql})"
+    given = {fold(name): (part, of) for name, part, of in parts_of(value, found)}
+    casts = [
+        _checked(*given.pop(fold(name), ("NULL", parse(NULL))), child, rounding, opening)
+        for name, child in wanted.children
+    ]
+    result = f"CAST({with_parts(value, found, casts)} AS {wanted.sql})"
+    for lost, _ in given.values():
+        result = f"CASE WHEN {lost} IS NULL THEN {result} ELSE {failure(value)} END"
+    return result
