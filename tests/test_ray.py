@@ -142,6 +142,16 @@ def test_an_example_gives_the_same_tables_as_locally(name, team, cluster, tmp_pa
         assert list(cluster.folder.glob("*/headrace/environments/*/lib/*/*/humanize"))
 
 
+def test_nodes_get_the_drivers_environment_for_sql(project, team, cluster, monkeypatch):
+    monkeypatch.setenv("PEPPER", "only-on-the-driver")
+    view = "MODEL (materialized view);\nSELECT length('@@ENV:PEPPER') AS n"
+    remote = team(project.write({"v.sql": view, "t.sql": "FROM v"}))
+    remote.build(executor="ray")
+    remote.build(executor="ray", select="t", cache=False)  # Through the stored view.
+    assert remote.rows("FROM t") == [(18,)]
+    assert b"only-on-the-driver" not in cluster.logs()
+
+
 def test_files_secrets_and_microbatches_on_nodes_without_the_project(project, team, cluster, s3):
     batched = "cursor n, cursor_type integer, incremental_mode microbatch, batch_size 2"
     project.write(

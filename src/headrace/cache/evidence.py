@@ -1,6 +1,7 @@
 """What a result was made from outside the lake, so that it can be told to hold still."""
 
 import os
+import re
 import time
 from collections.abc import Iterable
 from pathlib import Path
@@ -8,7 +9,9 @@ from pathlib import Path
 from msgspec import Struct
 
 from headrace.cache.stamps import Stamp, entries, is_settled, stamp, stamps_of
+from headrace.graph.envvars import PLACEHOLDER, placeholder
 from headrace.graph.fingerprint import digest
+from headrace.graph.keyed import keyed_digest
 
 
 class Evidence(Struct):
@@ -16,17 +19,19 @@ class Evidence(Struct):
     paths: dict[str, Stamp | None]
     #: A digest of the `entries` of folders. Their stamps change when an editor saves a file.
     folders: dict[str, str]
-    #: Each folder and glob, with a digest of what it matches.
+    #: Each folder and glob, with a digest of what it matches. Placeholders stand for variables.
     patterns: list[tuple[str, str, str]]
-    #: A digest of each environment variable's value.
+    #: A keyed digest of each environment variable's value.
     variables: dict[str, str]
 
     def changed_paths(self, root: Path) -> dict[str, Stamp | None] | None:
         """The paths that have changed, with their new stamps. None if anything else has."""
-        if any(_digest(os.environ.get(name)) != seen for name, seen in self.variables.items()):
+        if any(keyed_digest(os.environ.get(n)) != seen for n, seen in self.variables.items()):
             return None
-        if any(_digest(stamps_of(base, pattern)) != seen for base, pattern, seen in self.patterns):
-            return None
+        for base, written, seen in self.patterns:
+            pattern = PLACEHOLDER.sub(lambda match: os.environ.get(match[1], ""), written)
+            if _digest(stamps_of(base, pattern)) != seen:
+                return None
         prefix = os.path.join(root, "")
         if any(_digest(entries(prefix + path)) != seen for path, seen in self.folders.items()):
             return None
@@ -79,12 +84,21 @@ class Witness:
         evidence = Evidence(
             self._paths,
             self._folders,
-            [(*pair, _digest(found)) for pair, found in self._matches.items()],
-            {name: _digest(value) for name, value in variables.items()},
+            [
+                (base, _without(variables, pattern), _digest(found))
+                for (base, pattern), found in self._matches.items()
+            ],
+            {name: keyed_digest(value) for name, value in variables.items()},
         )
         return evidence if evidence.changed_paths(root) == {} else None
 
 
+def _without(variables: dict[str, str], pattern: str) -> str:
+    names = {value: name for name, value in variables.items() if value}
+    values = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    return re.sub(values, lambda match: placeholder(names[match[0]]), pattern) if names else pattern
+
+
 def _digest(value: object) -> str:
-    """File names and variables need not be UTF-8."""
+    """File names need not be UTF-8."""
     return digest(ascii(value))

@@ -143,7 +143,7 @@ def checked(
 
 def _masked(graph: "Graph", project: "Project") -> "Graph":
     """Its problems quote SQL in which `@@ENV:` is filled in."""
-    from headrace.runner.secrets import masker
+    from headrace.project.secrets import masker
 
     def hidden(problems: Iterable[Problem]) -> list[Problem]:
         return [replace(problem, message=mask(problem.message)) for problem in problems]

@@ -84,6 +84,7 @@ def _rows(
     key: Sequence[str],
     samples: int,
 ) -> RowChanges | None:
+    from headrace.project.variables import resolved_option
     from headrace.tables.diffs import Rules, row_changes, unshared_rows
 
     a, b = old.get(name), new.get(name)
@@ -97,7 +98,7 @@ def _rows(
         key or b.properties.get("unique_key", ()),
         bool(key),
         b.properties.get("row_diff_exclude_columns", ()),
-        b.properties.get("row_diff_tolerances", {}),
+        resolved_option(b.properties.get("row_diff_tolerances", {})),
         samples,
     )
     return row_changes(session, name, before, after, rules)

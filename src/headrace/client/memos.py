@@ -10,6 +10,7 @@ from headrace.cache.evidence import Evidence
 from headrace.cache.shelf import Shelf
 from headrace.cache.stamps import Stamp, is_settled
 from headrace.graph.fingerprint import digest
+from headrace.graph.keyed import keyed_digest
 from headrace.project.config import Choices, Config
 from headrace.workers import SECRET_PREFIX
 
@@ -38,7 +39,9 @@ class Memo(Generic[T]):
     ) -> None:
         secrets = sorted(name for name in os.environ if name.startswith(SECRET_PREFIX))
         asked = (choices, parameters or {}, secrets, config.namespace, os.getcwd(), *more)
-        self._name, self._config, self._question = name, config, digest(repr(asked))
+        is_private = parameters or choices.variables or config.variables.from_environment
+        self._question = (keyed_digest if is_private else digest)(repr(asked))
+        self._name, self._config = name, config
         self._shelf = Shelf(config.root)
         self._entry: _Entry[T] | None = None
         self._shape: type[_Entry[T]] = _Entry[shape]  # type: ignore[valid-type]
@@ -60,7 +63,5 @@ class Memo(Generic[T]):
 
     def keep(self, commit: str, answer: T) -> None:
         config = self._config
-        read = config.variables.from_environment
-        variables = {name.removeprefix("ENV:"): value for name, value in read.items()}
-        if evidence := config.witness.evidence(config.root, variables):
+        if evidence := config.witness.evidence(config.root, config.variables.from_environment):
             self._shelf.save(self._name, _Entry(self._question, commit, evidence, answer))

@@ -66,7 +66,7 @@ class Overview:
     def __init__(self, project: "Project", graph: Graph | None = None) -> None:
         """Without a compiled graph, it has only the nodes that the project's files declare."""
         from headrace.compiler.artifact import artifact
-        from headrace.runner.secrets import masker
+        from headrace.project.secrets import masker
 
         config, self.has_edges = project.config, bool(graph)
         self.graph = graph = graph or Graph({n.table: _alone(n) for n in project.nodes}, ())

@@ -66,10 +66,12 @@ class Samples(Queries):
             session = Session(lake, relation, config.root, config.timezone, python=python)
             try:
                 with session, session.time_limit(client_timeout):
-                    return session.interruptibly(read)
+                    found = session.interruptibly(read)
             except HeadraceError as error:  # It may quote SQL in which `@@ENV:` is filled in.
                 kind = NotFoundError if isinstance(error, NotFoundError) else DataError
                 raise kind(overview.mask(str(error))) from None
+        rows = (tuple(cell and overview.mask(cell) for cell in row) for row in found.rows)
+        return replace(found, rows=tuple(rows))
 
 
 def _as_view(session: "Session", node: Node) -> TableVersion:

@@ -14,9 +14,11 @@ from headrace.graph.actions import Action, action_key
 from headrace.graph.code import Environment, Script
 from headrace.graph.errors import ModelError, Problem, ProjectError, duplicate, error_count
 from headrace.graph.graph import Graph
+from headrace.graph.masking import in_all_text
 from headrace.graph.names import TableName, fold
 from headrace.project.actions import SQL_KINDS, read_action
 from headrace.project.loads import check_load, combined
+from headrace.project.secrets import node_masker
 from headrace.workers import environments
 from headrace.workers.calls import call
 from headrace.workers.child.protocol import Request
@@ -64,7 +66,11 @@ def _described(context: Context) -> Iterator[tuple[Script, dict[str, Any]]]:
         except (ModelError, ProjectError) as error:
             context.problems += error.at(first.place)
         else:
-            yield from ((scripts[each["function"]], each) for each in reply["value"])
+            mask = node_masker([first])
+            for each in reply["value"]:
+                for key in each["options"].keys() & {"description", "meta"}:  # These are stored.
+                    each["options"][key] = in_all_text(mask, each["options"][key])
+                yield scripts[each["function"]], each
 
 
 def _references(

@@ -7,6 +7,7 @@ from headrace.graph.actions import Action
 from headrace.graph.checks import Audit, Check, Comparison, Freshness, Test
 from headrace.graph.code import PythonCode
 from headrace.graph.graph import Graph
+from headrace.graph.masking import without_values
 from headrace.graph.names import TableName, fold
 from headrace.graph.nodes import Node, Writing
 from headrace.graph.schema import Columns, Contract, by_name
@@ -89,7 +90,7 @@ def _node(node: Node, graph: Graph) -> Json:
         path=node.place.path, description=node.description, meta=node.properties.get("meta")
     )
     if node.kind != "source":
-        entry["tags"] = list(node.tags)
+        entry["tags"] = list(map(without_values, node.tags))
     if routine := node.routine:
         return entry | {
             "language": "python" if routine.python else "sql",

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from headrace.cache.stamps import is_settled, stamps_of
 from headrace.compiler.context import Context
+from headrace.compiler.environment import check_column_names
 from headrace.compiler.order import layers
 from headrace.engine import types
 from headrace.engine.analysis import knows_its_files
@@ -84,6 +85,8 @@ def _bound(node: Node, context: Context) -> Columns | None:
                 *["0::BIGINT" if cursor.type == "integer" else "TIMESTAMP 'epoch'"] * 2
             )
         columns = bound_query(node.id, code, context)
+        if not node.routine:
+            check_column_names(code.compiled, columns or ())
         if columns and node.routine and node.routine.is_table:
             fields = tuple(Field(c.name, node.place, c.type) for c in node.routine.returns)
             shape(node.name, columns, Contract(fields, "refuse", "any", ordered=False))

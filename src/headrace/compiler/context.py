@@ -17,6 +17,7 @@ from headrace.engine.session import Session
 from headrace.graph.code import Routine
 from headrace.graph.errors import Place, Problem
 from headrace.graph.fingerprint import digest
+from headrace.graph.keyed import keyed_digest
 from headrace.graph.names import TableName
 from headrace.graph.schema import Columns
 from headrace.lake.objects import Owner, TableVersion
@@ -84,9 +85,13 @@ class Context:
 
     @cached_property
     def dialect(self) -> str:
-        """Stands for what a query's names mean, apart from its tables' columns."""
-        config = self.config
-        return digest(config.namespace, config.timezone, sorted(f.key for f in self.functions))
+        """Stands for what a query's names mean, apart from its tables' columns.
+
+        It goes into every key of the memory, so that none gives away a value from the environment.
+        """
+        config, functions = self.config, sorted(f.key for f in self.functions)
+        salt = keyed_digest("memory") if config.variables.from_environment else ""
+        return digest(config.namespace, config.timezone, functions, salt)
 
     def add_function(self, name: TableName, routine: Routine) -> None:
         self.routines[name], self.schemas[name] = routine, routine.returns

@@ -10,7 +10,7 @@ from headrace.graph.graph import Graph
 from headrace.graph.names import TableName, fold
 from headrace.graph.nodes import Node, label
 from headrace.graph.schema import by_name, no_such_column
-from headrace.graph.updates import Cursor, Incremental
+from headrace.graph.updates import Cursor, Custom, Incremental
 from headrace.project.parameters import no_such_parameter
 from headrace.tables.contracts import shape
 from headrace.tables.filters import check_predicate
@@ -26,6 +26,8 @@ def check_contracts(graph: Graph, context: Context) -> Graph:
     for node in graph.nodes.values():
         if isinstance(node.code, PythonCode):
             _check_function(node.id, node.code, context)
+        if isinstance(node.update, Custom):
+            _check_function(node.id, node.update.script, context)
         if node.partitioning and context.is_typed(node.table):
             _check_partitioning(node, context)
         if isinstance(node.update, Incremental):

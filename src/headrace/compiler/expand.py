@@ -8,6 +8,7 @@ from headrace.compiler.fragments import rewritten
 from headrace.compiler.macros import Mocks
 from headrace.graph.actions import Action, action_key
 from headrace.graph.code import SqlCode
+from headrace.graph.envvars import as_name, filled
 from headrace.graph.errors import ProjectError, did_you_mean, listed
 from headrace.graph.graph import Graph
 from headrace.graph.names import Scalar, TableName, fold, parameter_value
@@ -93,7 +94,12 @@ class Expander:
             except ProjectError as error:
                 self._context.problems += error.at(sql.place(match.start()))
                 broken = True
-        return None if broken else SqlCode(sql.edited(edits), parameters=used)
+        try:
+            text, uses = filled(sql.edited(edits))
+        except ProjectError as error:
+            self._context.problems += error.problems
+            return None
+        return None if broken else SqlCode(text, parameters=used, environment=uses)
 
     def find(self, call: str, name: str, in_python: bool = False) -> Node:
         project, noun = self._context.project, _NOUNS[call]
@@ -147,7 +153,8 @@ class Expander:
             raise ProjectError(f"Headrace does not support __{call}. Import that table instead.")
         if not match["name"]:
             raise ProjectError(f'Write one quoted name, as in __{call}("orders").')
-        return self.find(call, text[match.start("name") + 1 : match.end("name") - 1]).table
+        name = as_name(text[match.start("name") + 1 : match.end("name") - 1])
+        return self.find(call, name).table
 
 
 def _in_place_of_jinja(tag: str) -> str:

@@ -4,6 +4,7 @@ import ast
 import re
 from typing import Any
 
+from headrace.graph.envvars import with_names, with_values
 from headrace.graph.errors import ProjectError, counted, did_you_mean
 from headrace.graph.sqltext import masked
 from headrace.project.macros import MacroParameter, SqlMacro
@@ -43,13 +44,14 @@ def no_such_parameter(macro: SqlMacro, name: str) -> str:
 def _argument(macro: SqlMacro, parameter: MacroParameter, text: str | None) -> str:
     if not text:
         raise ProjectError(f'Macro {macro.name} needs "{parameter.name}".')
-    if parameter.kind == "constant" and not _LITERAL.fullmatch(masked(text)):
+    code, shown = with_values(masked(text)), with_names(text)
+    if parameter.kind == "constant" and not _LITERAL.fullmatch(masked(code)):
         raise ProjectError(
-            f'"{parameter.name}" of macro {macro.name} is CONST. Pass a literal, not {text}.'
+            f'"{parameter.name}" of macro {macro.name} is CONST. Pass a literal, not {shown}.'
         )
     if parameter.kind == "list":
         return f"({text[1:-1]})" if text[0] in "[{" else text
-    return text if parameter.kind == "relation" or _SIMPLE.fullmatch(masked(text)) else f"({text})"
+    return text if parameter.kind == "relation" or _SIMPLE.fullmatch(masked(code)) else f"({text})"
 
 
 def python_request(function: str, arguments: str) -> Request:

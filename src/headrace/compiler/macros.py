@@ -3,15 +3,20 @@
 import re
 import threading
 from collections.abc import Mapping
+from functools import partial
 
+from headrace.compiler.environment import macro_answer
 from headrace.compiler.macro_arguments import no_such_parameter, python_request, sql_arguments
 from headrace.graph.code import Script
+from headrace.graph.envvars import PLACEHOLDER, escaped, opening_quote
 from headrace.graph.errors import ModelError, ProjectError, did_you_mean
 from headrace.graph.fingerprint import digest
+from headrace.graph.masking import Mask, in_all_text
 from headrace.graph.names import fold
 from headrace.graph.sqltext import Edit, SqlText, closing, masked, spans, spliced, split_list
 from headrace.project.macros import SqlMacro
 from headrace.project.project import Project
+from headrace.project.secrets import named_variables, node_masker
 from headrace.workers import environments
 from headrace.workers.calls import call
 from headrace.workers.pool import WorkerPool
@@ -49,11 +54,11 @@ class Templates:
         for kind, start, end in spans(sql.text):
             for match in () if kind == "comment" else _VARIABLE.finditer(sql.text, start, end):
                 try:
-                    text = self._config.variables.text(match[1])
+                    quote = "" if kind == "code" else opening_quote(sql.text, start)
+                    text = escaped(self._config.variables.text(match[1]), quote)
                 except ProjectError as error:
                     raise ProjectError(*error.at(sql.place(match.start()))) from None
-                mark = {"string": "'", "name": '"'}.get(kind) if sql.text[start] != "$" else None
-                edits.append((*match.span(), text.replace(mark, mark * 2) if mark else text))
+                edits.append((*match.span(), text))
         return sql.edited(edits)
 
     def _calls(self, sql: SqlText, mocks: Mocks, depth: int) -> list[Edit]:
@@ -132,6 +137,20 @@ class Templates:
 
     def _ask(self, macro: Script, arguments: str) -> str:
         """Calls with the same arguments are answered once."""
+        key, variables = digest(macro.place, macro.function, arguments), self._config.variables
+        with self._lock:
+            if key not in self._answers:
+                given = PLACEHOLDER.findall(f"{arguments} {variables.values}")
+                sql = macro_answer(
+                    partial(self._call, macro), arguments, given, named_variables([macro])
+                )
+                for name in PLACEHOLDER.findall(sql):
+                    variables.text(f"ENV:{name}")
+                self._answers[key] = sql
+        text = self._answers[key]
+        return f"{text}\n" if "--" in text else text
+
+    def _call(self, macro: Script, arguments: str, spell: Mask) -> str:
         config, request = self._config, python_request(macro.function, arguments)
         request["context"] = {
             "adapter_name": "duckdb",
@@ -140,20 +159,18 @@ class Templates:
             "sql_analysis_enabled": config.sql_analysis,
             "constants": {},
         }
-        key = digest(macro.place, macro.function, arguments)
-        with self._lock:
-            try:
-                if key not in self._answers:
-                    declared = {macro.environment: macro.place} if macro.environment else {}
-                    environments.prepare(declared, lambda _: None)
-                    reply = call(self._pool, config.root, macro, request, lambda _: None)
-                    self._answers[key] = reply["value"]
-                    config.witness.is_spoiled |= bool(macro.signs or reply["signs"])
-                    environments.note_use(declared, config.witness)
-            except ModelError as error:
-                raise ProjectError(f"Macro {macro.function} failed: {error}") from error
-        text = self._answers[key]
-        return f"{text}\n" if "--" in text else text
+        declared = {macro.environment: macro.place} if macro.environment else {}
+        try:
+            environments.prepare(declared, lambda _: None)
+            reply = call(
+                self._pool, config.root, macro, in_all_text(spell, request), lambda _: None
+            )
+        except ModelError as error:
+            message = node_masker([macro])(str(error))
+            raise ProjectError(f"Macro {macro.function} failed: {message}") from None
+        config.witness.is_spoiled |= bool(macro.signs or reply["signs"])
+        environments.note_use(declared, config.witness)
+        return str(reply["value"])
 
     def _filled(self, macro: SqlMacro, given: list[str], mocks: Mocks, depth: int) -> str:
         values = sql_arguments(macro, given)

@@ -45,7 +45,8 @@ class Memory:
         if not is_complete:
             new = _Answers(old.parsed | new.parsed, old.bound | new.bound)
         for key, parsed in list(new.parsed.items()):
-            if any(value in file.pattern for file in parsed.query.files for value in private):
+            texts = (*(file.pattern for file in parsed.query.files), *parsed.query.signs)
+            if any(value in text for text in texts for value in private):
                 del new.parsed[key]
         if self._shelf and (old.parsed.keys(), old.bound.keys()) != (
             new.parsed.keys(),

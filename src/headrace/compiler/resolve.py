@@ -6,6 +6,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from headrace.compiler.context import Context
+from headrace.compiler.environment import with_uses
 from headrace.compiler.expand import beyond_the_boundary, reads_disabled
 from headrace.compiler.fragments import rewritten
 from headrace.compiler.memory import Parsed
@@ -95,6 +96,9 @@ def _query(code: SqlCode, context: Context) -> SqlCode:
     parsed = memory.new.parsed.get(key) or memory.old.parsed.get(key) or _parsed(text.text, context)
     memory.new.parsed[key] = parsed
     query = replace(parsed.query, sql=text.text[: parsed.length])
+    if code.environment:
+        query = with_uses(query, code, parsed.offsets)
+        code = replace(code, environment=query.environment)
     root, witness = context.config.root, context.config.witness
     # DuckDB may find files where a glob finds none, as for `file:/a.csv` or `a[1].csv`.
     if not knows_its_files(query) or not all(witness.matches(root, f.pattern) for f in query.files):

@@ -7,6 +7,7 @@ from headrace.engine import routines, types
 from headrace.engine.databases import MAIN
 from headrace.engine.rows import selected, subquery
 from headrace.graph.code import Query, Routine
+from headrace.graph.envvars import resolved
 from headrace.graph.names import TableName, fold, quote
 from headrace.lake.virtual import at_commit
 
@@ -86,7 +87,7 @@ class Definitions:
         # DuckDB looks a view's bare names up in the view's own schema.
         session.ensure_schema(database, query.namespace)
         name = f"{database}.{quote(query.namespace)}.{quote(f'./{session.number()}')}"
-        body = session.anchored(query)
+        body = session.anchored(resolved(query))
         for select in query.selects:
             body = selected(select, body)
         if query.dynamic:  # DuckDB has no views whose columns depend on the data.
@@ -98,7 +99,7 @@ class Definitions:
 
     def _qualified(self, query: Query, commit: str | None) -> str:
         """A function's body with its tables fixed. A macro's names are looked up by its caller."""
-        database, sql = self._catalog_for(query, commit), self._session.anchored(query)
+        database, sql = self._catalog_for(query, commit), self._session.anchored(resolved(query))
         names = dict.fromkeys([*query.reads, *(name for name, _ in query.inlined)])
         for name in names:
             sql = sql.replace(name.sql, f"{database}.{name.sql}")

@@ -53,6 +53,16 @@ class FileRead(Struct, frozen=True, array_like=True):
     end: int
 
 
+class EnvironmentUse(Struct, frozen=True, array_like=True):
+    """Where an environment variable's value stands in SQL, or its name if the SQL is stored."""
+
+    name: str
+    #: What opens the string or quoted name that it lies in, if any.
+    quote: str
+    start: int
+    end: int
+
+
 class Query(Struct, frozen=True, omit_defaults=True):
     """One SELECT with all that is needed to run it later. The lake stores a view as this."""
 
@@ -73,6 +83,7 @@ class Query(Struct, frozen=True, omit_defaults=True):
     #: The unstored queries that a view reads, each after those it reads itself.
     inlined: "tuple[tuple[TableName, Query], ...]" = ()
     routine: Routine | None = None
+    environment: tuple[EnvironmentUse, ...] = ()
 
 
 class SqlCode(Struct, frozen=True):
@@ -82,6 +93,7 @@ class SqlCode(Struct, frozen=True):
     query: Query | None = None
     reads: dict[TableName, Place] = {}
     parameters: dict[str, Scalar] = {}
+    environment: tuple[EnvironmentUse, ...] = ()
 
     @property
     def compiled(self) -> Query:

@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import force_setattr
 
 from headrace.graph.credentials import without_passwords
+from headrace.graph.masking import without_values
 
 #: In the message of a commit that may or may not have reached the catalog.
 UNKNOWN_OUTCOME = "it is unknown whether the change was made"
@@ -30,7 +31,7 @@ class Problem(Struct, frozen=True):
     severity: Literal["error", "warning"] = "error"
 
     def __post_init__(self) -> None:
-        force_setattr(self, "message", without_passwords(self.message))
+        force_setattr(self, "message", without_values(without_passwords(self.message)))
 
     def __str__(self) -> str:
         return f"{self.place}: {self.message}" if self.place else self.message

@@ -5,6 +5,8 @@ import hashlib
 import msgspec
 from msgspec import Struct
 
+from headrace.graph.masking import without_values
+
 _ENCODER = msgspec.json.Encoder(order="deterministic")
 
 
@@ -32,4 +34,5 @@ class Fingerprint(Struct, frozen=True, omit_defaults=True):
         return None if self.signs else digest(self.parts)
 
     def with_signs(self, *signs: str) -> "Fingerprint":
-        return Fingerprint(self.parts, tuple(dict.fromkeys((*self.signs, *signs))))
+        signs = (*self.signs, *map(without_values, signs))  # They may quote a path.
+        return Fingerprint(self.parts, tuple(dict.fromkeys(signs)))

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from headrace.graph.code import Script
+from headrace.graph.code import PythonCode
 from headrace.graph.names import TableName
 
 Grain = Literal["second", "minute", "hour", "day", "month", "year"]
@@ -82,7 +82,8 @@ class Custom(Struct, frozen=True):
     """A materialization of the project's own."""
 
     name: str
-    script: Script
+    #: It takes no inputs of its own, and only secrets as parameters.
+    script: PythonCode
     config: dict[str, Any]
     full_refresh: bool | None = None
 

@@ -7,10 +7,8 @@ from headrace.graph.fingerprint import Fingerprint
 from headrace.graph.nodes import Node, Writing
 from headrace.graph.updates import Bounds, History, Incremental, span_words
 from headrace.lake.objects import TableVersion
+from headrace.planner.private import has_same_logic, may_be_unchanged
 from headrace.planner.recipes import HISTORY, SNAPSHOT
-
-#: The parts of a fingerprint whose change `replay_on_change` answers.
-_LOGIC = ("code", "functions", "parameters")
 
 
 class Wishes(Struct, frozen=True):
@@ -32,6 +30,8 @@ class Course(Struct, frozen=True):
     replay: str | None = None
     #: What the plan says of it.
     remark: str = ""
+    #: Whether the table may have had this run's rows already, which its fingerprint cannot tell.
+    may_repeat: bool = False
 
 
 def course_of(node: Node, now: Fingerprint, current: TableVersion | None, wishes: Wishes) -> Course:
@@ -43,8 +43,13 @@ def course_of(node: Node, now: Fingerprint, current: TableVersion | None, wishes
         if isinstance(update, History):
             _check_refresh(node, update, wishes)
         return Course(None, wishes.bounds, remark="full refresh")
-    if not before or all(now.parts.get(part) == before.parts.get(part) for part in _LOGIC):
+    if not before:
         return Course(current, wishes.bounds)
+    if has_same_logic(now, before) and now.parts.get("parameters") == before.parts.get(
+        "parameters"
+    ):
+        may_repeat = wishes.cache and repeats_rows(node) and may_be_unchanged(now, before)
+        return Course(current, wishes.bounds, may_repeat=may_repeat)
     replay = update.replay if isinstance(update, Incremental) else "forward"
     if replay == "full":
         return Course(remark="all history is replayed")

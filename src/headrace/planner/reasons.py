@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from headrace.graph.errors import listed
 from headrace.graph.fingerprint import Fingerprint
+from headrace.planner.private import ENVIRONMENT, KEY
 from headrace.planner.recipes import HISTORY, INPUT, SNAPSHOT
 
 GONE = "its last result is gone"
@@ -13,6 +14,8 @@ _CHANGES = {
     "parameters": "a parameter changed",
     "code": "code changed",
     "functions": "a function changed",
+    KEY: "it was built under another digest key",
+    ENVIRONMENT: "an environment variable changed, or the digest key",
     "options": "options changed",
     HISTORY: "options changed",
     SNAPSHOT: "options changed",

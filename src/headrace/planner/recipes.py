@@ -20,6 +20,7 @@ from headrace.graph.sqltext import essence
 from headrace.graph.updates import Bounds, Custom, History, cursor_of
 from headrace.lake.lake import Lake
 from headrace.planner.files import Listing, content_digest, list_files
+from headrace.planner.private import PrivateParts
 from headrace.project.project import Project
 from headrace.project.python.signs import signs_in_text
 from headrace.workers.environments import packages
@@ -61,6 +62,9 @@ class Recipes:
         self._functions: dict[TableName, str] = {}
         self._files = cache(list_files)
         self._packages = cache(packages)
+        self._private = PrivateParts(
+            project.config.variables, lambda node: self._code(node).own.parts["code"]
+        )
         self._shared = {
             "engine": digest(headrace.__version__, ENGINE_VERSION),
             "timezone": project.config.timezone,
@@ -86,9 +90,14 @@ class Recipes:
         signs = [*(predicate.compiled.signs if predicate else ())]
         signs += [] if node.reusable else ["has cache_strategy NONE"]
         own = Fingerprint(parts | history.parts | {"options": options}, recipe.own.signs)
+        own = self._private.of_node(node, own)
         return Recipe(own.with_signs(*signs, *history.signs), recipe.reads, recipe.files)
 
     def of_check(self, check: Check) -> Recipe:
+        recipe = self._check(check)
+        return Recipe(self._private.of_check(check, recipe.own), recipe.reads, recipe.files)
+
+    def _check(self, check: Check) -> Recipe:
         if isinstance(check, Expectation):
             return self._python(check.code)
         if isinstance(check, Test):

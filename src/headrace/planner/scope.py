@@ -10,6 +10,7 @@ from headrace.compiler.order import cycle_problem, in_running_order
 from headrace.graph.actions import Action
 from headrace.graph.checks import Audit, Check, Expectation, Test
 from headrace.graph.code import Environment, Query, Script, SqlCode
+from headrace.graph.envvars import resolved
 from headrace.graph.errors import Place, Problem, ProjectError
 from headrace.graph.graph import Graph
 from headrace.graph.names import TableName, fold
@@ -207,5 +208,6 @@ class _Gatherer:
         self.standing[table] = version
         if not version.view:
             return None
-        code = SqlCode(SqlText("", place), version.view, dict.fromkeys(version.view.reads, place))
+        view = resolved(version.view)
+        code = SqlCode(SqlText("", place), view, dict.fromkeys(view.reads, place))
         return Node("source", str(table), table, place, code)

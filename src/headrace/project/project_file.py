@@ -96,9 +96,9 @@ def _read(
         about.finish()
     _check_engine(top)
     variables = Variables(overrides)
-    variables.values = (
-        plain(variables.filled(top.section("vars").options, top.problems)) | overrides
-    )
+    declared = plain(variables.filled(top.section("vars").options, top.problems, "vars"))
+    overrides = {name: declared.get(name) for name in overrides} | dict(choices.variables)
+    variables.values = declared | overrides
     targets = Targets(top, variables)
     target = targets.active(choices.target)
     variables.values |= target.variables | overrides

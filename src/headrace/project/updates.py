@@ -3,6 +3,9 @@
 import ast
 from typing import Any, Literal
 
+from msgspec.structs import astuple, replace
+
+from headrace.graph.code import PythonCode
 from headrace.graph.errors import Place, ProjectError, did_you_mean
 from headrace.graph.updates import (
     Cursor,
@@ -18,6 +21,8 @@ from headrace.graph.updates import (
 )
 from headrace.project.lists import read_names
 from headrace.project.options import Options, Reader
+from headrace.project.python.arguments import parameter_uses
+from headrace.project.python.values import Evaluator, Expression
 from headrace.project.reading import Reading
 from headrace.project.spans import interval, read_span
 from headrace.project.variables import plain, spelling
@@ -230,7 +235,13 @@ def _custom(reading: Reading, reader: Reader, name: str) -> Custom:
             place=place,
         )
     script = reading.script("materialize", module.place(function))
-    return Custom(name, script, config, reader.take("full_refresh", bool))
+    uses = parameter_uses(Evaluator(reading.modules, module.path), Expression(module, function))
+    for use in uses:
+        if (given := reading.config.parameters.get(use.name)) and given.type != "secret":
+            message = f'A materialization takes only secrets. Pass "{use.name}" in its `config`.'
+            raise ProjectError(message, place=use.place)
+    code = replace(PythonCode(*astuple(script)), parameters=uses)
+    return Custom(name, code, config, reader.take("full_refresh", bool))
 
 
 def _takes_tables(function: ast.FunctionDef) -> bool:

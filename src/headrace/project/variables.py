@@ -1,31 +1,45 @@
 """Variables, and `${...}` in the values of options."""
 
-import os
 import re
 from collections.abc import Mapping
 from typing import Any
 
+from headrace.graph import envvars
 from headrace.graph.errors import Place, Problem, ProjectError, did_you_mean
+from headrace.graph.masking import in_all_text
+from headrace.project.blocks import Call
 from headrace.project.options import Options
 
-_PLACEHOLDER = re.compile(r"\$\{([^{}]*)\}")
+_PLACEHOLDER = re.compile(r"\$\{([^{}]*)\}|(?<!@)@@(ENV:\w+)")
 #: These hold SQL, which has `@@name` instead.
 _SQL_KEYS = ("expression", "query", "filter")
+#: These are only stored and shown, so they keep the names of environment variables.
+_SHOWN_KEYS = ("description", "meta", "row_diff_tolerances")
+#: These go into SQL or other options, which put in the values of environment variables.
+_DEFERRED_KEYS = ("vars", "audits", "overwrite_filter")
+#: These name things in the lake, in an audit too.
+_NAME_KEYS = re.compile(r"name|alias|table|column|severity|run_scope|(\w+_)?schema")
 
 
 class Variables:
     def __init__(self, values: Mapping[str, Any]) -> None:
+        #: With a placeholder for each environment variable.
         self.values = dict(values)
-        #: The environment variables that were read, whose values no record may keep.
+        #: The environment variables that were read, by name. No record may keep their values.
         self.from_environment: dict[str, str] = {}
+        #: Those of their values that options hold, other than as names.
+        self.in_options: set[str] = set()
+
+    @property
+    def for_python(self) -> dict[str, Any]:
+        """The variables, with the values of environment variables."""
+        return dict(in_all_text(envvars.with_values, self.values))
 
     def text(self, name: str) -> str:
-        """Of `name` or `ENV:NAME`."""
+        """Of `name` or `ENV:NAME`, with a placeholder for each environment variable."""
         if name.startswith("ENV:"):
-            if (found := os.environ.get(name[4:])) is None:
-                raise ProjectError(f"The environment variable {name[4:]} is not set.")
-            self.from_environment[name] = found
-            return found
+            self.from_environment[name[4:]] = envvars.value_of(name[4:])
+            return envvars.placeholder(name[4:])
         if not re.fullmatch(r"\w+", name):
             raise ProjectError(f'Headrace does not support "{name}". Use a variable or ENV:NAME.')
         if name not in self.values:
@@ -36,26 +50,55 @@ class Variables:
             raise ProjectError(f'Variable "{name}" is not one value. Read it in a Python macro.')
         return spelling(value) or ""
 
-    def filled(self, options: Options, problems: list[Problem]) -> Options:
-        """The options with each `${...}` in their text replaced."""
+    def filled(self, options: Options, problems: list[Problem], within: str = "") -> Options:
+        """The options with each `${...}` in their text replaced. They lie `within` that key."""
         filled = Options(options.place)
         for key, value in options.items():
             place = options.places[key]
-            filled.put(key, value if key in _SQL_KEYS else self.fill(value, place, problems), place)
+            if within == "vars" or key not in _SQL_KEYS:
+                is_column = within == "columns" and isinstance(value, Options) and key != "meta"
+                ruling = "" if is_column else _ruling_key(within, key)
+                value = self.fill(value, place, problems, ruling)
+            filled.put(key, value, place)
         return filled
 
-    def fill(self, value: Any, place: Place, problems: list[Problem]) -> Any:
+    def fill(self, value: Any, place: Place, problems: list[Problem], key: str = "") -> Any:
+        """`key` decides what becomes of an environment variable."""
         if isinstance(value, Options):
-            return self.filled(value, problems)
+            return self.filled(value, problems, key)
+        if isinstance(value, Call):
+            return Call(value.name, self.filled(value.options, problems, key))
         if isinstance(value, list):
-            return [self.fill(item, place, problems) for item in value]
-        if not isinstance(value, str) or "${" not in value:
+            return [self.fill(item, place, problems, key) for item in value]
+        if not isinstance(value, str) or not _PLACEHOLDER.search(value):
             return value
         try:
-            return _PLACEHOLDER.sub(lambda match: self.text(match[1].strip()), value)
+            text = _PLACEHOLDER.sub(lambda match: self.text(match[2] or match[1].strip()), value)
         except ProjectError as error:
             problems += error.at(place)
             return value
+        if key in _DEFERRED_KEYS:
+            return text
+        if key in _SHOWN_KEYS:
+            return envvars.with_names(text)
+        if _NAME_KEYS.fullmatch(key):
+            return envvars.as_name(text)
+        self.in_options.update(map(envvars.value_of, envvars.PLACEHOLDER.findall(text)))
+        return envvars.with_values(text)
+
+
+def _ruling_key(outer: str, key: str) -> str:
+    """The key whose rule holds for an option that lies within another."""
+    if outer == "audits":
+        return key if key in _SHOWN_KEYS or _NAME_KEYS.fullmatch(key) else outer
+    return outer if outer in ("vars", "config", *_SHOWN_KEYS) else key
+
+
+def resolved_option(value: Any) -> Any:
+    """A stored option with the values of the environment variables that it names."""
+    return in_all_text(
+        lambda text: re.sub(r"\$\{ENV:(\w+)\}", lambda m: envvars.value_of(m[1]), text), value
+    )
 
 
 def plain(value: Any) -> Any:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from headrace.engine.session import Session
 from headrace.graph.actions import Action, Load, Outcome, action_key
-from headrace.graph.errors import Cancelled, HeadraceError, ModelError, Problem
+from headrace.graph.errors import Cancelled, HeadraceError, ModelError, Problem, did_you_mean
 from headrace.graph.fingerprint import digest
 from headrace.graph.names import TableName
 from headrace.graph.results import CheckResult, NodeResult
@@ -23,6 +23,7 @@ from headrace.lake.store import Store
 from headrace.planner.plan import Plan
 from headrace.runner import schedule
 from headrace.runner.options import RunOptions
+from headrace.runner.payloads import Payloads
 from headrace.runner.relations import Relations, Tables
 from headrace.runner.report import Report, explained
 from headrace.tables.loading import load_rows
@@ -46,6 +47,7 @@ class Actions:
     ) -> None:
         self._plan, self._base, self._store = plan, base, store
         self._pool, self._report, self._options = pool, report, options
+        self._payloads = Payloads(plan.project)
         self.outcomes: dict[TableName, Outcome] = {}
         #: The loaders' tables that differ from the base commit's.
         self.loaded: dict[TableName, TableVersion] = {}
@@ -77,7 +79,7 @@ class Actions:
         for key, outcome in self.outcomes.items():
             if outcome.time:
                 newest, *earlier = self._history(key)[:KEPT_OUTCOMES]
-                newest = replace(newest, message=None)  # It may hold a secret.
+                newest = self._payloads.concealed(newest)
                 self._store.record("outcomes", self._record_key(key), [newest, *earlier])
 
     def _action(
@@ -126,10 +128,9 @@ class Actions:
 
         def answer(question: list[Any]) -> Answer:
             kind, *arguments = question
+            own: dict[str, Any] = {"results": self._results, "secret": self._secret}
             try:
-                found: Answer = (self._results if kind == "results" else getattr(relations, kind))(
-                    *arguments
-                )
+                found: Answer = (own.get(kind) or getattr(relations, kind))(*arguments)
             except HeadraceError as error:
                 return Answer(error=str(error))
             return found
@@ -141,7 +142,7 @@ class Actions:
             "branch": options.branch,
             "commit": commit,
             "target": config.target,
-            "vars": config.variables.values,
+            "vars": config.variables.for_python,
             "is_reload": options.reload,
             "namespace": config.namespace,
             "destination": action.load and (action.load.table.namespace, action.load.table.name),
@@ -226,7 +227,17 @@ class Actions:
             for each in self._history(action_key(name))
             if each.status == "success" or not only_successes
         ]
-        return Answer(value=msgspec.to_builtins(found[:limit]))
+        return Answer(value=self._payloads.resolved(msgspec.to_builtins(found[:limit])))
+
+    def _secret(self, name: str) -> Answer:
+        project = self._plan.project
+        declared = {n: p for n, p in project.config.parameters.items() if p.type == "secret"}
+        if name not in declared:
+            declare = f"Declare it: headrace parameter set {name} --type secret"
+            raise ModelError(f'There is no secret "{name}".{did_you_mean(name, declared, declare)}')
+        if name not in project.parameters:
+            raise ModelError(declared[name].lacks_value())
+        return Answer(value=project.parameters[name])
 
     def _history(self, key: TableName) -> list[Outcome]:
         """Newest first. An action that was held back has no result of this run."""

@@ -94,7 +94,8 @@ class Functions:
                 write_file(session, rows, path := session.scratch_path(".arrow"))
                 tables[name] = TableArgument(path=str(path), date64=[])
         output = session.scratch_path(".arrow")
-        values = custom.config | ({} if existing else {"existing": None})
+        values = custom.config | self._values(custom.script)
+        values |= {} if existing else {"existing": None}
         columns = [column.name for column in new.columns]
         request = Request(
             kind="model", tables=tables, values=values, output=str(output), columns=columns

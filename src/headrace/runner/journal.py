@@ -1,18 +1,18 @@
 """Keeping the record of a run in the lake while it goes on, for other processes to follow."""
 
-import re
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any, Self
+from typing import Self
 
 from msgspec.structs import replace
 
 from headrace.graph.code import Script, SqlCode
 from headrace.graph.errors import HeadraceError
+from headrace.graph.masking import in_all_text
 from headrace.graph.results import (
     CheckResult,
     Event,
@@ -28,13 +28,10 @@ from headrace.lake.runs import JournalEntry, RunRecord, RunReport, record_end
 from headrace.lake.store import Store
 from headrace.planner.plan import Plan
 from headrace.runner.options import RunOptions
-from headrace.runner.secrets import in_all_text
 
 _SECONDS_BETWEEN_PAGES = 0.5
 #: Of what one node prints, the record keeps this many characters.
 _MAX_OUTPUT = 1_000_000
-#: Shorter values of the environment, such as `1` or `dev`, turn up in any text by chance.
-_TELLING_LENGTH = 4
 
 
 class Journal:
@@ -42,7 +39,7 @@ class Journal:
         self, plan: Plan, store: Store, options: RunOptions, mask: Callable[[str], str]
     ) -> None:
         config = plan.project.config
-        self._hide = _hider(mask, config.variables.from_environment)
+        self._hide = partial(in_all_text, mask)
         parameters = {
             name: "***" if mask(str(value)) != str(value) else self._hide(value)
             for name, value in plan.project.parameters.items()
@@ -145,15 +142,3 @@ class Journal:
     def __exit__(self, *_: object) -> None:
         self._ended.set()
         self._writer.join()
-
-
-def _hider(mask: Callable[[str], str], environment: Mapping[str, str]) -> Callable[[Any], Any]:
-    """What masks the secrets in a value, and spells what came from the environment as written."""
-    names = {text: name for name, text in environment.items() if len(text) >= _TELLING_LENGTH}
-    words = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
-    pattern = re.compile(rf"(?<!\w)(?:{words})(?!\w)")
-
-    def hide(text: str) -> str:
-        return pattern.sub(lambda m: f"@@{names[m[0]]}", mask(text)) if names else mask(text)
-
-    return partial(in_all_text, hide)

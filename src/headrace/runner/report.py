@@ -8,9 +8,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from headrace.graph.errors import HeadraceError, Place, Problem
+from headrace.graph.masking import in_all_text
 from headrace.graph.results import CheckResult, Event, Listener, NodeResult, Printed, Started
 from headrace.planner.plan import Plan
-from headrace.runner.secrets import in_all_text, masker
+from headrace.project.secrets import masker
 
 
 class Report:
@@ -49,7 +50,9 @@ class Report:
 
     def node(self, result: NodeResult) -> None:
         error = result.error and self.mask(result.error)
-        self.nodes[result.id] = replace(result, seconds=round(result.seconds, 4), error=error)
+        self.nodes[result.id] = replace(
+            result, seconds=round(result.seconds, 4), error=error, reason=self.mask(result.reason)
+        )
         self.emit(self.nodes[result.id])
 
     def check(self, result: CheckResult) -> None:

@@ -19,12 +19,12 @@ from headrace.lake.snapshot import Snapshot
 from headrace.planner.courses import Wishes
 from headrace.planner.plan import Plan, make_plan
 from headrace.planner.scope import gather_reads
+from headrace.project.secrets import masker
 from headrace.runner.actions import Actions
 from headrace.runner.execution import Execution, execution
 from headrace.runner.journal import Journal
 from headrace.runner.options import RunOptions
 from headrace.runner.report import Report
-from headrace.runner.secrets import masker
 from headrace.runner.signals import uninterrupted
 from headrace.tables.previews import preview
 from headrace.workers.pool import WorkerPool

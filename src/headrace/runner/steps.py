@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from headrace.engine.session import Session
 from headrace.graph.checks import Audit, Expectation, Test
 from headrace.graph.code import Query
+from headrace.graph.envvars import concealed
 from headrace.graph.errors import Cancelled, ClusterError, Problem
 from headrace.graph.fingerprint import Fingerprint, digest
 from headrace.graph.names import TableName, fold
@@ -114,6 +115,8 @@ class Steps:
         if not fingerprint.key or node.writing.accumulates or packages:
             self.is_repeatable = False
         if result and node.kind != "source":
+            if isinstance(table := result.table, TableVersion) and table.view:
+                result = replace(result, table=replace(table, view=concealed(table.view)))
             self._remember(step, result, fingerprint)
             if step.writes:
                 result = Result(self._work.accumulate(node, result, fingerprint, on_line))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 from msgspec.structs import replace
 
@@ -11,8 +11,10 @@ from headrace.engine.rows import Rows, subquery
 from headrace.engine.session import Session
 from headrace.graph.code import PythonCode, Query, SqlCode
 from headrace.graph.errors import DataError
+from headrace.graph.keyed import KEY_VARIABLE
 from headrace.graph.names import TableName, quote
 from headrace.graph.nodes import Node, label
+from headrace.graph.schema import by_name
 from headrace.graph.updates import (
     Bounds,
     Cursor,
@@ -82,9 +84,10 @@ class Updater:
             return record_history(session, table, rows, update, node.name, node.partitioning)
         if isinstance(update, Custom):
             existing = session.scan(table) if table else None
-            rows, signs = self._functions.materialize(
-                update, self._rows(None), existing, self._on_line
-            )
+            new = self._rows(None)
+            if table and self._course.may_repeat:
+                return self._unchanged(table, new) or self._refuse_to_guess()
+            rows, signs = self._functions.materialize(update, new, existing, self._on_line)
             self.signs += signs
             return writes.create(session, rows, node.name, node.partitioning)
         assert update
@@ -113,6 +116,8 @@ class Updater:
         increments = Increments(self._session, spec, self._node.name, self._node.partitioning)
         if not table:
             return increments.first(rows)
+        if course.may_repeat and self._unchanged(table, rows):
+            return table
         increment = Increment(
             self._session.settled(rows.sql),
             spanning(windows) if windows else None,
@@ -123,6 +128,24 @@ class Updater:
             volatile=is_volatile or bool(self.signs),
         )
         return increments.apply(table, increment)
+
+    def _unchanged(self, table: TableVersion, new: Rows) -> TableVersion | None:
+        """The table, if it holds all of these rows already."""
+        old = self._session.scan(table)
+        if not by_name(new.columns).keys() <= by_name(old.columns).keys():
+            return None
+        known = f"SELECT {column_list(new.columns)} FROM {subquery(old.sql)}"
+        if self._has_rows(new._replace(sql=f"FROM {subquery(new.sql)} EXCEPT ALL {known}")):
+            return None
+        self._on_line("It was last built under another digest key, and has these rows already.")
+        return table
+
+    def _refuse_to_guess(self) -> NoReturn:
+        raise DataError(
+            "It draws on environment variables and was last built under another digest key, so "
+            "Headrace cannot tell whether it has had these rows. If they are new, build it with "
+            f"--no-cache. Give every machine the same {KEY_VARIABLE} to spare this."
+        )
 
     def _tracked(self) -> Cursor:
         """The model's cursor, once its inputs' are found."""

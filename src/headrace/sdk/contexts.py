@@ -91,6 +91,10 @@ class Context:
     def log(self, message: object) -> None:
         self.logger.info("%s", message)
 
+    def secret(self, name: str) -> str:
+        """The value of a parameter of type `secret`. It is masked in all that the run reports."""
+        return str(self._ask("secret", name))
+
     def relation(self, reference: SqlResourceRef) -> str:
         """What to write after FROM for a reference that `depends_on` declares."""
         if not isinstance(reference, SqlResourceRef):

@@ -35,7 +35,7 @@ class LakeApi:
 
     def table(self, request: Request) -> Response:
         table = self._client.get_table(required(request, "table"), required(request, "ref"))
-        return answer(replace(table, sql=None))  # A stored view has `@@ENV:` filled in.
+        return answer(replace(table, sql=None))  # A view of format 1 has `@@ENV:` filled in.
 
     def rows(self, request: Request) -> Response:
         ref = required(request, "ref")

@@ -36,6 +36,29 @@ def read_argument(
     )
 
 
+def arguments_of(function: Expression) -> list[tuple[Expression, Expression | None]]:
+    """Each argument of a function, with its default."""
+    signature: ast.arguments = function.node.args
+    positional = [*signature.posonlyargs, *signature.args]
+    defaults = [None] * (len(positional) - len(signature.defaults)) + signature.defaults
+    pairs = zip(
+        [*positional, *signature.kwonlyargs], [*defaults, *signature.kw_defaults], strict=True
+    )
+    return [
+        (function.child(name), function.child(default) if default else None)
+        for name, default in pairs
+    ]
+
+
+def parameter_uses(evaluator: Evaluator, function: Expression) -> tuple[ParameterUse, ...]:
+    """Of a function whose other arguments Headrace does not read."""
+    found = (
+        read_argument(evaluator, argument, default or argument.child(ast.Constant(None)), "")
+        for argument, default in arguments_of(function)
+    )
+    return tuple(each for each in found if isinstance(each, ParameterUse))
+
+
 def _is_stream(evaluator: Evaluator, kind: Expression) -> bool:
     """Whether a type is PyArrow's batch reader, or an iterator of its batches."""
 

@@ -15,7 +15,7 @@ from headrace.project.environment import read_environment
 from headrace.project.models import declare_model
 from headrace.project.options import Options, Reader
 from headrace.project.python.actions import action_scripts, is_action
-from headrace.project.python.arguments import read_argument
+from headrace.project.python.arguments import arguments_of, read_argument
 from headrace.project.python.modules import Function
 from headrace.project.python.schemas import SchemaReader, annotated, without_none
 from headrace.project.python.values import Evaluator, Expression
@@ -105,19 +105,11 @@ class _FunctionReader:
     def code(
         self, function: Expression, options: Options, python: Options | None
     ) -> PythonCode | None:
-        signature: ast.arguments = function.node.args
-        positional = [*signature.posonlyargs, *signature.args]
-        defaults = [None] * (len(positional) - len(signature.defaults)) + signature.defaults
         arguments = []
-        for argument, default in zip(
-            [*positional, *signature.kwonlyargs], [*defaults, *signature.kw_defaults], strict=True
-        ):
+        for argument, default in arguments_of(function):
             with self._noting_faults():
-                given = function.child(default) if default else None
                 arguments.append(
-                    read_argument(
-                        self.evaluator, function.child(argument), given, self._config.namespace
-                    )
+                    read_argument(self.evaluator, argument, default, self._config.namespace)
                 )
         environment = self._config.environment
         if python is not None:

@@ -3,14 +3,17 @@
 from collections.abc import Callable, Iterable
 from functools import cache
 
+from msgspec.structs import replace
+
 from headrace.graph.checks import Audit, Expectation
 from headrace.graph.code import PythonCode, Query, Script, SqlCode
+from headrace.graph.envvars import resolved
 from headrace.graph.graph import Graph
 from headrace.graph.names import TableName
 from headrace.graph.nodes import Node
 from headrace.graph.updates import Custom
 from headrace.lake.lake import Lake
-from headrace.lake.objects import TableVersion
+from headrace.lake.objects import ArrowTable, TableVersion
 from headrace.planner.plan import Plan
 from headrace.planner.recipes import Recipe
 from headrace.runner.cluster.jobs import Inputs
@@ -29,7 +32,7 @@ class InputFinder:
 
     def of(self, reader: Node | Audit | Expectation, recipe: Recipe) -> Inputs:
         outputs, project, code = self._outputs, self._plan.project, reader.code
-        tables = {name: outputs.tables[name] for name in _reached(reader.reads, self._view)}
+        tables = {name: self._table(name) for name in _reached(reader.reads, self._view)}
         views = [view for name in tables if (view := self._view(name))]
         own = [code.compiled] if isinstance(code, SqlCode) else []
         queries = [q for each in (*own, *views) for q in (each, *dict(each.inlined).values())]
@@ -51,7 +54,7 @@ class InputFinder:
             if script.environment
         }
         files = tuple(outputs.files_of(recipe))
-        uses = code.parameters if isinstance(code, PythonCode) else ()
+        uses = [use for each in python if isinstance(each, PythonCode) for use in each.parameters]
         return Inputs(
             graph,
             tables,
@@ -64,7 +67,15 @@ class InputFinder:
             None if all(script.environment for script in python) else self._installed,
             bool(python) or any(each.is_within(project.config.root) for each in files),
             any(may_read_files((*script.signs, *recipe.own.signs)) for script in python),
+            tuple(python),
         )
+
+    def _table(self, name: TableName) -> TableVersion | ArrowTable:
+        """A view goes with the driver's values of environment variables."""
+        table = self._outputs.tables[name]
+        if isinstance(table, TableVersion) and table.view:
+            return replace(table, view=resolved(table.view))
+        return table
 
     def _view(self, name: TableName) -> Query | None:
         table = self._outputs.tables[name]

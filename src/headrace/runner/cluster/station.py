@@ -25,13 +25,13 @@ from headrace.lake.locks import held_folder
 from headrace.lake.objects import Manifest, TableVersion
 from headrace.lake.site import guarded, unguarded
 from headrace.lake.sqlite import SqliteCatalog
+from headrace.project.secrets import node_masker
 from headrace.runner.checks import Checker
 from headrace.runner.cluster import jobs, shipping
 from headrace.runner.functions import Functions
 from headrace.runner.materialize import Materializer
 from headrace.runner.outputs import Outputs
 from headrace.runner.report import problems_in
-from headrace.runner.secrets import hiding
 from headrace.workers import environments
 from headrace.workers.calls import FailedAssertion
 from headrace.workers.pool import WorkerPool
@@ -54,13 +54,14 @@ _thread = ThreadPoolExecutor(1)
 def serve(job: bytes, get_project: _GetProject) -> Iterator[tuple[str, Any]]:
     """What a job prints, as it comes, and then its reply. Nothing is left for Ray to log."""
     lines: queue.SimpleQueue[str | None] = queue.SimpleQueue()
-    reply = _thread.submit(_answer, pickle.loads(job), get_project, lines.put)
+    order = pickle.loads(job)
+    reply = _thread.submit(_answer, order, get_project, lines.put)
     reply.add_done_callback(lambda _: lines.put(None))
     waiting: list[str | None] = []
     while None not in waiting:
         waiting = [lines.get(), *(lines.get() for _ in range(lines.qsize()))]
         if printed := [line for line in waiting if line is not None]:
-            yield "lines", list(map(hiding(credentials.secrets), printed))
+            yield "lines", list(map(node_masker(order.inputs.scripts), printed))
     yield "reply", pickle.dumps(reply.result())
 
 
@@ -72,7 +73,7 @@ def _answer(job: jobs.Job, get_project: _GetProject, on_line: _OnLine) -> jobs.R
     except Exception as error:
         kind = type(error) if isinstance(error, FailedAssertion | ClusterError) else ModelError
         # The driver hides its own secrets, but does not know this machine's credentials.
-        mask = hiding(credentials.secrets)
+        mask = node_masker(job.inputs.scripts)
         return jobs.Failed(
             kind, tuple(replace(p, message=mask(p.message)) for p in problems_in(error))
         )
