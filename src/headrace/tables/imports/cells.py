@@ -118,13 +118,22 @@ def _tidied(session: Session, file: Path, layout: Layout, options: CsvOptions) -
         copy.open("w", encoding="utf-8", newline="") as out,
     ):
         form = dialect(layout.delimiter, options)
-        above, rows = csv.reader(source, **form), csv.reader(source, strict=True, **form)
-        writer = csv.writer(out, **form)
-        writer.writerows(["skipped"] for _ in islice(above, layout.skip))
+        lines: list[str] = []
+
+        def recorded() -> Iterator[str]:
+            for line in source:
+                lines.append(line)
+                yield line
+
+        above, rows = csv.reader(source, **form), csv.reader(recorded(), strict=True, **form)
+        out.writelines("skipped\r\n" for _ in islice(above, layout.skip))
         read = 0
         try:
-            for row in rows:
-                writer.writerow([] if len(row) == 1 and row[0].isspace() else row)
+            for _ in rows:  # Each is copied as it is written, since its quotes tell "" from NULL.
+                text = "".join(lines).removesuffix("\n").removesuffix("\r")
+                is_blank = text.isspace() and layout.delimiter not in text
+                out.write(f"{'' if is_blank else text}\r\n")
+                lines.clear()
                 read = rows.line_num
         except csv.Error as error:
             raise DataError(_unclosed(above.line_num + read + 1)) from error
@@ -159,35 +168,54 @@ def _cells(
         f"delim = {literal(layout.delimiter)}, quote = {literal(options.quote)}",
         f"escape = {literal(options.escape or options.quote)}",
         f"max_line_size = {layout.row_bytes}, buffer_size = {layout.row_bytes}",
-        f"nullstr = [{', '.join(map(literal, ('', *options.null)))}]",
+        "allow_quoted_nulls = false",
         f"columns = {{{', '.join(f'{cell}: VARCHAR' for cell in map(quote, cells))}}}",
     )
+    named_cells = [cell for cell, name in zip(cells, layout.names, strict=True) if name]
+    is_filled = [f"coalesce({cell} NOT IN ({_texts('', *options.null)}), false)" for cell in cells]
+    any_filled = " OR ".join(is_filled)
     # In a file of one column, an empty line is how a NULL is written.
-    has_value = " OR ".join(f"{cell} IS NOT NULL" for cell in cells) if cells[1:] else "true"
-    counts = ", ".join(f"count({cell})" for cell in cells)
-    [(blank, *filled)] = session.execute(
-        f"SELECT count(*) FILTER (NOT ({has_value})), {counts} FROM {scan}"
+    any_filled = f"({any_filled})" if cells[1:] else "true"
+    has_bare = f"{any_filled} AND ({' OR '.join(f'{cell} IS NULL' for cell in named_cells)})"
+    has_quoted = f"'' IN ({', '.join(named_cells)})"
+    counts = ", ".join(f"count(*) FILTER ({each})" for each in is_filled)
+    [(blank, quoting, with_bare, *filled)] = session.execute(
+        f"SELECT count(*) FILTER (NOT {any_filled}), count(*) FILTER ({has_quoted}), "
+        f"list(DISTINCT file_index) FILTER ({has_bare}), {counts} FROM {scan}"
     )
+    # Whether "" is text in a row's file. Where all is quoted, it is the only way to write a NULL.
+    keeps_empty, has_value = "false", any_filled
+    if quoting and "" not in options.null:
+        files_with_bare = ", ".join(map(str, with_bare or [-1]))
+        keeps_empty = f"file_index IN ({files_with_bare})" if layout.quotes_freely else "true"
+        has_value = f"({any_filled} OR coalesce({keeps_empty} AND {has_quoted}, false))"
+        blank = blank and session.count(f"FROM {scan} WHERE NOT {has_value}")
     if blank:
         notify(f"{named(files)}: Left out {counted(blank, 'empty row')}.")
     if any(count and not name for count, name in zip(filled, layout.names, strict=True)):
         notify(f"{named(files)}: A column has no name in the header, and is named by its position.")
     padded = layout.padded if options.padded is None else options.padded
     kept = [
-        (f"ltrim({cell}, ' ')" if padded else cell, name or f"column{index}")
+        (cell, name or f"column{index}")
         for index, (cell, name) in enumerate(zip(cells, layout.names, strict=True))
         if name or filled[index]
     ]
-    nulls = {fold(name): texts for name, texts in options.null_in.items()}
-    select = [
-        f"if({value} IN ({', '.join(map(literal, ('', *nulls.get(fold(name), ()))))}), "
-        f"NULL, {value}) "
-        f"AS {quote(name)}"
-        for value, name in kept
-    ]
+    own_nulls = {fold(name): texts for name, texts in options.null_in.items()}
+    select = []
+    for cell, name in kept:
+        nulls = (*options.null, *own_nulls.get(fold(name), ()))
+        value = f"ltrim({cell}, ' ')" if padded else cell
+        value = f"if({value} IN ({_texts('', *nulls)}), NULL, {value})"
+        if keeps_empty != "false" and "" not in nulls:
+            value = f"if({cell} = '' AND {keeps_empty}, '', {value})"
+        select.append(f"{value} AS {quote(name)}")
     select += folder_columns(files, (name for _, name in kept)).values()
     select += [f"{by_file([file.name for file in files])} AS {FILE}"]
     return f"SELECT {', '.join(select)} FROM {scan} WHERE {has_value}"
+
+
+def _texts(*values: str) -> str:
+    return ", ".join(map(literal, values))
 
 
 def _explained(message: str) -> str:

@@ -20,7 +20,8 @@ _FORMATS: dict[str, Format] = {
     **dict.fromkeys((".duckdb", ".ddb", ".db"), "duckdb"),
     ".zip": "zip",
 }
-ICEBERG_METADATA = ".metadata.json"
+ICEBERG_METADATA = (".metadata.json", ".metadata.json.gz")
+_OTHER_TABLE_FORMATS = {"_delta_log": "Delta", ".hoodie": "Hudi"}
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -65,10 +66,14 @@ def without_scheme(location: str) -> str:
     return re.sub("^file:/+", "/", location)
 
 
+def metadata_files(folder: Path) -> list[Path]:
+    """Those of the Iceberg table in a folder, if it holds one."""
+    paths = (folder / "metadata").glob("*.metadata.json*")
+    return sorted(path for path in paths if path.name.endswith(ICEBERG_METADATA))
+
+
 def _files_in(path: Path, notify: Callable[[str], None]) -> Iterator[tuple[Path, Format]]:
-    if path.name.endswith(ICEBERG_METADATA) or any(
-        (path / "metadata").glob(f"*{ICEBERG_METADATA}")
-    ):
+    if path.name.endswith(ICEBERG_METADATA) or metadata_files(path):
         yield path, "iceberg"
     elif path.is_dir():
         inside = sorted(file.relative_to(path) for file in _under(path, set()))
@@ -116,8 +121,9 @@ def data_among(
                 f"{holder}: It holds the Iceberg metadata {file}. Name one table's folder, or "
                 "one metadata file."
             )
-        if "_delta_log" in file.parts:
-            raise DataError(f"{holder}: It holds a Delta table. Export that as Parquet first.")
+        for marker in _OTHER_TABLE_FORMATS.keys() & file.parts:
+            kind = _OTHER_TABLE_FORMATS[marker]
+            raise DataError(f"{holder}: It holds a {kind} table. Export that as Parquet first.")
         # Writers keep markers and unfinished files under names such as _temporary.
         is_hidden = any(p[0] in "._" for p in file.parts if "=" not in p and p != "..")
         form = format_of(file)

@@ -1,6 +1,7 @@
 """The current rows of an Iceberg table, through PyIceberg."""
 
 import re
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,25 +10,44 @@ from urllib.parse import urlparse
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pyiceberg.avro.codecs import KNOWN_CODECS
+from pyiceberg.avro.codecs.snappy_codec import SnappyCodec
 from pyiceberg.catalog.noop import NoopCatalog
 from pyiceberg.exceptions import ResolveError, ValidationError
-from pyiceberg.expressions import AlwaysTrue
 from pyiceberg.io import pyarrow as iceberg_arrow
-from pyiceberg.manifest import FileFormat
-from pyiceberg.serializers import FromInputFile
-from pyiceberg.table import FileScanTask, StaticTable
+from pyiceberg.serializers import NOOP_COMPRESSOR, FromByteStream, GzipCompressor
+from pyiceberg.table import StaticTable
 
 from headrace.graph.errors import DataError, listed
 from headrace.graph.fingerprint import digest
 from headrace.graph.schema import Partition, Transform
-from headrace.tables.imports.finding import ICEBERG_METADATA, UserFile, without_scheme
+from headrace.tables.imports.finding import UserFile, metadata_files, without_scheme
+from headrace.tables.imports.iceberg_files import rows_of
 
-_BATCH_ROWS = 2**15
 _FAULTS = (
     *(OSError, EOFError, ValueError, TypeError, KeyError, NotImplementedError),
-    *(ResolveError, ValidationError, pa.ArrowException),
+    *(zlib.error, ResolveError, ValidationError, pa.ArrowException),
     iceberg_arrow.UnsupportedPyArrowTypeException,
 )
+
+
+class _Snappy(SnappyCodec):
+    """Reads manifests with PyArrow's Snappy, as PyIceberg's own needs two more packages."""
+
+    @staticmethod
+    def decompress(data: bytes) -> bytes:
+        block, size = data[:-4], 0
+        for index, byte in enumerate(block[:5]):  # It starts with its full size, as a varint.
+            size |= (byte & 0x7F) << 7 * index
+            if byte < 0x80:
+                break
+        plain: bytes = pa.decompress(block, size, "snappy", asbytes=True)
+        if zlib.crc32(plain).to_bytes(4, "big") != data[-4:]:
+            raise ValueError("A manifest does not match its checksum.")
+        return plain
+
+
+KNOWN_CODECS["snappy"] = _Snappy
 
 
 class _LocalFiles(iceberg_arrow.PyArrowFileIO):
@@ -52,7 +72,10 @@ class IcebergTable:
             path = (self._newest(file.path) if file.path.is_dir() else file.path).absolute()
             # Not `from_metadata`, which lets the table's properties name code to load.
             io = _LocalFiles()
-            metadata = FromInputFile.table_metadata(io.new_input(str(path)))
+            is_packed = path.name.endswith((".gz", ".gz.metadata.json"))
+            with path.open("rb") as stream:
+                compression = GzipCompressor() if is_packed else NOOP_COMPRESSOR
+                metadata = FromByteStream.table_metadata(stream, compression=compression)
             io.moved = (metadata.location.rstrip("/") + "/", path.parent.parent)
             self._table = StaticTable(("import",), metadata, str(path), io, NoopCatalog("import"))
             self._tasks = list(self._table.scan().plan_files())
@@ -85,46 +108,13 @@ class IcebergTable:
             schema = iceberg_arrow.schema_to_pyarrow(self._table.schema(), include_field_ids=False)
             with pq.ParquetWriter(target, schema) as writer:
                 for task in self._tasks:
-                    for batch in self._batches(task):
+                    for batch in rows_of(self._table, task):
                         writer.write_batch(batch.cast(schema))
                         tick()
 
-    def _batches(self, task: FileScanTask) -> Iterator[pa.RecordBatch]:
-        """The steps of PyIceberg's own scan, which would hold the whole file in memory."""
-        table, schema = self._table, self._table.schema()
-        if task.file.file_format != FileFormat.PARQUET:
-            scan = iceberg_arrow.ArrowScan(table.metadata, table.io, schema, AlwaysTrue())
-            yield from scan.to_record_batches([task])
-            return
-        deleted = iceberg_arrow._read_all_delete_files(table.io, [task]).get(task.file.file_path)
-        with table.io.new_input(task.file.file_path).open() as stream:
-            file = pq.ParquetFile(stream, pre_buffer=False, buffer_size=2**20)
-            version = table.format_version
-            written = iceberg_arrow.pyarrow_to_schema(
-                file.schema_arrow, table.name_mapping(), version < 3, version
-            )
-            constants = iceberg_arrow._get_column_projection_values(
-                task.file, schema, schema, table.specs()[task.file.spec_id], written.field_ids
-            )
-            end = 0
-            for batch in file.iter_batches(_BATCH_ROWS):
-                start, end = end, end + len(batch)
-                if deleted:
-                    batch = batch.take(
-                        iceberg_arrow._combine_positional_deletes(deleted, start, end)
-                    )
-                yield iceberg_arrow._to_requested_schema(
-                    schema,
-                    written,
-                    batch,
-                    downcast_ns_timestamp_to_us=version < 3,
-                    projected_missing_fields=constants,
-                    allow_timestamp_tz_mismatch=True,
-                )
-
     def _newest(self, folder: Path) -> Path:
         versions: dict[int, list[Path]] = {}
-        for path in sorted((folder / "metadata").glob(f"*{ICEBERG_METADATA}")):
+        for path in metadata_files(folder):
             number = re.match(r"v?(\d+)[-.]", path.name)
             versions.setdefault(int(number[1]) if number else -1, []).append(path)
         # A writer updates version-hint.text after its commit, so that may lag behind.

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -38,6 +39,8 @@ class Layout(NamedTuple):
     row_bytes: int = _USUAL_ROW_BYTES
     #: Whether DuckDB can be left to skip to the data. Otherwise it may skip that too.
     is_plain: bool = True
+    #: Whether it quotes values that need no quotes, so that `""` may be how it writes a NULL.
+    quotes_freely: bool = False
 
 
 def open_text(path: Path, encoding: str, newline: str | None = "") -> io.TextIOWrapper:
@@ -79,7 +82,13 @@ def find_layout(path: Path, options: CsvOptions) -> Layout:
     repeated = [n for n, times in Counter(map(fold, layout.names)).items() if n and times > 1]
     if repeated:
         raise DataError(f'Its header names the column "{repeated[0]}" twice. Rename one of them.')
-    return layout._replace(row_bytes=_row_bytes(path), is_plain=_is_plain(sample, layout, options))
+    edge, mark = re.escape(f"{layout.delimiter}\r\n"), re.escape(options.quote)
+    needless = re.search(rf"(?<![^{edge}]){mark}[\w.:-][\w .:-]*{mark}(?![^{edge}])", sample)
+    return layout._replace(
+        row_bytes=_row_bytes(path),
+        is_plain=_is_plain(sample, layout, options),
+        quotes_freely=bool(needless),
+    )
 
 
 def _is_plain(sample: str, layout: Layout, options: CsvOptions) -> bool:
