@@ -44,6 +44,11 @@ class Lakes(Workspace):
         with self._reading() as visit:
             return copy(visit.lake, address, _text(data), endpoint)
 
+    def get_lake_endpoint(self) -> str | None:
+        """The URL of the S3-compatible store that the lake was made with, if any."""
+        with self._reading() as visit:
+            return visit.lake.site.endpoint if visit.lake.site else None
+
     def claim_lake(self) -> str:
         """Give this catalog its data again, after it was restored from a backup."""
         from headrace.lake.founding import claim

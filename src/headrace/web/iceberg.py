@@ -1,9 +1,11 @@
 """The reading half of the Iceberg REST catalog API. A warehouse is a ref."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
-from urllib.parse import quote, unquote
+from itertools import product
+from typing import TypeVar
+from urllib.parse import quote, unquote, unquote_plus
 
 import msgspec
 from starlette.requests import Request
@@ -13,6 +15,8 @@ from starlette.routing import Route
 from headrace.client import Client
 from headrace.graph.errors import HeadraceError, NotFoundError, ProjectError
 from headrace.web.answers import answer, number, refusal
+
+T = TypeVar("T")
 
 _NAMESPACES = "/v1/{prefix}/namespaces"
 _NAMESPACE = _NAMESPACES + "/{namespace}"
@@ -47,7 +51,11 @@ class IcebergCatalog:
         ref = request.query_params.get("warehouse") or self._client.current_branch
         self._namespaces_of(ref)
         return answer(
-            {"defaults": {}, "overrides": {"prefix": _prefix(ref)}, "endpoints": _ENDPOINTS}
+            {
+                "defaults": self._storage(),
+                "overrides": {"prefix": _prefix(ref)},
+                "endpoints": _ENDPOINTS,
+            }
         )
 
     def _namespaces(self, request: Request) -> Response:
@@ -59,13 +67,13 @@ class IcebergCatalog:
         return answer({"namespaces": [[name] for name in page], "next-page-token": token})
 
     def _namespace(self, request: Request) -> Response:
-        name = self._spelling(request.path_params["namespace"], _ref(request))
+        name = self._namespace_in(request)
         if request.method == "HEAD":
             return Response(status_code=204)
         return answer({"namespace": [name], "properties": {}})
 
     def _tables(self, request: Request) -> Response:
-        space = self._spelling(request.path_params["namespace"], _ref(request))
+        space = self._namespace_in(request)
         tables = self._client.get_tables(_ref(request), filter_by_namespace=space)
         page, token = _page(request, [table.name for table in tables if table.sql is None])
         identifiers = [{"namespace": [space], "name": name} for name in page]
@@ -74,16 +82,27 @@ class IcebergCatalog:
     def _table(self, request: Request) -> Response:
         if request.query_params.get("snapshots", "all") not in ("all", "refs"):
             raise HeadraceError('"snapshots" must be all or refs.')
-        name = "{namespace}.{table}".format_map(request.path_params)
-        with _finding("Table"):
-            table = self._client.get_table(name, _ref(request))
+        spellings = product(*(_readings(request, part) for part in ("namespace", "table")))
+        find = partial(self._client.get_table, ref=_ref(request))
+        table = _first("Table", find, [".".join(parts) for parts in spellings])
         if table.sql is not None:
-            raise _Missing("Table", f"{name} is a {table.kind}. Build a table from it.")
+            raise _Missing("Table", f"{table.fqn} is a {table.kind}. Build a table from it.")
         if request.method == "HEAD":
             return Response(status_code=204)
         location, content = self._client.get_iceberg_metadata(table, _ref(request))
         metadata = msgspec.Raw(content)
-        return answer({"metadata-location": location, "metadata": metadata, "config": {}})
+        return answer(
+            {"metadata-location": location, "metadata": metadata, "config": self._storage()}
+        )
+
+    def _storage(self) -> dict[str, str]:
+        """How clients reach a lake's own S3 endpoint. They bring their own credentials."""
+        endpoint = self._client.get_lake_endpoint()
+        return {"s3.endpoint": endpoint, "s3.path-style-access": "true"} if endpoint else {}
+
+    def _namespace_in(self, request: Request) -> str:
+        find = partial(self._client.get_namespace, ref=_ref(request))
+        return _first("Namespace", find, _readings(request, "namespace")).name
 
     def _namespaces_of(self, ref: str) -> list[str]:
         with _finding("Warehouse"):
@@ -99,6 +118,22 @@ def _handle(handler: Callable[[Request], Response], request: Request) -> Respons
         return handler(request)
     except _Missing as error:
         return refusal(404, str(error), error.type)
+
+
+def _readings(request: Request, part: str) -> list[str]:
+    """What a name in the path may mean. Java writes a space as `+`, and a plus sign as `%2B`."""
+    name = request.path_params[part]
+    segments = request.scope["raw_path"].decode("latin-1").split("/")
+    spaced = [unquote_plus(each) for each in segments if unquote(each) == name]
+    return list(dict.fromkeys([*spaced[-1:], name]))
+
+
+def _first(what: str, find: Callable[[str], T], names: Sequence[str]) -> T:
+    for name in names[:-1]:
+        with suppress(_Missing), _finding(what):
+            return find(name)
+    with _finding(what):
+        return find(names[-1])
 
 
 @contextmanager

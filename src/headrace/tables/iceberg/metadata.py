@@ -3,6 +3,8 @@
 import re
 from io import BytesIO
 
+from msgspec.structs import replace
+
 from headrace.graph.errors import LakeError
 from headrace.graph.fingerprint import digest
 from headrace.graph.names import TableName
@@ -10,10 +12,11 @@ from headrace.lake.lake import Lake
 from headrace.lake.objects import TableVersion
 from headrace.tables.iceberg import table
 
-#: The lake's folder for this. Each folder in it starts with a `TableVersion.content` and a dash.
+#: The lake's folder for this. Each folder in it starts with a digest of its version's files, by
+#: which `gc` knows it, and a dash.
 _FOLDER = "iceberg"
 #: Raise this when the same version would get other bytes.
-_REVISION = 1
+_REVISION = 2
 _PLAIN_PATH = re.compile(r"/[A-Za-z0-9/._~+=,@-]*")
 
 
@@ -31,13 +34,15 @@ def metadata_file(lake: Lake, name: TableName, version: TableVersion) -> str:
         )
     identity = digest(lake.storage.location(_FOLDER), name.key)
     described = (version.columns, version.schema.last_id, version.partitioning, version.description)
-    folder = f"{_FOLDER}/{version.content}-{digest(_REVISION, identity, described)[:16]}"
+    own_files = replace(version, compacted=None).content  # Compaction keeps `content` itself.
+    folder = f"{_FOLDER}/{own_files}-{digest(_REVISION, identity, described)[:16]}"
     names = table.file_names(folder, version)
-    if not all(map(lake.storage.exists, names)):
+    if missing := {file for file in names if not lake.storage.exists(file)}:
         files = table.contents(lake, version, identity, folder, lambda name: _uri(lake, name))
         # Racing callers' files can be mixed.
         for file, content in zip(names, files, strict=True):
-            lake.storage.write(file, BytesIO(content))
+            if file in missing:
+                lake.storage.write(file, BytesIO(content))
     return names[-1]
 
 

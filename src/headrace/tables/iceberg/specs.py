@@ -16,7 +16,9 @@ FIRST_ID = 1000
 _RESULTS = {"day": "DATE", **dict.fromkeys(("year", "month", "hour", "bucket"), "INTEGER")}
 #: As partition values, PyIceberg rounds doubles to floats and so loses rows, and refuses
 #: nanoseconds. Each file has one value of such a column, so its bounds prune as well.
-_LEFT_TO_BOUNDS = {"DOUBLE", "TIMESTAMP_NS", "TIMESTAMPTZ_NS"}
+#: By a UUID, readers would skip the wrong files: Java orders them as signed numbers and the others
+#: as bytes, and PyIceberg finds none equal to a filter's.
+_LEFT_OUT = {"DOUBLE", "TIMESTAMP_NS", "TIMESTAMPTZ_NS", "UUID"}
 _ESCAPED_BYTE = re.compile(r"\\x(..)")
 
 
@@ -52,7 +54,7 @@ def partition_spec(version: TableVersion, files: Sequence[DataFile]) -> list[Par
             continue
         result = _RESULTS.get(partition.transform)
         of = types.parse(result) if result else stored_type(column)
-        if of.kind in _LEFT_TO_BOUNDS:
+        if of.kind in _LEFT_OUT:
             continue
         try:
             values = {file.path: _value(file, index, partition, source, of) for file in files}
