@@ -19,6 +19,7 @@ from headrace.graph.results import Preview
 from headrace.graph.sqltext import masked
 from headrace.lake.lake import Lake
 from headrace.lake.refs import MAIN
+from headrace.lake.snapshot import Snapshot
 from headrace.lake.virtual import Meanings
 from headrace.project.config import Config
 
@@ -44,6 +45,7 @@ class QueryOptions(Service, total=False):
     cache: Literal["on", "off"] | None
 
 
+_DUCKDBS = ("duckdb_", "sqlite_master", "sqlite_schema", "pg_tables", "pg_views", "pg_class")
 _OWN = QueryOptions.__annotations__.keys() - Service.__annotations__.keys()
 
 
@@ -200,18 +202,34 @@ class Queries(Workspace):
                 f"__{written[1]} is for a project's files. Use the plain name: FROM orders"
             )
         analysis = analyze(session, sql, namespace, meanings.get if meanings else None)
-        own = [name for name in analysis.reads if not _is_duckdbs(name)]
+        own = [
+            name
+            for name in analysis.reads
+            if not _is_duckdbs(name) or (meanings and meanings.get(name))
+        ]
         for name in own:
             if not meanings:
                 raise self._no_lake(config)
             meanings.require(name, namespace)
         if meanings and (analysis.lists_tables or len(own) < len(analysis.reads)):
-            for entry in meanings.snapshot.entries():
-                with suppress(HeadraceError):  # A broken view does not hide the others.
-                    session.mount(entry.name)
+            _describe_lake(session, meanings.snapshot, fold(sql))
         # Files that the user names here count from the current folder first.
         text = session.open(replace(analysis.query, reads=tuple(own), files=()))
         return session.settled(text) if analysis.dynamic else session.describe(text)
+
+
+def _describe_lake(session: "Session", snapshot: Snapshot, sql: str) -> None:
+    """Only functions, and the tables that a call such as `pragma_show` may name, are mounted."""
+    from headrace.engine.listing import list_tables
+
+    entries = snapshot.entries()
+    tables = snapshot.versions(entry for entry in entries if not entry.name.is_function)
+    list_tables(session, snapshot.namespaces.values(), tables)
+    lists_functions = "duckdb_functions" in sql or "pg_proc" in sql
+    for name in (entry.name for entry in entries):
+        if lists_functions if name.is_function else fold(name.name) in sql:
+            with suppress(HeadraceError):  # A broken view does not hide the others.
+                session.mount(name)
 
 
 def _limited(rows: "Rows", limit: int | None) -> "Rows":
@@ -220,4 +238,4 @@ def _limited(rows: "Rows", limit: int | None) -> "Rows":
 
 def _is_duckdbs(name: TableName) -> bool:
     """Whether it is one of the tables in which DuckDB describes itself."""
-    return fold(name.namespace) in RESERVED_NAMESPACES or fold(name.name).startswith("duckdb_")
+    return fold(name.namespace) in RESERVED_NAMESPACES or fold(name.name).startswith(_DUCKDBS)
