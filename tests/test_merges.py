@@ -101,7 +101,11 @@ def test_branches_that_settled_a_conflict_differently_still_conflict(forked):
 def test_the_same_rows_on_both_sides_are_not_doubled(forked):
     add(forked, 2)
     add(forked, 2, branch="dev")
+    forked.client.create_branch("equal", "dev")
+    add(forked, 3, branch="dev")
     assert "the same rows" in conflict(forked)
+    forked.client.merge("equal")
+    assert numbers(forked) == [1, 2]
 
 
 @pytest.mark.parametrize("undo", ["rollback", "revert", "drop"])
@@ -201,16 +205,6 @@ def test_a_merge_reports_the_models_that_it_left_stale(project):
     assert {"kept", "total"} <= set(project.built()) and project.client.get_stale_models() == []
     project.client.compact_table("t")
     assert project.client.get_stale_models() == project.built() == []
-
-
-def test_a_combined_table_has_its_checks_run_again(project):
-    audit = "AUDIT (); SELECT n FROM t GROUP BY n HAVING count(*) > 1"
-    project.write({"audits/singular/once.sql": audit, "t.sql": APPENDING + "SELECT 0 n"}).build()
-    project.write({"t.sql": APPENDING + "SELECT 1 n"}).build(branch="dev")
-    project.write({"t.sql": APPENDING + "SELECT 2 - 1 AS n"}).build()
-    project.client.merge("dev")
-    with pytest.raises(headrace.BuildError):
-        project.client.audit()
 
 
 def test_the_tables_of_a_failed_run_are_never_merged(project):

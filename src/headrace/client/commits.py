@@ -104,7 +104,8 @@ class Commits(Workspace):
                 tree, namespaces = earlier.commit.tree, earlier.namespaces
                 if (tip.commit.tree, tip.namespaces) == (tree, namespaces):
                     return tip
-                return new_commit(tip.store, tree, namespaces.values(), [tip], why)
+                checks = earlier.commit.checks
+                return new_commit(tip.store, tree, namespaces.values(), [tip], why, checks)
 
             return visit.advance(branch, onto)
 

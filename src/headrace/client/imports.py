@@ -32,6 +32,7 @@ from headrace.lake.merging import publish
 from headrace.lake.objects import TableVersion
 from headrace.project.options import Options, Reader
 from headrace.project.partitioning import read_partitioning
+from headrace.runner.referee import RowReferee
 
 ImportMode = Literal["create", "append", "replace"]
 Files = PathLike | Sequence[PathLike]
@@ -190,7 +191,7 @@ class Imports(Tables):
                 changes = {name: replace(version, fingerprint=None)}
                 note = Note(f"{'Create' if options.schema_only else 'Import'} {name}")
                 with uninterrupted():
-                    commit = publish(branch, base, changes, note).id
+                    commit = publish(branch, base, changes, note, RowReferee(lake, config)).id
         rows = (version.rows or 0) - ((kept and kept.rows) or 0)
         done = Imported(
             str(name), branch, commit, len(digests), rows, version.columns, tuple(skipped)

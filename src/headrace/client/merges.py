@@ -15,6 +15,7 @@ from headrace.lake.commits import Note
 from headrace.lake.merging import Clashes, Conflicts, Side, merged
 from headrace.lake.snapshot import Snapshot
 from headrace.lake.staleness import stale_models
+from headrace.runner.referee import RowReferee
 
 
 class Merged(Struct, frozen=True):
@@ -109,7 +110,7 @@ def _merge(
     if _spelled(source) == branch:
         raise LakeError(f"{branch} cannot be merged into itself. Name the target with --into.")
     theirs, steps = visit.published(_spelled(source)), list[Snapshot]()
-    choices = _choices(visit, take, keep)
+    choices, referee = _choices(visit, take, keep), RowReferee(visit.lake, visit.config)
 
     def onto(tip: Snapshot) -> Snapshot:
         own, asked = why or Note(_subject(visit, source, into)), set[TableName | None]([None])
@@ -118,7 +119,7 @@ def _merge(
             asked.add(name)
             return choices.get(name) or choices.get(None)
 
-        steps[:] = [tip, merged(tip, theirs, own, not why, winner)]
+        steps[:] = [tip, merged(tip, theirs, own, not why, winner, referee)]
         for name in choices.keys() - asked:
             raise LakeError(
                 f"{name} is not in conflict, so nothing was merged. Leave it out, and to have it "

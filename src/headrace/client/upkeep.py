@@ -15,6 +15,7 @@ from headrace.lake.commits import Note
 from headrace.lake.garbage import Collected, collect
 from headrace.lake.merging import publish
 from headrace.lake.objects import TableVersion
+from headrace.runner.referee import RowReferee
 
 
 class Compacted(Struct, frozen=True):
@@ -40,7 +41,8 @@ class Upkeep(Workspace):
                 raise LakeError(f"{name} is a {old.kind}, and has no files to compact.")
             with Session(visit.lake, base.get, config.root, config.timezone, scratch) as session:
                 new = session.interruptibly(partial(compact, session, old, name))
-            tip = publish(target, base, {name: new}, Note(f"Compact {name}"))
+            referee = RowReferee(visit.lake, config)
+            tip = publish(target, base, {name: new}, Note(f"Compact {name}"), referee)
             if tip.get(name) != new:
                 raise LakeError(f"Another writer changed {name} meanwhile. Run the command again.")
         return Compacted(str(name), target, tip.id, _file_count(old), _file_count(new))

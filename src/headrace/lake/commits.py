@@ -28,7 +28,12 @@ class Note(Struct, frozen=True):
 
 
 def new_commit(
-    store: Store, root: str, namespaces: Iterable[str], parents: Sequence[Snapshot], note: Note
+    store: Store,
+    root: str,
+    namespaces: Iterable[str],
+    parents: Sequence[Snapshot],
+    note: Note,
+    checks: Mapping[str, str] | None = None,
 ) -> Snapshot:
     commit = Commit(
         root,
@@ -41,6 +46,7 @@ def new_commit(
         note.run_id,
         note.properties,
         note.draft,
+        checks=dict(checks or {}),
     )
     try:
         return Snapshot(store, store.add(commit))
@@ -54,10 +60,12 @@ def stage(
     note: Note,
     namespaces: Mapping[str, str] | None = None,
     merged: Snapshot | None = None,
+    checks: Mapping[str, str] | None = None,
 ) -> Snapshot:
     """A commit after `parent` that no branch points at yet; `parent` itself if nothing changes.
 
-    It has the `namespaces` given, else the parent's, and those that the new tables need.
+    It has the `namespaces` and `checks` given, else the parent's, and the namespaces that the new
+    tables need.
     """
     store = parent.store
     entries = {
@@ -67,9 +75,12 @@ def stage(
     root = tree.updated(store, parent.commit.tree, entries) if entries else parent.commit.tree
     needed = {fold(name.namespace): name.namespace for name in changes if changes[name]}
     spaces = needed | dict(parent.namespaces if namespaces is None else namespaces)
-    if (root, spaces, merged) == (parent.commit.tree, parent.namespaces, None):
+    old = parent.commit
+    checks = old.checks if checks is None else checks
+    if (root, spaces, checks, merged) == (old.tree, parent.namespaces, old.checks, None):
         return parent
-    return new_commit(store, root, spaces.values(), [parent, *([merged] if merged else [])], note)
+    parents = [parent, *([merged] if merged else [])]
+    return new_commit(store, root, spaces.values(), parents, note, checks)
 
 
 def timestamp() -> str:

@@ -8,6 +8,8 @@ from itertools import count
 from operator import or_
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from headrace.lake.objects import Commit, Manifest, TableVersion, Tree
 from headrace.lake.store import Store, is_a
 
@@ -32,6 +34,7 @@ class Marks:
             found |= level
             tips = [parent for commit in level.values() for parent in commit.parents]
         self.objects.update(commit.namespaces for commit in found.values())
+        self.objects.update(key for commit in found.values() for key in commit.checks.values())
         return found
 
     def trees(self, roots: Iterable[str]) -> None:
@@ -52,7 +55,7 @@ class Marks:
     def versions(self, versions: Iterable[TableVersion]) -> None:
         manifests: set[str] = set()
         for version in versions:
-            self.contents.add(version.content)
+            self.contents.add(replace(version, compacted=None).content)
             self.objects.update(version.imports)
             manifests.update(manifest.id for manifest in version.manifests)
         for _, manifest in self._new(manifests, Manifest):

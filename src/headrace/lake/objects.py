@@ -48,7 +48,7 @@ class Names(_Object, frozen=True):
 
 
 class Text(_Object, frozen=True):
-    """The code of a node that ran."""
+    """The code of a node that ran, or a project's checks."""
 
     text: str
 
@@ -173,6 +173,8 @@ class Commit(_Object, frozen=True):
     properties: dict[str, str] = {}
     #: Whether it holds tables that a run did not publish. No ref may reach such a commit.
     draft: bool = False
+    #: For each project, the id of the `Text` with its audits and expectations: see `lake.checks`.
+    checks: dict[str, str] = {}
 
 
 class ArrowTable(_Object, frozen=True):

@@ -24,6 +24,8 @@ from headrace.runner.actions import Actions
 from headrace.runner.execution import Execution, execution
 from headrace.runner.journal import Journal
 from headrace.runner.options import RunOptions
+from headrace.runner.recorded_checks import commit_checks
+from headrace.runner.referee import RowReferee
 from headrace.runner.report import Report
 from headrace.runner.signals import uninterrupted
 from headrace.tables.previews import preview
@@ -87,7 +89,9 @@ class _Run:
             with uninterrupted():
                 if self._goes_well and not options.dry_run:
                     note = Note(self._message, options.run_id)
-                    commit = publish(options.branch, self._base, changes, note)
+                    checks = commit_checks(self._plan, self._lake, self._base, options.strict)
+                    referee = RowReferee(self._lake, self._config)
+                    commit = publish(options.branch, self._base, changes, note, referee, checks)
             if self._goes_well:
                 self._follow_up(commit or self._base)
         with uninterrupted():
