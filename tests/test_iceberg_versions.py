@@ -41,7 +41,7 @@ def test_the_catalog_takes_a_plus_for_a_space_as_java_writes_it(folder):
             assert fetch(f"{tables}/{written}").body["metadata-location"] == location
 
 
-@pytest.mark.lake("local")
+@pytest.mark.lake("folder")
 def test_the_catalog_gives_the_lakes_own_endpoint(project, s3):
     project.client.init_lake(s3.url, endpoint=s3.endpoint)
     project.load("t", "n\n1\n")
