@@ -1,5 +1,6 @@
 """Values keep through every change of type, and nested fields evolve as columns do."""
 
+import re
 from datetime import date
 from decimal import Decimal
 
@@ -95,6 +96,34 @@ def test_a_declared_scale_or_float_rounds_a_fraction(project):
     header = "MODEL (columns (a (type DECIMAL(4,2)), b (type FLOAT), c (type INTEGER)));"
     project.write({"models/m.sql": f"{header} SELECT 2 / 3 AS a, 1 / 3 AS b, 4 / 2 AS c"}).build()
     assert project.rows("FROM m") == [(Decimal("0.67"), pytest.approx(1 / 3), 2)]
+
+
+@pytest.mark.parametrize(
+    ("declared", "good", "bad"),
+    [("INTEGER[]", "[2]", "[1.5]"), ("TIME_NS", "10:00:00", "10:00:00+02")],
+)
+def test_a_seed_changes_no_value(project, declared, good, bad):
+    entry = f'seeds: [{{name: s, columns: [{{name: v, type: "{declared}"}}]}}]'
+    project.write({"seeds/s.yml": entry, "seeds/s.csv": f"v,w\n{good},1\n"}).build()
+    assert project.text("SELECT v FROM s") == [(good,)]
+    with pytest.raises(headrace.HeadraceError, match=re.escape(f'holds "{bad}"')):
+        project.write({"seeds/s.csv": f"v,w\n{bad},1\n"}).build()
+
+
+@pytest.mark.parametrize(
+    ("given", "start"),
+    [
+        ("'2020-01-01 10:00:00+02'", "2020-01-01 08:00:00"),
+        ("TIMESTAMP_NS '2020-01-01 10:00:00.000000001'", "2020-01-01 10:00:00.000000001"),
+    ],
+)
+def test_a_snapshot_keeps_the_time_of_a_change(project, given, start):
+    header = (
+        "MODEL (materialized snapshot, unique_key [id], snapshot_strategy timestamp, "
+        "updated_at changed, invalidate_hard_deletes true);"
+    )
+    project.write({"models/m.sql": f"{header} SELECT 1 AS id, {given} AS changed"}).build()
+    assert project.text("SELECT valid_from FROM m") == [(start,)]
 
 
 def test_checked_functions_nest(project):

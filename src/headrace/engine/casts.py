@@ -21,8 +21,7 @@ from headrace.graph.schema import Column, field_type
 
 _WIDER = {
     ("FLOAT", "DOUBLE"),
-    ("TIMESTAMP_S", "TIMESTAMP"),
-    ("TIMESTAMP_MS", "TIMESTAMP"),
+    *((coarse, "TIMESTAMP") for coarse in ("DATE", "TIMESTAMP_S", "TIMESTAMP_MS")),
     *(("BOOLEAN", integer) for integer in INTEGERS),
 }
 
@@ -100,13 +99,29 @@ def cast_value(value: str, found: str | None, wanted: str, subject: str) -> str:
     plain, opening = f"CAST({value} AS {wanted})", f"{subject} must be {wanted}, but holds "
     if found and always_fits(found, wanted, "fractions"):
         return plain
+    of = parse(wanted)
     given = "__value" if found else "__value::VARCHAR"
-    checked = _checked(given, parse(found or "VARCHAR"), parse(wanted), "fractions", opening)
-    once = f"list_transform([{value}], lambda __value: {checked})[1]"
+    checked = _checked(given, parse(found or "VARCHAR"), of, "fractions", opening)
     if found:
-        return once
+        return _once(value, checked)
     fits = f"contains({literal(_fitting(wanted))}, '|' || typeof({value}) || '|')"
-    return f"if({fits}, {plain}, {once})"
+    if of.kind in ("DECIMAL", "DOUBLE"):  # Most numbers need not be read as text.
+        is_small = f"abs(TRY_CAST(__value AS DOUBLE)) < 1e{DIGITS_OF_A_DOUBLE - 1 - of.scale}"
+        checked = f"if({is_small}, CAST(__value AS {wanted}), {checked})"
+    elif not of.children:  # So that a constant stays one, and a filter on it can skip files.
+        fits += f" OR {_once(value, is_plainly_kept(given, wanted))}"
+    return f"if({fits}, {plain}, {_once(value, checked)})"
+
+
+def is_plainly_kept(text: str, wanted: str) -> str:
+    """A predicate: whether DuckDB's own cast of a text to a type keeps its value."""
+    plain = f"TRY_CAST({text} AS {wanted})"
+    kept = _checked(text, parse("VARCHAR"), parse(wanted), "floats", None)
+    return f"if({plain} IS NULL, false, {plain} IS NOT DISTINCT FROM {kept})"
+
+
+def _once(value: str, expression: str) -> str:
+    return f"list_transform([{value}], lambda __value: {expression})[1]"
 
 
 @cache
@@ -118,7 +133,8 @@ def _fitting(wanted: str) -> str:
     return f"|{'|'.join(each for each in usual if always_fits(each, wanted, 'fractions'))}|"
 
 
-def _checked(value: str, found: Type, wanted: Type, rounding: Rounding, opening: str) -> str:
+def _checked(value: str, found: Type, wanted: Type, rounding: Rounding, opening: str | None) -> str:
+    """A value that would change is an error that starts with `opening`, or else NULL."""
     if found.sql == wanted.sql:
         return value
     if always_fits(found.sql, wanted.sql, rounding):
@@ -126,7 +142,8 @@ def _checked(value: str, found: Type, wanted: Type, rounding: Rounding, opening:
     advice = ", which that type cannot keep exactly. Cast or round it first, or change the type."
 
     def failure(shown: str) -> str:
-        return f"error({literal(opening)} || {shown}::VARCHAR || {literal(advice)})"
+        message = f"{literal(opening or '')} || {shown}::VARCHAR || {literal(advice)}"
+        return f"error({message})" if opening else "NULL"
 
     if not wanted.children:
         result, is_kept = attempt(value, found, wanted, rounding)

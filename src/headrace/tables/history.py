@@ -7,6 +7,7 @@ Those that change nothing are dropped, and each of the rest lasts until the next
 from collections.abc import Sequence
 
 from headrace.engine import types
+from headrace.engine.casts import cast_column
 from headrace.engine.rows import Rows, subquery
 from headrace.engine.session import Session
 from headrace.graph.errors import DataError
@@ -36,6 +37,8 @@ def history_columns(spec: History, columns: Columns, subject: object) -> Columns
         spec.observed_at or (spec.updated_at and not spec.hard_deletes)
     )
     kind = types.TIMESTAMPTZ if kinds & types.INSTANTS else "TIMESTAMP"
+    if any(each.endswith("_NS") for each in kinds):
+        kind = "TIMESTAMPTZ_NS" if kinds & types.INSTANTS else "TIMESTAMP_NS"
     if len(kinds) == 1 and not uses_clock and kinds != {"VARCHAR"}:
         [kind] = kinds
     return (*columns, Column(spec.valid_from, kind), Column(spec.valid_to, kind))
@@ -142,7 +145,7 @@ class _Events:
         """
 
     def _column(self, name: str | None) -> str:
-        return f"{quote(name)}::{self._type}" if name else self._now
+        return cast_column(by_name(self._columns)[fold(name)], self._type) if name else self._now
 
     def _seen(self) -> str:
         return self._column(self._spec.updated_at if self._spec.changes else self._spec.observed_at)

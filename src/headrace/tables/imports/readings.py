@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from headrace.engine import types
+from headrace.engine.casts import is_plainly_kept
 from headrace.engine.types import INTEGERS
 from headrace.graph.names import literal
 
@@ -22,6 +23,8 @@ class Reading(NamedTuple):
         return f"TRY_CAST({self.cleaned.replace('{}', text)} AS {self.type})"
 
     def holds(self, text: str) -> str:
+        if self.pattern == _ANYTHING:
+            return is_plainly_kept(text, self.type)
         matches = f"regexp_full_match({text}, {literal(self.pattern)})"
         kept = f" AND {self._is_kept(text)}" if self.type in _EXACT_DIGITS else ""
         return f"({matches} AND {self.value(text)} IS NOT NULL{kept})"
@@ -52,6 +55,8 @@ class Reading(NamedTuple):
 
 #: Every number of up to this many digits has a float of its own.
 _EXACT_DIGITS = {"FLOAT": 6, "DOUBLE": types.DIGITS_OF_A_DOUBLE}
+#: For a type whose texts only DuckDB knows.
+_ANYTHING = "(?s).*"
 _WHOLE = r"-?(0|[1-9]\d*)"
 _MINUS = "\N{MINUS SIGN}"
 #: What spreadsheets put between thousands, besides a point or a comma.
@@ -137,4 +142,4 @@ def readings_for(known: str) -> list[Reading]:
         return [Reading(known, "(?i:true|false|t|f|yes|no|y|n|1|0)")]
     if kind in ("TIMESTAMP", "TIMESTAMP_S", "TIMESTAMP_MS"):
         return [r for r in READINGS if r.type == "TIMESTAMP"]
-    return [r for r in READINGS if r.type == known] or [Reading(known, "(?s).*")]
+    return [r for r in READINGS if r.type == known] or [Reading(known, _ANYTHING)]
