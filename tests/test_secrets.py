@@ -298,3 +298,18 @@ def test_the_lake_can_come_from_the_environment(folder, monkeypatch, tmp_path, w
     monkeypatch.setenv("WHERE", str(tmp_path / "elsewhere"))
     folder.write({"headrace.toml": f'lake = "{written}"', "m.sql": "SELECT 1 AS n"}).build()
     assert (tmp_path / "elsewhere/catalog.sqlite").exists() and not (folder.root / written).exists()
+
+
+def test_a_function_that_fails_in_a_query_shows_no_token(project, monkeypatch):
+    monkeypatch.setenv("SHOP_PASSWORD", "471108")
+    function = """
+        import os
+        from headrace import udf
+        @udf(arguments={"x": "INT"}, returns="INT")
+        def f(x):
+            print(os.environ["SHOP_PASSWORD"])
+            raise ValueError(os.environ["SHOP_PASSWORD"])
+    """
+    project.write({"functions/python/f.py": function}).build()
+    said = project.run("query", "SELECT f(1)", code=1).stderr
+    assert "ValueError: ***" in said and "471108" not in said

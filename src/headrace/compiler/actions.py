@@ -16,9 +16,9 @@ from headrace.graph.errors import ModelError, Problem, ProjectError, duplicate, 
 from headrace.graph.graph import Graph
 from headrace.graph.masking import in_all_text
 from headrace.graph.names import TableName, fold
+from headrace.graph.tokens import token_masker
 from headrace.project.actions import SQL_KINDS, read_action
 from headrace.project.loads import check_load, combined
-from headrace.project.secrets import node_masker
 from headrace.workers import environments
 from headrace.workers.calls import call
 from headrace.workers.child.protocol import Request
@@ -66,7 +66,7 @@ def _described(context: Context) -> Iterator[tuple[Script, dict[str, Any]]]:
         except (ModelError, ProjectError) as error:
             context.problems += error.at(first.place)
         else:
-            mask = node_masker([first])
+            mask = token_masker([first])
             for each in reply["value"]:
                 for key in each["options"].keys() & {"description", "meta"}:  # These are stored.
                     each["options"][key] = in_all_text(mask, each["options"][key])

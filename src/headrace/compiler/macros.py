@@ -14,9 +14,9 @@ from headrace.graph.fingerprint import digest
 from headrace.graph.masking import Mask, in_all_text
 from headrace.graph.names import fold
 from headrace.graph.sqltext import Edit, SqlText, closing, masked, spans, spliced, split_list
+from headrace.graph.tokens import named_variables
 from headrace.project.macros import SqlMacro
 from headrace.project.project import Project
-from headrace.project.secrets import named_variables, node_masker
 from headrace.workers import environments
 from headrace.workers.calls import call
 from headrace.workers.pool import WorkerPool
@@ -166,8 +166,7 @@ class Templates:
                 self._pool, config.root, macro, in_all_text(spell, request), lambda _: None
             )
         except ModelError as error:
-            message = node_masker([macro])(str(error))
-            raise ProjectError(f"Macro {macro.function} failed: {message}") from None
+            raise ProjectError(f"Macro {macro.function} failed: {error}") from error
         config.witness.is_spoiled |= bool(macro.signs or reply["signs"])
         environments.note_use(declared, config.witness)
         return str(reply["value"])

@@ -1,70 +1,23 @@
-"""Which values are secrets, to keep out of what a run reports and stores."""
+"""A project's secrets, to keep out of what a run reports and stores."""
 
-import os
-import re
-from collections.abc import Iterable, Iterator
-from urllib.parse import unquote
+from collections.abc import Iterator
 
-from headrace.graph import credentials
 from headrace.graph.code import Script
-from headrace.graph.masking import STARS, Mask, hiding, is_secret_name, stand_ins
+from headrace.graph.masking import Mask
+from headrace.graph.tokens import token_masker, tokens
 from headrace.graph.updates import Custom
 from headrace.project.parameters import secret_variable
 from headrace.project.project import Project
 
-#: A variable that nothing declares as a secret is taken for one only from this length.
-_SHORTEST_TOKEN = 6
-#: The same, where not even its name says so. Shorter ones are words such as `staging`.
-_SHORTEST_UNNAMED = 8
-#: Settings that a name such as `PARTITION_KEY` does not make secret: numbers, dates and switches.
-_SETTING = re.compile(r"[\d.:/TZ +-]{1,25}|true|false|(dis|en)abled", re.IGNORECASE)
-_RANDOM = re.compile(r"(?=.*\d)(?=.*[a-z])(?=.*[A-Z])(?!/)[\w+/=.-]{20,}")
-_PASSWORD = re.compile(r"://[^:/@\s]*:(\S+)@|(?:password|pwd)=([^&;\s]+)", re.IGNORECASE)
-_QUOTED_NAME = re.compile(r"""["'](\w+)["']""")
-#: What every process has, and messages need.
-_COMMON = {"HOME", "PATH", "PWD", "USER", "LOGNAME", "LANG", "SHELL", "TMPDIR", "HOSTNAME", "TZ"}
-
 
 def masker(project: Project) -> Mask:
     """A function that hides secrets, the lake's credentials, and values from the environment."""
-    return node_masker(_scripts(project), _declared(project).values())
-
-
-def node_masker(scripts: Iterable[Script], secrets: Iterable[str] = ()) -> Mask:
-    """Also hides the variables that the code names, and those that look like credentials."""
-    read = {value: f"@@ENV:{name}" for name, value in named_variables(scripts).items()}
-    passwords = (
-        spelling
-        for value in os.environ.values()
-        for match in _PASSWORD.finditer(value)
-        for spelling in (match[1] or match[2], unquote(match[1] or match[2]))
-        if len(spelling) >= _SHORTEST_TOKEN
-    )
-    hidden = [*_tokens().values(), *passwords, *credentials.secrets]
-    return hiding(read | dict.fromkeys(hidden, STARS) | stand_ins() | dict.fromkeys(secrets, STARS))
-
-
-def named_variables(scripts: Iterable[Script]) -> dict[str, str]:
-    """The environment variables whose names stand in quotes in the code, and may be secret."""
-    sources = {text for script in scripts for text in script.sources.values()}
-    names = {name for text in sources for name in _QUOTED_NAME.findall(text)} - _COMMON
-    found = {name: value for name, value in os.environ.items() if name in names}
-    return {n: v for n, v in found.items() if len(v) >= _SHORTEST_UNNAMED and may_be_secret(v)}
-
-
-def _tokens() -> dict[str, str]:
-    """The environment variables that are secret by their names, or by the look of their values."""
-    return {
-        name: value
-        for name, value in os.environ.items()
-        if (is_secret_name(name) or _RANDOM.fullmatch(value) or _PASSWORD.search(value))
-        and may_be_secret(value)
-    }
+    return token_masker(_scripts(project), _declared(project).values())
 
 
 def secrets_of(project: Project) -> dict[str, str]:
     """The project's secrets and the environment's tokens, by the variable that holds each."""
-    return _tokens() | _declared(project)
+    return tokens() | _declared(project)
 
 
 def _declared(project: Project) -> dict[str, str]:
@@ -74,12 +27,6 @@ def _declared(project: Project) -> dict[str, str]:
         for name, value in project.parameters.items()
         if declared[name].type == "secret"
     }
-
-
-def may_be_secret(value: str) -> bool:
-    """Whether it is not too short for one, and is no number, date, switch or path."""
-    is_path = value.startswith("/") and os.path.exists(value)
-    return len(value) >= _SHORTEST_TOKEN and not _SETTING.fullmatch(value) and not is_path
 
 
 def _scripts(project: Project) -> Iterator[Script]:

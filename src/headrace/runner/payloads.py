@@ -9,8 +9,9 @@ from msgspec.structs import replace
 from headrace.graph.actions import Outcome
 from headrace.graph.keyed import keyed_digest
 from headrace.graph.masking import STARS, in_all_text
+from headrace.graph.tokens import may_be_secret, named_variables
 from headrace.project.project import Project
-from headrace.project.secrets import may_be_secret, named_variables, secrets_of
+from headrace.project.secrets import secrets_of
 
 _REFERENCE = re.compile(r"⟦(?:SECRET:(?P<secret>[^⟧]+)|ENV:(?P<name>[^ ⟧]+) (?P<digest>[\w-]+))⟧")
 

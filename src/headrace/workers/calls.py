@@ -1,11 +1,13 @@
 """One call of a project's function, whatever it is for."""
 
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 from headrace.graph import credentials
 from headrace.graph.code import Script
 from headrace.graph.errors import ModelError, Place
+from headrace.graph.tokens import token_masker
 from headrace.workers.child.protocol import Job, Reply, Request
 from headrace.workers.environments import interpreter
 from headrace.workers.pool import OnAsk, WorkerPool
@@ -33,9 +35,11 @@ def call(
         request=request,
         variables=credentials.withheld() if request["kind"] in ("action", "describe") else {},
     )
-    reply = pool.run(interpreter(script.environment), job, on_line, on_ask)
+    masker = cache(lambda: token_masker([script]))  # Most calls print nothing.
+    python = interpreter(script.environment)
+    reply = pool.run(python, job, lambda line: on_line(masker()(line)), on_ask)
     if failure := reply["failure"]:
         place = Place(failure["path"], failure["line"]) if failure["path"] else script.place
         error = FailedAssertion if failure["assertion"] else ModelError
-        raise error(failure["message"], place=place)
+        raise error(masker()(failure["message"]), place=place)
     return reply

@@ -67,7 +67,6 @@ class InputFinder:
             None if all(script.environment for script in python) else self._installed,
             bool(python) or any(each.is_within(project.config.root) for each in files),
             any(may_read_files((*script.signs, *recipe.own.signs)) for script in python),
-            tuple(python),
         )
 
     def _table(self, name: TableName) -> TableVersion | ArrowTable:

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from headrace.graph.checks import Audit, Expectation
-from headrace.graph.code import Environment, Query, Script
+from headrace.graph.code import Environment, Query
 from headrace.graph.errors import Place, Problem
 from headrace.graph.fingerprint import Fingerprint
 from headrace.graph.graph import Graph
@@ -89,8 +89,6 @@ class Inputs(Struct, frozen=True):
     needs_project: bool
     #: Whether its Python's source suggests that it reads files, which could be any.
     reads_any_file: bool
-    #: Its Python, so that the node can mask the environment variables which that names.
-    scripts: tuple[Script, ...] = ()
 
 
 class Job(Struct, frozen=True):

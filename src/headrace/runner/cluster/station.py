@@ -20,12 +20,12 @@ from headrace.graph.addresses import user_cache
 from headrace.graph.code import PythonCode
 from headrace.graph.errors import ClusterError, ModelError, Problem, listed
 from headrace.graph.fingerprint import digest
+from headrace.graph.tokens import token_masker
 from headrace.lake.lake import Lake
 from headrace.lake.locks import held_folder
 from headrace.lake.objects import Manifest, TableVersion
 from headrace.lake.site import guarded, unguarded
 from headrace.lake.sqlite import SqliteCatalog
-from headrace.project.secrets import node_masker
 from headrace.runner.checks import Checker
 from headrace.runner.cluster import jobs, shipping
 from headrace.runner.functions import Functions
@@ -54,14 +54,13 @@ _thread = ThreadPoolExecutor(1)
 def serve(job: bytes, get_project: _GetProject) -> Iterator[tuple[str, Any]]:
     """What a job prints, as it comes, and then its reply. Nothing is left for Ray to log."""
     lines: queue.SimpleQueue[str | None] = queue.SimpleQueue()
-    order = pickle.loads(job)
-    reply = _thread.submit(_answer, order, get_project, lines.put)
+    reply = _thread.submit(_answer, pickle.loads(job), get_project, lines.put)
     reply.add_done_callback(lambda _: lines.put(None))
     waiting: list[str | None] = []
     while None not in waiting:
         waiting = [lines.get(), *(lines.get() for _ in range(lines.qsize()))]
         if printed := [line for line in waiting if line is not None]:
-            yield "lines", list(map(node_masker(order.inputs.scripts), printed))
+            yield "lines", list(map(token_masker(()), printed))
     yield "reply", pickle.dumps(reply.result())
 
 
@@ -73,7 +72,7 @@ def _answer(job: jobs.Job, get_project: _GetProject, on_line: _OnLine) -> jobs.R
     except Exception as error:
         kind = type(error) if isinstance(error, FailedAssertion | ClusterError) else ModelError
         # The driver hides its own secrets, but does not know this machine's credentials.
-        mask = node_masker(job.inputs.scripts)
+        mask = token_masker(())
         return jobs.Failed(
             kind, tuple(replace(p, message=mask(p.message)) for p in problems_in(error))
         )
