@@ -6,7 +6,8 @@ from typing import NamedTuple, Protocol
 
 from headrace.graph.errors import LakeError
 
-FORMAT_VERSION = 1
+#: An older lake is read as it is, and gets this number with its first write.
+FORMAT_VERSION = 2
 #: Sorts after every character of a key.
 LAST = "\U0010ffff"
 #: The record of where the data lies. A lake without one holds it in its own folder.
@@ -32,7 +33,7 @@ class Record(NamedTuple):
 
 
 def check_format(found: int, address: object) -> None:
-    if found < FORMAT_VERSION:
+    if found < 1:
         raise LakeError(f"The catalog at {address} is not that of a lake. Restore it from a copy.")
     if found > FORMAT_VERSION:
         raise LakeError(

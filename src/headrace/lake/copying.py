@@ -8,13 +8,13 @@ from typing import get_args
 from msgspec import Struct
 
 from headrace.graph.addresses import Address
-from headrace.graph.errors import LakeError
+from headrace.graph.errors import DataError, LakeError
 from headrace.lake.catalog import Catalog, Move
 from headrace.lake.founding import Origin, found
 from headrace.lake.garbage import reachable
 from headrace.lake.lake import Lake
 from headrace.lake.objects import ArrowTable, Result
-from headrace.lake.storage import Storage, in_parallel
+from headrace.lake.storage import Storage, in_parallel, is_unstored
 from headrace.lake.store import RecordKind, decode
 
 _ROWS_AT_ONCE = 1_000
@@ -53,15 +53,18 @@ class _Copier:
             for key, body, _ in self._catalog.scan(kind)
         ]
         self._objects, files = reachable(source)
-        sizes = {file.name: file.size for file in self._storage.listing("data")}
-        if missing := {name for name in files if name.startswith("data/")} - sizes.keys():
-            raise LakeError(f"{self._storage.location(min(missing))} is missing. Restore it first.")
-        self.sizes = {name: size for name, size in sizes.items() if name in files}
+        stored = [file for file in files.values() if not is_unstored(file.path)]
+        try:
+            source.check_fully(stored, "The lake")
+        except DataError as error:
+            raise LakeError(*error.problems) from None
+        self.sizes = {file.path: file.size for file in stored}
 
     def bring(self, target: Storage) -> Callable[[Catalog], None]:
         def transfer(name: str) -> None:
             with self._storage.open(name) as content:
                 target.write(name, content)
+            target.seal(name)
 
         there = {file.name: file.size for file in target.listing("data")}
         in_parallel(transfer, [name for name in self.sizes if there.get(name) != self.sizes[name]])

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import zlib
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
@@ -11,6 +12,8 @@ from headrace.lake.locks import held_folder
 from headrace.lake.storage import Area, Storage, StoredFile, is_unstored, new_name
 
 _SYNCS_AT_ONCE = 16
+#: A seal is the part of a file's time of change below 10 ms, set in steps of 100 ns.
+_SEAL_SPAN, _SEAL_STEP = 10**7, 100
 
 
 def sync(path: Path) -> None:
@@ -30,6 +33,11 @@ def _sync_all(paths: list[Path]) -> None:
 
     with ThreadPoolExecutor(_SYNCS_AT_ONCE) as threads:
         list(threads.map(sync, paths))
+
+
+def _seal_of(name: str) -> int:
+    """Any program that writes to the file changes its time, and so breaks the seal."""
+    return zlib.crc32(os.path.basename(name).encode()) * _SEAL_STEP % _SEAL_SPAN
 
 
 class Folder:
@@ -97,6 +105,7 @@ class Folder:
             names.append(new_name(area, file))
             # On another machine's disk, it must get that one's time and permissions.
             shutil.move(file, self.root / names[-1], shutil.copyfile)
+            self.seal(names[-1])
         _sync_all([self.root / name for name in names])
         sync(folder)
         return names
@@ -104,14 +113,33 @@ class Folder:
     def holds(self, name: str, size: int) -> bool:
         if "://" in name:
             return True
-        path = f"{self.root}/{name}" if not os.path.isabs(name) else name
         if is_unstored(name):
+            was_sealed = self.is_sealed(name, size)
             with suppress(OSError):
-                os.utime(path)
+                os.utime(self.root / name)
+            self.seal(name, was_sealed)
+        return self.size(name) == size
+
+    def size(self, name: str) -> int | None:
+        return found.st_size if (found := self._stat(name)) else None
+
+    def is_sealed(self, name: str, size: int) -> bool:
+        if not (found := self._stat(name)):
+            return "://" in name
+        return (found.st_size, found.st_mtime_ns % _SEAL_SPAN) == (size, _seal_of(name))
+
+    def seal(self, name: str, is_whole: bool = True) -> None:
+        if found := self._stat(name):
+            wanted = _seal_of(name) + (0 if is_whole else _SEAL_STEP)
+            changed = found.st_mtime_ns - (found.st_mtime_ns - wanted) % _SEAL_SPAN
+            with suppress(OSError):  # Without a seal, a file is only checked more often.
+                os.utime(self.root / name, ns=(found.st_atime_ns, changed))
+
+    def _stat(self, name: str) -> os.stat_result | None:
         try:
-            return os.stat(path).st_size == size
+            return os.stat(name if name.startswith("/") else f"{self.root}/{name}")
         except FileNotFoundError:
-            return False
+            return None
 
     def listing(self, area: str) -> list[StoredFile]:
         found = []

@@ -9,6 +9,7 @@ import time
 from msgspec import Struct
 
 from headrace.graph.fingerprint import Fingerprint
+from headrace.lake.checksums import FileSummary
 from headrace.lake.lake import Lake
 from headrace.lake.marks import Marks, needed_commits
 from headrace.lake.objects import ArrowTable, Result, TableVersion
@@ -17,6 +18,8 @@ from headrace.lake.storage import StoredFile, is_unstored
 from headrace.lake.store import RecordKind, decode
 
 DAY = 86_400.0
+#: The record of the space that history takes, which is out of date after `gc`.
+USAGE: tuple[RecordKind, str] = ("usage", "")
 _UNPUBLISHED_RUNS_LAST = 7 * DAY
 
 
@@ -39,6 +42,8 @@ class Collected(Struct, frozen=True):
 def collect(lake: Lake, older_than: float | None, grace: float, dry_run: bool) -> Collected:
     """`older_than` and `grace` are in seconds."""
     catalog = lake.store.catalog
+    if not dry_run:
+        lake.check_writable()
     with catalog.gate(exclusive=not dry_run):
         sweep = _Sweep(lake, older_than, grace)
         files = lake.storage.listing("data")
@@ -59,7 +64,7 @@ def collect(lake: Lake, older_than: float | None, grace: float, dry_run: bool) -
     )
 
 
-def reachable(lake: Lake) -> tuple[set[str], set[str]]:
+def reachable(lake: Lake) -> tuple[set[str], dict[str, FileSummary]]:
     """The objects and files that any ref or record leads to. The caller holds the gate."""
     sweep = _Sweep(lake, None, math.inf)
     sweep.mark()
@@ -80,7 +85,7 @@ class _Sweep:
         self._runs_from = max(self._horizon, min(now - _UNPUBLISHED_RUNS_LAST, self.cutoff))
         self._times = self._catalog.object_times()
         self.marks = Marks(lake.store)
-        self.dropped: list[tuple[str, str]] = []
+        self.dropped: list[tuple[str, str]] = [USAGE]
         self.expired = 0
 
     def mark(self) -> tuple[set[str], set[str]]:
@@ -167,7 +172,9 @@ class _Sweep:
             else:
                 paths = {file.path for file in lake.files(table)}
             is_wanted = not paths or self._is_busy or written >= self.cutoff
-            if all(map(is_unstored, paths)):
+            if isinstance(table, TableVersion) and table.view:
+                is_wanted = self._is_busy or written >= self._horizon or key in latest
+            elif all(map(is_unstored, paths)):
                 is_wanted |= written >= self._horizon or paths <= cached or key in latest
             if not is_wanted:
                 self.dropped.append(("result", key))

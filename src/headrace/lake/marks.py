@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from headrace.lake.checksums import FileSummary
 from headrace.lake.objects import Commit, Manifest, TableVersion, Tree
 from headrace.lake.store import Store, is_a
 
@@ -24,7 +25,7 @@ class Marks:
     def __init__(self, store: Store) -> None:
         self._store = store
         self.objects: set[str] = set()
-        self.files: set[str] = set()
+        self.files: dict[str, FileSummary] = {}
         self.contents: set[str] = set()
 
     def commits(self, tips: Iterable[str]) -> dict[str, Commit]:
@@ -59,7 +60,7 @@ class Marks:
             self.objects.update(version.imports)
             manifests.update(manifest.id for manifest in version.manifests)
         for _, manifest in self._new(manifests, Manifest):
-            self.files.update(file.path for file in manifest.files)
+            self.files |= {f.path: FileSummary(f.path, f.size, f.checksum) for f in manifest.files}
 
     def _new(self, keys: Iterable[str], kind: type[T]) -> Iterator[tuple[str, T]]:
         new = list({key for key in keys if key not in self.objects})

@@ -39,6 +39,8 @@ class DataFile(Struct, frozen=True, omit_defaults=True):
     partition: tuple[str | None, ...] = ()
     #: If a plain append wrote it, what stands for that append's rows.
     batch: str | None = None
+    #: Of its bytes. Format 1 has none.
+    checksum: str | None = None
 
 
 class Names(_Object, frozen=True):
@@ -184,6 +186,7 @@ class ArrowTable(_Object, frozen=True):
     columns: Columns
     rows: int
     size: int
+    checksum: str | None = None
 
 
 class Result(Struct, frozen=True, omit_defaults=True):

@@ -1,11 +1,12 @@
 """The catalog as one SQLite file in WAL mode, where readers never wait for writers."""
 
 import json
+import os
 import sqlite3
 import threading
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -25,11 +26,35 @@ PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
 _SECONDS_TO_WAIT_FOR_A_WRITER = 60
+#: With exclusive locking that locks nothing, SQLite builds the index of a WAL in memory.
+_PRIVATE_INDEX = "ro&vfs=unix-none"
+
+
+def check_writable(path: Path) -> None:
+    if barred := _unwritable(path):
+        is_mount = os.statvfs(barred).f_flag & os.ST_RDONLY
+        cause = "its file system is mounted so" if is_mount else f"you may not write to {barred}"
+        raise LakeError(
+            f"The lake at {path.parent} is read-only: {cause}. Change that, or work on a copy, "
+            "which `headrace lake copy` makes."
+        )
+
+
+def _unwritable(path: Path) -> Path | None:
+    return next((each for each in (path.parent, path) if not os.access(each, os.W_OK)), None)
+
+
+def _reading_mode(path: Path) -> str:
+    """How to open a catalog without making the WAL and its index, as even a reader would."""
+    if not os.path.exists(f"{path}-wal"):
+        return "ro&immutable=1"
+    return "ro" if os.path.exists(f"{path}-shm") else _PRIVATE_INDEX
 
 
 class SqliteCatalog:
     def __init__(self, path: Path, mode: str = "rw") -> None:
         self._path = path
+        self._format = FORMAT_VERSION
         self._lock = threading.Lock()
         with self._errors():
             self._db = sqlite3.connect(
@@ -39,6 +64,8 @@ class SqliteCatalog:
                 isolation_level="IMMEDIATE",
                 check_same_thread=False,
             )
+            if mode == _PRIVATE_INDEX:
+                self._db.execute("PRAGMA locking_mode = EXCLUSIVE")
             self._db.execute("PRAGMA synchronous = FULL")
 
     @classmethod
@@ -50,11 +77,13 @@ class SqliteCatalog:
 
     @classmethod
     def open(cls, path: Path) -> Self:
-        catalog = cls(path)
-        [(found,)] = catalog._read("PRAGMA user_version")
-        if found != FORMAT_VERSION:
+        catalog = cls(path, _reading_mode(path) if _unwritable(path) else "rw")
+        try:
+            [(catalog._format,)] = catalog._read("PRAGMA user_version")
+            check_format(catalog._format, path.parent)
+        except LakeError:
             catalog.close()
-            check_format(found, path.parent)
+            raise
         return catalog
 
     def identity(self) -> str:
@@ -95,7 +124,7 @@ class SqliteCatalog:
     def write(
         self, objects: Mapping[str, bytes], records: Records, moves: Sequence[Move] = ()
     ) -> bool:
-        with self._errors(), self._db:
+        with self._transaction():
             if not all(map(self._move, moves)):
                 self._db.rollback()
                 return False
@@ -109,11 +138,19 @@ class SqliteCatalog:
         return True
 
     def forget(self, ids: Collection[str], records: Records, before: float) -> None:
-        with self._errors(), self._db:
+        with self._transaction():
             self._db.executemany(
                 "DELETE FROM objects WHERE id = ? AND written < ?", [(key, before) for key in ids]
             )
             self._change(records)
+        # Free pages and the WAL still hold what was removed. If they are in use, the next `gc` can.
+        with self._lock, suppress(sqlite3.OperationalError):
+            self._db.execute("PRAGMA busy_timeout = 1000")
+            try:
+                self._db.execute("VACUUM")
+                self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            finally:
+                self._db.execute(f"PRAGMA busy_timeout = {_SECONDS_TO_WAIT_FOR_A_WRITER * 1000}")
 
     def gate(self, exclusive: bool = False) -> AbstractContextManager[None]:
         return locked(self._path.parent, shared=not exclusive)
@@ -126,6 +163,14 @@ class SqliteCatalog:
     def leases(self) -> dict[str, float]:
         held = filter(is_held, self._path.parent.glob("leases/*"))
         return {name: float(began) for began, name in (each.name.split(" ") for each in held)}
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        with self._errors(), self._db:
+            if self._format < FORMAT_VERSION:
+                self._db.execute("BEGIN IMMEDIATE")
+                self._db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+            yield
 
     def _move(self, move: Move) -> bool:
         if move.old is None:
@@ -161,6 +206,8 @@ class SqliteCatalog:
             try:
                 yield
             except sqlite3.Error as error:
+                if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_READONLY:
+                    check_writable(self._path)
                 # A disk with no room for the WAL's index is only an "I/O error" to SQLite.
                 hint = " If the disk is full, free some space." if "disk" in str(error) else ""
                 raise LakeError(f"Cannot use the catalog {self._path}: {error}.{hint}") from error

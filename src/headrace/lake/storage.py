@@ -61,6 +61,15 @@ class Storage(Protocol):
     def holds(self, name: str, size: int) -> bool:
         """Whether a file that the catalog names is there. Asking counts as a use of it."""
 
+    def size(self, name: str) -> int | None:
+        """As the place itself reports it. None if the file is missing."""
+
+    def is_sealed(self, name: str, size: int) -> bool:
+        """Whether a file is there with no sign of a change since `keep` or `seal`. It is cheap."""
+
+    def seal(self, name: str, is_whole: bool = True) -> None:
+        """Note for `is_sealed` what a check of the file has found, if that can be noted."""
+
     def fetch(self, name: str) -> Path:
         """A whole file of `cache`, on this machine."""
 

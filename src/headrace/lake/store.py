@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 #: A copy of a lake takes these. docs/architecture.md says what each holds.
 RecordKind = Literal[
-    "result", "passed", "latest", "outcomes", "released", "run", "report", "journal"
+    "result", "passed", "latest", "outcomes", "released", "run", "report", "journal", "usage"
 ]
 
 _decoder: Callable[[Any], Any] = cache(msgspec.json.Decoder)
@@ -25,6 +25,10 @@ _decoder: Callable[[Any], Any] = cache(msgspec.json.Decoder)
 def decode(body: bytes, shape: type[T]) -> T:
     value: T = _decoder(shape).decode(body)
     return value
+
+
+def object_id(body: bytes) -> str:
+    return hashlib.sha256(body).hexdigest()
 
 
 def is_a(body: bytes, kind: type) -> bool:
@@ -45,7 +49,7 @@ class Store:
 
     def add(self, value: object) -> str:
         body = encode(value)
-        key = hashlib.sha256(body).hexdigest()
+        key = object_id(body)
         with self._buffers:  # Even one that exists is written, which tells `gc` of its use.
             self._known.setdefault(key, value)
             self._objects[key] = body
@@ -64,8 +68,11 @@ class Store:
         """Read objects without keeping them in memory."""
         bodies = self.catalog.objects(keys)
         for key in keys:
-            if key not in bodies or hashlib.sha256(bodies[key]).hexdigest() != key:
-                raise LakeError(f"The catalog is damaged: object {key} is missing or altered.")
+            if key not in bodies or object_id(bodies[key]) != key:
+                raise LakeError(
+                    f"The catalog is damaged: object {key} is missing or altered. "
+                    "`headrace lake verify` shows what is hit, and the way back."
+                )
         return {key: decode(body, kind) for key, body in bodies.items()}
 
     def has(self, key: str) -> bool:

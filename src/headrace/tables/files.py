@@ -10,6 +10,7 @@ from headrace.engine.rows import selected, subquery
 from headrace.engine.session import Session
 from headrace.graph.names import literal, quote
 from headrace.graph.schema import Partition
+from headrace.lake.checksums import file_checksum
 from headrace.lake.objects import DataFile, Schema, Statistics
 from headrace.lake.storage import Area
 from headrace.tables.partitions import partition_values, register_functions
@@ -52,11 +53,15 @@ def write_files(
     written = session.execute(f"COPY {subquery(sql)} TO {literal(str(target))} ({options})")
     written = sorted((row for row in written if row[1]), key=lambda row: (len(row[0]), row[0]))
     partitions = _partitions_of(session, [row[0] for row in written], values)
-    names = session.lake.storage.keep((Path(row[0]) for row in written), area)
+    paths = [Path(row[0]) for row in written]
+    checksums = list(map(file_checksum, paths))
+    names = session.lake.storage.keep(paths, area)
     return [
-        DataFile(name, rows, size, schema.layout, _statistics(schema, columns), partition)
-        for name, partition, (_, rows, size, _, columns, *_) in zip(
-            names, partitions, written, strict=True
+        DataFile(
+            name, rows, size, schema.layout, _statistics(schema, columns), values, checksum=checksum
+        )
+        for name, values, checksum, (_, rows, size, _, columns, *_) in zip(
+            names, partitions, checksums, written, strict=True
         )
     ]
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from headrace.engine import types
 from headrace.engine.rows import Rows
 from headrace.engine.session import Session
+from headrace.lake.checksums import file_checksum
 from headrace.lake.objects import ArrowTable, TableVersion
 from headrace.tables import writes
 
@@ -31,6 +32,6 @@ def keep_file(
 
 
 def _cached(session: Session, path: Path, rows: Rows, count: int) -> ArrowTable:
-    size = path.stat().st_size
+    size, checksum = path.stat().st_size, file_checksum(path)
     [name] = session.lake.storage.keep([path], "cache")
-    return ArrowTable(name, rows.columns, count, size)
+    return ArrowTable(name, rows.columns, count, size, checksum)
