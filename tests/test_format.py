@@ -107,3 +107,18 @@ def test_every_call_refuses_a_newer_format_and_touches_nothing(project, lake):
         with pytest.raises(headrace.HeadraceError, match="Upgrade Headrace"):
             call()
     assert files() == before
+
+
+def test_format_1_is_left_as_it_is_until_the_first_write(project, lake):
+    def state():
+        with closing(sqlite3.connect(lake / "catalog.sqlite")) as db:
+            [(version,)] = db.execute("PRAGMA user_version")
+        return version, {path: path.stat().st_mtime_ns for path in lake.glob("data/*")}
+
+    before, client = state(), project.client
+    assert numbers(project, table="raw.events") and list(client.get_commits())
+    found = client.verify_lake()
+    assert found.whole and found.without_checksum == found.files > 0
+    assert state() == before and before[0] == 1
+    client.create_tag("later")
+    assert state()[0] == FORMAT_VERSION == 2

@@ -53,6 +53,7 @@ if TYPE_CHECKING:
     from headrace.graph.results import RunResult as RunResult
     from headrace.graph.results import RunStarted as RunStarted
     from headrace.graph.results import Started as Started
+    from headrace.graph.results import VerifyProgress as VerifyProgress
     from headrace.graph.schema import Column as Column
     from headrace.lake.copying import Copied as Copied
     from headrace.lake.garbage import Collected as Collected
@@ -90,7 +91,7 @@ _EXPORTS = {
     "graph.results": (
         *("BuildError", "CheckResult", "Event", "ImportProgress"),
         *("Listener", "NodeResult", "Notice", "Preview"),
-        *("Printed", "RunResult", "RunStarted", "Started"),
+        *("Printed", "RunResult", "RunStarted", "Started", "VerifyProgress"),
     ),
     "graph.schema": ("Column",),
     "lake.copying": ("Copied",),

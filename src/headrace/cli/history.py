@@ -107,7 +107,11 @@ def rollback(invocation: Invocation, ref: str | None, branch: str | None) -> Non
 
 @click.command()
 @click.option("--dry-run", is_flag=True, help="Only measure.")
-@click.option("--older-than", metavar="SPAN", help="Also drop history older than, say, 30d.")
+@click.option(
+    "--older-than",
+    metavar="SPAN",
+    help="Also drop history older than, say, 30d. By default, the project's keep_history.",
+)
 @click.option(
     "--grace",
     default="24h",
@@ -134,7 +138,7 @@ def gc(invocation: Invocation, dry_run: bool, older_than: str | None, grace: str
         f"{'Would remove' if dry_run else 'Removed'} {removed}. Kept:",
         f"{size_text(done.current_bytes):>10}  current tables of branches and tags",
         f"{size_text(done.history_bytes):>10}  history"
-        + (" that is recent or a merge base" if older_than else " (see --older-than)"),
+        + (" (see --older-than)" if done.older_than is None else " that is recent or a merge base"),
         f"{size_text(done.waiting_bytes):>10}  failed or live runs, and what was in use lately",
     ]
     invocation.show(done, lambda: "\n".join(lines))

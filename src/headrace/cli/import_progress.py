@@ -1,4 +1,4 @@
-"""An import's events on standard error, with its progress once it has taken a while."""
+"""The events of an import or a `lake verify` on standard error, with progress after a while."""
 
 import sys
 import time
@@ -9,7 +9,7 @@ import click
 
 from headrace.cli.progress import PlainProgress
 from headrace.graph.errors import counted
-from headrace.graph.results import Event, ImportProgress
+from headrace.graph.results import Event, FileProgress, ImportProgress
 
 _QUIET_SECONDS = 2.0
 _SECONDS_PER_FRAME = 0.1
@@ -25,7 +25,7 @@ class ImportDisplay(PlainProgress):
         self._due = time.monotonic() + _QUIET_SECONDS
 
     def __call__(self, event: Event) -> None:
-        if not isinstance(event, ImportProgress):
+        if not isinstance(event, FileProgress):
             self._clear()
             super().__call__(event)
         elif (now := time.monotonic()) >= self._due:
@@ -48,8 +48,9 @@ class ImportDisplay(PlainProgress):
         self._clear()
 
 
-def _line(event: ImportProgress) -> str:
+def _line(event: FileProgress) -> str:
+    stage = event.stage if isinstance(event, ImportProgress) else "verifying"
     return (
-        f"{event.stage.capitalize()}: {event.files_done:,} of {counted(event.files, 'file')}, "
+        f"{stage.capitalize()}: {event.files_done:,} of {counted(event.files, 'file')}, "
         f"{event.bytes_done / 1e6:,.1f} of {event.bytes / 1e6:,.1f} MB"
     )

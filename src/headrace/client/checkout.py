@@ -1,33 +1,64 @@
 """The current branch, which belongs to a working copy and not to its lake."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
+from headrace.client import git
 from headrace.graph.fingerprint import digest
 from headrace.lake.refs import MAIN
 
-_FOLDER = ".headrace-checkout"
+CHECKOUT_FOLDER = ".headrace-checkout"
 
 
 class Checkout:
-    """A working copy has one current branch for each lake that it uses."""
+    """A working copy has one current branch for each lake that it uses.
 
-    def __init__(self, working_copy: Path, lake: str) -> None:
-        self._file = working_copy / _FOLDER / digest(lake)[:12]
+    It is noted in the project's folder, with which it moves, and again in git's own directory,
+    which even `git clean -xffd` leaves.
+    """
+
+    def __init__(self, home: Path, lake: str) -> None:
+        self._home = home
+        self._files = [home / CHECKOUT_FOLDER / digest(lake)[:12]]
+        if copy := git.working_copy(home):
+            key = digest(os.fsencode(home.relative_to(copy.top)), lake)[:12]
+            self._files.append(copy.git / "headrace-checkout" / key)
 
     @property
     def branch(self) -> str:
-        try:
-            return self._file.read_text(encoding="utf-8").strip()
-        except (FileNotFoundError, NotADirectoryError):
-            return MAIN
+        return next(filter(None, map(_noted, self._files)), MAIN)
 
     def switch(self, branch: str) -> None:
         if branch == MAIN:
-            self._file.unlink(missing_ok=True)
+            for file in reversed(self._files):
+                file.unlink(missing_ok=True)
             return
-        self._file.parent.mkdir(exist_ok=True)
-        self._file.with_name(".gitignore").write_text("*\n")
-        draft = self._file.with_suffix(f".{os.urandom(4).hex()}")
-        draft.write_text(f"{branch}\n", encoding="utf-8")
-        draft.replace(self._file)
+        make_checkout_folder(self._home)
+        for file in self._files:
+            if _noted(file) != branch:
+                file.parent.mkdir(exist_ok=True)
+                draft = file.with_suffix(f".{os.urandom(4).hex()}")
+                draft.write_text(f"{branch}\n", encoding="utf-8")
+                draft.replace(file)
+
+    def secure(self) -> None:
+        """Keep git's housekeeping from a branch that was set before there was a repository."""
+        if (branch := self.branch) != MAIN:
+            with suppress(OSError):  # The project's folder may be read-only, and the lake not.
+                self.switch(branch)
+
+
+def make_checkout_folder(home: Path) -> Path:
+    (folder := home / CHECKOUT_FOLDER).mkdir(exist_ok=True)
+    if not (ignore := folder / ".gitignore").exists():
+        ignore.write_text("*\n")
+    git.protect(folder, anywhere=True)
+    return folder
+
+
+def _noted(file: Path) -> str | None:
+    try:
+        return file.read_text(encoding="utf-8").strip()
+    except (FileNotFoundError, NotADirectoryError):
+        return None

@@ -45,7 +45,7 @@ class IdleBuilds:
         """The build's result, if one foresaw it and nothing has changed since."""
         options, storage = self._options, self._lake.storage
         idle, changed = (self._applies and self._memo.recall(base.id)) or (None, None)
-        if not idle or changed or not all(map(storage.holds, idle.files, idle.files.values())):
+        if not idle or changed or not all(map(storage.is_sealed, idle.files, idle.files.values())):
             return None
         if not head(base.store, options.branch):
             return None

@@ -4,11 +4,14 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from headrace.client.location import secure
 from headrace.client.workspace import PathLike, Workspace, file_errors
-from headrace.graph.addresses import address_in
+from headrace.graph.addresses import Address, address_in
+from headrace.lake.lake import Lake
 
 if TYPE_CHECKING:
     from headrace.lake.copying import Copied
+    from headrace.lake.verify import Verified
 
 
 class Lakes(Workspace):
@@ -16,6 +19,20 @@ class Lakes(Workspace):
         """Whether this is a project that names no lake, and has not made its own yet."""
         config = self._config()
         return bool(config.file) and not (self._named_lake or config.lake or self._has_lake(config))
+
+    def lake_address(self) -> str:
+        """Where this client's lake is, or will be made, without any password."""
+        return str(self._lake_address(self._config()))
+
+    def verify_lake(self) -> "Verified":
+        """Check every object of the catalog, and every file that a branch's or tag's history names.
+
+        Damage is no error: the result's `whole` is then False. The listener gets the progress.
+        """
+        from headrace.lake.verify import verify
+
+        with self._reading() as visit:
+            return verify(visit.lake, self._listener)
 
     def init_lake(self, data: PathLike | None = None, *, endpoint: str | None = None) -> str:
         """Make this client's lake, and return its address without any password.
@@ -29,6 +46,7 @@ class Lakes(Workspace):
         address = self._lake_address(self._config())
         with file_errors():
             found(address, _text(data), endpoint)
+            _secure(address)
         return str(address)
 
     def copy_lake(
@@ -42,7 +60,9 @@ class Lakes(Workspace):
 
         address = address_in(destination, Path.cwd())
         with self._reading() as visit:
-            return copy(visit.lake, address, _text(data), endpoint)
+            copied = copy(visit.lake, address, _text(data), endpoint)
+            _secure(address)
+        return copied
 
     def get_lake_endpoint(self) -> str | None:
         """The URL of the S3-compatible store that the lake was made with, if any."""
@@ -56,6 +76,11 @@ class Lakes(Workspace):
         with self._reading() as visit:
             claim(visit.lake)
             return str(visit.lake.address)
+
+
+def _secure(address: Address) -> None:
+    with Lake.open(address) as lake:
+        secure(lake)
 
 
 def _text(location: PathLike | None) -> str | None:

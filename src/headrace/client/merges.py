@@ -125,6 +125,9 @@ def _merge(
                 f"{name} is not in conflict, so nothing was merged. Leave it out, and to have it "
                 f"as on one side, run `headrace table revert {name} --from REF` afterwards."
             )
+        for name, (_, entry) in tip.differences(steps[1]).items():
+            if version := steps[1].version(entry):
+                visit.lake.check_history(version, name)
         return steps[1]
 
     try:

@@ -40,6 +40,7 @@ class Runs(Workspace):
                     result = repeated
                 else:
                     from headrace.client.planning import plan_request
+                    from headrace.lake.usage import history_notice
                     from headrace.runner.run import run
 
                     if not plan or base.commit.parents:
@@ -48,6 +49,8 @@ class Runs(Workspace):
                     result, is_repeatable = run(plan, lake, base, options, self._listener, replan)
                     if is_repeatable:
                         idle.foresee(plan, base, result)
+                    if notice := history_notice(lake, base, result.commit, config.keep_history):
+                        self._notify(notice)
         except HeadraceError as error:
             result = replace(result, problems=error.problems)
         except KeyboardInterrupt:

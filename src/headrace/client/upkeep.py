@@ -59,11 +59,16 @@ class Upkeep(Workspace):
         Args:
             older_than: Also drop the tables of commits that were replaced longer ago, as in `30d`.
                 The newest commit of each ref stays, and so does any where two refs parted.
+                By default, the project file's `keep_history`.
             grace: How long to keep what was in use, for the queries that still read it.
             dry_run: Only measure.
         """
-        horizon = None if older_than is None else _seconds(older_than)
         with self._reading() as visit:
+            limit = visit.config.keep_history if older_than is None else older_than
+            horizon = None if limit is None else _seconds(limit)
+            if not dry_run:
+                visit.lake.check_writable()
+                self._secure(visit.config, visit.lake)
             return collect(visit.lake, horizon, _seconds(grace), dry_run)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from headrace.client.checkout import Checkout
+from headrace.client.location import LAKE_FOLDER, locate, remember, secure
 from headrace.client.values import NamespaceLike, RefLike
 from headrace.client.visit import Visit
 from headrace.graph.addresses import Address, address_in
@@ -20,8 +21,6 @@ from headrace.project.config import Choices, Config
 from headrace.project.project_file import find_root, load_config, no_project
 
 PathLike = str | os.PathLike[str]
-
-_LAKE_FOLDER = ".headrace"
 
 
 class Workspace:
@@ -52,6 +51,9 @@ class Workspace:
             here = Path.cwd()
             self.project_dir = Path(project_dir or find_root(here) or here).resolve()
             self._named_lake = address_in(named, here) if named else None
+            if named and Path(named) == Path(LAKE_FOLDER) and not (here / LAKE_FOLDER).exists():
+                lake, home = locate(here)  # That of a worktree lies elsewhere.
+                self._named_lake = lake if home == here else self._named_lake
         except (OSError, RuntimeError, ValueError) as error:
             message = f"Cannot find the current folder, the project's or the lake's: {error}"
             raise ProjectError(message) from error
@@ -72,12 +74,7 @@ class Workspace:
         return config
 
     def _lake_address(self, config: Config) -> Address:
-        if named := self._named_lake or config.lake:
-            return named
-        folders = [config.root, *config.root.parents]
-        top = next((i for i, folder in enumerate(folders) if (folder / ".git").exists()), 0)
-        candidates = [folder / _LAKE_FOLDER for folder in folders[: top + 1]]
-        return next((folder for folder in candidates if folder.is_dir()), candidates[0])
+        return self._named_lake or config.lake or locate(config.root).lake
 
     @contextmanager
     def _lake(self, config: Config) -> Iterator[Lake | None]:
@@ -96,7 +93,16 @@ class Workspace:
         with self._lake(config) as lake:
             if not lake:
                 raise self._no_lake(config)
+            lake.check_writable()
+            self._secure(config, lake)
             yield lake
+
+    def _secure(self, config: Config, lake: Lake) -> None:
+        """Keep git's housekeeping from the lake and the current branch."""
+        secure(lake)
+        self._checkout(config).secure()
+        if not (self._named_lake or config.lake):
+            remember(locate(config.root))
 
     def _no_lake(self, config: Config) -> LakeError:
         return no_lake(self._lake_address(config))
@@ -137,10 +143,10 @@ class Workspace:
         """Projects that find one lake above them share a working copy."""
         if self._fixed_checkout:
             return self._fixed_checkout
-        if not isinstance(address := self._lake_address(config), Path):
-            return Checkout(config.root, str(address))
-        home = config.root if self._named_lake or config.lake else address.parent
-        return Checkout(home, os.path.relpath(address, home))
+        if not (named := self._named_lake or config.lake):
+            return Checkout(locate(config.root).home, LAKE_FOLDER)
+        name = os.path.relpath(named, config.root) if isinstance(named, Path) else str(named)
+        return Checkout(config.root, name)
 
     def _start_of(self, config: Config, lake: Lake | None, branch: RefLike) -> Snapshot | None:
         return self._visit(config, lake).start_of(branch) if lake else None

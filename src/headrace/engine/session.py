@@ -15,7 +15,7 @@ from headrace.engine.databases import MAIN
 from headrace.engine.rows import Rows, no_rows, subquery
 from headrace.engine.views import Definitions, PythonCaller
 from headrace.graph.code import Query, Routine
-from headrace.graph.errors import DataError, LakeError
+from headrace.graph.errors import LakeError
 from headrace.graph.names import TableName, literal, quote
 from headrace.graph.nodes import label
 from headrace.graph.schema import Columns, Partition
@@ -140,6 +140,7 @@ class Session(Connection):
         """A SELECT of data files by field id. `path_as` adds a column with each row's file."""
         if not files:
             return no_rows(schema.columns)
+        self.lake.check(files)
         is_scattered = len(files) >= _MANY_FILES and all(f.rows < _FEW_ROWS for f in files)
         if is_scattered or "://" in self.source(files[0]):
             from headrace.engine.skipping import grouped
@@ -214,13 +215,9 @@ class Session(Connection):
             self.definitions.function(name, relation.view.routine, relation.view, commit)
         elif isinstance(relation, TableVersion) and relation.view:
             self.create_view(target, f"FROM {self.definitions.view(relation.view, commit)}")
-        elif self.lake.is_whole(relation):
-            self.create_view(target, self.scan(relation).sql)
         else:
-            raise DataError(
-                f"Files of {name} are missing from the lake's folder. Restore them, or build or "
-                "import the table again."
-            )
+            self.lake.check(self.lake.result_files(relation), name)
+            self.create_view(target, self.scan(relation).sql)
 
     @contextmanager
     def using(self, database: str, namespace: str) -> Iterator[None]:

@@ -124,5 +124,15 @@ class ImportProgress(Struct, frozen=True):
     bytes: int
 
 
-Event = RunStarted | Started | Printed | NodeResult | CheckResult | Notice | ImportProgress
+class VerifyProgress(Struct, frozen=True):
+    """How far `lake verify` is through the lake's files."""
+
+    files_done: int
+    files: int
+    bytes_done: int
+    bytes: int
+
+
+FileProgress = ImportProgress | VerifyProgress
+Event = RunStarted | Started | Printed | NodeResult | CheckResult | Notice | FileProgress
 Listener = Callable[[Event], None]

@@ -37,13 +37,13 @@ class Collected(Struct, frozen=True):
     history_bytes: int
     #: What is kept for now: for failed runs, for live ones, and for having been in use lately.
     waiting_bytes: int
+    #: The limit on history that was applied, in seconds.
+    older_than: float | None = None
 
 
 def collect(lake: Lake, older_than: float | None, grace: float, dry_run: bool) -> Collected:
     """`older_than` and `grace` are in seconds."""
     catalog = lake.store.catalog
-    if not dry_run:
-        lake.check_writable()
     with catalog.gate(exclusive=not dry_run):
         sweep = _Sweep(lake, older_than, grace)
         files = lake.storage.listing("data")
@@ -60,7 +60,14 @@ def collect(lake: Lake, older_than: float | None, grace: float, dry_run: bool) -
     removed = sum(file.size for file in dead)
     waiting = sum(file.size for file in files) - removed - committed
     return Collected(
-        dry_run, len(dead), removed, sweep.expired, current, committed - current, waiting
+        dry_run,
+        len(dead),
+        removed,
+        sweep.expired,
+        current,
+        committed - current,
+        waiting,
+        older_than,
     )
 
 

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from itertools import accumulate
@@ -20,7 +21,7 @@ from headrace.lake.manifests import files_of
 from headrace.lake.objects import ArrowTable, DataFile, TableVersion
 from headrace.lake.refs import MAIN, ref_key
 from headrace.lake.sqlite import SqliteCatalog, check_writable
-from headrace.lake.storage import Storage, in_parallel, is_unstored
+from headrace.lake.storage import FILE_NAME, Storage, in_parallel, is_unstored
 from headrace.lake.store import Store, decode
 
 if TYPE_CHECKING:
@@ -50,6 +51,8 @@ class Lake:
         self.site: Site | None = None
         #: The files that have been read and found whole.
         self._verified: set[str] = set()
+        #: Those that `check` has passed, by their last part.
+        self._trusted: dict[str, Described] = {}
         self._is_leased = False
         if recorded := catalog.records(SITE[0], [SITE[1]]).get(SITE[1]):
             from headrace.lake import site
@@ -107,7 +110,14 @@ class Lake:
     def check(self, files: Iterable[Described], subject: object = "A table") -> None:
         """Raise unless files are fit to be read. Sealed ones are taken on trust."""
         for file in files:
-            self._refuse(file, self._fault(file), subject)
+            if (name := os.path.basename(file.path)) not in self._trusted:
+                self._refuse(file, self._fault(file), subject)
+                self._trusted[name] = file
+
+    def check_scanned(self, sql: str, subject: object) -> None:
+        """Check fully the files that a SELECT names itself, as one does that rewrites a table."""
+        named = map(self._trusted.get, re.findall(FILE_NAME, sql))
+        self.check_fully([file for file in named if file and "://" not in file.path], subject)
 
     def check_fully(self, files: Iterable[Described], subject: object, reads: bool = True) -> None:
         """Raise unless files match their checksums, whatever their seals say.

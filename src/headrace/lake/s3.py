@@ -83,6 +83,18 @@ class S3Storage:
             return True
         return self._bucket.size(self._key(name)) == size
 
+    def size(self, name: str) -> int | None:
+        here = self._local.size(name)
+        return self._bucket.size(self._key(name)) if here is None else here
+
+    def is_sealed(self, name: str, size: int) -> bool:
+        """A bucket guards its own bytes, and to read a missing or cut file fails."""
+        is_here = is_unstored(name) and self._local.exists(name)
+        return (self._local.is_sealed if is_here else self.holds)(name, size)
+
+    def seal(self, name: str, is_whole: bool = True) -> None:
+        self._local.seal(name, is_whole)
+
     def fetch(self, name: str) -> Path:
         if not (path := self._local.fetch(name)).exists():
             with self.scratch() as scratch:

@@ -11,7 +11,8 @@ from typing import IO, Any, Literal, NamedTuple, Protocol
 Area = Literal["data", "cache"]
 #: The scheme of the paths that DuckDB reads through `Storage.file_system`.
 PROTOCOL = "headrace"
-_OWN = r"(data|cache|shared)/hr-[0-9a-f]{32}\.\w+|iceberg/[0-9a-f]+-[0-9a-f]{16}/[^/]+"
+FILE_NAME = r"hr-[0-9a-f]{32}\.\w+"
+_OWN = rf"(data|cache|shared)/{FILE_NAME}|iceberg/[0-9a-f]+-[0-9a-f]{{16}}/[^/]+"
 _FILES_AT_ONCE = 8
 
 

@@ -59,6 +59,8 @@ class Config(Struct, frozen=True):
     lake: Address | None = None
     #: The most bytes of unstored results that the lake keeps.
     cache_size: int = CACHE_SIZE
+    #: A span such as `30d`, which is `gc`'s default limit.
+    keep_history: str | None = None
     concurrency: int | None = None
     audit_severity: Severity = "error"
     environment: Environment | None = None

@@ -11,7 +11,7 @@ from headrace.graph.addresses import Address, address_in
 from headrace.graph.checks import Severity
 from headrace.graph.errors import LakeError, Place, Problem, ProjectError, did_you_mean, listed
 from headrace.graph.names import checked_namespace
-from headrace.graph.units import bytes_in
+from headrace.graph.units import bytes_in, seconds_in
 from headrace.project.config import CACHE_SIZE, Choices, Config, Format
 from headrace.project.documents import read_document
 from headrace.project.environment import read_environment
@@ -133,6 +133,7 @@ def _read(
         timezone=_read_timezone(top),
         lake=_read_lake(top, root, variables),
         cache_size=_read_cache_size(top),
+        keep_history=_read_keep_history(top),
         concurrency=target.concurrency or concurrency,
         audit_severity=settings.take("default_audit_severity", Severity) or "error",
         environment=read_environment(defaults, "python_version"),
@@ -168,6 +169,16 @@ def _read_cache_size(top: Reader) -> int:
     except ProjectError as error:
         top.fail("cache_size", str(error))
         return CACHE_SIZE
+
+
+def _read_keep_history(top: Reader) -> str | None:
+    span: str | None = top.take("keep_history", str)
+    try:
+        if span is not None:
+            seconds_in(span)
+    except ProjectError as error:
+        top.fail("keep_history", str(error))
+    return span
 
 
 def _read_settings(settings: Reader) -> Reader:

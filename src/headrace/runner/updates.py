@@ -79,10 +79,13 @@ class Updater:
         """With `batches`, the windows are settled, and those that have run do not run again."""
         node, session, table = self._node, self._session, self._course.table
         update = node.update
+        if table:
+            session.lake.check_history(table, node.table)
         if isinstance(update, History):
             rows = session.settled(self._rows(None).sql)
             return record_history(session, table, rows, update, node.name, node.partitioning)
         if isinstance(update, Custom):
+            session.lake.check_fully(session.lake.files(table) if table else (), node.table)
             existing = session.scan(table) if table else None
             new = self._rows(None)
             if table and self._course.may_repeat:

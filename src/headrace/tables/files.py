@@ -39,6 +39,7 @@ def write_files(
 
     With `split`, no file has much over a million rows, so that a change to few rewrites little.
     """
+    session.lake.check_scanned(sql, subject)
     sql = selected(types.cast_list(schema.columns, types.stored), sql)
     options = f"{_PARQUET}, {_ROW_GROUPS}, RETURN_STATS, FIELD_IDS {field_ids(schema)}"
     values = [f"({value})::VARCHAR" for value in partition_values(subject, schema.columns, spec)]

@@ -27,6 +27,8 @@ def load_rows(
 ) -> TableVersion:
     """The table after a load, whose rows come in any number of parts."""
     subject, replaces = load.table, load.strategy in (None, "table")
+    if table and not replaces:
+        session.lake.check_history(table, subject)
     if not parts and table and not replaces:
         return table
     rows = _united(parts, load) if parts else _nothing(table, load)
@@ -36,6 +38,7 @@ def load_rows(
         if (
             table
             and names_and_types(table.columns) == names_and_types(rows.columns)
+            and session.lake.is_whole(table)
             and _same(session, session.scan(table).sql, rows.sql)
         ):
             return table

@@ -49,6 +49,7 @@ def append(
     `batch` stands for rows that were made without reading the table, and lets merges combine them.
     """
     table = table or TableVersion(new_schema(()), partitioning=tuple(partitioning))
+    session.lake.check_history(table, subject)
     table = _evolved(session, table, rows, subject)
     if table.partitioning != tuple(partitioning):
         empty = replace(table, manifests=(), partitioning=tuple(partitioning))
@@ -58,6 +59,7 @@ def append(
 
 def compact(session: Session, table: TableVersion, subject: object) -> TableVersion:
     """Join each partition's small files. The table's `content` stays, so no reader runs again."""
+    session.lake.check_history(table, subject)
     groups = defaultdict(list)
     for file in session.lake.files(table):
         if file.rows < _SMALL_FILE_ROWS:
@@ -100,6 +102,7 @@ def remove(session: Session, table: TableVersion, predicate: str, subject: objec
     if not table.manifests:
         return table
     lake, files = session.lake, session.lake.files(table)
+    lake.check_history(table, subject)
     scan = session.scan_files(table.schema, files, FILE_COLUMN, table.partitioning)
     matches = dict(
         session.execute(
@@ -108,6 +111,7 @@ def remove(session: Session, table: TableVersion, predicate: str, subject: objec
         )
     )
     hit = {f.path: n for f in files if (n := matches.get(session.source(f)))}
+    lake.check_fully([file for file in files if file.path in hit], subject)
     table = replace(table, manifests=without_files(lake.store, table.manifests, hit))
     if mixed := [file for file in files if 0 < hit.get(file.path, 0) < file.rows]:
         rest = _outside(session.scan_files(table.schema, mixed), predicate)

@@ -1,0 +1,71 @@
+"""Where the lake of a project is, if nothing names one."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from headrace.client import git
+from headrace.client.checkout import CHECKOUT_FOLDER, make_checkout_folder
+from headrace.lake.lake import Lake
+
+LAKE_FOLDER = ".headrace"
+#: In git's common directory, the folder for the lakes of worktrees and submodules.
+_IN_GIT = "headrace"
+#: In the checkout's folder, the place of such a lake, so that its project can be renamed.
+_POINTER = "lake"
+
+
+class Location(NamedTuple):
+    lake: Path
+    #: The folder of this working copy that it belongs to.
+    home: Path
+
+
+def locate(project: Path) -> Location:
+    """The nearest lake from a project up to its git root, else where a new one goes."""
+    folders, copy = [project, *project.parents], git.working_copy(project)
+    folders = folders[: folders.index(git.top_of(project) or project) + 1]
+    own = [Location(folder / LAKE_FOLDER, folder) for folder in folders]
+    shared = [Location(lake, f) for f in folders for lake in _shared(copy, f)] if copy else []
+    if found := next((each for each in (*own, *shared) if each.lake.is_dir()), None):
+        return found
+    return Location(_in_git(copy, project), project) if copy and copy.is_removable else own[0]
+
+
+def secure(lake: Lake) -> None:
+    """Keep git's housekeeping from a lake and its data."""
+    data = lake.site and lake.site.data
+    for folder in (lake.address, data and "://" not in data and Path(data)):
+        if isinstance(folder, Path) and folder.is_dir() and ".git" not in folder.parts:
+            git.protect(folder, anywhere=folder.name == LAKE_FOLDER)
+            git.lock_worktree(folder)
+
+
+def remember(location: Location) -> None:
+    """Note the place of a lake that does not move with its project."""
+    lake, home = location
+    if lake.parent != home and (copy := git.working_copy(home)) and _pointed(copy, home) != lake:
+        with suppress(OSError):
+            place = os.fsencode(os.path.relpath(lake, copy.common))
+            (make_checkout_folder(home) / _POINTER).write_bytes(place)
+
+
+def _shared(copy: git.WorkingCopy, folder: Path) -> list[Path]:
+    """Where a folder's lake may be, so that all worktrees of a repository use the same."""
+    places = [_pointed(copy, folder), _in_git(copy, folder)]
+    if copy.git != copy.common and copy.common.name == ".git":
+        places.insert(1, copy.common.parent / folder.relative_to(copy.top) / LAKE_FOLDER)
+    return [place for place in places if place]
+
+
+def _in_git(copy: git.WorkingCopy, folder: Path) -> Path:
+    return copy.common / _IN_GIT / folder.relative_to(copy.top) / LAKE_FOLDER
+
+
+def _pointed(copy: git.WorkingCopy, folder: Path) -> Path | None:
+    try:
+        place = os.fsdecode((folder / CHECKOUT_FOLDER / _POINTER).read_bytes())
+    except OSError:
+        return None
+    return Path(os.path.normpath(copy.common / place))
