@@ -163,7 +163,7 @@ def test_what_gc_dropped_is_no_damage(project):
 def test_damage_on_s3_is_found(project, s3, is_missing):
     project.client.init_lake(f"s3://{s3.bucket}/lake", endpoint=s3.endpoint)
     project.load("raw", "n\n1\n")
-    [key] = [key for key in s3.keys() if key.endswith(".parquet")]
+    [key] = s3.keys("lake/data")
     place = {"Bucket": s3.bucket, "Key": key}
     if is_missing:
         s3.client.delete_object(**place)

@@ -181,7 +181,7 @@ def test_a_newer_format_is_refused_untouched(folder):
     folder.load("t", "n\n1\n")
     path = folder.root / ".headrace/catalog.sqlite"
     with closing(sqlite3.connect(path)) as db:
-        db.execute("PRAGMA user_version = 2")
+        db.execute("PRAGMA user_version = 3")
     before = path.read_bytes()
     with pytest.raises(headrace.HeadraceError, match="Upgrade Headrace"):
         folder.load("u", "n\n1\n")
