@@ -71,7 +71,7 @@ class _Verifier:
 
     def run(self) -> Verified:
         self._walk_tables(self._walk_commits())
-        self._read(self._ids, dict)
+        self._read(self._ids, object)
         catalog = tuple(sorted(self._faults.values()))
         self._check_files()
         files, tables = self._files.values(), self._damaged_tables()
@@ -106,7 +106,8 @@ class _Verifier:
         commits = self._read(self._refs.values(), Commit)
         trees = {commit.tree for commit in commits.values()}
         while commits:
-            self._read((commit.namespaces for commit in commits.values()), dict)
+            named = (key for c in commits.values() for key in (c.namespaces, *c.checks.values()))
+            self._read(named, object)
             trees.update(each.tree for each in commits.values() if each.tree in self._ids)
             commits = self._read((key for each in commits.values() for key in each.parents), Commit)
         return trees
@@ -120,7 +121,7 @@ class _Verifier:
         for key, version in self._read(self._names, TableVersion).items():
             manifests.update(own := [manifest.id for manifest in version.manifests])
             self._parts[key] = [*own, *version.imports]
-            self._read(version.imports, dict)
+            self._read(version.imports, object)
         for key in manifests:  # One at a time, as their statistics are large.
             for manifest in self._read([key], Manifest).values():
                 self._parts[key] = [file.path for file in manifest.files]
