@@ -80,6 +80,7 @@ class IcebergTable:
             self._table = StaticTable(("import",), metadata, str(path), io, NoopCatalog("import"))
             self._tasks = list(self._table.scan().plan_files())
         self.uuid = metadata.table_uuid
+        self.data_files = [task.file.file_path for task in self._tasks]
 
     @property
     def digest(self) -> str:

@@ -15,6 +15,7 @@ from headrace.graph.errors import DataError, listed
 from headrace.graph.fingerprint import digest
 from headrace.graph.imports import ImportOptions
 from headrace.graph.results import Event, Listener, Notice
+from headrace.lake.appends import with_imported
 from headrace.lake.objects import TableVersion
 from headrace.tables.imports.databases import open_table
 from headrace.tables.imports.delimited import check_text_columns, read_csv
@@ -23,6 +24,7 @@ from headrace.tables.imports.json_rows import read_json
 from headrace.tables.imports.parquet import read_parquet, same_kinds
 from headrace.tables.imports.parts import Part
 from headrace.tables.imports.progress import Meter
+from headrace.tables.imports.repeats import Repeats
 from headrace.tables.imports.uniting import OUT_OF_MEMORY, Union
 from headrace.tables.imports.unpacking import Unpacked, unpacked
 
@@ -83,6 +85,7 @@ class _Import:
             partitioning = first.partitioning()
         digests = [source.digest for source in sources]
         try:
+            traces = self._traces(table, held, [source.file for source in sources])
             union = self._read(table, [source.file for source in sources])
             table = union.table(self._session, partitioning or ())
             if self._options.schema_only:
@@ -92,7 +95,21 @@ class _Import:
         finally:  # A change also explains any failure to read the file.
             for source in sources:
                 source.verify()
-        return Outcome(table, digests, skipped)
+        return Outcome(with_imported(self._session.lake.store, table, traces), digests, skipped)
+
+    def _traces(
+        self, table: TableVersion | None, held: Collection[str], files: list[UserFile]
+    ) -> set[str]:
+        """What the table is to remember of the files. Raises if one would repeat its rows."""
+        repeats = Repeats(() if self._options.duplicates else held)
+        for file in files:
+            if iceberg := self._iceberg.get(file.path):
+                repeats.iceberg(file, iceberg.uuid, iceberg.data_files)
+            elif file.format == "duckdb":
+                repeats.database(self._session, file, self._attached[file.path], table)
+            elif file.format != "parquet":
+                repeats.text(file)
+        return repeats.traces.difference(held)
 
     def _unpacked(self, files: Sequence[UserFile]) -> Iterator[Unpacked]:
         meter = Meter(self._session, self._listener, "checking", files)
