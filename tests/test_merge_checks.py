@@ -44,6 +44,29 @@ def test_combined_appends_must_pass_the_checks_with_no_project_at_hand(project, 
     assert project.rows("SELECT n FROM t ORDER BY n") == [(1,), (2,), (3,)]
 
 
+def test_a_recorded_audit_keeps_only_the_name_of_a_variable(project, monkeypatch):
+    monkeypatch.setenv("IGNORED_SIDE", "marked-7f3a9c")
+    audit = REPEATS.format("t WHERE side <> '@@ENV:IGNORED_SIDE'")
+    append(project.write({"audits/singular/once.sql": audit}), 1, "main")
+    for branch in ("dev", "main"):
+        append(project, 2, branch)
+    files = (path for path in project.root.rglob("*") if path.is_file())
+    assert not any(b"marked-7f3a9c" in path.read_bytes() for path in files)
+    assert "it found 1 row" in conflict(project)
+    monkeypatch.delenv("IGNORED_SIDE")
+    assert "IGNORED_SIDE" in conflict(project)
+    monkeypatch.setenv("IGNORED_SIDE", "dev")
+    project.client.merge("dev")
+
+
+def test_a_check_that_only_a_build_can_run_is_a_conflict(project):
+    model = '@model(materialization_strategy="NONE", columns={"n": {"audits": ["unique"]}})\ndef v(t: Annotated[pa.Table, Model("t")]):\n    return t\n'
+    append(project.write({"v.py": model}), 1, "main")
+    for n, branch in ((2, "dev"), (3, "main")):
+        append(project, n, branch)
+    assert "only a build can run the audit unique" in conflict(project)
+
+
 def test_a_warning_or_a_removed_audit_stops_no_merge(project):
     warning = REPEATS.format("t").replace("()", "(severity warn)")
     append(project.write({"audits/singular/warn.sql": warning, **CHECKS["singular"]}), 1, "main")

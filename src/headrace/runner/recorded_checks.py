@@ -1,6 +1,7 @@
 """A project's audits and expectations in the form that the lake keeps, to run them at a merge."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 from headrace.compiler.order import in_running_order
 from headrace.graph.checks import Audit, Expectation
 from headrace.graph.code import PythonCode, Query, SqlCode
+from headrace.graph.envvars import concealed, resolved
 from headrace.graph.errors import Place
 from headrace.graph.fingerprint import encode
 from headrace.graph.names import Scalar, TableName
@@ -18,6 +20,9 @@ from headrace.lake.checks import CheckLists, StoredCheck, with_checks
 from headrace.lake.lake import Lake
 from headrace.lake.snapshot import Snapshot
 from headrace.planner.plan import Plan
+from headrace.project.secrets import masker
+
+C = TypeVar("C", bound=Audit | Expectation)
 
 
 class Definition(Struct, frozen=True, omit_defaults=True):
@@ -30,6 +35,12 @@ class Definition(Struct, frozen=True, omit_defaults=True):
     parameters: dict[str, Scalar] = {}
     timezone: str = "UTC"
     strict: bool = True
+
+    def check(self) -> Audit | Expectation:
+        """With this process's values of the environment variables in its SQL."""
+        stored = self.audit or self.expectation
+        assert stored
+        return _with_sql(stored, lambda code: replace(code, query=resolved(code.compiled)))
 
 
 def commit_checks(plan: Plan, lake: Lake, base: Snapshot, strict: bool) -> CheckLists:
@@ -78,25 +89,24 @@ class _Recorder:
                 return None
             queries.append((node.table, self._query(node.code.compiled), node.contract))
         shared = Definition(unstored=tuple(queries), timezone=self._config.timezone)
-        place = Place(check.place.path)  # Lines that only move must not make a commit.
+        # Lines that only move must not make a commit.
+        check = replace(_with_sql(check, self._sql), place=Place(check.place.path))
         if isinstance(check, Audit):
-            audit = replace(check, place=place, code=check.code and self._sql(check.code))
-            return replace(shared, audit=audit)
+            return replace(shared, audit=check)
         used = [use.name for use in check.code.parameters]
-        if any(self._config.parameters[name].type == "secret" for name in used):
+        if any(map(self._is_secret, used)):
             return None
         return replace(
             shared,
-            expectation=replace(check, place=place, code=self._python(check.code)),
+            expectation=check,
             parameters={name: self._project.parameters[name] for name in used},
             strict=self._strict,
         )
 
-    def _python(self, code: PythonCode) -> PythonCode:
-        inputs = (
-            replace(each, filter=each.filter and self._sql(each.filter)) for each in code.inputs
-        )
-        return replace(code, inputs=tuple(inputs))
+    def _is_secret(self, parameter: str) -> bool:
+        value = str(self._project.parameters.get(parameter))
+        is_declared = self._config.parameters[parameter].type == "secret"
+        return is_declared or masker(self._project)(value) != value
 
     def _sql(self, code: SqlCode) -> SqlCode:
         query, place = self._query(code.compiled), Place(code.text.start.path)
@@ -104,7 +114,15 @@ class _Recorder:
 
     def _query(self, query: Query) -> Query:
         folder = self._lake.refer_to(self._config.root) if query.files else None
-        return replace(query, folder=folder)
+        return replace(concealed(query), folder=folder)
+
+
+def _with_sql(check: C, change: Callable[[SqlCode], SqlCode]) -> C:
+    """The check with its query changed, or the filters of its inputs."""
+    if not isinstance(code := check.code, PythonCode):
+        return replace(check, code=code and change(code))
+    inputs = (replace(each, filter=each.filter and change(each.filter)) for each in code.inputs)
+    return replace(check, code=replace(code, inputs=tuple(inputs)))
 
 
 def _title(check: Audit | Expectation) -> str:

@@ -58,8 +58,7 @@ class RowReferee:
         from headrace.workers.pool import WorkerPool
         from headrace.workers.udfs import UdfCaller
 
-        check = definition.audit or definition.expectation
-        assert check
+        check = definition.check()
         if definition.expectation and (environment := definition.expectation.code.environment):
             environments.prepare({environment: check.place}, _ignore)
         views: dict[TableName, TableVersion] = {}
