@@ -2,8 +2,10 @@
 
 import hashlib
 import re
+import shutil
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from conftest import plain_duckdb
@@ -313,3 +315,15 @@ def test_a_function_that_fails_in_a_query_shows_no_token(project, monkeypatch):
     project.write({"functions/python/f.py": function}).build()
     said = project.run("query", "SELECT f(1)", code=1).stderr
     assert "ValueError: ***" in said and "471108" not in said
+
+
+def test_a_rebuild_and_gc_remove_what_format_1_kept_in_clear(marked):
+    """The archive is a project and its lake after two builds by the last release of format 1."""
+    shutil.unpack_archive(
+        Path(__file__).with_name("fixtures") / "project_format_1_environment.zip", marked.root
+    )
+    assert leaks(marked.root) and marked.rows("FROM shown") == [(md5(VALUES["PEPPER"]),)]
+    marked.build()
+    assert marked.rows("SELECT n FROM log ORDER BY n") == [(1,), (2,)]
+    marked.run("gc", "--older-than", "0s", "--grace", "0s")
+    assert leaks(marked.root) == []
