@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 import headrace
-from headrace.lake import lake as lake_module
+from headrace.lake import integrity
 
 pytestmark = pytest.mark.lake("folder")
 
@@ -19,6 +19,13 @@ HISTORIES = {
         "MODEL (materialized snapshot, unique_key [n], snapshot_strategy check, check_columns [v]);"
     ),
 }
+LOADER = """from headrace.loaders import loader
+
+@loader
+def events(ctx):
+    return [{"n": 1}]
+"""
+SOURCE = "sources:\n  - name: events\n    managed: true\n    write_strategy: append\n"
 
 
 def flip(path):
@@ -87,7 +94,7 @@ def test_no_command_writes_over_or_copies_damage(project, harm, tmp_path):
 
 
 def test_rot_in_a_large_table_is_not_copied_into_new_files(project, monkeypatch):
-    monkeypatch.setattr(lake_module, "_SMALL_TABLE_SIZE", 0)
+    monkeypatch.setattr(integrity, "_SMALL_TABLE_SIZE", 0)
     append(project, 1)
     file = append(project, 2)
     before = file.stat()
@@ -108,6 +115,16 @@ def test_a_table_that_can_be_rebuilt_is(project, harm):
     assert project.rows("SELECT sum(range) FROM m") == [(36,)]
     [earlier] = project.client.verify_lake().tables
     assert (earlier.table, earlier.ref) == ("public.m", None)
+
+
+def test_a_loader_that_appends_is_refused_and_its_table_can_be_dropped(project):
+    project.write({"loaders/events.py": LOADER, "sources/raw.yml": SOURCE})
+    flip(added(project, project.build))
+    assert "is damaged" in project.error()
+    [table] = project.client.verify_lake().tables
+    project.run(*shlex.split(table.command)[1:])
+    project.build()
+    assert project.rows("FROM events") == [(1,)]
 
 
 def test_an_altered_unstored_result_is_made_again(project):
@@ -159,8 +176,11 @@ def test_what_gc_dropped_is_no_damage(project):
     assert "1 file (" in (said := project.run("lake", "verify").stdout) and "is whole" in said
 
 
-@pytest.mark.parametrize("is_missing", [True, False])
-def test_damage_on_s3_is_found(project, s3, is_missing):
+@pytest.mark.parametrize(("is_missing", "is_large"), [(True, True), (True, False), (False, False)])
+def test_damage_on_s3_is_found(project, s3, is_missing, is_large, monkeypatch):
+    if is_large:
+        monkeypatch.setattr(integrity, "_SMALL_TABLE_SIZE", 0)
+        monkeypatch.setattr(integrity, "_MANY_FILES", 0)
     project.client.init_lake(f"s3://{s3.bucket}/lake", endpoint=s3.endpoint)
     project.load("raw", "n\n1\n")
     [key] = s3.keys("lake/data")

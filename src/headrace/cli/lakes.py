@@ -130,7 +130,7 @@ def _findings(found: "Verified") -> Iterator[str]:
     verdict = "The lake is whole." if found.whole else "The lake is damaged."
     yield f"Checked {checked} ({size_text(found.bytes)}). {verdict}"
     if found.tables:
-        yield "A file that is restored from a copy mends all versions that it is part of."
+        yield "Best restore the files from a copy, which loses no rows."
 
 
 def _some(faults: tuple[str, ...]) -> Iterator[str]:

@@ -125,9 +125,10 @@ def _merge(
                 f"{name} is not in conflict, so nothing was merged. Leave it out, and to have it "
                 f"as on one side, run `headrace table revert {name} --from REF` afterwards."
             )
-        for name, (_, entry) in tip.differences(steps[1]).items():
-            if version := steps[1].version(entry):
-                visit.lake.check_history(version, name)
+        steps[1].prefetch(changed := tip.differences(steps[1]))
+        versions = filter(None, map(steps[1].get, changed))
+        files = [file for version in versions for file in visit.lake.files(version)]
+        visit.lake.integrity.check_kept(files, "A table to be merged")
         return steps[1]
 
     try:

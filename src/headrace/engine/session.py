@@ -140,7 +140,7 @@ class Session(Connection):
         """A SELECT of data files by field id. `path_as` adds a column with each row's file."""
         if not files:
             return no_rows(schema.columns)
-        self.lake.check(files)
+        self.lake.integrity.check_readable(files)
         is_scattered = len(files) >= _MANY_FILES and all(f.rows < _FEW_ROWS for f in files)
         if is_scattered or "://" in self.source(files[0]):
             from headrace.engine.skipping import grouped
@@ -216,7 +216,7 @@ class Session(Connection):
         elif isinstance(relation, TableVersion) and relation.view:
             self.create_view(target, f"FROM {self.definitions.view(relation.view, commit)}")
         else:
-            self.lake.check(self.lake.result_files(relation), name)
+            self.lake.integrity.check_readable(self.lake.result_files(relation), name)
             self.create_view(target, self.scan(relation).sql)
 
     @contextmanager

@@ -55,7 +55,7 @@ class _Copier:
         self._objects, files = reachable(source)
         stored = [file for file in files.values() if not is_unstored(file.path)]
         try:
-            source.check_fully(stored, "The lake")
+            source.integrity.check_fully(stored, "The lake")
         except DataError as error:
             raise LakeError(*error.problems) from None
         self.sizes = {file.path: file.size for file in stored}

@@ -2,26 +2,25 @@
 
 import math
 import os
-import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from headrace.graph.addresses import Address
-from headrace.graph.errors import DataError, LakeError, NotFoundError
+from headrace.graph.errors import LakeError, NotFoundError
 from headrace.lake import tree
 from headrace.lake.catalog import SITE, Catalog, Move
-from headrace.lake.checksums import Described, fault_of
 from headrace.lake.commits import Note, new_commit
 from headrace.lake.folder import Folder, sync
+from headrace.lake.integrity import Integrity
 from headrace.lake.locks import locked
 from headrace.lake.manifests import files_of
 from headrace.lake.objects import ArrowTable, DataFile, TableVersion
 from headrace.lake.refs import MAIN, ref_key
 from headrace.lake.sqlite import SqliteCatalog, check_writable
-from headrace.lake.storage import FILE_NAME, Storage, in_parallel, is_unstored
+from headrace.lake.storage import Storage
 from headrace.lake.store import Store, decode
 
 if TYPE_CHECKING:
@@ -35,8 +34,6 @@ _CLOCK_SLACK = 2.0
 _REMOTE_CLOCK_SLACK = 900.0
 #: Before a project's name, where a relative path would be.
 _BY_NAME = "/project/"
-#: To read a table of this size before each change costs a few milliseconds.
-_SMALL_TABLE_SIZE = 16 * 2**20
 
 
 class Lake:
@@ -49,17 +46,13 @@ class Lake:
         #: The name and folder of the project that it is opened for, whose files views may read.
         self.project: tuple[str, Path] | None = None
         self.site: Site | None = None
-        #: The files that have been read and found whole.
-        self._verified: set[str] = set()
-        #: Those that `check` has passed, by their last part.
-        self._trusted: dict[str, Described] = {}
-        self._is_leased = False
         if recorded := catalog.records(SITE[0], [SITE[1]]).get(SITE[1]):
             from headrace.lake import site
 
             self.site = decode(recorded, site.Site)
             storage = site.guarded(self.site, catalog.identity) if self.site.data else storage
         self.storage: Storage = storage or Folder(Path(str(address)))
+        self.integrity = Integrity(self.storage)
 
     @classmethod
     def exists(cls, address: Address) -> bool:
@@ -105,60 +98,11 @@ class Lake:
 
     def is_whole(self, table: TableVersion | ArrowTable) -> bool:
         """Whether a result's files are there and unchanged. Sealed ones are not read."""
-        return not any(map(self._fault, self.result_files(table)))
-
-    def check(self, files: Iterable[Described], subject: object = "A table") -> None:
-        """Raise unless files are fit to be read. Sealed ones are taken on trust."""
-        for file in files:
-            if (name := os.path.basename(file.path)) not in self._trusted:
-                self._refuse(file, self._fault(file), subject)
-                self._trusted[name] = file
-
-    def check_scanned(self, sql: str, subject: object) -> None:
-        """Check fully the files that a SELECT names itself, as one does that rewrites a table."""
-        named = map(self._trusted.get, re.findall(FILE_NAME, sql))
-        self.check_fully([file for file in named if file and "://" not in file.path], subject)
-
-    def check_fully(self, files: Iterable[Described], subject: object, reads: bool = True) -> None:
-        """Raise unless files match their checksums, whatever their seals say.
-
-        Rows that move to new files need this, as their new checksum would hide any damage.
-        """
-        pending = {file.path: file for file in files if file.path not in self._verified}
-
-        def check(path: str) -> None:
-            self._refuse(pending[path], fault_of(self.storage, pending[path], reads), subject)
-
-        if isinstance(self.storage, Folder):
-            list(map(check, pending))
-        else:
-            in_parallel(check, pending)
-        self._verified.update(pending if reads else ())
+        return self.integrity.is_whole(self.result_files(table))
 
     def check_history(self, table: TableVersion, subject: object) -> None:
-        """Raise unless a table is fit to be built upon. A large one is not read for that."""
-        self.check(files := self.files(table), subject)
-        self.check_fully(files, subject, sum(file.size for file in files) <= _SMALL_TABLE_SIZE)
-
-    def _fault(self, file: Described) -> str | None:
-        storage = self.storage
-        if is_unstored(file.path):
-            storage.holds(file.path, file.size)  # The cache keeps what was used last.
-        if file.path in self._verified or storage.is_sealed(file.path, file.size):
-            return None
-        if fault := fault_of(storage, file):
-            return fault
-        self._verified.add(file.path)
-        if file.checksum or self._is_leased:  # Readers leave a lake of format 1 as it is.
-            storage.seal(file.path)
-        return None
-
-    def _refuse(self, file: Described, fault: str | None, subject: object) -> None:
-        if fault:
-            raise DataError(
-                f"{subject} is damaged: its file {self.storage.location(file.path)} {fault}. "
-                "Restore the file, or run `headrace lake verify` for the way back."
-            )
+        """Raise unless a table is fit to be built upon."""
+        self.integrity.check_kept(self.files(table), subject)
 
     def check_writable(self) -> None:
         if isinstance(self.address, Path):
@@ -206,7 +150,7 @@ class Lake:
         with ExitStack() as stack:
             with self.store.catalog.gate():
                 stack.enter_context(self.store.catalog.lease(name))
-            self._is_leased = True
+            self.integrity.seals_old_files = True
             yield
 
     def busy_since(self, besides: str | None = None) -> float:

@@ -85,7 +85,8 @@ class Updater:
             rows = session.settled(self._rows(None).sql)
             return record_history(session, table, rows, update, node.name, node.partitioning)
         if isinstance(update, Custom):
-            session.lake.check_fully(session.lake.files(table) if table else (), node.table)
+            if table:
+                session.lake.integrity.check_fully(session.lake.files(table), node.table)
             existing = session.scan(table) if table else None
             new = self._rows(None)
             if table and self._course.may_repeat:

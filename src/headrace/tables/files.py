@@ -39,7 +39,7 @@ def write_files(
 
     With `split`, no file has much over a million rows, so that a change to few rewrites little.
     """
-    session.lake.check_scanned(sql, subject)
+    session.lake.integrity.check_scanned(sql, subject)
     sql = selected(types.cast_list(schema.columns, types.stored), sql)
     options = f"{_PARQUET}, {_ROW_GROUPS}, RETURN_STATS, FIELD_IDS {field_ids(schema)}"
     values = [f"({value})::VARCHAR" for value in partition_values(subject, schema.columns, spec)]
@@ -57,6 +57,7 @@ def write_files(
     paths = [Path(row[0]) for row in written]
     checksums = list(map(file_checksum, paths))
     names = session.lake.storage.keep(paths, area)
+    session.lake.integrity.note_written(names)
     return [
         DataFile(
             name, rows, size, schema.layout, _statistics(schema, columns), values, checksum=checksum

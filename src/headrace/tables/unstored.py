@@ -34,4 +34,5 @@ def keep_file(
 def _cached(session: Session, path: Path, rows: Rows, count: int) -> ArrowTable:
     size, checksum = path.stat().st_size, file_checksum(path)
     [name] = session.lake.storage.keep([path], "cache")
+    session.lake.integrity.note_written([name])
     return ArrowTable(name, rows.columns, count, size, checksum)

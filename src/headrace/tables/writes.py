@@ -111,7 +111,7 @@ def remove(session: Session, table: TableVersion, predicate: str, subject: objec
         )
     )
     hit = {f.path: n for f in files if (n := matches.get(session.source(f)))}
-    lake.check_fully([file for file in files if file.path in hit], subject)
+    lake.integrity.check_fully([file for file in files if file.path in hit], subject)
     table = replace(table, manifests=without_files(lake.store, table.manifests, hit))
     if mixed := [file for file in files if 0 < hit.get(file.path, 0) < file.rows]:
         rest = _outside(session.scan_files(table.schema, mixed), predicate)
