@@ -68,7 +68,9 @@ def test_a_number_is_kept_or_refused(found):
             rounding = dice.choice(["nothing", "floats", "fractions"])
             result = cast(duck, written(number), found, wanted, rounding)
             case = (written(number), wanted, rounding, result)
-            if holds(wanted, number):
+            if rounding == "floats" and wanted in RANGES and abs(number) >= FLOATS.get(found, 1e99):
+                assert result is None, case
+            elif holds(wanted, number):
                 assert result is not None and Fraction(result) == number, case
             elif result is None:
                 assert not always_fits(found, wanted, rounding), case

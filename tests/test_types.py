@@ -237,6 +237,17 @@ def test_nested_fields_are_united_by_name(project, tmp_path, way):
     assert as_iceberg(project, table) == UNITED
 
 
+def test_a_struct_may_lack_every_field(project):
+    project.write(loaded("[{'s': {}}]", "[{'s': {'a': 1}}]")).build()
+    project.write(loaded("[{'s': {}}, {'s': None}]")).build()
+    assert project.rows("FROM raw") == [({"a": None},), ({"a": 1},), ({"a": None},), (None,)]
+
+
+def test_a_loader_refuses_an_integer_that_pandas_rounded(project):
+    frame, columns = "pd.DataFrame({'id': [2**53 + 1, None]})", "[{name: id, type: BIGINT}]"
+    assert "9007199254740992.0" in project.write(loaded(frame, columns=columns)).error()
+
+
 def test_a_struct_gains_fields_without_a_rewrite(project):
     header = "MODEL (materialized incremental, incremental_strategy append);"
     before = "SELECT MAP {'k': {'a': 1}} AS m, [{'x': 1}] AS l, 1 AS last"

@@ -65,7 +65,7 @@ def always_fits(found: str, wanted: str, rounding: Rounding = "nothing") -> bool
         return (
             a.kind == b.kind
             and (b.kind != "LIST" or wanted.endswith("[]"))
-            and ours.keys() <= theirs.keys()
+            and set() < ours.keys() <= theirs.keys()  # DuckDB casts no struct without fields.
             and all(always_fits(ours[name].sql, theirs[name].sql, rounding) for name in ours)
         )
     if a.kind in INTEGERS and b.kind in INTEGERS:

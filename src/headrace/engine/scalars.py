@@ -32,7 +32,9 @@ def attempt(value: str, found: Type, wanted: Type, rounding: Rounding) -> Attemp
     if found.kind == "JSON":
         return _from_text(f"({value} ->> '$')", wanted, rounding)
     if found.kind in FLOATS and wanted.kind in INTEGERS:
-        return Attempt(cast, f"{value} = trunc({value})")
+        # A float this large may be an integer that pandas has rounded, to put NaN beside it.
+        is_sure = f" AND abs({value}) < {WHOLE_LIMITS[found.kind]}" if rounding == "floats" else ""
+        return Attempt(cast, f"{value} = trunc({value}){is_sure}")
     if found.kind in FLOATS and wanted.kind == "DECIMAL":
         return _float_to_decimal(value, found, wanted, rounding)
     if found.kind == "DECIMAL" and wanted.kind in FLOATS:

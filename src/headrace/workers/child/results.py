@@ -86,7 +86,8 @@ def _portable(column: str, of: pa.DataType, encoded: bool = False) -> pa.DataTyp
         values = plain.get(str(of.value_type)) or inner(of.value_type)
         return pa.dictionary(of.index_type, values) if encoded else values
     if kinds.is_struct(of):
-        _check_names([field.name for field in of])
+        if of.num_fields:  # Other rows may give `{}` its fields.
+            _check_names([field.name for field in of])
         return pa.struct((field.name, inner(field.type)) for field in of)
     if kinds.is_map(of):
         return pa.map_(inner(of.key_type), inner(of.item_type))
