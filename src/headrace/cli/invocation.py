@@ -4,7 +4,7 @@ import functools
 import json
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -40,6 +40,7 @@ _SHARED: dict[str, dict[str, Any]] = {
 class Invocation:
     def __init__(self) -> None:
         self.given: dict[str, Any] = {}
+        self._project: Client | None = None
 
     @property
     def json(self) -> bool:
@@ -73,7 +74,7 @@ class Invocation:
 
     def in_project(self, listener: "Listener | None" = None) -> "Client":
         """The client, from within the project: DuckDB looks for files in the current folder."""
-        client = self.client(listener)
+        client = self._project = self.client(listener)
         with suppress(OSError):  # The client says what is wrong with the folder.
             os.chdir(client.project_dir)
         return client
@@ -96,10 +97,26 @@ class Invocation:
             click.echo("[]\n" if self.json else "", nl=False)
         return is_empty
 
+    def print_confirmation(self, problems: "Sequence[Problem]") -> None:
+        """Print this command with the `--discard`s that its refusals ask for, less any secret."""
+        import shlex
+
+        from headrace.graph.credentials import without_passwords
+        from headrace.graph.discards import Refusal
+
+        if not (tables := [each.table for each in problems if isinstance(each, Refusal)]):
+            return
+        words = ["headrace", *sys.argv[1:], *(w for table in tables for w in ("--discard", table))]
+        for each in self._project.get_parameters() if self._project else ():
+            if each.type == "secret" and (value := self.parameters.get(each.name)):
+                words = [word.replace(f"{each.name}={value}", f"{each.name}=...") for word in words]
+        click.echo(f"To confirm: {shlex.join(map(without_passwords, words))}", err=True)
+
     def fail(self, *problems: "Problem") -> NoReturn:
         from headrace.cli.output import print_json, print_problems
 
         print_problems(problems)
+        self.print_confirmation(problems)
         if self.json:
             print_json({"status": "failed", "problems": problems})
         sys.exit(1)

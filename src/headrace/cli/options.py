@@ -33,13 +33,25 @@ on_branch = click.option(
     shell_complete=completion.branches,
     help="The branch, if not the current one.",
 )
-new_branch = click.option(
-    "--branch",
-    "--virtual-env",
-    "branch",
-    metavar="NAME",
-    shell_complete=completion.branches,
-    help="The branch, if not the current one. A new one starts from that.",
+
+
+def _new_branch(*aliases: str) -> Option:
+    return click.option(
+        "--branch",
+        *aliases,
+        "branch",
+        metavar="NAME",
+        shell_complete=completion.branches,
+        help="The branch, if not the current one. A new one starts from that.",
+    )
+
+
+new_branch = _new_branch("--virtual-env")
+discard = click.option(
+    "--discard",
+    multiple=True,
+    metavar="TABLE",
+    help="Let this table lose rows that only the lake holds.",
 )
 if_exists = click.option("--if-exists", is_flag=True, help="Succeed if it does not exist.")
 if_not_exists = click.option("--if-not-exists", is_flag=True, help="Succeed if it exists.")
@@ -47,7 +59,7 @@ no_cache = click.option(
     "--no-cache", "cache", flag_value=False, default=True, help="Reuse nothing."
 )
 
-selection = _together(
+_selectors = _together(
     click.option(
         "--select",
         "-s",
@@ -56,21 +68,31 @@ selection = _together(
         help="Only these, one or several: orders +orders orders+ tag:daily.",
     ),
     click.option("--exclude", multiple=True, metavar="SELECTOR", help="Not these."),
-    new_branch,
     client_option("--defer-to", metavar="TARGET", help="Read unselected models from this target."),
     client_option(
         "--defer-sources-to", metavar="TARGET", help="Read managed sources from this target."
     ),
 )
 
+selection = _together(_selectors, new_branch)
+
 run_options = _together(
-    selection,
+    _selectors,
+    _new_branch(),
+    click.option(
+        "--virtual-env",
+        metavar="NAME",
+        shell_complete=completion.branches,
+        help="As --branch, but run tasks and assets there too.",
+    ),
     click.option("--namespace", metavar="NAME", help="What bare table names mean."),
     no_cache,
     click.option(
         "--adopt", multiple=True, metavar="MODEL", help="Take over the lake's table of this name."
     ),
     click.option("--prune", is_flag=True, help="Drop the project's tables that no model stores."),
+    discard,
+    click.option("--reload", is_flag=True, help="Start append loaders anew; set ctx.is_reload."),
     click.option("--load/--no-load", default=None, help="Whether to run loaders."),
     click.option(
         "--no-python",
@@ -79,7 +101,7 @@ run_options = _together(
         default=True,
         help="Run no task, asset or check after the commit.",
     ),
-    click.option("--full-refresh", is_flag=True, help="Build incremental models anew."),
+    click.option("--full-refresh", is_flag=True, help="Build incremental and APPEND models anew."),
     click.option(
         "--allow-snapshot-full-refresh", is_flag=True, help="Confirm that for snapshots which ask."
     ),

@@ -123,7 +123,6 @@ def plan(invocation: Invocation, **options: Any) -> None:
     default=True,
     help="Only warn if an expectation returns False.",
 )
-@click.option("--reload", is_flag=True, help="Set ctx.is_reload for loaders.")
 @click.option("--memory-limit", metavar="SIZE", help="For DuckDB, such as 2GB.")
 @click.option(
     "--executor",

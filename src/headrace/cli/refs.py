@@ -4,7 +4,7 @@ import click
 
 from headrace.cli import completion
 from headrace.cli.invocation import Invocation, command_body
-from headrace.cli.options import if_exists, if_not_exists
+from headrace.cli.options import discard, if_exists, if_not_exists
 
 _from = click.option(
     "--from",
@@ -78,8 +78,11 @@ def rename_branch(invocation: Invocation, name: str, new_name: str) -> None:
 @branch.command("rm")
 @click.argument("name", shell_complete=completion.branches)
 @if_exists
+@discard
 @command_body("--param")
-def remove_branch(invocation: Invocation, name: str, if_exists: bool) -> None:
+def remove_branch(
+    invocation: Invocation, name: str, if_exists: bool, discard: tuple[str, ...]
+) -> None:
     """Remove a branch.
 
     \b
@@ -87,7 +90,7 @@ def remove_branch(invocation: Invocation, name: str, if_exists: bool) -> None:
     """
     client = invocation.client()
     was = client.get_branch(name).hash if client.has_branch(name) else None
-    client.delete_branch(name, if_exists=if_exists)
+    client.delete_branch(name, if_exists=if_exists, discard=discard)
     _show_removal(invocation, "branch", name, was)
 
 
@@ -160,8 +163,11 @@ def create_tag(invocation: Invocation, name: str, start: str | None, if_not_exis
 @tag.command("rm")
 @click.argument("name", shell_complete=completion.tags)
 @if_exists
+@discard
 @command_body("--param")
-def remove_tag(invocation: Invocation, name: str, if_exists: bool) -> None:
+def remove_tag(
+    invocation: Invocation, name: str, if_exists: bool, discard: tuple[str, ...]
+) -> None:
     """Remove a tag.
 
     \b
@@ -169,7 +175,7 @@ def remove_tag(invocation: Invocation, name: str, if_exists: bool) -> None:
     """
     client = invocation.client()
     was = client.get_tag(name).hash if client.has_tag(name) else None
-    client.delete_tag(name, if_exists=if_exists)
+    client.delete_tag(name, if_exists=if_exists, discard=discard)
     _show_removal(invocation, "tag", name, was)
 
 

@@ -28,6 +28,7 @@ def show_run(
     for message in run_problems(result):
         click.echo(message, err=True)
     print_problems(result.problems)
+    invocation.print_confirmation(result.problems)
     invocation.show(result, lambda: (run_summary if method == "build" else checks_summary)(result))
     if result.status == "failed":
         sys.exit(1)

@@ -36,12 +36,14 @@ def plan_summary(plan: PlanSummary) -> str:
     earlier = [
         short_name(n.id) for n in plan.nodes if n.action == "reuse" and n.reason != UNCHANGED
     ]
+    reused = sum(node.action == "reuse" for node in plan.nodes)
     checks = sum(check.action == "run" for check in plan.checks)
     lines = [grid(("build", "because"), building), ""] if building else []
     lines.append(
-        f"On {plan.branch}: {len(building)} to build, {len(plan.nodes) - len(building)} to reuse, "
+        f"On {plan.branch}: {len(building)} to build, {reused} to reuse, "
         f"{counted(checks, 'check')} to run."
     )
+    lines += [f"Skipped: {short_name(n.id)} ({n.reason})" for n in plan.nodes if n.action == "skip"]
     if earlier:
         lines.append(f"To publish as an earlier run built them: {listed(earlier)}")
     if plan.orphans:

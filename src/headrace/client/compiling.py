@@ -11,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from headrace.client.memos import Memo
+from headrace.client.owners import identified
 from headrace.client.values import RefLike
 from headrace.client.workspace import PathLike, Workspace
 from headrace.graph.errors import Problem, ProjectError, error_count
@@ -89,7 +90,9 @@ class Compiling(Workspace):
                 if fit_outlines(config, parameters or {}, list(changed), findings.outlines):
                     memo.confirm(changed)
                     return Compiled(findings, config)
-            findings = _findings(config, snapshot, parameters, sql_analysis, cache)
+            findings = _findings(
+                identified(config, lake), snapshot, parameters, sql_analysis, cache
+            )
         memo.keep(commit, findings)
         return Compiled(findings, config)
 
@@ -116,7 +119,7 @@ class Compiling(Workspace):
         config = self._config(needs_project=True)
         with self._lake(config) as lake:
             snapshot = self._start_of(config, lake, branch)
-            graph = checked(load_project(config, parameters or {}), snapshot)
+            graph = checked(load_project(identified(config, lake), parameters or {}), snapshot)
         return trace(graph, name, direction)
 
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from headrace.client.request import Names, Request
 from headrace.client.runs import Runs
 from headrace.client.values import RefLike
-from headrace.graph.errors import Problem
+from headrace.graph.errors import Problem, ProjectError
 from headrace.graph.results import RunResult
 from headrace.graph.updates import Bounds
 from headrace.runner.options import Executor, RunOptions
@@ -18,7 +18,7 @@ from headrace.runner.options import Executor, RunOptions
 
 class PlannedNode(Struct, frozen=True):
     id: str
-    action: Literal["build", "reuse"]
+    action: Literal["build", "reuse", "skip"]
     reason: str
 
 
@@ -49,15 +49,21 @@ class Pipeline(Runs):
         cache: bool = True,
         adopt: Names = (),
         prune: bool = False,
+        discard: Names = (),
+        virtual_env: RefLike = None,
         full_refresh: bool = False,
         allow_snapshot_full_refresh: bool = False,
         start_cursor: object = None,
         end_cursor: object = None,
         load: bool | None = None,
         python: bool = True,
+        reload: bool = False,
     ) -> PlanSummary:
         """What `build` would run with these arguments, and why. It writes nothing."""
+        from headrace.planner.effects import why_withheld
+
         config = self._config(needs_project=True, namespace=namespace)
+        branch = _either(branch, virtual_env)
         request = Request(
             select,
             exclude,
@@ -70,7 +76,12 @@ class Pipeline(Runs):
             _bounds(start_cursor, end_cursor),
             load=load,
             python=python,
+            prune=prune,
+            reload=reload,
+            discard=discard,
+            is_environment=virtual_env is not None,
         )
+        request = self._on_branch(request, self._branch_name(config, branch))
         with self._lake(config) as lake:
             plan = self._plan(
                 config, lake, self._start_of(config, lake, branch), request, prepare=False
@@ -89,13 +100,27 @@ class Pipeline(Runs):
                 (first if action.is_ingress else nodes).append(
                     PlannedNode(action.id, "build", "always runs")
                 )
+        nodes += [
+            PlannedNode(action.id, "skip", why_withheld(action))
+            for action in plan.withheld
+            if action.kind != "check"
+        ]
+        at_stake = (
+            Problem(
+                f"{each.table} starts anew ({each.cause}). Unless all of its rows come again, "
+                f"the build is refused without --discard {each.table}",
+                each.place,
+                "warning",
+            )
+            for each in plan.restarts
+        )
         return PlanSummary(
             self._branch_name(config, branch),
             (*first, *nodes),
             tuple(checks),
             tuple(map(str, plan.orphans)),
             prune,
-            tuple(plan.warnings),
+            (*plan.warnings, *at_stake),
         )
 
     def build(
@@ -109,6 +134,8 @@ class Pipeline(Runs):
         cache: bool = True,
         adopt: Names = (),
         prune: bool = False,
+        discard: Names = (),
+        virtual_env: RefLike = None,
         full_refresh: bool = False,
         allow_snapshot_full_refresh: bool = False,
         start_cursor: object = None,
@@ -136,7 +163,9 @@ class Pipeline(Runs):
             cache: False runs everything, changed or not.
             adopt: Models that may take over a table which was imported or is another project's.
             prune: Drop the project's tables that no model stores any more.
-            full_refresh: Build incremental models anew.
+            discard: Tables that may lose rows which only the lake holds. `*` is all.
+            virtual_env: As `branch`, but tasks and assets run there as on main.
+            full_refresh: Build incremental and APPEND models anew.
             allow_snapshot_full_refresh: Confirm that for the snapshots which ask.
             start_cursor: For a backfill, the time or number from which incremental models work.
             end_cursor: Where they stop. It is not included.
@@ -145,7 +174,7 @@ class Pipeline(Runs):
             dry_run: Run and check the models alone, publish nothing, and give their first rows.
             strict: False makes an expectation that returns False a warning.
             memory_limit: For DuckDB, such as "2GB".
-            reload: What loaders get as `ctx.is_reload`.
+            reload: Start the tables of append loaders anew, and set `ctx.is_reload`.
             timeout: The seconds after which the run is stopped.
             executor: "ray" runs the models on a Ray cluster: that of RAY_ADDRESS, else a new one.
         """
@@ -161,6 +190,10 @@ class Pipeline(Runs):
             _bounds(start_cursor, end_cursor),
             load=load,
             python=python,
+            prune=prune,
+            reload=reload,
+            discard=discard,
+            is_environment=virtual_env is not None,
         )
         request = replace(request, load=False, python=False) if dry_run else request
         options = RunOptions(
@@ -174,7 +207,13 @@ class Pipeline(Runs):
             bounds=request.bounds,
             deadline=None if timeout is None else time.monotonic() + timeout,
         )
-        return self._run(request, branch, options)
+        return self._run(request, _either(branch, virtual_env), options)
+
+
+def _either(branch: RefLike, virtual_env: RefLike) -> RefLike:
+    if branch is not None and virtual_env is not None:
+        raise ProjectError("--branch and --virtual-env both name the branch. Give one.")
+    return virtual_env if branch is None else branch
 
 
 def _bounds(start: object, end: object) -> Bounds:

@@ -5,14 +5,17 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import replace
 
 from headrace.client.compiling import checked, owner_of
+from headrace.client.owners import strays
 from headrace.client.request import Request
 from headrace.client.values import names_in
 from headrace.graph.actions import Action
 from headrace.graph.checks import Check, Freshness
+from headrace.graph.discards import Guard
+from headrace.graph.errors import ProjectError
 from headrace.graph.graph import Graph
 from headrace.lake.lake import Lake
 from headrace.lake.snapshot import Snapshot
-from headrace.planner import ownership
+from headrace.planner import discards, effects, ownership
 from headrace.planner.courses import Wishes
 from headrace.planner.plan import Plan, make_plan
 from headrace.planner.scope import data_checks, gather, gather_checks
@@ -39,9 +42,15 @@ def plan_request(
     config, builds, is_first = project.config, request.purpose == "build", blocked is None
     loads = builds and (config.auto_load if request.load is None else request.load)
     graph = checked(project, base, "error", before_loading=loads and is_first, cache=request.cache)
-    owner = owner_of(config)
+    owner, guard = owner_of(config), Guard(names_in(request.discard), config.namespace)
+    asked = {key: _as_asked(action, request, guard) for key, action in graph.actions.items()}
+    graph = replace(graph, actions=asked)
     held = held_back(graph, blocked) if blocked else set()
     actions = [action for action in _actions(graph, request, loads) if action.key not in held]
+    withheld = []
+    if request.branch:
+        withheld = effects.withheld(actions, request.branch, names_in(request.select))
+    actions = [action for action in actions if action not in withheld]
     filled = {action.source for action in actions if action.source}
     actions = [action for action in actions if is_first or not action.is_ingress]
     if builds:  # A source that is loaded is audited.
@@ -51,22 +60,41 @@ def plan_request(
         scope = gather_checks(graph, base, config, _checks(graph, request))
     adopted = []
     if builds and is_first:
-        adopted = ownership.adopted(scope, actions, base, owner, names_in(request.adopt))
+        adopt = names_in(request.adopt)
+        adopted = ownership.adopted(scope, actions, base, owner, adopt, strays(config, lake))
     if prepare:
         environments.prepare(scope.environments, prepare)
     wishes = Wishes(
-        request.cache, request.full_refresh, request.allow_snapshot_full_refresh, request.bounds
+        request.cache,
+        request.full_refresh,
+        request.allow_snapshot_full_refresh,
+        request.bounds,
+        guard,
     )
     plan = make_plan(project, graph, scope, lake, base, owner, wishes)
     warnings = [*graph.problems, *(stale_inputs(plan, lake, base) if builds else ())]
-    return replace(
+    plan = replace(
         plan,
         adopted=adopted,
         orphans=ownership.orphans(graph, base, owner),
         warnings=warnings,
         actions=actions,
         environments=list(scope.environments),
+        withheld=withheld,
     )
+    if not (base and builds and is_first):
+        return plan
+    if refusals := list(discards.refusals(plan, base, wishes, request.prune)):
+        raise ProjectError(*refusals)
+    return replace(plan, restarts=discards.restarts(plan, base, guard))
+
+
+def _as_asked(action: Action, request: Request, guard: Guard) -> Action:
+    if not (load := action.load):
+        return action
+    restarts = request.reload and load.strategy == "append"
+    load = replace(load, restarts=restarts, may_discard=guard.allows(load.table))
+    return replace(action, load=load)
 
 
 def _actions(graph: Graph, request: Request, loads: bool) -> list[Action]:

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 
-from headrace.client.values import Ref, RefLike, first, name_of
+from headrace.client.request import Names
+from headrace.client.values import Ref, RefLike, first, name_of, names_in
 from headrace.client.workspace import Workspace
+from headrace.graph.discards import Guard
 from headrace.graph.errors import ExistsError, LakeError, NotFoundError
 from headrace.graph.names import fold
 from headrace.lake import branches, refs
+from headrace.lake.discards import unmerged_rows
 from headrace.lake.refs import Kind
 
 
@@ -51,11 +54,16 @@ class Refs(Workspace):
                 visit.checkout.switch(new)
         return Ref(new, tip.id)
 
-    def delete_branch(self, branch: str | Ref, *, if_exists: bool = False) -> bool:
-        """Its last commit can start a branch again, until a `gc` at least 24 hours later."""
+    def delete_branch(
+        self, branch: str | Ref, *, if_exists: bool = False, discard: Names = ()
+    ) -> bool:
+        """Its last commit can start a branch again, until a `gc` at least 24 hours later.
+
+        `discard` names the tables whose rows may go with it, though no other branch has them.
+        """
         if (name := name_of(branch)) == self.current_branch != refs.MAIN:
             raise LakeError(f"{name} is the current branch. Run `headrace checkout main` first.")
-        return self._delete("branch", name, if_exists)
+        return self._delete("branch", name, if_exists, discard)
 
     def create_tag(
         self, tag: str | Ref, from_ref: RefLike = None, *, if_not_exists: bool = False
@@ -79,8 +87,8 @@ class Refs(Workspace):
             tip = branches.rename(visit.lake.store, "tag", name_of(tag), name_of(new_tag))
         return Ref(name_of(new_tag), tip.id, "tag")
 
-    def delete_tag(self, tag: str | Ref, *, if_exists: bool = False) -> bool:
-        return self._delete("tag", name_of(tag), if_exists)
+    def delete_tag(self, tag: str | Ref, *, if_exists: bool = False, discard: Names = ()) -> bool:
+        return self._delete("tag", name_of(tag), if_exists, discard)
 
     def _create(self, kind: Kind, name: str, from_ref: RefLike, if_not_exists: bool) -> Ref:
         refs.ref_key(kind, name)
@@ -106,10 +114,17 @@ class Refs(Workspace):
         with self._lake(self._config()) as lake:
             return bool(lake and refs.is_name(name) and refs.head(lake.store, name, kind))
 
-    def _delete(self, kind: Kind, name: str, if_exists: bool) -> bool:
+    def _delete(self, kind: Kind, name: str, if_exists: bool, discard: Names) -> bool:
         try:
             with self._editing() as visit:
-                branches.delete(visit.lake.store, kind, name)
+                store, guard = visit.lake.store, Guard(names_in(discard), visit.namespace)
+                if (kind, name) != ("branch", refs.MAIN):
+                    unmerged = unmerged_rows(refs.existing(store, name, kind), kind, name)
+                    cause = f"The {kind} {name} is not merged. Merge it, or remove it anyway."
+                    refusals = [r for t, n in unmerged.items() for r in guard.check(t, n, cause)]
+                    if refusals:
+                        raise LakeError(*refusals)
+                branches.delete(store, kind, name)
         except NotFoundError:
             if not if_exists:
                 raise

@@ -25,3 +25,10 @@ class Request(Struct, frozen=True):
     load: bool | None = None
     #: Whether the tasks, assets and checks after the commit do.
     python: bool = True
+    prune: bool = False
+    reload: bool = False
+    discard: Names = ()
+    #: Whether the branch is a virtual environment, where tasks and assets run as on main.
+    is_environment: bool = False
+    #: The branch that decides which tasks and assets run. None runs them all.
+    branch: str | None = None

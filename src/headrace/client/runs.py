@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from headrace.client.idle import IdleBuilds
+from headrace.client.owners import identified, note_home
 from headrace.client.request import Request
 from headrace.client.values import RefLike, name_of
 from headrace.client.workspace import Workspace
@@ -31,6 +32,7 @@ class Runs(Workspace):
             config = self._config(needs_project=True, namespace=request.namespace)
             options = replace(options, branch=self._branch_name(config, branch))
             result = replace(result, branch=options.branch)
+            request = self._on_branch(request, options.branch)
             # Only a project that compiles gets a lake.
             plan = None if self._has_lake(config) else self._plan(config, None, None, request, True)
             with self._lake_for_writing(config) as lake, lake.leased(options.run_id):
@@ -45,6 +47,8 @@ class Runs(Workspace):
 
                     if not plan or base.commit.parents:
                         plan = self._plan(config, lake, base, request, prepare=True)
+                    if request.purpose == "build" and not options.dry_run:
+                        note_home(plan, lake, base)
                     replan = partial(plan_request, plan.project, request, lake)
                     result, is_repeatable = run(plan, lake, base, options, self._listener, replan)
                     if is_repeatable:
@@ -59,6 +63,10 @@ class Runs(Workspace):
         if result.status == "failed":
             raise BuildError(result)
         return result
+
+    def _on_branch(self, request: Request, branch: str) -> Request:
+        is_limited = request.purpose == "build" and not request.is_environment
+        return replace(request, branch=branch) if is_limited else request
 
     def _branch_name(self, config: Config, branch: RefLike) -> str:
         name = self._checkout(config).branch if branch is None else name_of(branch)
@@ -76,7 +84,7 @@ class Runs(Workspace):
         from headrace.client.planning import plan_request
         from headrace.project.loading import load_project
 
-        project = load_project(config, request.parameters or {})
+        project = load_project(identified(config, lake), request.parameters or {})
         return plan_request(project, request, lake, base, prepare=self._notify if prepare else None)
 
 

@@ -20,6 +20,14 @@ class Load(Struct, frozen=True):
     cursor_column: str | None = None
     unique_key: tuple[str, ...] = ()
     contract: Contract | None = None
+    #: Whether this run's rows take the place of an `append` table's, as `--reload` asks.
+    restarts: bool = False
+    #: Whether this run's `--discard` names the table.
+    may_discard: bool = False
+
+    @property
+    def replaces(self) -> bool:
+        return self.strategy in (None, "table")
 
 
 class Action(Struct, frozen=True):
@@ -42,6 +50,8 @@ class Action(Struct, frozen=True):
     source: TableName | None = None
     #: Whether it runs before the SQL, as loaders and all that they need do.
     is_ingress: bool = False
+    #: Patterns of the branches besides main on which it runs after the commit.
+    branches: tuple[str, ...] = ()
 
     @property
     def id(self) -> str:

@@ -2,13 +2,14 @@
 
 from msgspec import Struct
 
+from headrace.graph.discards import Guard
 from headrace.graph.errors import ProjectError
 from headrace.graph.fingerprint import Fingerprint
 from headrace.graph.nodes import Node, Writing
 from headrace.graph.updates import Bounds, History, Incremental, span_words
+from headrace.lake.discards import HISTORY, SNAPSHOT
 from headrace.lake.objects import TableVersion
 from headrace.planner.private import has_same_logic, may_be_unchanged
-from headrace.planner.recipes import HISTORY, SNAPSHOT
 
 
 class Wishes(Struct, frozen=True):
@@ -18,6 +19,7 @@ class Wishes(Struct, frozen=True):
     full_refresh: bool = False
     allow_snapshot_full_refresh: bool = False
     bounds: Bounds = Bounds()
+    guard: Guard = Guard()
 
 
 class Course(Struct, frozen=True):
@@ -32,17 +34,23 @@ class Course(Struct, frozen=True):
     remark: str = ""
     #: Whether the table may have had this run's rows already, which its fingerprint cannot tell.
     may_repeat: bool = False
+    #: Whether a table that has history starts anew.
+    restarts: bool = False
 
 
 def course_of(node: Node, now: Fingerprint, current: TableVersion | None, wishes: Wishes) -> Course:
     update, before = node.update, current.fingerprint if current else None
-    assert update
+    if not update:
+        restarts = bool(current) and wishes.full_refresh and node.writing is Writing.APPEND
+        return Course(remark="full refresh", restarts=True) if restarts else Course()
     if not current or current.view or (before and HISTORY not in before.parts):
         return Course(None, wishes.bounds)
+    if before and before.parts.get(SNAPSHOT) not in (None, now.parts.get(SNAPSHOT)):
+        return Course(None, wishes.bounds, remark="the snapshot is discarded", restarts=True)
     if wishes.full_refresh if update.full_refresh is None else update.full_refresh:
         if isinstance(update, History):
             _check_refresh(node, update, wishes)
-        return Course(None, wishes.bounds, remark="full refresh")
+        return Course(None, wishes.bounds, remark="full refresh", restarts=True)
     if not before:
         return Course(current, wishes.bounds)
     if has_same_logic(now, before) and now.parts.get("parameters") == before.parts.get(
@@ -52,30 +60,11 @@ def course_of(node: Node, now: Fingerprint, current: TableVersion | None, wishes
         return Course(current, wishes.bounds, may_repeat=may_repeat)
     replay = update.replay if isinstance(update, Incremental) else "forward"
     if replay == "full":
-        return Course(remark="all history is replayed")
+        return Course(remark="all history is replayed", restarts=True)
     if replay == "forward":
         return Course(current, wishes.bounds, True, remark="history is not replayed")
     span = span_words(replay)
     return Course(current, wishes.bounds, True, replay, f"the last {span} of history are replayed")
-
-
-def guard_snapshot(
-    node: Node, now: Fingerprint, current: TableVersion | None, wishes: Wishes
-) -> None:
-    """An edit alone neither discards a snapshot's history nor reads it in another way."""
-    before = current.fingerprint.parts.get(SNAPSHOT) if current and current.fingerprint else None
-    is_confirmed = wishes.full_refresh and wishes.allow_snapshot_full_refresh
-    if (
-        before not in (None, now.parts.get(SNAPSHOT))
-        and node.writing is not Writing.NONE
-        and not is_confirmed
-    ):
-        raise ProjectError(
-            f"{node.table} holds a snapshot's history, and {node.name} is no snapshot by that key "
-            "any more. Undo the change, rename the model, or discard the history with "
-            "--full-refresh --allow-snapshot-full-refresh.",
-            place=node.place,
-        )
 
 
 def repeats_rows(node: Node) -> bool:
@@ -99,10 +88,11 @@ def has_nothing_to_add(node: Node, now: Fingerprint, course: Course) -> bool:
 
 
 def _check_refresh(node: Node, spec: History, wishes: Wishes) -> None:
+    is_confirmed = wishes.allow_snapshot_full_refresh or wishes.guard.allows(node.table)
     if spec.refresh_policy == "deny":
         advice = f"Add --exclude {node.name}, or set its snapshot_full_refresh to allow."
-    elif spec.refresh_policy == "require_confirmation" and not wishes.allow_snapshot_full_refresh:
-        advice = "Confirm with --allow-snapshot-full-refresh."
+    elif spec.refresh_policy == "require_confirmation" and not is_confirmed:
+        advice = f"Confirm with --discard {node.table} or --allow-snapshot-full-refresh."
     else:
         return
     message = f"A full refresh would discard the history in the snapshot {node.name}. {advice}"

@@ -1,12 +1,13 @@
 """Whose tables are whose: a project never writes over another's, nor over an imported one."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from headrace.graph.actions import Action
-from headrace.graph.errors import Problem, ProjectError, did_you_mean
+from headrace.graph.errors import Problem, ProjectError, counted, did_you_mean
 from headrace.graph.graph import Graph
 from headrace.graph.names import TableName, fold
 from headrace.graph.nodes import Node, Writing
+from headrace.lake.discards import holds_history
 from headrace.lake.objects import Owner
 from headrace.lake.snapshot import Snapshot
 from headrace.planner.scope import Scope
@@ -18,8 +19,12 @@ def adopted(
     snapshot: Snapshot | None,
     owner: Owner,
     adopt: Sequence[str],
+    strays: Collection[str] = (),
 ) -> list[TableName]:
-    """The tables that this run takes over. Raises for each that it was not told to."""
+    """The tables that this run takes over. Raises for each that it was not told to.
+
+    `strays` are the ids of table versions whose owner's name this project may have shared.
+    """
     models: dict[TableName, Node | Action] = {
         t: node for t, node in scope.nodes.items() if node.kind != "source"
     }
@@ -37,7 +42,7 @@ def adopted(
         if not entry or owner.matches(entry.owner):
             continue
         taken.append(table)
-        if table not in allowed:
+        if table not in allowed and entry.version not in strays:
             whose = f"belongs to {entry.owner}" if entry.owner else "was imported"
             advice = "Rename the model"
             other = entry.owner
@@ -46,11 +51,17 @@ def adopted(
                     "Both targets write this one table. Let the model take its target's `schema`, "
                     'or give it one from a variable of each target, as in `schema "marts_${env}"`'
                 )
+            elif other and owner.project.startswith(f"{other.project} #"):
+                advice = f'If that is this one, set name = "{other.project}". Else rename the model'
             message = (
                 f"Naming conflict: {node.name} is defined both here and in the lake, where {table} "
                 f"{whose}. {advice}, or take the table over with "
                 f"`build --adopt {node.name}`."
             )
+            version = snapshot and snapshot.version(entry)
+            if version and holds_history(version):
+                rows = counted(version.rows or 0, "row")
+                message += f" Only the lake holds its {rows}, and replacing the table drops them."
             problems.append(Problem(message, node.place))
     if problems:
         raise ProjectError(*problems)

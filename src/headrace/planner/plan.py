@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from headrace.graph.actions import Action
 from headrace.graph.checks import Check
 from headrace.graph.code import Environment
-from headrace.graph.errors import Problem
+from headrace.graph.errors import Place, Problem
 from headrace.graph.fingerprint import Fingerprint, digest
 from headrace.graph.graph import Graph
 from headrace.graph.names import TableName
@@ -21,7 +21,6 @@ from headrace.planner.courses import (
     Course,
     Wishes,
     course_of,
-    guard_snapshot,
     has_nothing_to_add,
     repeats_rows,
 )
@@ -60,6 +59,16 @@ class CheckStep(Struct, frozen=True):
     runs: bool
 
 
+class Restart(Struct, frozen=True):
+    """A table that starts anew, and must get all of its rows back."""
+
+    table: TableName
+    #: The columns by which a row is known again, if any are declared.
+    key: tuple[str, ...]
+    cause: str
+    place: Place
+
+
 class Plan(Struct, frozen=True):
     project: Project
     graph: Graph
@@ -72,6 +81,9 @@ class Plan(Struct, frozen=True):
     warnings: Sequence[Problem] = ()
     actions: Sequence[Action] = ()
     environments: Sequence[Environment] = ()
+    #: The actions that are selected, but do not run on this branch.
+    withheld: Sequence[Action] = ()
+    restarts: Sequence[Restart] = ()
 
 
 def identity(node: Node, fingerprint: Fingerprint, result: Result | None) -> str | None:
@@ -143,8 +155,7 @@ class _Planner:
             standing = self._standing.get(node.table)
             return Step(node, recipe, False, "source", Result(standing) if standing else None)
         current = self._snapshot.get(node.table) if self._snapshot else None
-        guard_snapshot(node, fingerprint, current, self._wishes)
-        course = course_of(node, fingerprint, current, self._wishes) if node.update else Course()
+        course = course_of(node, fingerprint, current, self._wishes)
         step = Step(
             node, recipe, True, "--no-cache", writes=node.writing.accumulates, course=course
         )
@@ -201,9 +212,8 @@ class _Planner:
         if not result or not self._lake.is_whole(result.table):
             return None
         if node.writing.accumulates:
-            return Step(
-                node, recipe, False, "writes the rows of an earlier run", result, writes=True
-            )
+            reason = with_remark("writes the rows of an earlier run", step.course.remark)
+            return replace(step, runs=False, reason=reason, result=result)
         return Step(node, recipe, False, "built by an earlier run", result)
 
     def _previous(self, node: Node, current: TableVersion | None) -> Fingerprint | None:

@@ -18,6 +18,7 @@ from headrace.graph.nodes import Node, label
 from headrace.graph.schema import Contract
 from headrace.graph.sqltext import essence
 from headrace.graph.updates import Bounds, Custom, History, cursor_of
+from headrace.lake.discards import HISTORY, SNAPSHOT
 from headrace.lake.lake import Lake
 from headrace.planner.files import Listing, content_digest, list_files
 from headrace.planner.private import PrivateParts
@@ -26,10 +27,6 @@ from headrace.project.python.signs import signs_in_text
 from headrace.workers.environments import packages
 
 INPUT = "input "
-#: The part that only a table which keeps its old rows has.
-HISTORY = "history"
-#: The part that only a snapshot has: its key.
-SNAPSHOT = "snapshot"
 
 #: What stands for each table's rows. None where nothing can, as they may differ another time.
 Identities = Mapping[TableName, str | None]

@@ -46,6 +46,7 @@ def read_action(
         script,
         tuple(dict.fromkeys(after)),
         tags=tuple(read_names(options, "tags")),
+        branches=tuple(read_names(options, "branches")),
         description=options.take("description", str),
         properties={key: value for key, value in properties.items() if value},
         severity=options.take("severity", Severity) or "error",

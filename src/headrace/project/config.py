@@ -41,6 +41,8 @@ class Config(Struct, frozen=True):
     name: str = ""
     #: What owns the project's tables: its id, else its name.
     identity: str = ""
+    #: False if it has neither, and goes by its folder's name.
+    is_named: bool = True
     target: str | None = None
     namespace: str = "public"
     #: Whether a command set `namespace` to another than the project's.

@@ -118,6 +118,7 @@ def _read(
         format=_FILES[file],
         name=name or root.name,
         identity=identity,
+        is_named=bool(about.raw("id") or name),
         target=target.name,
         namespace=namespace,
         is_moved=namespace != own,

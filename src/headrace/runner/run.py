@@ -8,15 +8,25 @@ from msgspec.structs import replace
 
 from headrace.engine.session import Session
 from headrace.graph.actions import Action
-from headrace.graph.errors import HeadraceError, Problem
+from headrace.graph.errors import HeadraceError, Problem, error_count
 from headrace.graph.names import TableName
-from headrace.graph.results import INTERRUPTED, Listener, Preview, RunResult, RunStarted
+from headrace.graph.results import (
+    INTERRUPTED,
+    CheckResult,
+    Listener,
+    NodeResult,
+    Preview,
+    RunResult,
+    RunStarted,
+)
 from headrace.lake.commits import Changes, Note, stage
 from headrace.lake.lake import Lake
 from headrace.lake.merging import publish
 from headrace.lake.objects import TableVersion
 from headrace.lake.snapshot import Snapshot
 from headrace.planner.courses import Wishes
+from headrace.planner.discards import emptied
+from headrace.planner.effects import why_withheld
 from headrace.planner.plan import Plan, make_plan
 from headrace.planner.scope import gather_reads
 from headrace.project.secrets import masker
@@ -27,9 +37,11 @@ from headrace.runner.options import RunOptions
 from headrace.runner.recorded_checks import commit_checks
 from headrace.runner.referee import RowReferee
 from headrace.runner.report import Report
+from headrace.runner.safeguards import Tables, broken_views, losses
 from headrace.runner.signals import uninterrupted
 from headrace.tables.previews import preview
 from headrace.workers.pool import WorkerPool
+from headrace.workers.udfs import UdfCaller
 
 if TYPE_CHECKING:
     from headrace.runner.cluster.dispatch import Cluster
@@ -86,6 +98,8 @@ class _Run:
                 self._build(start)
         changes = self._changes()
         with self._noting_problems():
+            for safeguard in (losses, broken_views) if self._goes_well else ():
+                self._problems += safeguard(self._plan, self._base, changes, self._session)
             with uninterrupted():
                 if self._goes_well and not options.dry_run:
                     note = Note(self._message, options.run_id)
@@ -99,7 +113,7 @@ class _Run:
 
     @property
     def _goes_well(self) -> bool:
-        return self._report.succeeded and not self._problems
+        return self._report.succeeded and not error_count(self._problems)
 
     @contextmanager
     def _noting_problems(self) -> Iterator[None]:
@@ -112,19 +126,19 @@ class _Run:
 
     def _load(self, replan: Replan) -> Snapshot | None:
         """The commit that the models start from, which no branch has. None if a loader failed."""
-        actions, lake, config, report = self._actions, self._lake, self._config, self._report
+        actions, report = self._actions, self._report
         if not (ingress := [action for action in self._plan.actions if action.is_ingress]):
             return self._base
 
-        def table(name: TableName) -> TableVersion | None:
-            return actions.loaded.get(name) or self._base.get(name)
+        reloading = {a.load.table: a.key for a in ingress if a.load and a.load.restarts}
 
-        with (
-            lake.storage.scratch() as scratch,
-            Session(
-                lake, table, config.root, config.timezone, scratch, self._options.memory_limit
-            ) as session,
-        ):
+        def table(name: TableName) -> TableVersion | None:
+            """A loader that starts anew finds its table empty, with no cursor to go on from."""
+            version = actions.loaded.get(name) or self._base.get(name)
+            is_pending = name in reloading and reloading[name] not in actions.outcomes
+            return replace(version, manifests=()) if version and is_pending else version
+
+        with self._session(table) as session:
             actions.perform(ingress, session, table, None)
         if report.failures:
             return None
@@ -144,17 +158,31 @@ class _Run:
         for key in [key for key in (*report.nodes, *report.checks) if key not in kept]:
             report.optional.add(key)
             report.skipped(key, "a loader", "was skipped")
-        self._plan = replace(plan, adopted=self._plan.adopted)
+        self._plan = replace(plan, adopted=self._plan.adopted, restarts=self._plan.restarts)
         return start
 
+    @contextmanager
+    def _session(self, tables: Tables) -> Iterator[Session]:
+        lake, config, memory = self._lake, self._config, self._options.memory_limit
+        udfs = UdfCaller(self._pool, config.root, lambda _: None)
+        with (
+            lake.storage.scratch() as scratch,
+            Session(lake, tables, config.root, config.timezone, scratch, memory, udfs) as session,
+        ):
+            yield session
+
     def _build(self, start: Snapshot) -> None:
+        if anew := emptied(self._plan):
+            start = stage(start, dict.fromkeys(anew), Note("Full refresh", draft=True))
         with (
             self._cluster() as cluster,
             self._execution(self._plan, start, self._report, cluster) as work,
         ):
             self._staged = work.steps.staged
             work.perform(self._options.deadline)
-            self.is_repeatable = work.steps.is_repeatable and not self._plan.actions
+            self.is_repeatable = work.steps.is_repeatable and not (
+                self._plan.actions or self._plan.withheld
+            )
             if self._options.previews and self._report.succeeded:
                 self._previews = _previews(self._plan, work, self._report)
 
@@ -170,6 +198,12 @@ class _Run:
     def _follow_up(self, published: Snapshot) -> None:
         """Run the tasks, assets and checks, which see that commit and nothing else."""
         plan = self._plan
+        for action in plan.withheld:
+            self._report.optional.add(action.id)
+            if action.kind == "check":
+                self._report.check(CheckResult(action.id, "skipped", why_withheld(action)))
+            else:
+                self._report.node(NodeResult(action.id, "skipped", why_withheld(action)))
         if not (actions := [action for action in plan.actions if not action.is_ingress]):
             return
         scope = gather_reads(plan.graph, published, self._config, actions)

@@ -42,8 +42,12 @@ def task(
     description: str | None = None,
     meta: Mapping[str, object] | None = None,
     retry: RetryPolicy | None = None,
+    branches: str | Sequence[str] = (),
 ) -> Any:
-    """Mark a function of a `TaskContext`. It runs after the commit, unless a loader needs it."""
+    """Mark a function of a `TaskContext`. It runs after the commit, unless a loader needs it.
+
+    After the commit it runs on main, and on the `branches` named, such as "staging" or "*".
+    """
     return _marked("task", **locals())
 
 
@@ -58,6 +62,7 @@ def asset(
     description: str | None = None,
     meta: Mapping[str, object] | None = None,
     retry: RetryPolicy | None = None,
+    branches: str | Sequence[str] = (),
     columns: Columns = (),
     column_lineage: Mapping[str, Columns] | None = None,
 ) -> Any:

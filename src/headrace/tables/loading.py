@@ -12,21 +12,30 @@ from headrace.graph.errors import DataError
 from headrace.graph.names import fold, quote
 from headrace.graph.schema import Column, Columns, Contract, Field, by_name, names_and_types
 from headrace.graph.updates import Incremental
+from headrace.lake.discards import STRATEGY
 from headrace.lake.objects import TableVersion
 from headrace.tables import writes
 from headrace.tables.contracts import shape
 from headrace.tables.evolution import reconciled
 from headrace.tables.increments import Increment, Increments
-from headrace.tables.keys import column_list, named_columns, same_key, value_range
+from headrace.tables.keys import column_list, named_columns, same_key
 from headrace.tables.schemas import aligned, evolved
 from headrace.tables.unions import united
+from headrace.tables.spans import replaced_by
 
 
 def load_rows(
     session: Session, table: TableVersion | None, parts: Sequence[Rows], load: Load
 ) -> TableVersion:
     """The table after a load, whose rows come in any number of parts."""
-    subject, replaces = load.table, load.strategy in (None, "table")
+    loaded = _loaded(session, table, parts, load)
+    return replace(loaded, properties={STRATEGY: load.strategy or "table"})
+
+
+def _loaded(
+    session: Session, table: TableVersion | None, parts: Sequence[Rows], load: Load
+) -> TableVersion:
+    subject, replaces = load.table, load.replaces or load.restarts
     if table and not replaces:
         session.lake.check_history(table, subject)
     if not parts and table and not replaces:
@@ -54,8 +63,9 @@ def load_rows(
         newer = _newer(session.scan(table), _latest(rows, load), load)
         return increments.apply(table, Increment(session.settled(newer)))
     if table and load.strategy == "delete_insert":
-        span = _span(session, rows, load)
-        if _same(session, f"FROM ({session.scan(table).sql}) WHERE {span}", rows.sql):
+        old = session.scan(table)
+        span = replaced_by(session, old, rows, load)
+        if _same(session, f"FROM ({old.sql}) {writes.OLD} WHERE {span}", rows.sql):
             return table
         table = writes.remove(session, table, span, subject)
     return writes.append(session, table, rows, subject, ())
@@ -119,14 +129,6 @@ def _latest(rows: Rows, load: Load) -> Rows:
     order = f"ORDER BY {quote(load.cursor_column)} DESC NULLS LAST" if load.cursor_column else ""
     latest = f"FROM {subquery(rows.sql)} QUALIFY rank() OVER (PARTITION BY {key} {order}) = 1"
     return rows._replace(sql=f"SELECT DISTINCT * FROM ({latest}) ORDER BY {key}")
-
-
-def _span(session: Session, rows: Rows, load: Load) -> str:
-    """A predicate for the stretch of the cursor that the rows cover."""
-    [cursor] = named_columns(load.table, rows.columns, [load.cursor_column or ""], "cursor_column")
-    between, has_null = value_range(session, cursor, rows.sql)
-    within = between or "false"
-    return f"({within} OR {quote(cursor.name)} IS NULL)" if has_null else within
 
 
 def _same(session: Session, old: str, new: str) -> bool:

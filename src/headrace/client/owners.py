@@ -1,0 +1,113 @@
+"""Telling apart the unnamed projects of one lake whose folders have the same name.
+
+The lake notes where each was last seen. The first owns its tables by the folder's name, and each
+later one by that name and a number.
+"""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from headrace.graph.fingerprint import digest
+from headrace.lake.lake import Lake
+from headrace.lake.snapshot import Snapshot
+from headrace.project.config import Config
+from headrace.project.project_file import find_root
+
+if TYPE_CHECKING:
+    from headrace.planner.plan import Plan
+
+
+class Home(Struct, frozen=True):
+    identity: str
+    #: The project's folder: from a folder lake's place, or else absolute.
+    path: str
+    host: str
+    #: Digests of its path in git with each first commit and with `origin`, which clones share.
+    repository: tuple[str, ...]
+    #: The ids of table versions that bore its name when it was first seen, but not its models'.
+    strays: tuple[str, ...] = ()
+
+
+def identified(config: Config, lake: Lake | None) -> Config:
+    """The config with the identity that the project has in this lake."""
+    if config.is_named or not lake:
+        return config
+    homes = _homes(config, lake)
+    own = _own_home(config, lake, homes)
+    numbered = f"{config.identity} #{len(homes) + 1}" if homes else config.identity
+    return replace(config, identity=own.identity if own else numbered)
+
+
+def strays(config: Config, lake: Lake | None) -> set[str]:
+    """The ids of table versions from before homes were noted, which may be a later project's."""
+    homes = _homes(config, lake) if lake and not config.is_named else []
+    return set(homes[0].strays) if homes and homes[0].identity != config.identity else set()
+
+
+def note_home(plan: "Plan", lake: Lake, base: Snapshot) -> None:
+    config = plan.project.config
+    if config.is_named:
+        return
+    homes = {home.identity: home for home in _homes(config, lake)}
+    old, (path, host) = homes.get(config.identity), _location(config, lake)
+    if not old or (old.path, old.host) != (path, host):
+        repository = {*_repository(config.root), *(old.repository if old else ())}
+        unbuilt = (
+            old.strays if old else tuple(e.version for e in map(base.entry, plan.orphans) if e)
+        )
+        homes[config.identity] = Home(config.identity, path, host, (*sorted(repository),), unbuilt)
+        lake.store.record("homes", config.root.name, list(homes.values()))
+        lake.store.flush()
+
+
+def _homes(config: Config, lake: Lake) -> list[Home]:
+    return lake.store.recall("homes", config.root.name, list[Home]) or []
+
+
+def _location(config: Config, lake: Lake) -> tuple[str, str]:
+    if isinstance(lake.address, Path):
+        return lake.refer_to(config.root), ""
+    return str(config.root), os.uname().nodename
+
+
+def _own_home(config: Config, lake: Lake, homes: list[Home]) -> Home | None:
+    """The one at this place, else one of which this is a clone, else one that was moved."""
+    path, host = _location(config, lake)
+    here = next((home for home in homes if (home.path, home.host) == (path, host)), None)
+    if here or not homes:
+        return here
+    own, moved = _repository(config.root), []
+    for home in homes:
+        folder = Path(os.path.normpath((lake.anchor or Path()) / home.path))
+        remains = home.host == host and find_root(folder) == folder
+        theirs = {*home.repository, *(_repository(folder) if remains else ())}
+        if own & theirs:
+            return home
+        if not remains and not (own and theirs):
+            moved.append(home)
+    return moved[0] if moved else None
+
+
+def _repository(root: Path) -> set[str]:
+    """Empty outside git, and where git is not installed."""
+    import shutil
+    import subprocess
+
+    def git(*arguments: str) -> list[str]:
+        done = subprocess.run(["git", *arguments], cwd=root, capture_output=True, check=False)
+        return [] if done.returncode else os.fsdecode(done.stdout).splitlines()
+
+    if not shutil.which("git") or not (prefix := git("rev-parse", "--show-prefix")):
+        return set()
+    # Only the last two parts: ssh and https spell the rest differently, and it may hold a token.
+    origins = [
+        url.removesuffix(".git").replace(":", "/").split("/")[-2:]
+        for url in git("config", "remote.origin.url")
+    ]
+    return {
+        digest(prefix, mark) for mark in (*git("rev-list", "--max-parents=0", "HEAD"), *origins)
+    }

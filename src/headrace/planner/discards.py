@@ -1,0 +1,98 @@
+"""The rows that a plan puts at stake."""
+
+from collections.abc import Iterator
+
+from headrace.graph.discards import Guard, Refusal
+from headrace.graph.names import TableName
+from headrace.graph.nodes import Writing
+from headrace.graph.updates import History, Incremental
+from headrace.lake.discards import HISTORY, SNAPSHOT, has_accumulated, holds_history
+from headrace.lake.objects import TableVersion
+from headrace.lake.snapshot import Snapshot
+from headrace.planner.courses import Wishes
+from headrace.planner.plan import Plan, Restart, Step
+
+
+def refusals(plan: Plan, base: Snapshot, wishes: Wishes, prune: bool) -> Iterator[Refusal]:
+    """For the history that a build would drop whatever its inputs hold.
+
+    `--adopt` names its table already, so one that is taken over needs no second confirmation.
+    """
+    guard, confirmed = wishes.guard, wishes.full_refresh and wishes.allow_snapshot_full_refresh
+    for table in plan.orphans if prune else ():
+        if (version := base.get(table)) and holds_history(version):
+            cause = f"No model stores {table} any more, so --prune would remove it."
+            yield from guard.check(table, version.rows, cause)
+    for step, version in _steps_over_history(plan, base):
+        node = step.node
+        if _breaks_snapshot(step, version):
+            cause = (
+                f"{node.table} holds a snapshot's history, and {node.name} is no snapshot by that "
+                "key any more. Undo the change, rename the model, or start anew."
+            )
+            yield from guard.check(node.table, 0 if confirmed else version.rows, cause, node.place)
+        elif node.writing in (Writing.TABLE, Writing.VIEW):
+            cause = (
+                f"{node.table} holds history, and {node.name} is now a plain {node.writing}. "
+                "Restore how it was materialized, rename it, or let it replace the table."
+            )
+            yield from guard.check(node.table, version.rows, cause, node.place)
+    for action in plan.actions:
+        load = action.load
+        if load and load.replaces and load.table not in plan.adopted:
+            version = base.get(load.table)
+            if version and has_accumulated(base, load.table):
+                cause = (
+                    f"{load.table} holds history, and {action.name} now has write_strategy table. "
+                    "Restore its strategy, or let it replace the table."
+                )
+                yield from guard.check(load.table, version.rows, cause, action.place)
+
+
+def restarts(plan: Plan, base: Snapshot, guard: Guard) -> list[Restart]:
+    """The tables that start anew, where only the new rows can tell whether any are lost.
+
+    A snapshot has a policy of its own, which `course_of` applies.
+    """
+    found = []
+    for step, version in _steps_over_history(plan, base):
+        node, update = step.node, step.node.update
+        is_snapshot = isinstance(update, History) or _breaks_snapshot(step, version)
+        if step.course.restarts and not is_snapshot and not _always_restarts(step, version):
+            key: tuple[str, ...] = ()
+            if isinstance(update, Incremental):
+                key = update.unique_key or ((update.cursor.column,) if update.cursor else ())
+            found.append(Restart(node.table, key, step.course.remark, node.place))
+    for action in plan.actions:
+        if (load := action.load) and load.restarts and base.entry(load.table):
+            key = load.unique_key or ((load.cursor_column,) if load.cursor_column else ())
+            found.append(Restart(load.table, key, "--reload", action.place))
+    return [each for each in found if not guard.allows(each.table)]
+
+
+def _steps_over_history(plan: Plan, base: Snapshot) -> Iterator[tuple[Step, TableVersion]]:
+    adopted = set(plan.adopted)
+    for table, step in plan.steps.items():
+        if step.node.writing is not Writing.NONE and table not in adopted:
+            version = base.get(table)
+            if version and holds_history(version):
+                yield step, version
+
+
+def _breaks_snapshot(step: Step, version: TableVersion) -> bool:
+    key = version.fingerprint.parts.get(SNAPSHOT) if version.fingerprint else None
+    return key not in (None, step.recipe.own.parts.get(SNAPSHOT))
+
+
+def _always_restarts(step: Step, version: TableVersion) -> bool:
+    """Whether `full_refresh true` wrote the table too, which then has no history."""
+    update, before = step.node.update, version.fingerprint
+    if not (update and update.full_refresh and before):
+        return False
+    return before.parts[HISTORY] == step.recipe.own.parts[HISTORY]
+
+
+def emptied(plan: Plan) -> list[TableName]:
+    """The `APPEND` models' tables that start anew."""
+    steps = plan.steps.items()
+    return [table for table, step in steps if step.writes and step.course.restarts]
