@@ -139,3 +139,22 @@ def test_a_branch_goes_unasked_unless_it_alone_has_rows(project):
         client.delete_branch("long")
     client.merge_branch("long")
     assert client.delete_branch("long")
+
+
+def test_a_later_loader_sees_what_an_earlier_one_reloaded(project):
+    code = """
+        from headrace.loaders import loader
+
+        @loader(write_strategy="append")
+        def first(ctx):
+            if ctx.is_reload:
+                assert not ctx.query(f"FROM {ctx.destination}").fetchall()
+            return [{"n": 1}]
+
+        @loader(depends_on=first)
+        def raw(ctx):
+            return ctx.query(f"FROM {ctx.loader(first).destination}").arrow()
+    """
+    managed(project, code=code).build()
+    project.build(reload=True)
+    assert project.rows("FROM raw") == [(1,)]

@@ -155,12 +155,13 @@ class Overviews(Workspace):
         self, *, parameters: Values = None, branch: RefLike = None, drafts: bool = True
     ) -> Iterator[Overview]:
         """Each as soon as it is known: the nodes alone, then with edges, then with columns."""
+        from headrace.client.owners import identified
         from headrace.project.loading import load_project
 
         config = self._config(needs_project=True)
         with self._lake(config) as lake:
             snapshot = self._start_of(config, lake, branch)
-            project = load_project(config, parameters or {})
+            project = load_project(identified(config, lake), parameters or {})
             if drafts:
                 yield Overview(project)
                 yield Overview(project, checked(project, snapshot, sql_analysis=False))

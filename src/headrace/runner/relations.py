@@ -66,7 +66,7 @@ class Relations:
         if stranger := next((name for name in analysis.reads if name not in tables), None):
             raise DataError(self._undeclared(stranger))
         inlined = tuple(
-            (name, Query(f"FROM {session.mount(tables[name])}", _NOWHERE))
+            (name, Query(self._select(tables[name]), _NOWHERE))
             for name in analysis.reads
         )
         return self._rows(
@@ -80,6 +80,11 @@ class Relations:
             return Answer(value=None)
         [found] = named_columns(name, table.columns, [column], "max")
         return self._rows(f"SELECT max({quote(found.name)}) FROM ({self._session.scan(table).sql})")
+
+    def _select(self, table: TableName) -> str:
+        """A mounted table never changes, and a loader's does once it has loaded."""
+        version = self._tables(table) if self._action.load else None
+        return self._session.scan(version).sql if version else f"FROM {self._session.mount(table)}"
 
     def _rows(self, sql: str) -> Answer:
         from headrace.engine.arrow import write_file
