@@ -65,7 +65,7 @@ class Trial:
         return now._replace(builds=[*now.builds, self._edit()])
 
     def before_merge(self) -> State:
-        self.client.delete_branch("side", if_exists=True)
+        self.client.delete_branch("side", if_exists=True, discard="*")
         theirs = self._append("side")
         self._append("main")
         now = self.state()

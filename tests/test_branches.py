@@ -36,7 +36,7 @@ def test_a_session_at_the_command_line(project):
     subjects = [commit["message"].split()[0] for commit in project.json("log", "-n", "5")]
     assert subjects == ["Roll", "Drop", "Create", "Revert", "Compact"]
     project.client.checkout("main")
-    undo = run("branch", "rm", "try").stdout.partition("To undo: headrace")[2]
+    undo = run("branch", "rm", "try", "--discard", "t").stdout.partition("To undo: headrace")[2]
     run(*undo.split())
     assert project.client.has_namespace("marts", "try")
 

@@ -126,7 +126,9 @@ def test_a_run_on_a_branch_that_is_removed_meanwhile_keeps_its_tables(project, l
     add(project, 1, branch="dev")
     project.write({"a.sql": "FROM t"})
     later(30 * DAY)
-    meanwhile(project, lambda: client.delete_branch("dev") and strictly(client)).build(branch="dev")
+    meanwhile(project, lambda: client.delete_branch("dev", discard="t") and strictly(client)).build(
+        branch="dev"
+    )
     assert numbers(project, "dev") == numbers(project, "dev", "a") == [1]
 
 

@@ -276,8 +276,8 @@ def test_batch_limits(project):
     assert numbers(project, 1, 2, 3, 8) == [1, 2, 3]
     assert numbers(project, 1, 2, 3, 8) == [1, 2, 3, 8]
     assert "8 batches, and the limit is 2" in limited("error").error(full_refresh=True)
-    assert numbers(limited("warn"), 1, 2, 3, full_refresh=True) == [1, 2, 3]
-    assert numbers(limited("cap_from_end"), 1, 2, 3, full_refresh=True) == [2, 3]
+    assert numbers(limited("warn"), 1, 2, 3, full_refresh=True, discard="t") == [1, 2, 3]
+    assert numbers(limited("cap_from_end"), 1, 2, 3, full_refresh=True, discard="t") == [2, 3]
 
 
 @pytest.mark.parametrize(
@@ -302,7 +302,7 @@ def test_a_full_refresh_starts_anew_unless_the_header_forbids_it(project):
     numbers(model(project, "append"), 1)
     assert numbers(project, 2) == [1, 2]
     assert project.reasons(full_refresh=True) == {"t": "full refresh"}
-    assert numbers(project, 2, full_refresh=True) == [2]
+    assert numbers(project, 2, full_refresh=True, discard="t") == [2]
     assert numbers(model(project, "append, full_refresh false"), 3, full_refresh=True) == [2, 3]
 
 
@@ -377,7 +377,7 @@ def test_a_custom_materialization_gets_new_and_existing_rows(project):
     project.write({"materializations/recent.py": code, "t.sql": f"{header} FROM raw"})
     assert [numbers(project, n) for n in (1, 2, 3, 3)] == [[1], [1, 2], [2, 3], [2, 3]]
     assert numbers(project, 3, cache=False) == [2, 3]
-    assert numbers(project, 3, full_refresh=True) == [3]
+    assert numbers(project, 3, full_refresh=True, discard="t") == [3]
     assert "recent.py:3" in project.write({"raw.sql": "SELECT 9 AS n"}).error()
     project.write({"materializations/recent.py": "def materialize(ctx): ..."})
     assert "materialize(new, existing" in project.problems()[0]

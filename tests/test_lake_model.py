@@ -173,7 +173,7 @@ class LakeMachine(RuleBasedStateMachine):
     @rule(pick=picks)
     def delete_branch(self, pick):
         if (branch := self.branch(pick)) != "main":
-            self.client.delete_branch(branch)
+            self.client.delete_branch(branch, discard="*")
             del self.branches[branch]
 
     @rule(older_than=st.sampled_from([None, "0"]), grace=st.sampled_from(["0", "0", "1h"]))

@@ -56,7 +56,7 @@ def test_a_relation_is_the_models_table_on_the_runs_branch(shop):
         if n["id"] == "task:export"
     )
     assert told == {"relation": "marts__feature_x.fact_orders", "rows": [[2]]}
-    assert node(shop.build(branch="me/try-1"), "export").metadata["rows"] == [[2]]
+    assert node(shop.build(virtual_env="me/try-1"), "export").metadata["rows"] == [[2]]
 
 
 def test_sources_seeds_and_unstored_models_are_read_as_sql_reads_them(sqlbuild):
@@ -96,7 +96,7 @@ def test_sources_seeds_and_unstored_models_are_read_as_sql_reads_them(sqlbuild):
 def test_a_task_reads_only_what_it_declared_and_fails_after_the_commit(shop, line, said):
     shop.write({"models/other.sql": "SELECT 9 id"})
     shop.nodes(f'@task(depends_on=model("fact_orders"))\ndef t(ctx):\n    {line}')
-    error = failed(shop, branch="b")
+    error = failed(shop, virtual_env="b")
     assert said in str(error) and "python/nodes.py" in str(error)
     assert error.result.commit[:12] in str(error)
     assert shop.rows("FROM marts.fact_orders", ref="b") == [(1,)]
@@ -171,7 +171,7 @@ def test_results_are_kept_across_runs_for_each_branch(shop):
     """)
     seen = [node(shop.build(), "count").metadata["earlier"] for _ in range(4)]
     assert seen == [[], [1], [2, 1], [3, 2]]
-    assert node(shop.build(branch="b"), "count").metadata["earlier"] == []
+    assert node(shop.build(virtual_env="b"), "count").metadata["earlier"] == []
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,16 @@ T = TypeVar("T")
 
 #: A copy of a lake takes these. docs/architecture.md says what each holds.
 RecordKind = Literal[
-    "result", "passed", "latest", "outcomes", "released", "run", "report", "journal", "usage", "homes"
+    "result",
+    "passed",
+    "latest",
+    "outcomes",
+    "released",
+    "run",
+    "report",
+    "journal",
+    "usage",
+    "homes",
 ]
 
 _decoder: Callable[[Any], Any] = cache(msgspec.json.Decoder)

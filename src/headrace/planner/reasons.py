@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 from headrace.graph.errors import listed
 from headrace.graph.fingerprint import Fingerprint
-from headrace.planner.private import ENVIRONMENT, KEY
 from headrace.lake.discards import HISTORY, SNAPSHOT
+from headrace.planner.private import ENVIRONMENT, KEY
 from headrace.planner.recipes import INPUT
 
 GONE = "its last result is gone"

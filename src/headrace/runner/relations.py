@@ -66,8 +66,7 @@ class Relations:
         if stranger := next((name for name in analysis.reads if name not in tables), None):
             raise DataError(self._undeclared(stranger))
         inlined = tuple(
-            (name, Query(self._select(tables[name]), _NOWHERE))
-            for name in analysis.reads
+            (name, Query(self._select(tables[name]), _NOWHERE)) for name in analysis.reads
         )
         return self._rows(
             f"FROM {session.definitions.view(replace(analysis.query, reads=(), inlined=inlined))}"

@@ -20,8 +20,8 @@ from headrace.tables.evolution import reconciled
 from headrace.tables.increments import Increment, Increments
 from headrace.tables.keys import column_list, named_columns, same_key
 from headrace.tables.schemas import aligned, evolved
-from headrace.tables.unions import united
 from headrace.tables.spans import replaced_by
+from headrace.tables.unions import united
 
 
 def load_rows(
