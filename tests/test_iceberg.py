@@ -270,14 +270,17 @@ def test_every_type_as_a_column_a_bound_and_a_partition(session):
     )
     raw = Raw(location)
     parquet = pq.ParquetFile(local(raw.files[0]["file_path"])).schema
+    sources = (field["source-id"] for field in raw.json["partition-specs"][0]["fields"])
+    summaries = dict(zip(sources, raw.listed[0]["partitions"], strict=True))
     for i, (value, name, physical, single) in enumerate(TYPES):
-        column, summary = parquet.column(i), raw.listed[0]["partitions"][i]
+        column, summary = parquet.column(i), summaries.get(i + 1, {})
         assert raw.json["schemas"][0]["fields"][i]["type"] == name, value
         assert f"{column.physical_type} {column.logical_type}".startswith(physical), value
         assert column.physical_type != FIXED or column.length == 16
-        assert summary["lower_bound"] == summary["upper_bound"] == single, value
+        single = None if name == "uuid" else single
+        assert summary.get("lower_bound") == summary.get("upper_bound") == single, value
         bounds = raw.metric("lower_bounds", i + 1) + raw.metric("upper_bounds", i + 1)
-        assert bounds == [None if name == "uuid" else single] * 2, value
+        assert bounds == [single] * 2, value
     partition = raw.files[0]["partition"]
     assert (partition["c8"], partition["c9"], partition["c13"]) == (b"\0\0\x05\x8c", b"\xff", -1)
     [ours], [theirs] = by_pyiceberg(location), by_polars(location)

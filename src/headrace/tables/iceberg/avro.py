@@ -108,10 +108,10 @@ def datum(value: Value | None, of: Type) -> Value | None:
 
 def _partition_type(field: PartitionField) -> str | Avro:
     of = field.type
-    fixed = {"type": "fixed", "name": f"f{field.id}", "logicalType": of.kind.lower()}
     if of.kind == "DECIMAL":
+        fixed = {"type": "fixed", "name": f"f{field.id}", "logicalType": "decimal"}
         return fixed | {"size": _decimal_size(of), "precision": of.precision, "scale": of.scale}
-    return fixed | {"size": 16} if of.kind == "UUID" else _TYPES[of.kind]
+    return _TYPES[of.kind]
 
 
 def _decimal_size(of: Type) -> int:
