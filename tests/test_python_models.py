@@ -38,7 +38,7 @@ def test_sql_and_python_feed_each_other_in_one_warm_worker(project):
         @model(materialization_strategy="{}")
         def {}(t: Annotated[pa.Table, Model("{}")], /, unused=3):
             import os
-            print("in", os.getpid(), end="")
+            print("in", os.getppid(), end="")
             return t.append_column(f"c{{t.num_columns}}", t["n"])
     """
     project.write(

@@ -152,23 +152,24 @@ def test_duckdbs_unstable_functions_are_all_known():
         ("from datetime import datetime as d; n = d.now()", "clock"),
         ("import pandas; n = pandas.Timestamp('today')", "clock"),
         ("import duckdb; n = duckdb.sql('select current_date').fetchall()[0][0]", "clock"),
-        ("from random import choice as c; n = c([1])", "randomness"),
+        ("from random import choice as c; n = c([1, 2])", "randomness"),
         ("import numpy as np; n = np.random.rand()", "randomness"),
         ("import polars; n = polars.Series([1]).sample(1)[0]", "sample"),
         ("import polars; n = polars.Series([1]).sample(1, seed=None)[0]", "sample"),
-        ("import pathlib; n = str(pathlib.Path.home())", "process environment"),
+        ("import pathlib; n = str(pathlib.Path.cwd())", "process environment"),
+        ("import os; n = os.stat('d.csv').st_mtime", "times of files"),
         ("import warnings; warnings.warn('old'); n = {'today': 1}['today']", None),
         (
             "import pandas; n = int(pandas.DataFrame({'open': [1]}).eval('open + 1').sum() + pandas.DataFrame({'open': [1]}).open[0])",
             None,
         ),
-        ("import os; n = os.environ.get('X')", "process environment"),
-        ("n = open('headrace.toml').read()", "reads files"),
-        ("import pathlib; n = pathlib.Path('headrace.toml').read_text()", "reads files"),
-        ("import pyarrow.csv as c; n = c.read_csv('d' + '.c' + 'sv').num_rows", "reads files"),
-        ("import duckdb; n = len(duckdb.sql(\"from 'd.csv'\"))", "reads files"),
-        ("import linecache; n = linecache.getline('headrace.toml', 1)", "reads files"),
-        ("import sys; sys.path.append('lib'); from extra import n", "not tracked"),
+        ("import os; n = os.environ.get('X')", None),
+        ("n = open('headrace.toml').read()", None),
+        ("import pathlib; n = pathlib.Path('headrace.toml').read_text()", None),
+        ("import pyarrow.csv as c; n = c.read_csv('d' + '.c' + 'sv').num_rows", None),
+        ("import duckdb; n = len(duckdb.sql(\"from 'd.csv'\"))", None),
+        ("import linecache; n = linecache.getline('headrace.toml', 1)", None),
+        ("import sys; sys.path.append('lib'); from extra import n", None),
         ("import time, os; time.sleep(0); n = os.path.basename('a/b')", None),
         ("import pandas, polars, duckdb; n = len(pandas.DataFrame({'a': [1]}))", None),
     ],
@@ -219,10 +220,11 @@ def test_signs_are_followed_through_the_projects_modules(project):
     assert "clock" in project.reasons()["a"]
 
 
-def test_a_parameter_that_holds_a_path_is_a_sign(project):
+def test_a_file_that_a_parameter_names_is_followed(project):
     project.client.set_parameter("path", "d.csv")
-    project.write({"a.py": "@model()\ndef a(p=Parameter('path')): return [{'p': p}]"}).build()
-    assert "reads files" in project.reasons()["a"]
+    model = "@model()\ndef a(p=Parameter('path')):\n import pyarrow.csv as c\n return c.read_csv(p)"
+    project.write({"a.py": model, "d.csv": "n\n1\n"}).build()
+    assert project.write({"d.csv": "n\n2\n"}).built() == ["a"]
 
 
 def test_the_time_zone_applies_to_sql_and_python_and_is_fingerprinted(project, monkeypatch):

@@ -15,6 +15,7 @@ from headrace.lake.runs import RunRecord, RunReport, record_end, restarted
 from headrace.lake.snapshot import Snapshot
 from headrace.project.config import Choices, Config
 from headrace.runner.options import RunOptions
+from headrace.workers.reads import Observation, Observer, note_paths
 
 if TYPE_CHECKING:
     from headrace.planner.plan import Plan
@@ -26,6 +27,8 @@ class _Idle(Struct, frozen=True):
     run: RunRecord
     #: The data files of the build's tables, with their sizes.
     files: dict[str, int]
+    #: The environment variables that its Python read.
+    variables: list[Observation]
 
 
 class IdleBuilds:
@@ -47,6 +50,9 @@ class IdleBuilds:
         idle, changed = (self._applies and self._memo.recall(base.id)) or (None, None)
         if not idle or changed or not all(map(storage.is_sealed, idle.files, idle.files.values())):
             return None
+        observer, root = Observer(), self._config.root
+        if any(observer.now(root, each.read) != each for each in idle.variables):
+            return None
         if not head(base.store, options.branch):
             return None
         result = replace(idle.result, run_id=options.run_id)
@@ -59,8 +65,13 @@ class IdleBuilds:
         base.store.flush()
         return result
 
-    def foresee(self, plan: "Plan", base: Snapshot, result: RunResult) -> None:
-        """Note what the next build will find, after one in which all can be reused."""
+    def foresee(
+        self, plan: "Plan", base: Snapshot, result: RunResult, observed: set[Observation]
+    ) -> None:
+        """Note what the next build will find, after one in which all can be reused.
+
+        `observed` is all that its Python read.
+        """
         from headrace.workers.environments import note_use
 
         if not (self._applies and result.commit and result.status == "success"):
@@ -73,6 +84,7 @@ class IdleBuilds:
             return
         witness = self._config.witness
         note_use(plan.environments, witness)
+        note_paths(self._config.root, observed, witness)
         for recipe in [*(s.recipe for s in plan.steps.values()), *(s.recipe for s in plan.checks)]:
             for listing in recipe.files:
                 if witness.matches(listing.root, listing.pattern) != dict(listing.stamps):
@@ -81,4 +93,5 @@ class IdleBuilds:
         files = {file.path: file.size for version in versions for file in self._lake.files(version)}
         nodes = (replace(n, status="reused", reason=UNCHANGED, seconds=0.0) for n in result.nodes)
         idle = replace(result, nodes=tuple(nodes), published=())
-        self._memo.keep(tip.id, _Idle(idle, run, files))
+        variables = [each for each in observed if each.read.is_of_variables]
+        self._memo.keep(tip.id, _Idle(idle, run, files, variables))

@@ -50,9 +50,9 @@ class Runs(Workspace):
                     if request.purpose == "build" and not options.dry_run:
                         note_home(plan, lake, base)
                     replan = partial(plan_request, plan.project, request, lake)
-                    result, is_repeatable = run(plan, lake, base, options, self._listener, replan)
-                    if is_repeatable:
-                        idle.foresee(plan, base, result)
+                    result, observed = run(plan, lake, base, options, self._listener, replan)
+                    if observed is not None:
+                        idle.foresee(plan, base, result, observed)
                     if notice := history_notice(lake, base, result.commit, config.keep_history):
                         self._notify(notice)
         except HeadraceError as error:

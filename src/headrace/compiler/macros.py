@@ -18,7 +18,7 @@ from headrace.graph.tokens import named_variables
 from headrace.project.macros import SqlMacro
 from headrace.project.project import Project
 from headrace.workers import environments
-from headrace.workers.calls import call
+from headrace.workers.calls import call, note_reads
 from headrace.workers.pool import WorkerPool
 
 MAX_DEPTH = 32
@@ -169,6 +169,7 @@ class Templates:
             raise ProjectError(f"Macro {macro.function} failed: {error}") from error
         config.witness.is_spoiled |= bool(macro.signs or reply["signs"])
         environments.note_use(declared, config.witness)
+        note_reads(self._pool, config.root, macro, config.witness)
         return str(reply["value"])
 
     def _filled(self, macro: SqlMacro, given: list[str], mocks: Mocks, depth: int) -> str:

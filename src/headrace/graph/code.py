@@ -29,6 +29,8 @@ class Script(Struct, frozen=True):
     #: A digest of the code that it can reach, without comments or layout.
     digest: str
     signs: tuple[str, ...]
+    #: Signs that it reads files. They count only where a worker cannot watch native code.
+    file_signs: tuple[str, ...] = ()
     #: None for Headrace's own.
     environment: Environment | None = None
     internet_access: bool = False

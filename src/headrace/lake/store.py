@@ -17,6 +17,7 @@ T = TypeVar("T")
 #: A copy of a lake takes these. docs/architecture.md says what each holds.
 RecordKind = Literal[
     "result",
+    "reads",
     "passed",
     "latest",
     "outcomes",

@@ -8,10 +8,11 @@ from msgspec import Struct
 
 from headrace.cache.stamps import Stamp, stamps_of
 from headrace.graph.fingerprint import digest
+from headrace.workers import reads
 
 #: Up to this many bytes of a pattern are hashed, so that a copy or a checkout changes nothing.
 #: Beyond it, a file is known by its size, its inode and the times of its last changes.
-MAX_HASHED_BYTES = 64 * 2**20
+MAX_HASHED_BYTES = reads.MAX_HASHED_BYTES
 
 
 class Listing(Struct, frozen=True):
@@ -32,8 +33,11 @@ class Listing(Struct, frozen=True):
         path = Path(os.path.normpath(os.path.expanduser(self.pattern)))
         return self.root == folder and not path.is_absolute() and ".." not in path.parts
 
+    def current_stamps(self) -> tuple[tuple[str, Stamp], ...]:
+        return _stamps(self.root, self.pattern)
+
     def has_changed(self) -> bool:
-        return _stamps(self.root, self.pattern) != self.stamps
+        return self.current_stamps() != self.stamps
 
 
 def list_files(root: Path, pattern: str) -> Listing:

@@ -134,7 +134,7 @@ class _Planner:
         owner: Owner,
         wishes: Wishes,
     ) -> None:
-        self._recipes = Recipes(project, lake, wishes.bounds)
+        self._recipes = Recipes(project, lake, wishes.bounds, scope.standing)
         self._lake, self._snapshot, self._owner = lake, snapshot, owner
         self._wishes, self._cache = wishes, wishes.cache
         self._standing = scope.standing

@@ -6,7 +6,7 @@ from headrace.graph.errors import listed
 from headrace.graph.fingerprint import Fingerprint
 from headrace.lake.discards import HISTORY, SNAPSHOT
 from headrace.planner.private import ENVIRONMENT, KEY
-from headrace.planner.recipes import INPUT
+from headrace.planner.recipes import INPUT, READ
 
 GONE = "its last result is gone"
 
@@ -42,6 +42,8 @@ def why_it_runs(now: Fingerprint, before: Fingerprint | None, via: Collection[st
     ]
     if own := next((reason for part, reason in _CHANGES.items() if part in changed), None):
         return own
+    if read := [part.removeprefix(READ) for part in changed if part.startswith(READ)]:
+        return f"what it read changed: {listed(read, 3)}"
     if changed:
         return f"input changed: {listed((part.removeprefix(INPUT) for part in changed), 3)}"
     if before.signs:

@@ -1,11 +1,13 @@
 """Everything that decides what a node or a check gives, apart from the rows of its inputs."""
 
 import glob
+from collections import defaultdict
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 import headrace
 from headrace.engine.connection import ENGINE_VERSION
@@ -20,13 +22,17 @@ from headrace.graph.sqltext import essence
 from headrace.graph.updates import Bounds, Custom, History, cursor_of
 from headrace.lake.discards import HISTORY, SNAPSHOT
 from headrace.lake.lake import Lake
+from headrace.lake.objects import TableVersion
 from headrace.planner.files import Listing, content_digest, list_files
 from headrace.planner.private import PrivateParts
 from headrace.project.project import Project
-from headrace.project.python.signs import signs_in_text
+from headrace.project.python.signs import signs_in_value
 from headrace.workers.environments import packages
+from headrace.workers.reads import Observation, Observer, Read, script_key
 
 INPUT = "input "
+#: Starts the part for each file or variable that Python read.
+READ = "read "
 
 #: What stands for each table's rows. None where nothing can, as they may differ another time.
 Identities = Mapping[TableName, str | None]
@@ -36,6 +42,16 @@ class Recipe(Struct, frozen=True):
     own: Fingerprint
     reads: tuple[TableName, ...]
     files: tuple[Listing, ...] = ()
+    #: The `script_key` of each Python function that it can run, also by way of views.
+    scripts: frozenset[str] = frozenset()
+    #: What those read when it last ran, in the state that the plan found it.
+    observed: tuple[Observation, ...] = ()
+
+    @property
+    def reads_key(self) -> str:
+        """Where the list of what its Python read is filed."""
+        parts = self.own.parts
+        return digest(sorted(self.scripts), parts.get("code"), parts.get("parameters"))
 
     def fingerprint(self, identities: Identities) -> Fingerprint:
         inputs = {
@@ -43,7 +59,29 @@ class Recipe(Struct, frozen=True):
             for t in self.reads
         }
         signs = (f"{INPUT}{label(t)} cannot be reused" for t in self.reads if not identities[t])
-        return Fingerprint(self.own.parts | inputs, self.own.signs).with_signs(*signs)
+        parts = self.own.parts | self._observed_parts() | inputs
+        return Fingerprint(parts, self.own.signs).with_signs(*signs)
+
+    def _observed_parts(self) -> dict[str, str]:
+        """A result is filed under what it really read, so a list that is out of date finds none."""
+        if not self.scripts:
+            return {}
+        states: defaultdict[str, set[str]] = defaultdict(set)
+        states["packages"].add(self.own.parts.get("packages", ""))
+        for each in self.observed:
+            states[part_of(each.read)].add(digest(each.read, each.state))
+        return {part: digest(sorted(found)) for part, found in states.items()}
+
+
+def part_of(read: Read) -> str:
+    """The name in a fingerprint of something that Python read."""
+    if read.is_of_packages:
+        return "packages"
+    if read.kind == "variables":
+        return f"{READ}the set of environment variables"
+    return (
+        f"{READ}the environment variable {read.name}" if read.is_of_variables else READ + read.name
+    )
 
 
 def input_key(each: Input) -> str:
@@ -53,8 +91,19 @@ def input_key(each: Input) -> str:
 
 
 class Recipes:
-    def __init__(self, project: Project, lake: Lake | None, bounds: Bounds) -> None:
+    def __init__(
+        self,
+        project: Project,
+        lake: Lake | None,
+        bounds: Bounds,
+        standing: Mapping[TableName, TableVersion] | None = None,
+    ) -> None:
+        """`standing` are the lake's tables, views and functions that are read as they are."""
         self._project, self._lake, self._bounds = project, lake, bounds
+        self._standing = standing or {}
+        #: For each function and view, the Python that reading it can run.
+        self._scripts: dict[TableName, frozenset[str]] = {}
+        self._observe = cache(partial(Observer().now, project.config.root))
         #: A digest of each function's code, with that of the functions which it calls.
         self._functions: dict[TableName, str] = {}
         self._files = cache(list_files)
@@ -88,11 +137,36 @@ class Recipes:
         signs += [] if node.reusable else ["has cache_strategy NONE"]
         own = Fingerprint(parts | history.parts | {"options": options}, recipe.own.signs)
         own = self._private.of_node(node, own)
-        return Recipe(own.with_signs(*signs, *history.signs), recipe.reads, recipe.files)
+        custom = [script_key(node.update.script)] if isinstance(node.update, Custom) else []
+        scripts = recipe.scripts.union(custom, *map(self._scripts_under, recipe.reads))
+        recipe = replace(recipe, own=own.with_signs(*signs, *history.signs))
+        if node.inline or node.table.is_function:  # Its Python runs when it is read.
+            self._scripts[node.table] = scripts
+            return replace(recipe, scripts=frozenset())
+        self._scripts[node.table] = frozenset()
+        return self._with_observations(recipe, scripts)
 
     def of_check(self, check: Check) -> Recipe:
         recipe = self._check(check)
-        return Recipe(self._private.of_check(check, recipe.own), recipe.reads, recipe.files)
+        recipe = replace(recipe, own=self._private.of_check(check, recipe.own))
+        scripts = recipe.scripts.union(*map(self._scripts_under, recipe.reads))
+        return self._with_observations(recipe, scripts)
+
+    def _scripts_under(self, table: TableName) -> frozenset[str]:
+        if table not in self._scripts:
+            self._scripts[table] = frozenset()
+            if (version := self._standing.get(table)) and (view := version.view):
+                self._scripts[table] = _scripts_in(view).union(
+                    *map(self._scripts_under, view.reads)
+                )
+        return self._scripts[table]
+
+    def _with_observations(self, recipe: Recipe, scripts: frozenset[str]) -> Recipe:
+        if not scripts:
+            return recipe
+        recipe, store = replace(recipe, scripts=scripts), self._lake and self._lake.store
+        reads = store.recall("reads", recipe.reads_key, list[Read]) if store else None
+        return replace(recipe, observed=tuple(map(self._observe, reads or ())))
 
     def _check(self, check: Check) -> Recipe:
         if isinstance(check, Expectation):
@@ -120,7 +194,9 @@ class Recipes:
         own = Fingerprint({"test": code}).with_signs(
             *(sign for each in found for sign in each.own.signs)
         )
-        return Recipe(own, tuple(test.reads), tuple(file for each in found for file in each.files))
+        files = tuple(file for each in found for file in each.files)
+        scripts = frozenset(script for each in found for script in each.scripts)
+        return Recipe(own, tuple(test.reads), files, scripts)
 
     def _code(self, node: Node) -> Recipe:
         assert node.code
@@ -192,7 +268,8 @@ class Recipes:
         signs += [
             f"reads {each.pattern}, which cannot be tracked" for each in files if not each.digest
         ]
-        return Recipe(Fingerprint(self._shared | parts).with_signs(*signs), query.reads, files)
+        own = Fingerprint(self._shared | parts).with_signs(*signs)
+        return Recipe(own, query.reads, files, _scripts_in(query))
 
     def _root(self, query: Query) -> Path:
         if query.folder and self._lake:
@@ -215,10 +292,16 @@ class Recipes:
         signs = [
             *(f"reads a secret ({name})" for name in secrets),
             *script.signs,
-            *(sign for name in used for sign in signs_in_text(str(values.get(name, "")))),
+            *(sign for name in used for sign in signs_in_value(str(values.get(name, "")))),
             *(sign for predicate in filters for sign in predicate.compiled.signs),
         ]
-        return Recipe(Fingerprint(self._shared | parts).with_signs(*signs), tuple(code.reads))
+        own = Fingerprint(self._shared | parts).with_signs(*signs)
+        return Recipe(own, tuple(code.reads), scripts=frozenset([script_key(code)]))
+
+
+def _scripts_in(query: Query) -> frozenset[str]:
+    routines = (each.routine for each in (query, *(inlined for _, inlined in query.inlined)))
+    return frozenset(script_key(each.python) for each in routines if each and each.python)
 
 
 def _sql(code: SqlCode | None) -> str | None:

@@ -66,8 +66,10 @@ class Execution:
         if cluster:
             from headrace.runner.cluster.dispatch import ClusterWork
 
-            work = ClusterWork(cluster, plan, lake, base, outputs, work)
-        self.steps = Steps(plan, base, self.session, outputs, work, report, udfs.signs)
+            work = ClusterWork(cluster, plan, lake, base, outputs, work, pool.observations)
+        self.steps = Steps(
+            plan, base, self.session, outputs, work, report, udfs.signs, pool.observations
+        )
 
     def perform(self, deadline: float | None = None) -> None:
         config = self._plan.project.config

@@ -27,11 +27,8 @@ class Outputs:
         self._inputs: dict[TableName, dict[str, str]] = {}
         self._files: dict[TableName, set[Listing]] = {}
 
-    def fingerprint(self, recipe: Recipe, ran: bool) -> Fingerprint:
-        """Of work that has just ended. A file that changed under it makes it unrepeatable."""
-        changed = [each.pattern for each in self.files_of(recipe) if ran and each.has_changed()]
-        fingerprint = recipe.fingerprint(self._identities)
-        return fingerprint.with_signs(*(f"{name} changed while it ran" for name in changed))
+    def fingerprint(self, recipe: Recipe) -> Fingerprint:
+        return recipe.fingerprint(self._identities)
 
     def add(
         self, node: Node, recipe: Recipe, fingerprint: Fingerprint, result: Result | None

@@ -41,6 +41,7 @@ from headrace.runner.safeguards import Tables, broken_views, losses
 from headrace.runner.signals import uninterrupted
 from headrace.tables.previews import preview
 from headrace.workers.pool import WorkerPool
+from headrace.workers.reads import Observation
 from headrace.workers.udfs import UdfCaller
 
 if TYPE_CHECKING:
@@ -52,8 +53,8 @@ Replan = Callable[[Snapshot, Sequence[Action]], Plan]
 
 def run(
     plan: Plan, lake: Lake, base: Snapshot, options: RunOptions, listener: Listener, replan: Replan
-) -> tuple[RunResult, bool]:
-    """The result, and whether the same run would now reuse every node and check.
+) -> tuple[RunResult, set[Observation] | None]:
+    """The result, and what its Python read if the same run would now reuse every node and check.
 
     Results are recorded twice a second, so that the next run resumes even after a kill.
     """
@@ -63,7 +64,7 @@ def run(
     ):
         report = Report(plan, journal, listener)
         work = _Run(plan, lake, base, options, pool, report, journal)
-        return work.result(replan), work.is_repeatable
+        return work.result(replan), work.observed if work.is_repeatable else None
 
 
 class _Run:
@@ -79,6 +80,7 @@ class _Run:
     ) -> None:
         self._journal = journal
         self.is_repeatable = False
+        self.observed: set[Observation] = set()
         self._plan, self._lake, self._base, self._options = plan, lake, base, options
         self._pool, self._report, self._config = pool, report, plan.project.config
         self._actions = Actions(plan, base, lake.store, pool, report, options)
@@ -178,7 +180,7 @@ class _Run:
             self._cluster() as cluster,
             self._execution(self._plan, start, self._report, cluster) as work,
         ):
-            self._staged = work.steps.staged
+            self._staged, self.observed = work.steps.staged, work.steps.observed
             work.perform(self._options.deadline)
             self.is_repeatable = work.steps.is_repeatable and not (
                 self._plan.actions or self._plan.withheld

@@ -18,13 +18,16 @@ from headrace.graph.results import CheckResult, NodeResult
 from headrace.lake.objects import ArrowTable, Result, TableVersion
 from headrace.lake.snapshot import Snapshot
 from headrace.planner.plan import CheckStep, Plan, Step, latest_key
+from headrace.planner.recipes import Recipe
 from headrace.runner.checks import Verdict
+from headrace.runner.file_versions import FileVersions
 from headrace.runner.outputs import Outputs
 from headrace.runner.report import Report, explained
 from headrace.runner.schedule import Outcome, Task
 from headrace.runner.work import Work
 from headrace.tables.contracts import shape
 from headrace.workers.calls import FailedAssertion
+from headrace.workers.reads import Observation, Observations
 
 
 class Steps:
@@ -37,10 +40,14 @@ class Steps:
         work: Work,
         report: Report,
         udf_signs: list[str],
+        observations: Observations,
     ) -> None:
         self._plan, self._base, self._session, self._outputs = plan, base, session, outputs
         self._work, self._report, self._udf_signs = work, report, udf_signs
-        self._store = session.lake.store
+        self._store, self._observations = session.lake.store, observations
+        self._versions = FileVersions(plan.project.config.root)
+        #: What the Python of the nodes and checks so far read, now or when it last ran.
+        self.observed: set[Observation] = set()
         #: What any code was seen to touch besides its inputs.
         self.signs: list[str] = []
         #: The stored models' versions that differ from the base commit's.
@@ -96,6 +103,7 @@ class Steps:
         """Make a node's table available to its readers, and return its number of rows."""
         node, result, signs, packages = step.node, step.result, list[str](), None
         on_line = partial(self._report.printed, node.id)
+        began = time.time_ns() if step.runs else None
         if step.runs:
             result, signs, packages = self._work.run(step, on_line)
             signs += self._udf_signs
@@ -108,7 +116,10 @@ class Steps:
             and not node.update
         ):
             shape(node.name, result.table.columns, node.contract)  # It is not in the fingerprint.
-        fingerprint = self._outputs.fingerprint(step.recipe, step.runs).with_signs(*signs)
+        if node.inline:  # Its files are read by its readers.
+            fingerprint = self._outputs.fingerprint(step.recipe).with_signs(*signs)
+        else:
+            fingerprint = self._fingerprint(node.name, step.recipe, began).with_signs(*signs)
         if packages:
             other = digest(fingerprint.parts.get("packages"), packages)
             fingerprint = replace(fingerprint, parts=fingerprint.parts | {"packages": other})
@@ -124,6 +135,24 @@ class Steps:
                 result = Result(self._stage(node, result, fingerprint))
         self._outputs.add(node, step.recipe, fingerprint, result)
         return result.table.rows if result else None
+
+    def _fingerprint(self, reader: str, recipe: Recipe, began: int | None) -> Fingerprint:
+        """Of work that has just ended, or that is reused if it has no start.
+
+        Raises DataError if it saw another version of a file than the rest of the run did.
+        """
+        if recipe.scripts and began is not None:
+            recipe = replace(recipe, observed=self._observations.of(recipe.scripts))
+            reads = dict.fromkeys(each.read for each in recipe.observed)
+            self._store.record("reads", recipe.reads_key, list(reads))
+        self.observed.update(recipe.observed)
+        self._versions.note_reads(reader, recipe.observed)
+        signs = [
+            f"{listing.pattern} changed after the plan was made"
+            for listing in self._outputs.files_of(recipe)
+            if not self._versions.note_listing(reader, listing, began)
+        ]
+        return self._outputs.fingerprint(recipe).with_signs(*signs)
 
     def _remember(self, step: Step, result: Result, fingerprint: Fingerprint) -> None:
         if step.runs and fingerprint.key:
@@ -167,9 +196,11 @@ class Steps:
         check, verdict = step.check, Verdict("passed")
         if step.runs and isinstance(check, Expectation | Test):
             self._report.started(check.id)
+        began = time.time_ns() if step.runs else None
         try:
             if step.runs:
                 verdict = self._work.verdict(check, partial(self._report.printed, check.id))
+            fingerprint = self._fingerprint(check.name, step.recipe, began)
         except Cancelled:
             return Outcome.FAILED
         except Exception as error:
@@ -186,7 +217,7 @@ class Steps:
         signs = (*verdict.signs, *self._udf_signs)
         self.signs += signs
         if step.runs:
-            if key := self._outputs.fingerprint(step.recipe, True).with_signs(*signs).key:
+            if key := fingerprint.with_signs(*signs).key:
                 self._store.record("passed", key, True)
             else:
                 self.is_repeatable = False

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
+from headrace.cache.evidence import Witness
 from headrace.graph import credentials
 from headrace.graph.code import Script
 from headrace.graph.errors import ModelError, Place
@@ -11,6 +12,7 @@ from headrace.graph.tokens import token_masker
 from headrace.workers.child.protocol import Job, Reply, Request
 from headrace.workers.environments import interpreter
 from headrace.workers.pool import OnAsk, WorkerPool
+from headrace.workers.reads import note_paths, script_key
 
 
 class FailedAssertion(ModelError):
@@ -42,4 +44,24 @@ def call(
         place = Place(failure["path"], failure["line"]) if failure["path"] else script.place
         error = FailedAssertion if failure["assertion"] else ModelError
         raise error(masker()(failure["message"]), place=place)
+    touches = [t for t in reply["touches"] if "/" not in t[1] or masker()(t[1]) == t[1]]
+    if len(touches) < len(reply["touches"]):
+        reply["signs"].append("reads a path with a secret in its name")
+    observed = pool.observations.observer.of_touches(root, script, touches)
+    pool.observations.add(script_key(script), observed)
+    reply["signs"] += [
+        *(
+            f"reads {o.read.name}, which changed or is no plain file"
+            for o in observed
+            if not o.state
+        ),
+        *(() if reply["saw_native_code"] else script.file_signs),
+    ]
     return reply
+
+
+def note_reads(pool: WorkerPool, root: Path, script: Script, witness: Witness) -> None:
+    """Make what a function has read part of the evidence for a cached answer."""
+    observed = pool.observations.of([script_key(script)])
+    note_paths(root, observed, witness)
+    witness.is_spoiled |= any(each.read.is_of_variables for each in observed)

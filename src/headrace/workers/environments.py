@@ -41,13 +41,23 @@ def interpreter(environment: Environment | None) -> Path:
 def packages(environment: Environment | None) -> str | None:
     """A digest of the interpreter and everything installed. None if it is not built yet."""
     if not environment:
-        folders = {sysconfig.get_path("purelib"), site.getusersitepackages(), *sys.path[1:]}
-        return digest(sys.version, _distributions([Path(folder) for folder in folders]))
+        return digest(sys.version, _distributions(_search_path()))
     if not _is_ready(environment):
         return None
     folder = _folder(environment)
     version = (folder / _READY).read_text()
     return digest(version, _distributions(_site_packages(environment)))
+
+
+def package_folders(environment: Environment | None) -> list[Path]:
+    if environment:
+        return _site_packages(environment)
+    return [folder for folder in _search_path() if folder.name.endswith("-packages")]
+
+
+def _search_path() -> list[Path]:
+    folders = (sysconfig.get_path("purelib"), site.getusersitepackages(), *sys.path[1:])
+    return list(dict.fromkeys(map(Path, folders)))
 
 
 def installed() -> frozenset[str]:

@@ -18,6 +18,7 @@ from headrace.graph import credentials
 from headrace.graph.errors import Cancelled, ModelError
 from headrace.workers import SECRET_PREFIX
 from headrace.workers.child.protocol import Answer, Job, Reply
+from headrace.workers.reads import Observations
 
 #: Loads this package by its path, without putting its neighbours in another environment's reach.
 _BOOTSTRAP = """
@@ -49,6 +50,8 @@ def child_environment() -> dict[str, str]:
 class _Worker:
     def __init__(self, python: Path, timezone: str, warm: bool) -> None:
         settings = {"TZ": timezone, "PYTHONHASHSEED": "0", "PYTHONIOENCODING": "utf-8:replace"}
+        # Or macOS ends a forked job at its first use of a system framework.
+        settings["OBJC_DISABLE_INITIALIZE_FORK_SAFETY"] = "YES"
         start = "warm" if warm else "cold"
         lifeline, self._lifeline = os.pipe()
         # In a session of its own, it misses the terminal's Ctrl-C and ends with all it started.
@@ -144,6 +147,7 @@ class WorkerPool:
         self._all: set[_Worker] = set()
         self._lock = threading.Lock()
         self._cancelled = False
+        self.observations = Observations()
 
     def warm(self, python: Path) -> None:
         """See that a worker is starting, to be ready by the time it is needed."""
@@ -160,10 +164,7 @@ class WorkerPool:
             if self._cancelled:
                 raise Cancelled("Cancelled.") from error
             raise
-        if reply["spent"]:
-            self._retire(worker)
-        else:
-            self._idle[python].append(worker)
+        self._idle[python].append(worker)
         return reply
 
     def cancel(self) -> None:

@@ -41,7 +41,7 @@ def action_scripts(reading: Reading, path: str) -> list[Script]:
                 options = Reader(evaluator.options(call, "python"), reading.problems, "python()")
                 environment = read_environment(options, "version", environment)
         scripts[node.name] = Script(
-            node.name, function.place, {}, "", (), environment, internet_access=True
+            node.name, function.place, {}, "", (), environment=environment, internet_access=True
         )
     sources = reading.reaches(path).of("*").sources if scripts else {}
     return [replace(script, sources=sources) for script in scripts.values()]

@@ -15,7 +15,7 @@ from headrace.graph.errors import ProjectError
 from headrace.graph.fingerprint import digest
 from headrace.project.python.modules import Imported, Module, Modules, imports_of
 from headrace.project.python.schemas import SchemaReader
-from headrace.project.python.signs import Names, find_signs
+from headrace.project.python.signs import Cause, Names, Sign, find_signs
 from headrace.project.python.values import Evaluator, Expression, External
 
 #: With one of these, a function can be reached by a name that is not written out.
@@ -28,6 +28,7 @@ class Reach(NamedTuple):
     sources: dict[str, str]
     digest: str
     signs: tuple[str, ...]
+    file_signs: tuple[str, ...]
 
 
 class _Statement:
@@ -54,7 +55,7 @@ class _Statement:
         return hashlib.sha256(ast.dump(self.node).encode(errors="backslashreplace")).hexdigest()
 
     @cached_property
-    def signs(self) -> list[str]:
+    def signs(self) -> list[Sign]:
         local = {name: origin for node in self.imports for name, origin in imports_of(node)}
         return list(
             find_signs(self.node, self._scope._replace(imports=self._scope.imports | local))
@@ -137,12 +138,12 @@ class Reaches:
             path: sorted(statements, key=lambda s: (s.node.lineno, s.node.col_offset))
             for path, statements in sorted(reached.items())
         }
+        signs = dict.fromkeys(sign for found in ordered.values() for s in found for sign in s.signs)
         return Reach(
             {path: self._file(path).text for path in ordered},
             digest(function, {path: [s.digest for s in found] for path, found in ordered.items()}),
-            tuple(
-                dict.fromkeys(sign for found in ordered.values() for s in found for sign in s.signs)
-            ),
+            tuple(str(sign) for sign in signs if sign.cause is not Cause.FILES),
+            tuple(str(sign) for sign in signs if sign.cause is Cause.FILES),
         )
 
     def _file(self, path: str) -> _File:

@@ -1,90 +1,122 @@
 """Signs in Python source that a result depends on more than the function's arguments.
 
-Native code, such as PyArrow's readers and the clock, raises no audit event, so the text is all
-there is to go by. A false sign only costs a run, so these lists are generous.
+They cover what a worker cannot see as the function runs, such as the clock in DuckDB's SQL. A
+false sign only costs a run, so these lists are generous.
 """
 
 import ast
 import re
 from collections.abc import Iterator, Mapping
+from enum import StrEnum
 from typing import NamedTuple
 
 from headrace.project.python.modules import Imported
 
-_CLOCK, _RANDOM, _FILES = "uses the clock", "uses randomness", "reads files"
-_PROCESS, _NETWORK, _HIDDEN = (
-    "reads the process environment",
-    "uses the network",
-    "loads code by name",
-)
+
+class Cause(StrEnum):
+    CLOCK = "uses the clock"
+    RANDOM = "uses randomness"
+    SAMPLE = "takes a sample with no seed"
+    #: It counts only where a worker cannot see the files that native code opens.
+    FILES = "reads files"
+    FILE_TIMES = "reads the times of files"
+    PROCESS = "reads the process environment"
+    NETWORK = "uses the network"
+    HIDDEN = "loads code by name"
+
+
+class Sign(NamedTuple):
+    cause: Cause
+    #: The code that shows it.
+    evidence: str
+
+    def __str__(self) -> str:
+        return f"{self.cause} ({self.evidence})"
+
 
 #: By dotted name, or by the start of one. The longest match counts, and None is harmless.
-_NAMES: dict[str, str | None] = {
-    **dict.fromkeys(("time", "timeit", "arrow.get"), _CLOCK),
-    **dict.fromkeys(("random", "secrets", "uuid", "os.urandom", "faker", "numpy.random"), _RANDOM),
+_NAMES: dict[str, Cause | None] = {
+    **dict.fromkeys(("time", "timeit", "arrow.get"), Cause.CLOCK),
+    **dict.fromkeys(("secrets", "uuid", "os.urandom", "faker"), Cause.RANDOM),
+    **dict.fromkeys(("os", "sys.argv", "sys.stdin", "platform", "getpass", "id"), Cause.PROCESS),
     **dict.fromkeys(
-        ("os", "sys.argv", "sys.stdin", "platform", "getpass", "dotenv", "id"), _PROCESS
+        ("subprocess", "psutil", "locale", "ctypes", "input", "tempfile"), Cause.PROCESS
     ),
-    **dict.fromkeys(("subprocess", "psutil", "locale", "ctypes", "input", "tempfile"), _PROCESS),
     **dict.fromkeys(
-        ("socket", "http", "urllib", "urllib3", "requests", "httpx", "aiohttp"), _NETWORK
+        ("socket", "http", "urllib", "urllib3", "requests", "httpx", "aiohttp"), Cause.NETWORK
     ),
-    **dict.fromkeys(("boto3", "ftplib", "sqlalchemy", "psycopg", "psycopg2", "fsspec"), _NETWORK),
-    **dict.fromkeys(("open", "io.open", "glob", "shutil", "sqlite3", "fileinput", "mmap"), _FILES),
-    **dict.fromkeys(("os.path", "os.listdir", "os.scandir", "os.walk", "os.stat"), _FILES),
-    **{f"pyarrow.{name}": _FILES for name in ("parquet", "csv", "json", "orc", "feather", "fs")},
-    **{f"pyarrow.{name}": _FILES for name in ("dataset", "memory_map", "OSFile", "input_stream")},
-    **{f"numpy.{name}": _FILES for name in ("load", "loadtxt", "genfromtxt", "fromfile", "memmap")},
-    **dict.fromkeys(("deltalake", "pyiceberg", "h5py", "duckdb.from_parquet"), _FILES),
-    **dict.fromkeys(("importlib", "__import__", "runpy", "eval", "exec"), _HIDDEN),
+    **dict.fromkeys(
+        ("boto3", "ftplib", "sqlalchemy", "psycopg", "psycopg2", "fsspec"), Cause.NETWORK
+    ),
+    **dict.fromkeys(
+        ("open", "io.open", "glob", "shutil", "sqlite3", "fileinput", "mmap"), Cause.FILES
+    ),
+    **dict.fromkeys(("os.path", "os.listdir", "os.scandir", "os.walk", "os.stat"), Cause.FILES),
+    **{
+        f"pyarrow.{name}": Cause.FILES
+        for name in ("parquet", "csv", "json", "orc", "feather", "fs")
+    },
+    **{
+        f"pyarrow.{name}": Cause.FILES
+        for name in ("dataset", "memory_map", "OSFile", "input_stream")
+    },
+    **{
+        f"numpy.{name}": Cause.FILES
+        for name in ("load", "loadtxt", "genfromtxt", "fromfile", "memmap")
+    },
+    **dict.fromkeys(("deltalake", "pyiceberg", "h5py", "duckdb.from_parquet"), Cause.FILES),
+    **dict.fromkeys(("importlib", "__import__", "runpy", "eval", "exec"), Cause.HIDDEN),
     **dict.fromkeys(("time.sleep", "time.strptime", "time.tzname", "urllib.parse"), None),
+    # A worker sees which variables these read, and whether these generators had a seed.
+    **dict.fromkeys(("os.environ", "os.environb", "os.getenv", "random", "numpy.random"), None),
+    **dict.fromkeys(("os.path.getmtime", "os.path.getctime", "os.path.getatime"), Cause.FILE_TIMES),
     **dict.fromkeys(("uuid.UUID", "uuid.uuid3", "uuid.uuid5", "os.sep", "os.linesep"), None),
     **{f"uuid.NAMESPACE_{name}": None for name in ("DNS", "URL", "OID", "X500")},
     **{f"os.path.{name}": None for name in ("join", "basename", "dirname", "splitext")},
 }
 #: By the last part of a name, whatever comes before it.
 _METHODS = (
-    (re.compile(r"now|utcnow|today"), _CLOCK),
-    (
-        re.compile(r"random\w*|rand[n]?|randint|shuffle|permutation|default_rng|uuid[147]|rvs"),
-        _RANDOM,
-    ),
-    (re.compile(r"environ|getenv|expanduser|expandvars|home|cwd"), _PROCESS),
+    (re.compile(r"now|utcnow|today"), Cause.CLOCK),
+    (re.compile(r"uuid[147]"), Cause.RANDOM),
+    (re.compile(r"cwd"), Cause.PROCESS),
     (
         re.compile(
             r"(read|scan)_(?!all$|next_batch$)\w+|from_(csv\w*|parquet|file|pretrained)|open(_\w+)?|load"
         ),
-        _FILES,
+        Cause.FILES,
     ),
-    (re.compile(r"r?glob|iterdir|exists|is_file|is_dir|l?stat"), _FILES),
+    (re.compile(r"r?glob|iterdir|exists|is_file|is_dir|l?stat"), Cause.FILES),
 )
-_SAMPLERS = {"sample", "train_test_split"}
+#: In a library with a generator of its own, as PyTorch and Arrow have.
+_DRAWS = re.compile(r"random\w*|rand\w*_like|rand(n|int|perm)?|shuffle|permutation")
+_WATCHED_LIBRARIES = {"random", "numpy", "scipy", "sklearn", "pandas"}
+_FILE_TIMES = {f"st_{time}time{unit}" for time in "amc" for unit in ("", "_ns")}
 _TEXTS = (
     (
         re.compile(
             r"^\s*(now|today)\s*$|\b(now|today|ago)\s*\(|current_(date|time|local)|\bage\s*\(|\blocaltime|transaction_timestamp",
             re.I,
         ),
-        _CLOCK,
+        Cause.CLOCK,
     ),
     (
         re.compile(
             r"^random$|\b(random|uuid(v\d)?|gen_random_uuid)\s*\(|\b(using\s+|table)sample\b", re.I
         ),
-        _RANDOM,
+        Cause.RANDOM,
     ),
     (
         re.compile(
             r"\b(read_\w+|glob|parquet_\w+)\s*\(|\b(attach(\s+database)?|from|join)\s+'", re.I
         ),
-        _FILES,
+        Cause.FILES,
     ),
     (
         re.compile(
             r"\.(parquet|pq|[ct]sv|(nd)?jsonl?|arrow|feather|ipc|orc|avro|xlsx?|txt|(duck|d)?db|sqlite3?|np[yz]|pkl)\b",
             re.I,
         ),
-        _FILES,
+        Cause.FILES,
     ),
 )
 _BUILTINS = {"open", "id", "input", "eval", "exec", "__import__"}
@@ -98,7 +130,7 @@ class Names(NamedTuple):
     numbers: set[str]
 
 
-def find_signs(statement: ast.stmt, names: Names) -> Iterator[str]:
+def find_signs(statement: ast.stmt, names: Names) -> Iterator[Sign]:
     pending: list[ast.AST] = [statement]
     called: set[ast.AST] = set()
     while pending:
@@ -108,7 +140,7 @@ def find_signs(statement: ast.stmt, names: Names) -> Iterator[str]:
             yield from _of_name(parts, names.imports, node in called)
             pending += [base] if base else []
         elif isinstance(node, ast.Constant) and isinstance(node.value, str):
-            yield from signs_in_text(node.value)
+            yield from _of_text(node.value)
         else:
             if isinstance(node, ast.ImportFrom):
                 yield from _of_star_import(node)
@@ -118,10 +150,15 @@ def find_signs(statement: ast.stmt, names: Names) -> Iterator[str]:
             pending += _telling_children(node)
 
 
-def signs_in_text(text: str) -> Iterator[str]:
+def signs_in_value(text: str) -> list[str]:
+    """For a parameter's value. Whether it is opened as a path shows when the function runs."""
+    return [str(sign) for sign in _of_text(text) if sign.cause is not Cause.FILES]
+
+
+def _of_text(text: str) -> Iterator[Sign]:
     """For a string that code may use as SQL, as a path or as a time."""
     found = ((sign, regex.search(text)) for regex, sign in _TEXTS)
-    return (f"{sign} ({match[0].strip(' (')})" for sign, match in found if match)
+    return (Sign(sign, match[0].strip(" (")) for sign, match in found if match)
 
 
 def _telling_children(node: ast.AST) -> list[ast.AST]:
@@ -148,24 +185,30 @@ def _only_writes(call: ast.Call) -> bool:
     return False
 
 
-def _of_call(call: ast.Call, names: Names) -> Iterator[str]:
+def _of_call(call: ast.Call, names: Names) -> Iterator[Sign]:
     name = getattr(call.func, "attr", None) or getattr(call.func, "id", None)
     seeds = (k.value for k in call.keywords if k.arg in ("seed", "random_state"))
-    if name in _SAMPLERS and not any(
+    # Those of Polars. Python's and NumPy's own take the values as a further argument.
+    is_sampler = (name == "sample" and len(call.args) < 2) or (name == "shuffle" and not call.args)
+    if name == "seed" and not call.args and not call.keywords:
+        yield Sign(Cause.RANDOM, name)
+    if name == "connect" and (call.args or call.keywords):
+        yield Sign(Cause.FILES, name)
+    if is_sampler and not any(
         isinstance(getattr(seed, "value", None), int) or getattr(seed, "id", None) in names.numbers
         for seed in seeds
     ):
-        yield f"takes a sample with no seed ({name})"
+        yield Sign(Cause.SAMPLE, str(name))
     if isinstance(call.func, ast.Name) and name in _BUILTINS and name not in names.imports:
-        yield f"{_NAMES[name]} ({name})"
+        yield Sign(_NAMES[name] or Cause.HIDDEN, name)
 
 
-def _of_star_import(node: ast.ImportFrom) -> Iterator[str]:
+def _of_star_import(node: ast.ImportFrom) -> Iterator[Sign]:
     """It hides where names come from, so it counts if anything in the module would."""
     if node.names[0].name == "*" and not node.level:
         within = (sign for name, sign in _NAMES.items() if f"{name}.".startswith(f"{node.module}."))
         if sign := next(filter(None, within), None):
-            yield f"{sign} (from {node.module} import *)"
+            yield Sign(sign, f"from {node.module} import *")
 
 
 def _dotted(node: ast.expr) -> tuple[list[str], ast.expr | None]:
@@ -177,14 +220,18 @@ def _dotted(node: ast.expr) -> tuple[list[str], ast.expr | None]:
     return ([node.id, *parts], None) if isinstance(node, ast.Name) else (["", *parts], node)
 
 
-def _of_name(parts: list[str], imports: Mapping[str, Imported], is_called: bool) -> Iterator[str]:
+def _of_name(parts: list[str], imports: Mapping[str, Imported], is_called: bool) -> Iterator[Sign]:
     first, *rest = parts
     if origin := imports.get(first):
         parts = [*origin.module.split("."), *([origin.name] if origin.name else []), *rest]
     prefixes = (".".join(parts[:length]) for length in range(len(parts), 0, -1))
     if origin and (known := next((prefix for prefix in prefixes if prefix in _NAMES), None)):
-        yield from [f"{_NAMES[known]} ({'.'.join(parts)})"] if _NAMES[known] else []
+        yield from [Sign(cause, ".".join(parts))] if (cause := _NAMES[known]) else []
         return
+    if parts[-1] in _FILE_TIMES:
+        yield Sign(Cause.FILE_TIMES, parts[-1])
+    if origin and parts[0] not in _WATCHED_LIBRARIES:
+        yield from (Sign(Cause.RANDOM, part) for part in parts[1:] if _DRAWS.fullmatch(part))
     # On anything but a module, only a call counts: `prices.open` may be a column.
     for part in parts[1:] if origin else parts[1:][-1:] if is_called else ():
-        yield from (f"{sign} ({part})" for regex, sign in _METHODS if regex.fullmatch(part))
+        yield from (Sign(sign, part) for regex, sign in _METHODS if regex.fullmatch(part))

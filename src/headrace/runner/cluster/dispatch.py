@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from headrace.graph.checks import Audit, Check, Expectation
+from headrace.graph.errors import DataError
 from headrace.graph.fingerprint import Fingerprint, digest
 from headrace.graph.nodes import Node
 from headrace.graph.updates import cursor_of
@@ -26,6 +27,7 @@ from headrace.runner.options import RunOptions
 from headrace.runner.outputs import Outputs
 from headrace.runner.updates import Batches
 from headrace.runner.work import Work
+from headrace.workers.reads import ABSENT, Observation, Observations
 
 _Table = TableVersion | ArrowTable
 _OnLine = Callable[[str], None]
@@ -85,8 +87,11 @@ class ClusterWork:
         base: Snapshot,
         outputs: Outputs,
         local: Work,
+        observations: Observations,
     ) -> None:
+        self._observations = observations
         self._cluster, self._lake, self._base, self._local = cluster, lake, base, local
+        self._root = plan.project.config.root
         self._inputs = InputFinder(plan, lake, outputs)
         self._recipes = {step.check.id: step.recipe for step in plan.checks}
         self._local_slots = threading.Semaphore(plan.project.config.threads)
@@ -110,6 +115,7 @@ class ClusterWork:
         parts.append(self._cluster.perform(order, inputs, on_line, own))
         self._discard(batches.tables if batches else ())
         whole: Made = parts[-1].value
+        self._note_reads(parts)
         others = sorted({part.packages for part in parts if part.packages})
         return Made(
             whole.result,
@@ -132,9 +138,28 @@ class ClusterWork:
                 return self._local.verdict(check, on_line)
         inputs = self._inputs.of(check, self._recipes[check.id])
         done = self._cluster.perform(jobs.Judge(check), inputs, on_line)
+        self._note_reads([done])
         verdict: Verdict = done.value
         other = ["ran with other packages"] if done.packages else []
         return verdict._replace(signs=(*verdict.signs, *done.signs, *other))
+
+    def _note_reads(self, parts: Iterable[jobs.Done]) -> None:
+        """A node's copy of a file has stamps of its own, which say nothing of its version."""
+        for part in parts:
+            for key, observed in part.observed.items():
+                self._observations.add(key, map(self._with_local_stamp, observed))
+
+    def _with_local_stamp(self, seen: Observation) -> Observation:
+        if not seen.read.is_of_path:
+            return seen
+        here = self._observations.observer.now(self._root, seen.read)
+        if seen.state == ABSENT != here.state and not Path(seen.read.name).is_absolute():
+            raise DataError(
+                f"Its Python looked for {seen.read.name}, which the Ray node lacks. Nodes are sent "
+                "the project's folder less its settings, hidden files and target/. Rename the "
+                "file, or mount the folder on every node."
+            )
+        return here if here.state == seen.state else seen
 
     def _discard(self, batches: Iterable[_Table]) -> None:
         """No run can reuse them, and they would push what it can out of the cache."""

@@ -66,7 +66,7 @@ class InputFinder:
             environments,
             None if all(script.environment for script in python) else self._installed,
             bool(python) or any(each.is_within(project.config.root) for each in files),
-            any(may_read_files((*script.signs, *recipe.own.signs)) for script in python),
+            any(each.file_signs or may_read_files(each.signs) for each in python),
         )
 
     def _table(self, name: TableName) -> TableVersion | ArrowTable:

@@ -19,6 +19,7 @@ from headrace.planner.plan import Step
 from headrace.runner.materialize import Made
 from headrace.runner.updates import Batches
 from headrace.tables.windows import Window
+from headrace.workers.reads import Observation
 
 
 class Setting(Struct, frozen=True):
@@ -109,6 +110,8 @@ class Done(Struct, frozen=True):
     signs: tuple[str, ...]
     #: A digest of the packages that ran it, if they are not the driver's.
     packages: str | None
+    #: What its Python read, by `script_key`.
+    observed: dict[str, set[Observation]]
 
 
 class Failed(Struct, frozen=True):

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from headrace.graph.errors import ClusterError, DataError, listed
 from headrace.lake.locks import held_folder
 from headrace.planner.files import MAX_HASHED_BYTES, Listing, list_files
+from headrace.workers.reads import ABSENT, Observation
 
 MAX_BYTES = 256 * 10**6
 _CACHES = ("__pycache__", "node_modules")
@@ -76,6 +77,12 @@ def unpack(parcel: Parcel, root: Path) -> None:
 def may_read_files(signs: Iterable[str]) -> bool:
     """Whether Python with these signs against reuse could tell that files are missing."""
     return any(sign.startswith(_SIGNS_OF_FILES) for sign in signs)
+
+
+def has_read_files(observed: Iterable[Observation]) -> bool:
+    """Whether Python opened one of the project's files, and so could tell that it was empty."""
+    reads = (each.read for each in observed if each.state != ABSENT)
+    return any(read.kind == "file" and not os.path.isabs(read.name) for read in reads)
 
 
 def listed_here(root: Path, copy: Path, planned: Listing) -> Listing:

@@ -155,7 +155,9 @@ class _Station:
             hint = Problem(f"If it read one of the project's files, that was empty. {self._excuse}")
             raise type(error)(*error.problems, hint) from error
         seen = (*getattr(value, "signs", ()), *self._udfs.signs)
-        self._require_whole_project(shipping.may_read_files(seen))
+        observed = self._pool.observations.take()
+        has_read = any(map(shipping.has_read_files, observed.values()))
+        self._require_whole_project(has_read or shipping.may_read_files(seen))
         if table := jobs.table_in(value):
             lake.share(table)
             if isinstance(table, TableVersion):
@@ -173,6 +175,7 @@ class _Station:
                 *(f"{f.pattern} changed while it ran" for f in files if f.has_changed()),
             ),
             digest(sorted(map(str, others))) if others else None,
+            observed,
         )
 
     def _work(self, order: jobs.Order, inputs: jobs.Inputs, on_line: _OnLine) -> object:

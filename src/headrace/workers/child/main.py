@@ -1,108 +1,184 @@
-"""A worker: it runs one job after another until its parent goes away."""
+"""A worker. It holds the common libraries, and forks a process for each job.
 
-import contextvars
+No user's code runs here, so each job starts as a fresh process would, less the time of imports.
+"""
+
 import fcntl
-import importlib
+import gc
 import json
 import os
-import queue
+import select
 import signal
+import socket
 import sys
-import threading
-from collections.abc import Callable
-from types import ModuleType
-from typing import IO, Any
+import traceback
+import warnings
+from contextlib import suppress
+from typing import IO, NoReturn
 
 import headrace
 from headrace.sdk import ALIASES
-from headrace.workers.child import actions, macros
-from headrace.workers.child.failures import describe
-from headrace.workers.child.isolation import restoring_process
-from headrace.workers.child.modules import ProjectModules
-from headrace.workers.child.protocol import Answer, Job, Reply
-from headrace.workers.child.watch import Watch
+from headrace.workers.child import jobs, libraries
+from headrace.workers.child.chance import Randomness
+from headrace.workers.child.file_log import FileLog
+from headrace.workers.child.protocol import Job, Reply, Sign
+from headrace.workers.child.syscalls import Listener
 
-_SCALAR_FUNCTIONS: dict[object, Any] = {}
+_MILLISECONDS_BETWEEN_SIGNS_OF_LIFE = 200
 
 
 def main() -> None:
     # The protocol moves off the standard streams, which then belong to the user's code.
-    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w")
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     _die_with_parent(int(sys.argv.pop()))
+    randomness = Randomness()
     if sys.argv.pop() == "warm":
-        _tables()
+        _load_tables(randomness)
     sys.modules.update(dict.fromkeys(ALIASES, headrace))
     sys.modules["sqlbuild.executor.load.models"] = headrace.loaders  # type: ignore[assignment]
-    jobs: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(requests, jobs), daemon=True).start()
-    watch, asking = Watch(), threading.Lock()
+    fork: _Fork | None = None
+    imported: list[str] = []
+    for line in requests:
+        job: Job = json.loads(line)
+        if fork and fork.continues_with(job):
+            fork.send(job)
+        else:
+            if fork:
+                fork.end()
+            _prepare(job, imported, randomness)
+            fork = _Fork(job, randomness, requests, replies)
+        reply, imported = fork.reply()
+        _write(replies, json.dumps(reply).encode() + b"\n")
+        if job["request"]["kind"] != "udf" or reply["failure"]:
+            fork.end()
+            fork = None
+    _end_all()
 
-    def send(message: object) -> None:
-        replies.write(json.dumps(message) + "\n")
-        replies.flush()
 
-    def exchange(question: list[Any]) -> Any:
-        with asking:
-            send({"ask": question})
-            return jobs.get()
-
-    while True:
-        # A new context has none of the settings of `decimal` or NumPy that an earlier job made.
-        send(contextvars.Context().run(_run, jobs.get(), watch, exchange))
+def _load_tables(randomness: Randomness) -> None:
+    jobs.tables()
+    sys.modules["pyarrow"].array([0])  # Its first conversion imports pandas.
+    randomness.watch_numpy()
 
 
-def _tables() -> ModuleType:
-    """Loading PyArrow is most of a worker's start, and compiling does without it."""
-    return importlib.import_module("headrace.workers.child.requests")
+def _prepare(job: Job, imported: list[str], randomness: Randomness) -> None:
+    """Import what this job names and what the last one needed, for all later jobs to share."""
+    if job["request"]["kind"] not in ("describe", "macro"):
+        _load_tables(randomness)
+    named = [name for text in job["sources"].values() for name in libraries.imported_by(text)]
+    libraries.preload([*named, *imported])
+    if job["request"]["kind"] == "macro" and "numpy" in sys.modules:
+        randomness.watch_numpy()
+    gc.freeze()  # Or a collection in the fork would copy every page.
+
+
+class _Fork:
+    def __init__(
+        self, job: Job, randomness: Randomness, requests: IO[bytes], replies: IO[bytes]
+    ) -> None:
+        self._job, self._requests, self._replies = job, requests, replies
+        self._channel, theirs = socket.socketpair()
+        with warnings.catch_warnings():
+            # The only other threads are those of allocators and of BLAS, which prepare for a fork.
+            warnings.simplefilter("ignore")
+            self._process = os.fork()
+        if not self._process:
+            try:
+                for own in (self._channel, requests, replies):
+                    own.close()
+                jobs.serve(job, theirs, randomness)
+            except BaseException:
+                traceback.print_exc()
+            finally:
+                os._exit(1)
+        theirs.close()
+        _, passed, *_ = socket.recv_fds(self._channel, 1, 1)
+        self._listener = Listener(passed[0], FileLog(job)) if passed else None
+        self._stream = self._channel.makefile("rb")
+
+    def continues_with(self, job: Job) -> bool:
+        """A scalar function is called for batch after batch, so its module is run only once."""
+        return {**job, "request": job["request"]["kind"]} == {**self._job, "request": "udf"}
+
+    def send(self, job: Job) -> None:
+        if self._listener:
+            self._listener.log.expect(job)
+        self._tell(json.dumps(job).encode() + b"\n")
+
+    def reply(self) -> tuple[Reply, list[str]]:
+        """The job's reply, and the modules of known libraries that it had to import.
+
+        Its questions are passed on meanwhile. If it dies, so does the worker, in the same way.
+        """
+        while (line := self._next_line()).startswith(b'{"ask"'):
+            _write(self._replies, line)
+            self._tell(self._requests.readline() or _end_all())
+        if not line.endswith(b"\n"):
+            _exit_like(os.waitpid(self._process, 0)[1])
+        message = json.loads(line)
+        reply: Reply = message["reply"]
+        if listener := self._listener:
+            reply["touches"] = [*reply["touches"], *listener.log.touches()]
+            reply["signs"] = sorted({*reply["signs"], *listener.signs})
+            reply["signs"] += [] if listener.is_complete else [Sign.NATIVE_FILES]
+        return reply, message["imported"]
+
+    def end(self) -> None:
+        os.kill(self._process, signal.SIGKILL)
+        os.waitpid(self._process, 0)
+        self._stream.close()
+        self._channel.close()
+        if self._listener:
+            os.close(self._listener.descriptor)
+
+    def _tell(self, line: bytes) -> None:
+        with suppress(ConnectionError):
+            self._channel.sendall(line)
+
+    def _next_line(self) -> bytes:
+        poll, listener = select.poll(), self._listener
+        watched = [self._channel.fileno(), self._requests.fileno()]
+        for each in (*watched, listener.descriptor) if listener else watched:
+            poll.register(each, select.POLLIN)
+        while True:
+            events = dict(poll.poll(_MILLISECONDS_BETWEEN_SIGNS_OF_LIFE))
+            if self._requests.fileno() in events:
+                _end_all()
+            if listener and events.get(listener.descriptor, 0) & select.POLLIN:
+                listener.serve()
+            if self._channel.fileno() in events:
+                return self._stream.readline()
+            # A process that the job forked may keep the channel open after the job's death.
+            if not events and (ended := os.waitpid(self._process, os.WNOHANG))[0]:
+                _exit_like(ended[1])
+
+
+def _write(stream: IO[bytes], line: bytes) -> None:
+    stream.write(line)
+    stream.flush()
+
+
+def _exit_like(status: int) -> NoReturn:
+    if (code := os.waitstatus_to_exitcode(status)) < 0:
+        with suppress(OSError):
+            signal.signal(-code, signal.SIG_DFL)
+        os.kill(os.getpid(), -code)
+    os._exit(code)
+
+
+def _end_all() -> NoReturn:
+    """The parent is gone. This group holds only our own processes."""
+    os.killpg(0, signal.SIGKILL)
+    os._exit(1)
 
 
 def _die_with_parent(lifeline: int) -> None:
     """Have Linux end this process group when a pipe that the parent holds open closes.
 
-    `_listen` does so too, anywhere, but only once native code lets go of the GIL.
+    The worker does so too, anywhere, but not while it imports a library.
     """
     os.set_inheritable(lifeline, False)
     fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpgrp())
     fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
-
-
-def _listen(requests: IO[bytes], jobs: "queue.SimpleQueue[Any]") -> None:
-    for line in requests:
-        jobs.put(json.loads(line))
-    os.killpg(0, signal.SIGKILL)  # The parent is gone. This group holds only our own processes.
-
-
-def _run(job: Job, watch: Watch, exchange: Callable[[list[Any]], Answer]) -> Reply:
-    if job["request"]["kind"] not in ("describe", "macro"):
-        _tables()  # Before the project's files can be imported in place of a library.
-    reply = Reply(value=0, failure=None, signs=[], spent=False)
-    modules = ProjectModules(job["root"], job["path"], job["sources"])
-    with restoring_process(job), modules, watch.during(job) as seen:
-        try:
-            request = job["request"]
-            if request["kind"] == "describe":
-                reply["value"] = actions.describe(modules.load(), request["arguments"])
-            elif request["kind"] == "action":
-                reply["value"] = actions.perform(_function(job, modules), request, exchange)
-            elif request["kind"] == "macro":
-                reply["value"] = macros.expand(_function(job, modules), request)
-            else:
-                reply["value"] = _tables().answer(_function(job, modules), request)
-        except BaseException as error:  # SystemExit too: it must not end the worker.
-            reply["failure"] = describe(error, job, seen.blocked)
-        strangers = modules.strangers()
-    reply["signs"] = [*seen.signs, *(f"imports {name}, which is not tracked" for name in strangers)]
-    reply["spent"] = bool(strangers)
-    return reply
-
-
-def _function(job: Job, modules: ProjectModules) -> Any:
-    """A scalar function is called for batch after batch, so its module is run only once."""
-    if job["request"]["kind"] != "udf":
-        return getattr(modules.load(), job["function"])
-    key = (job["path"], job["function"], *job["sources"].items())
-    if key not in _SCALAR_FUNCTIONS:
-        _SCALAR_FUNCTIONS[key] = getattr(modules.load(), job["function"])
-    return _SCALAR_FUNCTIONS[key]

@@ -3,10 +3,27 @@
 Before its reply, a job may send `{"ask": [...]}`, and waits for an `Answer`.
 """
 
+from enum import Enum
 from typing import Any, Literal, TypedDict
 
 #: Keys that mark a macro's argument as a reference, or as a dict.
 REFERENCE, PAIRS = "__reference__", "__pairs__"
+
+
+#: "variables" are all whose names start alike. "status" is a look at a path that does not open it.
+ReadKind = Literal["variable", "variables", "file", "folder", "status", "package"]
+#: Something that a job read, by name, and a path's stamp at that time.
+Touch = tuple[ReadKind, str, tuple[int, int, int, int] | None]
+
+
+class Sign(str, Enum):  # noqa: UP042 - a declared environment may have an older Python
+    """What a job was seen to depend on that cannot be fingerprinted."""
+
+    CLOCK = "uses the clock"
+    RANDOMNESS = "uses randomness with no seed"
+    NETWORK = "uses the network"
+    PROGRAM = "starts another program"
+    NATIVE_FILES = "reads files from native code"
 
 
 class TableArgument(TypedDict):
@@ -69,7 +86,9 @@ class Reply(TypedDict):
     #: A model's number of rows, an expectation's verdict, or a macro's SQL.
     value: Any
     failure: Failure | None
-    #: What the function was seen to touch besides its arguments.
+    #: Why its result cannot be reused.
     signs: list[str]
-    #: Whether the worker holds code that the next job must not find loaded.
-    spent: bool
+    #: What it read besides its arguments.
+    touches: list[Touch]
+    #: Whether those include the files that native code opened.
+    saw_native_code: bool

@@ -1,0 +1,70 @@
+"""A job's own process, forked from the worker and ended with the job."""
+
+import importlib
+import json
+import os
+import socket
+import threading
+from types import ModuleType
+from typing import Any
+
+from headrace.workers.child import actions, libraries, macros, syscalls
+from headrace.workers.child.chance import Randomness
+from headrace.workers.child.failures import describe
+from headrace.workers.child.modules import ProjectModules
+from headrace.workers.child.protocol import Job, Reply
+from headrace.workers.child.watch import Watch, is_reusable
+
+
+def tables() -> ModuleType:
+    """Loading PyArrow is most of a worker's start, and compiling does without it."""
+    return importlib.import_module("headrace.workers.child.requests")
+
+
+def serve(job: Job, channel: socket.socket, randomness: Randomness) -> None:
+    """Answer a job, and for a scalar function each further batch that the worker sends."""
+    os.chdir(job["root"])
+    os.environ.update(job["variables"])
+    listener = syscalls.report_own_calls() if is_reusable(job) else None
+    socket.send_fds(channel, [b"\n"], [] if listener is None else [listener])
+    if listener is not None:
+        os.close(listener)
+    stream, asking, process = channel.makefile("rwb"), threading.Lock(), os.getpid()
+
+    def exchange(message: object) -> Any:
+        with asking:
+            stream.write(json.dumps(message).encode() + b"\n")
+            stream.flush()
+            return json.loads(stream.readline())
+
+    modules = ProjectModules(job["root"], job["path"], job["sources"])
+    modules.install()
+    watch, module = Watch(job, randomness, listener is not None), None
+    while True:
+        request, failure = job["request"], None
+        value: object = None
+        try:
+            module = module or modules.load()
+            if request["kind"] == "describe":
+                value = actions.describe(module, request["arguments"])
+            elif request["kind"] == "action":
+                function = getattr(module, job["function"])
+                value = actions.perform(function, request, lambda asked: exchange({"ask": asked}))
+            elif request["kind"] == "macro":
+                value = macros.expand(getattr(module, job["function"]), request)
+            else:
+                value = tables().answer(getattr(module, job["function"]), request)
+        except BaseException as error:  # SystemExit too: it is the function's failure.
+            failure = describe(error, job, watch.blocked)
+        if os.getpid() != process:  # The function forked, and both processes returned.
+            return
+        known = [name for name in watch.new_modules() if name.split(".")[0] in libraries.KNOWN]
+        reply = Reply(
+            value=value,
+            failure=failure,
+            signs=list(watch.signs()),
+            touches=watch.touches() if is_reusable(job) else [],
+            saw_native_code=listener is not None,
+        )
+        job = exchange({"reply": reply, "imported": known})
+        watch.log.expect(job)
