@@ -48,3 +48,13 @@ def test_tables_from_before_homes_were_noted_stay_with_who_builds_them(tmp_path)
     two.build(prune=True)
     one.build(prune=True)
     assert [t.owner for t in one.client.get_tables()] == ["project pipeline", "project pipeline #2"]
+
+
+def test_in_one_repository_a_second_folder_is_another_owner_and_a_moved_one_is_not(tmp_path):
+    one, two = (pipeline(tmp_path, f"repo/{name}", a="SELECT 1") for name in "xy")
+    for command in ("init", "add .", "commit -m first"):
+        git(tmp_path / "repo", *command.split())
+    one.build()
+    assert "belongs to project pipeline" in two.error()
+    git(tmp_path / "repo", "mv", "x", "z")
+    assert pipeline(tmp_path, "repo/z", a="SELECT 2").built() == ["a"]

@@ -21,13 +21,19 @@ if TYPE_CHECKING:
     from headrace.planner.plan import Plan
 
 
+class Repository(Struct, frozen=True):
+    #: Its first commits and a digest of its `origin`. A shallow clone shares only the latter.
+    marks: tuple[str, ...]
+    #: The project's folder in it.
+    prefix: str
+
+
 class Home(Struct, frozen=True):
     identity: str
     #: The project's folder: from a folder lake's place, or else absolute.
     path: str
     host: str
-    #: Digests of its path in git with each first commit and with `origin`, which clones share.
-    repository: tuple[str, ...]
+    repository: Repository | None
     #: The ids of table versions that bore its name when it was first seen, but not its models'.
     strays: tuple[str, ...] = ()
 
@@ -55,11 +61,11 @@ def note_home(plan: "Plan", lake: Lake, base: Snapshot) -> None:
     homes = {home.identity: home for home in _homes(config, lake)}
     old, (path, host) = homes.get(config.identity), _location(config, lake)
     if not old or (old.path, old.host) != (path, host):
-        repository = {*_repository(config.root), *(old.repository if old else ())}
+        repository = _repository(config.root) or (old.repository if old else None)
         unbuilt = (
             old.strays if old else tuple(e.version for e in map(base.entry, plan.orphans) if e)
         )
-        homes[config.identity] = Home(config.identity, path, host, (*sorted(repository),), unbuilt)
+        homes[config.identity] = Home(config.identity, path, host, repository, unbuilt)
         lake.store.record("homes", config.root.name, list(homes.values()))
         lake.store.flush()
 
@@ -83,17 +89,26 @@ def _own_home(config: Config, lake: Lake, homes: list[Home]) -> Home | None:
     own, moved = _repository(config.root), []
     for home in homes:
         folder = Path(os.path.normpath((lake.anchor or Path()) / home.path))
-        remains = home.host == host and find_root(folder) == folder
-        theirs = {*home.repository, *(_repository(folder) if remains else ())}
-        if own & theirs:
-            return home
-        if not remains and not (own and theirs):
+        remains = home.host == host and _has_project(folder)
+        theirs = (remains and _repository(folder)) or home.repository
+        if own and theirs:
+            if set(own.marks).isdisjoint(theirs.marks):
+                continue
+            if own.prefix == theirs.prefix:
+                return home
+            remains = _has_project(config.root / os.path.relpath(theirs.prefix, own.prefix))
+        if not remains:
             moved.append(home)
     return moved[0] if moved else None
 
 
-def _repository(root: Path) -> set[str]:
-    """Empty outside git, and where git is not installed."""
+def _has_project(folder: Path) -> bool:
+    folder = Path(os.path.normpath(folder))
+    return find_root(folder) == folder
+
+
+def _repository(root: Path) -> Repository | None:
+    """None outside git, before its first commit, and where git is not installed."""
     import shutil
     import subprocess
 
@@ -101,13 +116,11 @@ def _repository(root: Path) -> set[str]:
         done = subprocess.run(["git", *arguments], cwd=root, capture_output=True, check=False)
         return [] if done.returncode else os.fsdecode(done.stdout).splitlines()
 
-    if not shutil.which("git") or not (prefix := git("rev-parse", "--show-prefix")):
-        return set()
+    if not shutil.which("git") or not (firsts := git("rev-list", "--max-parents=0", "HEAD")):
+        return None
     # Only the last two parts: ssh and https spell the rest differently, and it may hold a token.
     origins = [
-        url.removesuffix(".git").replace(":", "/").split("/")[-2:]
+        digest(url.removesuffix(".git").replace(":", "/").split("/")[-2:])
         for url in git("config", "remote.origin.url")
     ]
-    return {
-        digest(prefix, mark) for mark in (*git("rev-list", "--max-parents=0", "HEAD"), *origins)
-    }
+    return Repository((*firsts, *origins), "".join(["./", *git("rev-parse", "--show-prefix")]))

@@ -58,10 +58,10 @@ def plan_request(
         scope = gather(graph, base, config, selected - held, actions)
     else:
         scope = gather_checks(graph, base, config, _checks(graph, request))
-    adopted = []
+    adopted, unclaimed = [], strays(config, lake)
     if builds and is_first:
         adopt = names_in(request.adopt)
-        adopted = ownership.adopted(scope, actions, base, owner, adopt, strays(config, lake))
+        adopted = ownership.adopted(scope, actions, base, owner, adopt, unclaimed)
     if prepare:
         environments.prepare(scope.environments, prepare)
     wishes = Wishes(
@@ -76,6 +76,7 @@ def plan_request(
     plan = replace(
         plan,
         adopted=adopted,
+        strays=unclaimed,
         orphans=ownership.orphans(graph, base, owner),
         warnings=warnings,
         actions=actions,

@@ -5,7 +5,7 @@ from itertools import takewhile
 
 from headrace.graph.names import TableName
 from headrace.lake import refs
-from headrace.lake.history import merge_bases
+from headrace.lake.history import leads_to, merge_bases
 from headrace.lake.manifests import files_beyond
 from headrace.lake.objects import TableVersion
 from headrace.lake.snapshot import Snapshot
@@ -46,6 +46,8 @@ def unmerged_rows(tip: Snapshot, kind: refs.Kind, name: str) -> dict[TableName, 
     store = tip.store
     ids = {key for ref, key in store.catalog.refs().items() if ref != refs.ref_key(kind, name)}
     others = [Snapshot(store, key) for key in ids]
+    if leads_to(tip, refs.existing(store, refs.MAIN)):
+        return {}
     bases = [base for other in others for base in merge_bases(tip, other)]
     parted = max(bases, key=lambda base: base.commit.depth)
     own = list(takewhile(lambda c: c.commit.depth > parted.commit.depth, _first_parents(tip)))

@@ -39,7 +39,7 @@ def refusals(plan: Plan, base: Snapshot, wishes: Wishes, prune: bool) -> Iterato
             yield from guard.check(node.table, version.rows, cause, node.place)
     for action in plan.actions:
         load = action.load
-        if load and load.replaces and load.table not in plan.adopted:
+        if load and load.replaces and not _is_adopted(plan, base, load.table):
             version = base.get(load.table)
             if version and has_accumulated(base, load.table):
                 cause = (
@@ -71,12 +71,17 @@ def restarts(plan: Plan, base: Snapshot, guard: Guard) -> list[Restart]:
 
 
 def _steps_over_history(plan: Plan, base: Snapshot) -> Iterator[tuple[Step, TableVersion]]:
-    adopted = set(plan.adopted)
     for table, step in plan.steps.items():
-        if step.node.writing is not Writing.NONE and table not in adopted:
+        if step.node.writing is not Writing.NONE and not _is_adopted(plan, base, table):
             version = base.get(table)
             if version and holds_history(version):
                 yield step, version
+
+
+def _is_adopted(plan: Plan, base: Snapshot, table: TableName) -> bool:
+    """Whether `--adopt` named it. A stray is taken over without that."""
+    entry = base.entry(table) if table in plan.adopted else None
+    return bool(entry and entry.version not in plan.strays)
 
 
 def _breaks_snapshot(step: Step, version: TableVersion) -> bool:

@@ -77,6 +77,8 @@ class Plan(Struct, frozen=True):
     checks: tuple[CheckStep, ...]
     standing: dict[TableName, TableVersion]
     adopted: Sequence[TableName] = ()
+    #: The ids of table versions that are taken over unasked, as they may be this project's.
+    strays: Collection[str] = ()
     orphans: Sequence[TableName] = ()
     warnings: Sequence[Problem] = ()
     actions: Sequence[Action] = ()
