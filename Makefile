@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 LOWEST := .tools/lowest
+LAKE_TESTS := branches diffs gc history_size lake_model listing merge_checks merges run_records
 # Without bytecode, each process that a test starts compiles all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -16,7 +17,7 @@ test: .venv/installed-dev
 	$(BIN)/pytest -q -n auto $(TESTS)
 
 ## The lake's tests again, with the catalog on PostgreSQL and the data on S3.
-test-team: TESTS = $(patsubst %,tests/test_%.py,branches diffs gc lake_model merges run_records)
+test-team: TESTS = $(LAKE_TESTS:%=tests/test_%.py)
 test-team: .venv/installed-dev
 	$(BIN)/pytest -q -n auto --team $(TESTS)
 

@@ -18,6 +18,8 @@ from headrace.graph.results import NodeResult
 from headrace.lake.catalog import FORMAT_VERSION
 from headrace.lake.lake import Lake
 
+pytestmark = pytest.mark.lake("folder")  # Each test makes the lake that it needs.
+
 APPENDING = "-- headrace: materialization_strategy=APPEND\nSELECT 1 AS n"
 
 
@@ -235,9 +237,9 @@ def test_a_newer_format_and_a_schema_in_use_are_refused(team, postgres, tmp_path
         ("/postgres?", "/other?", 'database "other" does not exist'),
         ("PORT", "", "Connection refused. Check the address"),
         ("7f3a9", "7f3a9%zz", "not a PostgreSQL address"),
-        ("?", "?password=hush&colour=red&", "not a PostgreSQL address"),
+        ("?", "?password=hush-7&colour=red&", "not a PostgreSQL address"),
         (ESCAPED_PASSWORD, PASSWORD, "%40"),
-        (f"tester:{ESCAPED_PASSWORD}", "127.0.0.1?password=hush", "%40"),
+        (f"tester:{ESCAPED_PASSWORD}", "127.0.0.1?password=hush-7", "%40"),
         ("schema=", f"schema={'s' * 60}", "1 to 63 bytes"),
         ("postgresql", "mysql", "a folder or a postgresql://"),
     ],
@@ -252,7 +254,7 @@ def test_a_wrong_address_is_named_without_its_password(project, postgres, old, n
 def test_an_address_where_none_belongs_is_quoted_without_its_password(project, postgres):
     address = postgres.address()
     said = project.run("lake", "init", "here", address, code=2).stderr
-    for each in (address, "postgresql://127.0.0.1/db?password=hush"):
+    for each in (address, "postgresql://127.0.0.1/db?password=hush-7"):
         with pytest.raises(headrace.HeadraceError) as caught:
             project.client.import_files("t", each)
         said += repr(caught.value)
@@ -415,3 +417,12 @@ def test_an_older_format_is_raised_by_the_first_write_and_not_by_reading(team, p
     assert postgres.execute(f"SELECT format FROM {team.schema}.lake") == [(1,)]
     team.client.create_namespace("new")
     assert postgres.execute(f"SELECT format FROM {team.schema}.lake") == [(FORMAT_VERSION,)]
+
+
+def test_a_short_password_is_masked_too(team, postgres):
+    role = new_role(postgres)
+    postgres.execute(f"ALTER ROLE {role} PASSWORD 'tq7x2'; GRANT tester TO {role}")
+    address = team.address.replace(f"tester:{ESCAPED_PASSWORD}", f"{role}:tq7x2")
+    team.write({"m.py": "@model()\ndef m():\n  print('it is tq' + '7x2')\n  return [{'n': 1}]"})
+    headrace.Client(team.root, lake=address, listener=team.events.append).build()
+    assert team.printed() == ["it is ***"]

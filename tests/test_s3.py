@@ -26,6 +26,8 @@ from headrace.lake.s3 import S3Storage
 from headrace.lake.site import SharedFolder
 from headrace.runner.trials import _borrowed
 
+pytestmark = pytest.mark.lake("folder")  # Each test makes the lake that it needs.
+
 PIPELINE = {
     "base.sql": "SELECT range AS n, range % 2 AS odd FROM range(10)",
     "wide.sql": "MODEL (materialized none);\nSELECT sum(n) AS total FROM base",
@@ -517,3 +519,9 @@ def test_init_outlasts_a_conditional_write_that_fails(project, s3, machine, trou
     s3.proxy.meddle = lambda p: troubles.pop() if troubles and b"If-None-Match" in p else None
     project.client.init_lake(s3.url, endpoint=s3.endpoint)
     assert project.write({"t.sql": "SELECT 1 AS n"}).built() == ["t"] and not troubles
+
+
+@pytest.mark.parametrize("start", [0, 8])
+def test_a_file_that_is_too_short_is_not_blamed_on_the_network(bucket, start):
+    with pytest.raises(headrace.HeadraceError, match="not the file that was written"):
+        bucket.read("k.csv", start, 10)

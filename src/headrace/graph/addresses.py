@@ -47,8 +47,9 @@ Address = Path | Server
 
 def _protect(passwords: set[str]) -> None:
     """Also the variables that an address may have been made from."""
-    credentials.hide(passwords)
     credentials.protect([] if passwords else ["PGPASSWORD"])
+    # However short: what a run prints goes into the catalog, which the whole team reads.
+    credentials.secrets.update(passwords or {os.environ.get("PGPASSWORD", "")} - {""})
     credentials.variables.update(
         name
         for name, value in os.environ.items()

@@ -144,7 +144,7 @@ class Bucket:
             yield (client := aws.client_for(self._endpoint))
         except (ClientError, BotoCoreError, Boto3Error) as error:
             code = _code(error)
-            if code == "400":
+            if code == "400" and getattr(error, "operation_name", None) == "HeadObject":
                 code = self._reason_to_refuse(client, key) or code
             response = getattr(error, "response", None) or {}
             was_retried = response.get("ResponseMetadata", {}).get("MaxAttemptsReached")
@@ -170,6 +170,8 @@ class Bucket:
             return NotFoundError(f"{problem}: it is missing. Restore it, or write its table again.")
         if code == "NoSuchBucket":
             return LakeError(f"{problem}: there is no such bucket. Make it, or check the endpoint.")
+        if code in ("InvalidRange", "PreconditionFailed"):
+            return LakeError(f"{problem}: it is not the file that was written. Restore it.")
         if code in _EXPIRED:
             return LakeError(f"{problem}: {code}. {_TOKEN}")
         is_denied = re.search("403|Access|Signature|Token|Auth|Credential|Profile|SSO", code)
