@@ -13,7 +13,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pyiceberg.table import StaticTable
-from servers import ESCAPED_PASSWORD, KEY_ID, SECRET_KEY, Proxy
+from servers import KEY_ID, SECRET_KEY, Proxy
 
 import headrace
 from headrace.engine.session import Session
@@ -366,7 +366,7 @@ def tell(ctx):
     client.create_branch("other", "main")
     client.checkout("other")
     assert client.query("FROM seen").to_pylist() == [{"names": ""}]
-    assert project.printed() == [f"*** {address.replace(ESCAPED_PASSWORD, '***')}"]
+    assert project.printed() == ["*** ***"]
     schema = address.rpartition("=")[2]
     bodies = postgres.execute(
         f"SELECT body FROM {schema}.records UNION SELECT body FROM {schema}.objects"
