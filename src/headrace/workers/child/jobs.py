@@ -9,11 +9,10 @@ from types import ModuleType
 from typing import Any
 
 from headrace.workers.child import actions, libraries, macros, syscalls
-from headrace.workers.child.chance import Randomness
 from headrace.workers.child.failures import describe
 from headrace.workers.child.modules import ProjectModules
 from headrace.workers.child.protocol import Job, Reply
-from headrace.workers.child.watch import Watch, is_reusable
+from headrace.workers.child.watch import Template, Watch, is_reusable
 
 
 def tables() -> ModuleType:
@@ -21,7 +20,7 @@ def tables() -> ModuleType:
     return importlib.import_module("headrace.workers.child.requests")
 
 
-def serve(job: Job, channel: socket.socket, randomness: Randomness) -> None:
+def serve(job: Job, channel: socket.socket, template: Template) -> None:
     """Answer a job, and for a scalar function each further batch that the worker sends."""
     os.chdir(job["root"])
     os.environ.update(job["variables"])
@@ -39,7 +38,7 @@ def serve(job: Job, channel: socket.socket, randomness: Randomness) -> None:
 
     modules = ProjectModules(job["root"], job["path"], job["sources"])
     modules.install()
-    watch, module = Watch(job, randomness, listener is not None), None
+    watch, module = Watch(job, template, listener is not None), None
     while True:
         request, failure = job["request"], None
         value: object = None

@@ -4,7 +4,6 @@ No user's code runs here, so each job starts as a fresh process would, less the 
 """
 
 import fcntl
-import gc
 import json
 import os
 import select
@@ -19,10 +18,10 @@ from typing import IO, NoReturn
 import headrace
 from headrace.sdk import ALIASES
 from headrace.workers.child import jobs, libraries
-from headrace.workers.child.chance import Randomness
 from headrace.workers.child.file_log import FileLog
 from headrace.workers.child.protocol import Job, Reply, Sign
 from headrace.workers.child.syscalls import Listener
+from headrace.workers.child.watch import Template
 
 _MILLISECONDS_BETWEEN_SIGNS_OF_LIFE = 200
 
@@ -33,9 +32,9 @@ def main() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     _die_with_parent(int(sys.argv.pop()))
-    randomness = Randomness()
+    template = Template()
     if sys.argv.pop() == "warm":
-        _load_tables(randomness)
+        _load_tables(template)
     sys.modules.update(dict.fromkeys(ALIASES, headrace))
     sys.modules["sqlbuild.executor.load.models"] = headrace.loaders  # type: ignore[assignment]
     fork: _Fork | None = None
@@ -47,8 +46,8 @@ def main() -> None:
         else:
             if fork:
                 fork.end()
-            _prepare(job, imported, randomness)
-            fork = _Fork(job, randomness, requests, replies)
+            _prepare(job, imported, template)
+            fork = _Fork(job, template, requests, replies)
         reply, imported = fork.reply()
         _write(replies, json.dumps(reply).encode() + b"\n")
         if job["request"]["kind"] != "udf" or reply["failure"]:
@@ -57,38 +56,38 @@ def main() -> None:
     _end_all()
 
 
-def _load_tables(randomness: Randomness) -> None:
+def _load_tables(template: Template) -> None:
     jobs.tables()
     sys.modules["pyarrow"].array([0])  # Its first conversion imports pandas.
-    randomness.watch_numpy()
+    template.randomness.watch_numpy()
 
 
-def _prepare(job: Job, imported: list[str], randomness: Randomness) -> None:
+def _prepare(job: Job, imported: list[str], template: Template) -> None:
     """Import what this job names and what the last one needed, for all later jobs to share."""
     if job["request"]["kind"] not in ("describe", "macro"):
-        _load_tables(randomness)
+        _load_tables(template)
     named = [name for text in job["sources"].values() for name in libraries.imported_by(text)]
     libraries.preload([*named, *imported])
     if job["request"]["kind"] == "macro" and "numpy" in sys.modules:
-        randomness.watch_numpy()
-    gc.freeze()  # Or a collection in the fork would copy every page.
+        template.randomness.watch_numpy()
+    template.refresh()
 
 
 class _Fork:
     def __init__(
-        self, job: Job, randomness: Randomness, requests: IO[bytes], replies: IO[bytes]
+        self, job: Job, template: Template, requests: IO[bytes], replies: IO[bytes]
     ) -> None:
         self._job, self._requests, self._replies = job, requests, replies
         self._channel, theirs = socket.socketpair()
         with warnings.catch_warnings():
-            # The only other threads are those of allocators and of BLAS, which prepare for a fork.
+            # Libraries are only imported here, so any other thread is an idle one of theirs.
             warnings.simplefilter("ignore")
             self._process = os.fork()
         if not self._process:
             try:
                 for own in (self._channel, requests, replies):
                     own.close()
-                jobs.serve(job, theirs, randomness)
+                jobs.serve(job, theirs, template)
             except BaseException:
                 traceback.print_exc()
             finally:

@@ -2,10 +2,12 @@
 
 import _posixsubprocess
 import builtins
+import gc
 import importlib
 import os
 import sys
 from importlib.machinery import SourceFileLoader
+from itertools import takewhile
 from socket import AF_UNIX
 from time import time
 from types import FrameType
@@ -33,18 +35,35 @@ class NetworkBlocked(RuntimeError):
     """Not an OSError, which libraries would take for a passing fault and retry."""
 
 
+class Template:
+    """What a worker holds before it forks. Each page that a fork looks at is copied, so this is
+    worked out beforehand."""
+
+    def __init__(self) -> None:
+        self.randomness = chance.Randomness()
+        #: The module that was imported last.
+        self.newest = ""
+        #: A file of each installed package that is loaded.
+        self.files: list[str] = []
+
+    def refresh(self) -> None:
+        if self.newest != (newest := next(reversed(sys.modules))):
+            files = (_file_of(name) for name in list(sys.modules) if "." not in name)
+            self.newest, self.files = newest, [f for f in files if f and package_at(f)]
+            gc.freeze()  # Or a collection in the fork would look at every page.
+
+
 class Watch:
     """Of the one function that this process runs. It changes the process for good."""
 
-    def __init__(self, job: Job, randomness: chance.Randomness, kernel_sees_files: bool) -> None:
+    def __init__(self, job: Job, template: Template, kernel_sees_files: bool) -> None:
         self.blocked: NetworkBlocked | None = None
         self.log = FileLog(job)
-        self._job, self._randomness = job, randomness
+        self._job, self._template, self._randomness = job, template, template.randomness
         self._signs: set[Sign] = set()
         self._variables: set[tuple[ReadKind, str]] = set()
-        self._preloaded = set(sys.modules)
         self._logs_files = is_reusable(job) and not kernel_sees_files
-        randomness.begin()
+        self._randomness.begin()
         sys.addaudithook(self._on_event)
         if is_reusable(job):
             chance.watch_clock(self._signs)
@@ -60,22 +79,23 @@ class Watch:
         return sorted(self._signs | ({Sign.RANDOMNESS} if self._randomness.was_used else set()))
 
     def new_modules(self) -> list[str]:
-        return [name for name in list(sys.modules) if name not in self._preloaded]
+        return list(takewhile(self._template.newest.__ne__, reversed(sys.modules)))
 
     def touches(self) -> list[Touch]:
         logs_files, self._logs_files = self._logs_files, False
         new, variables = self.new_modules(), set(self._variables)
         files = [file for name in new if (file := _file_of(name))]
-        # A known library may have been imported before the fork, with all that it needs.
-        shared = (_file_of(name) for name in self._preloaded if "." not in name)
         with syscalls.muted():
-            self.log.loaded([*files, *(file for file in shared if file and package_at(file))])
+            self.log.loaded([*files, *self._template.files])
             if any(not f.startswith((*installed_folders(), self._job["root"])) for f in files):
                 variables.add(("variable", "PYTHONPATH"))
                 self.log.loaded(_path_files())
         self._logs_files = logs_files
-        for library in libraries.KNOWN.keys() & sys.modules.keys():
-            variables.update(("variables", prefix) for prefix in libraries.KNOWN[library])
+        prefixes = tuple(
+            p for name, of in libraries.KNOWN.items() if name in sys.modules for p in of
+        )
+        variables = {each for each in variables if not each[1].startswith(prefixes)}
+        variables.update(("variables", prefix) for prefix in prefixes)
         return [*self.log.touches(), *((kind, name, None) for kind, name in variables)]
 
     def _watch_variables(self) -> None:
