@@ -175,7 +175,7 @@ def test_files_secrets_and_microbatches_on_nodes_without_the_project(project, te
                         cache.with_suffix(".began").touch()
                         while len(list(cache.parent.glob("*.began"))) < 2:  # Or one may take all.
                             time.sleep(0.05)
-                    print("batch", raw["n"].to_pylist(), os.environ.get("NODE"), os.path.exists(".env"))
+                    print("batch", raw["n"].to_pylist(), os.environ.get("NODE"), ".env" in os.listdir())
                     return [{"n": n, "v": {1: None, 2: 1}.get(n, n / helper.FACTOR)} for n in raw["n"].to_pylist()]
 
                 @model()
@@ -205,6 +205,12 @@ def test_files_secrets_and_microbatches_on_nodes_without_the_project(project, te
     assert "token *** None" in remote.printed()
     logs = cluster.logs()
     assert logs and secret["token"].encode() not in logs and SECRET_KEY.encode() not in logs
+    if cluster.hides:
+        looks = "@model()\ndef looks():\n  import os\n  return [{'n': os.path.exists('.env')}]"
+        error = remote.write({"looks.py": looks}).error(
+            executor="ray", select="looks", parameters=secret
+        )
+        assert "looked for .env" in error
 
 
 def test_a_users_error_is_reported_as_locally_and_not_retried(project, cluster):

@@ -159,7 +159,7 @@ class ClusterWork:
                 "the project's folder less its settings, hidden files and target/. Rename the "
                 "file, or mount the folder on every node."
             )
-        return here if here.state == seen.state else seen
+        return here if here.state == seen.state else replace(seen, stamp=None)
 
     def _discard(self, batches: Iterable[_Table]) -> None:
         """No run can reuse them, and they would push what it can out of the cache."""

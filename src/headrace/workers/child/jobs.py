@@ -20,15 +20,18 @@ def tables() -> ModuleType:
     return importlib.import_module("headrace.workers.child.requests")
 
 
-def serve(job: Job, channel: socket.socket, template: Template) -> None:
+def serve(channel: socket.socket, template: Template) -> None:
     """Answer a job, and for a scalar function each further batch that the worker sends."""
+    stream, asking, process = channel.makefile("rwb"), threading.Lock(), os.getpid()
+    if not (line := stream.readline()):
+        return
+    job: Job = json.loads(line)
     os.chdir(job["root"])
     os.environ.update(job["variables"])
     listener = syscalls.report_own_calls() if is_reusable(job) else None
     socket.send_fds(channel, [b"\n"], [] if listener is None else [listener])
     if listener is not None:
         os.close(listener)
-    stream, asking, process = channel.makefile("rwb"), threading.Lock(), os.getpid()
 
     def exchange(message: object) -> Any:
         with asking:

@@ -38,21 +38,20 @@ def main() -> None:
     sys.modules.update(dict.fromkeys(ALIASES, headrace))
     sys.modules["sqlbuild.executor.load.models"] = headrace.loaders  # type: ignore[assignment]
     fork: _Fork | None = None
-    imported: list[str] = []
     for line in requests:
         job: Job = json.loads(line)
-        if fork and fork.continues_with(job):
-            fork.send(job)
-        else:
-            if fork:
+        if not (fork and fork.continues_with(job)):
+            _prepare(job, template)
+            if fork and not fork.is_unused_copy_of(template):
                 fork.end()
-            _prepare(job, imported, template)
-            fork = _Fork(job, template, requests, replies)
-        reply, imported = fork.reply()
+                fork = None
+        fork = fork or _Fork(template, requests, replies)
+        fork.send(job)
+        reply, template.wanted = fork.reply()
         _write(replies, json.dumps(reply).encode() + b"\n")
         if job["request"]["kind"] != "udf" or reply["failure"]:
             fork.end()
-            fork = None
+            fork = _Fork(template, requests, replies)  # While the parent is busy with the result.
     _end_all()
 
 
@@ -62,22 +61,24 @@ def _load_tables(template: Template) -> None:
     template.randomness.watch_numpy()
 
 
-def _prepare(job: Job, imported: list[str], template: Template) -> None:
+def _prepare(job: Job, template: Template) -> None:
     """Import what this job names and what the last one needed, for all later jobs to share."""
     if job["request"]["kind"] not in ("describe", "macro"):
         _load_tables(template)
     named = [name for text in job["sources"].values() for name in libraries.imported_by(text)]
-    libraries.preload([*named, *imported])
+    libraries.preload([*named, *template.wanted])
     if job["request"]["kind"] == "macro" and "numpy" in sys.modules:
         template.randomness.watch_numpy()
     template.refresh()
 
 
 class _Fork:
-    def __init__(
-        self, job: Job, template: Template, requests: IO[bytes], replies: IO[bytes]
-    ) -> None:
-        self._job, self._requests, self._replies = job, requests, replies
+    """A job's process, which may be made before its job is known."""
+
+    def __init__(self, template: Template, requests: IO[bytes], replies: IO[bytes]) -> None:
+        self._requests, self._replies, self._newest = requests, replies, template.newest
+        self._job: Job | None = None
+        self._listener: Listener | None = None
         self._channel, theirs = socket.socketpair()
         with warnings.catch_warnings():
             # Libraries are only imported here, so any other thread is an idle one of theirs.
@@ -87,24 +88,31 @@ class _Fork:
             try:
                 for own in (self._channel, requests, replies):
                     own.close()
-                jobs.serve(job, theirs, template)
+                jobs.serve(theirs, template)
             except BaseException:
                 traceback.print_exc()
             finally:
                 os._exit(1)
         theirs.close()
-        _, passed, *_ = socket.recv_fds(self._channel, 1, 1)
-        self._listener = Listener(passed[0], FileLog(job)) if passed else None
         self._stream = self._channel.makefile("rb")
+
+    def is_unused_copy_of(self, template: Template) -> bool:
+        return not self._job and self._newest == template.newest
 
     def continues_with(self, job: Job) -> bool:
         """A scalar function is called for batch after batch, so its module is run only once."""
+        if not self._job:
+            return False
         return {**job, "request": job["request"]["kind"]} == {**self._job, "request": "udf"}
 
     def send(self, job: Job) -> None:
         if self._listener:
             self._listener.log.expect(job)
         self._tell(json.dumps(job).encode() + b"\n")
+        if not self._job:
+            _, passed, *_ = socket.recv_fds(self._channel, 1, 1)
+            self._job = job
+            self._listener = Listener(passed[0], FileLog(job)) if passed else None
 
     def reply(self) -> tuple[Reply, list[str]]:
         """The job's reply, and the modules of known libraries that it had to import.
@@ -126,7 +134,7 @@ class _Fork:
 
     def end(self) -> None:
         os.kill(self._process, signal.SIGKILL)
-        os.waitpid(self._process, 0)
+        os.waitpid(self._process, 0)  # Until then it may hold locks on files.
         self._stream.close()
         self._channel.close()
         if self._listener:

@@ -45,6 +45,8 @@ class Template:
         self.newest = ""
         #: A file of each installed package that is loaded.
         self.files: list[str] = []
+        #: The modules of known libraries that the last job had to import itself.
+        self.wanted: list[str] = []
 
     def refresh(self) -> None:
         if self.newest != (newest := next(reversed(sys.modules))):
