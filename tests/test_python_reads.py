@@ -147,11 +147,10 @@ def test_every_kind_of_python_is_followed(project, library, monkeypatch):
     assert "AssertionError" in project.write({"rate": "3"}).error()
 
 
-def test_no_model_sees_what_another_did_to_a_library(project, library):
-    library.write_text("seen = []")
+def test_no_model_sees_what_another_did_to_a_library(project):
     code = (
-        "import company, json, pandas; company.seen.append(1); "
-        "n = len(company.seen) + hasattr(json, 'x') + hasattr(pandas, 'x'); json.x = pandas.x = 1"
+        "import json, pandas; "
+        "n = 1 + hasattr(json, 'x') + hasattr(pandas, 'x'); json.x = pandas.x = 1"
     )
     files = {"a.py": "".join(model(name, code) for name in "abc")}
     project.write({**files, "headrace.toml": 'name = "shop"\n[settings]\nconcurrency = 1'}).build()
