@@ -2,9 +2,8 @@
 
 import os
 import sqlite3
-import sysconfig
+import sys
 import time
-from pathlib import Path
 
 import duckdb
 import pyarrow as pa
@@ -38,11 +37,11 @@ def library(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def installed():
-    path = Path(sysconfig.get_path("purelib"), f"headrace_test_{os.getpid()}.py")
-    yield path
-    for each in (path, *path.parent.glob(f"__pycache__/{path.stem}.*")):
-        each.unlink(missing_ok=True)
+def installed(tmp_path, monkeypatch):
+    (folder := tmp_path / "site-packages").mkdir()
+    monkeypatch.setenv("PYTHONPATH", str(folder))
+    monkeypatch.setattr(sys, "path", [*sys.path, str(folder)])
+    return folder / "company.py"
 
 
 def test_variables_that_a_library_reads(project, library, monkeypatch):
