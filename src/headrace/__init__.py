@@ -61,7 +61,7 @@ if TYPE_CHECKING:
     from headrace.lake.runs import RunRecord as RunRecord
     from headrace.sdk import *  # noqa: F403
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _MODULES = (
     *("assets", "checks", "factories", "functions", "loaders", "refs", "retries"),

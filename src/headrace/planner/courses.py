@@ -34,6 +34,8 @@ class Course(Struct, frozen=True):
     remark: str = ""
     #: Whether the table may have had this run's rows already, which its fingerprint cannot tell.
     may_repeat: bool = False
+    #: Whether the table is known to have had them, so that it stays as it is.
+    has_had_rows: bool = False
     #: Whether a table that has history starts anew.
     restarts: bool = False
 
@@ -83,8 +85,11 @@ def has_nothing_to_add(node: Node, now: Fingerprint, course: Course) -> bool:
     before = course.table.fingerprint if course.table else None
     if not (before and before.key and isinstance(node.update, Incremental) and repeats_rows(node)):
         return False
-    differing = {part for part, _ in now.parts.items() ^ before.parts.items()}
-    return differing <= {HISTORY, "options", "engine", "packages", "timezone"}
+    return differing_parts(now, before) <= {HISTORY, "options", "engine", "packages", "timezone"}
+
+
+def differing_parts(now: Fingerprint, before: Fingerprint) -> set[str]:
+    return {part for part, _ in now.parts.items() ^ before.parts.items()}
 
 
 def _check_refresh(node: Node, spec: History, wishes: Wishes) -> None:

@@ -27,6 +27,7 @@ from headrace.planner.courses import (
 from headrace.planner.reasons import GONE, why_it_runs, with_remark
 from headrace.planner.recipes import Recipe, Recipes
 from headrace.planner.scope import Scope
+from headrace.planner.upgrades import Upgrades
 from headrace.project.project import Project
 
 
@@ -114,7 +115,7 @@ def make_plan(
 ) -> Plan:
     planner = _Planner(project, scope, lake, snapshot, owner, wishes)
     planner.prefetch(scope)
-    steps = {table: planner.step(node) for table, node in scope.nodes.items()}
+    steps = planner.steps(scope)
     if not wishes.cache and any(map(repeats_rows, scope.nodes.values())):
         usual = make_plan(project, graph, scope, lake, snapshot, owner, replace(wishes, cache=True))
         steps |= {
@@ -147,7 +148,18 @@ class _Planner:
         self._identities |= dict.fromkeys(scope.loading)
         self._source_signs: dict[TableName, list[str]] = {}
 
-    def step(self, node: Node) -> Step:
+    def steps(self, scope: Scope) -> dict[TableName, Step]:
+        steps = {table: self._step(node) for table, node in scope.nodes.items()}
+        if not self._snapshot or not self._cache:
+            return steps
+        upgrades = Upgrades(steps, self._identities, self._snapshot.get, self._previous)
+        return steps | {
+            table: replace(step, course=replace(step.course, has_had_rows=True))
+            for table, step in steps.items()
+            if step.runs and repeats_rows(step.node) and upgrades.is_only_upgraded(step)
+        }
+
+    def _step(self, node: Node) -> Step:
         recipe = self._recipes.of_node(node)
         fingerprint = recipe.fingerprint(self._identities)
         via = [sign for table in node.reads for sign in self._source_signs.get(table, ())]

@@ -81,6 +81,10 @@ class Updater:
         update = node.update
         if table:
             session.lake.check_history(table, node.table)
+        if table and self._course.has_had_rows:
+            self._rows(None)  # Python must run for what it reads to be recorded.
+            self._on_line("Only installed software has changed, so its rows are not added again.")
+            return table
         if isinstance(update, History):
             rows = session.settled(self._rows(None).sql)
             return record_history(session, table, rows, update, node.name, node.partitioning)

@@ -1,0 +1,58 @@
+"""Which models run again only because Headrace, DuckDB or a package was upgraded.
+
+An upgrade builds every table again, in new files. To a model that adds what it reads, those would
+look like new rows.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from headrace.graph.fingerprint import Fingerprint
+from headrace.graph.names import TableName
+from headrace.graph.nodes import Node, Writing
+from headrace.lake.objects import TableVersion
+from headrace.planner.courses import differing_parts
+from headrace.planner.recipes import Identities
+
+if TYPE_CHECKING:
+    from headrace.planner.plan import Step
+
+_INSTALLED = frozenset({"engine", "packages"})
+
+
+class Upgrades:
+    def __init__(
+        self,
+        steps: Mapping[TableName, "Step"],
+        identities: Identities,
+        current: Callable[[TableName], TableVersion | None],
+        previous: Callable[[Node, TableVersion | None], Fingerprint | None],
+    ) -> None:
+        self._steps, self._identities = steps, identities
+        self._current, self._previous = current, previous
+        #: By engine: what stood for each table under it. None if more than software has changed.
+        self._former: dict[str, dict[TableName, str | None]] = {}
+
+    def is_only_upgraded(self, step: "Step") -> bool:
+        """Whether nothing else has changed since it last ran, in it or in anything upstream."""
+        before = self._previous(step.node, self._current(step.node.table))
+        if not before or not (engine := before.parts.get("engine")):
+            return False
+        if engine not in self._former:
+            self._former[engine] = dict(self._identities)
+            for table, each in self._steps.items():  # In running order.
+                self._former[engine][table] = self._former_identity(each, engine)
+        return bool(self._former[engine][step.node.table])
+
+    def _former_identity(self, step: "Step", engine: str) -> str | None:
+        node, now = step.node, step.recipe.fingerprint(self._former[engine])
+        if node.kind == "source":
+            return replace(now, parts=now.parts | {"engine": engine}).key
+        before = self._previous(node, current := self._current(node.table))
+        if not before or not now.key or step.course.restarts or node.writing is Writing.APPEND:
+            return None
+        if not before.key or differing_parts(now, before) - _INSTALLED:
+            return None
+        return current.content if current and node.writing.holds_rows else before.key
