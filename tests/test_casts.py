@@ -10,7 +10,7 @@ import duckdb
 import pytest
 from conftest import plain_duckdb
 
-from headrace.engine.casts import always_fits, cast_column
+from headrace.engine.casts import always_fits, cast_column, cast_value
 from headrace.engine.widening import common
 from headrace.graph.schema import Column
 
@@ -56,6 +56,9 @@ def cast(duck, text, found, wanted, rounding="nothing"):
         return duck.execute(f"SELECT {value} FROM (SELECT ?::{found} v)", [text]).fetchone()[0]
     except duckdb.InvalidInputException as error:
         assert 'Column "v" must be' in str(error) and "Cast or round it" in str(error)
+        return None
+    except duckdb.ConversionException as error:
+        assert {found, wanted} <= RANGES.keys() and "out of range" in str(error)
         return None
 
 
@@ -153,3 +156,18 @@ def test_other_edges(text, found, wanted, result):
 )
 def test_a_cast_that_is_safe_by_type_checks_nothing(found, wanted):
     assert cast_column(Column("v", found), wanted) == f'CAST("v" AS {wanted})'
+
+
+def test_an_argument_declared_as_json_takes_a_struct():
+    value = cast_value("{'a': 1}", None, "JSON", "It")
+    assert plain_duckdb().sql(f"SELECT {value}").fetchall() == [('{"a":1}',)]
+
+
+def test_a_filter_on_a_narrowed_integer_skips_row_groups(tmp_path):
+    duck, path = plain_duckdb(), tmp_path / "t.parquet"
+    duck.execute(f"COPY (SELECT range AS v FROM range(9)) TO '{path}'")
+    value = cast_column(Column("v", "BIGINT"), "INTEGER", "fractions")
+    [(_, plan)] = duck.execute(
+        f"EXPLAIN FROM (SELECT {value} v FROM '{path}') WHERE v > 7"
+    ).fetchall()
+    assert "Filters" in plan and "CASE" not in plan

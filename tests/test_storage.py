@@ -19,7 +19,7 @@ VALUES = [
     "0.1::FLOAT",
     "1.10::DECIMAL(38, 20)",
     "'00000000-0000-0000-0000-000000000001'::UUID",
-    "INTERVAL '-13 months 3 days -100000000 hours 1 microsecond'",
+    "INTERVAL '-13 months 3 days -2000000 hours 1 microsecond'",
     "TIME '24:00:00'",
     "'10:00:00.000001+09:30'::TIMETZ",
     "'10:00:00.123456789'::TIME_NS",

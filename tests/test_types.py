@@ -92,6 +92,12 @@ def test_a_declared_type_changes_no_value(project, place, declared, sql, python,
         assert shown in str(caught.value) and "Cast or round it" in str(caught.value)
 
 
+def test_an_integer_out_of_range_is_named_with_its_column(project):
+    project.load("t", "wide\n1\n5000000000\n")
+    error = project.write({"models/m.sql": "MODEL (columns (wide (type INTEGER))); FROM t"}).error()
+    assert "5000000000" in error and "wide" in error
+
+
 def test_a_declared_scale_or_float_rounds_a_fraction(project):
     header = "MODEL (columns (a (type DECIMAL(4,2)), b (type FLOAT), c (type INTEGER)));"
     project.write({"models/m.sql": f"{header} SELECT 2 / 3 AS a, 1 / 3 AS b, 4 / 2 AS c"}).build()

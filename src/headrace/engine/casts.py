@@ -87,6 +87,9 @@ def _by_name(of: Type) -> dict[str, Type]:
 def cast_column(column: Column, wanted: str, rounding: Rounding = "nothing") -> str:
     """An expression that gives a column a type, and fails on a value that it would change."""
     value, subject = quote(column.name), f'Column "{column.name}"'
+    if rounding == "fractions" and {column.type, wanted} <= INTEGERS.keys():
+        # A source or view may be read with a filter, which skips files only through a plain cast.
+        return f"CAST({value} AS {wanted})"  # It fails by itself on a value that is out of range.
     opening = f"{subject} must be {spelled(wanted)}, but is {spelled(column.type)} and holds "
     return _checked(value, parse(column.type), parse(wanted), rounding, opening)
 
@@ -97,7 +100,7 @@ def cast_value(value: str, found: str | None, wanted: str, subject: str) -> str:
     If the type that it has is not known, DuckDB drops the check when it finds one that fits.
     """
     plain, opening = f"CAST({value} AS {wanted})", f"{subject} must be {wanted}, but holds "
-    if found and always_fits(found, wanted, "fractions"):
+    if wanted == "JSON" or (found and always_fits(found, wanted, "fractions")):
         return plain
     of = parse(wanted)
     given = "__value" if found else "__value::VARCHAR"
@@ -148,10 +151,8 @@ def _checked(value: str, found: Type, wanted: Type, rounding: Rounding, opening:
     if not wanted.children:
         result, is_kept = attempt(value, found, wanted, rounding)
         is_null = f"({value} ->> '$') IS NULL" if found.kind == "JSON" else f"{value} IS NULL"
-        return (
-            f"CASE WHEN {is_null} THEN NULL WHEN {result} IS NOT NULL AND ({is_kept}) "
-            f"THEN {result} ELSE {failure(value)} END"
-        )
+        kept = f"CASE WHEN {is_kept} THEN {result} END"
+        return f"coalesce({kept}, CASE WHEN NOT {is_null} THEN {failure(value)} END)"
     if found.kind != wanted.kind:  # Take it apart as text, of which a cast rounds nothing.
         text = "JSON" if found.kind == "JSON" else "VARCHAR"
         parts = [(name, "VARCHAR" if name == "key" else text) for name, _ in wanted.children]

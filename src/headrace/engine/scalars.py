@@ -93,6 +93,8 @@ def _from_text(text: str, wanted: Type, rounding: Rounding) -> Attempt:
         return Attempt(cast)
     is_kept = rf"NOT regexp_matches({text}, '\.\d{{{_SECOND_DIGITS[kind]}}}0*[1-9]')"
     has_zone = rf"regexp_matches({text}, ':[\d.]+ *[-+A-Za-z]')"
+    is_simple = f"{text} LIKE '____-__-_____:__:__'"  # No room for a fraction or a zone.
+    is_kept, has_zone = f"if({is_simple}, true, {is_kept})", f"if({is_simple}, false, {has_zone})"
     if kind in TIMESTAMPS:  # A time with a zone is given in the session's.
         instant = parse("TIMESTAMPTZ_NS" if kind == "TIMESTAMP_NS" else TIMESTAMPTZ)
         local = attempt(_tried(f"trim({text})", instant.sql), instant, wanted, rounding)
