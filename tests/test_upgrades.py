@@ -71,3 +71,11 @@ def test_an_upgrade_adds_only_new_rows(project, monkeypatch, is_at_once):
         assert sums(project) == dict.fromkeys(TABLES, 1)
     project.write({"in.csv": "n\n10\n"}).build()
     assert sums(project) == dict.fromkeys(TABLES, 11) | {"from_append": 12}
+
+
+def test_an_input_that_was_rebuilt_alone_is_not_added_again(project, monkeypatch):
+    project.write({"base.sql": "SELECT 1 n", "log.sql": f"{APPEND} FROM base"}).build()
+    monkeypatch.setattr(headrace, "__version__", "99")
+    project.build(select=["base"])
+    project.build()
+    assert project.rows("FROM log") == [(1,)]

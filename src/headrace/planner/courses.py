@@ -58,7 +58,8 @@ def course_of(node: Node, now: Fingerprint, current: TableVersion | None, wishes
     if has_same_logic(now, before) and now.parts.get("parameters") == before.parts.get(
         "parameters"
     ):
-        may_repeat = wishes.cache and repeats_rows(node) and may_be_unchanged(now, before)
+        is_unsure = may_be_unchanged(now, before) or _is_upgraded_append(node, now, before)
+        may_repeat = wishes.cache and repeats_rows(node) and is_unsure
         return Course(current, wishes.bounds, may_repeat=may_repeat)
     replay = update.replay if isinstance(update, Incremental) else "forward"
     if replay == "full":
@@ -75,6 +76,12 @@ def repeats_rows(node: Node) -> bool:
     if isinstance(update, Incremental):
         return update.strategy == "append" and not update.cursor
     return update is not None and not isinstance(update, History)
+
+
+def _is_upgraded_append(node: Node, now: Fingerprint, before: Fingerprint) -> bool:
+    """An earlier, partial build may have made its inputs again, with the same rows."""
+    is_upgraded = now.parts.get("engine") != before.parts.get("engine")
+    return is_upgraded and bool(before.key) and isinstance(node.update, Incremental)
 
 
 def has_nothing_to_add(node: Node, now: Fingerprint, course: Course) -> bool:

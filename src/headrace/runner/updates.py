@@ -145,7 +145,7 @@ class Updater:
         known = f"SELECT {column_list(new.columns)} FROM {subquery(old.sql)}"
         if self._has_rows(new._replace(sql=f"FROM {subquery(new.sql)} EXCEPT ALL {known}")):
             return None
-        self._on_line("It was last built under another digest key, and has these rows already.")
+        self._on_line("It has these rows already, from another release or digest key.")
         return table
 
     def _refuse_to_guess(self) -> NoReturn:
