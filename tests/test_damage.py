@@ -2,12 +2,14 @@
 
 import os
 import shlex
+import shutil
 import sqlite3
 from contextlib import closing
 
 import pytest
 
 import headrace
+from headrace.graph.addresses import user_cache
 from headrace.lake import integrity
 
 pytestmark = pytest.mark.lake("folder")
@@ -102,6 +104,34 @@ def test_rot_in_a_large_table_is_not_copied_into_new_files(project, monkeypatch)
     os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
     with pytest.raises(headrace.DataError, match="does not match its checksum"):
         project.client.compact_table("raw")
+
+
+@pytest.mark.parametrize("header", ["", HISTORIES["append"]])
+def test_rot_in_a_large_input_is_not_published_or_reused(project, monkeypatch, header):
+    monkeypatch.setattr(integrity, "_SMALL_TABLE_SIZE", 0)
+    file = added(project, lambda: project.load("raw", "n\n123456789\n"))
+    before, whole = file.stat(), file.read_bytes()
+    file.write_bytes(whole.replace(*(n.to_bytes(4, "little") for n in (123456789, 123456788))))
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+    view = "MODEL (materialized view);\nFROM raw"
+    project.write({"models/v.sql": view, "models/m.sql": f"{header}\nFROM v"})
+    assert "public.raw is damaged" in project.error()
+    file.write_bytes(whole)
+    project.build()
+    assert project.rows("FROM m") == [(123456789,)]
+
+
+def test_a_model_on_s3_fails_until_its_input_is_restored(project, s3):
+    project.client.init_lake(f"s3://{s3.bucket}/lake", endpoint=s3.endpoint)
+    project.load("raw", "n\n1\n")
+    [key] = s3.keys("lake/data")
+    place = {"Bucket": s3.bucket, "Key": key}
+    body = s3.client.get_object(**place)["Body"].read()
+    s3.client.put_object(**place, Body=body.replace(b"DuckDB", b"DuckDC"))
+    shutil.rmtree(user_cache() / "blocks")
+    assert "public.raw is damaged" in project.write({"models/m.sql": "FROM raw"}).error()
+    s3.client.put_object(**place, Body=body)
+    assert project.built() == ["m"]
 
 
 @pytest.mark.parametrize("harm", [os.remove, cut, flip, rot])

@@ -56,6 +56,11 @@ class BlockCache:
                 for end in range(size, 0, -64 * BLOCK_SIZE):
                     self.read(key, size, max(end - 64 * BLOCK_SIZE, 0), end, fetch)
 
+    def drop(self, key: str) -> None:
+        with suppress(OSError):
+            for path in self._folder.glob(f"{key}.*"):
+                path.unlink(missing_ok=True)
+
     def _path(self, key: str, span: tuple[int, int]) -> str:
         return f"{self._folder}/{key}.{span[0]}-{span[1]}"
 

@@ -2,10 +2,11 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 
 from headrace.graph.errors import DataError
-from headrace.lake.checksums import Described, fault_of
+from headrace.lake.checksums import ALTERED, Described, checksum_of, fault_of
 from headrace.lake.folder import Folder
 from headrace.lake.storage import FILE_NAME, Storage, in_parallel, is_unstored
 
@@ -13,6 +14,9 @@ from headrace.lake.storage import FILE_NAME, Storage, in_parallel, is_unstored
 _SMALL_TABLE_SIZE = 16 * 2**20
 #: Beyond this, to list a bucket takes fewer requests than to ask for each file.
 _MANY_FILES = 100
+#: The bytes of its inputs that any model checks, and those for each second that it ran: on each
+#: core from a folder, and in all from a bucket. A core checks ten times as many in a second.
+_ALWAYS_CHECKED, _FOLDER_RATE, _BUCKET_RATE = 64 * 2**20, 100 * 2**20, 50 * 2**20
 
 
 class Integrity:
@@ -23,6 +27,8 @@ class Integrity:
         #: The paths of files that match their checksums, and of those that have the right size.
         self._verified: set[str] = set()
         self._present: set[str] = set()
+        #: Those that match as DuckDB gets them, which for a bucket is through the read cache.
+        self._read_whole: set[str] = set()
         #: The files that were found fit to read, by the last part of their paths.
         self._readable: dict[str, Described] = {}
         #: Readers leave the files of format 1 as they are.
@@ -63,6 +69,36 @@ class Integrity:
         """
         self._check(files := list(files), subject, reads=True)
         self._verified.update(file.path for file in files)
+
+    def check_inputs(self, tables: Mapping[str, Sequence[Described]], seconds: float) -> None:
+        """Raise unless the tables that a model has just read match their checksums.
+
+        A table is left out if the model was too quick to have read much of it.
+        """
+        if self._is_local:
+            limit = _ALWAYS_CHECKED + seconds * _FOLDER_RATE * (os.cpu_count() or 1)
+        else:
+            limit = _SMALL_TABLE_SIZE + seconds * _BUCKET_RATE
+        for name, files in tables.items():
+            pending = {
+                file.path: file
+                for file in files
+                if file.checksum and "://" not in file.path
+                if file.path not in self._verified and file.path not in self._read_whole
+            }
+            if pending and sum(file.size for file in pending.values()) <= limit:
+                in_parallel(partial(self._check_as_read, name), pending.values())
+
+    def _check_as_read(self, subject: str, file: Described) -> None:
+        storage = self._storage
+        if self._is_local:
+            self.check_fully([file], subject)
+            return
+        content = storage.file_system().open(storage.source(file.path, file.size))
+        if checksum_of(content) != file.checksum:
+            storage.seal(file.path, False)
+            self._refuse(file, ALTERED, subject)
+        self._read_whole.add(file.path)
 
     def check_scanned(self, sql: str, subject: object) -> None:
         """Check fully the files that a SELECT names itself, as one does that rewrites a table."""

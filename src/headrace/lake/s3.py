@@ -94,6 +94,8 @@ class S3Storage:
 
     def seal(self, name: str, is_whole: bool = True) -> None:
         self._local.seal(name, is_whole)
+        if not is_whole:  # Or the damage would outlast the file's repair.
+            self._blocks.drop(os.path.basename(name))
 
     def fetch(self, name: str) -> Path:
         if not (path := self._local.fetch(name)).exists():

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import IO, Any, Literal, NamedTuple, Protocol
+from typing import IO, Any, Literal, NamedTuple, Protocol, TypeVar
 
 #: `data` holds tables, and `cache` unstored results.
 Area = Literal["data", "cache"]
@@ -14,6 +14,8 @@ PROTOCOL = "headrace"
 FILE_NAME = r"hr-[0-9a-f]{32}\.\w+"
 _OWN = rf"(data|cache|shared)/{FILE_NAME}|iceberg/[0-9a-f]+-[0-9a-f]{{16}}/[^/]+"
 _FILES_AT_ONCE = 8
+
+_File = TypeVar("_File")
 
 
 class StoredFile(NamedTuple):
@@ -36,12 +38,12 @@ def is_unstored(name: str) -> bool:
     return name.startswith("cache/")
 
 
-def in_parallel(transfer: Callable[[str], None], names: Iterable[str]) -> None:
+def in_parallel(transfer: Callable[[_File], None], files: Iterable[_File]) -> None:
     """After the first error, no more are begun."""
     from concurrent.futures import ThreadPoolExecutor
 
     with ThreadPoolExecutor(_FILES_AT_ONCE) as threads:
-        list(threads.map(transfer, names))
+        list(threads.map(transfer, files))
 
 
 class Storage(Protocol):

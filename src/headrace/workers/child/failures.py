@@ -1,7 +1,10 @@
 """An exception as a message about the user's own lines."""
 
 import os
+import shlex
+import sys
 import traceback
+from importlib.util import find_spec
 
 from headrace.sdk.contexts import ContextError
 from headrace.workers.child.protocol import Failure, Job
@@ -47,8 +50,9 @@ def _summary(error: BaseException) -> str:
     summary = f"{type(error).__name__}: {text}" if text else type(error).__name__
     if isinstance(error, ModuleNotFoundError) and error.name:
         package = error.name.partition(".")[0]
-        summary += (
-            f'. Declare its package with @headrace.python(pip={{"{package}": "VERSION"}}). Or, for '
-            f"a function with no such decorator, install it beside Headrace: pip install {package}"
-        )
+        summary += f'. Declare its package with @headrace.python(pip={{"{package}": "VERSION"}}).'
+        if find_spec("uv"):  # Headrace's own environment has it, and may be inactive or lack pip.
+            python = sys.executable
+            command = shlex.join([python, "-m", "uv", "pip", "install", package, "-p", python])
+            summary += f" Or install it beside Headrace: {command}"
     return summary
