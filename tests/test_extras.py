@@ -63,7 +63,8 @@ def test_nothing_tells_the_user_to_install_our_name_from_an_index():
 
 
 def test_a_missing_module_is_installed_into_the_environment_that_ran(project):
-    model = "import not_installed\n\n@model()\ndef m():\n    return []\n"
+    model = "@model()\ndef m():\n    import not_installed\n"
     error = project.write({"m.py": model}).error()
     words = shlex.split(re.search(r"beside Headrace: (.*)", error)[1])
-    assert words == [sys.executable, *"-m uv pip install not_installed -p".split(), sys.executable]
+    python = sys.executable
+    assert words == [python, "-m", "uv", "pip", "install", "not_installed", "-p", python]

@@ -1,6 +1,7 @@
 """Running one node's code, and keeping its rows as the node says."""
 
 import os
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple, NoReturn
@@ -53,7 +54,8 @@ class Materializer:
         self, step: Step, on_line: Callable[[str], None], batches: Batches | None = None
     ) -> Made:
         if not step.node.update:
-            return Made(*self._anew(step.node, on_line))
+            with self._checking_inputs(step.node):
+                return Made(*self._anew(step.node, on_line))
         with self._updater(step, on_line) as updater:
             return Made(Result(updater.run(bool(step.recipe.own.signs), batches)), updater.signs)
 
@@ -68,11 +70,22 @@ class Materializer:
     @contextmanager
     def _updater(self, step: Step, on_line: Callable[[str], None]) -> Iterator[Updater]:
         try:
-            yield Updater(
-                step.node, step.course, self._session, self._outputs, self._functions, on_line
-            )
+            with self._checking_inputs(step.node):
+                yield Updater(
+                    step.node, step.course, self._session, self._outputs, self._functions, on_line
+                )
         except QueryError as error:
             self._fail(step.node, error, None)
+
+    @contextmanager
+    def _checking_inputs(self, node: Node) -> Iterator[None]:
+        """Rows made from a damaged file would get a good checksum of their own."""
+        began, lake = time.perf_counter(), self._session.lake
+        yield
+        if not node.inline:
+            tables = self._outputs.stored_under(node).items()
+            files = {label(name): lake.files(table) for name, table in tables}
+            lake.integrity.check_inputs(files, time.perf_counter() - began)
 
     def _anew(self, node: Node, on_line: Callable[[str], None]) -> tuple[Result, list[str]]:
         session, code, sql = self._session, node.code, None

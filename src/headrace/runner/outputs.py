@@ -55,6 +55,27 @@ class Outputs:
             found |= self._inputs.get(table, own)
         return found
 
+    def stored_under(self, node: Node) -> dict[TableName, TableVersion]:
+        """The tables with files that a node reads, itself or through views."""
+        found: dict[TableName, TableVersion] = {}
+        pending = list(node.reads)
+        while pending:
+            name = pending.pop()
+            if name not in found and isinstance(table := self.tables.get(name), TableVersion):
+                found[name] = table
+                if view := table.view:
+                    queries = (view, *(query for _, query in view.inlined))
+                    pending += (each for query in queries for each in query.reads)
+        return {name: table for name, table in found.items() if not table.view}
+
+    def has_new_rows_for(self, node: Node, built: TableVersion) -> bool:
+        """Whether a table that no model makes has changed since a node was built on it."""
+        return any(
+            built.inputs.get(name.key, table.content) != table.content
+            for name, table in self.stored_under(node).items()
+            if name in self.standing and not table.fingerprint
+        )
+
     def files_of(self, recipe: Recipe) -> set[Listing]:
         """Its own, and those of the views and unstored models under it."""
         return set(recipe.files).union(*(self._files.get(table, ()) for table in recipe.reads))

@@ -93,7 +93,7 @@ class Updater:
                 session.lake.integrity.check_fully(session.lake.files(table), node.table)
             existing = session.scan(table) if table else None
             new = self._rows(None)
-            if table and self._course.may_repeat:
+            if table and self._may_repeat(table):
                 return self._unchanged(table, new) or self._refuse_to_guess()
             rows, signs = self._functions.materialize(update, new, existing, self._on_line)
             self.signs += signs
@@ -124,7 +124,7 @@ class Updater:
         increments = Increments(self._session, spec, self._node.name, self._node.partitioning)
         if not table:
             return increments.first(rows)
-        if course.may_repeat and self._unchanged(table, rows):
+        if self._may_repeat(table) and self._unchanged(table, rows):
             return table
         increment = Increment(
             self._session.settled(rows.sql),
@@ -136,6 +136,9 @@ class Updater:
             volatile=is_volatile or bool(self.signs),
         )
         return increments.apply(table, increment)
+
+    def _may_repeat(self, table: TableVersion) -> bool:
+        return self._course.may_repeat and not self._outputs.has_new_rows_for(self._node, table)
 
     def _unchanged(self, table: TableVersion, new: Rows) -> TableVersion | None:
         """The table, if it holds all of these rows already."""
