@@ -207,6 +207,16 @@ def test_a_column_is_not_named_by_a_value(marked):
     assert "Name it with AS" in problem and MARK not in problem
 
 
+@pytest.mark.parametrize("read", ["os.environ[name.upper()]", "dict(os.environ)[name.upper()]"])
+def test_a_macro_that_works_out_a_variables_name_stores_no_value(project, monkeypatch, read):
+    monkeypatch.setenv("SHOP_TOKEN", "first-of-its-kind")
+    macro = f"import os\n\ndef setting(name):\n    return repr({read})\n"
+    view = "MODEL (materialized view);\nSELECT @setting('shop_token') AS n"
+    project.write({"macros/m.py": macro, "v.sql": view}).build()
+    monkeypatch.setenv("SHOP_TOKEN", "that-of-the-reader")
+    assert project.rows("FROM v") == [("that-of-the-reader",)]
+
+
 def test_a_macro_computes_with_the_value(marked):
     macro = "def size(text):\n    return f\"{len(text)} + length('{text}')\"\n"
     view = "MODEL (materialized view);\nSELECT @size('@@ENV:PEPPER') AS n"

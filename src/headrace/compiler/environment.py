@@ -7,11 +7,13 @@ from collections.abc import Callable, Iterable
 from msgspec.structs import replace
 
 from headrace.graph import masking
-from headrace.graph.code import EnvironmentUse, Query, SqlCode
+from headrace.graph.code import EnvironmentUse, Query, Script, SqlCode
 from headrace.graph.envvars import PLACEHOLDER, placeholder, value_of, with_values
 from headrace.graph.errors import DataError, HeadraceError
 from headrace.graph.names import fold
 from headrace.graph.schema import Columns
+from headrace.graph.tokens import named_variables, private_variables, tokens
+from headrace.workers.reads import Observations, script_key
 
 _PYTHON_TEXT = re.compile(
     r'''""".*?"""|\'\'\'.*?\'\'\'|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*\'''', re.DOTALL
@@ -53,13 +55,24 @@ def check_column_names(query: Query, columns: Columns) -> None:
             )
 
 
-def macro_answer(call: MacroCall, arguments: str, given: Iterable[str], read: Iterable[str]) -> str:
+def variables_read(macro: Script, observations: Observations) -> set[str]:
+    """Those that may be secret, of the variables that a macro names or was seen to read."""
+    reads = [each.read for each in observations.of([script_key(macro)])]
+    seen = private_variables(read.name for read in reads if read.kind == "variable")
+    listed = tuple(read.name for read in reads if read.kind == "variables")
+    return {*named_variables([macro]), *seen, *(n for n in tokens() if n.startswith(listed))}
+
+
+def macro_answer(
+    call: MacroCall, arguments: str, given: Iterable[str], read: Callable[[], set[str]]
+) -> str:
     """A Python macro's SQL, with placeholders for the variables that it was given or may read.
 
     The macro gets the values, as it may compute with them. If it only passes them on, a second
     call with placeholders shows exactly where. Otherwise they are searched for.
     """
-    sql, searched = call(_outside_strings(arguments, with_values), with_values), set(read)
+    sql = call(_outside_strings(arguments, with_values), with_values)
+    searched = read()
     if held := [name for name in given if any(form in sql for form in _forms(name))]:
         try:
             quoted = _outside_strings(arguments, lambda text: PLACEHOLDER.sub(r"'\g<0>'", text))

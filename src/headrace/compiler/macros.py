@@ -5,7 +5,7 @@ import threading
 from collections.abc import Mapping
 from functools import partial
 
-from headrace.compiler.environment import macro_answer
+from headrace.compiler.environment import macro_answer, variables_read
 from headrace.compiler.macro_arguments import no_such_parameter, python_request, sql_arguments
 from headrace.graph.code import Script
 from headrace.graph.envvars import PLACEHOLDER, escaped, opening_quote
@@ -14,7 +14,6 @@ from headrace.graph.fingerprint import digest
 from headrace.graph.masking import Mask, in_all_text
 from headrace.graph.names import fold
 from headrace.graph.sqltext import Edit, SqlText, closing, masked, spans, spliced, split_list
-from headrace.graph.tokens import named_variables
 from headrace.project.macros import SqlMacro
 from headrace.project.project import Project
 from headrace.workers import environments
@@ -141,9 +140,8 @@ class Templates:
         with self._lock:
             if key not in self._answers:
                 given = PLACEHOLDER.findall(f"{arguments} {variables.values}")
-                sql = macro_answer(
-                    partial(self._call, macro), arguments, given, named_variables([macro])
-                )
+                read = partial(variables_read, macro, self._pool.observations)
+                sql = macro_answer(partial(self._call, macro), arguments, given, read)
                 for name in PLACEHOLDER.findall(sql):
                     variables.text(f"ENV:{name}")
                 self._answers[key] = sql

@@ -40,8 +40,13 @@ def token_masker(scripts: Iterable[Script], secrets: Iterable[str] = ()) -> Mask
 def named_variables(scripts: Iterable[Script]) -> dict[str, str]:
     """The environment variables whose names stand in quotes in the code, and may be secret."""
     sources = {text for script in scripts for text in script.sources.values()}
-    names = {name for text in sources for name in _QUOTED_NAME.findall(text)} - _COMMON
-    found = {name: value for name, value in os.environ.items() if name in names}
+    return private_variables(name for text in sources for name in _QUOTED_NAME.findall(text))
+
+
+def private_variables(names: Iterable[str]) -> dict[str, str]:
+    """The environment variables with these names that may be secret."""
+    wanted = set(names) - _COMMON
+    found = {name: value for name, value in os.environ.items() if name in wanted}
     return {n: v for n, v in found.items() if len(v) >= _SHORTEST_UNNAMED and may_be_secret(v)}
 
 
