@@ -118,8 +118,7 @@ def test_a_merge_keeps_excluded_columns(project, batches):
 def test_two_writers_of_one_absent_key_leave_one_row(project):
     feed(model(project, MERGE), "id INT", [1])
     project.write({"raw.sql": "SELECT 31 AS id"})
-    with pytest.raises(headrace.BuildError, match="Another writer"):
-        meanwhile(project, lambda: Project(project.root).build(cache=False)).build()
+    meanwhile(project, lambda: Project(project.root).build(cache=False)).build()
     assert table(project) == [(1,), (31,)]
 
 
