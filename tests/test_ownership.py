@@ -44,10 +44,31 @@ def test_tables_from_before_homes_were_noted_stay_with_who_builds_them(tmp_path)
         each.edit("headrace.toml", "lake =", 'name = "pipeline"\nlake =')
         each.build()
         each.edit("headrace.toml", 'name = "pipeline"\n', "")
+    assert "--discard public.b" in one.error(prune=True)
     one.build()
+    assert "--discard public.b" in one.error(prune=True)
     two.build(prune=True)
     one.build(prune=True)
     assert [t.owner for t in one.client.get_tables()] == ["project pipeline", "project pipeline #2"]
+
+
+def test_a_project_prunes_its_own_tables_from_before_homes_were_noted(tmp_path):
+    one = pipeline(tmp_path, "x", a="SELECT 1", b="SELECT 2")
+    one.edit("headrace.toml", "lake =", 'name = "pipeline"\nlake =')
+    one.build()
+    one.edit("headrace.toml", 'name = "pipeline"\n', "")
+    assert one.write({"b.sql": None}).build(prune=True).dropped == ("public.b",)
+
+
+def test_a_folder_on_another_host_is_not_taken_for_a_moved_one(tmp_path, monkeypatch):
+    def on_own_host(config, lake):
+        return str(config.root), config.root.parent.name
+
+    monkeypatch.setattr("headrace.client.owners._location", on_own_host)
+    one, two = pipeline(tmp_path, "x", a="SELECT 1"), pipeline(tmp_path, "y", b="SELECT 2")
+    for each in (one, two):
+        each.build(prune=True)
+    assert one.tables() == ["public.a", "public.b"]
 
 
 def test_in_one_repository_a_second_folder_is_another_owner_and_a_moved_one_is_not(tmp_path):

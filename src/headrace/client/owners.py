@@ -12,6 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from headrace.graph.fingerprint import digest
+from headrace.graph.names import TableName
 from headrace.lake.lake import Lake
 from headrace.lake.snapshot import Snapshot
 from headrace.project.config import Config
@@ -52,6 +53,27 @@ def strays(config: Config, lake: Lake | None) -> set[str]:
     """The ids of table versions from before homes were noted, which may be a later project's."""
     homes = _homes(config, lake) if lake and not config.is_named else []
     return set(homes[0].strays) if homes and homes[0].identity != config.identity else set()
+
+
+def doubtful_orphans(plan: "Plan", lake: Lake, base: Snapshot) -> set[TableName]:
+    """The orphans from before homes were noted, unless written together with a table of the plan.
+
+    They may be those of another project in a folder of this name.
+    """
+    config = plan.project.config
+    if config.is_named:
+        return set()
+    homes = _homes(config, lake)
+    entries = filter(None, map(base.entry, plan.orphans))
+    doubtful = {entry.name for entry in entries if not homes or entry.version in homes[0].strays}
+    own = {table for table, node in plan.graph.nodes.items() if node.kind != "source"}
+    commit = base
+    while doubtful and (parent := commit.parent()):
+        written = {table for table, (new, _) in commit.differences(parent).items() if new}
+        if not written.isdisjoint(own):
+            doubtful -= written
+        commit = parent
+    return doubtful
 
 
 def note_home(plan: "Plan", lake: Lake, base: Snapshot) -> None:
@@ -97,6 +119,8 @@ def _own_home(config: Config, lake: Lake, homes: list[Home]) -> Home | None:
             if own.prefix == theirs.prefix:
                 return home
             remains = _has_project(config.root / os.path.relpath(theirs.prefix, own.prefix))
+        elif home.host != host and home.path != path:
+            continue  # Whether it is still there cannot be seen from this host.
         if not remains:
             moved.append(home)
     return moved[0] if moved else None

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import replace
 
 from headrace.client.compiling import checked, owner_of
-from headrace.client.owners import strays
+from headrace.client.owners import doubtful_orphans, strays
 from headrace.client.request import Request
 from headrace.client.values import names_in
 from headrace.graph.actions import Action
@@ -85,7 +85,10 @@ def plan_request(
     )
     if not (base and builds and is_first):
         return plan
-    if refusals := list(discards.refusals(plan, base, wishes, request.prune)):
+    refusals = list(discards.refusals(plan, base, wishes, request.prune))
+    if request.prune and lake:
+        refusals += discards.unproven(doubtful_orphans(plan, lake, base), guard)
+    if refusals:
         raise ProjectError(*refusals)
     return replace(plan, restarts=discards.restarts(plan, base, guard))
 

@@ -1,5 +1,6 @@
 """The rows that a plan puts at stake."""
 
+import shlex
 from collections.abc import Iterator
 
 from headrace.graph.discards import Guard, Refusal
@@ -47,6 +48,18 @@ def refusals(plan: Plan, base: Snapshot, wishes: Wishes, prune: bool) -> Iterato
                     "Restore its strategy, or let it replace the table."
                 )
                 yield from guard.check(load.table, version.rows, cause, action.place)
+
+
+def unproven(orphans: set[TableName], guard: Guard) -> Iterator[Refusal]:
+    """For the tables that `--prune` would remove, though they may be another project's."""
+    for table in sorted(orphans, key=str):
+        if not guard.allows(table):
+            message = (
+                f"--prune would remove {table}, which may belong to another unnamed project in a "
+                "folder of this name. If so, build each of them once without --prune. Otherwise "
+                f"confirm with --discard {shlex.quote(str(table))}"
+            )
+            yield Refusal(message, table=str(table))
 
 
 def restarts(plan: Plan, base: Snapshot, guard: Guard) -> list[Restart]:
