@@ -100,26 +100,37 @@ def days(numbers, v="old"):
 @pytest.mark.parametrize(
     ("had", "load", "left"),
     [
-        (101, days([3, 101], "new"), range(102)),
-        (101, days([3], "new") + days(range(95, 102)), range(102)),
         (101, days(set(range(101)) - {50}), set(range(101)) - {50}),
         (101, days(set(range(101)) - {7, 50}, "new"), set(range(101)) - {7, 50}),
         (3, days([0, 2]), [0, 2]),
-        (3, days([0, 2], "new"), [0, 1, 2]),
+        (3, days([0, 2], "new"), [0, 2]),
+        (3, days([5, 9]), [0, 1, 2, 5, 9]),
     ],
 )
-def test_a_load_replaces_its_span_only_if_it_sends_it_again(project, had, load, left):
+def test_a_span_that_is_sent_again_is_replaced(project, had, load, left):
     feed(managed(project, BY_DAY), *days(range(had))).build()
     feed(project, *load).build()
     assert values(project, "SELECT day FROM raw") == sorted(left)
     assert set(load) <= set(project.rows("FROM raw"))
 
 
-def test_a_load_that_could_mean_either_is_refused(project):
+@pytest.mark.parametrize(
+    ("sent", "gap"), [([3, 101], 97), ([99, 101], 1), ([0, *range(4, 102)], 3), ([0, 2, 4], 2)]
+)
+def test_a_load_that_could_mean_either_is_refused(project, sent, gap):
+    feed(managed(project, BY_DAY), *days(range(101))).build()
+    assert f"drop {gap} row" in feed(project, *days(sent, "new")).error()
+    managed(project, f"{BY_DAY}, unique_key: day").build()
+    assert values(project, "SELECT day FROM raw") == sorted({*range(101), *sent})
+    assert values(project, "SELECT day FROM raw WHERE v = 'new'") == sent
+
+
+def test_a_refused_load_prints_the_command_that_replaces_its_span(project):
     feed(managed(project, BY_DAY), *days(range(10))).build()
-    assert "3 rows of public.raw" in feed(project, *days([0, *range(4, 10)])).error()
-    project.build(discard="raw")
-    assert values(project, "SELECT day FROM raw") == [0, *range(4, 10)]
+    refused = feed(project, *days([1, 9])).run("build", code=1)
+    assert "set unique_key to day" in refused.stdout + refused.stderr
+    project.run(*shlex.split(refused.stderr.partition("To confirm: headrace")[2].splitlines()[0]))
+    assert values(project, "SELECT day FROM raw") == [0, 1, 9]
 
 
 def test_a_branch_goes_unasked_unless_it_alone_has_rows(project):

@@ -26,8 +26,12 @@ def combined(source: Load, loader: Load) -> Load:
 
 def check_load(load: Load) -> None:
     strategy = load.strategy or "table"
-    if bool(load.unique_key) != (strategy == "merge"):
-        raise ProjectError('write_strategy merge needs "unique_key", and no other takes one.')
+    is_by_value = strategy == "delete_insert" and load.unique_key == (load.cursor_column,)
+    if bool(load.unique_key) != (strategy == "merge") and not is_by_value:
+        raise ProjectError(
+            'write_strategy merge needs "unique_key", and no other takes one, except that '
+            "delete_insert may name its cursor_column there."
+        )
     if strategy == "delete_insert" and not load.cursor_column:
         raise ProjectError('write_strategy delete_insert needs "cursor_column".')
     if strategy == "table" and load.cursor_column:

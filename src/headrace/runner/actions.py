@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from headrace.engine.session import Session
 from headrace.graph.actions import Action, Load, Outcome, action_key
+from headrace.graph.discards import Refusal
 from headrace.graph.errors import Cancelled, HeadraceError, ModelError, Problem, did_you_mean
 from headrace.graph.fingerprint import digest
 from headrace.graph.names import TableName
@@ -25,7 +26,7 @@ from headrace.runner import schedule
 from headrace.runner.options import RunOptions
 from headrace.runner.payloads import Payloads
 from headrace.runner.relations import Relations, Tables
-from headrace.runner.report import Report, explained
+from headrace.runner.report import Report, explained, problems_in
 from headrace.tables.loading import load_rows
 from headrace.tables.unions import unite_files
 from headrace.workers.calls import call
@@ -49,6 +50,7 @@ class Actions:
         self._pool, self._report, self._options = pool, report, options
         self._payloads = Payloads(plan.project)
         self.outcomes: dict[TableName, Outcome] = {}
+        self.refusals: list[Refusal] = []
         #: The loaders' tables that differ from the base commit's.
         self.loaded: dict[TableName, TableVersion] = {}
 
@@ -96,6 +98,7 @@ class Actions:
             except Cancelled:
                 return schedule.Outcome.FAILED
             except Exception as error:
+                self.refusals += [p for p in problems_in(error) if isinstance(p, Refusal)]
                 outcome = Outcome("failed", message=explained(error, action.name, action.place))
             outcome = replace(
                 outcome, run_id=self._options.run_id, time=datetime.now(UTC).isoformat()

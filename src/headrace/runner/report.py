@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from headrace.graph.discards import Refusal
 from headrace.graph.errors import HeadraceError, Place, Problem
 from headrace.graph.masking import in_all_text
 from headrace.graph.results import CheckResult, Event, Listener, NodeResult, Printed, Started
@@ -82,8 +83,12 @@ class Report:
 
 
 def explained(error: Exception, name: str, place: Place) -> str:
-    """Even a fault of Headrace's own fails one node, so that the run still ends in order."""
-    return "\n".join(f"{p.place or place}: {name} failed: {p.message}" for p in problems_in(error))
+    """Even a fault of Headrace's own fails one node, so that the run still ends in order.
+
+    Refusals are left to the run, which gives one command that confirms them all.
+    """
+    problems = (p for p in problems_in(error) if not isinstance(p, Refusal))
+    return "\n".join(f"{p.place or place}: {name} failed: {p.message}" for p in problems)
 
 
 def problems_in(error: Exception) -> tuple[Problem, ...]:

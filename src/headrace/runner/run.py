@@ -142,6 +142,7 @@ class _Run:
 
         with self._session(table) as session:
             actions.perform(ingress, session, table, None)
+        self._problems += actions.refusals
         if report.failures:
             return None
         start = stage(self._base, actions.loaded, Note("Load", draft=True))
