@@ -10,8 +10,6 @@ from hypothesis import strategies as st
 from test_runs import meanwhile
 from test_writing import data_files
 
-import headrace
-
 BY_NUMBER = "cursor n, cursor_type integer"
 BY_TIME = "cursor ts, cursor_type timestamp"
 BATCHED = "incremental_mode microbatch, batch_size"
