@@ -260,8 +260,9 @@ def test_a_filter_is_one_literal_predicate(project, written, message):
     assert problem.startswith("m.py:6:") and message in problem, problem
 
 
-def test_unread_columns_files_and_row_groups_stay_unread(project):
+def test_unread_columns_files_and_row_groups_stay_unread(project, monkeypatch):
     """Their bytes are overwritten, so reading them would fail."""
+    monkeypatch.setattr("headrace.lake.integrity.fault_of", lambda *_: None)  # Or it is rebuilt.
     sql = (
         "SELECT range // 300000 AS part, range AS n, md5(range::TEXT) AS unread FROM range(400000)"
     )
