@@ -190,12 +190,16 @@ def test_randomness_is_reused_only_with_a_seed_and_the_clock_never(project, libr
     assert project.built() == sorted([*UNSEEDED, "twin"])
 
 
-def test_scikit_learn_is_reused_with_a_seed(project):
-    pytest.importorskip("sklearn")
-    fit = (
-        "from sklearn.ensemble import RandomForestRegressor as F; from sklearn.cluster import KMeans; "
-        "x = [[1.], [2.], [9.]]; KMeans(2, {0}).fit(x); n = F(3, {0}).fit(x, [1, 2, 3]).predict(x)[0]"
+def test_an_estimator_is_reused_with_a_seed(project, installed):
+    """It takes `random_state` as scikit-learn's do, and seeds a generator for each of its parts."""
+    installed.write_text(
+        "import numpy as np\nfrom concurrent.futures import ThreadPoolExecutor\n"
+        "def fit(random_state=None):\n"
+        "    own = np.random.mtrand._rand if random_state is None else np.random.RandomState(random_state)\n"
+        "    part = lambda seed: np.random.RandomState(seed).rand()\n"
+        "    return sum(ThreadPoolExecutor(2).map(part, own.randint(99, size=3)))"
     )
+    fit = "import company; n = company.fit({})"
     project.write({"a.py": model("a", fit.format("random_state=0")) + model("b", fit.format(""))})
     project.build()
     assert project.built() == ["b"]
@@ -229,3 +233,72 @@ def test_one_commit_never_holds_two_versions_of_a_file(project, first, last, wri
     rewrites = REWRITES.format(f"seeds/{written}")
     project.write({"seeds/d.csv": "n\n1\n", "middle.py": rewrites, **first, **reader})
     assert "Build again once it is no longer being written" in project.error()
+
+
+def test_chance_in_a_librarys_native_code(project, library):
+    calls = {
+        "sampled": "polars.Series([1, 2]).sample(1)[0]",
+        "shuffled": "polars.Series([1, 2]).shuffle()[0]",
+        "drawn": "compute.random(1)[0].as_py()",
+        "today": "str(pandas.to_datetime('today'))",
+        "seeded_sample": "polars.DataFrame({'a': [1, 2]}).sample(1, seed=1)['a'][0]",
+        "seeded_shuffle": "polars.Series([1, 2]).shuffle(1)[0]",
+        "seeded_draw": "compute.random(1, initializer=1)[0].as_py()",
+        "seeded_day": "str(pandas.to_datetime('2020-01-01'))",
+    }
+    functions = "".join(f"def call_{name}(): return {code}\n" for name, code in calls.items())
+    library.write_text(f"import pandas, polars\nfrom pyarrow import compute\n{functions}")
+    models = (model(name, f"import company; n = company.call_{name}()") for name in calls)
+    project.write({"a.py": "".join(models)}).build()
+    assert project.built() == ["drawn", "sampled", "shuffled", "today"]
+
+
+def test_a_link_that_points_elsewhere(project, library):
+    library.write_text("import os\ndef release(): return os.readlink('current')")
+    project.write({"a.py": model("a", "import company; n = company.release()")})
+    for name in ("one", "two"):
+        (project.root / name).mkdir()
+        (project.root / "current").unlink(missing_ok=True)
+        (project.root / "current").symlink_to(name)
+        project.build()
+        assert project.rows("FROM a") == [(name,)]
+        assert settle(project) == []
+
+
+def test_what_a_materialization_reads_is_followed(project):
+    code = "def materialize(new, existing):\n    return [{'n': open('rate').read()}]\n"
+    files = {"materializations/rated.py": code, "m.sql": "MODEL (materialized rated); SELECT 1 n"}
+    project.write({**files, "rate": "1"}).build()
+    assert settle(project) == []
+    assert project.write({"rate": "2"}).built() == ["m"]
+    assert project.rows("FROM m") == [("2",)]
+
+
+@pytest.mark.parametrize("strategy", ["NONE", "REPLACE"])
+def test_another_user_does_not_append_what_python_read_again(project, monkeypatch, strategy):
+    day = model("day", "n = open('day').read()")
+    project.write(
+        {
+            "day.py": day.replace("()", f"(materialization_strategy='{strategy}')", 1),
+            "between.sql": "FROM day",
+            "log.sql": "MODEL (materialized incremental, incremental_strategy append); FROM between",
+        }
+    )
+    for user, text in [("ann", "mon"), ("bob", "mon"), ("ann", "tue"), ("bob", "tue")]:
+        monkeypatch.setenv("HEADRACE_DIGEST_KEY", user)
+        project.write({"day": text}).build()
+    assert sorted(project.rows("FROM log")) == [("mon",), ("tue",)]
+
+
+def test_gc_keeps_the_reads_of_current_code_alone(project):
+    unstored = model("b", "n = open('n').read()").replace(
+        "()", "(materialization_strategy='NONE')", 1
+    )
+    project.write({"n": "1", "b.py": unstored, "c.sql": "FROM b"})
+    for edit in range(3):
+        project.write({"a.py": model("a", f"n = open('n').read() * {edit}")}).build()
+    project.client.gc(older_than="0s", grace="0s")
+    catalog = sqlite3.connect(next(project.root.rglob("catalog.sqlite")))
+    assert catalog.execute("SELECT count(*) FROM records WHERE kind = 'reads'").fetchall() == [(2,)]
+    catalog.close()
+    assert project.write({"d.sql": "SELECT 1 AS n"}).built() == ["d"]

@@ -113,7 +113,9 @@ class _Sweep:
         roots = (commits[key].tree for key in (*needed, *drafts) if key in commits)
         marks.trees(root for root in roots if root in self._times)
         marks.recent_trees(key for key, written in self._times.items() if written >= self.cutoff)
-        self._mark_results()
+        latest = self._lake.store.recall_all("latest", Fingerprint).values()
+        self._mark_results({each.key for each in latest})
+        self._drop_reads(marks.code | {each.parts.get("code") for each in latest})
         self.expired = sum(commits[key].tree not in marks.objects for key in whole)
         self._drop_older("passed", self._horizon)
         return current, committed
@@ -162,14 +164,21 @@ class _Sweep:
                     self.marks.objects.update(decode(body, RunReport).code.values())
         return drafts
 
-    def _mark_results(self) -> None:
+    def _drop_reads(self, code: set[str | None]) -> None:
+        """The list of what Python read stays with any table that it built, however old."""
+        self.dropped += [
+            ("reads", key)
+            for key, _, written in self._catalog.scan("reads")
+            if written < self._horizon and key.partition(" ")[0] not in code
+        ]
+
+    def _mark_results(self, latest: set[str | None]) -> None:
         """A run in progress may have planned to reuse any of them.
 
         An unstored result spares its readers a rebuild even when its files have left the cache.
         """
         lake = self._lake
         cached = {file.name for file in lake.storage.listing("cache")}
-        latest = {each.key for each in lake.store.recall_all("latest", Fingerprint).values()}
         for key, body, written in self._catalog.scan("result"):
             table = decode(body, Result).table
             if isinstance(table, ArrowTable):

@@ -27,6 +27,8 @@ class Marks:
         self.objects: set[str] = set()
         self.files: dict[str, FileSummary] = {}
         self.contents: set[str] = set()
+        #: The digests of the code that built the tables.
+        self.code: set[str | None] = set()
 
     def commits(self, tips: Iterable[str]) -> dict[str, Commit]:
         """Those not yet reached, without their trees."""
@@ -57,6 +59,8 @@ class Marks:
         manifests: set[str] = set()
         for version in versions:
             self.contents.add(replace(version, compacted=None).content)
+            if version.fingerprint:
+                self.code.add(version.fingerprint.parts.get("code"))
             self.objects.update(version.imports)
             manifests.update(manifest.id for manifest in version.manifests)
         for _, manifest in self._new(manifests, Manifest):

@@ -40,7 +40,10 @@ class Course(Struct, frozen=True):
     restarts: bool = False
 
 
-def course_of(node: Node, now: Fingerprint, current: TableVersion | None, wishes: Wishes) -> Course:
+def course_of(
+    node: Node, now: Fingerprint, current: TableVersion | None, wishes: Wishes, is_rekeyed: bool
+) -> Course:
+    """`is_rekeyed` if its inputs may be made again only because the digest key is another."""
     update, before = node.update, current.fingerprint if current else None
     if not update:
         restarts = bool(current) and wishes.full_refresh and node.writing is Writing.APPEND
@@ -59,6 +62,7 @@ def course_of(node: Node, now: Fingerprint, current: TableVersion | None, wishes
         "parameters"
     ):
         is_unsure = may_be_unchanged(now, before) or _is_upgraded_append(node, now, before)
+        is_unsure |= is_rekeyed and bool(before.key)
         may_repeat = wishes.cache and repeats_rows(node) and is_unsure
         return Course(current, wishes.bounds, may_repeat=may_repeat)
     replay = update.replay if isinstance(update, Incremental) else "forward"

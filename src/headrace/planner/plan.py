@@ -24,6 +24,7 @@ from headrace.planner.courses import (
     has_nothing_to_add,
     repeats_rows,
 )
+from headrace.planner.private import was_read_under_another_key
 from headrace.planner.reasons import GONE, why_it_runs, with_remark
 from headrace.planner.recipes import Recipe, Recipes
 from headrace.planner.scope import Scope
@@ -147,6 +148,8 @@ class _Planner:
         }
         self._identities |= dict.fromkeys(scope.loading)
         self._source_signs: dict[TableName, list[str]] = {}
+        #: Nodes whose Python last read under another user's digest key, and all that read them.
+        self._rekeyed: set[TableName] = set()
 
     def steps(self, scope: Scope) -> dict[TableName, Step]:
         steps = {table: self._step(node) for table, node in scope.nodes.items()}
@@ -169,7 +172,12 @@ class _Planner:
             standing = self._standing.get(node.table)
             return Step(node, recipe, False, "source", Result(standing) if standing else None)
         current = self._snapshot.get(node.table) if self._snapshot else None
-        course = course_of(node, fingerprint, current, self._wishes)
+        if not self._rekeyed.isdisjoint(node.reads) or (
+            recipe.observed
+            and was_read_under_another_key(fingerprint, self._previous(node, current))
+        ):
+            self._rekeyed.add(node.table)
+        course = course_of(node, fingerprint, current, self._wishes, node.table in self._rekeyed)
         step = Step(
             node, recipe, True, "--no-cache", writes=node.writing.accumulates, course=course
         )

@@ -22,6 +22,8 @@ from headrace.project.variables import Variables
 ENVIRONMENT = "environment"
 #: Of a table with history that draws on the environment, however indirectly: whose key it has.
 KEY = "key"
+#: Of Python that read a file or a variable, whose states are keyed: whose key they have.
+READS_KEY = "key of reads"
 
 
 class PrivateParts:
@@ -89,6 +91,12 @@ def has_same_logic(now: Fingerprint, before: Fingerprint) -> bool:
 def may_be_unchanged(now: Fingerprint, before: Fingerprint) -> bool:
     """Whether a table's last build may have had these very inputs, under another user's key."""
     return bool(before.key and now.parts.get(KEY) != before.parts.get(KEY))
+
+
+def was_read_under_another_key(now: Fingerprint, before: Fingerprint | None) -> bool:
+    """Whether what its Python read may be the same as at its last build, though it seems not."""
+    new, old = now.parts.get(READS_KEY), before and before.parts.get(READS_KEY)
+    return bool(new and old and new != old)
 
 
 def _environment(plain: Fingerprint) -> str:

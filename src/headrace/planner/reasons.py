@@ -5,7 +5,7 @@ from collections.abc import Collection
 from headrace.graph.errors import listed
 from headrace.graph.fingerprint import Fingerprint
 from headrace.lake.discards import HISTORY, SNAPSHOT
-from headrace.planner.private import ENVIRONMENT, KEY
+from headrace.planner.private import ENVIRONMENT, KEY, was_read_under_another_key
 from headrace.planner.recipes import INPUT, READ
 
 GONE = "its last result is gone"
@@ -42,6 +42,8 @@ def why_it_runs(now: Fingerprint, before: Fingerprint | None, via: Collection[st
     ]
     if own := next((reason for part, reason in _CHANGES.items() if part in changed), None):
         return own
+    if was_read_under_another_key(now, before):
+        return _CHANGES[KEY]
     if read := [part.removeprefix(READ) for part in changed if part.startswith(READ)]:
         return f"what it read changed: {listed(read, 3)}"
     if changed:

@@ -15,6 +15,7 @@ from headrace.graph.checks import Check, Comparison, Expectation, Freshness, Tes
 from headrace.graph.code import Input, PythonCode, Query, Script, SeedCode, SqlCode
 from headrace.graph.errors import Place, ProjectError
 from headrace.graph.fingerprint import Fingerprint, digest
+from headrace.graph.keyed import keyed_digest
 from headrace.graph.names import TableName, fold
 from headrace.graph.nodes import Node, label
 from headrace.graph.schema import Contract
@@ -24,7 +25,7 @@ from headrace.lake.discards import HISTORY, SNAPSHOT
 from headrace.lake.lake import Lake
 from headrace.lake.objects import TableVersion
 from headrace.planner.files import Listing, content_digest, list_files
-from headrace.planner.private import PrivateParts
+from headrace.planner.private import READS_KEY, PrivateParts
 from headrace.project.project import Project
 from headrace.project.python.signs import signs_in_value
 from headrace.workers.environments import packages
@@ -49,9 +50,9 @@ class Recipe(Struct, frozen=True):
 
     @property
     def reads_key(self) -> str:
-        """Where the list of what its Python read is filed."""
+        """Where the list of what its Python read is filed. `gc` goes by its first word."""
         parts = self.own.parts
-        return digest(sorted(self.scripts), parts.get("code"), parts.get("parameters"))
+        return f"{parts.get('code')} {digest(sorted(self.scripts), parts.get('parameters'))}"
 
     def fingerprint(self, identities: Identities) -> Fingerprint:
         inputs = {
@@ -70,6 +71,8 @@ class Recipe(Struct, frozen=True):
         states["packages"].add(self.own.parts.get("packages", ""))
         for each in self.observed:
             states[part_of(each.read)].add(digest(each.read, each.state))
+            if each.is_keyed:
+                states[READS_KEY].add(keyed_digest())
         return {part: digest(sorted(found)) for part, found in states.items()}
 
 

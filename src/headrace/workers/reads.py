@@ -14,7 +14,7 @@ from headrace.cache.evidence import Witness
 from headrace.cache.stamps import Stamp, stamp
 from headrace.graph.code import Environment, Script
 from headrace.graph.fingerprint import digest
-from headrace.graph.keyed import keyed_digest
+from headrace.graph.keyed import are_comparable, keyed_digest
 from headrace.workers.child.protocol import ReadKind, Touch
 
 #: Files are compared by content up to this size, and beyond it by their stamps.
@@ -52,6 +52,10 @@ class Observation(Struct, frozen=True):
     #: A path's stamp when it was read.
     stamp: Stamp | None = None
 
+    @property
+    def is_keyed(self) -> bool:
+        return bool(self.state and are_comparable(self.state, keyed_digest()))
+
 
 def script_key(script: Script) -> str:
     return digest(script.digest, script.environment)
@@ -69,6 +73,8 @@ class Observer:
             path = os.path.join(root, read.name)
             found = stamp(path)
             state = _path_state(read.kind, path)
+            if state and os.path.islink(path):  # Code may ask where it points.
+                state = keyed_digest(state, os.readlink(path))
             return Observation(read, state if stamp(path) == found else None, found)
         if read.is_of_variables:
             return Observation(read, _variables_state(read))

@@ -43,14 +43,14 @@ _MACHINE = {
         0xC000003E,
         317,
         {2: _Call.OPEN, 257: _Call.OPEN_AT, 42: _Call.CONNECT, **_NEWER}
-        | dict.fromkeys((4, 6, 21), _Call.STATUS)
-        | dict.fromkeys((262, 269, 332), _Call.STATUS_AT),
+        | dict.fromkeys((4, 6, 21, 89), _Call.STATUS)
+        | dict.fromkeys((262, 267, 269, 332), _Call.STATUS_AT),
     ),
     "aarch64": _Machine(
         0xC00000B7,
         277,
         {56: _Call.OPEN_AT, 203: _Call.CONNECT, **_NEWER}
-        | dict.fromkeys((48, 79, 291), _Call.STATUS_AT),
+        | dict.fromkeys((48, 78, 79, 291), _Call.STATUS_AT),
     ),
 }.get(os.uname().machine)
 #: Before Linux 5.5, a paused call cannot go on.

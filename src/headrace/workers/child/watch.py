@@ -13,7 +13,7 @@ from time import time
 from types import FrameType
 from typing import Any
 
-from headrace.workers.child import chance, libraries, syscalls
+from headrace.workers.child import chance, libraries, native_chance, syscalls
 from headrace.workers.child.file_log import FileLog, package_at, package_folders
 from headrace.workers.child.modules import installed_folders
 from headrace.workers.child.patching import before
@@ -69,6 +69,7 @@ class Watch:
         sys.addaudithook(self._on_event)
         if is_reusable(job):
             chance.watch_clock(self._signs)
+            native_chance.watch(self._signs)
             self._watch_variables()
             before(_posixsubprocess, "fork_exec", self._started)
             _keep_bytecode_current()
@@ -126,7 +127,7 @@ class Watch:
             if is_foreign and names & _NATIVE_READERS and path not in self._job["sources"]:
                 self._signs.add(Sign.NATIVE_FILES)
 
-        for name in ("stat", "lstat", "access"):
+        for name in ("stat", "lstat", "access", "readlink"):
             before(os, name, looked_at)
         before(builtins, "__import__", imported)
 
