@@ -1,11 +1,12 @@
 """Results that are handed on and reused, but never published."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from headrace.engine import types
 from headrace.engine.rows import Rows
 from headrace.engine.session import Session
-from headrace.lake.checksums import file_checksum
+from headrace.lake.checksums import checksum_of
 from headrace.lake.objects import ArrowTable, TableVersion
 from headrace.tables import writes
 
@@ -32,7 +33,9 @@ def keep_file(
 
 
 def _cached(session: Session, path: Path, rows: Rows, count: int) -> ArrowTable:
-    size, checksum = path.stat().st_size, file_checksum(path)
-    [name] = session.lake.storage.keep([path], "cache")
+    size = path.stat().st_size
+    with path.open("rb") as content, ThreadPoolExecutor(1) as thread:
+        checksum = thread.submit(checksum_of, content)  # While `keep` waits for the disk.
+        [name] = session.lake.storage.keep([path], "cache")
     session.lake.integrity.note_written([name])
-    return ArrowTable(name, rows.columns, count, size, checksum)
+    return ArrowTable(name, rows.columns, count, size, checksum.result())
