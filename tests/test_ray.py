@@ -36,6 +36,7 @@ SLEEPER = """
         time.sleep(600)
 """
 AUTHENTICATION = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": os.urandom(32).hex()}
+DIGEST_KEY = os.urandom(16).hex()
 
 
 class Cluster:
@@ -48,6 +49,7 @@ class Cluster:
             "UV_PYTHON_DOWNLOADS": "never",
             **aws_variables(s3_port),
             **AUTHENTICATION,
+            "HEADRACE_DIGEST_KEY": DIGEST_KEY,
         }
         self.nodes = {}
 
@@ -150,6 +152,23 @@ def test_nodes_get_the_drivers_environment_for_sql(project, team, cluster, monke
     remote.build(executor="ray", select="t", cache=False)  # Through the stored view.
     assert remote.rows("FROM t") == [(18,)]
     assert b"only-on-the-driver" not in cluster.logs()
+
+
+def test_python_on_a_node_is_reused_until_what_it_read_changes(project, team, cluster, monkeypatch):
+    monkeypatch.setenv("HEADRACE_DIGEST_KEY", DIGEST_KEY)
+    code = "@model()\ndef rated():\n  return [{'n': open('data/rate').read()}]"
+    remote = team(project.write({"data/rate": "1", "rated.py": code}))
+    assert remote.built(executor="ray") == ["rated"]
+    assert remote.built(executor="ray") == remote.built() == []
+    assert remote.write({"data/rate": "2"}).built(executor="ray") == ["rated"]
+    assert remote.rows("FROM rated") == [("2",)]
+    monkeypatch.setenv("HEADRACE_DIGEST_KEY", "not that of the nodes")
+    remote.write(
+        {"log.sql": "MODEL (materialized incremental, incremental_strategy append); FROM rated"}
+    )
+    for _ in range(2):
+        remote.build(executor="ray")
+    assert remote.rows("FROM log") == [("2",)]
 
 
 def test_files_secrets_and_microbatches_on_nodes_without_the_project(project, team, cluster, s3):

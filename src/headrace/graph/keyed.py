@@ -24,7 +24,12 @@ def keyed_digest(*values: object) -> str:
 
 def are_comparable(one: str, other: str) -> bool:
     """Whether two digests have one key. If not, their values may be equal though they differ."""
-    return one.partition("-")[0] == other.partition("-")[0]
+    return key_id(one) == key_id(other)
+
+
+def key_id(digest: str) -> str:
+    """Empty for a plain digest."""
+    return digest.rpartition("-")[0]
 
 
 def _mac(key: bytes, text: str) -> str:

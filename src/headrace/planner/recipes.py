@@ -15,7 +15,7 @@ from headrace.graph.checks import Check, Comparison, Expectation, Freshness, Tes
 from headrace.graph.code import Input, PythonCode, Query, Script, SeedCode, SqlCode
 from headrace.graph.errors import Place, ProjectError
 from headrace.graph.fingerprint import Fingerprint, digest
-from headrace.graph.keyed import keyed_digest
+from headrace.graph.keyed import key_id
 from headrace.graph.names import TableName, fold
 from headrace.graph.nodes import Node, label
 from headrace.graph.schema import Contract
@@ -71,8 +71,8 @@ class Recipe(Struct, frozen=True):
         states["packages"].add(self.own.parts.get("packages", ""))
         for each in self.observed:
             states[part_of(each.read)].add(digest(each.read, each.state))
-            if each.is_keyed:
-                states[READS_KEY].add(keyed_digest())
+            if key := key_id(each.state or ""):  # A Ray node may have a key of its own.
+                states[READS_KEY].add(key)
         return {part: digest(sorted(found)) for part, found in states.items()}
 
 

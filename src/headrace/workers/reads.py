@@ -14,7 +14,7 @@ from headrace.cache.evidence import Witness
 from headrace.cache.stamps import Stamp, stamp
 from headrace.graph.code import Environment, Script
 from headrace.graph.fingerprint import digest
-from headrace.graph.keyed import are_comparable, keyed_digest
+from headrace.graph.keyed import keyed_digest
 from headrace.workers.child.protocol import ReadKind, Touch
 
 #: Files are compared by content up to this size, and beyond it by their stamps.
@@ -51,10 +51,6 @@ class Observation(Struct, frozen=True):
     state: str | None
     #: A path's stamp when it was read.
     stamp: Stamp | None = None
-
-    @property
-    def is_keyed(self) -> bool:
-        return bool(self.state and are_comparable(self.state, keyed_digest()))
 
 
 def script_key(script: Script) -> str:
