@@ -103,7 +103,6 @@ def days(numbers, v="old"):
         (101, days(set(range(101)) - {50}), set(range(101)) - {50}),
         (101, days(set(range(101)) - {7, 50}, "new"), set(range(101)) - {7, 50}),
         (3, days([0, 2]), [0, 2]),
-        (3, days([0, 2], "new"), [0, 2]),
         (3, days([5, 9]), [0, 1, 2, 5, 9]),
     ],
 )
@@ -115,7 +114,8 @@ def test_a_span_that_is_sent_again_is_replaced(project, had, load, left):
 
 
 @pytest.mark.parametrize(
-    ("sent", "gap"), [([3, 101], 97), ([99, 101], 1), ([0, *range(4, 102)], 3), ([0, 2, 4], 2)]
+    ("sent", "gap"),
+    [([3, 101], 97), ([99, 101], 1), ([0, *range(4, 102)], 3), ([0, 2, 4], 2), ([5, 7], 1)],
 )
 def test_a_load_that_could_mean_either_is_refused(project, sent, gap):
     feed(managed(project, BY_DAY), *days(range(101))).build()

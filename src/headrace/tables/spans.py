@@ -32,8 +32,10 @@ def replaced_by(session: Session, old: Rows, rows: Rows, load: Load) -> str:
         "sum(__rows) FILTER (__absent) "
         f"FROM (SELECT *, lag(__absent) OVER (ORDER BY {value}) AS __follows FROM ({marked}))"
     )
-    is_sent_again = (absent == 1 and total > 2) or (not adjacent and absent * 10 <= total)
-    if is_sent_again:
+    if (absent == 1 and total > 3) or (not adjacent and absent * 10 <= total):
+        return span
+    # Two values around a gap may be two corrections, unless one of their rows comes unchanged.
+    if (absent, total) == (1, 3) and session.count(f"({rows.sql}) INTERSECT ({old.sql})"):
         return span
     advice = (
         f"The load lacks {absent:,} of the {total:,} values of {cursor.name} that the table has in "
