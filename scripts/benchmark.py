@@ -16,7 +16,7 @@ import scaling
 from timing import Bench, Results, Timing, timed
 
 import headrace
-from headrace.graph.results import NodeResult
+from headrace.core.results import NodeResult
 
 REPEATS = 30
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import headrace
-from headrace.lake.catalog import FORMAT_VERSION
+from headrace.lake.catalog.interface import FORMAT_VERSION
 
 APPENDING = "-- headrace: materialization_strategy=APPEND\n-- headrace: partitioned_by=month(day)\n"
 PROJECT = {

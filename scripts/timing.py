@@ -10,11 +10,11 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 import headrace
-from headrace.graph.names import TableName
-from headrace.lake import refs
-from headrace.lake.catalog import Move
-from headrace.lake.commits import Note, stage
+from headrace.core.names import TableName
+from headrace.lake.catalog.interface import Move
 from headrace.lake.lake import Lake
+from headrace.lake.versioning import refs
+from headrace.lake.versioning.commits import Note, stage
 
 
 class Timing(NamedTuple):

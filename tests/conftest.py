@@ -12,7 +12,7 @@ from hypothesis import HealthCheck, settings
 from servers import new_team_lake, postgres, s3, s3_port  # noqa: F401
 
 import headrace
-from headrace.graph.results import Printed
+from headrace.core.results import Printed
 
 sys.setrecursionlimit(6000)  # Analysis raises it too, and Hypothesis warns if that is mid-test.
 # A shell starts background jobs with Ctrl-C ignored, which the commands under test would inherit.

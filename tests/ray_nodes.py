@@ -46,7 +46,7 @@ def can_hide(folder):
 
 
 def main(folder, head, cpus):
-    from headrace.runner.cluster import gateway
+    from headrace.runner.ray import gateway
 
     gateway.keep_to_loopback()
     from ray._private.node import Node

@@ -12,8 +12,9 @@ from conftest import Project
 
 import headrace
 from headrace.client import compiling, runs
-from headrace.compiler import bind, outlines
-from headrace.graph.results import NodeResult
+from headrace.compiler import recompile
+from headrace.compiler.passes import bind
+from headrace.core.results import NodeResult
 
 FILES = {
     "headrace.toml": 'name = "shop"\n[vars]\nfloor = 1\n[parameters.top]\ntype = "int"\ndefault = 9\n',
@@ -118,7 +119,7 @@ def test_after_any_edit_cached_answers_equal_fresh_ones(tmp_path, monkeypatch, s
     assert len(tables(cached, True)[0]) == len(tables(fresh, False)[0]) == 7
     repeated = spy(monkeypatch, runs.IdleBuilds, "repeat")
     recalled = spy(monkeypatch, compiling.Memo, "recall")
-    fitted = spy(monkeypatch, outlines, "fit_outlines")
+    fitted = spy(monkeypatch, recompile, "fit_outlines")
     bound = spy(monkeypatch, bind, "_bound")
     for _ in range(14):
         undo = change(rng, twins, monkeypatch)

@@ -12,7 +12,7 @@ from conftest import plain_duckdb
 
 from headrace.engine.casts import always_fits, cast_column, cast_value
 from headrace.engine.widening import common
-from headrace.graph.schema import Column
+from headrace.model.schema import Column
 
 RANGES = {
     "TINYINT": range(-(2**7), 2**7),

@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 
 import headrace
-from headrace.graph.addresses import user_cache
+from headrace.core.addresses import user_cache
 from headrace.lake import integrity
 
 pytestmark = pytest.mark.lake("folder")

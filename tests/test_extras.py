@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from headrace.graph.extras import missing_extra
+from headrace.core.extras import missing_extra
 
 REPOSITORY = Path(__file__).parent.parent
 EXTRAS = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"][

@@ -12,11 +12,12 @@ import pytest
 from test_branches import add, numbers
 
 import headrace
-from headrace.graph.actions import Outcome
-from headrace.graph.fingerprint import Fingerprint
-from headrace.lake import objects, runs
-from headrace.lake.catalog import FORMAT_VERSION
+from headrace.lake import run_records
+from headrace.lake.catalog.interface import FORMAT_VERSION
+from headrace.lake.format import objects
 from headrace.lake.lake import Lake
+from headrace.model.actions import Outcome
+from headrace.model.fingerprint import Fingerprint
 
 RECORDS = {
     "result": objects.Result,
@@ -24,9 +25,9 @@ RECORDS = {
     "latest": Fingerprint,
     "outcomes": list[Outcome],
     "released": bool,
-    "run": runs.RunRecord,
-    "report": runs.RunReport,
-    "journal": list[runs.JournalEntry],
+    "run": run_records.RunRecord,
+    "report": run_records.RunReport,
+    "journal": list[run_records.JournalEntry],
 }
 
 

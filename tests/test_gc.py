@@ -8,7 +8,7 @@ from test_branches import add, numbers
 from test_runs import meanwhile
 
 import headrace
-from headrace.lake import garbage
+from headrace.lake.maintenance import gc as garbage
 
 HOUR, DAY = 3_600, 86_400
 

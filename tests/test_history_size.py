@@ -3,7 +3,7 @@
 import pytest
 
 import headrace
-from headrace.graph.results import Notice
+from headrace.core.results import Notice
 
 
 def rebuild(project, n):

@@ -23,17 +23,17 @@ from msgspec.structs import replace
 from pyiceberg import expressions
 from pyiceberg.table import StaticTable
 
+from headrace.core.errors import LakeError
+from headrace.core.names import TableName
 from headrace.engine.session import Session
-from headrace.graph.code import Query, Routine
-from headrace.graph.errors import LakeError
-from headrace.graph.names import TableName
-from headrace.graph.schema import Partition
-from headrace.lake import refs
+from headrace.export.iceberg.metadata import metadata_location
+from headrace.lake.format.objects import DataFile, Statistics
 from headrace.lake.lake import Lake
 from headrace.lake.manifests import with_files
-from headrace.lake.objects import DataFile, Statistics
-from headrace.tables import writes
-from headrace.tables.iceberg.metadata import metadata_location
+from headrace.lake.versioning import refs
+from headrace.model.code import Query, Routine
+from headrace.model.schema import Partition
+from headrace.write import writes
 
 NAME = TableName("shop", "t")
 
@@ -567,10 +567,10 @@ def test_a_second_call_writes_nothing_and_loads_no_writer(project):
     before = location.stat().st_ino
     code = f"""if True:
         import pathlib, sys
-        from headrace.graph.names import TableName
+        from headrace.core.names import TableName
         from headrace.lake import refs
         from headrace.lake.lake import Lake
-        from headrace.tables.iceberg.metadata import metadata_location
+        from headrace.export.iceberg.metadata import metadata_location
         lake = Lake.open(pathlib.Path({str(project.root / ".headrace")!r}))
         name = TableName.parse({project.tables()[0]!r}, "")
         print(metadata_location(lake, name, refs.resolve(lake.store, "main").get(name)))

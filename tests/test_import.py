@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import headrace
-from headrace.graph.results import Notice
+from headrace.core.results import Notice
 
 CLEAN = (
     "sku,day,price,ok\n0042,2026-01-31,1234.5,true\n0007,2026-02-01,,\nA 1,2026-02-02,-0.25,false\n"

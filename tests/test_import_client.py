@@ -5,8 +5,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import headrace
-from headrace.cli import import_progress
-from headrace.graph.results import ImportProgress
+from headrace.cli.display import import_progress
+from headrace.core.results import ImportProgress
 
 
 @pytest.fixture

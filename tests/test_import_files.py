@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import headrace
-from headrace.graph.results import ImportProgress, Notice
+from headrace.core.results import ImportProgress, Notice
 
 
 def said(folder):

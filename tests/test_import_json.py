@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import headrace
-from headrace.graph.results import Notice
-from headrace.tables.imports import json_text
+from headrace.core.results import Notice
+from headrace.ingest.readers.json import parser
 
 ROWS = [{"id": 1, "code": "0042", "day": "2026-01-31"}, {"id": 2, "code": "é", "day": None}]
 LINES = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)
@@ -26,7 +26,7 @@ def lines(*values):
 
 @pytest.fixture
 def small_chunks(monkeypatch):
-    monkeypatch.setattr(json_text, "_CHUNK_CHARACTERS", 7)
+    monkeypatch.setattr(parser, "_CHUNK_CHARACTERS", 7)
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import headrace
-from headrace.graph.results import Notice
+from headrace.core.results import Notice
 
 COMPRESSORS = {
     "gz": gzip.compress,

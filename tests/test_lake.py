@@ -12,13 +12,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import headrace
-from headrace.graph.addresses import address_in
-from headrace.graph.names import TableName
-from headrace.lake import manifests, tree
-from headrace.lake.catalog import Move
+from headrace.core.addresses import address_in
+from headrace.core.names import TableName
+from headrace.lake import manifests
+from headrace.lake.catalog.interface import Move
+from headrace.lake.format.objects import DataFile, Entry
 from headrace.lake.lake import Lake
-from headrace.lake.objects import DataFile, Entry
 from headrace.lake.store import Store
+from headrace.lake.versioning import tree
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

@@ -6,7 +6,7 @@ import pytest
 from test_merges import APPENDING, conflict
 
 import headrace
-from headrace.graph.results import RunStarted
+from headrace.core.results import RunStarted
 
 EXPECTATION = """@expectation()
 def once(data: Annotated[pa.Table, Model("t", filter="n > 0")]):

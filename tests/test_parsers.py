@@ -6,10 +6,10 @@ from conftest import plain_duckdb
 from hypothesis import given
 from hypothesis import strategies as st
 
-from headrace.graph.errors import ProjectError
-from headrace.graph.names import literal, quote
-from headrace.graph.sqltext import essence, masked
-from headrace.project.headers import split_header
+from headrace.core.errors import ProjectError
+from headrace.core.names import literal, quote
+from headrace.core.sql_text import essence, masked
+from headrace.project.syntax.headers import split_header
 
 DB = plain_duckdb()
 awkward = st.text(st.sampled_from([*"a e'\"\\$-/*;(),\né"]), max_size=12)

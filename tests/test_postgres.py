@@ -12,10 +12,10 @@ from conftest import Project
 from servers import ESCAPED_PASSWORD, PASSWORD, Postgres, Proxy, free_port, pgbouncer
 
 import headrace
-from headrace.cli.summaries import run_summary
-from headrace.graph.addresses import Server
-from headrace.graph.results import NodeResult
-from headrace.lake.catalog import FORMAT_VERSION
+from headrace.cli.display.summaries import run_summary
+from headrace.core.addresses import Server
+from headrace.core.results import NodeResult
+from headrace.lake.catalog.interface import FORMAT_VERSION
 from headrace.lake.lake import Lake
 
 pytestmark = pytest.mark.lake("folder")  # Each test makes the lake that it needs.
@@ -25,7 +25,7 @@ APPENDING = "-- headrace: materialization_strategy=APPEND\nSELECT 1 AS n"
 
 @pytest.fixture
 def proxy(postgres, monkeypatch):
-    monkeypatch.setattr("headrace.lake.link.SECONDS_TO_RECONNECT", 0.2)
+    monkeypatch.setattr("headrace.lake.catalog.postgres.session.SECONDS_TO_RECONNECT", 0.2)
     with Proxy(postgres.port) as proxy:
         yield proxy
 
@@ -187,7 +187,7 @@ def test_gc_stops_when_it_loses_the_gate(team, proxy):
 def test_a_lease_and_the_gate_end_with_their_process(team):
     code = f"""if True:
         import os
-        from headrace.graph.addresses import Server
+        from headrace.core.addresses import Server
         from headrace.lake.lake import Lake
         lake = Lake.open(Server({team.address!r}))
         with lake.leased("run"), lake.store.catalog.gate():
@@ -403,7 +403,7 @@ def test_latin1_is_refused_for_a_new_lake_and_works_for_one_that_is_there(
     with pytest.raises(headrace.HeadraceError, match=r"encoding LATIN1.*UTF8"):
         client.init_lake(tmp_path / "data")
     assert not (tmp_path / "data").exists()
-    monkeypatch.setattr("headrace.lake.postgres._ENCODINGS", ["LATIN1"])
+    monkeypatch.setattr("headrace.lake.catalog.postgres.catalog._ENCODINGS", ["LATIN1"])
     client.init_lake(tmp_path / "data")
     project.write({"t.sql": "SELECT '東京' AS n"})
     client.build()

@@ -14,7 +14,7 @@ from headrace.workers import pool
 
 #: Workers that cannot watch system calls, as on macOS.
 WITHOUT_KERNEL = pool._BOOTSTRAP.replace(
-    "\nmain()", "\nsys.modules['headrace.workers.child.syscalls']._LIBC = None\nmain()"
+    "\nmain()", "\nsys.modules['headrace.workers.child.tracking.syscalls']._LIBC = None\nmain()"
 )
 
 

@@ -20,10 +20,10 @@ from test_examples import example
 from test_runs import is_alive
 
 import headrace
-from headrace.graph.errors import ClusterError
-from headrace.graph.results import Printed
-from headrace.planner.files import list_files
-from headrace.runner.cluster import link, shipping
+from headrace.core.errors import ClusterError
+from headrace.core.results import Printed
+from headrace.planner.external_files import list_files
+from headrace.runner.ray import connection, shipping
 
 pytestmark = pytest.mark.xdist_group("ray")
 
@@ -320,7 +320,7 @@ def test_a_large_folder_stops_only_python_that_may_read_it(project, team, cluste
 
 
 def test_a_cluster_without_cpus_is_waited_for_and_then_given_up(has_ray, project, monkeypatch):
-    monkeypatch.setattr(link, "SECONDS_WITHOUT_CPUS", 0)
+    monkeypatch.setattr(connection, "SECONDS_WITHOUT_CPUS", 0)
     for name, value in AUTHENTICATION.items():
         monkeypatch.setenv(name, value)
     with short_folder() as folder, closing(RayNode(folder, os.environ, cpus=0)) as head:

@@ -8,9 +8,9 @@ import time
 import pytest
 from conftest import Project, plain_duckdb
 
-from headrace.engine import functions
 from headrace.lake.lake import Lake
-from headrace.planner import files
+from headrace.planner import external_files
+from headrace.sql import volatility
 
 CHAIN = {
     "models/a.sql": "SELECT 'two\nlines' AS s,\n  1 AS n",
@@ -67,12 +67,12 @@ def test_a_new_description_is_published_without_a_run(project):
     assert project.client.get_table("a").description == "new"
 
 
-@pytest.mark.parametrize("hashed_bytes", [0, files.MAX_HASHED_BYTES])
+@pytest.mark.parametrize("hashed_bytes", [0, external_files.MAX_HASHED_BYTES])
 @pytest.mark.parametrize(
     "sql", ["FROM 'data/*.csv'", "FROM read_csv('data')", "FROM __source('s')"]
 )
 def test_files_outside_the_lake_are_tracked(project, monkeypatch, sql, hashed_bytes):
-    monkeypatch.setattr(files, "MAX_HASHED_BYTES", hashed_bytes)
+    monkeypatch.setattr(external_files, "MAX_HASHED_BYTES", hashed_bytes)
     source = "sources: [{name: s, expression: \"read_csv('data/**/*.csv')\"}]"
     project.write({"data/1.csv": "n\n1\n", "sources/s.yml": source, "a.sql": sql}).build()
     assert project.built() == []
@@ -141,7 +141,7 @@ def test_duckdbs_unstable_functions_are_all_known():
         "current_schemas",
     }
     assert {name for (name,) in unstable + macros} - set(
-        functions.VOLATILE
+        volatility.VOLATILE
     ) <= alike_in_every_session
 
 

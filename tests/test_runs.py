@@ -9,7 +9,7 @@ import pytest
 from conftest import COMMAND, Project
 
 import headrace
-from headrace.graph.results import Started
+from headrace.core.results import Started
 
 
 def statuses(result):

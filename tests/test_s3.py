@@ -16,15 +16,15 @@ from pyiceberg.table import StaticTable
 from servers import KEY_ID, SECRET_KEY, Proxy
 
 import headrace
+from headrace.core.names import TableName
 from headrace.engine.session import Session
-from headrace.graph.names import TableName
-from headrace.lake import blocks
-from headrace.lake.bucket import Bucket
 from headrace.lake.lake import Lake
-from headrace.lake.refs import resolve
-from headrace.lake.s3 import S3Storage
-from headrace.lake.site import SharedFolder
-from headrace.runner.trials import _borrowed
+from headrace.lake.storage.location import SharedFolder
+from headrace.lake.storage.s3 import block_cache
+from headrace.lake.storage.s3.bucket import Bucket
+from headrace.lake.storage.s3.storage import S3Storage
+from headrace.lake.versioning.refs import resolve
+from headrace.runner.unit_tests import _borrowed
 
 pytestmark = pytest.mark.lake("folder")  # Each test makes the lake that it needs.
 
@@ -62,7 +62,7 @@ def machine(tmp_path, monkeypatch):
 def remote(project, s3, machine, monkeypatch):
     """A project with its catalog in SQLite and its data on S3. Retries do not wait."""
     monkeypatch.setattr("botocore.retries.standard.ExponentialBackoff.delay_amount", lambda *_: 0)
-    monkeypatch.setattr("headrace.lake.aws._FIRST_PAUSE", 0)
+    monkeypatch.setattr("headrace.lake.storage.s3.aws._FIRST_PAUSE", 0)
     project.client.init_lake(s3.url, endpoint=s3.endpoint)
     return project
 
@@ -101,7 +101,7 @@ def test_rows_are_replaced_compacted_compared_and_lent_to_tests(remote, machine)
 
 
 def test_a_read_fetches_only_its_columns_and_only_once(remote, s3, machine, monkeypatch):
-    monkeypatch.setattr(blocks, "BLOCK_SIZE", 2**14)
+    monkeypatch.setattr(block_cache, "BLOCK_SIZE", 2**14)
     columns = ", ".join(f"hash(range + {n}) // 2 AS c{n}" for n in range(8))
     remote.write({"t.sql": f"SELECT {columns} FROM range(20000)"}).build()
     written = remote.rows("SELECT max(c3) FROM t")
@@ -140,11 +140,11 @@ def test_a_filter_opens_only_the_files_that_it_can_match(remote, s3, machine):
 @settings(max_examples=25)
 @given(st.integers(1, 90), st.lists(st.tuples(st.integers(0, 99), st.integers(0, 99)), max_size=6))
 def test_the_read_cache_gives_any_range_within_its_size(tmp_path, monkeypatch, size, ranges):
-    monkeypatch.setattr(blocks, "BLOCK_SIZE", 8)
+    monkeypatch.setattr(block_cache, "BLOCK_SIZE", 8)
     content = bytes(range(size))
 
     def read(span):
-        cache = blocks.BlockCache(tmp_path, 100)
+        cache = block_cache.BlockCache(tmp_path, 100)
         return cache.read("file", size, *span, lambda start, end: content[start:end])
 
     with ThreadPoolExecutor(3) as threads:
@@ -173,7 +173,7 @@ def test_an_import_reads_keys_prefixes_and_globs(remote, s3):
 
 
 def test_a_large_file_goes_up_in_parts(remote, s3, machine, monkeypatch):
-    monkeypatch.setattr("headrace.lake.bucket.PART_SIZE", 5 * 2**20)
+    monkeypatch.setattr("headrace.lake.storage.s3.bucket.PART_SIZE", 5 * 2**20)
     remote.write({"t.sql": "SELECT (hash(range) // 2)::BIGINT AS n FROM range(700000)"}).build()
     assert sum("partNumber" in line for line in s3.requests()) == 2
     written = remote.rows("SELECT sum(n) FROM t")
@@ -237,7 +237,7 @@ def test_an_unstored_result_reaches_another_machine_once_it_is_shared(remote, s3
 
 
 def test_pyiceberg_reads_a_table_and_gc_removes_only_the_lakes_own(remote, s3, monkeypatch):
-    monkeypatch.setattr("headrace.lake.bucket.PAGE_SIZE", 2)
+    monkeypatch.setattr("headrace.lake.storage.s3.bucket.PAGE_SIZE", 2)
     foreign = {f"lake/data/{'a' * 32}.parquet", "lake/data/x", "lake/iceberg/t/v", "lake2/data/x"}
     for key in foreign:
         s3.put(key)
@@ -472,7 +472,7 @@ def test_a_cut_download_is_tried_six_times(bucket, s3, tmp_path, way):
 
 
 def test_a_cut_download_goes_on_from_where_it_stopped(bucket, s3, monkeypatch):
-    monkeypatch.setattr("headrace.lake.downloads._CHUNK_SIZE", 2)
+    monkeypatch.setattr("headrace.lake.storage.s3.downloads._CHUNK_SIZE", 2)
     troubles = [answer(b"n\n1", 6)]
     s3.proxy.meddle = lambda _: troubles.pop() if troubles else None
     with bucket.open("k.csv") as file:

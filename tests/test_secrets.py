@@ -14,10 +14,10 @@ from hypothesis import strategies as st
 from served import fetch, served
 
 import headrace
-from headrace.graph import envvars
-from headrace.graph.code import Query
-from headrace.graph.errors import Place
-from headrace.graph.sqltext import SqlText
+from headrace.core.errors import Place
+from headrace.core.sql_text import SqlText
+from headrace.model import env_vars
+from headrace.model.code import Query
 
 MARK = "mArKed"
 VALUES = {
@@ -228,11 +228,11 @@ def test_a_macro_computes_with_the_value(marked):
 def test_any_value_stays_text_through_storage(value, literal):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ANY_VALUE", "other")
-        written = "SELECT " + ", ".join([literal.format(envvars.placeholder("ANY_VALUE"))] * 2)
-        sql, uses = envvars.filled(SqlText(written, Place("m.sql")))
-        stored = envvars.concealed(Query(sql.text, "public", environment=uses))
+        written = "SELECT " + ", ".join([literal.format(env_vars.placeholder("ANY_VALUE"))] * 2)
+        sql, uses = env_vars.filled(SqlText(written, Place("m.sql")))
+        stored = env_vars.concealed(Query(sql.text, "public", environment=uses))
         patch.setenv("ANY_VALUE", value)
-        assert plain_duckdb().sql(envvars.resolved(stored).sql).fetchall() == [(value, value)]
+        assert plain_duckdb().sql(env_vars.resolved(stored).sql).fetchall() == [(value, value)]
 
 
 def test_no_digest_of_a_value_is_the_same_for_two_users(project, monkeypatch, tmp_path):

@@ -6,7 +6,7 @@ import random
 import pytest
 
 import headrace
-from headrace.engine import skipping
+from headrace.engine import file_skipping
 
 SEEDS = int(os.environ.get("SKIPPING_SEEDS", 1))
 TIMES = [
@@ -45,15 +45,15 @@ def rows(rng, kind, count, more):
 
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_a_filter_finds_the_same_rows_as_in_a_folder(project, s3, tmp_path, monkeypatch, seed):
-    rng, skipped, grouped = random.Random(seed), set(), skipping.grouped
-    monkeypatch.setattr(skipping, "_MOST_GROUPS", rng.choice([32, 3]))
+    rng, skipped, grouped = random.Random(seed), set(), file_skipping.grouped
+    monkeypatch.setattr(file_skipping, "_MOST_GROUPS", rng.choice([32, 3]))
 
     def noting(schema, *rest):
         groups = grouped(schema, *rest)
         skipped.update(condition for _, condition in groups if condition != "true")
         return groups
 
-    monkeypatch.setattr(skipping, "grouped", noting)
+    monkeypatch.setattr(file_skipping, "grouped", noting)
     zone = rng.choice(["Europe/London", "Asia/Kolkata", "America/St_Johns"])
     project.edit("headrace.toml", "name", f'timezone = "{zone}"\nname')
     kinds = ["VARCHAR", rng.choice(list(VALUES)[1:])]

@@ -6,9 +6,9 @@ from conftest import Project
 from pyiceberg import transforms, types
 
 import headrace
-from headrace.graph.names import TableName
+from headrace.core.names import TableName
 from headrace.lake.lake import Lake
-from headrace.lake.refs import resolve
+from headrace.lake.versioning.refs import resolve
 
 APPEND = "-- headrace: materialization_strategy=APPEND\n"
 

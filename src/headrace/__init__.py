@@ -22,43 +22,43 @@ if TYPE_CHECKING:
     from headrace.client.values import Namespace as Namespace
     from headrace.client.values import Ref as Ref
     from headrace.client.values import TableInfo as TableInfo
-    from headrace.compiler.tracing import Link as Link
-    from headrace.compiler.tracing import Trace as Trace
-    from headrace.graph.csv import CsvOptions as CsvOptions
-    from headrace.graph.differences import ColumnChange as ColumnChange
-    from headrace.graph.differences import Difference as Difference
-    from headrace.graph.differences import RowChanges as RowChanges
-    from headrace.graph.differences import TableChange as TableChange
-    from headrace.graph.errors import Cancelled as Cancelled
-    from headrace.graph.errors import ClusterError as ClusterError
-    from headrace.graph.errors import ConflictError as ConflictError
-    from headrace.graph.errors import DataError as DataError
-    from headrace.graph.errors import ExistsError as ExistsError
-    from headrace.graph.errors import HeadraceError as HeadraceError
-    from headrace.graph.errors import LakeError as LakeError
-    from headrace.graph.errors import ModelError as ModelError
-    from headrace.graph.errors import NotFoundError as NotFoundError
-    from headrace.graph.errors import Place as Place
-    from headrace.graph.errors import Problem as Problem
-    from headrace.graph.errors import ProjectError as ProjectError
-    from headrace.graph.results import BuildError as BuildError
-    from headrace.graph.results import CheckResult as CheckResult
-    from headrace.graph.results import Event as Event
-    from headrace.graph.results import ImportProgress as ImportProgress
-    from headrace.graph.results import Listener as Listener
-    from headrace.graph.results import NodeResult as NodeResult
-    from headrace.graph.results import Notice as Notice
-    from headrace.graph.results import Preview as Preview
-    from headrace.graph.results import Printed as Printed
-    from headrace.graph.results import RunResult as RunResult
-    from headrace.graph.results import RunStarted as RunStarted
-    from headrace.graph.results import Started as Started
-    from headrace.graph.results import VerifyProgress as VerifyProgress
-    from headrace.graph.schema import Column as Column
-    from headrace.lake.copying import Copied as Copied
-    from headrace.lake.garbage import Collected as Collected
-    from headrace.lake.runs import JournalEntry as JournalEntry
-    from headrace.lake.runs import RunRecord as RunRecord
+    from headrace.compiler.lineage import Link as Link
+    from headrace.compiler.lineage import Trace as Trace
+    from headrace.core.errors import Cancelled as Cancelled
+    from headrace.core.errors import ClusterError as ClusterError
+    from headrace.core.errors import ConflictError as ConflictError
+    from headrace.core.errors import DataError as DataError
+    from headrace.core.errors import ExistsError as ExistsError
+    from headrace.core.errors import HeadraceError as HeadraceError
+    from headrace.core.errors import LakeError as LakeError
+    from headrace.core.errors import ModelError as ModelError
+    from headrace.core.errors import NotFoundError as NotFoundError
+    from headrace.core.errors import Place as Place
+    from headrace.core.errors import Problem as Problem
+    from headrace.core.errors import ProjectError as ProjectError
+    from headrace.core.results import BuildError as BuildError
+    from headrace.core.results import CheckResult as CheckResult
+    from headrace.core.results import Event as Event
+    from headrace.core.results import ImportProgress as ImportProgress
+    from headrace.core.results import Listener as Listener
+    from headrace.core.results import NodeResult as NodeResult
+    from headrace.core.results import Notice as Notice
+    from headrace.core.results import Preview as Preview
+    from headrace.core.results import Printed as Printed
+    from headrace.core.results import RunResult as RunResult
+    from headrace.core.results import RunStarted as RunStarted
+    from headrace.core.results import Started as Started
+    from headrace.core.results import VerifyProgress as VerifyProgress
+    from headrace.lake.maintenance.copy import Copied as Copied
+    from headrace.lake.maintenance.gc import Collected as Collected
+    from headrace.lake.run_records import JournalEntry as JournalEntry
+    from headrace.lake.run_records import RunRecord as RunRecord
+    from headrace.model.csv_options import CsvOptions as CsvOptions
+    from headrace.model.differences import ColumnChange as ColumnChange
+    from headrace.model.differences import Difference as Difference
+    from headrace.model.differences import RowChanges as RowChanges
+    from headrace.model.differences import TableChange as TableChange
+    from headrace.model.schema import Column as Column
     from headrace.sdk import *  # noqa: F403
 
 __version__ = "0.2.0"
@@ -80,23 +80,23 @@ _EXPORTS = {
     "client.run_records": ("RunDetails",),
     "client.upkeep": ("Compacted",),
     "client.values": ("ColumnInfo", "Namespace", "Ref", "TableInfo"),
-    "compiler.tracing": ("Link", "Trace"),
-    "graph.csv": ("CsvOptions",),
-    "graph.differences": ("ColumnChange", "Difference", "RowChanges", "TableChange"),
-    "graph.errors": (
+    "compiler.lineage": ("Link", "Trace"),
+    "model.csv_options": ("CsvOptions",),
+    "model.differences": ("ColumnChange", "Difference", "RowChanges", "TableChange"),
+    "core.errors": (
         *("Cancelled", "ClusterError", "ConflictError", "DataError"),
         *("ExistsError", "HeadraceError", "LakeError", "ModelError"),
         *("NotFoundError", "Place", "Problem", "ProjectError"),
     ),
-    "graph.results": (
+    "core.results": (
         *("BuildError", "CheckResult", "Event", "ImportProgress"),
         *("Listener", "NodeResult", "Notice", "Preview"),
         *("Printed", "RunResult", "RunStarted", "Started", "VerifyProgress"),
     ),
-    "graph.schema": ("Column",),
-    "lake.copying": ("Copied",),
-    "lake.garbage": ("Collected",),
-    "lake.runs": ("JournalEntry", "RunRecord"),
+    "model.schema": ("Column",),
+    "lake.maintenance.copy": ("Copied",),
+    "lake.maintenance.gc": ("Collected",),
+    "lake.run_records": ("JournalEntry", "RunRecord"),
 }
 _HOMES = {name: f"headrace.{module}" for module, names in _EXPORTS.items() for name in names}
 

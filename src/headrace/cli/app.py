@@ -8,9 +8,9 @@ from typing import Any
 import click
 
 import headrace
-from headrace.cli import habits
+from headrace.cli import suggestions
 from headrace.cli.invocation import Invocation, shared_options
-from headrace.graph.credentials import without_passwords
+from headrace.core.secrets.credentials import without_passwords
 
 #: The sections of the help, with the commands that each module holds. Only the module of the
 #: command that is called is loaded.
@@ -36,7 +36,7 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         for module in [_HOMES[cmd_name]] if cmd_name in _HOMES else _MODULES:  # To suggest one.
-            for value in vars(import_module(f"headrace.cli.{module}")).values():
+            for value in vars(import_module(f"headrace.cli.commands.{module}")).values():
                 if isinstance(value, click.Command) and value.name in _MODULES[module]:
                     self.add_command(value)
         return self.commands.get(cmd_name)
@@ -44,9 +44,9 @@ class _Commands(click.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        habits.explain_command(ctx, args[0])
+        suggestions.explain_command(ctx, args[0])
         name, command, rest = super().resolve_command(ctx, args)
-        return name, command, habits.spread_selectors(command, rest) if command else rest
+        return name, command, suggestions.spread_selectors(command, rest) if command else rest
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -54,7 +54,7 @@ class _Commands(click.Group):
         except click.UsageError as error:
             if (safe := without_passwords(said := error.format_message())) != said:
                 raise click.UsageError(safe, error.ctx) from None
-            habits.explain_usage(error)
+            suggestions.explain_usage(error)
             raise
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

@@ -12,8 +12,8 @@ import click
 
 if TYPE_CHECKING:
     from headrace.client import Client
-    from headrace.graph.errors import Problem
-    from headrace.graph.results import Listener
+    from headrace.core.errors import Problem
+    from headrace.core.results import Listener
 
 Command = Callable[..., None]
 
@@ -59,7 +59,7 @@ class Invocation:
         raise click.UsageError("""--vars takes a JSON object, such as '{"region": "eu"}'.""")
 
     def client(self, listener: "Listener | None" = None, folder: str | None = None) -> "Client":
-        from headrace.cli.progress import PlainProgress
+        from headrace.cli.display.progress import PlainProgress
         from headrace.client import Client
 
         return Client(
@@ -81,7 +81,7 @@ class Invocation:
 
     def show(self, value: object, text: Callable[[], str]) -> None:
         """Print a result: the value as JSON, or the text."""
-        from headrace.cli.output import print_json
+        from headrace.cli.display.output import print_json
 
         if self.json:
             print_json(value)
@@ -101,8 +101,8 @@ class Invocation:
         """Print this command with the `--discard`s that its refusals ask for, less any secret."""
         import shlex
 
-        from headrace.graph.credentials import without_passwords
-        from headrace.graph.discards import Refusal
+        from headrace.core.discards import Refusal
+        from headrace.core.secrets.credentials import without_passwords
 
         if not (tables := [each.table for each in problems if isinstance(each, Refusal)]):
             return
@@ -113,7 +113,7 @@ class Invocation:
         click.echo(f"To confirm: {shlex.join(map(without_passwords, words))}", err=True)
 
     def fail(self, *problems: "Problem") -> NoReturn:
-        from headrace.cli.output import print_json, print_problems
+        from headrace.cli.display.output import print_json, print_problems
 
         print_problems(problems)
         self.print_confirmation(problems)
@@ -175,8 +175,8 @@ def command_body(*without: str) -> Callable[[Command], Command]:
 
 
 def _problems(error: BaseException) -> "tuple[Problem, ...]":
-    from headrace.graph.errors import HeadraceError, Problem
-    from headrace.graph.results import INTERRUPTED
+    from headrace.core.errors import HeadraceError, Problem
+    from headrace.core.results import INTERRUPTED
 
     if isinstance(error, HeadraceError):
         return error.problems

@@ -18,7 +18,7 @@ from headrace.client.scaffold import Scaffold
 from headrace.client.states import Standing
 from headrace.client.tables import Tables
 from headrace.client.upkeep import Upkeep
-from headrace.graph.csv import CsvOptions
+from headrace.model.csv_options import CsvOptions
 
 __all__ = ["Client", "CsvOptions"]
 

@@ -5,8 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from headrace.client import git
-from headrace.graph.fingerprint import digest
-from headrace.lake.refs import MAIN
+from headrace.lake.versioning.refs import MAIN
+from headrace.model.fingerprint import digest
 
 CHECKOUT_FOLDER = ".headrace-checkout"
 

@@ -4,7 +4,7 @@ from headrace.client.compiling import Values
 from headrace.client.request import Names, Request
 from headrace.client.runs import Runs
 from headrace.client.values import RefLike
-from headrace.graph.results import RunResult
+from headrace.core.results import RunResult
 from headrace.runner.options import RunOptions
 
 

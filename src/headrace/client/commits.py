@@ -11,11 +11,11 @@ from headrace.client.streams import begun
 from headrace.client.values import Ref, RefLike, first
 from headrace.client.visit import note
 from headrace.client.workspace import Workspace
-from headrace.graph.errors import LakeError, NotFoundError
-from headrace.lake.commits import new_commit
-from headrace.lake.history import ancestry
-from headrace.lake.objects import Commit
-from headrace.lake.snapshot import Snapshot
+from headrace.core.errors import LakeError, NotFoundError
+from headrace.lake.format.objects import Commit
+from headrace.lake.versioning.ancestry import ancestry
+from headrace.lake.versioning.commits import new_commit
+from headrace.lake.versioning.snapshot import Snapshot
 
 
 class CommitInfo(Struct, frozen=True):

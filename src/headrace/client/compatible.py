@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import Literal, TypedDict
 
-from headrace.graph.errors import ProjectError
+from headrace.core.errors import ProjectError
 
 #: Releases of that client differ in how they spell one. None is on.
 Switch = bool | Literal["on", "off"] | None

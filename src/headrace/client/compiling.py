@@ -14,14 +14,14 @@ from headrace.client.memos import Memo
 from headrace.client.owners import identified
 from headrace.client.values import RefLike
 from headrace.client.workspace import PathLike, Workspace
-from headrace.graph.errors import Problem, ProjectError, error_count
-from headrace.lake.objects import Owner
-from headrace.lake.snapshot import Snapshot
-from headrace.project.config import Config
+from headrace.core.errors import Problem, ProjectError, error_count
+from headrace.lake.format.objects import Owner
+from headrace.lake.versioning.snapshot import Snapshot
+from headrace.project.settings.config import Config
 
 if TYPE_CHECKING:
-    from headrace.compiler.tracing import Direction, Trace
-    from headrace.graph.graph import Graph
+    from headrace.compiler.lineage import Direction, Trace
+    from headrace.model.graph import Graph
     from headrace.project.project import Project
 
 Values = Mapping[str, object] | None
@@ -85,7 +85,7 @@ class Compiling(Workspace):
                 findings, changed = recalled
                 if not changed:
                     return Compiled(findings, config)
-                from headrace.compiler.outlines import fit_outlines
+                from headrace.compiler.recompile import fit_outlines
 
                 if fit_outlines(config, parameters or {}, list(changed), findings.outlines):
                     memo.confirm(changed)
@@ -109,7 +109,7 @@ class Compiling(Workspace):
         branch: RefLike = None,
     ) -> "Trace":
         """What a node, or a `node.column`, comes from and goes into."""
-        from headrace.compiler.tracing import trace
+        from headrace.compiler.lineage import trace
         from headrace.project.loading import load_project
 
         if direction not in ("upstream", "downstream", "both"):
@@ -146,7 +146,7 @@ def checked(
 
 def _masked(graph: "Graph", project: "Project") -> "Graph":
     """Its problems quote SQL in which `@@ENV:` is filled in."""
-    from headrace.project.secrets import masker
+    from headrace.project.settings.secrets import masker
 
     def hidden(problems: Iterable[Problem]) -> list[Problem]:
         return [replace(problem, message=mask(problem.message)) for problem in problems]
@@ -160,8 +160,8 @@ def _findings(
     config: Config, snapshot: Snapshot | None, parameters: Values, sql_analysis: bool, cache: bool
 ) -> _Findings:
     from headrace.compiler.artifact import artifact
-    from headrace.compiler.outlines import outlines_of
-    from headrace.graph.code import SqlCode
+    from headrace.compiler.recompile import outlines_of
+    from headrace.model.code import SqlCode
     from headrace.project.loading import load_project
 
     project = load_project(config, parameters or {})

@@ -8,12 +8,12 @@ from msgspec.structs import replace
 
 from headrace.client.queries import Queries
 from headrace.client.values import Ref, RefLike, checked_limit, names_in
-from headrace.graph.differences import Difference, RowChanges, TableChange, column_changes
-from headrace.graph.errors import LakeError
-from headrace.graph.names import TableName
-from headrace.lake.objects import TableVersion
-from headrace.lake.snapshot import Snapshot
-from headrace.lake.virtual import Meanings, at_commit, no_such_table
+from headrace.core.errors import LakeError
+from headrace.core.names import TableName
+from headrace.lake.format.objects import TableVersion
+from headrace.lake.versioning.snapshot import Snapshot
+from headrace.lake.versioning.virtual_names import Meanings, at_commit, no_such_table
+from headrace.model.differences import Difference, RowChanges, TableChange, column_changes
 
 if TYPE_CHECKING:
     from headrace.engine.session import Session
@@ -84,8 +84,8 @@ def _rows(
     key: Sequence[str],
     samples: int,
 ) -> RowChanges | None:
-    from headrace.project.variables import resolved_option
-    from headrace.tables.diffs import Rules, row_changes, unshared_rows
+    from headrace.checks.row_diffs import Rules, row_changes, unshared_rows
+    from headrace.project.settings.variables import resolved_option
 
     a, b = old.get(name), new.get(name)
     assert a and b

@@ -7,13 +7,13 @@ from msgspec.structs import replace
 
 from headrace.client.memos import Memo
 from headrace.client.request import Request
-from headrace.graph.results import UNCHANGED, Listener, RunResult, RunStarted
-from headrace.graph.updates import Bounds
+from headrace.core.results import UNCHANGED, Listener, RunResult, RunStarted
 from headrace.lake.lake import Lake
-from headrace.lake.refs import head
-from headrace.lake.runs import RunRecord, RunReport, record_end, restarted
-from headrace.lake.snapshot import Snapshot
-from headrace.project.config import Choices, Config
+from headrace.lake.run_records import RunRecord, RunReport, record_end, restarted
+from headrace.lake.versioning.refs import head
+from headrace.lake.versioning.snapshot import Snapshot
+from headrace.model.updates import Bounds
+from headrace.project.settings.config import Choices, Config
 from headrace.runner.options import RunOptions
 from headrace.workers.reads import Observation, Observer, note_paths
 

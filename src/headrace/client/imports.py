@@ -12,8 +12,7 @@ from headrace.client.compatible import Service, refuse_others
 from headrace.client.tables import Tables, found_table
 from headrace.client.values import NamespaceLike, RefLike, TableInfo, TableLike
 from headrace.client.workspace import PathLike, file_errors
-from headrace.graph.csv import CsvOptions
-from headrace.graph.errors import (
+from headrace.core.errors import (
     ConflictError,
     DataError,
     ExistsError,
@@ -23,16 +22,17 @@ from headrace.graph.errors import (
     ProjectError,
     listed,
 )
-from headrace.graph.imports import ImportOptions
-from headrace.graph.names import TableName, fold
-from headrace.graph.schema import Columns, Partition
-from headrace.lake.appends import imported, with_imported
-from headrace.lake.commits import Note
-from headrace.lake.merging import publish
-from headrace.lake.objects import TableVersion
-from headrace.project.options import Options, Reader
-from headrace.project.partitioning import read_partitioning
-from headrace.runner.referee import RowReferee
+from headrace.core.names import TableName, fold
+from headrace.lake.format.objects import TableVersion
+from headrace.lake.versioning.appends import imported, with_imported
+from headrace.lake.versioning.commits import Note
+from headrace.lake.versioning.merge import publish
+from headrace.model.csv_options import CsvOptions
+from headrace.model.import_options import ImportOptions
+from headrace.model.schema import Columns, Partition
+from headrace.project.declarations.partitioning import read_partitioning
+from headrace.project.syntax.options import Options, Reader
+from headrace.runner.publish.merge_checks import RowReferee
 
 ImportMode = Literal["create", "append", "replace"]
 Files = PathLike | Sequence[PathLike]
@@ -152,9 +152,9 @@ class Imports(Tables):
         memory_limit: str | None = None,
     ) -> tuple[Imported, TableInfo]:
         from headrace.engine.session import Session
+        from headrace.ingest.files.local import find_files
+        from headrace.ingest.importing import import_files
         from headrace.runner.signals import uninterrupted
-        from headrace.tables.imports.finding import find_files
-        from headrace.tables.imports.importing import import_files
 
         named = [files] if isinstance(files, str | os.PathLike) else files
         patterns = [os.fspath(each) for each in named]
@@ -171,7 +171,7 @@ class Imports(Tables):
             branch, base = visit.branch(branch), visit.start_of(branch)
             kept = _kept(name, base.get(name), mode, options)
             if urls:
-                from headrace.tables.imports.remote import fetch_files
+                from headrace.ingest.files.s3 import fetch_files
 
                 endpoint = lake.site.endpoint if lake.site else None
                 found += fetch_files(urls, endpoint, scratch, self._notify)

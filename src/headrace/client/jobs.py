@@ -11,7 +11,7 @@ from headrace.client.compatible import Service, Switch, is_on, refuse_others
 from headrace.client.pipeline import Pipeline
 from headrace.client.values import NamespaceLike, RefLike, name_of
 from headrace.client.workspace import PathLike
-from headrace.graph.results import BuildError, Event, Printed, RunResult
+from headrace.core.results import BuildError, Event, Printed, RunResult
 
 
 class LogLine(Struct, frozen=True):

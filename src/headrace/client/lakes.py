@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 from headrace.client.location import secure
 from headrace.client.workspace import PathLike, Workspace, file_errors
-from headrace.graph.addresses import Address, address_in
+from headrace.core.addresses import Address, address_in
 from headrace.lake.lake import Lake
 
 if TYPE_CHECKING:
-    from headrace.lake.copying import Copied
-    from headrace.lake.verify import Verified
+    from headrace.lake.maintenance.copy import Copied
+    from headrace.lake.maintenance.verify import Verified
 
 
 class Lakes(Workspace):
@@ -29,7 +29,7 @@ class Lakes(Workspace):
 
         Damage is no error: the result's `whole` is then False. The listener gets the progress.
         """
-        from headrace.lake.verify import verify
+        from headrace.lake.maintenance.verify import verify
 
         with self._reading() as visit:
             return verify(visit.lake, self._listener)
@@ -41,7 +41,7 @@ class Lakes(Workspace):
             data: Where its files go: `s3://bucket/prefix` or a folder. By default, the lake's own.
             endpoint: The URL of an S3-compatible store.
         """
-        from headrace.lake.founding import found
+        from headrace.lake.maintenance.create import found
 
         address = self._lake_address(self._config())
         with file_errors():
@@ -56,7 +56,7 @@ class Lakes(Workspace):
 
         `data` and `endpoint` are the copy's, as for `init_lake`.
         """
-        from headrace.lake.copying import copy
+        from headrace.lake.maintenance.copy import copy
 
         address = address_in(destination, Path.cwd())
         with self._reading() as visit:
@@ -71,7 +71,7 @@ class Lakes(Workspace):
 
     def claim_lake(self) -> str:
         """Give this catalog its data again, after it was restored from a backup."""
-        from headrace.lake.founding import claim
+        from headrace.lake.maintenance.create import claim
 
         with self._reading() as visit:
             claim(visit.lake)

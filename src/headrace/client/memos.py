@@ -6,12 +6,12 @@ from typing import Generic, TypeVar
 
 from msgspec import Struct
 
-from headrace.cache.evidence import Evidence
-from headrace.cache.shelf import Shelf
+from headrace.cache.dependencies import Evidence
+from headrace.cache.project_cache import Shelf
 from headrace.cache.stamps import Stamp, is_settled
-from headrace.graph.fingerprint import digest
-from headrace.graph.keyed import keyed_digest
-from headrace.project.config import Choices, Config
+from headrace.core.secrets.digests import keyed_digest
+from headrace.model.fingerprint import digest
+from headrace.project.settings.config import Choices, Config
 from headrace.workers import SECRET_PREFIX
 
 T = TypeVar("T")

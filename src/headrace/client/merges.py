@@ -9,13 +9,13 @@ from msgspec import Struct
 from headrace.client.values import Ref, RefLike, names_in
 from headrace.client.visit import Visit, note
 from headrace.client.workspace import Workspace
-from headrace.graph.errors import ConflictError, LakeError
-from headrace.graph.names import TableName
-from headrace.lake.commits import Note
-from headrace.lake.merging import Clashes, Conflicts, Side, merged
-from headrace.lake.snapshot import Snapshot
-from headrace.lake.staleness import stale_models
-from headrace.runner.referee import RowReferee
+from headrace.core.errors import ConflictError, LakeError
+from headrace.core.names import TableName
+from headrace.lake.versioning.commits import Note
+from headrace.lake.versioning.merge import Clashes, Conflicts, Side, merged
+from headrace.lake.versioning.snapshot import Snapshot
+from headrace.lake.versioning.staleness import stale_models
+from headrace.runner.publish.merge_checks import RowReferee
 
 
 class Merged(Struct, frozen=True):

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 from headrace.client.values import Namespace, Ref, RefLike, first, name_of
 from headrace.client.visit import note
 from headrace.client.workspace import Workspace
-from headrace.graph.errors import ExistsError, LakeError, NotFoundError, did_you_mean, listed
-from headrace.graph.names import checked_namespace, fold
-from headrace.lake.commits import stage
-from headrace.lake.snapshot import Snapshot
+from headrace.core.errors import ExistsError, LakeError, NotFoundError, did_you_mean, listed
+from headrace.core.names import checked_namespace, fold
+from headrace.lake.versioning.commits import stage
+from headrace.lake.versioning.snapshot import Snapshot
 
 
 class Namespaces(Workspace):

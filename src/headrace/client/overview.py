@@ -18,17 +18,17 @@ from headrace.cache.stamps import stamp
 from headrace.client.compiling import Values, checked, lacking, plain
 from headrace.client.values import RefLike
 from headrace.client.workspace import Workspace
-from headrace.graph.code import PythonCode
-from headrace.graph.errors import NotFoundError, ProjectError
-from headrace.graph.fingerprint import digest
-from headrace.graph.graph import Graph
-from headrace.graph.names import TableName, fold
-from headrace.graph.nodes import Node
-from headrace.graph.schema import by_name
+from headrace.core.errors import NotFoundError, ProjectError
+from headrace.core.names import TableName, fold
+from headrace.model.code import PythonCode
+from headrace.model.fingerprint import digest
+from headrace.model.graph import Graph
+from headrace.model.nodes import Node
+from headrace.model.schema import by_name
 
 if TYPE_CHECKING:
-    from headrace.compiler.tracing import Tracer
-    from headrace.graph.actions import Action
+    from headrace.compiler.lineage import Tracer
+    from headrace.model.actions import Action
     from headrace.project.project import Project
 
 _MOST_LINES = 2000
@@ -66,7 +66,7 @@ class Overview:
     def __init__(self, project: "Project", graph: Graph | None = None) -> None:
         """Without a compiled graph, it has only the nodes that the project's files declare."""
         from headrace.compiler.artifact import artifact
-        from headrace.project.secrets import masker
+        from headrace.project.settings.secrets import masker
 
         config, self.has_edges = project.config, bool(graph)
         self.graph = graph = graph or Graph({n.table: _alone(n) for n in project.nodes}, ())
@@ -86,7 +86,7 @@ class Overview:
 
     @cached_property
     def _tracer(self) -> "Tracer":
-        from headrace.compiler.tracing import Tracer
+        from headrace.compiler.lineage import Tracer
 
         return Tracer(self.graph)
 

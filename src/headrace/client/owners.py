@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from msgspec.structs import replace
 
-from headrace.graph.fingerprint import digest
-from headrace.graph.names import TableName
+from headrace.core.names import TableName
 from headrace.lake.lake import Lake
-from headrace.lake.snapshot import Snapshot
-from headrace.project.config import Config
-from headrace.project.project_file import find_root
+from headrace.lake.versioning.snapshot import Snapshot
+from headrace.model.fingerprint import digest
+from headrace.project.settings.config import Config
+from headrace.project.settings.project_file import find_root
 
 if TYPE_CHECKING:
     from headrace.planner.plan import Plan

@@ -5,10 +5,10 @@ from typing import get_args
 from msgspec import Struct
 
 from headrace.client.workspace import Workspace
-from headrace.graph.errors import ProjectError, listed
-from headrace.graph.names import Scalar
-from headrace.project import parameters
-from headrace.project.parameter_edits import write_parameter
+from headrace.core.errors import ProjectError, listed
+from headrace.core.names import Scalar
+from headrace.project.settings import parameters
+from headrace.project.settings.parameter_edits import write_parameter
 
 
 class ParameterInfo(Struct, frozen=True):

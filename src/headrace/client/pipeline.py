@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from headrace.client.request import Names, Request
 from headrace.client.runs import Runs
 from headrace.client.values import RefLike
-from headrace.graph.errors import Problem, ProjectError
-from headrace.graph.results import RunResult
-from headrace.graph.updates import Bounds
+from headrace.core.errors import Problem, ProjectError
+from headrace.core.results import RunResult
+from headrace.model.updates import Bounds
 from headrace.runner.options import Executor, RunOptions
 
 
@@ -60,7 +60,7 @@ class Pipeline(Runs):
         reload: bool = False,
     ) -> PlanSummary:
         """What `build` would run with these arguments, and why. It writes nothing."""
-        from headrace.planner.effects import why_withheld
+        from headrace.planner.branch_actions import why_withheld
 
         config = self._config(needs_project=True, namespace=namespace)
         branch = _either(branch, virtual_env)

@@ -8,15 +8,15 @@ from headrace.client.compiling import checked, owner_of
 from headrace.client.owners import doubtful_orphans, strays
 from headrace.client.request import Request
 from headrace.client.values import names_in
-from headrace.graph.actions import Action
-from headrace.graph.checks import Check, Freshness
-from headrace.graph.discards import Guard
-from headrace.graph.errors import ProjectError
-from headrace.graph.graph import Graph
+from headrace.core.discards import Guard
+from headrace.core.errors import ProjectError
 from headrace.lake.lake import Lake
-from headrace.lake.snapshot import Snapshot
-from headrace.planner import discards, effects, ownership
-from headrace.planner.courses import Wishes
+from headrace.lake.versioning.snapshot import Snapshot
+from headrace.model.actions import Action
+from headrace.model.checks import Check, Freshness
+from headrace.model.graph import Graph
+from headrace.planner import branch_actions, discards, ownership
+from headrace.planner.history import Wishes
 from headrace.planner.plan import Plan, make_plan
 from headrace.planner.scope import data_checks, gather, gather_checks
 from headrace.planner.selection import held_back, select, select_actions, select_tests
@@ -49,7 +49,7 @@ def plan_request(
     actions = [action for action in _actions(graph, request, loads) if action.key not in held]
     withheld = []
     if request.branch:
-        withheld = effects.withheld(actions, request.branch, names_in(request.select))
+        withheld = branch_actions.withheld(actions, request.branch, names_in(request.select))
     actions = [action for action in actions if action not in withheld]
     filled = {action.source for action in actions if action.source}
     actions = [action for action in actions if is_first or not action.is_ingress]

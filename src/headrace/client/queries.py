@@ -13,22 +13,22 @@ from headrace.client.compatible import Service, refuse_others
 from headrace.client.streams import begun
 from headrace.client.values import NamespaceLike, RefLike, TableLike, name_of
 from headrace.client.workspace import PathLike, Workspace
-from headrace.graph.errors import HeadraceError, LakeError
-from headrace.graph.names import RESERVED_NAMESPACES, TableName, fold, quote
-from headrace.graph.results import Preview
-from headrace.graph.sqltext import masked
+from headrace.core.errors import HeadraceError, LakeError
+from headrace.core.names import RESERVED_NAMESPACES, TableName, fold, quote
+from headrace.core.results import Preview
+from headrace.core.sql_text import masked
 from headrace.lake.lake import Lake
-from headrace.lake.refs import MAIN
-from headrace.lake.snapshot import Snapshot
-from headrace.lake.virtual import Meanings
-from headrace.project.config import Config
+from headrace.lake.versioning.refs import MAIN
+from headrace.lake.versioning.snapshot import Snapshot
+from headrace.lake.versioning.virtual_names import Meanings
+from headrace.project.settings.config import Config
 
 if TYPE_CHECKING:
     import pyarrow
 
     from headrace.engine.rows import Rows
     from headrace.engine.session import Session
-    from headrace.tables.exports import Format
+    from headrace.export.files import Format
 
 T = TypeVar("T")
 
@@ -101,7 +101,7 @@ class Queries(Workspace):
         self, query: str, *, limit: int | None = None, **options: Unpack[QueryOptions]
     ) -> Preview:
         """The result with each value as DuckDB writes it."""
-        from headrace.tables.previews import preview
+        from headrace.engine.previews import preview
 
         return self._read(query, options, partial(preview, limit=limit))
 
@@ -109,7 +109,7 @@ class Queries(Workspace):
         self, path: PathLike, query: str, *, format: "Format", **options: Unpack[QueryOptions]
     ) -> int:
         """Write the result as `csv`, `json`, `jsonl` or `parquet`, and count its rows."""
-        from headrace.tables.exports import export
+        from headrace.export.files import export
 
         if format not in ("csv", "json", "jsonl", "parquet"):
             raise LakeError(f'"{format}" is not a format. Use csv, json, jsonl or parquet.')
@@ -195,7 +195,7 @@ class Queries(Workspace):
         sql: str,
         namespace: str,
     ) -> "Rows":
-        from headrace.engine.analysis import analyze
+        from headrace.sql.references import analyze
 
         if written := re.search(r"\b__(ref|source|seed|udf|table_fn)\s*\(", masked(sql)):
             raise LakeError(
@@ -220,7 +220,7 @@ class Queries(Workspace):
 
 def _describe_lake(session: "Session", snapshot: Snapshot, sql: str) -> None:
     """Only functions, and the tables that a call such as `pragma_show` may name, are mounted."""
-    from headrace.engine.listing import list_tables
+    from headrace.engine.information_schema import list_tables
 
     entries = snapshot.entries()
     tables = snapshot.versions(entry for entry in entries if not entry.name.is_function)

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from headrace.client.request import Names
 from headrace.client.values import Ref, RefLike, first, name_of, names_in
 from headrace.client.workspace import Workspace
-from headrace.graph.discards import Guard
-from headrace.graph.errors import ExistsError, LakeError, NotFoundError
-from headrace.graph.names import fold
-from headrace.lake import branches, refs
-from headrace.lake.discards import unmerged_rows
-from headrace.lake.refs import Kind
+from headrace.core.discards import Guard
+from headrace.core.errors import ExistsError, LakeError, NotFoundError
+from headrace.core.names import fold
+from headrace.lake.versioning import branches, refs
+from headrace.lake.versioning.only_copies import unmerged_rows
+from headrace.lake.versioning.refs import Kind
 
 
 class Refs(Workspace):

@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from headrace.graph.updates import Bounds
+from headrace.model.updates import Bounds
 
 Names = str | Sequence[str]
 

@@ -4,10 +4,17 @@ from msgspec import Struct
 
 from headrace.client.values import first
 from headrace.client.workspace import Workspace
-from headrace.graph.errors import Problem
-from headrace.graph.results import CheckResult, NodeResult
-from headrace.lake.objects import Text
-from headrace.lake.runs import JournalEntry, RunRecord, RunReport, all_runs, find_run, journal_of
+from headrace.core.errors import Problem
+from headrace.core.results import CheckResult, NodeResult
+from headrace.lake.format.objects import Text
+from headrace.lake.run_records import (
+    JournalEntry,
+    RunRecord,
+    RunReport,
+    all_runs,
+    find_run,
+    journal_of,
+)
 
 
 class RunDetails(Struct, frozen=True):

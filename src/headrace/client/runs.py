@@ -11,12 +11,12 @@ from headrace.client.owners import identified, note_home
 from headrace.client.request import Request
 from headrace.client.values import RefLike, name_of
 from headrace.client.workspace import Workspace
-from headrace.graph.errors import HeadraceError, ProjectError
-from headrace.graph.results import INTERRUPTED, BuildError, RunResult
+from headrace.core.errors import HeadraceError, ProjectError
+from headrace.core.results import INTERRUPTED, BuildError, RunResult
 from headrace.lake.lake import Lake
-from headrace.lake.refs import MAIN, ref_key
-from headrace.lake.snapshot import Snapshot
-from headrace.project.config import Config
+from headrace.lake.versioning.refs import MAIN, ref_key
+from headrace.lake.versioning.snapshot import Snapshot
+from headrace.project.settings.config import Config
 from headrace.runner.options import RunOptions
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ class Runs(Workspace):
                     result = repeated
                 else:
                     from headrace.client.planning import plan_request
-                    from headrace.lake.usage import history_notice
+                    from headrace.lake.maintenance.history_size import history_notice
                     from headrace.runner.run import run
 
                     if not plan or base.commit.parents:
@@ -90,7 +90,7 @@ class Runs(Workspace):
 
 def _check_executor(executor: str) -> None:
     if executor == "ray":
-        from headrace.runner.cluster.link import cluster_address
+        from headrace.runner.ray.connection import cluster_address
 
         cluster_address()
     elif executor != "local":

@@ -7,14 +7,14 @@ from msgspec.structs import replace
 from headrace.client.overview import Overview
 from headrace.client.queries import Queries
 from headrace.client.values import RefLike
-from headrace.graph.checks import Audit
-from headrace.graph.code import SqlCode
-from headrace.graph.errors import DataError, HeadraceError, NotFoundError
-from headrace.graph.names import TableName
-from headrace.graph.nodes import Node, Writing, label
-from headrace.graph.results import Preview
-from headrace.lake.objects import TableVersion
-from headrace.lake.virtual import Foreign, Meanings
+from headrace.core.errors import DataError, HeadraceError, NotFoundError
+from headrace.core.names import TableName
+from headrace.core.results import Preview
+from headrace.lake.format.objects import TableVersion
+from headrace.lake.versioning.virtual_names import Foreign, Meanings
+from headrace.model.checks import Audit
+from headrace.model.code import SqlCode
+from headrace.model.nodes import Node, Writing, label
 
 if TYPE_CHECKING:
     from headrace.engine.session import Session
@@ -34,9 +34,9 @@ class Samples(Queries):
 
         Sources and unstored SQL models are computed from the ref's tables, and nothing is kept.
         """
+        from headrace.checks.audits import offenders
+        from headrace.engine.previews import preview
         from headrace.engine.session import Session
-        from headrace.tables.audits import offenders
-        from headrace.tables.previews import preview
         from headrace.workers.pool import WorkerPool
         from headrace.workers.udfs import UdfCaller
 
@@ -75,8 +75,8 @@ class Samples(Queries):
 
 
 def _as_view(session: "Session", node: Node) -> TableVersion:
-    from headrace.tables.contracts import shape
-    from headrace.tables.schemas import new_schema
+    from headrace.write.contracts import shape
+    from headrace.write.schemas import new_schema
 
     if not isinstance(node.code, SqlCode) or not (query := node.code.query):
         raise DataError(f"The rows of {node.name} are not stored, and only a build computes them.")

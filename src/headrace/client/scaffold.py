@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 from headrace.client.workspace import Workspace, file_errors
-from headrace.graph.errors import ProjectError, listed
-from headrace.project.project_file import DBT_FILE, find_root, no_project
+from headrace.core.errors import ProjectError, listed
+from headrace.project.settings.project_file import DBT_FILE, find_root, no_project
 
 _STARTER = Path(__file__).with_name("starter")
 

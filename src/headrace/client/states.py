@@ -9,10 +9,10 @@ from headrace.client.compiling import Values
 from headrace.client.overview import Overview
 from headrace.client.pipeline import Pipeline, PlannedNode, PlanSummary
 from headrace.client.values import RefLike
-from headrace.graph.errors import Problem, ProjectError
-from headrace.graph.names import fold
-from headrace.graph.results import UNCHANGED, CheckResult, NodeResult
-from headrace.lake.runs import RunRecord, RunReport, all_runs
+from headrace.core.errors import Problem, ProjectError
+from headrace.core.names import fold
+from headrace.core.results import UNCHANGED, CheckResult, NodeResult
+from headrace.lake.run_records import RunRecord, RunReport, all_runs
 
 _RUNS_CONSULTED = 50
 

@@ -15,12 +15,12 @@ from headrace.client.values import (
 )
 from headrace.client.visit import Visit, note
 from headrace.client.workspace import Workspace
-from headrace.graph.errors import ExistsError
-from headrace.graph.names import TableName, fold
-from headrace.lake.commits import stage
-from headrace.lake.objects import Entry, TableVersion
-from headrace.lake.snapshot import Snapshot
-from headrace.lake.virtual import no_such_table
+from headrace.core.errors import ExistsError
+from headrace.core.names import TableName, fold
+from headrace.lake.format.objects import Entry, TableVersion
+from headrace.lake.versioning.commits import stage
+from headrace.lake.versioning.snapshot import Snapshot
+from headrace.lake.versioning.virtual_names import no_such_table
 
 
 class Tables(Workspace):
@@ -70,7 +70,7 @@ class Tables(Workspace):
 
     def get_iceberg_metadata(self, table: TableLike, ref: RefLike = None) -> tuple[str, bytes]:
         """A table's `metadata_location`, and the JSON that is there."""
-        from headrace.tables.iceberg.metadata import metadata_file
+        from headrace.export.iceberg.metadata import metadata_file
 
         with self._reading() as visit:
             name = metadata_file(visit.lake, *found_table(visit, table, ref))
@@ -139,7 +139,7 @@ class Tables(Workspace):
         ).located_by(partial(self._metadata_location, name, version))
 
     def _metadata_location(self, name: TableName, version: TableVersion) -> str:
-        from headrace.tables.iceberg.metadata import metadata_location
+        from headrace.export.iceberg.metadata import metadata_location
 
         with self._reading() as visit:
             return metadata_location(visit.lake, name, version)

@@ -8,14 +8,14 @@ from msgspec import Struct
 from headrace.client.tables import found_table
 from headrace.client.values import RefLike, TableLike
 from headrace.client.workspace import Workspace
-from headrace.graph.errors import LakeError
-from headrace.graph.units import seconds_in
-from headrace.lake import refs
-from headrace.lake.commits import Note
-from headrace.lake.garbage import Collected, collect
-from headrace.lake.merging import publish
-from headrace.lake.objects import TableVersion
-from headrace.runner.referee import RowReferee
+from headrace.core.errors import LakeError
+from headrace.core.units import seconds_in
+from headrace.lake.format.objects import TableVersion
+from headrace.lake.maintenance.gc import Collected, collect
+from headrace.lake.versioning import refs
+from headrace.lake.versioning.commits import Note
+from headrace.lake.versioning.merge import publish
+from headrace.runner.publish.merge_checks import RowReferee
 
 
 class Compacted(Struct, frozen=True):
@@ -30,7 +30,7 @@ class Upkeep(Workspace):
     def compact_table(self, table: TableLike, branch: RefLike = None) -> Compacted:
         """Join a table's small files in a new commit. No model that reads it is built again."""
         from headrace.engine.session import Session
-        from headrace.tables.writes import compact
+        from headrace.write.writes import compact
 
         if not self._has_lake(config := self._config()):
             raise self._no_lake(config)

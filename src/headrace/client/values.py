@@ -6,7 +6,7 @@ from typing import Literal, TypeVar
 
 from msgspec import Struct
 
-from headrace.graph.errors import LakeError
+from headrace.core.errors import LakeError
 
 T = TypeVar("T")
 

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 from headrace.client.checkout import Checkout
 from headrace.client.values import NamespaceLike, Ref, RefLike, TableLike, name_of
-from headrace.graph.errors import LakeError, NotFoundError
-from headrace.graph.names import TableName, checked_namespace, fold
-from headrace.lake import branches, refs
-from headrace.lake.commits import Note
+from headrace.core.errors import LakeError, NotFoundError
+from headrace.core.names import TableName, checked_namespace, fold
 from headrace.lake.lake import Lake
-from headrace.lake.snapshot import Snapshot
-from headrace.project.config import Config
+from headrace.lake.versioning import branches, refs
+from headrace.lake.versioning.commits import Note
+from headrace.lake.versioning.snapshot import Snapshot
+from headrace.project.settings.config import Config
 
 
 class Visit(NamedTuple):

@@ -12,13 +12,13 @@ from headrace.client.checkout import Checkout
 from headrace.client.location import LAKE_FOLDER, locate, remember, secure
 from headrace.client.values import NamespaceLike, RefLike
 from headrace.client.visit import Visit
-from headrace.graph.addresses import Address, address_in
-from headrace.graph.errors import HeadraceError, LakeError, ProjectError
-from headrace.graph.results import Listener, Notice
+from headrace.core.addresses import Address, address_in
+from headrace.core.errors import HeadraceError, LakeError, ProjectError
+from headrace.core.results import Listener, Notice
 from headrace.lake.lake import Lake, no_lake
-from headrace.lake.snapshot import Snapshot
-from headrace.project.config import Choices, Config
-from headrace.project.project_file import find_root, load_config, no_project
+from headrace.lake.versioning.snapshot import Snapshot
+from headrace.project.settings.config import Choices, Config
+from headrace.project.settings.project_file import find_root, load_config, no_project
 
 PathLike = str | os.PathLike[str]
 

@@ -3,15 +3,15 @@
 from collections import Counter
 from typing import Any
 
-from headrace.graph.actions import Action
-from headrace.graph.checks import Audit, Check, Comparison, Freshness, Test
-from headrace.graph.code import PythonCode
-from headrace.graph.graph import Graph
-from headrace.graph.masking import without_values
-from headrace.graph.names import TableName, fold
-from headrace.graph.nodes import Node, Writing
-from headrace.graph.schema import Columns, Contract, by_name
-from headrace.graph.updates import Custom, History
+from headrace.core.names import TableName, fold
+from headrace.core.secrets.masking import without_values
+from headrace.model.actions import Action
+from headrace.model.checks import Audit, Check, Comparison, Freshness, Test
+from headrace.model.code import PythonCode
+from headrace.model.graph import Graph
+from headrace.model.nodes import Node, Writing
+from headrace.model.schema import Columns, Contract, by_name
+from headrace.model.updates import Custom, History
 
 Json = dict[str, Any]
 

@@ -2,22 +2,22 @@
 
 from msgspec.structs import replace
 
-from headrace.compiler.actions import link_actions
-from headrace.compiler.bind import bind
 from headrace.compiler.context import Context
-from headrace.compiler.contracts import check_contracts
-from headrace.compiler.cursors import link_cursors
-from headrace.compiler.declare import declare
-from headrace.compiler.expand import expand
-from headrace.compiler.lineage import follow_lineage
-from headrace.compiler.memory import Memory
-from headrace.compiler.order import order
-from headrace.compiler.resolve import resolve
-from headrace.compiler.trials import compile_tests
-from headrace.graph.errors import Place, error_count
-from headrace.graph.graph import Graph
-from headrace.lake.objects import Owner
-from headrace.lake.snapshot import Snapshot
+from headrace.compiler.passes.actions import link_actions
+from headrace.compiler.passes.bind import bind
+from headrace.compiler.passes.contracts import check_contracts
+from headrace.compiler.passes.cursors import link_cursors
+from headrace.compiler.passes.declare import declare
+from headrace.compiler.passes.declared_lineage import follow_lineage
+from headrace.compiler.passes.expand import expand
+from headrace.compiler.passes.order import order
+from headrace.compiler.passes.resolve import resolve
+from headrace.compiler.passes.unit_tests import compile_tests
+from headrace.compiler.query_cache import Memory
+from headrace.core.errors import Place, error_count
+from headrace.lake.format.objects import Owner
+from headrace.lake.versioning.snapshot import Snapshot
+from headrace.model.graph import Graph
 from headrace.project.project import Project
 
 STRUCTURE = (declare, link_actions, expand, resolve, order, link_cursors)

@@ -12,16 +12,16 @@ from tempfile import TemporaryDirectory
 from typing import Self, TypeVar
 
 from headrace.compiler.macros import Templates
-from headrace.compiler.memory import Memory
+from headrace.compiler.query_cache import Memory
+from headrace.core.errors import Place, Problem
+from headrace.core.names import TableName
+from headrace.core.secrets.digests import keyed_digest
 from headrace.engine.session import Session
-from headrace.graph.code import Routine
-from headrace.graph.errors import Place, Problem
-from headrace.graph.fingerprint import digest
-from headrace.graph.keyed import keyed_digest
-from headrace.graph.names import TableName
-from headrace.graph.schema import Columns
-from headrace.lake.objects import Owner, TableVersion
-from headrace.lake.snapshot import Snapshot
+from headrace.lake.format.objects import Owner, TableVersion
+from headrace.lake.versioning.snapshot import Snapshot
+from headrace.model.code import Routine
+from headrace.model.fingerprint import digest
+from headrace.model.schema import Columns
 from headrace.project.project import Project
 from headrace.workers.pool import WorkerPool
 

@@ -4,9 +4,9 @@ import re
 from itertools import pairwise
 from typing import NamedTuple
 
-from headrace.graph.errors import ProjectError
-from headrace.graph.names import fold, quote
-from headrace.graph.sqltext import SqlText, closing, masked
+from headrace.core.errors import ProjectError
+from headrace.core.names import fold, quote
+from headrace.core.sql_text import SqlText, closing, masked
 
 _WITH = re.compile(r"\s*with\b(\s+recursive\b)?", re.IGNORECASE)
 _HEAD = re.compile(

@@ -4,10 +4,10 @@ import ast
 import re
 from typing import Any
 
-from headrace.graph.envvars import with_names, with_values
-from headrace.graph.errors import ProjectError, counted, did_you_mean
-from headrace.graph.sqltext import masked
-from headrace.project.macros import MacroParameter, SqlMacro
+from headrace.core.errors import ProjectError, counted, did_you_mean
+from headrace.core.sql_text import masked
+from headrace.model.env_vars import with_names, with_values
+from headrace.project.declarations.macros import MacroParameter, SqlMacro
 from headrace.workers.child.protocol import PAIRS, REFERENCE, Request
 
 _LITERAL = re.compile(

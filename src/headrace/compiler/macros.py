@@ -5,16 +5,16 @@ import threading
 from collections.abc import Mapping
 from functools import partial
 
-from headrace.compiler.environment import macro_answer, variables_read
+from headrace.compiler.env_vars import macro_answer, variables_read
 from headrace.compiler.macro_arguments import no_such_parameter, python_request, sql_arguments
-from headrace.graph.code import Script
-from headrace.graph.envvars import PLACEHOLDER, escaped, opening_quote
-from headrace.graph.errors import ModelError, ProjectError, did_you_mean
-from headrace.graph.fingerprint import digest
-from headrace.graph.masking import Mask, in_all_text
-from headrace.graph.names import fold
-from headrace.graph.sqltext import Edit, SqlText, closing, masked, spans, spliced, split_list
-from headrace.project.macros import SqlMacro
+from headrace.core.errors import ModelError, ProjectError, did_you_mean
+from headrace.core.names import fold
+from headrace.core.secrets.masking import Mask, in_all_text
+from headrace.core.sql_text import Edit, SqlText, closing, masked, spans, spliced, split_list
+from headrace.model.code import Script
+from headrace.model.env_vars import PLACEHOLDER, escaped, opening_quote
+from headrace.model.fingerprint import digest
+from headrace.project.declarations.macros import SqlMacro
 from headrace.project.project import Project
 from headrace.workers import environments
 from headrace.workers.calls import call, note_reads

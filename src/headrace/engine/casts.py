@@ -2,7 +2,8 @@
 
 from functools import cache
 
-from headrace.engine.scalars import WHOLE_LIMITS, Rounding, attempt
+from headrace.core.names import fold, literal, quote
+from headrace.engine.scalar_casts import WHOLE_LIMITS, Rounding, attempt
 from headrace.engine.types import (
     DIGITS_OF_A_DOUBLE,
     FLOATS,
@@ -16,8 +17,7 @@ from headrace.engine.types import (
     parts_of,
     with_parts,
 )
-from headrace.graph.names import fold, literal, quote
-from headrace.graph.schema import Column, field_type
+from headrace.model.schema import Column, field_type
 
 _WIDER = {
     ("FLOAT", "DOUBLE"),

@@ -14,12 +14,12 @@ from typing import Any, Self, TypeVar
 import duckdb
 from duckdb.func import FunctionNullHandling, PythonUDFType
 
+from headrace.core.errors import Cancelled
+from headrace.core.names import Scalar, literal
 from headrace.engine.databases import MAIN, give_back, take_database
 from headrace.engine.errors import from_exception
 from headrace.engine.rows import Rows, subquery
-from headrace.graph.errors import Cancelled
-from headrace.graph.names import Scalar, literal
-from headrace.graph.schema import Column
+from headrace.model.schema import Column
 
 T = TypeVar("T")
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import duckdb
 
-from headrace.graph.names import Scalar
+from headrace.core.names import Scalar
 
 #: The catalog that a database starts with.
 MAIN = "memory"

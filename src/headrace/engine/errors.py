@@ -9,9 +9,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from headrace.graph.errors import HeadraceError, LakeError, Problem, did_you_mean, listed
-from headrace.graph.schema import Columns, no_such_column
-from headrace.graph.sqltext import SqlText, masked
+from headrace.core.errors import HeadraceError, LakeError, Problem, did_you_mean, listed
+from headrace.core.sql_text import SqlText, masked
+from headrace.model.schema import Columns, no_such_column
 
 _MISSING_COLUMN = re.compile(
     r'Referenced column "?(?P<bare>.+?)"? (?:not found in FROM|was not found)'

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from headrace.graph.names import quote
-from headrace.graph.schema import Columns
+from headrace.core.names import quote
+from headrace.model.schema import Columns
 
 
 class Rows(NamedTuple):

@@ -9,20 +9,20 @@ from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
+from headrace.core.errors import LakeError
+from headrace.core.names import TableName, literal, quote
+from headrace.core.sql_text import spliced
 from headrace.engine import types
 from headrace.engine.connection import Connection
 from headrace.engine.databases import MAIN
 from headrace.engine.rows import Rows, no_rows, subquery
 from headrace.engine.views import Definitions, PythonCaller
-from headrace.graph.code import Query, Routine
-from headrace.graph.errors import LakeError
-from headrace.graph.names import TableName, literal, quote
-from headrace.graph.nodes import label
-from headrace.graph.schema import Columns, Partition
-from headrace.graph.sqltext import spliced
+from headrace.lake.format.objects import ArrowTable, DataFile, Schema, TableVersion
 from headrace.lake.lake import Lake
-from headrace.lake.objects import ArrowTable, DataFile, Schema, TableVersion
-from headrace.lake.virtual import Foreign
+from headrace.lake.versioning.virtual_names import Foreign
+from headrace.model.code import Query, Routine
+from headrace.model.nodes import label
+from headrace.model.schema import Columns, Partition
 
 #: What a name can stand for. For binding, bare columns are an empty table, and a bare routine a
 #: function with no body.
@@ -143,7 +143,7 @@ class Session(Connection):
         self.lake.integrity.check_readable(files)
         is_scattered = len(files) >= _MANY_FILES and all(f.rows < _FEW_ROWS for f in files)
         if is_scattered or "://" in self.source(files[0]):
-            from headrace.engine.skipping import grouped
+            from headrace.engine.file_skipping import grouped
 
             # With its fields named, DuckDB binds a scan without opening a file.
             scans = [

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import duckdb
 
+from headrace.core.errors import DataError, ProjectError, did_you_mean
+from headrace.core.names import quote
 from headrace.engine.databases import offline_database
-from headrace.graph.errors import DataError, ProjectError, did_you_mean
-from headrace.graph.names import quote
-from headrace.graph.schema import Column
+from headrace.model.schema import Column
 
 NULL = '"NULL"'
 TIMESTAMPTZ = "TIMESTAMP WITH TIME ZONE"

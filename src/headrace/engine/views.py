@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from headrace.core.names import TableName, fold, quote
 from headrace.engine import routines, types
 from headrace.engine.databases import MAIN
 from headrace.engine.rows import selected, subquery
-from headrace.graph.code import Query, Routine
-from headrace.graph.envvars import resolved
-from headrace.graph.names import TableName, fold, quote
-from headrace.lake.virtual import at_commit
+from headrace.lake.versioning.virtual_names import at_commit
+from headrace.model.code import Query, Routine
+from headrace.model.env_vars import resolved
 
 if TYPE_CHECKING:
     from headrace.engine.session import Session

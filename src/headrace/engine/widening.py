@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from functools import partial
 
+from headrace.core.names import fold
 from headrace.engine.casts import always_fits, is_castable
 from headrace.engine.types import FLOATS, INSTANTS, INTEGERS, NULL, TIMESTAMPS, Type, nested, parse
-from headrace.graph.names import fold
 
 _MOST_DIGITS = 38
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from headrace.graph.errors import LakeError
-from headrace.graph.extras import missing_extra
+from headrace.core.errors import LakeError
+from headrace.core.extras import missing_extra
 
 
 @contextmanager

@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 
-from headrace.graph.errors import DataError
-from headrace.lake.checksums import ALTERED, Described, checksum_of, fault_of
-from headrace.lake.folder import Folder
-from headrace.lake.storage import FILE_NAME, Storage, in_parallel, is_unstored
+from headrace.core.errors import DataError
+from headrace.lake.storage.checksums import ALTERED, Described, checksum_of, fault_of
+from headrace.lake.storage.folder import Folder
+from headrace.lake.storage.interface import FILE_NAME, Storage, in_parallel, is_unstored
 
 #: To read a table of this size costs a few milliseconds, so its seals are not relied on.
 _SMALL_TABLE_SIZE = 16 * 2**20

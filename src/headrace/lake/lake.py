@@ -8,23 +8,23 @@ from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from headrace.graph.addresses import Address
-from headrace.graph.errors import LakeError, NotFoundError
-from headrace.lake import tree
-from headrace.lake.catalog import SITE, Catalog, Move
-from headrace.lake.commits import Note, new_commit
-from headrace.lake.folder import Folder, sync
+from headrace.core.addresses import Address
+from headrace.core.errors import LakeError, NotFoundError
+from headrace.lake.catalog.interface import SITE, Catalog, Move
+from headrace.lake.catalog.sqlite import SqliteCatalog, check_writable
+from headrace.lake.format.objects import ArrowTable, DataFile, TableVersion
 from headrace.lake.integrity import Integrity
-from headrace.lake.locks import locked
 from headrace.lake.manifests import files_of
-from headrace.lake.objects import ArrowTable, DataFile, TableVersion
-from headrace.lake.refs import MAIN, ref_key
-from headrace.lake.sqlite import SqliteCatalog, check_writable
-from headrace.lake.storage import Storage
+from headrace.lake.storage.folder import Folder, sync
+from headrace.lake.storage.interface import Storage
+from headrace.lake.storage.locks import locked
 from headrace.lake.store import Store, decode
+from headrace.lake.versioning import tree
+from headrace.lake.versioning.commits import Note, new_commit
+from headrace.lake.versioning.refs import MAIN, ref_key
 
 if TYPE_CHECKING:
-    from headrace.lake.site import Site
+    from headrace.lake.storage.location import Site
 
 _CATALOG = "catalog.sqlite"
 _UNFINISHED = "catalog.new"
@@ -47,10 +47,10 @@ class Lake:
         self.project: tuple[str, Path] | None = None
         self.site: Site | None = None
         if recorded := catalog.records(SITE[0], [SITE[1]]).get(SITE[1]):
-            from headrace.lake import site
+            from headrace.lake.storage import location
 
-            self.site = decode(recorded, site.Site)
-            storage = site.guarded(self.site, catalog.identity) if self.site.data else storage
+            self.site = decode(recorded, location.Site)
+            storage = location.guarded(self.site, catalog.identity) if self.site.data else storage
         self.storage: Storage = storage or Folder(Path(str(address)))
         self.integrity = Integrity(self.storage)
 
@@ -220,6 +220,6 @@ def establish(root: Path, fill: Callable[[Catalog], None], is_reserved: bool = F
 def _catalog_at(address: Address) -> Catalog | None:
     if isinstance(address, Path):
         return SqliteCatalog.open(address / _CATALOG) if Lake.exists(address) else None
-    from headrace.lake.postgres import PostgresCatalog
+    from headrace.lake.catalog.postgres.catalog import PostgresCatalog
 
     return PostgresCatalog.open(address)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from headrace.lake.objects import DataFile, Manifest, ManifestRef
+from headrace.lake.format.objects import DataFile, Manifest, ManifestRef
 from headrace.lake.store import Store
 
 _MANIFEST_SIZE = 128

@@ -8,9 +8,9 @@ from typing import Any, Literal, TypeVar
 
 import msgspec
 
-from headrace.graph.errors import LakeError
-from headrace.graph.fingerprint import encode
-from headrace.lake.catalog import Catalog, Move
+from headrace.core.errors import LakeError
+from headrace.lake.catalog.interface import Catalog, Move
+from headrace.model.fingerprint import encode
 
 T = TypeVar("T")
 

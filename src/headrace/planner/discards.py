@@ -3,14 +3,14 @@
 import shlex
 from collections.abc import Iterator
 
-from headrace.graph.discards import Guard, Refusal
-from headrace.graph.names import TableName
-from headrace.graph.nodes import Writing
-from headrace.graph.updates import History, Incremental
-from headrace.lake.discards import HISTORY, SNAPSHOT, has_accumulated, holds_history
-from headrace.lake.objects import TableVersion
-from headrace.lake.snapshot import Snapshot
-from headrace.planner.courses import Wishes
+from headrace.core.discards import Guard, Refusal
+from headrace.core.names import TableName
+from headrace.lake.format.objects import TableVersion
+from headrace.lake.versioning.only_copies import HISTORY, SNAPSHOT, has_accumulated, holds_history
+from headrace.lake.versioning.snapshot import Snapshot
+from headrace.model.nodes import Writing
+from headrace.model.updates import History, Incremental
+from headrace.planner.history import Wishes
 from headrace.planner.plan import Plan, Restart, Step
 
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Collection, Sequence
 
-from headrace.graph.actions import Action
-from headrace.graph.errors import Problem, ProjectError, counted, did_you_mean
-from headrace.graph.graph import Graph
-from headrace.graph.names import TableName, fold
-from headrace.graph.nodes import Node, Writing
-from headrace.lake.discards import holds_history
-from headrace.lake.objects import Owner
-from headrace.lake.snapshot import Snapshot
+from headrace.core.errors import Problem, ProjectError, counted, did_you_mean
+from headrace.core.names import TableName, fold
+from headrace.lake.format.objects import Owner
+from headrace.lake.versioning.only_copies import holds_history
+from headrace.lake.versioning.snapshot import Snapshot
+from headrace.model.actions import Action
+from headrace.model.graph import Graph
+from headrace.model.nodes import Node, Writing
 from headrace.planner.scope import Scope
 
 

@@ -5,28 +5,28 @@ from collections.abc import Collection, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from headrace.graph.actions import Action
-from headrace.graph.checks import Check
-from headrace.graph.code import Environment
-from headrace.graph.errors import Place, Problem
-from headrace.graph.fingerprint import Fingerprint, digest
-from headrace.graph.graph import Graph
-from headrace.graph.names import TableName
-from headrace.graph.nodes import Node, Writing
-from headrace.graph.results import UNCHANGED
+from headrace.core.errors import Place, Problem
+from headrace.core.names import TableName
+from headrace.core.results import UNCHANGED
+from headrace.lake.format.objects import Owner, Result, TableVersion
 from headrace.lake.lake import Lake
-from headrace.lake.objects import Owner, Result, TableVersion
-from headrace.lake.snapshot import Snapshot
-from headrace.planner.courses import (
+from headrace.lake.versioning.snapshot import Snapshot
+from headrace.model.actions import Action
+from headrace.model.checks import Check
+from headrace.model.code import Environment
+from headrace.model.fingerprint import Fingerprint, digest
+from headrace.model.graph import Graph
+from headrace.model.nodes import Node, Writing
+from headrace.planner.fingerprints import Recipe, Recipes
+from headrace.planner.history import (
     Course,
     Wishes,
     course_of,
     has_nothing_to_add,
     repeats_rows,
 )
-from headrace.planner.private import was_read_under_another_key
+from headrace.planner.keyed_fingerprints import was_read_under_another_key
 from headrace.planner.reasons import GONE, why_it_runs, with_remark
-from headrace.planner.recipes import Recipe, Recipes
 from headrace.planner.scope import Scope
 from headrace.planner.upgrades import Upgrades
 from headrace.project.project import Project

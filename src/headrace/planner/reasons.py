@@ -2,11 +2,11 @@
 
 from collections.abc import Collection
 
-from headrace.graph.errors import listed
-from headrace.graph.fingerprint import Fingerprint
-from headrace.lake.discards import HISTORY, SNAPSHOT
-from headrace.planner.private import ENVIRONMENT, KEY, was_read_under_another_key
-from headrace.planner.recipes import INPUT, READ
+from headrace.core.errors import listed
+from headrace.lake.versioning.only_copies import HISTORY, SNAPSHOT
+from headrace.model.fingerprint import Fingerprint
+from headrace.planner.fingerprints import INPUT, READ
+from headrace.planner.keyed_fingerprints import ENVIRONMENT, KEY, was_read_under_another_key
 
 GONE = "its last result is gone"
 

@@ -6,20 +6,20 @@ from graphlib import CycleError
 from msgspec import Struct
 from msgspec.structs import replace
 
-from headrace.compiler.order import cycle_problem, in_running_order
-from headrace.graph.actions import Action
-from headrace.graph.checks import Audit, Check, Expectation, Test
-from headrace.graph.code import Environment, Query, Script, SqlCode
-from headrace.graph.envvars import resolved
-from headrace.graph.errors import Place, Problem, ProjectError
-from headrace.graph.graph import Graph
-from headrace.graph.names import TableName, fold
-from headrace.graph.nodes import Node, Writing
-from headrace.graph.sqltext import SqlText
-from headrace.graph.updates import Custom
-from headrace.lake.objects import TableVersion
-from headrace.lake.snapshot import Snapshot
-from headrace.project.config import Config
+from headrace.compiler.passes.order import cycle_problem, in_running_order
+from headrace.core.errors import Place, Problem, ProjectError
+from headrace.core.names import TableName, fold
+from headrace.core.sql_text import SqlText
+from headrace.lake.format.objects import TableVersion
+from headrace.lake.versioning.snapshot import Snapshot
+from headrace.model.actions import Action
+from headrace.model.checks import Audit, Check, Expectation, Test
+from headrace.model.code import Environment, Query, Script, SqlCode
+from headrace.model.env_vars import resolved
+from headrace.model.graph import Graph
+from headrace.model.nodes import Node, Writing
+from headrace.model.updates import Custom
+from headrace.project.settings.config import Config
 
 
 class Scope(Struct, frozen=True):

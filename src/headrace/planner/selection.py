@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-from headrace.graph.actions import Action
-from headrace.graph.checks import Test
-from headrace.graph.errors import ProjectError, did_you_mean
-from headrace.graph.graph import Graph
-from headrace.graph.names import TableName, fold
-from headrace.graph.selectors import Selectable, Selector, closure
+from headrace.core.errors import ProjectError, did_you_mean
+from headrace.core.names import TableName, fold
+from headrace.model.actions import Action
+from headrace.model.checks import Test
+from headrace.model.graph import Graph
+from headrace.model.selectors import Selectable, Selector, closure
 
 Edges = dict[TableName, list[TableName]]
 

@@ -1,10 +1,10 @@
 """Telling when a selection reads tables that a whole build would change."""
 
-from headrace.graph.errors import Problem, ProjectError
-from headrace.graph.results import UNCHANGED
+from headrace.core.errors import Problem, ProjectError
+from headrace.core.results import UNCHANGED
 from headrace.lake.lake import Lake
-from headrace.lake.snapshot import Snapshot
-from headrace.planner.courses import Wishes
+from headrace.lake.versioning.snapshot import Snapshot
+from headrace.planner.history import Wishes
 from headrace.planner.plan import Plan, make_plan
 from headrace.planner.scope import gather
 from headrace.planner.selection import upstream_of

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from headrace.graph.fingerprint import Fingerprint
-from headrace.graph.names import TableName
-from headrace.graph.nodes import Node, Writing
-from headrace.lake.objects import TableVersion
-from headrace.planner.courses import differing_parts
-from headrace.planner.recipes import Identities
+from headrace.core.names import TableName
+from headrace.lake.format.objects import TableVersion
+from headrace.model.fingerprint import Fingerprint
+from headrace.model.nodes import Node, Writing
+from headrace.planner.fingerprints import Identities
+from headrace.planner.history import differing_parts
 
 if TYPE_CHECKING:
     from headrace.planner.plan import Step

@@ -5,11 +5,11 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from headrace.graph.errors import Place, Problem
-from headrace.graph.sqltext import masked
-from headrace.project.config import Config
+from headrace.core.errors import Place, Problem
+from headrace.core.sql_text import masked
 from headrace.project.includes import included_files
 from headrace.project.scopes import scope_of
+from headrace.project.settings.config import Config
 
 _SQL, _PYTHON, _YAML = (".sql", ".SQL"), (".py",), (".yml", ".yaml")
 _TEST_HEADER = re.compile(r"\s*(TEST|SCENARIO)\s*\(", re.IGNORECASE)

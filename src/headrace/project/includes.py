@@ -5,8 +5,8 @@ import subprocess
 import tempfile
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
-from headrace.graph.errors import Place, Problem, ProjectError
-from headrace.project.config import Config
+from headrace.core.errors import Place, Problem, ProjectError
+from headrace.project.settings.config import Config
 
 
 def included_files(config: Config, problems: list[Problem]) -> list[str]:

@@ -4,27 +4,27 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 
-from headrace.graph.checks import Check
-from headrace.graph.code import SqlCode
-from headrace.graph.errors import Place, ProjectError
-from headrace.graph.names import fold
-from headrace.graph.nodes import Node
-from headrace.project.audits import read_audit_file
-from headrace.project.config import Config
+from headrace.core.errors import Place, ProjectError
+from headrace.core.names import fold
+from headrace.model.checks import Check
+from headrace.model.code import SqlCode
+from headrace.model.nodes import Node
+from headrace.project.declarations.audits import read_audit_file
+from headrace.project.declarations.functions import read_python_function, read_sql_function
+from headrace.project.declarations.macros import Macros, read_macro_file
+from headrace.project.declarations.models import declare_model
+from headrace.project.declarations.seeds import read_seeds
+from headrace.project.declarations.sources import read_sources
+from headrace.project.declarations.unit_tests import read_tests
 from headrace.project.discovery import ACTION_FOLDERS, discover
-from headrace.project.documents import read_text
-from headrace.project.headers import read_model_file
-from headrace.project.macros import Macros, read_macro_file
-from headrace.project.models import declare_model
-from headrace.project.parameters import parameter_values
 from headrace.project.project import Project
 from headrace.project.python.declarations import read_functions
 from headrace.project.reading import Reading
-from headrace.project.routines import read_python_function, read_sql_function
 from headrace.project.scopes import Scoped, scope_of
-from headrace.project.seeds import read_seeds
-from headrace.project.sources import read_sources
-from headrace.project.tests import read_tests
+from headrace.project.settings.config import Config
+from headrace.project.settings.parameters import parameter_values
+from headrace.project.syntax.documents import read_text
+from headrace.project.syntax.headers import read_model_file
 
 _FUNCTION_NAME = re.compile(r"^def\s+(\w+)", re.MULTILINE)
 _SOURCE_NAME = re.compile(r"""-\s+name:\s*["']?(\w+)""")

@@ -2,14 +2,14 @@
 
 from msgspec import Struct, field
 
-from headrace.graph.checks import Check
-from headrace.graph.code import Script
-from headrace.graph.errors import Problem
-from headrace.graph.names import Scalar
-from headrace.graph.nodes import Node
-from headrace.project.config import Config
-from headrace.project.macros import Macros
+from headrace.core.errors import Problem
+from headrace.core.names import Scalar
+from headrace.model.checks import Check
+from headrace.model.code import Script
+from headrace.model.nodes import Node
+from headrace.project.declarations.macros import Macros
 from headrace.project.scopes import Scoped
+from headrace.project.settings.config import Config
 
 
 class Project(Struct, frozen=True):

@@ -2,16 +2,16 @@
 
 from functools import cache
 
-from headrace.graph.code import Script
-from headrace.graph.errors import Place, Problem
-from headrace.graph.sqltext import SqlText
-from headrace.project.config import Config
-from headrace.project.documents import read_document, read_text
-from headrace.project.headers import split_header
-from headrace.project.options import Options, Reader
+from headrace.core.errors import Place, Problem
+from headrace.core.sql_text import SqlText
+from headrace.model.code import Script
 from headrace.project.python.modules import Modules
 from headrace.project.python.reach import Reaches
 from headrace.project.scopes import Scoped
+from headrace.project.settings.config import Config
+from headrace.project.syntax.documents import read_document, read_text
+from headrace.project.syntax.headers import split_header
+from headrace.project.syntax.options import Options, Reader
 
 
 class Reading:

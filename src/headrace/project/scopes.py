@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import Generic, NamedTuple, TypeVar
 
-from headrace.graph.errors import Place, ProjectError, duplicate
+from headrace.core.errors import Place, ProjectError, duplicate
 
 T = TypeVar("T")
 

@@ -2,7 +2,7 @@
 
 import re
 
-from headrace.project.options import Reader
+from headrace.project.syntax.options import Reader
 
 _UNITS = {
     "s": "second",

@@ -3,17 +3,17 @@
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
+from headrace.checks.audits import violation
+from headrace.checks.comparisons import difference
+from headrace.checks.freshness import age_of, last_change
+from headrace.core.errors import DataError
 from headrace.engine.errors import QueryError
 from headrace.engine.session import Session
-from headrace.graph.checks import Audit, Check, Comparison, Freshness, Test
-from headrace.graph.errors import DataError
-from headrace.lake.objects import TableVersion
-from headrace.lake.snapshot import Snapshot
-from headrace.runner.functions import Functions
+from headrace.lake.format.objects import TableVersion
+from headrace.lake.versioning.snapshot import Snapshot
+from headrace.model.checks import Audit, Check, Comparison, Freshness, Test
 from headrace.runner.outputs import Outputs
-from headrace.tables.audits import violation
-from headrace.tables.comparisons import difference
-from headrace.tables.freshness import age_of, last_change
+from headrace.runner.python_calls import Functions
 
 #: Runs a test, and gives its failures and the signs that it may not be repeatable.
 TryOut = Callable[[Test], tuple[list[str], list[str]]]

@@ -5,30 +5,30 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from headrace.core.errors import Cancelled
+from headrace.core.names import TableName
+from headrace.core.results import Notice
 from headrace.engine.session import Session
-from headrace.graph.checks import Expectation, Test
-from headrace.graph.code import PythonCode
-from headrace.graph.errors import Cancelled
-from headrace.graph.names import TableName
-from headrace.graph.results import Notice
+from headrace.lake.format.objects import TableVersion
 from headrace.lake.lake import Lake
-from headrace.lake.objects import TableVersion
-from headrace.lake.snapshot import Snapshot
+from headrace.lake.versioning.snapshot import Snapshot
+from headrace.model.checks import Expectation, Test
+from headrace.model.code import PythonCode
 from headrace.planner.plan import Plan
 from headrace.runner.checks import Checker
-from headrace.runner.functions import Functions
+from headrace.runner.executor import LocalWork, Work
 from headrace.runner.materialize import Materializer
 from headrace.runner.outputs import Outputs
+from headrace.runner.python_calls import Functions
 from headrace.runner.report import Report
 from headrace.runner.schedule import run_tasks
 from headrace.runner.steps import Steps
-from headrace.runner.trials import try_out
-from headrace.runner.work import LocalWork, Work
+from headrace.runner.unit_tests import try_out
 from headrace.workers.pool import WorkerPool
 from headrace.workers.udfs import UdfCaller
 
 if TYPE_CHECKING:
-    from headrace.runner.cluster.dispatch import Cluster
+    from headrace.runner.ray.dispatch import Cluster
 
 
 #: From so many queries on, over files and tables this small in all, each is taken to be small.
@@ -64,7 +64,7 @@ class Execution:
             Checker(self.session, outputs, functions, strict, base, self._try_out),
         )
         if cluster:
-            from headrace.runner.cluster.dispatch import ClusterWork
+            from headrace.runner.ray.dispatch import ClusterWork
 
             work = ClusterWork(cluster, plan, lake, base, outputs, work, pool.observations)
         self.steps = Steps(

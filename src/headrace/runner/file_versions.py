@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from headrace.cache.stamps import Stamp, is_settled
-from headrace.graph.errors import DataError
-from headrace.planner.files import Listing
+from headrace.core.errors import DataError
+from headrace.planner.external_files import Listing
 from headrace.workers.reads import Observation
 
 

@@ -10,10 +10,8 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from headrace.graph.code import Script, SqlCode
-from headrace.graph.errors import HeadraceError
-from headrace.graph.masking import in_all_text
-from headrace.graph.results import (
+from headrace.core.errors import HeadraceError
+from headrace.core.results import (
     CheckResult,
     Event,
     NodeResult,
@@ -22,10 +20,12 @@ from headrace.graph.results import (
     RunResult,
     Started,
 )
-from headrace.lake.commits import author, timestamp
-from headrace.lake.objects import Text
-from headrace.lake.runs import JournalEntry, RunRecord, RunReport, record_end
+from headrace.core.secrets.masking import in_all_text
+from headrace.lake.format.objects import Text
+from headrace.lake.run_records import JournalEntry, RunRecord, RunReport, record_end
 from headrace.lake.store import Store
+from headrace.lake.versioning.commits import author, timestamp
+from headrace.model.code import Script, SqlCode
 from headrace.planner.plan import Plan
 from headrace.runner.options import RunOptions
 

@@ -8,25 +8,25 @@ from typing import NamedTuple, NoReturn
 
 from msgspec.structs import replace
 
+from headrace.core.errors import DataError
+from headrace.core.names import TableName, quote
 from headrace.engine.errors import QueryError
 from headrace.engine.rows import Rows, subquery
 from headrace.engine.session import Session
-from headrace.graph.code import PythonCode, Query, SeedCode, SqlCode
-from headrace.graph.errors import DataError
-from headrace.graph.fingerprint import Fingerprint
-from headrace.graph.graph import Graph
-from headrace.graph.names import TableName, quote
-from headrace.graph.nodes import Node, Writing, label
-from headrace.graph.schema import Columns, names_and_types
-from headrace.lake.objects import ArrowTable, Result, TableVersion
+from headrace.lake.format.objects import ArrowTable, Result, TableVersion
+from headrace.model.code import PythonCode, Query, SeedCode, SqlCode
+from headrace.model.fingerprint import Fingerprint
+from headrace.model.graph import Graph
+from headrace.model.nodes import Node, Writing, label
+from headrace.model.schema import Columns, names_and_types
 from headrace.planner.plan import Step
-from headrace.runner.functions import Functions
+from headrace.runner.incremental import Batches, Updater
 from headrace.runner.outputs import Outputs
-from headrace.runner.updates import Batches, Updater
-from headrace.tables import unstored, writes
-from headrace.tables.contracts import shape
-from headrace.tables.schemas import new_schema
-from headrace.tables.windows import Window
+from headrace.runner.python_calls import Functions
+from headrace.write import ephemeral, writes
+from headrace.write.contracts import shape
+from headrace.write.schemas import new_schema
+from headrace.write.strategies.cursor_windows import Window
 
 
 class Made(NamedTuple):
@@ -93,7 +93,7 @@ class Materializer:
             if isinstance(code, PythonCode):
                 return self._python(node, code, on_line)
             if isinstance(code, SeedCode):
-                from headrace.tables.imports.seeds import read_seed
+                from headrace.ingest.seeds import read_seed
 
                 rows = read_seed(session, code, node.contract, on_line)
                 return Result(
@@ -178,7 +178,7 @@ class Materializer:
                 with session.copying(path.stat().st_size):
                     kept = self._keep(node, rows)
             else:
-                kept = unstored.keep_file(session, rows, node.name, path, reply["value"])
+                kept = ephemeral.keep_file(session, rows, node.name, path, reply["value"])
             session.release_arrow(returned.sql)
             return Result(kept), reply["signs"]
         finally:
@@ -187,7 +187,7 @@ class Materializer:
     def _keep(self, node: Node, rows: Rows) -> TableVersion | ArrowTable:
         if node.writing is Writing.TABLE:
             return writes.create(self._session, rows, node.name, node.partitioning)
-        return unstored.keep(self._session, rows, node.name)
+        return ephemeral.keep(self._session, rows, node.name)
 
     def _self_contained(self, view: Query) -> Query:
         """The view with the sources and unstored models under it, so that it outlives the run."""

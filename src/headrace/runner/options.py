@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from headrace.graph.updates import Bounds
+from headrace.model.updates import Bounds
 
 Executor = Literal["local", "ray"]
 

@@ -2,14 +2,14 @@
 
 from msgspec.structs import replace
 
-from headrace.graph.code import Query, SqlCode
-from headrace.graph.fingerprint import Fingerprint
-from headrace.graph.names import TableName
-from headrace.graph.nodes import Node, Writing
-from headrace.lake.objects import ArrowTable, Result, TableVersion
-from headrace.planner.files import Listing
+from headrace.core.names import TableName
+from headrace.lake.format.objects import ArrowTable, Result, TableVersion
+from headrace.model.code import Query, SqlCode
+from headrace.model.fingerprint import Fingerprint
+from headrace.model.nodes import Node, Writing
+from headrace.planner.external_files import Listing
+from headrace.planner.fingerprints import Recipe
 from headrace.planner.plan import identity
-from headrace.planner.recipes import Recipe
 
 
 class Outputs:

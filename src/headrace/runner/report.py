@@ -7,12 +7,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from headrace.graph.discards import Refusal
-from headrace.graph.errors import HeadraceError, Place, Problem
-from headrace.graph.masking import in_all_text
-from headrace.graph.results import CheckResult, Event, Listener, NodeResult, Printed, Started
+from headrace.core.discards import Refusal
+from headrace.core.errors import HeadraceError, Place, Problem
+from headrace.core.results import CheckResult, Event, Listener, NodeResult, Printed, Started
+from headrace.core.secrets.masking import in_all_text
 from headrace.planner.plan import Plan
-from headrace.project.secrets import masker
+from headrace.project.settings.secrets import masker
 
 
 class Report:

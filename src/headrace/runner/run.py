@@ -6,11 +6,9 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from headrace.engine.session import Session
-from headrace.graph.actions import Action
-from headrace.graph.errors import HeadraceError, Problem, error_count
-from headrace.graph.names import TableName
-from headrace.graph.results import (
+from headrace.core.errors import HeadraceError, Problem, error_count
+from headrace.core.names import TableName
+from headrace.core.results import (
     INTERRUPTED,
     CheckResult,
     Listener,
@@ -19,33 +17,35 @@ from headrace.graph.results import (
     RunResult,
     RunStarted,
 )
-from headrace.lake.commits import Changes, Note, stage
+from headrace.engine.previews import preview
+from headrace.engine.session import Session
+from headrace.lake.format.objects import TableVersion
 from headrace.lake.lake import Lake
-from headrace.lake.merging import publish
-from headrace.lake.objects import TableVersion
-from headrace.lake.snapshot import Snapshot
-from headrace.planner.courses import Wishes
+from headrace.lake.versioning.commits import Changes, Note, stage
+from headrace.lake.versioning.merge import publish
+from headrace.lake.versioning.snapshot import Snapshot
+from headrace.model.actions import Action
+from headrace.planner.branch_actions import why_withheld
 from headrace.planner.discards import emptied
-from headrace.planner.effects import why_withheld
+from headrace.planner.history import Wishes
 from headrace.planner.plan import Plan, make_plan
 from headrace.planner.scope import gather_reads
-from headrace.project.secrets import masker
-from headrace.runner.actions import Actions
+from headrace.project.settings.secrets import masker
+from headrace.runner.actions.perform import Actions
 from headrace.runner.execution import Execution, execution
 from headrace.runner.journal import Journal
 from headrace.runner.options import RunOptions
-from headrace.runner.recorded_checks import commit_checks
-from headrace.runner.referee import RowReferee
+from headrace.runner.publish.merge_checks import RowReferee
+from headrace.runner.publish.recorded_checks import commit_checks
+from headrace.runner.publish.safeguards import Tables, broken_views, losses
 from headrace.runner.report import Report
-from headrace.runner.safeguards import Tables, broken_views, losses
 from headrace.runner.signals import uninterrupted
-from headrace.tables.previews import preview
 from headrace.workers.pool import WorkerPool
 from headrace.workers.reads import Observation
 from headrace.workers.udfs import UdfCaller
 
 if TYPE_CHECKING:
-    from headrace.runner.cluster.dispatch import Cluster
+    from headrace.runner.ray.dispatch import Cluster
 
 #: Plans again on what loaders wrote, without all that is downstream of the loaders given.
 Replan = Callable[[Snapshot, Sequence[Action]], Plan]
@@ -193,7 +193,7 @@ class _Run:
         """None is started or reached if there is nothing for it to do."""
         if self._options.executor != "ray":
             return nullcontext()
-        from headrace.runner.cluster.dispatch import cluster_for, has_work
+        from headrace.runner.ray.dispatch import cluster_for, has_work
 
         plan = self._plan
         return cluster_for(plan, self._lake, self._options) if has_work(plan) else nullcontext()

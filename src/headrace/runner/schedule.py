@@ -8,7 +8,7 @@ from enum import Enum
 from graphlib import TopologicalSorter
 from typing import NamedTuple
 
-from headrace.graph.errors import Cancelled
+from headrace.core.errors import Cancelled
 from headrace.runner.signals import uninterrupted
 
 TIME_LIMIT = "The run was stopped at its time limit."

@@ -6,28 +6,28 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from headrace.core.errors import Cancelled, ClusterError, Problem
+from headrace.core.names import TableName, fold
+from headrace.core.results import CheckResult, NodeResult
 from headrace.engine.session import Session
-from headrace.graph.checks import Audit, Expectation, Test
-from headrace.graph.code import Query
-from headrace.graph.envvars import concealed
-from headrace.graph.errors import Cancelled, ClusterError, Problem
-from headrace.graph.fingerprint import Fingerprint, digest
-from headrace.graph.names import TableName, fold
-from headrace.graph.nodes import Node, Writing
-from headrace.graph.results import CheckResult, NodeResult
-from headrace.lake.objects import ArrowTable, Result, TableVersion
-from headrace.lake.snapshot import Snapshot
+from headrace.lake.format.objects import ArrowTable, Result, TableVersion
+from headrace.lake.versioning.snapshot import Snapshot
+from headrace.model.checks import Audit, Expectation, Test
+from headrace.model.code import Query
+from headrace.model.env_vars import concealed
+from headrace.model.fingerprint import Fingerprint, digest
+from headrace.model.nodes import Node, Writing
+from headrace.planner.fingerprints import Recipe
 from headrace.planner.plan import CheckStep, Plan, Step, latest_key
-from headrace.planner.recipes import Recipe
 from headrace.runner.checks import Verdict
+from headrace.runner.executor import Work
 from headrace.runner.file_versions import FileVersions
 from headrace.runner.outputs import Outputs
 from headrace.runner.report import Report, explained
 from headrace.runner.schedule import Outcome, Task
-from headrace.runner.work import Work
-from headrace.tables.contracts import shape
 from headrace.workers.calls import FailedAssertion
 from headrace.workers.reads import Observation, Observations
+from headrace.write.contracts import shape
 
 
 class Steps:

@@ -6,8 +6,8 @@ import msgspec
 from starlette.requests import Request
 from starlette.responses import Response
 
-from headrace.graph.errors import HeadraceError
-from headrace.graph.results import Preview
+from headrace.core.errors import HeadraceError
+from headrace.core.results import Preview
 
 ICEBERG = "/iceberg"
 SAMPLE_ROWS = 50

@@ -13,7 +13,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from headrace.client import Client
-from headrace.graph.errors import HeadraceError, NotFoundError, ProjectError
+from headrace.core.errors import HeadraceError, NotFoundError, ProjectError
 from headrace.web.answers import answer, number, refusal
 
 T = TypeVar("T")

@@ -9,7 +9,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from headrace.client import Client
-from headrace.graph.names import TableName
+from headrace.core.names import TableName
 from headrace.web.answers import QUERY_SECONDS, SAMPLE_ROWS, answer, number, required, rows_answer
 
 _PAGE = 50

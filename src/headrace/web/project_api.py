@@ -10,8 +10,8 @@ from starlette.routing import Route
 
 from headrace.client import Client
 from headrace.client.overview import Overview
-from headrace.graph.errors import HeadraceError, NotFoundError, error_count
-from headrace.graph.fingerprint import digest
+from headrace.core.errors import HeadraceError, NotFoundError, error_count
+from headrace.model.fingerprint import digest
 from headrace.web.answers import QUERY_SECONDS, SAMPLE_ROWS, answer, required, rows_answer
 from headrace.web.watch import Picture, Watch
 

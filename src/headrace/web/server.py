@@ -13,7 +13,7 @@ from starlette.responses import Response
 from starlette.routing import Mount, Route
 
 from headrace.client import Client
-from headrace.graph.errors import HeadraceError, NotFoundError
+from headrace.core.errors import HeadraceError, NotFoundError
 from headrace.web.answers import ICEBERG, refusal
 from headrace.web.guard import Guard, is_loopback
 from headrace.web.iceberg import IcebergCatalog

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from headrace.client import Client
 from headrace.client.overview import Overview
 from headrace.client.states import States
-from headrace.graph.errors import HeadraceError, Problem, error_count
+from headrace.core.errors import HeadraceError, Problem, error_count
 
 _SECONDS_BETWEEN_LOOKS = 0.3
 _THREAD = "headrace-watch"

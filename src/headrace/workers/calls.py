@@ -4,11 +4,11 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
-from headrace.cache.evidence import Witness
-from headrace.graph import credentials
-from headrace.graph.code import Script
-from headrace.graph.errors import ModelError, Place
-from headrace.graph.tokens import token_masker
+from headrace.cache.dependencies import Witness
+from headrace.core.errors import ModelError, Place
+from headrace.core.secrets import credentials
+from headrace.model.code import Script
+from headrace.model.tokens import token_masker
 from headrace.workers.child.protocol import Job, Reply, Request
 from headrace.workers.environments import interpreter
 from headrace.workers.pool import OnAsk, WorkerPool

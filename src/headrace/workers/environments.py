@@ -15,11 +15,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from headrace.cache.evidence import Witness
-from headrace.graph.addresses import user_cache
-from headrace.graph.code import Environment
-from headrace.graph.errors import Cancelled, ModelError, Place, Problem
-from headrace.graph.fingerprint import digest
+from headrace.cache.dependencies import Witness
+from headrace.core.addresses import user_cache
+from headrace.core.errors import Cancelled, ModelError, Place, Problem
+from headrace.model.code import Environment
+from headrace.model.fingerprint import digest
 from headrace.workers.pool import child_environment
 
 _READY = "ready"

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from headrace.cache.shelf import Shelf
+from headrace.cache.project_cache import Shelf
 from headrace.cache.stamps import stamp
-from headrace.graph.fingerprint import digest
+from headrace.model.fingerprint import digest
 
 _UNUSED_FOLDERS = {"__pycache__", "tests", "include"}
 _UNUSED_FILES = (".pyi", ".pxd", ".pyx", ".pxi", ".h", ".cc")

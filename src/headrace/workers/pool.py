@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any, Self
 
 import headrace
-from headrace.graph import credentials
-from headrace.graph.errors import Cancelled, ModelError
+from headrace.core.errors import Cancelled, ModelError
+from headrace.core.secrets import credentials
 from headrace.workers import SECRET_PREFIX
 from headrace.workers.child.protocol import Answer, Job, Reply
 from headrace.workers.reads import Observations

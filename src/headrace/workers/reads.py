@@ -10,11 +10,11 @@ from stat import S_ISDIR, S_ISREG
 
 from msgspec import Struct
 
-from headrace.cache.evidence import Witness
+from headrace.cache.dependencies import Witness
 from headrace.cache.stamps import Stamp, stamp
-from headrace.graph.code import Environment, Script
-from headrace.graph.fingerprint import digest
-from headrace.graph.keyed import keyed_digest
+from headrace.core.secrets.digests import keyed_digest
+from headrace.model.code import Environment, Script
+from headrace.model.fingerprint import digest
 from headrace.workers.child.protocol import ReadKind, Touch
 
 #: Files are compared by content up to this size, and beyond it by their stamps.

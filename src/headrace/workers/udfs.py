@@ -6,8 +6,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from headrace.graph.code import Environment, Routine
-from headrace.graph.errors import ModelError
+from headrace.core.errors import ModelError
+from headrace.model.code import Environment, Routine
 from headrace.workers import environments
 from headrace.workers.calls import call
 from headrace.workers.child.protocol import Request, TableArgument

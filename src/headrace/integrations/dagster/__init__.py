@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from headrace.graph.extras import missing_extra
+from headrace.core.extras import missing_extra
 
 if not find_spec("dagster"):
     raise ModuleNotFoundError(missing_extra("dagster", "The Dagster integration"))

@@ -5,7 +5,7 @@ from typing import Any
 
 from dagster import AssetsDefinition, multi_asset, multi_asset_check
 
-from headrace.graph.errors import ProjectError
+from headrace.core.errors import ProjectError
 from headrace.integrations.dagster.dag import Dag, DagLike
 from headrace.integrations.dagster.project import HeadraceProject
 from headrace.integrations.dagster.specs import asset_specs, check_specs

@@ -7,7 +7,7 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import Any
 
-from headrace.graph.errors import ProjectError
+from headrace.core.errors import ProjectError
 from headrace.integrations.dagster.project import PathLike
 
 Entry = Mapping[str, Any]

@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Sequence
 from pathlib import Path
 
-from headrace.graph.errors import ProjectError
+from headrace.core.errors import ProjectError
 
 PathLike = str | os.PathLike[str]
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from dagster import AssetsDefinition, AssetSelection
 
-from headrace.graph.errors import ProjectError
-from headrace.graph.selectors import Selectable, Selector
+from headrace.core.errors import ProjectError
 from headrace.integrations.dagster.dag import Dag
 from headrace.integrations.dagster.specs import DAG, ID
+from headrace.model.selectors import Selectable, Selector
 
 Selectors = str | Sequence[str] | None
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from dagster import AssetCheckKey, AssetCheckSpec, AssetKey, AssetSpec
 
-from headrace.graph.errors import ProjectError
+from headrace.core.errors import ProjectError
 from headrace.integrations.dagster.dag import Dag, Entry
 from headrace.integrations.dagster.translator import HeadraceDagsterTranslator
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from dagster import AssetCheckKey, AssetKey, OpExecutionContext
 
-from headrace.graph.errors import ProjectError
+from headrace.core.errors import ProjectError
 from headrace.integrations.dagster.dag import Dag, DagLike, Entry
 from headrace.integrations.dagster.specs import DAG, ID, subjects
 

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from headrace.graph.code import Script
-from headrace.graph.errors import duplicate
-from headrace.project.environment import read_environment
-from headrace.project.options import Reader
+from headrace.core.errors import duplicate
+from headrace.model.code import Script
+from headrace.project.declarations.python_environment import read_environment
 from headrace.project.python.modules import Function
 from headrace.project.python.values import Evaluator, Expression
 from headrace.project.reading import Reading
+from headrace.project.syntax.options import Reader
 from headrace.sdk.actions import DECORATORS
 
 

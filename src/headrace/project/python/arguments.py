@@ -4,11 +4,11 @@ import ast
 
 from msgspec.structs import replace
 
-from headrace.graph.code import Input, ParameterUse, SqlCode
-from headrace.graph.errors import ProjectError
-from headrace.graph.names import TableName, fold
-from headrace.graph.schema import Contract, Field
-from headrace.graph.sqltext import SqlText
+from headrace.core.errors import ProjectError
+from headrace.core.names import TableName, fold
+from headrace.core.sql_text import SqlText
+from headrace.model.code import Input, ParameterUse, SqlCode
+from headrace.model.schema import Contract, Field
 from headrace.project.python.schemas import SchemaReader, annotated
 from headrace.project.python.values import Evaluator, Expression, External
 

@@ -6,20 +6,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from headrace import sdk
-from headrace.graph.checks import Check, Expectation
-from headrace.graph.code import Input, ParameterUse, PythonCode
-from headrace.graph.errors import Problem, ProjectError, did_you_mean, duplicate, error_count
-from headrace.graph.nodes import Node
-from headrace.graph.schema import Contract
-from headrace.project.environment import read_environment
-from headrace.project.models import declare_model
-from headrace.project.options import Options, Reader
+from headrace.core.errors import Problem, ProjectError, did_you_mean, duplicate, error_count
+from headrace.model.checks import Check, Expectation
+from headrace.model.code import Input, ParameterUse, PythonCode
+from headrace.model.nodes import Node
+from headrace.model.schema import Contract
+from headrace.project.declarations.models import declare_model
+from headrace.project.declarations.python_environment import read_environment
 from headrace.project.python.actions import action_scripts, is_action
 from headrace.project.python.arguments import arguments_of, read_argument
 from headrace.project.python.modules import Function
 from headrace.project.python.schemas import SchemaReader, annotated, without_none
 from headrace.project.python.values import Evaluator, Expression
 from headrace.project.reading import Reading
+from headrace.project.syntax.options import Options, Reader
 
 _MENTIONS_SDK = re.compile("|".join(("headrace", *sdk.ALIASES)).encode())
 _DBT_MODEL = (

@@ -9,9 +9,9 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from headrace.cache.evidence import Witness
-from headrace.graph.errors import Place, ProjectError
-from headrace.project.documents import read_text
+from headrace.cache.dependencies import Witness
+from headrace.core.errors import Place, ProjectError
+from headrace.project.syntax.documents import read_text
 from headrace.sdk import ALIASES
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef

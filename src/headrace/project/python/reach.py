@@ -11,12 +11,12 @@ from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
-from headrace.graph.errors import ProjectError
-from headrace.graph.fingerprint import digest
+from headrace.core.errors import ProjectError
+from headrace.model.fingerprint import digest
 from headrace.project.python.modules import Imported, Module, Modules, imports_of
 from headrace.project.python.schemas import SchemaReader
-from headrace.project.python.signs import Cause, Names, Sign, find_signs
 from headrace.project.python.values import Evaluator, Expression, External
+from headrace.project.python.volatility import Cause, Names, Sign, find_signs
 
 #: With one of these, a function can be reached by a name that is not written out.
 _REFLECTIVE_NAMES = {"globals", "locals", "dir", "vars", "eval", "exec"}

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
-from headrace.graph.errors import ProjectError, did_you_mean, listed
-from headrace.graph.names import fold, quote
-from headrace.graph.schema import FIELD_TYPES, Contract, Field, Lineage
+from headrace.core.errors import ProjectError, did_you_mean, listed
+from headrace.core.names import fold, quote
+from headrace.model.schema import FIELD_TYPES, Contract, Field, Lineage
 from headrace.project.python.modules import Modules
 from headrace.project.python.values import Evaluator, Expression, External
 

@@ -8,9 +8,9 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from headrace import sdk
-from headrace.graph.errors import Place, ProjectError, did_you_mean
-from headrace.project.options import Options
+from headrace.core.errors import Place, ProjectError, did_you_mean
 from headrace.project.python.modules import Binding, Imported, Module, Modules
+from headrace.project.syntax.options import Options
 
 if TYPE_CHECKING:
     from inspect import Parameter

@@ -49,7 +49,7 @@ def describe(module: object, names: list[Any]) -> list[dict[str, Any]]:
 
 
 def perform(defined: Function, request: Request, exchange: Callable[[list[Any]], Answer]) -> Any:
-    from headrace.workers.child import values
+    from headrace.workers.child.arrow import values
 
     def ask(*question: Any) -> Any:
         answer = exchange(list(question))
@@ -140,7 +140,7 @@ def _loaded(result: Any, stem: str, texts: dict[str, str]) -> Ending:
 
 def _written(result: Any, stem: str, texts: dict[str, str]) -> Iterator[str]:
     """A loader's rows as Arrow files, each written as soon as its rows have come."""
-    from headrace.workers.child import values
+    from headrace.workers.child.arrow import values
 
     if result is None:
         raise BadResult(

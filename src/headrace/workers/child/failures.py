@@ -8,7 +8,7 @@ from importlib.util import find_spec
 
 from headrace.sdk.contexts import ContextError
 from headrace.workers.child.protocol import Failure, Job
-from headrace.workers.child.watch import NetworkBlocked
+from headrace.workers.child.tracking.audit_events import NetworkBlocked
 
 _MOST_FRAMES = 8
 

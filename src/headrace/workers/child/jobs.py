@@ -8,11 +8,12 @@ import threading
 from types import ModuleType
 from typing import Any
 
-from headrace.workers.child import actions, libraries, macros, syscalls
+from headrace.workers.child import actions, libraries, macros
 from headrace.workers.child.failures import describe
 from headrace.workers.child.modules import ProjectModules
 from headrace.workers.child.protocol import Job, Reply
-from headrace.workers.child.watch import Template, Watch, is_reusable
+from headrace.workers.child.tracking import syscalls
+from headrace.workers.child.tracking.audit_events import Template, Watch, is_reusable
 
 
 def tables() -> ModuleType:

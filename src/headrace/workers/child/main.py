@@ -18,10 +18,10 @@ from typing import IO, NoReturn
 import headrace
 from headrace.sdk import ALIASES
 from headrace.workers.child import jobs, libraries
-from headrace.workers.child.file_log import FileLog
 from headrace.workers.child.protocol import Job, Reply, Sign
-from headrace.workers.child.syscalls import Listener
-from headrace.workers.child.watch import Template
+from headrace.workers.child.tracking.audit_events import Template
+from headrace.workers.child.tracking.file_log import FileLog
+from headrace.workers.child.tracking.syscalls import Listener
 
 _MILLISECONDS_BETWEEN_SIGNS_OF_LIFE = 200
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from headrace.workers.child import values
+from headrace.workers.child.arrow import values
+from headrace.workers.child.arrow.rows import array_of
 from headrace.workers.child.failures import BadResult
 from headrace.workers.child.protocol import Request
-from headrace.workers.child.rows import array_of
 
 
 def answer(function: Callable[..., Any], request: Request) -> object:

@@ -1,0 +1,104 @@
+"""What a result was made from outside the lake, so that it can be told to hold still."""
+
+import os
+import re
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+from msgspec import Struct
+
+from headrace.cache.stamps import Stamp, entries, is_settled, stamp, stamps_of
+from headrace.core.secrets.digests import keyed_digest
+from headrace.model.env_vars import PLACEHOLDER, placeholder
+from headrace.model.fingerprint import digest
+
+
+class Evidence(Struct):
+    #: Files and folders, by their paths from the project's root. None where there is nothing.
+    paths: dict[str, Stamp | None]
+    #: A digest of the `entries` of folders. Their stamps change when an editor saves a file.
+    folders: dict[str, str]
+    #: Each folder and glob, with a digest of what it matches. Placeholders stand for variables.
+    patterns: list[tuple[str, str, str]]
+    #: A keyed digest of each environment variable's value.
+    variables: dict[str, str]
+
+    def changed_paths(self, root: Path) -> dict[str, Stamp | None] | None:
+        """The paths that have changed, with their new stamps. None if anything else has."""
+        if any(keyed_digest(os.environ.get(n)) != seen for n, seen in self.variables.items()):
+            return None
+        for base, written, seen in self.patterns:
+            pattern = PLACEHOLDER.sub(lambda match: os.environ.get(match[1], ""), written)
+            if _digest(stamps_of(base, pattern)) != seen:
+                return None
+        prefix = os.path.join(root, "")
+        if any(_digest(entries(prefix + path)) != seen for path, seen in self.folders.items()):
+            return None
+        return {
+            path: now
+            for path, seen in self.paths.items()
+            if (now := stamp(path if path[0] == "/" else prefix + path)) != seen
+        }
+
+
+class Witness:
+    """Gathers what some work reads. Each thing is noted before it is read, and checked afterwards.
+
+    Times alone would not do: a file keeps them when its folder is moved, or a link is turned to it.
+    """
+
+    def __init__(self) -> None:
+        self.began = time.time_ns()
+        self._paths: dict[str, Stamp | None] = {}
+        self._folders: dict[str, str] = {}
+        self._matches: dict[tuple[str, str], dict[str, Stamp]] = {}
+        #: Set when the work depends on something that leaves no evidence, such as the clock.
+        self.is_spoiled = False
+
+    def note(self, root: Path, paths: Iterable[str]) -> None:
+        """Files and folders, which need not be there."""
+        base = str(root)
+        for path in paths:
+            if path not in self._paths:
+                self._paths[path] = stamp(os.path.join(base, path))
+
+    def listing(self, root: Path, folder: str) -> list[str]:
+        """The `entries` of a folder, by its path from the root."""
+        found = entries(os.path.join(root, folder))
+        self._folders.setdefault(folder, _digest(found))
+        return found
+
+    def matches(self, root: Path, pattern: str) -> dict[str, Stamp]:
+        """The files of a path or a glob, as they were when first asked for."""
+        if (key := (str(root), pattern)) not in self._matches:
+            self._matches.setdefault(key, stamps_of(*key))
+        return self._matches[key]
+
+    def evidence(self, root: Path, variables: dict[str, str]) -> Evidence | None:
+        """None if there can be none, as when a file changed during the work."""
+        matched = (each for found in self._matches.values() for each in found.values())
+        stamps = filter(None, (*self._paths.values(), *matched))
+        if self.is_spoiled or not all(is_settled(each, self.began) for each in stamps):
+            return None
+        evidence = Evidence(
+            self._paths,
+            self._folders,
+            [
+                (base, _without(variables, pattern), _digest(found))
+                for (base, pattern), found in self._matches.items()
+            ],
+            {name: keyed_digest(value) for name, value in variables.items()},
+        )
+        return evidence if evidence.changed_paths(root) == {} else None
+
+
+def _without(variables: dict[str, str], pattern: str) -> str:
+    names = {value: name for name, value in variables.items() if value}
+    values = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    return re.sub(values, lambda match: placeholder(names[match[0]]), pattern) if names else pattern
+
+
+def _digest(value: object) -> str:
+    """File names need not be UTF-8."""
+    return digest(ascii(value))

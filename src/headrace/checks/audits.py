@@ -1,0 +1,80 @@
+"""Running an audit."""
+
+from headrace.core.errors import counted
+from headrace.core.names import quote
+from headrace.engine.previews import preview, sample_text
+from headrace.engine.session import Session
+from headrace.lake.format.objects import ArrowTable, TableVersion
+from headrace.model.checks import Audit
+from headrace.model.nodes import label
+from headrace.model.schema import Column
+from headrace.write.keys import named_columns
+
+#: From here on it pays to try a bitmap before hashing, if it takes at most this many bits a row.
+_MANY_ROWS = 100_000
+_BITS_PER_ROW = 64
+_MAX_BITS = 10**9  # DuckDB's limit.
+
+
+def violation(
+    session: Session, audit: Audit, table: TableVersion | ArrowTable | None
+) -> str | None:
+    """What is wrong by an audit, with sample rows. None if it passes."""
+    if audit.code:
+        where = f" on {label(audit.table)}" if audit.table else ""
+        where += f', column "{audit.column}"' if audit.column else ""
+        return _report(session, audit, f"Audit {audit.name} failed{where}: it found", "row")
+    assert table and audit.table and audit.column
+    [column] = named_columns(label(audit.table), table.columns, [audit.column], audit.name)
+    if audit.name == "not_null" and _null_count(session, table, column) == 0:
+        return None
+    failed = f'Audit {audit.name} failed: column "{column.name}" of {label(audit.table)}'
+    if audit.name == "not_null":
+        return _report(session, audit, f"{failed} is NULL in", "row")
+    if _is_unique_by_bitmap(session, session.mount(audit.table), column, table.rows or 0):
+        return None
+    return _report(session, audit, f"{failed} repeats", "value")
+
+
+def offenders(session: Session, audit: Audit) -> str:
+    """A SELECT of the rows, or the repeated values, that fail an audit."""
+    if audit.code:
+        return session.open(audit.code.compiled)
+    assert audit.table and audit.column
+    source, value = session.mount(audit.table), quote(audit.column)
+    if audit.name == "not_null":
+        return f"FROM {source} WHERE {value} IS NULL"
+    return (
+        f"SELECT {value}, count(*) AS occurrences FROM {source} WHERE {value} IS NOT NULL "
+        "GROUP BY 1 HAVING count(*) > 1"
+    )
+
+
+def _report(session: Session, audit: Audit, opening: str, unit: str) -> str | None:
+    sql = offenders(session, audit)
+    if not (count := session.count(sql)):
+        return None
+    sample = sample_text(preview(session, session.describe(sql)))
+    return f"{opening} {counted(count, unit)}.\n{sample}"
+
+
+def _null_count(session: Session, table: TableVersion | ArrowTable, column: Column) -> int | None:
+    """From the statistics that writing gave, where every file has them."""
+    if isinstance(table, ArrowTable) or table.view:
+        return None
+    number = table.schema.ids[table.columns.index(column)]
+    found = [file.statistics.get(str(number)) for file in session.lake.files(table)]
+    return sum(each.nulls for each in found if each) if all(found) else None
+
+
+def _is_unique_by_bitmap(session: Session, source: str, column: Column, rows: int) -> bool:
+    """A proof for dense integer keys, several times as fast as hashing. False proves nothing."""
+    if rows < _MANY_ROWS or column.type not in ("INTEGER", "BIGINT"):
+        return False
+    value = quote(column.name)
+    [(low, high)] = session.execute(f"SELECT min({value}), max({value}) FROM {source}")
+    if low is None or high - low >= min(rows * _BITS_PER_ROW, _MAX_BITS):
+        return False
+    bitmap = f"bitstring_agg({value}, '{low}'::{column.type}, '{high}'::{column.type})"
+    [(unique,)] = session.execute(f"SELECT bit_count({bitmap}) = count({value}) FROM {source}")
+    return bool(unique)

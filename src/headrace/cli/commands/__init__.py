@@ -1,0 +1,1 @@
+"""The commands. Each checks its arguments, calls the client and shows the result."""

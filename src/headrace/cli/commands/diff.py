@@ -1,0 +1,82 @@
+"""The diff command."""
+
+from collections.abc import Iterator
+from textwrap import indent
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from headrace.cli import completion
+from headrace.cli.invocation import Invocation, command_body
+
+if TYPE_CHECKING:
+    from headrace.model.differences import RowChanges, TableChange
+
+
+@click.command()
+@click.argument("before", metavar="A", shell_complete=completion.refs)
+@click.argument("after", metavar="[B]", shell_complete=completion.refs, required=False)
+@click.option(
+    "--table",
+    "tables",
+    multiple=True,
+    metavar="NAME",
+    shell_complete=completion.tables,
+    help="Only this table.",
+)
+@click.option("--rows", is_flag=True, help="Compare rows too.")
+@click.option("--key", multiple=True, metavar="COLUMN", help="Pair rows by these columns.")
+@click.option(
+    "--limit",
+    "samples",
+    type=click.IntRange(0),
+    default=10,
+    show_default=True,
+    metavar="N",
+    help="The differing rows to show.",
+)
+@command_body("--param")
+def diff(invocation: Invocation, before: str, after: str | None, **options: Any) -> None:
+    """Show what B, or else the current branch, has changed from A.
+
+    \b
+    headrace diff main try_this
+    headrace diff main~1 main --rows --table orders --key order_id
+    """
+    found = invocation.client().diff(before, after, **options)
+    lines = (line for change in found.tables for line in _lines(change))
+    invocation.show(found, lambda: "\n".join(lines) or "No table differs.")
+
+
+def _lines(change: "TableChange") -> Iterator[str]:
+    from headrace.cli.display.output import printable
+    from headrace.core.errors import counted
+
+    counts = [n for n in (change.rows_before, change.rows_after) if n is not None]
+    texts = [f"{n:,}" for n in counts[:-1]] + [counted(n, "row") for n in counts[-1:]]
+    size = " -> ".join(texts) or change.kind
+    yield f"{change.status:<8} {change.table} ({size})"
+    for column in change.columns:
+        mark = "+" if not column.before else "-" if not column.after else "~"
+        types = " -> ".join(filter(None, (column.before, column.after)))
+        yield printable(f"  {mark} column {column.name} {types}")
+    if change.rows:
+        yield indent("\n".join(_row_lines(change.rows)), "  ")
+
+
+def _row_lines(rows: "RowChanges") -> Iterator[str]:
+    from headrace.cli.display.output import printable, rows_grid
+
+    tally = f"Rows: {rows.added:,} added, {rows.removed:,} removed"
+    yield printable(
+        f"{tally}, {rows.changed:,} changed, by {', '.join(rows.key)}" if rows.key else tally
+    )
+    columns = ", ".join(f"{name} in {count:,}" for name, count in rows.changed_columns.items())
+    for title, sample in (
+        ("Added", rows.added_rows),
+        ("Removed", rows.removed_rows),
+        (printable(f"Changed ({columns})"), rows.changed_cells),
+    ):
+        if sample and sample.rows:
+            yield f"{title}{'' if sample.complete else f', the first {len(sample.rows)}'}:"
+            yield indent(rows_grid(sample), "  ")

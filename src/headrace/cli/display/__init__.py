@@ -1,0 +1,1 @@
+"""Results, problems and progress as text."""

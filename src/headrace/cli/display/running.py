@@ -1,0 +1,34 @@
+"""Showing a run from its start to its exit code."""
+
+import sys
+from typing import Any, Literal
+
+import click
+
+from headrace.cli.invocation import Invocation
+
+
+def show_run(
+    invocation: Invocation,
+    method: Literal["build", "test", "audit", "freshness", "check"],
+    options: dict[str, Any],
+) -> None:
+    from headrace.cli.display.output import print_problems
+    from headrace.cli.display.progress import run_progress
+    from headrace.cli.display.summaries import checks_summary, run_problems, run_summary
+    from headrace.core.results import BuildError
+
+    with run_progress() as progress:
+        try:
+            result = getattr(invocation.in_project(progress), method)(
+                parameters=invocation.parameters, **options
+            )
+        except BuildError as error:
+            result = error.result
+    for message in run_problems(result):
+        click.echo(message, err=True)
+    print_problems(result.problems)
+    invocation.print_confirmation(result.problems)
+    invocation.show(result, lambda: (run_summary if method == "build" else checks_summary)(result))
+    if result.status == "failed":
+        sys.exit(1)

@@ -1,0 +1,1 @@
+"""The compiler's passes, which `compiler/compile.py` lists in order."""

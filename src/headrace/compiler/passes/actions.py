@@ -1,0 +1,175 @@
+"""Import the files that define actions, and tie those to each other and to the SQL."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+from msgspec.structs import replace
+
+from headrace.compiler.context import Context
+from headrace.compiler.passes.declare import canonical_contract
+from headrace.compiler.passes.expand import Expander
+from headrace.core.errors import ModelError, Problem, ProjectError, duplicate, error_count
+from headrace.core.names import TableName, fold
+from headrace.core.secrets.masking import in_all_text
+from headrace.model.actions import Action, action_key
+from headrace.model.code import Environment, Script
+from headrace.model.graph import Graph
+from headrace.model.tokens import token_masker
+from headrace.project.declarations.actions import SQL_KINDS, read_action
+from headrace.project.declarations.loaders import check_load, combined
+from headrace.workers import environments
+from headrace.workers.calls import call
+from headrace.workers.child.protocol import Request
+
+
+def link_actions(graph: Graph, context: Context) -> Graph:
+    faults_before, expander = error_count(context.problems), Expander(graph, context)
+    actions: dict[TableName, Action] = {}
+    context.config.witness.is_spoiled |= bool(context.project.actions)  # Importing runs code.
+    for script, described in _described(context):
+        try:
+            action = read_action(described, script, context.config, context.problems)
+            if first := actions.get(action.key):
+                raise ProjectError(duplicate(action.name, first.place, action.place))
+            actions[action.key] = action
+            action = replace(action, references=_references(action, described, expander))
+            actions[action.key] = _with_source(action, graph, context)
+        except ProjectError as error:
+            context.problems += error.at(script.place)
+    graph = replace(graph, actions=actions)
+    context.lacks_actions = error_count(context.problems) > faults_before
+    if context.lacks_actions or context.project.unreadable:
+        return graph
+    _warn_of_shared_names(graph, context)
+    _check_tables(graph, context)
+    for action in actions.values():
+        for message in _faults(action, actions):
+            context.fail(message, action.place)
+    return replace(graph, actions=_ordered(actions, context))
+
+
+def _described(context: Context) -> Iterator[tuple[Script, dict[str, Any]]]:
+    """Each file is imported once for each environment that its functions declare."""
+    groups: dict[tuple[str, Environment | None], dict[str, Script]] = defaultdict(dict)
+    for script in context.project.actions:
+        groups[script.place.path, script.environment][script.function] = script
+    for scripts in groups.values():
+        first = next(iter(scripts.values()))
+        request = Request(kind="describe", arguments=list(scripts))
+        try:
+            environments.prepare(
+                {first.environment: first.place} if first.environment else {}, lambda _: None
+            )
+            reply = call(context.pool, context.config.root, first, request, lambda _: None)
+        except (ModelError, ProjectError) as error:
+            context.problems += error.at(first.place)
+        else:
+            mask = token_masker([first])
+            for each in reply["value"]:
+                for key in each["options"].keys() & {"description", "meta"}:  # These are stored.
+                    each["options"][key] = in_all_text(mask, each["options"][key])
+                yield scripts[each["function"]], each
+
+
+def _references(
+    action: Action, described: dict[str, Any], expander: Expander
+) -> dict[str, TableName]:
+    wanted = [(kind, name) for kind, name in described["depends_on"] if kind in SQL_KINDS]
+    if wanted and action.kind == "check":
+        raise ProjectError(
+            f'A check cannot reference SQL, as {action.name} does "{wanted[0][1]}". '
+            "Validate SQL with an audit."
+        )
+    return {
+        f"{kind}:{fold(name)}": expander.find(
+            "ref" if kind == "model" else kind, name, in_python=True
+        ).table
+        for kind, name in wanted
+    }
+
+
+def _with_source(action: Action, graph: Graph, context: Context) -> Action:
+    if not action.load:
+        return action
+    load = replace(action.load, contract=canonical_contract(action.load.contract, context))
+    sources = (node for node in graph.nodes.values() if node.kind == "source")
+    source = next((node for node in sources if fold(node.name) == fold(action.name)), None)
+    if source and source.code and not source.load:
+        raise ProjectError(
+            f"The source {source.name} ({source.place}) needs `managed: true` to have a loader."
+        )
+    if source and source.load:
+        load = combined(replace(source.load, contract=source.contract), load)
+    check_load(load)
+    return replace(action, load=load, source=source.table if source else None)
+
+
+def _check_tables(graph: Graph, context: Context) -> None:
+    loaders = graph.loaders
+    for action in graph.actions.values():
+        table = action.load.table if action.load else None
+        if table and (other := graph.nodes.get(table) or loaders[table]) is not action:
+            context.fail(
+                f"{action.name} and {other.name} ({other.place}) both write {table}.", action.place
+            )
+    filled = {action.source for action in loaders.values()}
+    for table, node in graph.nodes.items():
+        if node.load and node.load.strategy and table not in filled:
+            context.fail(
+                f'The managed source "{node.name}" has no @loader of that name.', node.place
+            )
+
+
+def _warn_of_shared_names(graph: Graph, context: Context) -> None:
+    for node in graph.nodes.values() if graph.actions else ():
+        action = graph.actions.get(action_key(node.name))
+        if action and not action.load and node.kind in ("model", "seed"):
+            message = (
+                f"The {action.kind} {action.name} is named like a {node.kind} ({node.place}), "
+                f"so `--select {node.name}` runs both. Rename one."
+            )
+            context.problems.append(Problem(message, action.place, "warning"))
+
+
+def _faults(action: Action, actions: dict[TableName, Action]) -> Iterator[str]:
+    if action.kind == "check" and not action.after:
+        yield f'The check {action.name} needs "depends_on": the tasks or assets that it is about.'
+    for key in action.after:
+        if not (other := actions.get(key)):
+            yield f'{action.name} depends on "{key.name}", which is not under python/.'
+        elif other.kind == "check":
+            yield f"{action.name} depends on the check {other.name}. Depend on what that checks."
+        elif action.kind == "check" and other.source:
+            yield f"A check cannot be about {other.name}, which fills a source. Use an audit."
+
+
+def _ordered(actions: dict[TableName, Action], context: Context) -> dict[TableName, Action]:
+    """In running order, with loaders and all that they need marked to run first."""
+    sorter = TopologicalSorter({key: action.after for key, action in actions.items()})
+    try:
+        ordered = {key: actions[key] for key in sorter.static_order() if key in actions}
+    except CycleError as error:
+        cycle = [actions[key] for key in error.args[1]]
+        context.fail(
+            f"Graph contains a cycle: {', '.join(each.name for each in cycle)}.", cycle[0].place
+        )
+        return actions
+    needed: set[TableName] = set()
+    for key, action in reversed(ordered.items()):
+        if action.load or key in needed:
+            ordered[key] = replace(action, is_ingress=True)
+            needed.update(action.after)
+            if action.references:
+                context.fail(
+                    f"{action.name} is a loader, or one needs it, so it runs before the SQL and "
+                    "cannot reference any. To build a table from tables, write a Python @model.",
+                    action.place,
+                )
+    for key, action in ordered.items():  # A check on those alone can still stop the commit.
+        if action.kind == "check" and all(
+            each in ordered and ordered[each].is_ingress for each in action.after
+        ):
+            ordered[key] = replace(action, is_ingress=True)
+    return ordered

@@ -1,0 +1,154 @@
+"""Have DuckDB bind each query against empty tables, and learn every node's columns."""
+
+import glob
+
+from msgspec.structs import replace
+
+from headrace.cache.stamps import is_settled, stamps_of
+from headrace.compiler.context import Context
+from headrace.compiler.env_vars import check_column_names
+from headrace.compiler.passes.order import layers
+from headrace.core.errors import DataError
+from headrace.engine import types
+from headrace.engine.errors import QueryError
+from headrace.engine.routines import sample_call
+from headrace.model.code import SeedCode, SqlCode
+from headrace.model.fingerprint import digest
+from headrace.model.graph import Graph
+from headrace.model.nodes import Node, label
+from headrace.model.schema import Column, Columns, Contract, Field, by_name
+from headrace.model.updates import Custom, History, cursor_of
+from headrace.sql.pivots import is_lone_pivot
+from headrace.sql.references import knows_its_files
+from headrace.write.contracts import shape
+from headrace.write.schemas import evolved
+from headrace.write.strategies.snapshot import history_columns
+
+
+def bind(graph: Graph, context: Context) -> Graph:
+    bound = {}
+    for layer in layers(graph.nodes):
+        found = _layer(layer, context)
+        for node, columns in zip(layer, found, strict=True):
+            if columns:
+                bound[node.table] = columns
+            try:
+                if schema := _schema(node, columns, context):
+                    context.schemas[node.table] = schema
+            except DataError as error:
+                context.problems += error.at(node.place)
+    return replace(graph, bound=bound)
+
+
+def _layer(nodes: list[Node], context: Context) -> list[Columns | None]:
+    """DuckDB is asked only about the queries that the memory lacks."""
+    memory, keys = context.memory, [_key(node, context) for node in nodes]
+    new = [node for node, key in zip(nodes, keys, strict=True) if key not in memory.old.bound]
+    asked = iter(context.each(lambda node: _bound(node, context), new))
+    found = [memory.old.bound[key] if key in memory.old.bound else next(asked) for key in keys]
+    memory.new.bound |= {key: each for key, each in zip(keys, found, strict=True) if key and each}
+    return found
+
+
+def _key(node: Node, context: Context) -> str:
+    """A digest of all that decides a node's columns. Empty if that cannot be had."""
+    code, config = node.code, context.config
+    own: list[object]
+    if isinstance(code, SeedCode):
+        patterns, own = [glob.escape(code.path)], [code.options, node.contract]
+    elif isinstance(code, SqlCode) and node.sql_analysis and knows_its_files(code.compiled):
+        cursor = cursor_of(node.update)
+        inputs = [context.routines.get(table) or context.schemas.get(table) for table in code.reads]
+        patterns = [file.pattern for file in code.compiled.files]
+        own = [code.compiled, inputs, cursor and cursor.type]
+    else:
+        return ""
+    files = [stamps_of(str(config.root), pattern) for pattern in patterns]
+    stamps = (each for found in files for each in found.values())
+    if not all(files) or not all(is_settled(each, config.witness.began) for each in stamps):
+        return ""
+    return digest(context.dialect, own, ascii(files))
+
+
+def _bound(node: Node, context: Context) -> Columns | None:
+    """What a node's query gives. None if it has none, or that is not known before it runs."""
+    code = node.code
+    try:
+        if isinstance(code, SeedCode):
+            from headrace.ingest.seeds import read_seed
+
+            return read_seed(context.session, code, node.contract, lambda _: None).columns
+        if not isinstance(code, SqlCode) or not node.sql_analysis:
+            return None
+        if cursor := cursor_of(node.update):
+            context.session.set_cursor(
+                *["0::BIGINT" if cursor.type == "integer" else "TIMESTAMP 'epoch'"] * 2
+            )
+        columns = bound_query(node.id, code, context)
+        if not node.routine:
+            check_column_names(code.compiled, columns or ())
+        if columns and node.routine and node.routine.is_table:
+            fields = tuple(Field(c.name, node.place, c.type) for c in node.routine.returns)
+            shape(node.name, columns, Contract(fields, "refuse", "any", ordered=False))
+        return columns
+    except DataError as error:
+        context.problems += error.at(node.place)
+        return None
+
+
+def bound_query(reader: str, code: SqlCode, context: Context) -> Columns | None:
+    """A query's columns. None if they cannot be known, or if it is broken, which is noted."""
+    if not all(map(context.is_typed, code.reads)):
+        return None
+    session, query = context.session, code.compiled
+    routine, sql = query.routine, None
+    if routine and routine.python:
+        return routine.returns
+    try:
+        if routine:
+            return session.describe(
+                sample_call(session.definitions.body(routine, query), routine)
+            ).columns
+        sql = session.open(query)
+        columns = session.describe(sql).columns
+    except QueryError as error:
+        inputs = {
+            label(table): context.schemas[table] for table in code.reads if not table.is_function
+        }
+        problem = error.problem(code.text, sql, inputs)
+        if error.lacks_file:
+            context.lacking[reader].append(problem)
+        # Over empty tables, a PIVOT lacks the columns that it will make. So may what follows it.
+        elif not query.dynamic or error.lacks_function or is_lone_pivot(query.sql):
+            context.problems.append(problem)
+        return None
+    return None if query.dynamic else columns
+
+
+def _schema(node: Node, bound: Columns | None, context: Context) -> Columns | None:
+    """The columns that the node's readers will see."""
+    if node.routine or isinstance(node.update, Custom):
+        return None
+    if bound:
+        columns = shape(node.name, bound, node.contract).columns
+    elif node.contract and node.contract.others == "refuse":
+        columns = tuple(Column(f.name, f.type or "", date64=f.date64) for f in node.contract.fields)
+    else:
+        return None
+    typed = tuple(column for column in columns if column.type)
+    if not node.inline:
+        for column in typed:
+            types.stored(column)
+    if isinstance(node.update, History) and typed == columns:
+        columns = history_columns(node.update, columns, node.name)
+    table = context.in_lake(node.table) if node.writing.accumulates or node.update else None
+    if not table or table.view:
+        return columns
+    if node.update:  # What becomes of a changed column is settled when it runs.
+        new = by_name(columns)
+        return (
+            *columns,
+            *(column for key, column in by_name(table.columns).items() if key not in new),
+        )
+    whole = evolved(table.schema, typed, node.table).columns
+    return whole if typed == columns else None

@@ -1,0 +1,75 @@
+"""Put the nodes in an order in which they can run, and refuse what has none."""
+
+from collections.abc import Iterator, Mapping
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
+
+from msgspec.structs import replace
+
+from headrace.compiler.context import Context
+from headrace.core.errors import Problem
+from headrace.core.names import TableName
+from headrace.model.code import PythonCode
+from headrace.model.graph import Graph
+from headrace.model.nodes import Node, Writing
+from headrace.model.updates import Incremental
+
+
+def order(graph: Graph, context: Context) -> Graph:
+    nodes = dict(graph.nodes)
+    while True:
+        try:
+            nodes = in_running_order(nodes)
+            break
+        except CycleError as error:
+            context.problems.append(cycle_problem(error, nodes))
+            nodes |= {table: replace(nodes[table], code=None) for table in error.args[1]}
+    _check_views(nodes, context)
+    return replace(graph, nodes=nodes)
+
+
+def in_running_order(nodes: Mapping[TableName, Node]) -> dict[TableName, Node]:
+    """Raises a CycleError if there is none."""
+    return {node.table: node for layer in layers(nodes) for node in layer}
+
+
+def layers(nodes: Mapping[TableName, Node]) -> Iterator[list[Node]]:
+    """Groups of nodes that read only from earlier groups, each sorted by name."""
+    sorter = TopologicalSorter({t: [r for r in n.reads if r in nodes] for t, n in nodes.items()})
+    sorter.prepare()
+    while ready := sorter.get_ready():
+        yield [nodes[table] for table in sorted(ready, key=lambda table: table.key)]
+        sorter.done(*ready)
+
+
+def cycle_problem(error: CycleError, nodes: Mapping[TableName, Node]) -> Problem:
+    cycle = [nodes[table] for table in reversed(error.args[1])]
+    first, place = cycle[0], cycle[0].reads[cycle[1].table]
+    if len(cycle) == 2:
+        advice = "To read a table of the lake with that name, rename the model."
+        if isinstance(first.update, Incremental):
+            advice = "To take only new rows, give the model a `cursor`."
+        return Problem(
+            f"Graph contains a cycle: {first.name} reads {first.table}, the table that it defines "
+            f"at {first.place}. {advice}",
+            place,
+        )
+    steps = (f"{a.name} reads {b.name} ({a.reads[b.table]})" for a, b in pairwise(cycle))
+    return Problem(f"Graph contains a cycle: {', '.join(steps)}. Remove one of these.", place)
+
+
+def _check_views(nodes: Mapping[TableName, Node], context: Context) -> None:
+    """A view is read long after the run, when an unstored Python result is gone."""
+    fleeting: dict[TableName, Node] = {}
+    for node in nodes.values():
+        through = next((table for table in node.reads if table in fleeting), None)
+        if node.writing is Writing.NONE and isinstance(node.code, PythonCode):
+            fleeting[node.table] = node
+        elif through and node.writing is Writing.NONE:
+            fleeting[node.table] = fleeting[through]
+        elif through and node.writing is Writing.VIEW:
+            context.fail(
+                f"The view {node.name} reads {fleeting[through].name}, a Python model that is not "
+                "stored. Store one of them as a table.",
+                node.reads[through],
+            )

@@ -1,0 +1,293 @@
+"""Turn each unit test and scenario into a small pipeline: real nodes on its fixtures."""
+
+import re
+from graphlib import CycleError
+from typing import get_args
+
+from msgspec.structs import replace
+
+from headrace.compiler.context import Context
+from headrace.compiler.ctes import Cte, Ctes
+from headrace.compiler.passes.expand import Expander
+from headrace.compiler.passes.order import in_running_order
+from headrace.compiler.passes.resolve import analyzed
+from headrace.core.errors import Place, Problem, ProjectError, did_you_mean
+from headrace.core.names import TableName, fold
+from headrace.core.sql_text import SqlText, masked
+from headrace.engine.rows import no_rows
+from headrace.model.checks import Audit, Check, Comparison, Test, TestMode, Trial
+from headrace.model.code import PythonCode, Query, SqlCode
+from headrace.model.graph import Graph
+from headrace.model.nodes import Node, Writing, label
+from headrace.model.schema import Column, Contract, Field
+
+_RESULT = re.compile(r"__(macro|udf|table_fn)_(actual|expected)__")
+_NAMED = re.compile(r"__(ref|source|seed|table_fn|macro|expected|assert|existing)__(.+)")
+_EMPTY = re.compile(r"\b__empty_fixture\s*\(\s*\)")
+_CTE = re.compile(r"\b__cte\s*\(")
+_OWN = "__test"
+
+
+def compile_tests(graph: Graph, context: Context) -> Graph:
+    expander = Expander(graph, context)
+
+    def compiled(check: Check) -> Check | None:
+        if not isinstance(check, Test):
+            return check
+        try:
+            return _Builder(check, graph, context, expander).build()
+        except ProjectError as error:
+            context.problems += error.at(check.place)
+            return None
+
+    return replace(graph, checks=tuple(filter(None, context.each(compiled, graph.checks))))
+
+
+def _writing(fixture: Query) -> Writing:
+    """Rows that are written out in the test are cheaper to evaluate again than to keep."""
+    is_literal = not (fixture.reads or fixture.files or fixture.signs or fixture.dynamic)
+    return Writing.VIEW if is_literal else Writing.NONE
+
+
+class _Builder:
+    """A ProjectError with no problem ends it when the cause has been noted elsewhere."""
+
+    def __init__(self, test: Test, graph: Graph, context: Context, expander: Expander) -> None:
+        self._test, self._graph, self._context, self._expander = test, graph, context, expander
+        self._fixtures: dict[TableName, Node] = {}
+        self._existing: list[Node] = []
+        self._checks: list[Audit | Comparison] = []
+        self._macros: dict[str, str] = {}
+        self._mocked: list[str] = []
+        self._modes: set[str] = set()
+
+    def build(self) -> Test | None:
+        test = self._test
+        if not (code := self._expander.expanded(test.code, {})):
+            raise ProjectError()
+        sql = code.text
+        if use := _CTE.search(masked(sql.text)):
+            message = "Headrace does not support __cte. Make that part a model, and test the model."
+            raise ProjectError(message, place=sql.place(use.start()))
+        ctes = Ctes(sql)
+        if not (parts := self._enabled(ctes)):
+            message = f"Test {test.name} is left out, as it expects only disabled models."
+            self._context.problems.append(Problem(message, test.place, "warning"))
+            return None
+        for cte in parts:
+            try:
+                self._add(ctes, cte, sql.place(cte.start))
+            except ProjectError as error:
+                raise ProjectError(*error.at(sql.place(cte.start))) from None
+        mode = self._mode()
+        for check in self._checks:
+            if (
+                isinstance(check, Comparison)
+                and check.actual in self._graph.nodes.keys() & self._fixtures
+            ):
+                message = f"This test mocks {check.name}, so it would compare two fixtures."
+                raise ProjectError(f"{message} Mock what the model reads.", place=check.place)
+        nodes, borrowed = self._upstream(borrows=mode != "model" and not self._mocked)
+        read = [t for c in self._checks for t in c.reads] + [
+            t for n in self._fixtures.values() for t in n.reads
+        ]
+        subjects = [
+            t for t in dict.fromkeys(read) if t in self._graph.nodes and t not in self._fixtures
+        ]
+        trial = Trial(
+            nodes,
+            tuple(self._checks),
+            tuple(self._existing),
+            borrowed,
+            tuple(subjects),
+            tuple(self._mocked),
+            tuple(t for t in (*nodes, *borrowed) if t not in self._fixtures),
+        )
+        return replace(test, mode=mode if test.kind == "sql_test" else None, trial=trial)
+
+    def _enabled(self, ctes: Ctes) -> list[Cte]:
+        """Its parts, less what it expects of disabled models. Empty if it expects nothing else."""
+        expected = {
+            cte: fold(named[2])
+            for cte in ctes.all
+            if (named := _NAMED.fullmatch(cte.name)) and named[1] == "expected"
+        }
+        off = [cte for cte, name in expected.items() if name in self._context.project.disabled]
+        return (
+            [] if off and len(off) == len(expected) else [cte for cte in ctes.all if cte not in off]
+        )
+
+    def _with_empties(self, sql: SqlText, named: re.Match[str] | None) -> SqlText:
+        """`__empty_fixture()` has the columns of the table that its part is about."""
+        if not (uses := list(_EMPTY.finditer(masked(sql.text)))):
+            return sql
+        role = named[1] if named else ""
+        call = role if role in ("source", "seed", "table_fn") else "ref"
+        table = self._mocked_table(call, named[2]) if named and role != "assert" else None
+        if not (columns := self._known_columns(table)[0] if table else []):
+            raise ProjectError(
+                "__empty_fixture() needs a table whose columns are known or declared."
+            )
+        empty = no_rows(tuple(Column(name, kind or "INTEGER") for name, kind in columns))
+        return sql.edited((*use.span(), f"({empty})") for use in uses)
+
+    def _known_columns(self, table: TableName) -> tuple[list[tuple[str, str | None]], bool]:
+        """Names and types, and whether those are all."""
+        if columns := self._context.schemas.get(table):
+            return [(column.name, column.type or None) for column in columns], True
+        real = self._graph.nodes.get(table)
+        return [
+            (f.name, f.type) for f in (real.contract.fields if real and real.contract else ())
+        ], False
+
+    def _add(self, ctes: Ctes, cte: Cte, place: Place) -> None:
+        result, named = _RESULT.fullmatch(fold(cte.name)), _NAMED.fullmatch(cte.name)
+        if not result and not named:
+            if cte.name.startswith("__"):
+                known = ("ref", "source", "seed", "expected", "existing", "assert")
+                hint = did_you_mean(cte.name.split("__")[1], known)
+                raise ProjectError(f'"{cte.name}" is no kind of fixture or check.{hint}')
+            return
+        if named and named[1] == "macro":
+            names = {name.partition(".")[2] for name in self._context.project.macros.names()}
+            if fold(named[2]) not in map(fold, names):
+                raise ProjectError(
+                    f'There is no macro "{named[2]}".{did_you_mean(named[2], names)}'
+                )
+            self._macros[fold(named[2])] = self._macro_text(ctes.body(cte))
+            return
+        if not (
+            code := analyzed(
+                SqlCode(self._with_empties(ctes.query(cte), named)), None, self._context
+            )
+        ):
+            raise ProjectError()
+        table = TableName(_OWN, cte.name)
+        own = Node("model", cte.name, table, place, code, _writing(code.compiled), is_fixture=True)
+        if result:
+            self._modes.add(result[1])
+            self._fixtures[own.table] = own
+            if result[2] == "expected":
+                self._compare(
+                    f"The {result[1]}'s result", TableName(_OWN, f"__{result[1]}_actual__"), own
+                )
+        elif named:
+            self._add_named(named[1], named[2], own, code)
+
+    def _add_named(self, role: str, name: str, own: Node, code: SqlCode) -> None:
+        if role == "assert":
+            self._checks.append(Audit(name, own.place, code=code, id=f"assert:{name}"))
+        elif role == "expected":
+            self._modes.add("model")
+            self._fixtures[own.table] = own
+            self._compare(name, self._expander.find("ref", name).table, own)
+        elif role == "existing":
+            model = self._expander.find("ref", name)
+            if not model.update and not model.writing.accumulates:
+                raise ProjectError(f"{name} keeps no history, so it has no existing rows.")
+            stand_in = self._stand_in(model.table, own)
+            self._existing.append(
+                replace(stand_in, writing=Writing.TABLE, partitioning=model.partitioning)
+            )
+        elif role == "table_fn":
+            function = self._expander.find(role, name)
+            self._mocked.append(name)
+            query = replace(code.compiled, routine=function.routine)
+            self._fixtures[function.table] = replace(function, code=replace(code, query=query))
+        else:
+            table = self._mocked_table(role, name)
+            self._mocked.append(name)
+            self._fixtures[table] = self._stand_in(table, own)
+
+    def _mocked_table(self, call: str, name: str) -> TableName:
+        """A node's, or else a lake table that is read by name: `orders`, or `raw__orders`."""
+        try:
+            return self._expander.find(call, name).table
+        except ProjectError:
+            read = (table for node in self._graph.nodes.values() for table in node.reads)
+            for table in (table for table in read if table not in self._graph.nodes):
+                if fold(name) in (fold(table.name), table.key.replace(".", "__")):
+                    return table
+            raise
+
+    def _stand_in(self, table: TableName, own: Node) -> Node:
+        """A fixture with the real table's types, and NULL in the columns that it leaves out."""
+        typed, is_whole = self._known_columns(table)
+        fields = tuple(Field(name, own.place, kind) for name, kind in typed)
+        contract = Contract(fields, "refuse" if is_whole else "keep", "unrounded", fills=True)
+        return replace(own, table=table, contract=contract if fields else None)
+
+    def _compare(self, subject: str, actual: TableName, expected: Node) -> None:
+        test = self._test
+        comparison = Comparison(
+            subject, expected.place, actual, expected.table, test.tolerance, test.all_columns
+        )
+        self._checks.append(replace(comparison, id=f"expected:{subject}"))
+
+    def _macro_text(self, body: str) -> str:
+        if not (string := re.fullmatch(r"\s*select\s+('+)\s*", masked(body), re.IGNORECASE)):
+            raise ProjectError("A macro's mock selects one string: SELECT 'the SQL to put in'.")
+        return body[string.start(1) + 1 : string.end(1) - 1].replace("''", "'")
+
+    def _mode(self) -> TestMode:
+        modes = self._modes | ({self._test.mode} if self._test.mode else set())
+        if len(modes) > 1:
+            raise ProjectError(
+                f"This test mixes the modes {' and '.join(sorted(modes))}. Split it."
+            )
+        mode = next((each for each in get_args(TestMode) if each in modes), "model")
+        pair = [TableName(_OWN, f"__{mode}_{side}__") for side in ("actual", "expected")]
+        if mode != "model" and not all(table in self._fixtures for table in pair):
+            raise ProjectError(f"A test of this mode needs {pair[0].name} and {pair[1].name}.")
+        if not self._checks:
+            raise ProjectError(
+                "This test checks nothing. Add __expected__<model> or __assert__<label>."
+            )
+        return mode  # type: ignore[return-value]
+
+    def _upstream(self, borrows: bool) -> tuple[dict[TableName, Node], dict[TableName, Place]]:
+        """What the checks need, back to the fixtures. A function's test may read real tables."""
+        nodes: dict[TableName, Node] = {}
+        borrowed: dict[TableName, Place] = {}
+        pending = [table for check in self._checks for table in check.reads]
+        while pending:
+            table = pending.pop()
+            node = self._fixtures.get(table) or self._graph.nodes.get(table)
+            is_real = table not in self._fixtures
+            if table in nodes:
+                continue
+            if is_real and borrows and (not node or node.writing.holds_rows):
+                borrowed[table] = self._test.place
+            elif not node or (is_real and node.kind == "source" and not borrows):
+                name = label(table).rpartition(".")[2]
+                raise ProjectError(
+                    f"This test reaches {label(table)}. Give it rows: __source__{name} AS (...)"
+                )
+            else:
+                nodes[table] = self._real(node) if is_real else node
+                pending += nodes[table].reads
+        try:
+            return in_running_order(nodes), borrowed
+        except CycleError:
+            raise ProjectError("A fixture reads a model that is built from it.") from None
+
+    def _real(self, node: Node) -> Node:
+        project = self._context.project
+        if not node.code:
+            raise ProjectError()
+        if isinstance(node.code, PythonCode):
+            unset = (use for use in node.code.parameters if use.name not in project.parameters)
+            declared = project.config.parameters
+            self._context.lacking[self._test.id] += [
+                Problem(declared[u.name].lacks_value(), u.place)
+                for u in unset
+                if u.name in declared
+            ]
+        if not self._macros or not isinstance(node.code, SqlCode):
+            return node
+        written = next(each.code for each in project.nodes if each.table == node.table)
+        assert isinstance(written, SqlCode)
+        code = self._expander.expanded(written, self._macros)
+        if not (code := code and analyzed(code, None, self._context)):
+            raise ProjectError()
+        return replace(node, code=replace(code, query=replace(code.compiled, routine=node.routine)))

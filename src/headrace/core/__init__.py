@@ -1,0 +1,1 @@
+"""What every package may use: names, errors, results and events, units, and secrets."""

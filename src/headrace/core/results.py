@@ -1,0 +1,138 @@
+"""What a run reports: its result, and the events on the way there."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from headrace.core.errors import HeadraceError, Problem
+
+
+class Preview(Struct, frozen=True):
+    """The first rows of a result, as text."""
+
+    columns: tuple[str, ...]
+    types: tuple[str, ...]
+    rows: tuple[tuple[str | None, ...], ...]
+    complete: bool
+
+
+#: The reason of a node that is reused as its branch has it.
+UNCHANGED = "unchanged"
+
+
+class NodeResult(Struct, frozen=True):
+    id: str
+    status: Literal["built", "reused", "skipped", "failed"]
+    reason: str
+    rows: int | None = None
+    seconds: float = 0.0
+    error: str | None = None
+    #: What a task or an asset said of its work, and whether it made anything.
+    metadata: dict[str, Any] = {}
+    materialized: bool = True
+
+
+class CheckResult(Struct, frozen=True):
+    id: str
+    status: Literal["passed", "warned", "skipped", "failed"]
+    message: str | None = None
+    metadata: dict[str, Any] = {}
+
+
+class RunResult(Struct, frozen=True):
+    run_id: str
+    status: Literal["success", "failed"]
+    #: Where the branch stands after the run. None if the run was dry, or failed before its commit.
+    commit: str | None
+    branch: str
+    nodes: tuple[NodeResult, ...] = ()
+    checks: tuple[CheckResult, ...] = ()
+    #: The tables that the commit changed, and those that it dropped.
+    published: tuple[str, ...] = ()
+    dropped: tuple[str, ...] = ()
+    #: What is wrong beyond single nodes and checks, such as a compile error or a conflict.
+    problems: tuple[Problem, ...] = ()
+    #: In a dry run, the first rows of each model.
+    previews: dict[str, Preview] = {}
+    seconds: float = 0.0
+
+    @property
+    def errors(self) -> list[str]:
+        """Every message that says why the run failed."""
+        return [
+            *(str(problem) for problem in self.problems if problem.severity == "error"),
+            *(node.error for node in self.nodes if node.error),
+            *(c.message for c in self.checks if c.status == "failed" and c.message),
+        ]
+
+
+class BuildError(HeadraceError):
+    """A run failed. It published nothing, unless its `result` has a commit."""
+
+    def __init__(self, result: RunResult) -> None:
+        stands = (
+            [f"Commit {result.commit[:12]} was published, and stands."] if result.commit else []
+        )
+        super().__init__(*result.errors, *stands)
+        self.result = result
+
+    def __reduce__(self) -> "tuple[type[BuildError], tuple[RunResult]]":
+        """So that it can leave a process pool. By default it would be made from its problems."""
+        return BuildError, (self.result,)
+
+
+INTERRUPTED = Problem("Interrupted.")
+
+
+class RunStarted(Struct, frozen=True):
+    run_id: str
+    branch: str
+    nodes: int
+    checks: int
+
+
+class Started(Struct, frozen=True):
+    """A node or an expectation began to run."""
+
+    id: str
+
+
+class Printed(Struct, frozen=True):
+    """A Python function wrote a line."""
+
+    id: str
+    line: str
+
+
+class Notice(Struct, frozen=True):
+    """Something that the user should know, such as that a lake was made."""
+
+    message: str
+
+
+ImportStage = Literal["checking", "reading", "writing"]
+
+
+class ImportProgress(Struct, frozen=True):
+    """How far an import is through its files. Each stage goes through them once."""
+
+    stage: ImportStage
+    files_done: int
+    files: int
+    bytes_done: int
+    bytes: int
+
+
+class VerifyProgress(Struct, frozen=True):
+    """How far `lake verify` is through the lake's files."""
+
+    files_done: int
+    files: int
+    bytes_done: int
+    bytes: int
+
+
+FileProgress = ImportProgress | VerifyProgress
+Event = RunStarted | Started | Printed | NodeResult | CheckResult | Notice | FileProgress
+Listener = Callable[[Event], None]

@@ -1,1 +1,0 @@
-"""The vocabulary that every stage shares, as frozen values."""

@@ -1,0 +1,1 @@
+"""Users' data as rows of a table."""

@@ -1,0 +1,80 @@
+"""How far an import has come, as events."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+import duckdb
+
+from headrace.core.results import ImportProgress, ImportStage, Listener
+from headrace.engine.connection import Connection
+from headrace.ingest.files.local import UserFile
+
+_POLL_SECONDS = 0.25
+
+
+class Meter:
+    """Counts the files and bytes of one stage."""
+
+    def __init__(
+        self,
+        connection: Connection,
+        listener: Listener,
+        stage: ImportStage,
+        files: Sequence[UserFile],
+    ) -> None:
+        self._connection, self._listener, self._stage = connection, listener, stage
+        self._sizes = {file.path: _size(file) for file in files}
+        self._totals = (len(files), sum(self._sizes[file.path] for file in files))
+        self._files = self._bytes = self._within = 0
+        self._report()
+
+    def within(self, position: int) -> None:
+        """So many bytes of the current files are done. Python's long loops end here on Ctrl-C."""
+        self._connection.check_cancelled()
+        self._advance(position)
+
+    def done(self, files: Sequence[UserFile]) -> None:
+        self._connection.check_cancelled()
+        self._files += len(files)
+        self._bytes += sum(self._sizes[file.path] for file in files)
+        self._within = 0
+        self._report()
+
+    @contextmanager
+    def querying(self, files: Sequence[UserFile]) -> Iterator[None]:
+        """Follow this thread's queries over the files, and then count those as done."""
+        size, finished = sum(self._sizes[file.path] for file in files), threading.Event()
+        with self._connection.cursor() as cursor:
+            cursor.execute("SET enable_progress_bar = true; SET enable_progress_bar_print = false")
+
+        def poll() -> None:
+            while not finished.wait(_POLL_SECONDS):
+                with suppress(duckdb.Error):
+                    self._advance(int(size * cursor.query_progress() / 100))
+
+        poller = threading.Thread(target=poll, daemon=True)
+        poller.start()
+        try:
+            yield
+        finally:
+            finished.set()
+            poller.join()
+        self.done(files)
+
+    def _advance(self, position: int) -> None:
+        if position > self._within and self._files < self._totals[0]:
+            self._within = position
+            self._report()
+
+    def _report(self) -> None:
+        files, size = self._totals
+        done = min(self._bytes + self._within, size)
+        self._listener(ImportProgress(self._stage, self._files, files, done, size))
+
+
+def _size(file: UserFile) -> int:
+    try:
+        return file.path.stat().st_size
+    except OSError:  # Its reader says what is wrong.
+        return 0

@@ -1,0 +1,210 @@
+"""The type of each column of text, judged on every row and never guessed."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+
+from headrace.core.errors import DataError
+from headrace.core.names import fold, literal, quote
+from headrace.engine.connection import Connection
+from headrace.engine.rows import Rows, subquery
+from headrace.ingest.parts import Misfit
+from headrace.ingest.readers.csv.value_formats import LOOKS_TYPED, READINGS, Reading, readings_for
+from headrace.model.csv_options import CsvOptions
+from headrace.model.schema import Column
+
+_SAMPLE_ROWS = 2048
+#: Python's patterns backtrack, so longer values are left to DuckDB's.
+_LONG = 100
+_SETTLED_BY = {
+    "decimal": "has a decimal point or a decimal comma. Pass --decimal . or --decimal ,",
+    "date_order": "has the day or the month first. Pass --date-order dmy or --date-order mdy",
+}
+
+Candidates = dict[str, list[Reading]]
+
+
+def typed(
+    connection: Connection,
+    text: Rows,
+    known: Mapping[str, str],
+    options: CsvOptions,
+    delimiter: str,
+    notify: Callable[[str], None],
+) -> Rows:
+    """Rows of text as typed rows. `known` has the types of a table that they are to join."""
+    as_text = set(map(fold, options.text))
+    candidates = {
+        column.name: _allowed(known.get(fold(column.name)), options)
+        for column in text.columns
+        if fold(column.name) not in as_text
+    }
+    candidates, filled = _narrowed(connection, text.sql, candidates)
+    chosen: dict[str, Reading] = {}
+    for name, readings in candidates.items():
+        wanted = known.get(fold(name), "VARCHAR")
+        if name not in filled:
+            chosen[name] = Reading(wanted, "")
+        elif readings:
+            reading = _choose(connection, text.sql, name, candidates, filled, delimiter)
+            if reading.convention == ("decimal", ",") and delimiter == "," and not options.decimal:
+                # In such a file, 1,5 is as likely a list of two numbers.
+                if wanted != "VARCHAR":
+                    raise DataError(
+                        f'Column "{name}" is {wanted}, which its values are if the comma is their '
+                        "decimal mark. If it is, pass --decimal ,"
+                    )
+                notify(f'Column "{name}" stays text. To read it as numbers, pass --decimal ,')
+            else:
+                chosen[name] = reading
+        elif wanted != "VARCHAR":
+            raise _misfit(connection, text.sql, name, wanted)
+    untyped = [n for n in candidates if not candidates[n] and fold(n) not in known]
+    for remark in _near_misses(connection, text.sql, untyped):
+        notify(remark)
+    return _converted(text, chosen)
+
+
+def _converted(text: Rows, chosen: Mapping[str, Reading]) -> Rows:
+    chosen = {name: reading for name, reading in chosen.items() if reading.type != "VARCHAR"}
+    values = (
+        f"{chosen[c.name].value(trimmed(c.name))} AS {quote(c.name)}"
+        if c.name in chosen
+        else quote(c.name)
+        for c in text.columns
+    )
+    columns = (Column(c.name, chosen[c.name].type) if c.name in chosen else c for c in text.columns)
+    return Rows(f"SELECT {', '.join(values)} FROM {subquery(text.sql)}", tuple(columns))
+
+
+def _near_misses(connection: Connection, sql: str, names: list[str]) -> Iterator[str]:
+    """For each of these columns that mostly holds numbers or dates, why it stays text."""
+    looks = {name: f"regexp_full_match({trimmed(name)}, {literal(LOOKS_TYPED)})" for name in names}
+    shares = ", ".join(["count(*)", *(f"avg({test}::INT)" for test in looks.values())])
+    sample = f"FROM {subquery(sql)} LIMIT {_SAMPLE_ROWS}"
+    [(_, *found)] = connection.execute(f"SELECT {shares} FROM ({sample})")
+    for name, share in zip(names, found, strict=True):
+        if (share or 0) > 0.5:
+            odd = f"SELECT {quote(name)} FROM {subquery(sql)} WHERE NOT {looks[name]} LIMIT 1"
+            value = next((value for (value,) in connection.execute(odd)), "")
+            cause = (
+                f'it holds "{value[:40]}". See --null and --skip'
+                if value
+                else "no one type keeps all of its values as they are written"
+            )
+            yield f'Column "{name}" stays text, as {cause}.'
+
+
+def trimmed(name: str) -> str:
+    return f"nullif(trim({quote(name)}), '')"
+
+
+def _allowed(known: str | None, options: CsvOptions) -> list[Reading]:
+    readings = READINGS if known is None else [] if known == "VARCHAR" else readings_for(known)
+    return [
+        reading
+        for reading in readings
+        if not reading.convention
+        or getattr(options, reading.convention[0]) in (None, reading.convention[1])
+    ]
+
+
+def _narrowed(
+    connection: Connection, sql: str, candidates: Candidates
+) -> tuple[Candidates, set[str]]:
+    """For each column, its first reading that holds and any rival; and the columns with values.
+
+    A sample rules most readings out, so the whole file is usually tested once, for one each.
+    """
+    sample = f"FROM {subquery(sql)} LIMIT {_SAMPLE_ROWS}"
+    remaining, rows = _plausible(connection, sample, candidates)
+    if rows == _SAMPLE_ROWS:
+        remaining, _ = _tested(connection, sample, remaining)
+    filled = {name for name, readings in remaining.items() if not readings}
+    settled: Candidates = {name: [] for name in filled}
+    while open_ := {n: _with_rivals(r) for n, r in remaining.items() if n not in settled}:
+        holding, with_values = _tested(connection, sql, open_)
+        filled |= with_values
+        for name, tried in open_.items():
+            remaining[name] = [r for r in remaining[name] if r not in tried or r in holding[name]]
+            if not remaining[name] or set(_with_rivals(remaining[name])) <= set(holding[name]):
+                settled[name] = _with_rivals(remaining[name])
+    return {name: settled[name] for name in candidates}, filled
+
+
+def _plausible(connection: Connection, sql: str, candidates: Candidates) -> tuple[Candidates, int]:
+    """The readings that a few values look like, and the number of rows. Each is slow to plan."""
+    picks = (f"[min({v}), max({v}), arg_max({v}, strlen({v}))]" for v in map(trimmed, candidates))
+    select = ", ".join(["count(*)", *picks])
+    [(rows, *picked)] = connection.execute(f"SELECT {select} FROM {subquery(sql)}")
+    found = {}
+    for (name, readings), values in zip(candidates.items(), picked, strict=True):
+        short = [value for value in values if value and len(value) < _LONG]
+        found[name] = [r for r in readings if all(re.fullmatch(r.pattern, v) for v in short)]
+    return found, rows
+
+
+def _with_rivals(readings: list[Reading]) -> list[Reading]:
+    if not readings or not (own := readings[0].convention):
+        return readings[:1]
+    rivals = (
+        r for r in readings if r.convention and r.convention[0] == own[0] and r.convention != own
+    )
+    return [readings[0], *list(rivals)[:1]]
+
+
+def _tested(
+    connection: Connection, sql: str, candidates: Candidates
+) -> tuple[Candidates, set[str]]:
+    """The readings that hold for every value, and the columns that have any value."""
+    tests = ["count(*)"]
+    for name, readings in candidates.items():
+        tests += [
+            f"count({trimmed(name)})",
+            *(reading.always_holds(trimmed(name)) for reading in readings),
+        ]
+    results = iter(connection.execute(f"SELECT {', '.join(tests)} FROM {subquery(sql)}")[0][1:])
+    holding, filled = {}, set()
+    for name, readings in candidates.items():
+        if next(results):
+            filled.add(name)
+        holding[name] = [reading for reading in readings if next(results) is not False]
+    return holding, filled
+
+
+def _choose(
+    connection: Connection,
+    sql: str,
+    name: str,
+    candidates: Candidates,
+    filled: set[str],
+    delimiter: str,
+) -> Reading:
+    """Of rival readings, the one that the file's other columns bear out."""
+    first, *rivals = candidates[name]
+    if not rivals:
+        return first
+    evidence = {r[0].convention for n, r in candidates.items() if n in filled and len(r) == 1}
+    if len(backed := [r for r in candidates[name] if r.convention in evidence]) == 1:
+        return backed[0]
+    if first.convention == ("decimal", ".") and first.type != "BIGINT" and delimiter != ";":
+        return first
+    value = trimmed(name)
+    differing = connection.execute(
+        f"SELECT {value} FROM {subquery(sql)} "
+        f"WHERE {first.value(value)} IS DISTINCT FROM {rivals[0].value(value)} LIMIT 1"
+    )
+    if not differing:
+        return first
+    assert first.convention
+    raise DataError(
+        f'Nothing tells whether "{differing[0][0]}" in column "{name}" '
+        f"{_SETTLED_BY[first.convention[0]]} (or --text {name} to keep it as it is)."
+    )
+
+
+def _misfit(connection: Connection, sql: str, name: str, wanted: str) -> Misfit:
+    value = trimmed(name)
+    fits = " OR ".join(reading.holds(value) for reading in readings_for(wanted))
+    where = f"{value} IS NOT NULL AND NOT ({fits})"
+    found = connection.execute(f"SELECT {value} FROM {subquery(sql)} WHERE {where} LIMIT 1")
+    return Misfit(name, wanted, f'"{found[0][0]}"' if found else "other values", where)

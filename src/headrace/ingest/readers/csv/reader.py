@@ -1,0 +1,67 @@
+"""CSV files as rows."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from headrace.core.errors import DataError
+from headrace.core.names import fold, quote
+from headrace.engine.rows import Rows, subquery
+from headrace.engine.session import Session
+from headrace.ingest.files.local import UserFile, named
+from headrace.ingest.parts import Misfit, Part
+from headrace.ingest.readers.csv.cells import FILE, read_cells
+from headrace.ingest.readers.csv.column_types import typed
+from headrace.ingest.readers.csv.conflicts import check_conflicts
+from headrace.ingest.readers.csv.locales import agreed_types
+from headrace.model.csv_options import CsvOptions
+from headrace.model.schema import Columns, by_name, no_such_column
+
+
+def read_csv(
+    session: Session,
+    files: Sequence[UserFile],
+    known: Mapping[str, str],
+    options: CsvOptions,
+    notify: Callable[[str], None],
+) -> Part:
+    """The files' rows, united by column name and typed together."""
+    texts = read_cells(session, files, options, notify)
+
+    def file_where(text: Rows, predicate: str) -> list[str]:
+        found = session.execute(f"SELECT {FILE} FROM ({text.sql}) WHERE {predicate} LIMIT 1")
+        return [name for (name,) in found]
+
+    def read(delimiter: str, types: Mapping[str, str]) -> Rows:
+        own, text = texts[delimiter]
+        cells = Rows(text.sql, tuple(column for column in text.columns if column.name != FILE))
+        try:
+            return typed(session, cells, types, options, delimiter, notify)
+        except Misfit as misfit:
+            misfit.file = next(iter(file_where(text, misfit.where)), None)
+            raise
+        except DataError as error:
+            raise DataError(f"{named(own)}: {error}") from error
+
+    def source(column: str) -> str:
+        having = (text for _, text in texts.values() if fold(column) in by_name(text.columns))
+        names = (n for text in having for n in file_where(text, f"{quote(column)} IS NOT NULL"))
+        return next(names, files[0].name)
+
+    # The delimiter goes with a locale, so 1.234 may mean another number between semicolons.
+    rows, *others = [read(delimiter, known) for delimiter in texts]
+    if others:
+        agreed = agreed_types(session, [rows, *others], known, notify)
+        united = " UNION ALL BY NAME ".join(subquery(read(mark, agreed).sql) for mark in texts)
+        rows = session.describe(united)
+    if files[1:]:
+        settled = {*known, *map(fold, options.text)}
+        untyped = [
+            c.name for c in rows.columns if c.type == "VARCHAR" and fold(c.name) not in settled
+        ]
+        check_conflicts(session, [text for _, text in texts.values()], untyped, notify)
+    return Part(rows, files, source)
+
+
+def check_text_columns(options: CsvOptions, files: Sequence[UserFile], columns: Columns) -> None:
+    for name in options.text:
+        if fold(name) not in by_name(columns):
+            raise DataError(f"--text: {no_such_column(named(files), name, columns)}")

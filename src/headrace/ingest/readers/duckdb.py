@@ -1,0 +1,65 @@
+"""A table of a DuckDB file as rows."""
+
+from headrace.core.errors import DataError, did_you_mean, listed
+from headrace.core.names import fold, literal, quote
+from headrace.engine.errors import QueryError
+from headrace.engine.rows import Rows
+from headrace.engine.session import Session
+from headrace.ingest.files.local import UserFile
+from headrace.model.fingerprint import digest
+from headrace.model.schema import names_and_types
+from headrace.write.keys import column_list
+
+
+def open_table(session: Session, file: UserFile, wanted: str | None) -> tuple[Rows, str]:
+    """The table's rows, and their digest. No other process can write until the session ends."""
+    alias = f"__import{session.number()}"
+    try:
+        path = literal(str(file.path.absolute()))
+        session.alter(f"ATTACH {path} AS {alias} (TYPE duckdb, READ_ONLY)")
+        tables = session.execute(
+            "SELECT schema_name, table_name FROM duckdb_tables() WHERE database_name = ? "
+            "ORDER BY ALL",
+            alias,
+        )
+        schema, table = _chosen(tables, wanted)
+        rows = session.describe(f"FROM {alias}.{quote(schema)}.{quote(table)}")
+        return rows, _digest(session, rows)
+    except (DataError, QueryError) as error:
+        raise DataError(f"{file.name}: {_explained(str(error))}") from error
+
+
+def _chosen(tables: list[tuple[str, ...]], wanted: str | None) -> tuple[str, ...]:
+    names = [table if schema == "main" else f"{schema}.{table}" for schema, table in tables]
+    if not tables:
+        raise DataError("It has no table.")
+    if wanted is None:
+        if tables[1:]:
+            raise DataError(f"It has several tables: {listed(names)}. Pass --from-table NAME.")
+        return tables[0]
+    for spellings in (names, [".".join(pair) for pair in tables], [table for _, table in tables]):
+        found = [index for index, name in enumerate(spellings) if fold(name) == fold(wanted)]
+        if found[1:]:
+            raise DataError(f"--from-table: Name one of {listed(names[i] for i in found)}.")
+        if found:
+            return tables[found[0]]
+    hint = did_you_mean(wanted, names, f"Its tables are {listed(names)}.")
+    raise DataError(f'It has no table "{wanted}".{hint}')
+
+
+def _digest(session: Session, rows: Rows) -> str:
+    """Of the rows in any order, since the file's bytes change with each of its other tables."""
+    row = f"row({column_list(rows.columns)})::VARCHAR"
+    [sums] = session.execute(
+        f"SELECT count(*), sum(h >> 64)::VARCHAR, sum(h & {2**64 - 1})::VARCHAR "
+        f"FROM (SELECT (md5_number({row}) >> 2)::HUGEINT AS h {rows.sql})"
+    )
+    return digest(names_and_types(rows.columns), sums)
+
+
+def _explained(message: str) -> str:
+    if "Could not set lock" in message or "file handle conflict" in message:
+        return "It is locked by a program that has it open. Close it there, and try again."
+    if "not a valid DuckDB" in message:
+        return "It is not a DuckDB database."
+    return message

@@ -1,0 +1,1 @@
+"""Reading JSON and JSON Lines, with no digit or key lost."""

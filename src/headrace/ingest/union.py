@@ -1,0 +1,121 @@
+"""The rows of files whose columns differ, as one table."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+
+from msgspec.structs import replace
+
+from headrace.core.errors import DataError
+from headrace.core.names import fold
+from headrace.core.results import Listener
+from headrace.engine import types
+from headrace.engine.casts import spelled
+from headrace.engine.errors import QueryError
+from headrace.engine.rows import Rows
+from headrace.engine.session import Session
+from headrace.engine.widening import common, widened
+from headrace.ingest.files.local import UserFile, named
+from headrace.ingest.parts import Misfit, Part
+from headrace.ingest.progress import Meter
+from headrace.lake.format.objects import TableVersion
+from headrace.model.schema import Columns, Partition, by_name
+from headrace.write import writes
+from headrace.write.partitions import partition_values
+from headrace.write.schemas import evolved, new_schema
+
+OUT_OF_MEMORY = re.compile(r"(?:failed to|could not) (?:pin|allocate) .*used\).*")
+
+
+class Union:
+    """Settles every column's type before a row is written, and knows which file gave it."""
+
+    def __init__(self, table: TableVersion | None, adds_columns: bool) -> None:
+        self._adds_columns = adds_columns
+        self._base = table or TableVersion(new_schema(()))
+        self._columns = by_name(self._base.columns)
+        self._stored = {key for key, column in self._columns.items() if column.type != types.NULL}
+        self._origins: dict[str, Part] = {}
+        self._parts: list[Part] = []
+
+    @property
+    def columns(self) -> Columns:
+        return tuple(self._columns.values())
+
+    @property
+    def types(self) -> dict[str, str]:
+        """By folded name, for the columns that have one."""
+        return {key: c.type for key, c in self._columns.items() if c.type != types.NULL}
+
+    def add(self, part: Part) -> None:
+        for new in part.rows.columns:
+            old = self._columns.get(key := fold(new.name))
+            if old is None and not self._adds_columns:
+                raise DataError(
+                    f'{part.source(new.name)}: The table has no column "{new.name}". Remove it, or '
+                    "add it with import_files(mode='append')."
+                )
+            unite = widened if key in self._stored else common
+            if not (kind := unite(old.type, new.type) if old else new.type):
+                raise DataError(
+                    f'{part.source(new.name)}: Column "{new.name}" is {spelled(new.type)} here, '
+                    f"but {spelled(self._columns[key].type)} in {self._origin(new.name)}. Give it "
+                    "one type, or import the file into another table."
+                )
+            if old is None or kind != old.type:
+                try:
+                    types.stored(new)
+                except DataError as error:
+                    raise DataError(f"{part.source(new.name)}: {error}") from error
+                self._columns[key] = replace(old or new, type=kind)
+                self._origins[key] = part
+        self._parts.append(part)
+
+    def _origin(self, column: str) -> str:
+        part = self._origins.get(fold(column))
+        return part.source(column) if part else "the table"
+
+    @contextmanager
+    def blaming(self, files: Sequence[UserFile]) -> Iterator[None]:
+        """A value that does not fit names its file, and the one that gave the type."""
+        try:
+            yield
+        except Misfit as misfit:
+            message = misfit.against(self._origin(misfit.column))
+            raise DataError(f"{misfit.file or named(files)}: {message}") from misfit
+
+    def table(self, session: Session, partitioning: Sequence[Partition]) -> TableVersion:
+        """The table with every column, and no new row yet."""
+        schema = evolved(self._base.schema, self.columns, "the table")
+        partition_values("The table", schema.columns, partitioning)
+        table = replace(self._base, partitioning=tuple(partitioning))
+        return writes.with_schema(session, table, schema, "the table")
+
+    def written(
+        self, session: Session, table: TableVersion, batch: str | None, listener: Listener
+    ) -> TableVersion:
+        files = [file for part in self._parts for file in part.files]
+        meter = Meter(session, listener, "writing", files)
+        for part in self._parts:
+            try:
+                with meter.querying(part.files):
+                    table = _appended(session, table, part.rows, batch)
+            except (DataError, QueryError) as error:
+                message = str(error)
+                if column := re.search(r'Column "(.+?)" must be', message):
+                    message += f" The column has its type from {self._origin(column[1])}."
+                raise DataError(f"{named(part.files)}: {message}") from error
+        return table
+
+
+def _appended(session: Session, table: TableVersion, rows: Rows, batch: str | None) -> TableVersion:
+    """Each thread holds row groups of its own, so one alone is tried if memory runs out."""
+    append = partial(writes.append, session, table, rows, "the table", table.partitioning, batch)
+    try:
+        return append()
+    except QueryError as error:
+        if not OUT_OF_MEMORY.search(error.message):
+            raise
+    session.alter("SET threads = 1")
+    return append()

@@ -1,0 +1,1 @@
+"""The database that holds a lake's objects, refs and records: SQLite or PostgreSQL."""

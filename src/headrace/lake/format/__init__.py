@@ -1,0 +1,1 @@
+"""Every shape that a lake stores, and the migrations between its versions."""

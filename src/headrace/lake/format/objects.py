@@ -1,0 +1,197 @@
+"""What the catalog holds. These classes are the lake's format: see docs/architecture.md."""
+
+from collections.abc import Iterator
+from itertools import count
+from typing import Any
+
+from msgspec import Struct
+
+from headrace.core.names import TableName
+from headrace.model.code import Query
+from headrace.model.fingerprint import Fingerprint, digest
+from headrace.model.schema import Column, Columns, Partition
+
+
+class _Object(Struct, frozen=True, omit_defaults=True, tag=True):
+    pass
+
+
+class Statistics(Struct, frozen=True, array_like=True):
+    """Of one column in one file. Bounds are the stored type's text, and may be cut short."""
+
+    nulls: int
+    nans: int
+    lower: str | None
+    upper: str | None
+
+
+class DataFile(Struct, frozen=True, omit_defaults=True):
+    """An immutable Parquet file, by its path from the lake's folder."""
+
+    path: str
+    rows: int
+    size: int
+    #: The `Schema.layout` that it was written with.
+    layout: str
+    #: By field id, for columns that are not nested.
+    statistics: dict[str, Statistics]
+    #: The value of each partition transform, as text.
+    partition: tuple[str | None, ...] = ()
+    #: If a plain append wrote it, what stands for that append's rows.
+    batch: str | None = None
+    #: Of its bytes. Format 1 has none.
+    checksum: str | None = None
+
+
+class Names(_Object, frozen=True):
+    """A commit's namespaces, or digests of imported files."""
+
+    names: tuple[str, ...]
+
+
+class Text(_Object, frozen=True):
+    """The code of a node that ran, or a project's checks."""
+
+    text: str
+
+
+class Manifest(_Object, frozen=True):
+    files: tuple[DataFile, ...]
+
+
+class ManifestRef(Struct, frozen=True, array_like=True):
+    id: str
+    files: int
+    rows: int
+    size: int
+
+
+class Schema(Struct, frozen=True, omit_defaults=True):
+    """Columns with their Iceberg field ids. A nested column's fields take the ids after its own."""
+
+    columns: Columns
+    ids: tuple[int, ...]
+    last_id: int
+    #: For each column that has since gained nested fields, all of its ids, parents first.
+    scattered: tuple[tuple[int, ...], ...] = ()
+
+    def ids_from(self, column_id: int) -> Iterator[int]:
+        """A column's id, and then those of the fields within it."""
+        return iter(next((ids for ids in self.scattered if ids[0] == column_id), count(column_id)))
+
+    @property
+    def fields(self) -> list[tuple[int, Column]]:
+        return list(zip(self.ids, self.columns, strict=True))
+
+    @property
+    def layout(self) -> str:
+        """Equal for schemas whose files look alike."""
+        columns = [(column.name, column.type) for column in self.columns]
+        return digest(self.ids, columns, *self.scattered)[:12]
+
+
+class Owner(Struct, frozen=True, omit_defaults=True):
+    """The project and target that write a table."""
+
+    project: str
+    target: str | None = None
+    #: The `--namespace` of the run, which prunes only what it would write itself.
+    namespace: str | None = None
+
+    def matches(self, other: "Owner | None") -> bool:
+        return other is not None and (self.project, self.target) == (other.project, other.target)
+
+    def __str__(self) -> str:
+        return f"project {self.project}" + (f" (target {self.target})" if self.target else "")
+
+
+class TableVersion(_Object, frozen=True):
+    """A table's rows at one moment, or a view, or a function. An imported table has no owner."""
+
+    schema: Schema
+    manifests: tuple[ManifestRef, ...] = ()
+    partitioning: tuple[Partition, ...] = ()
+    view: Query | None = None
+    description: str | None = None
+    owner: Owner | None = None
+    fingerprint: Fingerprint | None = None
+    #: The node's `properties`.
+    properties: dict[str, Any] = {}
+    #: The `content` of each table, view and function that it was made from, by folded name.
+    inputs: dict[str, str] = {}
+    #: `Names` that hold the digests of the files imported into it.
+    imports: tuple[str, ...] = ()
+    #: After compaction, what `content` would be now, and what it was before.
+    compacted: tuple[str, str] | None = None
+
+    @property
+    def columns(self) -> Columns:
+        return self.schema.columns
+
+    @property
+    def rows(self) -> int | None:
+        return None if self.view else sum(manifest.rows for manifest in self.manifests)
+
+    @property
+    def kind(self) -> str:
+        return "table" if not self.view else "function" if self.view.routine else "view"
+
+    @property
+    def content(self) -> str:
+        """Equal for versions that differ only in docs, in who made them, and by compaction."""
+        date64 = [column.date64 for column in self.columns]
+        own = digest(self.schema.layout, date64, self.manifests, self.view)
+        return self.compacted[1] if self.compacted and self.compacted[0] == own else own
+
+
+class Entry(Struct, frozen=True, array_like=True):
+    """A name in a commit. The owner is repeated here, so that listing reads no versions."""
+
+    name: TableName
+    version: str
+    owner: Owner | None
+
+
+class Tree(_Object, frozen=True):
+    """A node of a hash trie: entries by folded name, or subtrees by a digit of its hash."""
+
+    entries: dict[str, Entry] = {}
+    children: dict[str, str] = {}
+
+
+class Commit(_Object, frozen=True):
+    #: `gc` may have dropped it. The commit itself stays, so that no hash ever changes.
+    tree: str
+    #: The id of its `Names`.
+    namespaces: str
+    parents: tuple[str, ...]
+    #: The length of the longest path to the first commit.
+    depth: int
+    message: str
+    author: str
+    #: ISO 8601, in UTC.
+    time: str
+    run_id: str | None = None
+    properties: dict[str, str] = {}
+    #: Whether it holds tables that a run did not publish. No ref may reach such a commit.
+    draft: bool = False
+    #: For each project, the id of the `Text` with its audits and expectations: see `lake.checks`.
+    checks: dict[str, str] = {}
+
+
+class ArrowTable(_Object, frozen=True):
+    """Unpublished rows as an Arrow IPC file, by its path from the lake's folder."""
+
+    path: str
+    columns: Columns
+    rows: int
+    size: int
+    checksum: str | None = None
+
+
+class Result(Struct, frozen=True, omit_defaults=True):
+    """What a node's code gave: the record that makes reuse possible."""
+
+    table: TableVersion | ArrowTable
+    #: For unstored SQL, the `Query.selects` with which a view of it gives the same rows.
+    selects: tuple[str, ...] = ()

@@ -1,0 +1,1 @@
+"""Work on a whole lake: creating, copying, verifying and collecting garbage."""

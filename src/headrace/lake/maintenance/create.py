@@ -1,0 +1,130 @@
+"""Making a lake whose data lies where it is told to, empty or as a copy of another."""
+
+import socket
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from headrace.core.addresses import Address, Server
+from headrace.core.errors import ExistsError, LakeError
+from headrace.lake.catalog.interface import SITE, Catalog
+from headrace.lake.lake import Lake, check_unused, establish, start
+from headrace.lake.storage.folder import Folder
+from headrace.lake.storage.interface import Storage
+from headrace.lake.storage.location import (
+    CLAIM,
+    Claim,
+    Site,
+    offer_claim,
+    read_claim,
+    unguarded,
+    write_claim,
+)
+from headrace.lake.storage.s3.bucket import split_url
+from headrace.model.fingerprint import digest, encode
+
+
+class Origin(NamedTuple):
+    """What a new lake is a copy of."""
+
+    address: Address
+    anchor: str | None
+    #: Copies the files, and gives what fills the catalog.
+    bring: Callable[[Storage], Callable[[Catalog], None]]
+
+
+def found(
+    address: Address, data: str | None, endpoint: str | None, origin: Origin | None = None
+) -> None:
+    """The catalog appears last and whole. Until then, only the same call can use the location."""
+    data = _checked(address, data, endpoint)
+    if Lake.exists(address):
+        raise ExistsError(f"There is already a lake at {address}. Name a new one.")
+    if isinstance(address, Path) and not data and not origin:
+        Lake.create(address)
+        return
+    # One address, such as localhost's, can mean another catalog on another machine.
+    if isinstance(address, Server):
+        from headrace.lake.catalog.postgres.catalog import PostgresCatalog
+
+        host = PostgresCatalog.check_unused(address)
+    else:
+        host = socket.gethostname()
+        if data:
+            check_unused(address)
+    key = digest(host, str(address), data, origin and str(origin.address))
+    site = Site(key, data, endpoint, origin and origin.anchor)
+    storage = unguarded(site) if data else Folder(Path(str(address)))
+    _reserve(storage, site, data or str(address))
+    contents = origin.bring(storage) if origin else start
+
+    def fill(catalog: Catalog) -> None:
+        contents(catalog)
+        catalog.write({}, {SITE: encode(site)})
+
+    if isinstance(address, Server):
+        with PostgresCatalog.creating(address) as catalog:
+            fill(catalog)
+    elif not establish(address, fill, is_reserved=not data):
+        raise ExistsError(f"Another process has just made a lake at {address}.")
+    if data:
+        with Lake.open(address) as lake:
+            claim(lake)
+    else:
+        storage.remove([CLAIM])
+
+
+def claim(lake: Lake) -> None:
+    """Make this catalog the only one that may change its data."""
+    if not lake.site or not lake.site.data:
+        raise LakeError(f"The lake at {lake.address} holds its own data, and needs no claim.")
+    if (old := read_claim(storage := unguarded(lake.site))) and old.lake != lake.site.id:
+        raise LakeError(f"{lake.site.data} holds the data of another lake.")
+    write_claim(storage, Claim(lake.site.id, lake.store.catalog.identity()))
+
+
+def _checked(address: Address, data: str | None, endpoint: str | None) -> str | None:
+    """The location as it is recorded."""
+    if "" in (data, endpoint):
+        raise LakeError("--data or --endpoint is empty. Give it a value, or leave it out.")
+    if isinstance(address, Path):
+        _check_outside_lakes(address)
+    if data and "://" in data:
+        split_url(data)
+        if endpoint and (not endpoint.startswith(("http://", "https://")) or {*"@?"} & {*endpoint}):
+            raise LakeError(
+                "Write the endpoint as https://HOST:PORT. Credentials come from the AWS settings."
+            )
+        return data.rstrip("/")
+    if endpoint:
+        raise LakeError("--endpoint is for data on S3. Add --data s3://BUCKET/PREFIX.")
+    if not data and isinstance(address, Server):
+        raise LakeError(
+            "A lake on PostgreSQL needs a place for its files. Add --data, with "
+            "s3://BUCKET/PREFIX or a folder that all its machines mount."
+        )
+    if not data or (folder := Path(data).expanduser().resolve()) == address:
+        return None
+    _check_outside_lakes(folder, address)
+    return str(folder)
+
+
+def _check_outside_lakes(folder: Path, new_lake: Address | None = None) -> None:
+    for parent in folder.parents:
+        if parent == new_lake or Lake.exists(parent) or (parent / CLAIM).exists():
+            raise LakeError(
+                f"{folder} lies inside the lake at {parent}, whose gc could remove its files. "
+                "Name a folder outside it."
+            )
+
+
+def _reserve(storage: Storage, site: Site, location: str) -> None:
+    """Of several processes that ask at once, one gets the location."""
+    found = read_claim(storage)
+    if not found and not storage.listing("data"):
+        if isinstance(storage, Folder) and not storage.exists(CLAIM):
+            check_unused(storage.root)
+        found = offer_claim(storage, Claim(site.id))
+    if found != Claim(site.id):
+        holder = "an unfinished copy or lake" if found and not found.catalog else "another lake"
+        raise ExistsError(f"{location} holds the data of {holder}. Name another location.")

@@ -1,0 +1,198 @@
+"""`gc`: finding what nothing needs any more, and removing it.
+
+The catalog forgets first and files go afterwards, so that a crash leaves at worst unnamed files.
+"""
+
+import math
+import time
+
+from msgspec import Struct
+
+from headrace.lake.format.objects import ArrowTable, Result, TableVersion
+from headrace.lake.lake import Lake
+from headrace.lake.maintenance.reachability import Marks, needed_commits
+from headrace.lake.run_records import RunRecord, RunReport
+from headrace.lake.storage.checksums import FileSummary
+from headrace.lake.storage.interface import StoredFile, is_unstored
+from headrace.lake.store import RecordKind, decode
+from headrace.model.fingerprint import Fingerprint
+
+DAY = 86_400.0
+#: The record of the space that history takes, which is out of date after `gc`.
+USAGE: tuple[RecordKind, str] = ("usage", "")
+_UNPUBLISHED_RUNS_LAST = 7 * DAY
+
+
+class Collected(Struct, frozen=True):
+    """Sizes are of data files, in bytes."""
+
+    dry_run: bool
+    removed_files: int
+    removed_bytes: int
+    #: The commits whose tables were dropped.
+    expired_commits: int
+    #: What the newest commits of branches and tags hold.
+    current_bytes: int
+    #: What only earlier commits hold.
+    history_bytes: int
+    #: What is kept for now: for failed runs, for live ones, and for having been in use lately.
+    waiting_bytes: int
+    #: The limit on history that was applied, in seconds.
+    older_than: float | None = None
+
+
+def collect(lake: Lake, older_than: float | None, grace: float, dry_run: bool) -> Collected:
+    """`older_than` and `grace` are in seconds."""
+    catalog = lake.store.catalog
+    with catalog.gate(exclusive=not dry_run):
+        sweep = _Sweep(lake, older_than, grace)
+        files = lake.storage.listing("data")
+        current, committed = (sum(f.size for f in files if f.name in held) for held in sweep.mark())
+        dead = [file for file in files if sweep.is_dead(file)]
+        shared = sweep.dead_shared()
+        if not dry_run:
+            catalog.forget(sweep.dead_objects(), dict.fromkeys(sweep.dropped), sweep.cutoff)
+    if not dry_run:
+        lake.storage.remove([file.name for file in dead] + sweep.dead_metadata())
+        lake.storage.remove(shared)
+        with lake.storage.scratch():  # Making one clears away those of killed writers.
+            pass
+    removed = sum(file.size for file in dead)
+    waiting = sum(file.size for file in files) - removed - committed
+    return Collected(
+        dry_run,
+        len(dead),
+        removed,
+        sweep.expired,
+        current,
+        committed - current,
+        waiting,
+        older_than,
+    )
+
+
+def reachable(lake: Lake) -> tuple[set[str], dict[str, FileSummary]]:
+    """The objects and files that any ref or record leads to. The caller holds the gate."""
+    sweep = _Sweep(lake, None, math.inf)
+    sweep.mark()
+    return sweep.marks.objects, sweep.marks.files
+
+
+class _Sweep:
+    def __init__(self, lake: Lake, older_than: float | None, grace: float) -> None:
+        self._lake, self._catalog = lake, lake.store.catalog
+        now, busy_since = self._catalog.clock_lead() + time.time(), lake.busy_since()
+        self._is_busy = bool(self._catalog.leases())
+        #: Whatever was written, or was some ref's tip, since then is kept.
+        self.cutoff = min(now - grace, busy_since)
+        # A live run's new files are known only by their times, and a store's clock may be far out.
+        is_elsewhere = lake.site and lake.site.data
+        self._files_from = min(self.cutoff, busy_since - DAY) if is_elsewhere else self.cutoff
+        self._horizon = 0.0 if older_than is None else min(now - older_than, self.cutoff)
+        self._runs_from = max(self._horizon, min(now - _UNPUBLISHED_RUNS_LAST, self.cutoff))
+        self._times = self._catalog.object_times()
+        self.marks = Marks(lake.store)
+        self.dropped: list[tuple[str, str]] = [USAGE]
+        self.expired = 0
+
+    def mark(self) -> tuple[set[str], set[str]]:
+        """Mark all that stays. Return the files of the tips, and those of all their history."""
+        marks, tips = self.marks, list(self._catalog.refs().values())
+        released = self._drop_older("released", self.cutoff)
+        history = marks.commits(tips)
+        marks.trees(history[tip].tree for tip in tips)
+        current = set(marks.files)
+        loose = marks.commits(released)
+        commits = history | loose
+        needed = needed_commits(commits, [*tips, *released], self._horizon)
+        whole = {key for key, commit in commits.items() if commit.tree in self._times}
+        marks.trees(commits[key].tree for key in needed & whole if key in history)
+        committed = set(marks.files)
+        drafts = self._mark_runs({commits[key].run_id for key in needed & whole})
+        commits |= marks.commits(key for key in drafts if key in self._times)
+        roots = (commits[key].tree for key in (*needed, *drafts) if key in commits)
+        marks.trees(root for root in roots if root in self._times)
+        marks.recent_trees(key for key, written in self._times.items() if written >= self.cutoff)
+        latest = self._lake.store.recall_all("latest", Fingerprint).values()
+        self._mark_results({each.key for each in latest})
+        self._drop_reads(marks.code | {each.parts.get("code") for each in latest})
+        self.expired = sum(commits[key].tree not in marks.objects for key in whole)
+        self._drop_older("passed", self._horizon)
+        return current, committed
+
+    def is_dead(self, file: StoredFile) -> bool:
+        return file.name not in self.marks.files and file.time < self._files_from
+
+    def dead_objects(self) -> set[str]:
+        return self._times.keys() - self.marks.objects
+
+    def dead_shared(self) -> list[str]:
+        """Unstored results that machines handed to each other. Any run may be reading them."""
+        files = [] if self._is_busy else self._lake.storage.listing("shared")
+        return [file.name for file in files if file.time < self.cutoff]
+
+    def dead_metadata(self) -> list[str]:
+        """Iceberg metadata lies in folders that start with the content of their versions."""
+        return [
+            file.name
+            for file in self._lake.storage.listing("iceberg")
+            if file.time < self.cutoff
+            and file.name.split("/")[1].partition("-")[0] not in self.marks.contents
+        ]
+
+    def _drop_older(self, kind: RecordKind, since: float) -> list[str]:
+        """Return the keys of the records that stay."""
+        records = self._catalog.scan(kind) if since else []
+        self.dropped += [(kind, key) for key, _, written in records if written < since]
+        return [key for key, _, written in records if written >= since]
+
+    def _mark_runs(self, named: set[str | None]) -> list[str]:
+        """Drop old runs that no commit names, and return the commits of unpublished ones."""
+        kept, drafts = set(), []
+        for key, body, written in self._catalog.scan("run"):
+            run = decode(body, RunRecord)
+            if key not in named and written < (self._horizon if run.commit else self._runs_from):
+                self.dropped.append(("run", key))
+            else:
+                kept.add(key)
+                drafts += [run.tables] if run.tables and not run.commit else []
+        for kind in ("report", "journal"):
+            for key, body, written in self._catalog.scan(kind):
+                if key.partition(" ")[0] not in kept and written < self.cutoff:
+                    self.dropped.append((kind, key))
+                elif kind == "report":
+                    self.marks.objects.update(decode(body, RunReport).code.values())
+        return drafts
+
+    def _drop_reads(self, code: set[str | None]) -> None:
+        """The list of what Python read stays with any table that it built, however old."""
+        self.dropped += [
+            ("reads", key)
+            for key, _, written in self._catalog.scan("reads")
+            if written < self._horizon and key.partition(" ")[0] not in code
+        ]
+
+    def _mark_results(self, latest: set[str | None]) -> None:
+        """A run in progress may have planned to reuse any of them.
+
+        An unstored result spares its readers a rebuild even when its files have left the cache.
+        """
+        lake = self._lake
+        cached = {file.name for file in lake.storage.listing("cache")}
+        for key, body, written in self._catalog.scan("result"):
+            table = decode(body, Result).table
+            if isinstance(table, ArrowTable):
+                paths = {table.path}
+            elif all(each.id in self.marks.objects for each in table.manifests):
+                paths = set()
+            else:
+                paths = {file.path for file in lake.files(table)}
+            is_wanted = not paths or self._is_busy or written >= self.cutoff
+            if isinstance(table, TableVersion) and table.view:
+                is_wanted = self._is_busy or written >= self._horizon or key in latest
+            elif all(map(is_unstored, paths)):
+                is_wanted |= written >= self._horizon or paths <= cached or key in latest
+            if not is_wanted:
+                self.dropped.append(("result", key))
+            elif isinstance(table, TableVersion):
+                self.marks.versions([table])

@@ -1,0 +1,96 @@
+"""What commits lead to, and which of them must keep their tables."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from functools import reduce
+from itertools import count
+from operator import or_
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from headrace.lake.format.objects import Commit, Manifest, TableVersion, Tree
+from headrace.lake.storage.checksums import FileSummary
+from headrace.lake.store import Store, is_a
+
+T = TypeVar("T")
+
+_OBJECTS_AT_ONCE = 2_000
+
+
+class Marks:
+    """The objects and files that have been reached. Each object is read once."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.objects: set[str] = set()
+        self.files: dict[str, FileSummary] = {}
+        self.contents: set[str] = set()
+        #: The digests of the code that built the tables.
+        self.code: set[str | None] = set()
+
+    def commits(self, tips: Iterable[str]) -> dict[str, Commit]:
+        """Those not yet reached, without their trees."""
+        found: dict[str, Commit] = {}
+        while level := dict(self._new(tips, Commit)):
+            found |= level
+            tips = [parent for commit in level.values() for parent in commit.parents]
+        self.objects.update(commit.namespaces for commit in found.values())
+        self.objects.update(key for commit in found.values() for key in commit.checks.values())
+        return found
+
+    def trees(self, roots: Iterable[str]) -> None:
+        level, versions = set(roots), set[str]()
+        while level:
+            below: set[str] = set()
+            for _, node in self._new(level, Tree):
+                below.update(node.children.values())
+                versions.update(entry.version for entry in node.entries.values())
+            level = below
+        self.versions(version for _, version in self._new(versions, TableVersion))
+
+    def recent_trees(self, keys: Iterable[str]) -> None:
+        """A tree that stays for being new must stay whole, as any commit may name it."""
+        bodies = self._store.catalog.objects([key for key in keys if key not in self.objects])
+        self.trees(key for key, body in bodies.items() if is_a(body, Tree))
+
+    def versions(self, versions: Iterable[TableVersion]) -> None:
+        manifests: set[str] = set()
+        for version in versions:
+            self.contents.add(replace(version, compacted=None).content)
+            if version.fingerprint:
+                self.code.add(version.fingerprint.parts.get("code"))
+            self.objects.update(version.imports)
+            manifests.update(manifest.id for manifest in version.manifests)
+        for _, manifest in self._new(manifests, Manifest):
+            self.files |= {f.path: FileSummary(f.path, f.size, f.checksum) for f in manifest.files}
+
+    def _new(self, keys: Iterable[str], kind: type[T]) -> Iterator[tuple[str, T]]:
+        new = list({key for key in keys if key not in self.objects})
+        self.objects.update(new)
+        for start in range(0, len(new), _OBJECTS_AT_ONCE):
+            yield from self._store.load(new[start : start + _OBJECTS_AT_ONCE], kind).items()
+
+
+def needed_commits(commits: dict[str, Commit], tips: list[str], horizon: float) -> set[str]:
+    """The tips, the commits that were one since `horizon`, and those where two of all these part.
+
+    A merge with several bases needs the bases of those too.
+    """
+    if not horizon:
+        return set(commits)
+    needed = set(tips)
+    #: For each commit, the needed ones that reach it through each of its children, as bits.
+    ways: defaultdict[str, list[int]] = defaultdict(list)
+    bits = (1 << index for index in count())
+    for key, commit in sorted(commits.items(), key=lambda item: -item[1].depth):
+        reached = reduce(or_, own := ways.pop(key, []), 0)
+        if key in needed or reached not in own:
+            needed.add(key)
+            reached |= next(bits)
+        for parent in commit.parents:
+            ways[parent].append(reached)
+        if datetime.fromisoformat(commit.time).timestamp() >= horizon:
+            needed.update(commit.parents)
+    return needed

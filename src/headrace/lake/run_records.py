@@ -1,0 +1,93 @@
+"""What the lake remembers of each run."""
+
+from collections import Counter
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from headrace.core.errors import NotFoundError
+from headrace.core.results import RunResult
+from headrace.lake.store import Store
+from headrace.lake.versioning.commits import author, timestamp
+
+
+class RunRecord(Struct, frozen=True):
+    id: str
+    #: A run is `interrupted` if its process ended before the run did.
+    status: Literal["running", "interrupted", "success", "failed"]
+    #: `build`, `test`, `audit`, `check` or `freshness`.
+    command: str
+    project: str
+    target: str | None
+    branch: str
+    author: str
+    #: ISO 8601, in UTC.
+    started: str
+    #: A secret's value is `***`.
+    parameters: dict[str, Any] = {}
+    seconds: float | None = None
+    #: The number of nodes with each status.
+    counts: dict[str, int] = {}
+    commit: str | None = None
+    #: A commit that holds the run's tables. No branch reaches it unless the run published.
+    tables: str | None = None
+
+
+class RunReport(Struct, frozen=True):
+    result: RunResult
+    #: The id of a `Text` for each node that ran.
+    code: dict[str, str]
+
+
+class JournalEntry(Struct, frozen=True, array_like=True):
+    #: Since the run began.
+    seconds: float
+    #: A node's or a check's, or "" for the run's own remarks.
+    id: str
+    #: `started`, `printed`, or the status with which it ended.
+    event: str
+    text: str
+
+
+def restarted(run: RunRecord, run_id: str) -> RunRecord:
+    """A record like this one for a run that starts now."""
+    return replace(run, id=run_id, author=author(), started=timestamp())
+
+
+def record_end(store: Store, run: RunRecord, report: RunReport, tables: str) -> None:
+    result, took = report.result, datetime.now(UTC) - datetime.fromisoformat(run.started)
+    seconds = round(took.total_seconds(), 3)
+    counts = dict(Counter(node.status for node in result.nodes))
+    ended = replace(run, status=result.status, seconds=seconds, counts=counts)
+    store.record("run", run.id, replace(ended, commit=result.commit, tables=tables))
+    store.record("report", run.id, replace(report, result=replace(result, seconds=seconds)))
+
+
+def all_runs(store: Store, prefix: str = "") -> list[RunRecord]:
+    """Newest first."""
+    live = set(store.catalog.leases())
+    runs = store.recall_all("run", RunRecord, prefix).values()
+    live.update(store.catalog.leases())  # One may have begun or ended in between.
+    found = (
+        replace(run, status="interrupted")
+        if run.status == "running" and run.id not in live
+        else run
+        for run in runs
+    )
+    return sorted(found, key=lambda run: run.started, reverse=True)
+
+
+def find_run(store: Store, run_id: str) -> RunRecord:
+    """By its id, or the newest for `last`."""
+    if run_id.isprintable():
+        for run in all_runs(store, "" if run_id == "last" else run_id):
+            if run_id in (run.id, "last"):
+                return run
+    raise NotFoundError(f'The lake has no run "{run_id}". `headrace runs ls` lists them.')
+
+
+def journal_of(store: Store, run_id: str) -> list[JournalEntry]:
+    pages = store.recall_all("journal", list[JournalEntry], f"{run_id} ")
+    return [entry for page in pages.values() for entry in page]

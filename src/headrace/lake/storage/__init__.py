@@ -1,0 +1,1 @@
+"""Where a lake's data files lie: a folder or S3."""

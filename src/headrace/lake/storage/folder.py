@@ -1,0 +1,162 @@
+"""A lake's files in a folder, which can move."""
+
+import os
+import shutil
+import zlib
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
+from typing import IO, Any
+
+from headrace.lake.storage.interface import Area, Storage, StoredFile, is_unstored, new_name
+from headrace.lake.storage.locks import held_folder
+
+_SYNCS_AT_ONCE = 16
+#: A seal is the part of a file's time of change below 10 ms, set in steps of 100 ns.
+_SEAL_SPAN, _SEAL_STEP = 10**7, 100
+
+
+def sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _sync_all(paths: list[Path]) -> None:
+    """Several at once, so that the disk can serve them with one flush."""
+    if len(paths) == 1:
+        sync(paths[0])
+        return
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(_SYNCS_AT_ONCE) as threads:
+        list(threads.map(sync, paths))
+
+
+def _seal_of(name: str) -> int:
+    """Any program that writes to the file changes its time, and so breaks the seal."""
+    return zlib.crc32(os.path.basename(name).encode()) * _SEAL_STEP % _SEAL_SPAN
+
+
+class Folder:
+    """A `Storage`. A name may also be a `source` of the `lender`, and is then read there."""
+
+    def __init__(self, root: Path, lender: Storage | None = None) -> None:
+        self.root = root
+        self._lender = lender
+
+    def fetch(self, name: str) -> Path:
+        return self.root / name
+
+    def source(self, name: str, size: int) -> str:
+        return name if "://" in name else os.path.join(self.root, name)
+
+    def file_system(self) -> Any:
+        assert self._lender, "only borrowed files lie elsewhere"
+        return self._lender.file_system()
+
+    def location(self, name: str) -> str:
+        return str((self.root / name).absolute())
+
+    def share(self, names: Iterable[str]) -> None:
+        """Whoever reaches the lake reaches this folder."""
+
+    def exists(self, name: str) -> bool:
+        return (self.root / name).exists()
+
+    def open(self, name: str) -> AbstractContextManager[IO[bytes]]:
+        return (self.root / name).open("rb")
+
+    def write(self, name: str, content: IO[bytes]) -> None:
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        unfinished = path.with_name(f".{os.urandom(8).hex()}")
+        try:
+            with content, unfinished.open("wb") as file:
+                shutil.copyfileobj(content, file)
+            sync(unfinished)
+            unfinished.replace(path)
+            sync(path.parent)
+        finally:
+            unfinished.unlink(missing_ok=True)
+
+    def create(self, name: str, content: bytes) -> None:
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            file = path.open("xb")
+        except FileExistsError:
+            return
+        try:
+            with file:
+                file.write(content)
+            sync(path)
+            sync(path.parent)
+        except BaseException:
+            path.unlink()
+            raise
+
+    def keep(self, files: Iterable[Path], area: Area) -> list[str]:
+        folder, names = self.root / area, []
+        folder.mkdir(exist_ok=True)
+        for file in files:
+            names.append(new_name(area, file))
+            # On another machine's disk, it must get that one's time and permissions.
+            shutil.move(file, self.root / names[-1], shutil.copyfile)
+            self.seal(names[-1])
+        _sync_all([self.root / name for name in names])
+        sync(folder)
+        return names
+
+    def holds(self, name: str, size: int) -> bool:
+        if "://" in name:
+            return True
+        if is_unstored(name):
+            was_sealed = self.is_sealed(name, size)
+            with suppress(OSError):
+                os.utime(self.root / name)
+            self.seal(name, was_sealed)
+        return self.size(name) == size
+
+    def size(self, name: str) -> int | None:
+        return found.st_size if (found := self._stat(name)) else None
+
+    def is_sealed(self, name: str, size: int) -> bool:
+        if not (found := self._stat(name)):
+            return "://" in name
+        return (found.st_size, found.st_mtime_ns % _SEAL_SPAN) == (size, _seal_of(name))
+
+    def seal(self, name: str, is_whole: bool = True) -> None:
+        if found := self._stat(name):
+            wanted = _seal_of(name) + (0 if is_whole else _SEAL_STEP)
+            changed = found.st_mtime_ns - (found.st_mtime_ns - wanted) % _SEAL_SPAN
+            with suppress(OSError):  # Without a seal, a file is only checked more often.
+                os.utime(self.root / name, ns=(found.st_atime_ns, changed))
+
+    def _stat(self, name: str) -> os.stat_result | None:
+        try:
+            return os.stat(name if name.startswith("/") else f"{self.root}/{name}")
+        except FileNotFoundError:
+            return None
+
+    def listing(self, area: str) -> list[StoredFile]:
+        found = []
+        for parent, _, names in os.walk(self.root / area):
+            prefix = os.path.relpath(parent, self.root)
+            for name in names:
+                with suppress(FileNotFoundError):
+                    stat = os.stat(f"{parent}/{name}")
+                    found.append(StoredFile(f"{prefix}/{name}", stat.st_size, stat.st_mtime))
+        return found
+
+    def remove(self, names: Iterable[str]) -> None:
+        for name in names:
+            (path := self.root / name).unlink(missing_ok=True)
+            if name.count("/") > 1:
+                with suppress(OSError):
+                    path.parent.rmdir()
+
+    def scratch(self) -> AbstractContextManager[Path]:
+        return held_folder(self.root / "tmp" / os.urandom(8).hex())

@@ -1,0 +1,125 @@
+"""Where a lake's data lies, if not beside its catalog, and its claim to that place."""
+
+import threading
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
+from io import BytesIO
+from pathlib import Path
+from typing import IO
+
+import msgspec
+from msgspec import Struct
+
+from headrace.core.addresses import user_cache
+from headrace.core.errors import LakeError, NotFoundError
+from headrace.lake.storage.folder import Folder
+from headrace.lake.storage.interface import Area, Storage, StoredFile, is_own
+
+CLAIM = "headrace-lake.json"
+
+
+class Site(Struct, frozen=True, omit_defaults=True):
+    #: What the claim calls the lake.
+    id: str
+    #: An absolute path or an s3:// URL. None for the catalog's own folder.
+    data: str | None = None
+    endpoint: str | None = None
+    #: For a copied lake, the folder from which its views name their projects.
+    anchor: str | None = None
+
+
+class Claim(Struct, frozen=True):
+    """A file at the data's location, which names the one catalog that may write and remove."""
+
+    lake: str
+    #: Its `identity`. None until the catalog exists.
+    catalog: str | None = None
+
+
+def read_claim(storage: Storage) -> Claim | None:
+    try:
+        with storage.open(CLAIM) as file:
+            return msgspec.json.decode(file.read(), type=Claim)
+    except (NotFoundError, FileNotFoundError, msgspec.DecodeError):
+        return None
+
+
+def write_claim(storage: Storage, claim: Claim) -> None:
+    storage.write(CLAIM, BytesIO(msgspec.json.encode(claim)))
+
+
+def offer_claim(storage: Storage, claim: Claim) -> Claim | None:
+    """Write a claim unless there is one, and return the one that stands."""
+    storage.create(CLAIM, msgspec.json.encode(claim))
+    return read_claim(storage)
+
+
+def unguarded(
+    site: Site, guard: Callable[[], None] = lambda: None, local: Path | None = None
+) -> Storage:
+    """The storage of a site that has `data`, whoever has claimed it. `local` is its work space."""
+    assert site.data
+    local = local or user_cache() / "lakes" / site.id
+    if not site.data.startswith("s3://"):
+        return SharedFolder(Path(site.data), local, guard)
+    from headrace.lake.storage.s3.storage import S3Storage
+
+    return S3Storage(site.data, site.endpoint, local, guard)
+
+
+def guarded(site: Site, identity: Callable[[], str], local: Path | None = None) -> Storage:
+    """The storage of a site, which checks the claim before its first change."""
+    lock, is_checked = threading.Lock(), False
+
+    def guard() -> None:
+        nonlocal is_checked
+        with lock:
+            if not is_checked:
+                _check_claim(site, read_claim(storage), Claim(site.id, identity()))
+                is_checked = True
+
+    storage = unguarded(site, guard, local)
+    return storage
+
+
+def _check_claim(site: Site, found: Claim | None, own: Claim) -> None:
+    if found == Claim(site.id):
+        write_claim(unguarded(site), own)
+    elif not found or found.lake != site.id:
+        raise LakeError(
+            f"{site.data} is not marked as this lake's: its {CLAIM} is missing, or is another's. "
+            "Check that the location is reachable here, or restore that file."
+        )
+    elif found != own:
+        raise LakeError(
+            f"{site.data} belongs to the catalog that this one was copied or restored from. If "
+            "that one is gone for good, run `headrace lake claim`. Else use `headrace lake copy`."
+        )
+
+
+class SharedFolder(Folder):
+    """A folder that several machines mount. Locks in it may not reach them all."""
+
+    def __init__(self, root: Path, local: Path, guard: Callable[[], None]) -> None:
+        super().__init__(root)
+        self._local, self._guard = local, guard
+
+    def scratch(self) -> AbstractContextManager[Path]:
+        self._local.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return Folder(self._local).scratch()
+
+    def keep(self, files: Iterable[Path], area: Area) -> list[str]:
+        self._guard()
+        return super().keep(files, area)
+
+    def write(self, name: str, content: IO[bytes]) -> None:
+        self._guard()
+        super().write(name, content)
+
+    def listing(self, area: str) -> list[StoredFile]:
+        return [file for file in super().listing(area) if is_own(file.name)]
+
+    def remove(self, names: Iterable[str]) -> None:
+        if names := list(names):
+            self._guard()
+            super().remove(names)

@@ -1,0 +1,1 @@
+"""Data files on S3."""

@@ -1,0 +1,97 @@
+"""The audits and expectations that a commit's tables are held to.
+
+Each build records its project's in its commit, so a merge can run them with no project at hand.
+"""
+
+from collections.abc import Iterable, Mapping
+
+from msgspec import Struct
+
+from headrace.core.names import TableName
+from headrace.lake.format.objects import Owner, Text
+from headrace.lake.store import Store, decode
+from headrace.lake.versioning.snapshot import Snapshot
+from headrace.model.fingerprint import digest, encode
+
+#: As `Commit.checks`: for each owner, the id of a `Text` that lists its checks as JSON.
+CheckLists = Mapping[str, str]
+
+
+class StoredCheck(Struct, frozen=True, array_like=True):
+    #: What messages call it.
+    title: str
+    #: The lake's names that it reads, directly or through sources and unstored models.
+    reads: tuple[TableName, ...]
+    #: JSON that the runner reads. Empty if only a build can run the check.
+    definition: str
+
+
+def with_checks(commit: Snapshot, owner: Owner, checks: Iterable[StoredCheck]) -> CheckLists:
+    """The commit's checks, with these in place of the owner's."""
+    lists, key, checks = dict(commit.commit.checks), digest(owner), set(checks)
+    if _stored(commit.store, lists.get(key)) != checks:
+        lists[key] = _add(commit.store, checks)
+    return {key: listed for key, listed in lists.items() if listed}
+
+
+def merged_checks(
+    store: Store, base: CheckLists, ours: CheckLists, theirs: CheckLists
+) -> CheckLists:
+    """Those that either side added, and those of `base` that neither removed."""
+    lists = {}
+    for key in ours.keys() | theirs.keys():
+        old, left, right = (side.get(key, "") for side in (base, ours, theirs))
+        if old in (left, right):
+            lists[key] = right if left == old else left
+        else:
+            before, a, b = (_stored(store, each) for each in (old, left, right))
+            lists[key] = _add(store, (a & b) | ((a | b) - before))
+    return {key: listed for key, listed in lists.items() if listed}
+
+
+def unproven(
+    combined: Snapshot, ours: Snapshot, theirs: Snapshot
+) -> dict[StoredCheck, set[TableName]]:
+    """The checks that neither side held these very tables to, each with its disputed tables."""
+    if not (checks := _all(combined)):
+        return {}
+    sides = [(_all(side), _changed(side, combined)) for side in (ours, theirs)]
+    disputed = sides[0][1] | sides[1][1]
+    found = {}
+    for check in sorted(checks, key=encode):
+        reads = _through_views(combined, check.reads)
+        is_proven = any(check in own and changed.isdisjoint(reads) for own, changed in sides)
+        if not is_proven and (tables := reads & disputed) and all(map(combined.entry, reads)):
+            found[check] = tables
+    return found
+
+
+def _changed(before: Snapshot, after: Snapshot) -> set[TableName]:
+    """The tables whose rows may differ."""
+    return {
+        name
+        for name, entries in before.differences(after).items()
+        if len({version and version.content for version in map(after.version, entries)}) > 1
+    }
+
+
+def _through_views(commit: Snapshot, names: Iterable[TableName]) -> set[TableName]:
+    found, pending = set[TableName](), list(names)
+    while pending:
+        if (name := pending.pop()) not in found:
+            found.add(name)
+            if (version := commit.get(name)) and version.view:
+                pending += set(version.view.reads) - dict(version.view.inlined).keys()
+    return found
+
+
+def _all(commit: Snapshot) -> set[StoredCheck]:
+    return {check for key in commit.commit.checks.values() for check in _stored(commit.store, key)}
+
+
+def _stored(store: Store, key: str | None) -> set[StoredCheck]:
+    return decode(store.get(key, Text).text.encode(), set[StoredCheck]) if key else set()
+
+
+def _add(store: Store, checks: set[StoredCheck]) -> str:
+    return store.add(Text(encode(sorted(checks, key=encode)).decode())) if checks else ""

@@ -1,0 +1,109 @@
+"""The names of commits: branches, tags, hashes, ancestors and runs."""
+
+import re
+from typing import Literal
+
+from headrace.core.errors import LakeError, NotFoundError, did_you_mean, listed
+from headrace.lake.format.objects import Commit
+from headrace.lake.run_records import find_run
+from headrace.lake.store import Store, is_a
+from headrace.lake.versioning.ancestry import leads_to
+from headrace.lake.versioning.snapshot import Snapshot
+
+MAIN = "main"
+
+Kind = Literal["branch", "tag"]
+
+_NAME = re.compile(r"\w[\w.\-/]{0,199}")
+_REF = re.compile(r"(?P<name>[^@~]*)(?:@(?P<hash>[0-9a-f]{4,64}))?(?:~(?P<back>\d{1,9}))?")
+
+
+def is_name(name: str) -> bool:
+    return bool(_NAME.fullmatch(name)) and ".." not in name
+
+
+def ref_key(kind: Kind, name: str) -> str:
+    """The catalog's name for a branch or a tag."""
+    if not is_name(name):
+        raise LakeError(
+            f"{name[:80]!r} cannot name a {kind}. Use up to 200 letters, digits and _ . - /"
+        )
+    return f"{kind}/{name}"
+
+
+def named(store: Store, kind: Kind) -> dict[str, str]:
+    """The commit of every branch, or of every tag."""
+    pairs = ((key.partition("/"), commit) for key, commit in store.catalog.refs().items())
+    return {name: commit for (prefix, _, name), commit in pairs if prefix == kind}
+
+
+def head(store: Store, name: str, kind: Kind = "branch") -> Snapshot | None:
+    commit = store.catalog.ref(ref_key(kind, name))
+    return Snapshot(store, commit) if commit else None
+
+
+def existing(store: Store, name: str, kind: Kind = "branch") -> Snapshot:
+    if snapshot := head(store, name, kind):
+        return snapshot
+    if kind == "branch" and head(store, name, "tag"):
+        raise LakeError(
+            f'"{name}" is a tag, which never moves. Make a branch of it with '
+            f"`headrace branch create NAME --from {name}`."
+        )
+    names = list(named(store, kind))
+    hint = did_you_mean(name, names, f"It has {listed(names)}." if names else "")
+    if re.fullmatch("[0-9a-f]{7,64}", name):
+        hint = f" For a commit, write @{name}."
+    raise NotFoundError(f'The lake has no {kind} "{name}".{hint}')
+
+
+def resolve(store: Store, ref: str) -> Snapshot:
+    """The commit that a branch, a tag, `@hash`, `branch@hash`, `REF~N` or `run:ID` names."""
+    if ref.startswith("run:"):
+        run = find_run(store, ref.removeprefix("run:"))
+        if not run.tables:
+            raise NotFoundError(f"Run {run.id} has not ended, so it has no tables.")
+        snapshot = Snapshot(store, run.tables) if store.has(run.tables) else None
+    else:
+        snapshot = _followed(store, ref)
+    if not snapshot or snapshot.is_expired:
+        raise NotFoundError(f"`gc` has dropped the tables of {ref}.")
+    return snapshot
+
+
+def resolve_published(store: Store, ref: str) -> Snapshot:
+    """A commit that a branch may take tables from."""
+    if ref.startswith("run:") or (snapshot := resolve(store, ref)).commit.draft:
+        raise LakeError(
+            f"{ref} can only be queried, as a run's tables may have failed their checks. "
+            "Name a branch, a tag or a published commit."
+        )
+    return snapshot
+
+
+def _followed(store: Store, ref: str) -> Snapshot:
+    match = _REF.fullmatch(ref)
+    if not match or not (match["name"] or match["hash"]):
+        raise LakeError(
+            f'"{ref}" is not a ref. Write a branch, a tag, @hash, branch@hash or branch~N.'
+        )
+    name = match["name"]
+    tip = name and (head(store, name) or head(store, name, "tag") or existing(store, name))
+    snapshot = _commit(store, match["hash"]) if match["hash"] or not tip else tip
+    if tip and tip.id != snapshot.id and not leads_to(snapshot, tip):
+        raise NotFoundError(f"Commit {match['hash']} is not on {name}.")
+    for _ in range(int(match["back"] or 0)):
+        if not snapshot.commit.parents:
+            raise NotFoundError(f'"{ref}" reaches back beyond the first commit.')
+        snapshot = Snapshot(store, snapshot.commit.parents[0])
+    return snapshot
+
+
+def _commit(store: Store, prefix: str) -> Snapshot:
+    bodies = store.catalog.objects(store.catalog.object_times(prefix))
+    found = [key for key, body in bodies.items() if is_a(body, Commit)]
+    if not found:
+        raise NotFoundError(f"The lake has no commit {prefix}.")
+    if len(found) > 1:
+        raise LakeError(f"Several commits begin with {prefix}. Give more of the hash.")
+    return Snapshot(store, found[0])

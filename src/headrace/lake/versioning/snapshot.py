@@ -1,0 +1,60 @@
+"""The lake as one commit has it."""
+
+from collections.abc import Iterable
+
+from headrace.core.names import TableName, fold
+from headrace.lake.format.objects import Commit, Entry, Manifest, Names, TableVersion
+from headrace.lake.store import Store
+from headrace.lake.versioning import tree
+
+
+class Snapshot:
+    def __init__(self, store: Store, commit_id: str) -> None:
+        self.store = store
+        self.id = commit_id
+        self.commit = store.get(commit_id, Commit)
+
+    @property
+    def is_expired(self) -> bool:
+        """Whether `gc` has dropped its tables."""
+        return not self.store.has(self.commit.tree)
+
+    @property
+    def namespaces(self) -> dict[str, str]:
+        """By folded name."""
+        return {fold(name): name for name in self.store.get(self.commit.namespaces, Names).names}
+
+    def entry(self, name: TableName) -> Entry | None:
+        return tree.lookup(self.store, self.commit.tree, name.key)
+
+    def entries(self) -> list[Entry]:
+        """Every table, in order of name."""
+        return [entry for _, entry in sorted(tree.entries(self.store, self.commit.tree).items())]
+
+    def get(self, name: TableName) -> TableVersion | None:
+        return self.version(self.entry(name))
+
+    def version(self, entry: Entry | None) -> TableVersion | None:
+        return self.store.get(entry.version, TableVersion) if entry else None
+
+    def versions(self, entries: Iterable[Entry]) -> dict[TableName, TableVersion]:
+        """Read in one go."""
+        ids = {entry.name: entry.version for entry in entries}
+        return dict(zip(ids, self.store.get_all(list(ids.values()), TableVersion), strict=True))
+
+    def prefetch(self, names: Iterable[TableName]) -> None:
+        """Read these tables' versions and lists of files, in a few calls however many they are."""
+        entries = tree.entries(self.store, self.commit.tree)
+        versions = self.versions(entries[name.key] for name in names if name.key in entries)
+        self.store.get_all([m.id for each in versions.values() for m in each.manifests], Manifest)
+
+    def parent(self) -> "Snapshot | None":
+        """The first parent, unless it has expired."""
+        parent = Snapshot(self.store, self.commit.parents[0]) if self.commit.parents else None
+        return None if not parent or parent.is_expired else parent
+
+    def differences(self, other: "Snapshot") -> dict[TableName, tuple[Entry | None, Entry | None]]:
+        """The entries that differ, as (this one's, the other's), in order of name."""
+        pairs = tree.differences(self.store, self.commit.tree, other.commit.tree)
+        named = {entry.name: (old, new) for old, new in pairs if (entry := new or old)}
+        return dict(sorted(named.items(), key=lambda item: item[0].key))

@@ -1,0 +1,113 @@
+"""Names such as `marts__feature_x.orders`, by which one query reads several branches."""
+
+import re
+from collections.abc import Collection, Iterator
+from functools import cached_property
+
+from msgspec import Struct
+
+from headrace.core.errors import LakeError, NotFoundError
+from headrace.core.names import TableName, fold, similar_table
+from headrace.lake.format.objects import TableVersion
+from headrace.lake.versioning import refs
+from headrace.lake.versioning.snapshot import Snapshot
+
+_JOINT = "__"
+#: No namespace of the lake starts so.
+_PINNED = "__at "
+
+
+class Foreign(Struct, frozen=True):
+    """A view or a function of another commit, where the names in it are to be looked up."""
+
+    version: TableVersion
+    commit: str
+
+
+def on_branch(name: TableName, branch: str) -> TableName:
+    return name if branch == refs.MAIN else TableName(name.namespace + _JOINT + branch, name.name)
+
+
+def at_commit(name: TableName, commit: str) -> TableName:
+    return TableName(f"{_PINNED}{commit} {name.namespace}", name.name)
+
+
+def check_spellings(
+    namespaces: Collection[str], branches: Collection[str], new: Collection[str]
+) -> None:
+    """Refuse new names among these if a namespace's spelling would then have two meanings."""
+    spaces, twigs = ({fold(name): name for name in names} for names in (namespaces, branches))
+    for longer in spaces.values():
+        for shorter, rest in _splits(longer + _JOINT):
+            if not rest or fold(shorter) not in spaces:
+                continue
+            for tail, branch in (("", None), *twigs.items()):
+                other = twigs.get(fold(rest) + tail if branch else fold(rest[: -len(_JOINT)]))
+                if other and not {longer, spaces[fold(shorter)], branch, other}.isdisjoint(new):
+                    second = f"{longer} on branch {branch}" if branch else f"the namespace {longer}"
+                    raise LakeError(
+                        f'"{shorter}{_JOINT}{other}" would mean both {shorter} on branch {other} '
+                        f"and {second}. Choose another name."
+                    )
+
+
+def _splits(spelling: str) -> Iterator[tuple[str, str]]:
+    for joint in re.finditer(f"(?={_JOINT})", spelling):
+        yield spelling[: joint.start()], spelling[joint.start() + len(_JOINT) :]
+
+
+class Meanings:
+    """What names mean in one session. Every other branch stays where it was when first named."""
+
+    def __init__(self, snapshot: Snapshot, ref: str) -> None:
+        self.snapshot, self._ref = snapshot, ref
+
+    def get(self, name: TableName) -> TableVersion | Foreign | None:
+        snapshot, plain, _ = self.locate(name)
+        version = snapshot.get(plain)
+        is_foreign = version and version.view and snapshot.id != self.snapshot.id
+        return Foreign(version, snapshot.id) if version and is_foreign else version
+
+    def require(self, name: TableName, default_namespace: str) -> None:
+        snapshot, plain, ref = self.locate(name)
+        if not snapshot.entry(plain):
+            raise no_such_table(plain, snapshot, ref, default_namespace)
+
+    def locate(self, name: TableName) -> tuple[Snapshot, TableName, str]:
+        """The commit that a name reads, its plain name there, and the ref."""
+        own = self.snapshot
+        if name.namespace.startswith(_PINNED):
+            commit, _, namespace = name.namespace.removeprefix(_PINNED).partition(" ")
+            ref = f"@{commit}"
+            return refs.resolve(own.store, ref), TableName(namespace, name.name), ref
+        if _JOINT not in name.namespace or fold(name.namespace) in own.namespaces:
+            return own, name, self._ref
+        found = [
+            (
+                own if branch == self._ref else Snapshot(own.store, tip),
+                TableName(space, name.name),
+                branch,
+            )
+            for space, rest in _splits(name.namespace)
+            for branch, tip in self._branches.get(fold(rest), ())
+        ]
+        held = [each for each in found if fold(each[1].namespace) in each[0].namespaces]
+        if held[1:]:
+            raise LakeError(
+                f"{name} could be on branch {held[0][2]} or on {held[1][2]}. Rename one of them."
+            )
+        return next(iter(held or found), (own, name, self._ref))
+
+    @cached_property
+    def _branches(self) -> dict[str, list[tuple[str, str]]]:
+        found: dict[str, list[tuple[str, str]]] = {}
+        for branch, tip in refs.named(self.snapshot.store, "branch").items():
+            found.setdefault(fold(branch), []).append((branch, tip))
+        return found
+
+
+def no_such_table(name: TableName, snapshot: Snapshot, ref: str, namespace: str) -> NotFoundError:
+    hint = similar_table(name, (entry.name for entry in snapshot.entries()), namespace)
+    if _JOINT in name.namespace and fold(name.namespace) not in snapshot.namespaces:
+        hint = f' Nor has the lake a branch "{name.namespace.partition(_JOINT)[2]}".'
+    return NotFoundError(f"{ref} has no table {name}.{hint or ' `headrace table ls` lists them.'}")

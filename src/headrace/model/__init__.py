@@ -1,0 +1,1 @@
+"""The frozen values of a pipeline: its nodes, columns, checks and graph."""

@@ -1,0 +1,84 @@
+"""The Python nodes that have effects: loaders, tasks, assets and their checks."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from headrace.core.errors import Place
+from headrace.core.names import TableName
+from headrace.model.code import Script
+from headrace.model.schema import Contract
+
+Strategy = Literal["table", "append", "delete_insert", "merge"]
+
+
+class Load(Struct, frozen=True):
+    """How a loader's rows join a table."""
+
+    table: TableName
+    strategy: Strategy | None = None
+    cursor_column: str | None = None
+    unique_key: tuple[str, ...] = ()
+    contract: Contract | None = None
+    #: Whether this run's rows take the place of an `append` table's, as `--reload` asks.
+    restarts: bool = False
+    #: Whether this run's `--discard` names the table.
+    may_discard: bool = False
+
+    @property
+    def replaces(self) -> bool:
+        return self.strategy in (None, "table")
+
+
+class Action(Struct, frozen=True):
+    kind: Literal["loader", "task", "asset", "check"]
+    name: str
+    place: Place
+    #: Its function, or the factory that makes it.
+    script: Script
+    #: The keys of the actions that it depends on.
+    after: tuple[TableName, ...] = ()
+    #: The SQL nodes that it may read, by kind and folded name, as in `model:orders`.
+    references: dict[str, TableName] = {}
+    tags: tuple[str, ...] = ()
+    description: str | None = None
+    #: What only the artifact tells: `group`, `meta`, `columns` and `column_lineage`.
+    properties: dict[str, Any] = {}
+    severity: Literal["error", "warn"] = "error"
+    load: Load | None = None
+    #: The source that a loader fills.
+    source: TableName | None = None
+    #: Whether it runs before the SQL, as loaders and all that they need do.
+    is_ingress: bool = False
+    #: Patterns of the branches besides main on which it runs after the commit.
+    branches: tuple[str, ...] = ()
+
+    @property
+    def id(self) -> str:
+        return f"{'python_check' if self.kind == 'check' else self.kind}:{self.name}"
+
+    @property
+    def key(self) -> TableName:
+        return action_key(self.name)
+
+    @property
+    def reads(self) -> dict[TableName, Place]:
+        return dict.fromkeys(self.references.values(), self.place)
+
+
+class Outcome(Struct, frozen=True):
+    """How an action ended. `skipped` is a soft skip, and `blocked` a hard one."""
+
+    status: Literal["success", "skipped", "blocked", "warned", "failed"]
+    payload: Any = None
+    metadata: dict[str, Any] = {}
+    message: str | None = None
+    materialized: bool = True
+    run_id: str = ""
+    #: ISO 8601.
+    time: str = ""
+
+
+def action_key(name: str) -> TableName:
+    """What stands for an action in a selection. No table can have this name."""
+    return TableName("__action", name)

@@ -1,0 +1,121 @@
+"""What must hold of a pipeline: of its data, and of its code on fixtures."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from headrace.core.errors import Place
+from headrace.core.names import TableName
+from headrace.model.code import PythonCode, SqlCode
+from headrace.model.nodes import Node
+from headrace.model.updates import Bounds
+
+Severity = Literal["error", "warn"]
+TestMode = Literal["model", "macro", "udf", "table_fn"]
+
+
+class Audit(Struct, frozen=True):
+    """A query for offending rows. Without code, it is the built-in `not_null` or `unique`."""
+
+    name: str
+    place: Place
+    #: The node that it is attached to, if any, and the column.
+    table: TableName | None = None
+    column: str | None = None
+    severity: Severity = "error"
+    code: SqlCode | None = None
+    #: What this use of it is called, if not by its name.
+    title: str | None = None
+    id: str = ""
+
+    @property
+    def reads(self) -> dict[TableName, Place]:
+        own = {self.table: self.place} if self.table else {}
+        return own | (self.code.reads if self.code else {})
+
+
+class Expectation(Struct, frozen=True):
+    """A Python function that must return True of its inputs."""
+
+    name: str
+    place: Place
+    code: PythonCode
+    id: str = ""
+
+    @property
+    def reads(self) -> dict[TableName, Place]:
+        return self.code.reads
+
+
+class Comparison(Struct, frozen=True):
+    """Two tables that must hold the same rows, as often, in the columns of the expected one."""
+
+    name: str
+    place: Place
+    actual: TableName
+    expected: TableName
+    #: How far apart two numbers may be, as a decimal.
+    tolerance: str | None = None
+    all_columns: bool = False
+    id: str = ""
+
+    @property
+    def reads(self) -> dict[TableName, Place]:
+        return {self.actual: self.place, self.expected: self.place}
+
+
+class Freshness(Struct, frozen=True):
+    """How old a source may be. Without code, its age is that of its table's last change."""
+
+    name: str
+    place: Place
+    table: TableName
+    #: A query for one value: the newest.
+    code: SqlCode | None = None
+    #: INTERVALs.
+    warn_after: str | None = None
+    error_after: str | None = None
+    id: str = ""
+
+    @property
+    def reads(self) -> dict[TableName, Place]:
+        return self.code.reads if self.code else {self.table: self.place}
+
+
+class Trial(Struct, frozen=True):
+    """The small pipeline that a test is: real nodes on fixtures, and the checks on them."""
+
+    nodes: dict[TableName, Node] = {}
+    checks: tuple[Audit | Comparison, ...] = ()
+    #: What models that keep history hold beforehand.
+    existing: tuple[Node, ...] = ()
+    #: The tables that it reads from the real lake.
+    borrowed: dict[TableName, Place] = {}
+    #: The nodes that it is about.
+    subjects: tuple[TableName, ...] = ()
+    fixtures: tuple[str, ...] = ()
+    #: Every real table on its way. Selecting one selects the test.
+    covers: tuple[TableName, ...] = ()
+
+
+class Test(Struct, frozen=True):
+    """A unit test or a scenario. The compiler turns its code into a trial."""
+
+    name: str
+    place: Place
+    kind: Literal["sql_test", "scenario"]
+    code: SqlCode
+    mode: TestMode | None = None
+    tolerance: str | None = None
+    all_columns: bool = False
+    bounds: Bounds = Bounds()
+    tags: tuple[str, ...] = ()
+    trial: Trial = Trial()
+    id: str = ""
+
+    @property
+    def reads(self) -> dict[TableName, Place]:
+        return self.trial.borrowed
+
+
+Check = Audit | Expectation | Comparison | Freshness | Test

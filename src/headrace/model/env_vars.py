@@ -1,0 +1,149 @@
+"""Environment variables in SQL and options, whose values are used but never stored.
+
+While macros and options are expanded, a placeholder stands for each. Compiled SQL holds the
+values, and knows where. What is stored holds `@@ENV:NAME` there, and is resolved on reading.
+"""
+
+import os
+import re
+from collections.abc import Callable, Sequence
+
+from msgspec.structs import replace
+
+from headrace.core.errors import ProjectError
+from headrace.core.secrets import masking
+from headrace.core.sql_text import Edit, SqlText, spans, spliced
+from headrace.model.code import EnvironmentUse, FileRead, Query, SqlCode
+
+#: Its brackets mean nothing in SQL or Python, and no project has a reason to write them.
+PLACEHOLDER = re.compile(r"⟦ENV:([^⟦⟧]+)⟧")
+
+_OPENING = re.compile(r"""[eE]'|['"]|\$\w*\$""")
+
+
+def placeholder(name: str) -> str:
+    return f"⟦ENV:{name}⟧"
+
+
+def value_of(name: str) -> str:
+    if (value := os.environ.get(name)) is None:
+        raise ProjectError(f"The environment variable {name} is not set.")
+    masking.note_use(name)
+    return value
+
+
+def with_values(text: str) -> str:
+    return PLACEHOLDER.sub(lambda match: value_of(match[1]), text)
+
+
+def as_name(text: str) -> str:
+    """With the values, for the name of a table, which cannot be kept from the lake."""
+    for name in PLACEHOLDER.findall(text):
+        masking.note_name(value_of(name))
+    return with_values(text)
+
+
+def with_names(text: str) -> str:
+    return PLACEHOLDER.sub(r"${ENV:\1}", text)
+
+
+def opening_quote(sql: str, start: int) -> str:
+    """Of the string or quoted name that starts there."""
+    match = _OPENING.match(sql, start)
+    return match[0].lower() if match and match[0][0] != "$" else match[0] if match else ""
+
+
+def escaped(text: str, quote: str) -> str:
+    """Text as it must be written after an opening quote, so that it cannot end the string."""
+    if quote.startswith("$"):
+        if quote in f"{text}$":
+            raise ProjectError(f"A variable's value would end the {quote} string. Use '...'.")
+        return text
+    if quote == "e'":
+        text = text.replace("\\", "\\\\")
+    return text.replace(quote[-1], quote[-1] * 2) if quote else text
+
+
+def filled(sql: SqlText) -> tuple[SqlText, tuple[EnvironmentUse, ...]]:
+    """The SQL with a value for each placeholder, and where those values are."""
+    edits: list[Edit] = []
+    uses, growth = [], 0
+    for kind, start, end in spans(sql.text) if PLACEHOLDER.search(sql.text) else ():
+        quote = "" if kind == "code" else opening_quote(sql.text, start)
+        for match in () if kind == "comment" else PLACEHOLDER.finditer(sql.text, start, end):
+            try:
+                text, at = escaped(value_of(match[1]), quote), match.start() + growth
+            except ProjectError as error:
+                raise ProjectError(*error.at(sql.place(match.start()))) from None
+            edits.append((*match.span(), text))
+            uses.append(EnvironmentUse(match[1], quote, at, at + len(text)))
+            growth += len(text) - len(match[0])
+    return sql.edited(edits), tuple(uses)
+
+
+def concealed(query: Query) -> Query:
+    """The query as it may be stored: with names in place of values."""
+    return _respelled(query, lambda use, _: _spelling(use))
+
+
+def resolved(query: Query) -> Query:
+    """A stored query with this process's values. One that has values keeps them."""
+
+    def value(use: EnvironmentUse, text: str) -> str:
+        if text != _spelling(use):
+            return text
+        if use.name not in os.environ:
+            raise ProjectError(
+                f"A view or function that this reads uses the environment variable {use.name}, "
+                "which is not set. The lake keeps only its name, so set it here too."
+            )
+        return escaped(value_of(use.name), use.quote)
+
+    return _respelled(query, value)
+
+
+def concealed_code(code: SqlCode) -> SqlCode:
+    text = spliced(code.text.text, [(u.start, u.end, _spelling(u)) for u in code.environment])
+    query = code.query and concealed(code.query)
+    return replace(code, text=replace(code.text, text=text), query=query, environment=())
+
+
+def variables_in(query: Query) -> list[str]:
+    queries = (query, *(inlined for _, inlined in query.inlined))
+    return [use.name for each in queries for use in each.environment]
+
+
+def _spelling(use: EnvironmentUse) -> str:
+    return f"@@ENV:{use.name}"
+
+
+def _respelled(query: Query, respell: Callable[[EnvironmentUse, str], str]) -> Query:
+    if not variables_in(query):
+        return query
+    uses = query.environment
+    edits = [(use.start, use.end, respell(use, query.sql[use.start : use.end])) for use in uses]
+    sql, moved, growth = spliced(query.sql, edits), [], 0
+    for use, (start, end, text) in zip(uses, edits, strict=True):
+        moved.append(replace(use, start=start + growth, end=start + growth + len(text)))
+        growth += len(text) - (end - start)
+    return replace(
+        query,
+        sql=sql,
+        environment=tuple(moved),
+        files=tuple(_moved_file(file, sql, edits) for file in query.files),
+        inlined=tuple((name, _respelled(each, respell)) for name, each in query.inlined),
+    )
+
+
+def _moved_file(file: FileRead, sql: str, edits: Sequence[Edit]) -> FileRead:
+    """Its place and path in the edited SQL. Its quotes may be part of a value."""
+    start = file.start + sum(len(text) - (b - a) for a, b, text in edits if b <= file.start)
+    end = file.end + sum(len(text) - (b - a) for a, b, text in edits if a < file.end)
+    if not any(a < file.end and b > file.start for a, b, _ in edits):
+        return FileRead(file.pattern, start, end)
+    quote, written = opening_quote(sql, start), sql[start:end]
+    if quote.startswith("$"):
+        return FileRead(written[len(quote) : -len(quote)], start, end)
+    if quote:
+        written = written[len(quote) : -1].replace(quote[-1] * 2, quote[-1])
+    return FileRead(written.replace("\\\\", "\\") if quote == "e'" else written, start, end)

@@ -1,0 +1,92 @@
+"""The nodes of a pipeline."""
+
+from enum import StrEnum
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from headrace.core.errors import Place
+from headrace.core.names import TableName
+from headrace.model.actions import Load
+from headrace.model.code import PythonCode, Routine, SeedCode, SqlCode
+from headrace.model.schema import Contract, Partition
+from headrace.model.updates import Update
+
+_SOURCE_PREFIX = "__source "
+
+
+def source_relation(source: str, table: str) -> TableName:
+    """The name under which a session holds a source. No table of the lake can have it."""
+    return TableName(_SOURCE_PREFIX + source, table)
+
+
+def label(table: TableName) -> str:
+    """What to call a table or a source in a message."""
+    source = table.namespace.removeprefix(_SOURCE_PREFIX)
+    return str(table).removesuffix("()") if source == table.namespace else source
+
+
+class Writing(StrEnum):
+    """What a node leaves in the lake."""
+
+    NONE = "none"
+    VIEW = "view"
+    TABLE = "table"
+    APPEND = "append"
+    OVERWRITE = "overwrite_partitions"
+    #: As the node's `update` says.
+    UPDATE = "update"
+
+    @property
+    def holds_rows(self) -> bool:
+        return self not in (Writing.NONE, Writing.VIEW)
+
+    @property
+    def accumulates(self) -> bool:
+        return self in (Writing.APPEND, Writing.OVERWRITE)
+
+
+class Node(Struct, frozen=True):
+    """A model, a seed, a function, or a source: a query that its readers evaluate in place."""
+
+    kind: Literal["model", "source", "seed", "function"]
+    #: Unique in its kind: the compiler qualifies a name that two models share.
+    name: str
+    #: The name that readers know it by.
+    table: TableName
+    place: Place
+    #: None if the declaration is broken. Its name is then kept, to spare readers a second error.
+    code: SqlCode | PythonCode | SeedCode | None
+    writing: Writing = Writing.NONE
+    contract: Contract | None = None
+    partitioning: tuple[Partition, ...] = ()
+    overwrite_filter: SqlCode | None = None
+    reusable: bool = True
+    description: str | None = None
+    tags: tuple[str, ...] = ()
+    #: The lake table that a source stands for, unless it is an expression.
+    origin: TableName | None = None
+    #: For a managed source, what it says of its loader's writing.
+    load: Load | None = None
+    update: Update | None = None
+    #: A function's types, and its code if that is Python.
+    routine: Routine | None = None
+    #: False leaves its SQL unbound until it runs.
+    sql_analysis: bool = True
+    #: Whether it is a part of a test.
+    is_fixture: bool = False
+    #: What is only kept with it, for other commands and tools: `meta`, and defaults for row diffs.
+    properties: dict[str, Any] = {}
+
+    @property
+    def id(self) -> str:
+        return f"{self.kind}:{self.name}"
+
+    @property
+    def reads(self) -> dict[TableName, Place]:
+        return self.code.reads if self.code else {}
+
+    @property
+    def inline(self) -> bool:
+        """Whether readers evaluate its query, as it has no rows of its own."""
+        return self.kind == "source" or self.writing is Writing.VIEW

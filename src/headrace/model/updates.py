@@ -1,0 +1,107 @@
+"""How a model that keeps history joins its new rows to its table."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from headrace.core.names import TableName
+from headrace.model.code import PythonCode
+
+Grain = Literal["second", "minute", "hour", "day", "month", "year"]
+SchemaChange = Literal["append_new_columns", "sync_all_columns", "ignore", "fail"]
+LimitAction = Literal["error", "warn", "cap_from_start", "cap_from_end"]
+RefreshPolicy = Literal["deny", "require_confirmation", "allow"]
+
+
+class CursorInput(Struct, frozen=True):
+    """An input and its cursor column. The compiler fills in `table` and `grain`."""
+
+    name: str
+    column: str
+    #: Whether the model sees only its rows within the window.
+    filters: bool = True
+    #: Whether the window ends where its rows do.
+    bounds: bool = True
+    table: TableName | None = None
+    #: That of the model that writes it, if this column is its cursor.
+    grain: Grain | None = None
+
+
+class Cursor(Struct, frozen=True):
+    """Spans are SQL: an INTERVAL, or a whole number for an integer cursor."""
+
+    column: str
+    type: Literal["timestamp", "integer"]
+    grain: Grain | None = None
+    start: str | None = None
+    end: str | None = None
+    lookback: str | None = None
+    inputs: tuple[CursorInput, ...] = ()
+    #: Whether the window waits for the slowest input, or follows the fastest.
+    waits_for_all: bool = True
+    #: Whether the window ends at the present, and not where the inputs do.
+    rolling: bool = False
+    batch_size: str | None = None
+    batch_limit: tuple[int, LimitAction] | None = None
+
+
+class Incremental(Struct, frozen=True):
+    strategy: Literal["append", "delete_insert", "merge"]
+    unique_key: tuple[str, ...] = ()
+    #: Columns that a merge leaves as they are in rows that it updates.
+    kept_columns: tuple[str, ...] = ()
+    cursor: Cursor | None = None
+    #: Whether an append looks again at rows with the table's highest cursor.
+    inclusive: bool = True
+    on_schema_change: SchemaChange = "append_new_columns"
+    #: What is redone when the code changes: "forward", "full", or a span of time.
+    replay: str = "forward"
+    full_refresh: bool | None = None
+
+
+class History(Struct, frozen=True):
+    """A type 2 snapshot. Without `updated_at`, a change is a difference in `check_columns`."""
+
+    unique_key: tuple[str, ...]
+    updated_at: str | None = None
+    #: None is every column.
+    check_columns: tuple[str, ...] | None = None
+    observed_at: str | None = None
+    #: Whether rows are single changes, and not complete pictures.
+    changes: bool = False
+    hard_deletes: bool = False
+    valid_from: str = "valid_from"
+    valid_to: str = "valid_to"
+    initial: Literal["updated_at", "observed_at", "execution_time"] | None = None
+    on_schema_change: SchemaChange = "append_new_columns"
+    refresh_policy: RefreshPolicy = "deny"
+    full_refresh: bool | None = None
+
+
+class Custom(Struct, frozen=True):
+    """A materialization of the project's own."""
+
+    name: str
+    #: It takes no inputs of its own, and only secrets as parameters.
+    script: PythonCode
+    config: dict[str, Any]
+    full_refresh: bool | None = None
+
+
+Update = Incremental | History | Custom
+
+
+class Bounds(Struct, frozen=True):
+    """A window that the user sets, for a backfill. The end is exclusive."""
+
+    start: str | None = None
+    end: str | None = None
+
+
+def cursor_of(update: Update | None) -> Cursor | None:
+    return update.cursor if isinstance(update, Incremental) else None
+
+
+def span_words(interval: str) -> str:
+    """An INTERVAL for a message: `3 day`."""
+    return interval.removeprefix("INTERVAL ").strip("'")

@@ -1,0 +1,321 @@
+"""Everything that decides what a node or a check gives, apart from the rows of its inputs."""
+
+import glob
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import cache, partial
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+import headrace
+from headrace.core.errors import Place, ProjectError
+from headrace.core.names import TableName, fold
+from headrace.core.secrets.digests import key_id
+from headrace.core.sql_text import essence
+from headrace.engine.connection import ENGINE_VERSION
+from headrace.lake.format.objects import TableVersion
+from headrace.lake.lake import Lake
+from headrace.lake.versioning.only_copies import HISTORY, SNAPSHOT
+from headrace.model.checks import Check, Comparison, Expectation, Freshness, Test
+from headrace.model.code import Input, PythonCode, Query, Script, SeedCode, SqlCode
+from headrace.model.fingerprint import Fingerprint, digest
+from headrace.model.nodes import Node, label
+from headrace.model.schema import Contract
+from headrace.model.updates import Bounds, Custom, History, cursor_of
+from headrace.planner.external_files import Listing, content_digest, list_files
+from headrace.planner.keyed_fingerprints import READS_KEY, PrivateParts
+from headrace.project.project import Project
+from headrace.project.python.volatility import signs_in_value
+from headrace.workers.environments import packages
+from headrace.workers.reads import Observation, Observer, Read, script_key
+
+INPUT = "input "
+#: Starts the part for each file or variable that Python read.
+READ = "read "
+
+#: What stands for each table's rows. None where nothing can, as they may differ another time.
+Identities = Mapping[TableName, str | None]
+
+
+class Recipe(Struct, frozen=True):
+    own: Fingerprint
+    reads: tuple[TableName, ...]
+    files: tuple[Listing, ...] = ()
+    #: The `script_key` of each Python function that it can run, also by way of views.
+    scripts: frozenset[str] = frozenset()
+    #: What those read when it last ran, in the state that the plan found it.
+    observed: tuple[Observation, ...] = ()
+
+    @property
+    def reads_key(self) -> str:
+        """Where the list of what its Python read is filed. `gc` goes by its first word."""
+        parts = self.own.parts
+        return f"{parts.get('code')} {digest(sorted(self.scripts), parts.get('parameters'))}"
+
+    def fingerprint(self, identities: Identities) -> Fingerprint:
+        inputs = {
+            f"{INPUT}{fold(str(t) if t.is_function else label(t))}": identities[t] or ""
+            for t in self.reads
+        }
+        signs = (f"{INPUT}{label(t)} cannot be reused" for t in self.reads if not identities[t])
+        parts = self.own.parts | self._observed_parts() | inputs
+        return Fingerprint(parts, self.own.signs).with_signs(*signs)
+
+    def _observed_parts(self) -> dict[str, str]:
+        """A result is filed under what it really read, so a list that is out of date finds none."""
+        if not self.scripts:
+            return {}
+        states: defaultdict[str, set[str]] = defaultdict(set)
+        states["packages"].add(self.own.parts.get("packages", ""))
+        for each in self.observed:
+            states[part_of(each.read)].add(digest(each.read, each.state))
+            if key := key_id(each.state or ""):  # A Ray node may have a key of its own.
+                states[READS_KEY].add(key)
+        return {part: digest(sorted(found)) for part, found in states.items()}
+
+
+def part_of(read: Read) -> str:
+    """The name in a fingerprint of something that Python read."""
+    if read.is_of_packages:
+        return "packages"
+    if read.kind == "variables":
+        return f"{READ}the set of environment variables"
+    return (
+        f"{READ}the environment variable {read.name}" if read.is_of_variables else READ + read.name
+    )
+
+
+def input_key(each: Input) -> str:
+    """Equal for arguments that get the same table."""
+    required = [f.nullable is False for f in each.projection.fields] if each.projection else []
+    return digest(each.table.key, _contract(each.projection), required, _sql(each.filter))
+
+
+class Recipes:
+    def __init__(
+        self,
+        project: Project,
+        lake: Lake | None,
+        bounds: Bounds,
+        standing: Mapping[TableName, TableVersion] | None = None,
+    ) -> None:
+        """`standing` are the lake's tables, views and functions that are read as they are."""
+        self._project, self._lake, self._bounds = project, lake, bounds
+        self._standing = standing or {}
+        #: For each function and view, the Python that reading it can run.
+        self._scripts: dict[TableName, frozenset[str]] = {}
+        self._observe = cache(partial(Observer().now, project.config.root))
+        #: A digest of each function's code, with that of the functions which it calls.
+        self._functions: dict[TableName, str] = {}
+        self._files = cache(list_files)
+        self._packages = cache(packages)
+        self._private = PrivateParts(
+            project.config.variables, lambda node: self._code(node).own.parts["code"]
+        )
+        self._shared = {
+            "engine": digest(headrace.__version__, ENGINE_VERSION),
+            "timezone": project.config.timezone,
+        }
+
+    def of_node(self, node: Node) -> Recipe:
+        """Nodes must come in running order."""
+        recipe = self._code(node)
+        parts = dict(recipe.own.parts)
+        if called := [self._functions.get(table) for table in recipe.reads if table.is_function]:
+            parts["functions"] = digest(called)
+        if node.table.is_function:
+            self._functions[node.table] = digest(parts["code"], called)
+        history = self._history(node)
+        predicate = node.overwrite_filter
+        options = digest(
+            fold(node.name),
+            node.writing,
+            _contract(node.contract),
+            node.partitioning,
+            _sql(predicate),
+        )
+        signs = [*(predicate.compiled.signs if predicate else ())]
+        signs += [] if node.reusable else ["has cache_strategy NONE"]
+        own = Fingerprint(parts | history.parts | {"options": options}, recipe.own.signs)
+        own = self._private.of_node(node, own)
+        custom = [script_key(node.update.script)] if isinstance(node.update, Custom) else []
+        scripts = recipe.scripts.union(custom, *map(self._scripts_under, recipe.reads))
+        recipe = replace(recipe, own=own.with_signs(*signs, *history.signs))
+        if node.inline or node.table.is_function:  # Its Python runs when it is read.
+            self._scripts[node.table] = scripts
+            return replace(recipe, scripts=frozenset())
+        self._scripts[node.table] = frozenset()
+        return self._with_observations(recipe, scripts)
+
+    def of_check(self, check: Check) -> Recipe:
+        recipe = self._check(check)
+        recipe = replace(recipe, own=self._private.of_check(check, recipe.own))
+        scripts = recipe.scripts.union(*map(self._scripts_under, recipe.reads))
+        return self._with_observations(recipe, scripts)
+
+    def _scripts_under(self, table: TableName) -> frozenset[str]:
+        if table not in self._scripts:
+            self._scripts[table] = frozenset()
+            if (version := self._standing.get(table)) and (view := version.view):
+                self._scripts[table] = _scripts_in(view).union(
+                    *map(self._scripts_under, view.reads)
+                )
+        return self._scripts[table]
+
+    def _with_observations(self, recipe: Recipe, scripts: frozenset[str]) -> Recipe:
+        if not scripts:
+            return recipe
+        recipe, store = replace(recipe, scripts=scripts), self._lake and self._lake.store
+        reads = store.recall("reads", recipe.reads_key, list[Read]) if store else None
+        return replace(recipe, observed=tuple(map(self._observe, reads or ())))
+
+    def _check(self, check: Check) -> Recipe:
+        if isinstance(check, Expectation):
+            return self._python(check.code)
+        if isinstance(check, Test):
+            return self._test(check)
+        if isinstance(check, Freshness):
+            return Recipe(Fingerprint({}, ("reads the clock",)), tuple(check.reads))
+        if isinstance(check, Comparison):
+            code = digest(check.actual, check.expected, check.tolerance, check.all_columns)
+        elif check.code:
+            return self._query(check.code)
+        else:
+            code = digest(check.name, fold(check.column or ""))
+        return Recipe(Fingerprint(self._shared | {"code": code}), tuple(check.reads))
+
+    def _test(self, test: Test) -> Recipe:
+        """All that is in its trial decides it."""
+        trial, recipes = test.trial, Recipes(self._project, self._lake, test.bounds)
+        nodes = [*trial.existing, *trial.nodes.values()]
+        found = [*map(recipes.of_node, nodes), *map(recipes.of_check, trial.checks)]
+        code = digest(
+            [node.table for node in nodes], [(each.own.parts, each.reads) for each in found]
+        )
+        own = Fingerprint({"test": code}).with_signs(
+            *(sign for each in found for sign in each.own.signs)
+        )
+        files = tuple(file for each in found for file in each.files)
+        scripts = frozenset(script for each in found for script in each.scripts)
+        return Recipe(own, tuple(test.reads), files, scripts)
+
+    def _code(self, node: Node) -> Recipe:
+        assert node.code
+        if isinstance(node.code, SeedCode):
+            return self._seed(node.code, node.place)
+        return (
+            self._python(node.code) if isinstance(node.code, PythonCode) else self._query(node.code)
+        )
+
+    def _seed(self, seed: SeedCode, place: Place) -> Recipe:
+        """By its bytes and not its time, so that a fresh checkout reuses it."""
+        root = self._project.config.root
+        listing = self._files(root, glob.escape(seed.path))
+        try:
+            content = content_digest(root / seed.path)
+        except OSError as error:
+            raise ProjectError(f"Cannot read it: {error.strerror}.", place=place) from error
+        parts = {"code": digest(seed.options), "files": content}
+        return Recipe(Fingerprint(self._shared | parts), (), (listing,))
+
+    def _history(self, node: Node) -> Fingerprint:
+        """What decides how new rows join the old."""
+        if isinstance(node.update, Custom):
+            script = self._script(node.update.script)
+            return Fingerprint({HISTORY: digest(script.parts, node.update.config)}, script.signs)
+        if not node.update and not node.writing.accumulates:
+            return Fingerprint({})
+        parts, cursor = {HISTORY: digest(node.update)}, cursor_of(node.update)
+        if isinstance(node.update, History):
+            parts[SNAPSHOT] = digest(sorted(map(fold, node.update.unique_key)))
+        if cursor and self._bounds != Bounds():
+            parts["window"] = digest(self._bounds)
+        return Fingerprint(
+            parts, ("its window ends at the present",) if cursor and cursor.rolling else ()
+        )
+
+    def _script(self, script: Script) -> Fingerprint:
+        parts = {
+            "code": script.digest,
+            "packages": self._packages(script.environment) or "not built yet",
+        }
+        network = ["may use the network (internet_access)"] if script.internet_access else []
+        return Fingerprint(parts, (*network, *script.signs))
+
+    def _query(self, code: SqlCode) -> Recipe:
+        query = code.compiled
+        queries: list[Query] = [query, *(inlined for _, inlined in query.inlined)]
+        files = tuple(
+            self._files(self._root(each), file.pattern) for each in queries for file in each.files
+        )
+        parts = {
+            "code": digest(
+                [(essence(each.sql), each.selects) for each in queries],
+                [t.key for t in query.reads],
+            )
+        }
+        if code.parameters:
+            parts["parameters"] = digest(code.parameters)
+        if files:
+            parts["files"] = digest([listing.digest for listing in files])
+        signs = [sign for each in queries for sign in each.signs]
+        if routine := query.routine:
+            script = self._script(routine.python) if routine.python else Fingerprint({})
+            signature = (routine.arguments, routine.returns, routine.is_table, routine.vectorized)
+            parts |= script.parts | {
+                "code": digest(parts["code"], signature, script.parts.get("code"))
+            }
+            signs += script.signs
+        signs += [
+            f"reads {each.pattern}, which cannot be tracked" for each in files if not each.digest
+        ]
+        own = Fingerprint(self._shared | parts).with_signs(*signs)
+        return Recipe(own, query.reads, files, _scripts_in(query))
+
+    def _root(self, query: Query) -> Path:
+        if query.folder and self._lake:
+            return self._lake.outside(query.folder)
+        return self._project.config.root
+
+    def _python(self, code: PythonCode) -> Recipe:
+        project = self._project
+        used = [use.name for use in code.parameters]
+        secrets = [name for name in used if project.config.parameters[name].type == "secret"]
+        values = {name: project.parameters[name] for name in used if name not in secrets}
+        filters = [each.filter for each in code.inputs if each.filter]
+        for predicate in filters:
+            values |= predicate.parameters
+        script = self._script(code)
+        parts = script.parts | {
+            "code": digest(code.digest, [(each.argument, input_key(each)) for each in code.inputs]),
+            **({"parameters": digest(values)} if values else {}),
+        }
+        signs = [
+            *(f"reads a secret ({name})" for name in secrets),
+            *script.signs,
+            *(sign for name in used for sign in signs_in_value(str(values.get(name, "")))),
+            *(sign for predicate in filters for sign in predicate.compiled.signs),
+        ]
+        own = Fingerprint(self._shared | parts).with_signs(*signs)
+        return Recipe(own, tuple(code.reads), scripts=frozenset([script_key(code)]))
+
+
+def _scripts_in(query: Query) -> frozenset[str]:
+    routines = (each.routine for each in (query, *(inlined for _, inlined in query.inlined)))
+    return frozenset(script_key(each.python) for each in routines if each and each.python)
+
+
+def _sql(code: SqlCode | None) -> str | None:
+    return essence(code.text.text) if code else None
+
+
+def _contract(contract: Contract | None) -> object:
+    """What affects rows in a contract: not its docs, nor columns listed only for audits."""
+    if not contract:
+        return None
+    fields = [
+        (f.name, f.type, f.date64) for f in contract.fields if f.type or contract.others != "keep"
+    ]
+    return (fields, contract.others, contract.casts, contract.ordered) if fields else None

@@ -1,0 +1,115 @@
+"""How much of its history a model redoes in a run."""
+
+from msgspec import Struct
+
+from headrace.core.discards import Guard
+from headrace.core.errors import ProjectError
+from headrace.lake.format.objects import TableVersion
+from headrace.lake.versioning.only_copies import HISTORY, SNAPSHOT
+from headrace.model.fingerprint import Fingerprint
+from headrace.model.nodes import Node, Writing
+from headrace.model.updates import Bounds, History, Incremental, span_words
+from headrace.planner.keyed_fingerprints import has_same_logic, may_be_unchanged
+
+
+class Wishes(Struct, frozen=True):
+    """What a command asks of a plan."""
+
+    cache: bool = True
+    full_refresh: bool = False
+    allow_snapshot_full_refresh: bool = False
+    bounds: Bounds = Bounds()
+    guard: Guard = Guard()
+
+
+class Course(Struct, frozen=True):
+    #: The table to go on from. None starts anew.
+    table: TableVersion | None = None
+    bounds: Bounds = Bounds()
+    #: Whether other code wrote that table.
+    changed: bool = False
+    #: The span of time that is redone because of that.
+    replay: str | None = None
+    #: What the plan says of it.
+    remark: str = ""
+    #: Whether the table may have had this run's rows already, which its fingerprint cannot tell.
+    may_repeat: bool = False
+    #: Whether the table is known to have had them, so that it stays as it is.
+    has_had_rows: bool = False
+    #: Whether a table that has history starts anew.
+    restarts: bool = False
+
+
+def course_of(
+    node: Node, now: Fingerprint, current: TableVersion | None, wishes: Wishes, is_rekeyed: bool
+) -> Course:
+    """`is_rekeyed` if its inputs may be made again only because the digest key is another."""
+    update, before = node.update, current.fingerprint if current else None
+    if not update:
+        restarts = bool(current) and wishes.full_refresh and node.writing is Writing.APPEND
+        return Course(remark="full refresh", restarts=True) if restarts else Course()
+    if not current or current.view or (before and HISTORY not in before.parts):
+        return Course(None, wishes.bounds)
+    if before and before.parts.get(SNAPSHOT) not in (None, now.parts.get(SNAPSHOT)):
+        return Course(None, wishes.bounds, remark="the snapshot is discarded", restarts=True)
+    if wishes.full_refresh if update.full_refresh is None else update.full_refresh:
+        if isinstance(update, History):
+            _check_refresh(node, update, wishes)
+        return Course(None, wishes.bounds, remark="full refresh", restarts=True)
+    if not before:
+        return Course(current, wishes.bounds)
+    if has_same_logic(now, before) and now.parts.get("parameters") == before.parts.get(
+        "parameters"
+    ):
+        is_unsure = may_be_unchanged(now, before) or _is_upgraded_append(node, now, before)
+        is_unsure |= is_rekeyed and bool(before.key)
+        may_repeat = wishes.cache and repeats_rows(node) and is_unsure
+        return Course(current, wishes.bounds, may_repeat=may_repeat)
+    replay = update.replay if isinstance(update, Incremental) else "forward"
+    if replay == "full":
+        return Course(remark="all history is replayed", restarts=True)
+    if replay == "forward":
+        return Course(current, wishes.bounds, True, remark="history is not replayed")
+    span = span_words(replay)
+    return Course(current, wishes.bounds, True, replay, f"the last {span} of history are replayed")
+
+
+def repeats_rows(node: Node) -> bool:
+    """Whether running it again on the same inputs could add the same rows again."""
+    update = node.update
+    if isinstance(update, Incremental):
+        return update.strategy == "append" and not update.cursor
+    return update is not None and not isinstance(update, History)
+
+
+def _is_upgraded_append(node: Node, now: Fingerprint, before: Fingerprint) -> bool:
+    """An earlier, partial build may have made its inputs again, with the same rows."""
+    is_upgraded = now.parts.get("engine") != before.parts.get("engine")
+    return is_upgraded and bool(before.key) and isinstance(node.update, Incremental)
+
+
+def has_nothing_to_add(node: Node, now: Fingerprint, course: Course) -> bool:
+    """Whether an append without a cursor last ran this code on these inputs.
+
+    A new option or a new release is no reason to add their rows again.
+    """
+    before = course.table.fingerprint if course.table else None
+    if not (before and before.key and isinstance(node.update, Incremental) and repeats_rows(node)):
+        return False
+    return differing_parts(now, before) <= {HISTORY, "options", "engine", "packages", "timezone"}
+
+
+def differing_parts(now: Fingerprint, before: Fingerprint) -> set[str]:
+    return {part for part, _ in now.parts.items() ^ before.parts.items()}
+
+
+def _check_refresh(node: Node, spec: History, wishes: Wishes) -> None:
+    is_confirmed = wishes.allow_snapshot_full_refresh or wishes.guard.allows(node.table)
+    if spec.refresh_policy == "deny":
+        advice = f"Add --exclude {node.name}, or set its snapshot_full_refresh to allow."
+    elif spec.refresh_policy == "require_confirmation" and not is_confirmed:
+        advice = f"Confirm with --discard {node.table} or --allow-snapshot-full-refresh."
+    else:
+        return
+    message = f"A full refresh would discard the history in the snapshot {node.name}. {advice}"
+    raise ProjectError(message, place=node.place)

@@ -1,0 +1,90 @@
+"""Macros: Python functions that return SQL, and SQL with parameters."""
+
+import ast
+import re
+from pathlib import PurePosixPath
+from typing import TYPE_CHECKING, Literal
+
+from msgspec import Struct
+
+from headrace.core.errors import Place, ProjectError
+from headrace.core.sql_text import SqlText, masked
+from headrace.model.code import Script
+from headrace.project.scopes import Scope, Scoped
+
+if TYPE_CHECKING:
+    from headrace.project.reading import Reading
+
+_PARAMETER = re.compile(
+    r"(?P<type>.+?)(?P<const>\s+CONST)?(?:\s+DEFAULT\s+(?P<default>.+))?", re.I | re.S
+)
+_FORM = re.compile(r"\s*(with|select)\b", re.IGNORECASE)
+
+
+class MacroParameter(Struct, frozen=True):
+    name: str
+    kind: Literal["value", "constant", "relation", "list"]
+    default: str | None
+
+
+class SqlMacro(Struct, frozen=True):
+    name: str
+    parameters: tuple[MacroParameter, ...]
+    #: Less its leading WITH or SELECT.
+    body: SqlText
+    form: Literal["expression", "with", "select"]
+    returns: str | None
+
+
+#: By `py.name` or `sql.name`.
+Macros = Scoped[Script | SqlMacro]
+
+
+def read_macro_file(reading: "Reading", macros: Macros, path: str, scope: Scope) -> None:
+    if not path.endswith(".py"):
+        macro = _read_sql_macro(reading, path)
+        macros.add(f"sql.{macro.name}", scope, Place(path), macro)
+        return
+    module = reading.modules.get(path)
+    for node in module.tree.body:
+        if isinstance(node, ast.FunctionDef) and not node.name.startswith("_"):
+            place = module.place(node)
+            macros.add(f"py.{node.name}", scope, place, reading.script(node.name, place))
+
+
+def _read_sql_macro(reading: "Reading", path: str) -> SqlMacro:
+    header, body = reading.headed(path, "MACRO")
+    header.take("description", str)
+    section = header.section("arguments")
+    parameters = [
+        _parameter(name, section.take(name, str) or "ANY", section.place(name))
+        for name in section.options
+    ]
+    returns = header.take("returns", str)
+    header.finish()
+    code = masked(body.text)
+    form = _FORM.match(code)
+    if form and returns:
+        header.fail("returns", 'Only a macro that is an expression has "returns".')
+    end = len(code.rstrip(";, \n"))
+    return SqlMacro(
+        PurePosixPath(path).stem,
+        tuple(parameters),
+        body.edited([(0, form.end() if form else 0, ""), (end, len(code), "")]),
+        "expression" if not form else "with" if form[1].lower() == "with" else "select",
+        None if returns is None or returns.upper().startswith("TYPE OF") else returns,
+    )
+
+
+def _parameter(name: str, written: str, place: Place) -> MacroParameter:
+    match = _PARAMETER.fullmatch(written)
+    assert match, "any text is a type"
+    first = re.split(r"[\s(]", match["type"].upper())[0]
+    if first == "ENUM" or (first == "RELATION" and re.search(r"\bCOLUMNS\b", match["type"])):
+        what = "enums" if first == "ENUM" else "COLUMNS slots"
+        raise ProjectError(f"Headrace does not support {what}. Pass plain values.", place=place)
+    if first == "RELATION":
+        return MacroParameter(name, "relation", match["default"])
+    if first in ("LIST", "SET"):
+        return MacroParameter(name, "list", match["default"])
+    return MacroParameter(name, "constant" if match["const"] else "value", match["default"])

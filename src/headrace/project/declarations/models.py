@@ -1,0 +1,169 @@
+"""A model's options, however they were spelled, as one node."""
+
+from msgspec.structs import replace
+
+from headrace.core.errors import Place, Problem, ProjectError, error_count
+from headrace.core.names import TableName, fold
+from headrace.core.sql_text import SqlText
+from headrace.model.checks import Audit, Check
+from headrace.model.code import PythonCode, SqlCode
+from headrace.model.nodes import Node, Writing
+from headrace.model.schema import Contract, Field
+from headrace.model.updates import Update
+from headrace.project.declarations.audits import Subject
+from headrace.project.declarations.columns import read_columns
+from headrace.project.declarations.incremental import NEEDS, read_update
+from headrace.project.declarations.partitioning import read_partitioning
+from headrace.project.python.schemas import find_schema
+from headrace.project.reading import Reading
+from headrace.project.settings.defaults import with_defaults
+from headrace.project.settings.variables import plain
+from headrace.project.syntax.lists import read_names
+from headrace.project.syntax.options import Options, Reader
+from headrace.sdk import ModelCacheStrategy, ModelMaterializationStrategy
+
+_STRATEGIES = {
+    "NONE": Writing.NONE,
+    "REPLACE": Writing.TABLE,
+    "APPEND": Writing.APPEND,
+    "OVERWRITE_PARTITIONS": Writing.OVERWRITE,
+}
+_MATERIALIZED = {"none": Writing.NONE, "view": Writing.VIEW, "table": Writing.TABLE}
+_UNSUPPORTED = {
+    *("audit_factories", "batch_concurrency", "constants", "critical", "database"),
+    *("dynamic_columns", "enums", "function_database", "max_duration", "max_microbatches"),
+    *("migrate_force", "migrate_from", "model_schema", "old_name_view", "placeholders"),
+    *("post_hooks", "pre_hooks", "seed_database"),
+}
+
+
+def declare_model(
+    reading: Reading,
+    own: Options,
+    default_name: str,
+    place: Place,
+    code: SqlCode | PythonCode | None,
+    contract: Contract | None = None,
+) -> list[Node | Check]:
+    """Lower a model, with its audits. If its options are faulty, the node has no code."""
+    config, faults = reading.config, list[Problem]()
+    reader = reading.reader(with_defaults(config, own, place), "A model", faults)
+    name, table = _read_name(reader, default_name, config.namespace)
+    if reader.take("enabled", bool) is False:
+        reading.disabled.add(fold(name))
+        return []
+    writing, update = _read_writing(reading, reader)
+    if writing is Writing.VIEW and isinstance(code, PythonCode):
+        if "materialized" in own:
+            reader.fail("materialized", "A Python model cannot be a view. Store it, or use NONE.")
+        writing = Writing.NONE  # In a folder of views, it is not stored either.
+    if schema_name := reader.take("output_schema", str):
+        try:
+            contract = find_schema(reading.modules, reading.python_files, schema_name)
+        except ProjectError as error:
+            faults += error.at(reader.place("output_schema"))
+    contract, audits = _read_columns(reading, reader, Subject("model", name, table), contract)
+    predicate = reader.take("overwrite_filter", str)
+    _check_writing(reader, writing, predicate)
+    reader.take("internet_access", bool)  # It lifts a guard on Python, and SQL has no network.
+    sql_analysis = reader.take("sql_analysis", bool)
+    node = Node(
+        "model",
+        name,
+        table,
+        place,
+        code,
+        writing,
+        contract,
+        read_partitioning(reader),
+        SqlCode(SqlText(predicate, reader.place("overwrite_filter"))) if predicate else None,
+        reusable=reader.take("cache_strategy", ModelCacheStrategy) != "NONE",
+        description=reader.take("description", str) or (contract.doc if contract else None),
+        tags=tuple(dict.fromkeys(read_names(reader, "tags"))),
+        update=update,
+        sql_analysis=config.sql_analysis if sql_analysis is None else sql_analysis,
+        properties=_read_diff_defaults(reader),
+    )
+    is_sound = not error_count(faults)
+    for key in reader.untaken(NEEDS):
+        if key in own and is_sound:
+            reader.fail(key, f'"{key}" needs {NEEDS[key]}.')
+    reader.finish(_UNSUPPORTED)
+    reading.problems += faults
+    return [replace(node, code=None) if error_count(faults) else node, *audits]
+
+
+def _read_diff_defaults(reader: Reader) -> dict[str, object]:
+    found = {
+        "unique_key": read_names(reader, "unique_key"),
+        "row_diff_exclude_columns": list(
+            dict.fromkeys(read_names(reader, "row_diff_exclude_columns"))
+        ),
+        "row_diff_tolerances": plain(reader.section("row_diff_tolerances").options),
+    }
+    return {key: value for key, value in found.items() if value}
+
+
+def _read_name(reader: Reader, default: str, namespace: str) -> tuple[str, TableName]:
+    name, alias, schema = (reader.take(key, str) for key in ("name", "alias", "schema"))
+    if schema and name and "." in name:
+        reader.fail("schema", f'"{name}" already names a namespace. Remove "schema".')
+    try:
+        table = TableName.parse(name or default, schema or namespace)
+        return table.name, TableName.parse(alias, table.namespace) if alias else table
+    except ProjectError as error:
+        reader.fail("name" if name else "schema" if schema else "alias", str(error))
+        return default, TableName(namespace, default)
+
+
+def _read_writing(reading: Reading, reader: Reader) -> tuple[Writing, Update | None]:
+    strategy = reader.take("materialization_strategy", ModelMaterializationStrategy)
+    materialized = (reader.take("materialized", str) or "").lower()
+    if strategy and materialized:
+        reader.fail("materialized", 'Give "materialized" or "materialization_strategy", not both.')
+    if not materialized or materialized in _MATERIALIZED:
+        writing = _STRATEGIES.get(strategy) or _MATERIALIZED.get(materialized)
+        return writing or reading.config.writing, None
+    try:
+        return Writing.UPDATE, read_update(reading, reader, materialized)
+    except ProjectError as error:
+        reader.problems += error.problems
+        return Writing.TABLE, None
+
+
+def _check_writing(reader: Reader, writing: Writing, predicate: str | None) -> None:
+    if error_count(reader.problems):
+        return
+    partitioned = bool(reader.options.get("partitioned_by"))
+    if writing is Writing.OVERWRITE and not (predicate and partitioned):
+        message = "OVERWRITE_PARTITIONS needs both partitioned_by and overwrite_filter."
+        reader.fail("materialization_strategy", message)
+    if predicate and writing is not Writing.OVERWRITE:
+        message = "overwrite_filter needs materialization_strategy OVERWRITE_PARTITIONS."
+        reader.fail("overwrite_filter", message)
+    if partitioned and not writing.holds_rows:
+        message = "partitioned_by needs a stored table. Set materialization_strategy to REPLACE."
+        reader.fail("partitioned_by", message)
+
+
+def _read_columns(
+    reading: Reading, reader: Reader, subject: Subject, contract: Contract | None
+) -> tuple[Contract | None, list[Audit]]:
+    """The model's one contract: a schema class, a list of names, or columns with options."""
+    detailed = isinstance(reader.options.get("columns"), Options)
+    names = [] if detailed else read_names(reader, "columns")
+    columns = reader.sections("columns", "Column") if detailed else ()
+    declared = read_columns(reading, reader, columns, subject)
+    if contract:
+        if (names and names != ["*"]) or declared.enforced or any(f.type for f in declared.fields):
+            reader.fail("columns", "The schema class already declares the columns. Keep one.")
+    elif declared.enforced:
+        contract = Contract(declared.fields, "refuse", "none", ordered=False)
+    elif declared.fields:
+        contract = Contract(declared.fields, "keep", "any", ordered=False)
+    elif names:
+        fields = tuple(Field(name, reader.place("columns")) for name in names if name != "*")
+        contract = (
+            Contract(fields, "keep", ordered=False) if "*" in names else Contract(fields, "refuse")
+        )
+    return contract, declared.audits

@@ -1,0 +1,166 @@
+"""Sources, from YAML: a table of the lake, or an expression."""
+
+import re
+from typing import Literal
+
+from msgspec.structs import replace
+
+from headrace.core.errors import Place, ProjectError, error_count
+from headrace.core.names import TableName, fold, quote
+from headrace.core.sql_text import SqlText, masked
+from headrace.model.actions import Load
+from headrace.model.checks import Check, Freshness
+from headrace.model.code import SqlCode
+from headrace.model.nodes import Node, source_relation
+from headrace.model.schema import Contract
+from headrace.project.declarations.audits import Subject
+from headrace.project.declarations.columns import listed_columns, read_columns
+from headrace.project.declarations.loaders import read_load
+from headrace.project.reading import Reading
+from headrace.project.settings.variables import plain
+from headrace.project.spans import read_span
+from headrace.project.syntax.options import Reader
+
+_QUERY = re.compile(
+    r"[\s(]*((select|with|from|values|table|pivot|unpivot)\b|@[\w.]+\()", re.IGNORECASE
+)
+_UNSUPPORTED = ("dlt_sources", "database", "ingestr")
+
+
+def read_sources(reading: Reading, path: str) -> list[Node | Check]:
+    top = reading.document(path, "A sources file")
+    declared: list[Node | Check] = []
+    for entry in top.entries("sources", "A source"):
+        if name := entry.take("name", str, required=True):
+            declared += _declare(reading, entry, name)
+    top.finish(_UNSUPPORTED)
+    return declared
+
+
+def _declare(reading: Reading, entry: Reader, name: str) -> list[Node | Check]:
+    place, faults_before = entry.place("name"), error_count(entry.problems)
+    try:
+        origin, text = _read_location(reading, entry, name)
+    except ProjectError as error:
+        origin, text = None, SqlText("", place)
+        entry.problems += error.at(place)
+    relation = source_relation(name, origin.name if origin else name)
+    declared = read_columns(
+        reading, entry, listed_columns(entry), Subject("source", name, relation)
+    )
+    casts = entry.take("type_enforcement", bool) is not False
+    contract = Contract(
+        declared.fields if casts else tuple(replace(field, type=None) for field in declared.fields),
+        others="refuse" if declared.enforced else "keep",
+        casts="any",
+        ordered=False,
+    )
+    description, meta = entry.take("description", str), plain(entry.section("meta").options)
+    freshness = (
+        [_read_freshness(entry.section("freshness"), name, relation, origin)]
+        if "freshness" in entry.options
+        else []
+    )
+    load = _read_load(reading, entry, origin, contract if declared.fields else None)
+    entry.finish(_UNSUPPORTED)
+    node = Node(
+        "source",
+        name,
+        relation,
+        place,
+        SqlCode(text) if error_count(entry.problems) == faults_before else None,
+        contract=contract if declared.fields else None,
+        description=description,
+        origin=origin,
+        load=load,
+        properties={"meta": meta} if meta else {},
+    )
+    return [node, *declared.audits, *freshness]
+
+
+def _read_load(
+    reading: Reading, entry: Reader, origin: TableName | None, contract: Contract | None
+) -> Load | None:
+    """A loader writes in its own target, even where the source is read from another."""
+    config = reading.config
+    namespace = entry.take("schema", str) or config.loader_namespace or config.namespace
+    if origin and "." in (entry.take("table", str) or entry.take("name", str)):
+        namespace = origin.namespace
+    load = read_load(entry, TableName(namespace, origin.name if origin else ""), contract)
+    entry.take("load_batch_size", int)  # Rows are streamed whatever it says.
+    if entry.take("managed", bool):
+        return load if origin else None
+    if load.strategy:
+        entry.fail("write_strategy", 'A source with a "write_strategy" needs `managed: true`.')
+    return None
+
+
+def _read_location(reading: Reading, entry: Reader, name: str) -> tuple[TableName | None, SqlText]:
+    """The lake's table that the source stands for, if it does, and the SQL that reads it."""
+    config, place = reading.config, entry.place("name")
+    schema, table, managed = (
+        entry.take("schema", str),
+        entry.take("table", str),
+        entry.take("managed", bool),
+    )
+    expression = _sql(entry, "expression")
+    TableName.parse(name, config.namespace)
+    if expression:
+        if table or managed:
+            raise ProjectError('A source with an "expression" has no table, and is not managed.')
+        is_query = _QUERY.match(masked(expression.text))
+        return None, expression if is_query else expression.edited([(0, 0, "FROM ")])
+    default = (managed and config.managed_namespace) or config.namespace
+    origin = TableName.parse(table or name, schema or default)
+    if schema and fold(schema) != fold(origin.namespace):
+        raise ProjectError(f'"{origin}" already names a namespace. Remove "schema".')
+    return origin, SqlText(f"FROM {origin.sql}", entry.place("table") if table else place)
+
+
+def _sql(entry: Reader, key: str) -> SqlText | None:
+    text, place = entry.take(key, str), entry.place(key)
+    return (
+        SqlText(text, Place(place.path, getattr(entry.raw(key), "line", place.line)))
+        if text
+        else None
+    )
+
+
+def _read_freshness(
+    section: Reader, name: str, relation: TableName, origin: TableName | None
+) -> Freshness:
+    column, query, predicate = (
+        section.take("column", str),
+        _sql(section, "query"),
+        section.take("filter", str),
+    )
+    strategy = "column" if column else "sql" if query else "adapter"
+    if section.take("strategy", Literal["adapter", "column", "sql"]) not in (None, strategy) or (
+        column and query
+    ):
+        section.fail(
+            "strategy",
+            'Freshness takes "column" for that strategy, "query" for sql, and else neither.',
+        )
+    if predicate and not column:
+        section.fail("filter", 'A freshness "filter" needs "column".')
+    if strategy == "adapter" and not origin:
+        section.fail("strategy", 'The freshness of an expression needs "column" or "query".')
+    if column:
+        where = f" WHERE {' '.join(predicate.split())}" if predicate else ""
+        query = SqlText(
+            f"SELECT max({quote(column)}) FROM {relation.sql}{where}", section.place("column")
+        )
+    kind = section.take("type", Literal["timestamp", "integer", "string"])
+    if read_span(section, "lag_tolerance"):
+        message = "lag_tolerance has no effect: Headrace knows exactly when a table changed."
+        section.warn("lag_tolerance", message)
+    policy = section.section("age_policy")
+    limits = read_span(policy, "warn_after"), read_span(policy, "error_after")
+    if any(limits) and kind not in (None, "timestamp"):
+        section.fail("age_policy", "Only a timestamp has an age. Remove age_policy.")
+    policy.finish()
+    section.finish()
+    return Freshness(
+        name, section.options.place, relation, SqlCode(query) if query else None, *limits
+    )

@@ -1,0 +1,1 @@
+"""What holds for a whole project: its targets, variables, parameters and defaults."""

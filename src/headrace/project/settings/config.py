@@ -1,0 +1,83 @@
+"""A project's settings, as its project file and the command give them."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+from headrace.cache.dependencies import Witness
+from headrace.core.addresses import Address
+from headrace.core.errors import Place
+from headrace.model.checks import Severity
+from headrace.model.code import Environment
+from headrace.model.nodes import Writing
+from headrace.project.settings.parameters import Parameter
+from headrace.project.settings.variables import Variables
+from headrace.project.syntax.options import Options
+
+Format = Literal["headrace", "sqlbuild", "bauplan"]
+
+
+CACHE_SIZE = 10 * 10**9
+
+
+class Choices(Struct, frozen=True):
+    """What a command says, over the project file."""
+
+    target: str | None = None
+    variables: Mapping[str, Any] = {}
+    namespace: str | None = None
+    defer_to: str | None = None
+    defer_sources_to: str | None = None
+
+
+class Config(Struct, frozen=True):
+    root: Path
+    #: The project file's name. None outside a project.
+    file: str | None = None
+    format: Format = "headrace"
+    name: str = ""
+    #: What owns the project's tables: its id, else its name.
+    identity: str = ""
+    #: False if it has neither, and goes by its folder's name.
+    is_named: bool = True
+    target: str | None = None
+    namespace: str = "public"
+    #: Whether a command set `namespace` to another than the project's.
+    is_moved: bool = False
+    #: If not there, where seeds, functions, managed sources and unselected models are.
+    seed_namespace: str | None = None
+    function_namespace: str | None = None
+    managed_namespace: str | None = None
+    deferred_namespace: str | None = None
+    #: Where loaders write, if not there, and whether a build runs them.
+    loader_namespace: str | None = None
+    auto_load: bool = True
+    variables: Variables = field(default_factory=lambda: Variables({}))
+    sql_analysis: bool = True
+    timezone: str = "UTC"
+    lake: Address | None = None
+    #: The most bytes of unstored results that the lake keeps.
+    cache_size: int = CACHE_SIZE
+    #: A span such as `30d`, which is `gc`'s default limit.
+    keep_history: str | None = None
+    concurrency: int | None = None
+    audit_severity: Severity = "error"
+    environment: Environment | None = None
+    parameters: dict[str, Parameter] = {}
+    include_paths: tuple[tuple[str, Place], ...] = ()
+    #: Model options for the whole project, and for folders under models/.
+    defaults: Options | None = None
+    path_defaults: dict[str, Options] = {}
+    #: Notes all that is read for this project, from its project file on.
+    witness: Witness = field(default_factory=Witness)
+
+    @property
+    def threads(self) -> int:
+        return self.concurrency or max(2, os.cpu_count() or 1)
+
+    @property
+    def writing(self) -> Writing:
+        return Writing.NONE if self.format == "bauplan" else Writing.TABLE

@@ -1,0 +1,75 @@
+"""Targets: where a project's tables go, and where its managed sources are."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from headrace.core.errors import ProjectError, did_you_mean, listed
+from headrace.core.names import checked_namespace
+from headrace.project.settings.variables import Variables, plain
+from headrace.project.syntax.options import Reader
+
+_UNSUPPORTED = ("database", "clone", "execution_limits", "diff", "missing_migration_origin")
+
+
+class Target(Struct, frozen=True):
+    name: str | None = None
+    schema: str | None = None
+    loader_schema: str | None = None
+    variables: dict[str, Any] = {}
+    defer_sources_to: str | None = None
+    concurrency: int | None = None
+
+
+class Targets:
+    """Only those in use are read whole: another may need environment variables that are not set."""
+
+    def __init__(self, top: Reader, variables: Variables) -> None:
+        self._top, self._variables = top, variables
+        self._sections = dict(top.sections("targets", "Target"))
+
+    def active(self, wanted: str | None) -> Target:
+        top, names = self._top, list(self._sections)
+        local, default = top.take("target", str), top.take("default_target", str)
+        name = wanted or local or default or (names[0] if len(names) == 1 else None)
+        if names and not name:
+            top.fail("targets", "There are several targets. Set default_target, or pass --target.")
+        return self.named(name, "targets" if wanted else "target" if local else "default_target")
+
+    def named(self, name: str | None, key: str = "targets") -> Target:
+        if name not in self._sections:
+            if name:
+                others = f"Its targets: {listed(self._sections) or 'none'}."
+                hint = did_you_mean(name, self._sections, others)
+                self._top.fail(key, f'The project has no target "{name}".{hint}')
+            return Target()
+        problems = self._top.problems
+        options = self._variables.filled(self._sections[name].options, problems)
+        reader = Reader(options, problems, f'Target "{name}"')
+        reader.take("connection", str)
+        target = Target(
+            name,
+            _namespace(reader, "schema"),
+            _namespace(reader, "loader_schema"),
+            plain(reader.section("vars").options),
+            reader.take("defer_sources_to", str),
+            read_concurrency(reader),
+        )
+        reader.finish(_UNSUPPORTED)
+        return target
+
+
+def read_concurrency(section: Reader) -> int | None:
+    value: int | None = section.take("concurrency", int)
+    if value is not None and not 1 <= value <= 1024:
+        section.fail("concurrency", '"concurrency" must be from 1 to 1024.')
+    return value
+
+
+def _namespace(reader: Reader, key: str) -> str | None:
+    name = reader.take(key, str)
+    try:
+        return checked_namespace(name) if name else None
+    except ProjectError as error:
+        reader.fail(key, str(error))
+        return None

@@ -1,0 +1,119 @@
+"""Variables, and `${...}` in the values of options."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from headrace.core.errors import Place, Problem, ProjectError, did_you_mean
+from headrace.core.secrets.masking import in_all_text
+from headrace.model import env_vars
+from headrace.project.syntax.blocks import Call
+from headrace.project.syntax.options import Options
+
+_PLACEHOLDER = re.compile(r"\$\{([^{}]*)\}|(?<!@)@@(ENV:\w+)")
+#: These hold SQL, which has `@@name` instead.
+_SQL_KEYS = ("expression", "query", "filter")
+#: These are only stored and shown, so they keep the names of environment variables.
+_SHOWN_KEYS = ("description", "meta", "row_diff_tolerances")
+#: These go into SQL or other options, which put in the values of environment variables.
+_DEFERRED_KEYS = ("vars", "audits", "overwrite_filter")
+#: These name things in the lake, in an audit too.
+_NAME_KEYS = re.compile(r"name|alias|table|column|severity|run_scope|(\w+_)?schema")
+
+
+class Variables:
+    def __init__(self, values: Mapping[str, Any]) -> None:
+        #: With a placeholder for each environment variable.
+        self.values = dict(values)
+        #: The environment variables that were read, by name. No record may keep their values.
+        self.from_environment: dict[str, str] = {}
+        #: Those of their values that options hold, other than as names.
+        self.in_options: set[str] = set()
+
+    @property
+    def for_python(self) -> dict[str, Any]:
+        """The variables, with the values of environment variables."""
+        return dict(in_all_text(env_vars.with_values, self.values))
+
+    def text(self, name: str) -> str:
+        """Of `name` or `ENV:NAME`, with a placeholder for each environment variable."""
+        if name.startswith("ENV:"):
+            self.from_environment[name[4:]] = env_vars.value_of(name[4:])
+            return env_vars.placeholder(name[4:])
+        if not re.fullmatch(r"\w+", name):
+            raise ProjectError(f'Headrace does not support "{name}". Use a variable or ENV:NAME.')
+        if name not in self.values:
+            hint = did_you_mean(name, self.values, "Set it under [vars], or with --vars.")
+            raise ProjectError(f'There is no variable "{name}".{hint}')
+        value = self.values[name]
+        if isinstance(value, list | dict):
+            raise ProjectError(f'Variable "{name}" is not one value. Read it in a Python macro.')
+        return spelling(value) or ""
+
+    def filled(self, options: Options, problems: list[Problem], within: str = "") -> Options:
+        """The options with each `${...}` in their text replaced. They lie `within` that key."""
+        filled = Options(options.place)
+        for key, value in options.items():
+            place = options.places[key]
+            if within == "vars" or key not in _SQL_KEYS:
+                is_column = within == "columns" and isinstance(value, Options) and key != "meta"
+                ruling = "" if is_column else _ruling_key(within, key)
+                value = self.fill(value, place, problems, ruling)
+            filled.put(key, value, place)
+        return filled
+
+    def fill(self, value: Any, place: Place, problems: list[Problem], key: str = "") -> Any:
+        """`key` decides what becomes of an environment variable."""
+        if isinstance(value, Options):
+            return self.filled(value, problems, key)
+        if isinstance(value, Call):
+            return Call(value.name, self.filled(value.options, problems, key))
+        if isinstance(value, list):
+            return [self.fill(item, place, problems, key) for item in value]
+        if not isinstance(value, str) or not _PLACEHOLDER.search(value):
+            return value
+        try:
+            text = _PLACEHOLDER.sub(lambda match: self.text(match[2] or match[1].strip()), value)
+        except ProjectError as error:
+            problems += error.at(place)
+            return value
+        if key in _DEFERRED_KEYS:
+            return text
+        if key in _SHOWN_KEYS:
+            return env_vars.with_names(text)
+        if _NAME_KEYS.fullmatch(key):
+            return env_vars.as_name(text)
+        self.in_options.update(map(env_vars.value_of, env_vars.PLACEHOLDER.findall(text)))
+        return env_vars.with_values(text)
+
+
+def _ruling_key(outer: str, key: str) -> str:
+    """The key whose rule holds for an option that lies within another."""
+    if outer == "audits":
+        return key if key in _SHOWN_KEYS or _NAME_KEYS.fullmatch(key) else outer
+    return outer if outer in ("vars", "config", *_SHOWN_KEYS) else key
+
+
+def resolved_option(value: Any) -> Any:
+    """A stored option with the values of the environment variables that it names."""
+    return in_all_text(
+        lambda text: re.sub(r"\$\{ENV:(\w+)\}", lambda m: env_vars.value_of(m[1]), text), value
+    )
+
+
+def plain(value: Any) -> Any:
+    """A value from a file as JSON's own types."""
+    if isinstance(value, dict):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if value is None or isinstance(value, int):
+        return value
+    return float(value) if isinstance(value, float) else str(value)
+
+
+def spelling(value: object) -> str | None:
+    """A single value as it was written."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return None if value is None else str(getattr(value, "spelling", value))

@@ -1,0 +1,1 @@
+"""The text of project files as options that remember their lines."""

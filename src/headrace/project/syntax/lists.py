@@ -1,0 +1,20 @@
+"""Options that are a list, or one text with commas."""
+
+import re
+
+from headrace.project.syntax.options import Reader
+
+_ITEM = re.compile(r"""(?:"[^"]*"|'[^']*'|\([^)]*\)|[^,])+""")
+
+
+def read_names(reader: Reader, key: str) -> list[str]:
+    value = reader.raw(key)
+    if isinstance(value, str):
+        return list_items(value[1:-1] if value[:1] + value[-1:] in ("[]", "()") else value)
+    return [str(item) for item in reader.take(key, list[str | int]) or ()]
+
+
+def list_items(text: str) -> list[str]:
+    """Without their quotes. A comma in quotes or brackets is a part of its item."""
+    items = (item.strip() for item in _ITEM.findall(text))
+    return [i[1:-1] if len(i) > 1 and i[0] == i[-1] in "'\"" else i for i in items if i]

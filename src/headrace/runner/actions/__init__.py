@@ -1,0 +1,1 @@
+"""Running loaders, tasks, assets and their checks."""

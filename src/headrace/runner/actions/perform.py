@@ -1,0 +1,251 @@
+"""Running loaders, tasks, assets and their checks, and keeping their results."""
+
+import time
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from headrace.core.discards import Refusal
+from headrace.core.errors import Cancelled, HeadraceError, ModelError, Problem, did_you_mean
+from headrace.core.names import TableName
+from headrace.core.results import CheckResult, NodeResult
+from headrace.engine.session import Session
+from headrace.lake.format.objects import TableVersion
+from headrace.lake.store import Store
+from headrace.lake.versioning.branches import outcomes_prefix
+from headrace.lake.versioning.snapshot import Snapshot
+from headrace.model.actions import Action, Load, Outcome, action_key
+from headrace.model.fingerprint import digest
+from headrace.planner.plan import Plan
+from headrace.runner import schedule
+from headrace.runner.actions.relations import Relations, Tables
+from headrace.runner.actions.stored_results import Payloads
+from headrace.runner.options import RunOptions
+from headrace.runner.report import Report, explained, problems_in
+from headrace.workers.calls import call
+from headrace.workers.child.protocol import Answer, Request
+from headrace.workers.pool import WorkerPool
+from headrace.write.strategies.load import load_rows
+from headrace.write.unions import unite_files
+
+KEPT_OUTCOMES = 100
+
+
+class Actions:
+    def __init__(
+        self,
+        plan: Plan,
+        base: Snapshot,
+        store: Store,
+        pool: WorkerPool,
+        report: Report,
+        options: RunOptions,
+    ) -> None:
+        self._plan, self._base, self._store = plan, base, store
+        self._pool, self._report, self._options = pool, report, options
+        self._payloads = Payloads(plan.project)
+        self.outcomes: dict[TableName, Outcome] = {}
+        self.refusals: list[Refusal] = []
+        #: The loaders' tables that differ from the base commit's.
+        self.loaded: dict[TableName, TableVersion] = {}
+
+    def perform(
+        self, actions: Sequence[Action], session: Session, tables: Tables, commit: str | None
+    ) -> None:
+        """Each starts when those before it have ended, and then sees whether it is to run."""
+        keys = {action.key for action in actions}
+        tasks = {
+            action.key.key: schedule.Task(
+                [each.key for each in action.after if each in keys],
+                partial(self._action, action, session, tables, commit),
+                lambda _: None,
+                False,
+            )
+            for action in actions
+        }
+
+        def cancel() -> None:
+            session.cancel()
+            self._pool.cancel()
+
+        threads, deadline = self._plan.project.config.threads, self._options.deadline
+        schedule.run_tasks(tasks, threads, cancel, deadline)
+
+    def record(self) -> None:
+        """Make this run's results count for later ones."""
+        for key, outcome in self.outcomes.items():
+            if outcome.time:
+                newest, *earlier = self._history(key)[:KEPT_OUTCOMES]
+                newest = self._payloads.concealed(newest)
+                self._store.record("outcomes", self._record_key(key), [newest, *earlier])
+
+    def _action(
+        self, action: Action, session: Session, tables: Tables, commit: str | None
+    ) -> schedule.Outcome:
+        began, rows = time.perf_counter(), None
+        if not (outcome := self._held_back(action)):
+            self._report.started(action.id)
+            try:
+                outcome = self._call(action, session, tables, commit)
+                if action.load and outcome.status == "success":
+                    rows = self._load(action, action.load, session, outcome.payload)
+                    outcome = replace(outcome, payload=None, metadata={"rows": rows})
+            except Cancelled:
+                return schedule.Outcome.FAILED
+            except Exception as error:
+                self.refusals += [p for p in problems_in(error) if isinstance(p, Refusal)]
+                outcome = Outcome("failed", message=explained(error, action.name, action.place))
+            outcome = replace(
+                outcome, run_id=self._options.run_id, time=datetime.now(UTC).isoformat()
+            )
+        self.outcomes[action.key] = outcome
+        self._tell(action, outcome, rows, time.perf_counter() - began)
+        return schedule.Outcome.SUCCEEDED
+
+    def _held_back(self, action: Action) -> Outcome | None:
+        ended = {
+            key.name: self.outcomes[key].status for key in action.after if key in self.outcomes
+        }
+        for name, status in ended.items():
+            if status in ("failed", "blocked"):
+                return Outcome(
+                    "blocked", message=f"{name} {'failed' if status == 'failed' else 'was skipped'}"
+                )
+        has_other = action.references or len(ended) < len(action.after)
+        if set(ended.values()) == {"skipped"} and not has_other:
+            return Outcome("skipped", message="all that it depends on was skipped")
+        return None
+
+    def _call(
+        self, action: Action, session: Session, tables: Tables, commit: str | None
+    ) -> Outcome:
+        config, options = self._plan.project.config, self._options
+        relations = Relations(
+            action, self._plan.graph, config.namespace, options.branch, session, tables
+        )
+
+        def answer(question: list[Any]) -> Answer:
+            kind, *arguments = question
+            own: dict[str, Any] = {"results": self._results, "secret": self._secret}
+            try:
+                found: Answer = (own.get(kind) or getattr(relations, kind))(*arguments)
+            except HeadraceError as error:
+                return Answer(error=str(error))
+            return found
+
+        fields = action.load.contract.fields if action.load and action.load.contract else ()
+        about = {
+            "name": action.name,
+            "run_id": options.run_id,
+            "branch": options.branch,
+            "commit": commit,
+            "target": config.target,
+            "vars": config.variables.for_python,
+            "is_reload": options.reload,
+            "namespace": config.namespace,
+            "destination": action.load and (action.load.table.namespace, action.load.table.name),
+            "texts": {f.name: f.type for f in fields if f.type in ("JSON", "VARCHAR")},
+            "start": options.bounds.start,
+            "end": options.bounds.end,
+        }
+        request = Request(kind="action", context=about, output=str(session.scratch_path()))
+        script = replace(action.script, place=action.place)
+        reply = call(
+            self._pool,
+            config.root,
+            script,
+            request,
+            partial(self._report.printed, action.id),
+            answer,
+        )
+        try:
+            outcome = msgspec.convert(reply["value"], Outcome)
+        except msgspec.ValidationError as error:
+            raise ModelError(f"It returned a result that cannot be used: {error}") from None
+        if action.kind != "check" or outcome.status == "success":
+            return outcome
+        message = Problem(
+            f"Check {action.name} did not pass. {outcome.message or ''}".strip(), action.place
+        )
+        status = "warned" if action.severity == "warn" else outcome.status
+        return replace(outcome, status=status, message=str(message))
+
+    def _load(self, action: Action, load: Load, session: Session, paths: list[str]) -> int | None:
+        before = self._base.get(load.table)
+        for path in paths:
+            unite_files(session, Path(path))
+        scans = [session.scan_arrow(Path(path)) for path in paths]
+        table = load_rows(
+            session,
+            None if before and before.view else before,
+            list(map(session.describe, scans)),
+            load,
+        )
+        for scan, path in zip(scans, paths, strict=True):
+            session.release_arrow(scan)
+            Path(path).unlink()
+        table = replace(
+            table, description=action.description, owner=self._plan.owner, fingerprint=None
+        )
+        if table != before:
+            self.loaded[load.table] = table
+        return table.rows
+
+    def _tell(self, action: Action, outcome: Outcome, rows: int | None, seconds: float) -> None:
+        report, status, message = self._report, outcome.status, outcome.message
+        metadata = report.masked(outcome.metadata)
+        if action.kind == "check":
+            verdict = {"success": "passed", "blocked": "skipped"}.get(status, status)
+            report.check(CheckResult(action.id, verdict, message, metadata))  # type: ignore[arg-type]
+        elif status == "success":
+            report.node(
+                NodeResult(
+                    action.id,
+                    "built",
+                    "always runs",
+                    rows,
+                    seconds,
+                    None,
+                    metadata,
+                    outcome.materialized,
+                )
+            )
+        elif status == "failed":
+            report.node(NodeResult(action.id, "failed", "always runs", None, seconds, message))
+        else:
+            report.node(
+                NodeResult(
+                    action.id, "skipped", report.mask(message or "it said so"), None, seconds
+                )
+            )
+
+    def _results(self, name: str, limit: int, only_successes: bool) -> Answer:
+        found = [
+            each
+            for each in self._history(action_key(name))
+            if each.status == "success" or not only_successes
+        ]
+        return Answer(value=self._payloads.resolved(msgspec.to_builtins(found[:limit])))
+
+    def _secret(self, name: str) -> Answer:
+        project = self._plan.project
+        declared = {n: p for n, p in project.config.parameters.items() if p.type == "secret"}
+        if name not in declared:
+            declare = f"Declare it: headrace parameter set {name} --type secret"
+            raise ModelError(f'There is no secret "{name}".{did_you_mean(name, declared, declare)}')
+        if name not in project.parameters:
+            raise ModelError(declared[name].lacks_value())
+        return Answer(value=project.parameters[name])
+
+    def _history(self, key: TableName) -> list[Outcome]:
+        """Newest first. An action that was held back has no result of this run."""
+        own = [outcome] if (outcome := self.outcomes.get(key)) and outcome.time else []
+        return [*own, *(self._store.recall("outcomes", self._record_key(key), list[Outcome]) or ())]
+
+    def _record_key(self, key: TableName) -> str:
+        return outcomes_prefix(self._options.branch) + digest(self._plan.owner, key.key)

@@ -1,0 +1,35 @@
+"""What a run asks of the place where its code runs, and that work on this machine."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from headrace.lake.format.objects import Result, TableVersion
+from headrace.model.checks import Check
+from headrace.model.fingerprint import Fingerprint
+from headrace.model.nodes import Node
+from headrace.planner.plan import Step
+from headrace.runner.checks import Checker, Verdict
+from headrace.runner.materialize import Made, Materializer
+
+
+class Work(Protocol):
+    """It reads and writes rows. What is recorded, staged or reported is for `Steps` to decide."""
+
+    def run(self, step: Step, on_line: Callable[[str], None]) -> Made: ...
+
+    def accumulate(
+        self, node: Node, new: Result, fingerprint: Fingerprint, on_line: Callable[[str], None]
+    ) -> TableVersion: ...
+
+    def verdict(self, check: Check, on_line: Callable[[str], None]) -> Verdict: ...
+
+
+class LocalWork:
+    def __init__(self, materializer: Materializer, checker: Checker) -> None:
+        self._materializer = materializer
+        self.run, self.verdict = materializer.run, checker.verdict
+
+    def accumulate(
+        self, node: Node, new: Result, fingerprint: Fingerprint, on_line: Callable[[str], None]
+    ) -> TableVersion:
+        return self._materializer.accumulate(node, new, fingerprint)

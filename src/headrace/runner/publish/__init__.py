@@ -1,0 +1,1 @@
+"""What must hold before a run's tables or a merge reach a branch."""

@@ -1,0 +1,150 @@
+"""Calling a Python model or expectation in a worker, with its tables as Arrow files."""
+
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+
+from headrace.core.errors import DataError
+from headrace.core.names import Scalar, TableName
+from headrace.engine.errors import QueryError
+from headrace.engine.filters import check_predicate
+from headrace.engine.rows import Rows, subquery
+from headrace.engine.session import Session
+from headrace.lake.format.objects import ArrowTable
+from headrace.model.code import Input, PythonCode
+from headrace.model.nodes import label
+from headrace.model.updates import Custom
+from headrace.planner.fingerprints import input_key
+from headrace.runner.outputs import Outputs
+from headrace.workers.calls import call
+from headrace.workers.child.protocol import Reply, Request, TableArgument
+from headrace.workers.environments import interpreter
+from headrace.workers.pool import WorkerPool
+from headrace.write.contracts import shape
+from headrace.write.unions import unite_files
+
+
+class Functions:
+    def __init__(
+        self,
+        parameters: Mapping[str, Scalar],
+        session: Session,
+        outputs: Outputs,
+        pool: WorkerPool,
+        planned: Iterable[PythonCode],
+    ) -> None:
+        self._parameters = parameters
+        self._session, self._outputs, self._pool = session, outputs, pool
+        self._locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+        self._arguments: dict[str, TableArgument] = {}
+        self._written: dict[str, Path] = {}
+        self._uses: Counter[str] = Counter()
+        for code in planned:
+            self._uses.update(map(input_key, code.inputs))
+            pool.warm(interpreter(code.environment))
+
+    def call(
+        self,
+        code: PythonCode,
+        on_line: Callable[[str], None],
+        output: Path | None = None,
+        columns: Iterable[str] = (),
+        within: Mapping[TableName, str] | None = None,
+    ) -> Reply:
+        """Raises ModelError, at the user's line, if the function fails.
+
+        `within` makes it one of several calls, with a further predicate for some of its tables.
+        """
+        narrowed = within or {}
+        keys = [input_key(each) + narrowed.get(each.table, "") for each in code.inputs]
+        own = [key for each, key in zip(code.inputs, keys, strict=True) if each.table in narrowed]
+        for key in own:
+            with self._locks[key]:
+                self._uses[key] += 1
+        try:
+            request = Request(
+                kind="model" if output else "expectation",
+                tables={
+                    each.argument: self._argument(each, key, narrowed.get(each.table))
+                    for each, key in zip(code.inputs, keys, strict=True)
+                },
+                streamed=[each.argument for each in code.inputs if each.streamed],
+                values=self._values(code),
+                output=str(output),
+                columns=list(columns),
+            )
+            reply = call(self._pool, self._session.root, code, request, on_line)
+            if output:
+                unite_files(self._session, output)
+            return reply
+        finally:
+            for key in keys if within is None else own:
+                self._release(key)
+
+    def materialize(
+        self, custom: Custom, new: Rows, existing: Rows | None, on_line: Callable[[str], None]
+    ) -> tuple[Rows, list[str]]:
+        """What a custom materialization makes of the new rows and the old."""
+        from headrace.engine.arrow import write_file
+
+        session, tables = self._session, {}
+        for name, rows in (("new", new), ("existing", existing)):
+            if rows:
+                write_file(session, rows, path := session.scratch_path(".arrow"))
+                tables[name] = TableArgument(path=str(path), date64=[])
+        output = session.scratch_path(".arrow")
+        values = custom.config | self._values(custom.script)
+        values |= {} if existing else {"existing": None}
+        columns = [column.name for column in new.columns]
+        request = Request(
+            kind="model", tables=tables, values=values, output=str(output), columns=columns
+        )
+        reply = call(self._pool, self._session.root, custom.script, request, on_line)
+        unite_files(session, output)
+        return session.describe(session.scan_arrow(output)), reply["signs"]
+
+    def _values(self, code: PythonCode) -> dict[str, object]:
+        """The parameters that it takes, by argument."""
+        values: dict[str, object] = {}
+        for use in code.parameters:
+            value = self._parameters[use.name]
+            values[use.argument] = float(value) if use.annotation == "float" else value
+        return values
+
+    def _argument(self, each: Input, key: str, predicate: str | None) -> TableArgument:
+        """Written once for all the functions that take the same rows and columns."""
+        with self._locks[key]:
+            if key not in self._arguments:
+                try:
+                    self._arguments[key] = self._hand_over(each, key, predicate)
+                except (DataError, QueryError) as error:
+                    raise DataError(*error.at(each.place)) from error
+            return self._arguments[key]
+
+    def _hand_over(self, each: Input, key: str, predicate: str | None) -> TableArgument:
+        from headrace.engine.arrow import write_file
+
+        session, table = self._session, self._outputs.tables[each.table]
+        fit = shape(label(each.table), table.columns, each.projection, refuse_nulls=True)
+        if isinstance(table, ArrowTable) and not fit.select and not each.filter and not predicate:
+            path = session.lake.storage.fetch(table.path)
+        else:
+            if each.filter:
+                check_predicate(session, session.mount(each.table), each.filter.text.text)
+            sql = (
+                session.open(each.filter.compiled)
+                if each.filter
+                else f"FROM {session.mount(each.table)}"
+            )
+            sql = f"FROM {subquery(sql)} WHERE {predicate}" if predicate else sql
+            path = self._written[key] = session.scratch_path(".arrow")
+            write_file(session, fit.of(sql), path)
+        return TableArgument(path=str(path), date64=[c.name for c in fit.columns if c.date64])
+
+    def _release(self, key: str) -> None:
+        with self._locks[key]:
+            self._uses[key] -= 1
+            if not self._uses[key] and key in self._written:
+                self._arguments.pop(key, None)
+                self._written.pop(key).unlink(missing_ok=True)

@@ -1,0 +1,220 @@
+"""The driver's side of work on a cluster: it sends jobs out, and takes in what they made."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from headrace.core.errors import DataError
+from headrace.lake.format.objects import ArrowTable, Manifest, Result, TableVersion
+from headrace.lake.lake import Lake
+from headrace.lake.storage.location import CLAIM, Site
+from headrace.lake.versioning.snapshot import Snapshot
+from headrace.model.checks import Audit, Check, Expectation
+from headrace.model.fingerprint import Fingerprint, digest
+from headrace.model.nodes import Node
+from headrace.model.updates import cursor_of
+from headrace.planner.plan import CheckStep, Plan, Step
+from headrace.runner.checks import Verdict
+from headrace.runner.executor import Work
+from headrace.runner.incremental import Batches
+from headrace.runner.materialize import Made
+from headrace.runner.options import RunOptions
+from headrace.runner.outputs import Outputs
+from headrace.runner.ray import jobs, shipping
+from headrace.runner.ray.connection import Link, linked
+from headrace.runner.ray.inputs import NO_INPUTS, InputFinder
+from headrace.workers.reads import ABSENT, Observation, Observations
+
+_Table = TableVersion | ArrowTable
+_OnLine = Callable[[str], None]
+
+
+class Cluster:
+    """A connection for one plan."""
+
+    def __init__(self, plan: Plan, lake: Lake, link: Link, setting: jobs.Setting) -> None:
+        self._plan, self._lake, self._link, self._setting = plan, lake, link, setting
+        self.cancel = link.cancel
+        #: One more task waits than can run, which is what makes a cluster grow if it can.
+        self.concurrency = plan.project.config.concurrency or (link.cpus or 0) + 1
+        self._slots = threading.Semaphore(self.concurrency)
+        self._shipping, self._is_shipped = threading.Lock(), False
+        self._shared: set[object] = set()
+
+    def perform(
+        self, order: jobs.Order, inputs: jobs.Inputs, on_line: _OnLine, more: Iterable[_Table] = ()
+    ) -> jobs.Done:
+        """`more` are the tables that the order reads besides its inputs."""
+        store, tables = self._lake.store, [*inputs.tables.values(), *more]
+        for table in tables:  # An earlier run may have left it on this machine alone.
+            if not self._shared.issuperset(_parts(table)):
+                self._lake.share(table)
+                self._shared.update(_parts(table))
+        ids = [each.id for t in tables if isinstance(t, TableVersion) for each in t.manifests]
+        job = jobs.Job(self._setting, order, inputs, store.get_all(ids, Manifest))
+        with self._slots:
+            while isinstance(reply := self._link.perform(job, on_line), jobs.LacksProject):
+                self._ship()
+        if isinstance(reply, jobs.Failed):
+            raise reply.kind(*reply.problems)
+        for manifest in reply.manifests:
+            store.add(manifest)
+        if made := jobs.table_in(reply.value):
+            self._shared.update(_parts(made))
+        return reply
+
+    def _ship(self) -> None:
+        with self._shipping:
+            if not self._is_shipped:
+                steps: list[Step | CheckStep] = [*self._plan.steps.values(), *self._plan.checks]
+                read = [listing for step in steps for listing in step.recipe.files]
+                self._link.send_project(shipping.pack(self._setting.root, read))
+                self._is_shipped = True
+
+
+class ClusterWork:
+    """A `Work`. Unit tests stay with `local`, as their fixtures are in a lake of this machine."""
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        plan: Plan,
+        lake: Lake,
+        base: Snapshot,
+        outputs: Outputs,
+        local: Work,
+        observations: Observations,
+    ) -> None:
+        self._observations = observations
+        self._cluster, self._lake, self._base, self._local = cluster, lake, base, local
+        self._root = plan.project.config.root
+        self._inputs = InputFinder(plan, lake, outputs)
+        self._recipes = {step.check.id: step.recipe for step in plan.checks}
+        self._local_slots = threading.Semaphore(plan.project.config.threads)
+
+    def run(self, step: Step, on_line: _OnLine) -> Made:
+        step, cursor = replace(step, result=None), cursor_of(step.node.update)
+        inputs = self._inputs.of(step.node, step.recipe)
+        own: list[_Table] = [step.course.table] if step.course.table else []
+        batches, parts = None, []
+        if cursor and cursor.batch_size:
+            parts = [self._cluster.perform(jobs.FindBatches(step), inputs, on_line, own)]
+            batches = parts[0].value
+            if batches.windows[1:]:
+                parts += (done := self._each_batch(step, batches, inputs, on_line))
+                made: list[Made] = [each.value for each in done]
+                signs = (*batches.signs, *(sign for each in made for sign in each.signs))
+                batches = Batches(batches.windows, signs, [each.result.table for each in made])
+                own += batches.tables
+        previous = self._base.get(step.node.table) if step.node.writing.accumulates else None
+        order = jobs.Make(step, previous, batches)
+        parts.append(self._cluster.perform(order, inputs, on_line, own))
+        self._discard(batches.tables if batches else ())
+        whole: Made = parts[-1].value
+        self._note_reads(parts)
+        others = sorted({part.packages for part in parts if part.packages})
+        return Made(
+            whole.result,
+            [*whole.signs, *(sign for part in parts for sign in part.signs)],
+            digest(others, all(part.packages for part in parts)) if others else None,
+        )
+
+    def accumulate(
+        self, node: Node, new: Result, fingerprint: Fingerprint, on_line: _OnLine
+    ) -> TableVersion:
+        previous = self._base.get(node.table)
+        order = jobs.Accumulate(node, new, fingerprint, previous)
+        tables = [new.table, *([previous] if previous else [])]
+        version: TableVersion = self._cluster.perform(order, NO_INPUTS, on_line, tables).value
+        return version
+
+    def verdict(self, check: Check, on_line: _OnLine) -> Verdict:
+        if not isinstance(check, Audit | Expectation):
+            with self._local_slots:
+                return self._local.verdict(check, on_line)
+        inputs = self._inputs.of(check, self._recipes[check.id])
+        done = self._cluster.perform(jobs.Judge(check), inputs, on_line)
+        self._note_reads([done])
+        verdict: Verdict = done.value
+        other = ["ran with other packages"] if done.packages else []
+        return verdict._replace(signs=(*verdict.signs, *done.signs, *other))
+
+    def _note_reads(self, parts: Iterable[jobs.Done]) -> None:
+        """A node's copy of a file has stamps of its own, which say nothing of its version."""
+        for part in parts:
+            for key, observed in part.observed.items():
+                self._observations.add(key, map(self._with_local_stamp, observed))
+
+    def _with_local_stamp(self, seen: Observation) -> Observation:
+        if not seen.read.is_of_path:
+            return seen
+        here = self._observations.observer.now(self._root, seen.read)
+        if seen.state == ABSENT != here.state and not Path(seen.read.name).is_absolute():
+            raise DataError(
+                f"Its Python looked for {seen.read.name}, which the Ray node lacks. Nodes are sent "
+                "the project's folder less its settings, hidden files and target/. Rename the "
+                "file, or mount the folder on every node."
+            )
+        return here if here.state == seen.state else replace(seen, stamp=None)
+
+    def _discard(self, batches: Iterable[_Table]) -> None:
+        """No run can reuse them, and they would push what it can out of the cache."""
+        for table in batches:
+            self._lake.storage.remove(file.path for file in self._lake.result_files(table))
+
+    def _each_batch(
+        self, step: Step, batches: Batches, inputs: jobs.Inputs, on_line: _OnLine
+    ) -> Sequence[jobs.Done]:
+        """After a failure no more are begun, and the earliest batch's error is raised."""
+        with ThreadPoolExecutor(self._cluster.concurrency) as threads:
+            futures = [
+                threads.submit(self._cluster.perform, jobs.MakeBatch(step, window), inputs, on_line)
+                for window in batches.windows
+            ]
+            wait(futures, return_when=FIRST_EXCEPTION)
+            threads.shutdown(cancel_futures=True)
+        return [future.result() for future in futures]
+
+
+def has_work(plan: Plan) -> bool:
+    checks = (step.check for step in plan.checks if step.runs)
+    return any(step.works for step in plan.steps.values()) or any(
+        isinstance(check, Audit | Expectation) for check in checks
+    )
+
+
+@contextmanager
+def cluster_for(plan: Plan, lake: Lake, options: RunOptions) -> Iterator[Cluster]:
+    config, site = plan.project.config, lake.site
+    with (
+        lake.storage.scratch() as scratch,
+        shipping.marked(config.root) as root_mark,
+        linked(options.deadline) as link,
+    ):
+        catalog: str | None = None
+        lake_mark: Path | None = scratch
+        if site and site.data:
+            catalog = lake.store.catalog.identity()
+            lake_mark = None if site.data.startswith("s3://") else Path(site.data, CLAIM)
+        else:
+            site = Site("", str(lake.address))
+        setting = jobs.Setting(
+            options.run_id,
+            config.root,
+            root_mark,
+            site,
+            catalog,
+            lake_mark,
+            config.timezone,
+            options.memory_limit,
+            options.strict,
+        )
+        yield Cluster(plan, lake, link, setting)
+
+
+def _parts(table: _Table) -> Iterable[object]:
+    return [table.path] if isinstance(table, ArrowTable) else table.manifests

@@ -1,0 +1,133 @@
+"""What travels between the driver and a task. None of it holds rows."""
+
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from headrace.core.errors import Place, Problem
+from headrace.core.names import Scalar, TableName
+from headrace.lake.format.objects import ArrowTable, Manifest, Result, TableVersion
+from headrace.lake.storage.location import Site
+from headrace.model.checks import Audit, Expectation
+from headrace.model.code import Environment, Query
+from headrace.model.fingerprint import Fingerprint
+from headrace.model.graph import Graph
+from headrace.model.nodes import Node
+from headrace.planner.external_files import Listing
+from headrace.planner.plan import Step
+from headrace.runner.incremental import Batches
+from headrace.runner.materialize import Made
+from headrace.workers.reads import Observation
+from headrace.write.strategies.cursor_windows import Window
+
+
+class Setting(Struct, frozen=True):
+    """What all jobs of a run have in common."""
+
+    run_id: str
+    root: Path
+    #: Exists on the machines that see this very project folder. None if it could not be made.
+    root_mark: Path | None
+    #: Where the lake's files are. Its address and credentials stay with the driver.
+    site: Site
+    #: Which catalog must have claimed that place. None for the lake's own folder.
+    catalog: str | None
+    #: Exists on the machines that see the lake's files. None for S3.
+    lake_mark: Path | None
+    timezone: str
+    memory_limit: str | None
+    strict: bool
+
+
+class Make(Struct, frozen=True):
+    step: Step
+    #: The table that it adds its rows to, for its columns.
+    previous: TableVersion | None
+    batches: Batches | None
+
+
+class FindBatches(Struct, frozen=True):
+    step: Step
+
+
+class MakeBatch(Struct, frozen=True):
+    step: Step
+    window: Window
+
+
+class Accumulate(Struct, frozen=True):
+    node: Node
+    new: Result
+    fingerprint: Fingerprint
+    previous: TableVersion | None
+
+
+class Judge(Struct, frozen=True):
+    check: Audit | Expectation
+
+
+Order = Make | FindBatches | MakeBatch | Accumulate | Judge
+
+
+class Inputs(Struct, frozen=True):
+    """The part of the run, the project and the catalog that one node or check needs."""
+
+    graph: Graph
+    tables: dict[TableName, TableVersion | ArrowTable]
+    standing: dict[TableName, TableVersion]
+    queries: dict[TableName, Query]
+    #: Only those that its function takes, so that a secret goes nowhere else.
+    parameters: dict[str, Scalar]
+    #: The files outside the lake that it reads, as the driver sees them.
+    files: tuple[Listing, ...]
+    #: What each `Query.folder` means on the driver.
+    folders: dict[str, Path]
+    #: Where each environment of its Python is declared, and its `packages` on the driver.
+    environments: dict[Environment, tuple[Place, str | None]]
+    #: What the driver has installed, if some of its Python declares no environment.
+    installed: frozenset[str] | None
+    needs_project: bool
+    #: Whether its Python's source suggests that it reads files, which could be any.
+    reads_any_file: bool
+
+
+class Job(Struct, frozen=True):
+    setting: Setting
+    order: Order
+    inputs: Inputs
+    manifests: list[Manifest]
+
+    def __repr__(self) -> str:
+        return "Job()"  # Never the secrets.
+
+
+class Done(Struct, frozen=True):
+    value: Any
+    #: Those of the tables in `value`.
+    manifests: list[Manifest]
+    #: What Python functions in SQL were seen to touch, and which files changed meanwhile.
+    signs: tuple[str, ...]
+    #: A digest of the packages that ran it, if they are not the driver's.
+    packages: str | None
+    #: What its Python read, by `script_key`.
+    observed: dict[str, set[Observation]]
+
+
+class Failed(Struct, frozen=True):
+    kind: type[Exception]
+    problems: tuple[Problem, ...]
+
+
+class LacksProject(Struct, frozen=True):
+    """The job is to be sent again, with the project's folder."""
+
+
+Reply = Done | Failed | LacksProject
+
+
+def table_in(value: object) -> TableVersion | ArrowTable | None:
+    """The table that an order made, if it made one."""
+    if isinstance(value, Made):
+        return value.result.table
+    return value if isinstance(value, TableVersion) else None

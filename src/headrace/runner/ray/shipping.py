@@ -1,0 +1,132 @@
+"""The project's folder, for the machines that lack it."""
+
+import io
+import os
+import socket
+import tarfile
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from headrace.core.errors import ClusterError, DataError, listed
+from headrace.lake.storage.locks import held_folder
+from headrace.planner.external_files import MAX_HASHED_BYTES, Listing, list_files
+from headrace.workers.reads import ABSENT, Observation
+
+MAX_BYTES = 256 * 10**6
+_CACHES = ("__pycache__", "node_modules")
+#: A folder with one of these is an environment, a cache or a lake.
+_MARKS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", "catalog.sqlite", "headrace-lake.json")
+#: They may hold passwords, and a task has no use for them.
+_SETTINGS = ("headrace", "sqlbuild", "bauplan")
+_SETTINGS_ENDINGS = (".toml", "_local.toml", "_project.toml", "_project.yaml", "_project.yml")
+_SIGNS_OF_FILES = ("reads files", "starts another program", "loads code by name")
+
+
+@contextmanager
+def marked(root: Path) -> Iterator[Path | None]:
+    """A new path in the folder, by which a machine can tell it from a copy at the same place."""
+    with ExitStack() as stack:
+        try:
+            (root / "target").mkdir(exist_ok=True)
+            mark = stack.enter_context(held_folder(root / "target/ray" / os.urandom(8).hex()))
+        except OSError:
+            mark = None
+        yield mark
+
+
+class Parcel(NamedTuple):
+    archive: bytes
+    #: Why only the files that SQL and seeds read have their contents. None if all do.
+    excuse: str | None
+
+
+def pack(root: Path, read: Iterable[Listing]) -> Parcel:
+    """The folder, less its settings, lakes, hidden files, virtual environments and caches.
+
+    If that is too large, all files but those in `read` are sent empty. Code that looks for one
+    before it opens it then goes on to open it, which is noticed.
+    """
+    settings = [name + ending for name in _SETTINGS for ending in _SETTINGS_ENDINGS]
+    paths = list(_contents(root, {root.resolve()}, ("target", *settings)))
+    whole = set(paths)
+    if excuse := _excess(root, paths):
+        whole &= {root / name for each in read if each.is_within(root) for name in each.sizes}
+        if still := _excess(root, sorted(whole)):
+            raise ClusterError(still)
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w", dereference=True) as archive:
+        for path in paths:
+            name = str(path.relative_to(root))
+            if path in whole or path.is_dir():
+                archive.add(path, name, recursive=False)
+            else:
+                archive.addfile(tarfile.TarInfo(name))
+    return Parcel(buffer.getvalue(), excuse)
+
+
+def unpack(parcel: Parcel, root: Path) -> None:
+    root.mkdir(parents=True, exist_ok=True)
+    with tarfile.open(fileobj=io.BytesIO(parcel.archive)) as archive:
+        # Python before 3.11.4 has no filters, and so no argument for one.
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)
+        archive.extractall(root)
+
+
+def may_read_files(signs: Iterable[str]) -> bool:
+    """Whether Python with these signs against reuse could tell that files are missing."""
+    return any(sign.startswith(_SIGNS_OF_FILES) for sign in signs)
+
+
+def has_read_files(observed: Iterable[Observation]) -> bool:
+    """Whether Python opened one of the project's files, and so could tell that it was empty."""
+    reads = (each.read for each in observed if each.state != ABSENT)
+    return any(read.kind == "file" and not os.path.isabs(read.name) for read in reads)
+
+
+def listed_here(root: Path, copy: Path, planned: Listing) -> Listing:
+    """The files that the driver listed, as this machine has them. Raises if they are others."""
+    is_own = planned.is_within(root)
+    if is_own and copy == root:
+        return planned
+    found = list_files(copy if planned.root == root else planned.root, planned.pattern)
+    # Large files are known by their inodes and times, which the folder's copy does not keep.
+    is_sent_large = is_own and sum(planned.sizes.values()) > MAX_HASHED_BYTES
+    if found.sizes != planned.sizes or not (is_sent_large or found.digest == planned.digest):
+        raise DataError(
+            f"{planned.pattern} does not match the same files on the Ray node "
+            f"{socket.gethostname()}. Nodes are sent only the project's folder, less hidden files "
+            "and target/. Move the files there, or import them."
+        )
+    return found
+
+
+def _excess(root: Path, paths: Iterable[Path]) -> str | None:
+    sizes = {path.relative_to(root): path.stat().st_size for path in paths if path.is_file()}
+    if (total := sum(sizes.values())) <= MAX_BYTES:
+        return None
+    largest = sorted(sizes, key=lambda name: -sizes[name])[:3]
+    return (
+        "A Ray node lacks the project's files, which are too large to send: "
+        f"{total / 1e6:,.0f} MB, and the limit is {MAX_BYTES / 1e6:,.0f} MB. Move the largest "
+        f"into the lake ({listed(largest)}), or mount the folder on every node."
+    )
+
+
+def _contents(folder: Path, above: set[Path], besides: Collection[str] = ()) -> Iterator[Path]:
+    """Files and folders. Links are followed, unless they lead back up."""
+    for path in sorted(folder.iterdir()):
+        if path.name.startswith(".") or path.name in (*_CACHES, *besides):
+            continue
+        if not os.access(path, os.R_OK):
+            continue
+        if path.is_file():
+            yield path
+        elif (
+            path.is_dir()
+            and (real := path.resolve()) not in above
+            and not any((path / mark).exists() for mark in _MARKS)
+        ):
+            yield path
+            yield from _contents(path, {*above, real})

@@ -1,0 +1,224 @@
+"""A Ray worker's side of a run: a session and warm Python workers, which last from job to job."""
+
+import os
+import pickle
+import queue
+import socket
+import subprocess
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from headrace.core.addresses import user_cache
+from headrace.core.errors import ClusterError, ModelError, Problem, listed
+from headrace.core.secrets import credentials
+from headrace.engine.session import Session
+from headrace.lake.catalog.sqlite import SqliteCatalog
+from headrace.lake.format.objects import Manifest, TableVersion
+from headrace.lake.lake import Lake
+from headrace.lake.storage.location import guarded, unguarded
+from headrace.lake.storage.locks import held_folder
+from headrace.model.code import PythonCode
+from headrace.model.fingerprint import digest
+from headrace.model.tokens import token_masker
+from headrace.runner.checks import Checker
+from headrace.runner.materialize import Materializer
+from headrace.runner.outputs import Outputs
+from headrace.runner.python_calls import Functions
+from headrace.runner.ray import jobs, shipping
+from headrace.runner.report import problems_in
+from headrace.workers import environments
+from headrace.workers.calls import FailedAssertion
+from headrace.workers.pool import WorkerPool
+from headrace.workers.udfs import UdfCaller
+
+_OnLine = Callable[[str], None]
+#: Gives the packed folder, or None if the driver has not sent it.
+_GetProject = Callable[[], shipping.Parcel | None]
+
+#: Removes a folder once its standard input closes, as it does when this process ends.
+_SWEEP = 'exec 3<&0; (read -r _ <&3; rm -rf -- "$0") >/dev/null 2>&1 &'
+
+# Ray gives each run its own worker processes, and each of those one task at a time.
+_stations: dict[str, "_Station"] = {}
+_packages, _installed = cache(environments.packages), cache(environments.installed)
+#: One thread does all jobs, as a session has a cursor for each thread.
+_thread = ThreadPoolExecutor(1)
+
+
+def serve(job: bytes, get_project: _GetProject) -> Iterator[tuple[str, Any]]:
+    """What a job prints, as it comes, and then its reply. Nothing is left for Ray to log."""
+    lines: queue.SimpleQueue[str | None] = queue.SimpleQueue()
+    reply = _thread.submit(_answer, pickle.loads(job), get_project, lines.put)
+    reply.add_done_callback(lambda _: lines.put(None))
+    waiting: list[str | None] = []
+    while None not in waiting:
+        waiting = [lines.get(), *(lines.get() for _ in range(lines.qsize()))]
+        if printed := [line for line in waiting if line is not None]:
+            yield "lines", list(map(token_masker(()), printed))
+    yield "reply", pickle.dumps(reply.result())
+
+
+def _answer(job: jobs.Job, get_project: _GetProject, on_line: _OnLine) -> jobs.Reply:
+    try:
+        if job.setting.run_id not in _stations:
+            _stations[job.setting.run_id] = _Station(job.setting)
+        return _stations[job.setting.run_id].perform(job, get_project, on_line)
+    except Exception as error:
+        kind = type(error) if isinstance(error, FailedAssertion | ClusterError) else ModelError
+        # The driver hides its own secrets, but does not know this machine's credentials.
+        mask = token_masker(())
+        return jobs.Failed(
+            kind, tuple(replace(p, message=mask(p.message)) for p in problems_in(error))
+        )
+
+
+class _NodeLake(Lake):
+    """The lake's files, with a catalog that knows only what jobs have brought."""
+
+    def __init__(self, setting: jobs.Setting, local: Path) -> None:
+        site, catalog = setting.site, setting.catalog
+        storage = guarded(site, lambda: catalog, local) if catalog else unguarded(site, local=local)
+        super().__init__(SqliteCatalog.create(local / "catalog", mode="memory"), local, storage)
+        self.folders: dict[str, Path] = {}
+
+    def outside(self, reference: str) -> Path:
+        return self.folders[reference]
+
+
+class _Station:
+    def __init__(self, setting: jobs.Setting) -> None:
+        if setting.lake_mark and not setting.lake_mark.exists():
+            raise ClusterError(
+                f"The Ray node {socket.gethostname()} cannot see the lake's folder, "
+                f"{setting.site.data}. Mount it there at that path, or move the data to S3 with "
+                "`headrace lake copy`."
+            )
+        credentials.hide(filter(None, [os.environ.get("RAY_AUTH_TOKEN")]))
+        # Ray ends its workers without notice, so this is never closed.
+        self._stack = stack = ExitStack()
+        home = user_cache() / "cluster"
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder = stack.enter_context(held_folder(home / os.urandom(8).hex()))
+        sweep = ["sh", "-c", _SWEEP, str(folder)]
+        stack.enter_context(subprocess.Popen(sweep, stdin=subprocess.PIPE, start_new_session=True))
+        self._setting = setting
+        self._has_project = bool(setting.root_mark and setting.root_mark.exists())
+        self._root = setting.root if self._has_project else folder / "project"
+        self._excuse: str | None = None
+        self._lake = stack.enter_context(_NodeLake(setting, folder))
+        self._pool = stack.enter_context(WorkerPool(setting.timezone))
+        self._outputs = Outputs({})
+        self._on_line: _OnLine = lambda _: None
+        self._udfs = UdfCaller(self._pool, self._root, lambda line: self._on_line(line))
+        self._session = stack.enter_context(
+            Session(
+                self._lake,
+                self._outputs.tables.get,
+                self._root,
+                setting.timezone,
+                stack.enter_context(self._lake.storage.scratch()),
+                setting.memory_limit,
+                self._udfs,
+            )
+        )
+        self._listed = cache(partial(shipping.listed_here, setting.root, self._root))
+        self._batched: dict[str, Functions] = {}
+
+    def perform(self, job: jobs.Job, get_project: _GetProject, on_line: _OnLine) -> jobs.Reply:
+        inputs, lake, self._on_line = job.inputs, self._lake, on_line
+        if inputs.needs_project and not self._has_project:
+            if (parcel := get_project()) is None:
+                return jobs.LacksProject()
+            shipping.unpack(parcel, self._root)
+            self._has_project, self._excuse = True, parcel.excuse
+        self._require_whole_project(inputs.reads_any_file)
+        files = list(map(self._listed, inputs.files))
+        if inputs.installed:
+            _check_packages(inputs.installed)
+        environments.prepare({e: at for e, (at, _) in inputs.environments.items()}, on_line)
+        known = {lake.store.add(manifest) for manifest in job.manifests}
+        lake.folders |= {name: self._here(folder) for name, folder in inputs.folders.items()}
+        self._outputs.tables.update(inputs.tables)
+        self._outputs.standing, self._outputs.queries = inputs.standing, inputs.queries
+
+        try:
+            value, new = self._work(job.order, inputs, on_line), []
+        except ModelError as error:
+            if not self._excuse:
+                raise
+            hint = Problem(f"If it read one of the project's files, that was empty. {self._excuse}")
+            raise type(error)(*error.problems, hint) from error
+        seen = (*getattr(value, "signs", ()), *self._udfs.signs)
+        observed = self._pool.observations.take()
+        has_read = any(map(shipping.has_read_files, observed.values()))
+        self._require_whole_project(has_read or shipping.may_read_files(seen))
+        if table := jobs.table_in(value):
+            lake.share(table)
+            if isinstance(table, TableVersion):
+                new = [each.id for each in table.manifests if each.id not in known]
+        others = [
+            _packages(environment)
+            for environment, (_, planned) in inputs.environments.items()
+            if planned not in (None, _packages(environment))
+        ]
+        return jobs.Done(
+            value,
+            lake.store.get_all(new, Manifest),
+            (
+                *self._udfs.signs,
+                *(f"{f.pattern} changed while it ran" for f in files if f.has_changed()),
+            ),
+            digest(sorted(map(str, others))) if others else None,
+            observed,
+        )
+
+    def _work(self, order: jobs.Order, inputs: jobs.Inputs, on_line: _OnLine) -> object:
+        session, outputs = self._session, self._outputs
+        functions = self._functions(order, inputs)
+        if isinstance(order, jobs.Judge):
+            checker = Checker(session, outputs, functions, self._setting.strict)
+            return checker.verdict(order.check, on_line)
+        previous = order.previous if isinstance(order, jobs.Make | jobs.Accumulate) else None
+        maker = Materializer(inputs.graph, lambda _: previous, session, outputs, functions)
+        if isinstance(order, jobs.Accumulate):
+            return maker.accumulate(order.node, order.new, order.fingerprint)
+        if isinstance(order, jobs.FindBatches):
+            return maker.find_batches(order.step, on_line)
+        if isinstance(order, jobs.MakeBatch):
+            return maker.run_batch(order.step, order.window, on_line)
+        return maker.run(order.step, on_line, order.batches)
+
+    def _functions(self, order: jobs.Order, inputs: jobs.Inputs) -> Functions:
+        """A model's batches share one, so an input that all read whole is written once."""
+        code: object = None
+        if isinstance(order, jobs.Judge):
+            code = order.check.code
+        elif isinstance(order, jobs.Make | jobs.MakeBatch):
+            code = order.step.node.code
+        planned = [code] if isinstance(code, PythonCode) else []
+        functions = Functions(inputs.parameters, self._session, self._outputs, self._pool, planned)
+        if isinstance(order, jobs.MakeBatch):
+            return self._batched.setdefault(order.step.node.id, functions)
+        return functions
+
+    def _require_whole_project(self, is_needed: bool) -> None:
+        if is_needed and self._excuse:
+            raise ModelError(f"Its Python may read files. {self._excuse}")
+
+    def _here(self, folder: Path) -> Path:
+        return self._root if folder == self._setting.root else folder
+
+
+def _check_packages(planned: frozenset[str]) -> None:
+    if differing := sorted(planned ^ _installed()):
+        raise ModelError(
+            f"It runs in Headrace's own environment, which differs on the Ray node "
+            f"{socket.gethostname()}: only one side has {listed(differing, 6)}. Install the same "
+            "packages on both, or declare its environment."
+        )

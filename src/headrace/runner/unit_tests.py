@@ -1,0 +1,67 @@
+"""Running a test's small pipeline in a lake that is thrown away."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from headrace.core.errors import DataError
+from headrace.core.names import TableName
+from headrace.lake.format.objects import ArrowTable, TableVersion
+from headrace.lake.lake import Lake
+from headrace.lake.manifests import with_files
+from headrace.lake.versioning.commits import Note, stage
+from headrace.lake.versioning.refs import MAIN, resolve
+from headrace.lake.versioning.snapshot import Snapshot
+from headrace.model.checks import Check, Test
+from headrace.model.graph import Graph
+from headrace.model.nodes import Node
+from headrace.planner.history import Wishes
+from headrace.planner.plan import Plan, make_plan
+from headrace.planner.scope import Scope
+from headrace.runner.report import Report
+
+#: Carries out a plan, and gives its report, the tables it made and the signs it met.
+Perform = Callable[[Plan, Lake, Snapshot], tuple[Report, dict[TableName, TableVersion], list[str]]]
+
+
+def try_out(
+    test: Test,
+    outer: Plan,
+    real: Lake,
+    tables: Mapping[TableName, TableVersion | ArrowTable],
+    folder: Path,
+    perform: Perform,
+) -> tuple[list[str], list[str]]:
+    """The test's failures, and the signs that another try could end otherwise."""
+    trial = test.trial
+    with Lake.throwaway(folder, real.storage) as lake:
+        base = resolve(lake.store, MAIN)
+        borrowed = {name: _borrowed(name, tables[name], real, lake) for name in trial.borrowed}
+
+        def plan(nodes: dict[TableName, Node], checks: tuple[Check, ...]) -> Plan:
+            scope, wishes = Scope(nodes, checks, borrowed), Wishes(bounds=test.bounds)
+            return make_plan(
+                outer.project, Graph(nodes, checks), scope, lake, base, outer.owner, wishes
+            )
+
+        if trial.existing:
+            report, made, _ = perform(
+                plan({node.table: node for node in trial.existing}, ()), lake, base
+            )
+            if not report.succeeded:
+                return report.failures, []
+            old = {name: replace(version, fingerprint=None) for name, version in made.items()}
+            base = stage(base, old, Note("Existing rows", test.id))
+        report, _, signs = perform(plan(trial.nodes, trial.checks), lake, base)
+        return report.failures, signs
+
+
+def _borrowed(
+    name: TableName, table: TableVersion | ArrowTable, real: Lake, lake: Lake
+) -> TableVersion:
+    """A real table, read where its files lie."""
+    if isinstance(table, ArrowTable) or table.view:
+        raise DataError(f"A test cannot read the view {name} of the lake. Give it rows.")
+    files = [replace(f, path=real.storage.source(f.path, f.size)) for f in real.files(table)]
+    return replace(table, manifests=with_files(lake.store, (), files))

@@ -1,0 +1,1 @@
+"""What can be known from a query's text."""

@@ -1,0 +1,1 @@
+"""Tables into a function, and whatever it returns as Arrow."""

@@ -1,0 +1,1 @@
+"""Recording what a function reads as it runs, which decides its reuse."""

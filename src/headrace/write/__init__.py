@@ -1,0 +1,1 @@
+"""The one way that a table changes: remove these rows, add those."""

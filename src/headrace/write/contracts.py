@@ -1,0 +1,103 @@
+"""The one check of rows against a contract, at compile time and at run time alike."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from headrace.core.errors import DataError, Problem
+from headrace.core.names import fold, literal, quote
+from headrace.engine.casts import always_fits, cast_column, is_castable, spelled
+from headrace.engine.rows import Rows, selected
+from headrace.engine.scalar_casts import Rounding
+from headrace.engine.types import NULL
+from headrace.model.schema import Column, Columns, Contract, Field, by_name, no_such_column
+
+_ROUNDING: dict[str, Rounding] = {"unrounded": "floats", "any": "fractions"}
+
+
+class Shape(NamedTuple):
+    """How columns come to meet a contract."""
+
+    #: None if they already do.
+    select: str | None
+    columns: Columns
+    #: Whether a value can still break the contract.
+    depends_on_values: bool = False
+
+    def of(self, sql: str) -> Rows:
+        return Rows(selected(self.select, sql), self.columns)
+
+
+def shape(
+    subject: str, columns: Columns, contract: Contract | None, refuse_nulls: bool = False
+) -> Shape:
+    """Fit columns to a contract, or raise every mismatch. A column of type "" may have any."""
+    if not contract:
+        return Shape(None, columns)
+    if _only_names(contract) and by_name(contract.fields).keys() <= by_name(columns).keys():
+        return Shape(None, columns)
+    lacked = [f for f in contract.fields if contract.fills and fold(f.name) not in by_name(columns)]
+    lacked_keys = by_name(lacked)
+    given, columns = columns, (*columns, *(Column(field.name, NULL) for field in lacked))
+    if problems := _mismatches(subject, columns, contract):
+        raise DataError(*problems)
+    found, declared = by_name(columns), by_name(contract.fields)
+    order = list(declared | found if contract.ordered else found)
+    rounding = _ROUNDING.get(contract.casts, "nothing")
+    expressions, result, risky = [], [], False
+    for key in order:
+        column, field = found[key], declared.get(key)
+        if not field and contract.others == "drop":
+            continue
+        name = field.name if field and contract.ordered else column.name
+        wanted = (field and field.type) or column.type
+        value = quote(column.name) if key not in lacked_keys else "NULL"
+        if column.type and wanted != column.type:
+            risky = risky or not always_fits(column.type, wanted, rounding)
+            is_lacked = key in lacked_keys
+            value = f"NULL::{wanted}" if is_lacked else cast_column(column, wanted, rounding)
+        if refuse_nulls and field and field.nullable is False:
+            message = f'Column "{name}" of {subject} holds NULL, but is declared nullable=False.'
+            value = f"coalesce({value}, error({literal(message)}))"
+        expressions.append(value if value == quote(name) else f"{value} AS {quote(name)}")
+        result.append(
+            Column(name, wanted, date64=field.date64 if field and field.type else column.date64)
+        )
+    unchanged = expressions == [quote(column.name) for column in given]
+    return Shape(None if unchanged else ", ".join(expressions), tuple(result), risky)
+
+
+def _only_names(contract: Contract) -> bool:
+    """Whether it asks only that some columns be there, as one that merely places audits does."""
+    is_open = contract.others == "keep" and not contract.ordered
+    return is_open and not any(field.type or field.nullable is False for field in contract.fields)
+
+
+def _mismatches(subject: str, columns: Sequence[Column], contract: Contract) -> list[Problem]:
+    found, declared = by_name(columns), by_name(contract.fields)
+    undeclared = [column for column in columns if fold(column.name) not in declared]
+    problems = []
+    for key, field in declared.items():
+        if key not in found:
+            missing = no_such_column(subject, field.name, columns)
+            problems.append(Problem(missing, field.place))
+        elif not _admits(contract, field, found[key]):
+            message = (
+                f'Column "{field.name}" of {subject} must be {spelled(field.type or "")}, but is '
+                f"{spelled(found[key].type)}. Cast it, or change the declared type."
+            )
+            problems.append(Problem(message, field.place))
+    if contract.others == "refuse":
+        problems += [
+            Problem(
+                f'{subject} has a column "{column.name}" that is not declared. '
+                "Declare it, or leave it out."
+            )
+            for column in undeclared
+        ]
+    return problems
+
+
+def _admits(contract: Contract, field: Field, column: Column) -> bool:
+    if not field.type or column.type in ("", field.type) or contract.casts in _ROUNDING:
+        return True
+    return contract.casts == "lossless" and is_castable(column.type, field.type)

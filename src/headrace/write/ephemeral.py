@@ -1,0 +1,41 @@
+"""Results that are handed on and reused, but never published."""
+
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from headrace.engine import types
+from headrace.engine.rows import Rows
+from headrace.engine.session import Session
+from headrace.lake.format.objects import ArrowTable, TableVersion
+from headrace.lake.storage.checksums import checksum_of
+from headrace.write import writes
+
+
+def keep(session: Session, rows: Rows, subject: object) -> TableVersion | ArrowTable:
+    """Run a SELECT into an Arrow file, or into data files if Arrow would change a type."""
+    if not all(map(types.survives_arrow, rows.columns)):
+        return writes.create(session, rows, subject, area="cache")
+    from headrace.engine.arrow import write_file
+
+    path = session.scratch_path(".arrow")
+    return _cached(session, path, rows, write_file(session, rows, path))
+
+
+def keep_file(
+    session: Session, rows: Rows, subject: object, path: Path, count: int
+) -> TableVersion | ArrowTable:
+    """Keep `rows`, which are those of an Arrow file: as that file, if its types are the usual."""
+    from headrace.engine.arrow import is_canonical
+
+    if all(map(types.survives_arrow, rows.columns)) and is_canonical(session, rows, path):
+        return _cached(session, path, rows, count)
+    return keep(session, rows, subject)
+
+
+def _cached(session: Session, path: Path, rows: Rows, count: int) -> ArrowTable:
+    size = path.stat().st_size
+    with path.open("rb") as content, ThreadPoolExecutor(1) as thread:
+        checksum = thread.submit(checksum_of, content)  # While `keep` waits for the disk.
+        [name] = session.lake.storage.keep([path], "cache")
+    session.lake.integrity.note_written([name])
+    return ArrowTable(name, rows.columns, count, size, checksum.result())
