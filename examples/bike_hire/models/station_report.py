@@ -27,7 +27,7 @@ def station_report(
             "station": station,
             "trips": len(each),
             "median_minutes": float(median(each)),
-            "in_words": humanize.precisedelta(timedelta(minutes=sum(each))),
+            "in_words": humanize.naturaldelta(timedelta(minutes=sum(each))),
         }
         for station, each in minutes.items()
     ]
