@@ -12,12 +12,12 @@ demo: .venv/installed
 	$(BIN)/headrace --project-dir examples/bike_hire build
 	$(BIN)/headrace --project-dir examples/bike_hire query "FROM station_report"
 
-## TESTS narrows this target and the next two, as in `make test TESTS=tests/test_gc.py`.
+## TESTS narrows this target and the next two, as in `make test TESTS=tests/lake`.
 test: .venv/installed-dev
 	$(BIN)/pytest -q -n auto $(TESTS)
 
 ## The lake's tests again, with the catalog on PostgreSQL and the data on S3.
-test-team: TESTS = $(LAKE_TESTS:%=tests/test_%.py)
+test-team: TESTS = $(wildcard $(LAKE_TESTS:%=tests/*/test_%.py))
 test-team: .venv/installed-dev
 	$(BIN)/pytest -q -n auto --team $(TESTS)
 

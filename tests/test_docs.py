@@ -10,12 +10,11 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from conftest import Project, plain_duckdb
-from terminal import commands, invoke, parse
 
 import headrace
+from tests.support.projects import REPOSITORY, Project, plain_duckdb
+from tests.support.terminal import commands, invoke, parse
 
-REPOSITORY = Path(__file__).parent.parent
 DOCS = REPOSITORY / "docs"
 PAGES = [*sorted(REPOSITORY.glob("*.md")), *sorted(DOCS.glob("*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)

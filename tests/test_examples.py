@@ -1,16 +1,6 @@
 """The example projects."""
 
-import shutil
-from pathlib import Path
-
-from conftest import Project
-
-REPOSITORY = Path(__file__).parent.parent
-
-
-def example(name, tmp_path):
-    ignore = shutil.ignore_patterns(".headrace", "target")
-    return Project(shutil.copytree(REPOSITORY / "examples" / name, tmp_path / "p", ignore=ignore))
+from tests.support.projects import example
 
 
 def test_bike_hire(tmp_path):

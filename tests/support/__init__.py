@@ -1,0 +1,1 @@
+"""What test modules share. They import this package, and never each other."""
