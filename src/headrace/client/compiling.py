@@ -46,9 +46,8 @@ class Compiled:
         self.problems = findings.problems
         #: The SQL models that can only be bound once an input of theirs has run.
         self.unbound = findings.unbound
-        name = "sqlbuild_dag.json" if config.format == "sqlbuild" else "headrace_dag.json"
         #: Where `write_dag` writes by default.
-        self.dag_path = config.root / "target" / name
+        self.dag_path = config.root / "target" / config.dag_file
         self._dag = findings.dag
 
     @cached_property

@@ -111,7 +111,7 @@ class Templates:
         if fold(name) in self._project.unreadable:
             raise ProjectError()  # Its file has been reported.
         hint = did_you_mean(name, {each.partition(".")[2] for each in macros.names()} - {name})
-        if kind or hint or self._config.format == "sqlbuild":
+        if kind or hint or self._config.strict_macros:
             raise ProjectError(
                 f'There is no macro "{match[0][1:-1]}".{hint or " Define it under macros/."}'
             )

@@ -1,94 +1,19 @@
-"""A project's files, read into declarations."""
+"""Having a project's format read its declarations."""
 
-import re
-from collections.abc import Mapping, Sequence
-from pathlib import PurePosixPath
+from collections.abc import Mapping
 
-from headrace.core.errors import Place, ProjectError
-from headrace.core.names import fold
-from headrace.model.checks import Check
-from headrace.model.code import SqlCode
-from headrace.model.nodes import Node
-from headrace.project.declarations.audits import read_audit_file
-from headrace.project.declarations.functions import read_python_function, read_sql_function
-from headrace.project.declarations.macros import Macros, read_macro_file
-from headrace.project.declarations.models import declare_model
-from headrace.project.declarations.seeds import read_seeds
-from headrace.project.declarations.sources import read_sources
-from headrace.project.declarations.unit_tests import read_tests
-from headrace.project.discovery import ACTION_FOLDERS, discover
+from msgspec.structs import replace
+
+from headrace.project.formats import formats_by_file
 from headrace.project.project import Project
-from headrace.project.python.declarations import read_functions
-from headrace.project.reading import Reading
-from headrace.project.scopes import Scoped, scope_of
 from headrace.project.settings.config import Config
 from headrace.project.settings.parameters import parameter_values
-from headrace.project.syntax.documents import read_text
-from headrace.project.syntax.headers import read_model_file
-
-_FUNCTION_NAME = re.compile(r"^def\s+(\w+)", re.MULTILINE)
-_SOURCE_NAME = re.compile(r"""-\s+name:\s*["']?(\w+)""")
 
 
 def load_project(config: Config, parameters: Mapping[str, object]) -> Project:
-    """Read every file, going on past faults so that all of them are reported together."""
-    reading = Reading(config)
-    files = discover(config, reading.problems)
-    reading.python_files = [path for path in files["models"] if path.endswith(".py")]
-    macros: Macros = Scoped("macro")
-    declared: list[Node | Check] = []
-    unreadable: set[str] = set()
-    elsewhere = (path for folder in ACTION_FOLDERS for path in files[folder])
-    files["models"] = list(dict.fromkeys([*files["models"], *elsewhere]))
-    # Generic audits come before the nodes that use them.
-    for role in ("macros", "audits", "sources", "functions", "models", "tests"):
-        for path in files[role]:
-            try:
-                declared += _read_file(reading, macros, role, path)
-            except ProjectError as error:
-                reading.problems += error.at(Place(path))
-                unreadable |= _seeming_names(config, path)
-    declared += read_seeds(reading, files["seeds"])
-    values = parameter_values(config.parameters, parameters, reading.problems)
-    return Project(
-        config,
-        tuple(each for each in declared if isinstance(each, Node)),
-        tuple(each for each in declared if not isinstance(each, Node)),
-        values,
-        tuple(reading.problems),
-        frozenset(unreadable),
-        frozenset(reading.disabled),
-        macros,
-        tuple(reading.actions),
-        reading.headers,
-    )
-
-
-def _read_file(reading: Reading, macros: Macros, role: str, path: str) -> Sequence[Node | Check]:
-    is_python, scope = path.endswith(".py"), scope_of(path)
-    if role == "macros" and scope:
-        read_macro_file(reading, macros, path, scope)
-        return []
-    if role == "audits" and scope:
-        return read_audit_file(reading, path, scope)
-    if role == "sources":
-        return read_sources(reading, path)
-    if role == "tests":
-        return read_tests(reading, path)
-    if role == "functions":
-        return (
-            read_python_function(reading, path) if is_python else [read_sql_function(reading, path)]
-        )
-    if is_python:
-        return read_functions(reading, path)
-    options, sql, reading.headers[path] = read_model_file(reading.config.root, path)
-    return declare_model(reading, options, PurePosixPath(path).stem, Place(path), SqlCode(sql))
-
-
-def _seeming_names(config: Config, path: str) -> set[str]:
-    try:
-        text = read_text(config.root, path)
-    except ProjectError:
-        text = ""
-    names = [PurePosixPath(path).stem, *_FUNCTION_NAME.findall(text), *_SOURCE_NAME.findall(text)]
-    return {fold(name) for name in names}
+    """The declarations, with the parameters' values. Mistakes are in its `problems`."""
+    assert config.file
+    project = formats_by_file()[config.file].read_project(config, config.witness)
+    problems = list(project.problems)
+    values = parameter_values(config.parameters, parameters, problems)
+    return replace(project, parameters=values, problems=tuple(problems))

@@ -17,7 +17,7 @@ class Project(Struct, frozen=True):
     nodes: tuple[Node, ...]
     checks: tuple[Check, ...]
     #: The value of each parameter that has one, secrets included.
-    parameters: dict[str, Scalar]
+    parameters: dict[str, Scalar] = {}
     problems: tuple[Problem, ...] = ()
     #: Names that a file which cannot be read seems to declare. Their readers are not blamed.
     unreadable: frozenset[str] = frozenset()
@@ -25,8 +25,10 @@ class Project(Struct, frozen=True):
     disabled: frozenset[str] = frozenset()
     macros: Macros = field(default_factory=lambda: Scoped("macro"))
     actions: tuple[Script, ...] = ()
-    #: A digest of each SQL model's options, by its path.
+    #: A digest of each SQL model's options, by its path. Only these can be recompiled alone.
     headers: dict[str, str] = {}
+    #: Files whose SQL the format has rendered, so that `@`, `$` and `__ref` mean nothing special.
+    rendered: frozenset[str] = frozenset()
 
     def __repr__(self) -> str:
         return f"Project({self.config.name!r})"  # Never the secrets.

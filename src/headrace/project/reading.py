@@ -2,6 +2,7 @@
 
 from functools import cache
 
+from headrace.cache.dependencies import Witness
 from headrace.core.errors import Place, Problem
 from headrace.core.sql_text import SqlText
 from headrace.model.code import Script
@@ -15,10 +16,10 @@ from headrace.project.syntax.options import Options, Reader
 
 
 class Reading:
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, tracker: Witness) -> None:
         self.config = config
         self.problems: list[Problem] = []
-        self.modules = Modules(config.root, config.witness)
+        self.modules = Modules(config.root, tracker)
         #: The files that may define a schema class.
         self.python_files: list[str] = []
         #: The folded names of models with `enabled false`.

@@ -76,15 +76,16 @@ class Expander:
 
     def expanded(self, code: SqlCode, mocks: Mocks) -> SqlCode | None:
         """None if it is broken, which is then noted."""
+        is_final = code.text.start.path in self._context.project.rendered
         try:
-            sql = self._context.templates.rendered(code.text, mocks)
+            sql = code.text if is_final else self._context.templates.rendered(code.text, mocks)
         except ProjectError as error:
             self._context.problems += error.problems
             return None
         edits: list[Edit] = []
         used: dict[str, Scalar] = {}
         broken = False
-        for match in _PLACEHOLDER.finditer(masked(sql.text)):
+        for match in () if is_final else _PLACEHOLDER.finditer(masked(sql.text)):
             try:
                 if name := match["parameter"]:
                     used[name] = self._value(name)

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from headrace.core.errors import ProjectError
+from headrace.project.formats import formats_by_file, project_file_in
+from headrace.project.settings.config import DAG_FILE
 
 PathLike = str | os.PathLike[str]
 
@@ -34,10 +36,8 @@ class HeadraceProject:
     ) -> None:
         self.project_dir = Path(project_dir).resolve()
         self.target_path = Path(target_path)
-        has_own = (self.project_dir / "headrace.toml").exists()
-        is_sqlbuild = not has_own and (self.project_dir / "sqlbuild_project.toml").exists()
-        default = "sqlbuild_dag.json" if is_sqlbuild else "headrace_dag.json"
-        self.dag_filename = dag_filename or default
+        file = project_file_in(self.project_dir)
+        self.dag_filename = dag_filename or (formats_by_file()[file].dag_file if file else DAG_FILE)
         self.command = tuple(sqb_command or command)
         self.prepare_project_cli_args = tuple(prepare_project_cli_args)
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from msgspec import Struct, field
 
@@ -17,10 +17,8 @@ from headrace.project.settings.parameters import Parameter
 from headrace.project.settings.variables import Variables
 from headrace.project.syntax.options import Options
 
-Format = Literal["headrace", "sqlbuild", "bauplan"]
-
-
 CACHE_SIZE = 10 * 10**9
+DAG_FILE = "headrace_dag.json"
 
 
 class Choices(Struct, frozen=True):
@@ -37,7 +35,6 @@ class Config(Struct, frozen=True):
     root: Path
     #: The project file's name. None outside a project.
     file: str | None = None
-    format: Format = "headrace"
     name: str = ""
     #: What owns the project's tables: its id, else its name.
     identity: str = ""
@@ -57,6 +54,12 @@ class Config(Struct, frozen=True):
     auto_load: bool = True
     variables: Variables = field(default_factory=lambda: Variables({}))
     sql_analysis: bool = True
+    #: How a model is written if it does not say.
+    writing: Writing = Writing.TABLE
+    #: Whether `@name(` with no macro of that name is an error, and not DuckDB's absolute value.
+    strict_macros: bool = False
+    #: The name of the DAG artifact under `target/`.
+    dag_file: str = DAG_FILE
     timezone: str = "UTC"
     lake: Address | None = None
     #: The most bytes of unstored results that the lake keeps.
@@ -77,7 +80,3 @@ class Config(Struct, frozen=True):
     @property
     def threads(self) -> int:
         return self.concurrency or max(2, os.cpu_count() or 1)
-
-    @property
-    def writing(self) -> Writing:
-        return Writing.NONE if self.format == "bauplan" else Writing.TABLE

@@ -16,7 +16,7 @@ def write_parameter(config: Config, name: str, keys: Mapping[str, Scalar | None]
     """Set a parameter's keys, removing those that are None; or with no keys remove it all."""
     assert config.file
     path = (config.root / config.file).resolve()
-    parse = _parse_yaml if config.format == "bauplan" else _parse_toml
+    parse = _parse_toml if config.file.endswith(".toml") else _parse_yaml
     document, render = parse(read_text(config.root, config.file))
     if not document.get("parameters"):
         document["parameters"] = {name: {}}

@@ -12,15 +12,14 @@ from typing import NamedTuple
 from headrace.core.errors import ClusterError, DataError, listed
 from headrace.lake.storage.locks import held_folder
 from headrace.planner.external_files import MAX_HASHED_BYTES, Listing, list_files
+from headrace.project.formats import settings_files
 from headrace.workers.reads import ABSENT, Observation
 
 MAX_BYTES = 256 * 10**6
 _CACHES = ("__pycache__", "node_modules")
 #: A folder with one of these is an environment, a cache or a lake.
 _MARKS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", "catalog.sqlite", "headrace-lake.json")
-#: They may hold passwords, and a task has no use for them.
-_SETTINGS = ("headrace", "sqlbuild", "bauplan")
-_SETTINGS_ENDINGS = (".toml", "_local.toml", "_project.toml", "_project.yaml", "_project.yml")
+
 _SIGNS_OF_FILES = ("reads files", "starts another program", "loads code by name")
 
 
@@ -48,7 +47,7 @@ def pack(root: Path, read: Iterable[Listing]) -> Parcel:
     If that is too large, all files but those in `read` are sent empty. Code that looks for one
     before it opens it then goes on to open it, which is noticed.
     """
-    settings = [name + ending for name in _SETTINGS for ending in _SETTINGS_ENDINGS]
+    settings = settings_files()  # They may hold passwords, and a task has no use for them.
     paths = list(_contents(root, {root.resolve()}, ("target", *settings)))
     whole = set(paths)
     if excuse := _excess(root, paths):

@@ -1,0 +1,41 @@
+"""What Headrace asks of a project format."""
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from headrace.cache.dependencies import Witness
+from headrace.project.settings.config import DAG_FILE, Choices, Config
+
+if TYPE_CHECKING:
+    from headrace.project.project import Project
+
+
+class ProjectFormat(ABC):
+    """Reads a folder into a `Config` and a `Project`, which is all that later stages see."""
+
+    #: A file with one of these names makes its folder the root of a project.
+    project_files: tuple[str, ...]
+    #: The other files in the root that `read_config` may read.
+    local_files: tuple[str, ...] = ()
+    #: If a folder has the project files of several formats, the highest wins. A tie is an error.
+    precedence = 0
+    #: The name of the DAG artifact under `target/`.
+    dag_file = DAG_FILE
+
+    @abstractmethod
+    def read_config(self, root: Path, file: str, choices: Choices, tracker: Witness) -> Config:
+        """Read the settings, or raise a ProjectError with all that is wrong with them.
+
+        Every command calls this, so it must be quick. A subclass of `Config` can carry more to
+        `read_project`. Files other than `project_files` and `local_files` go into `tracker`.
+        """
+
+    @abstractmethod
+    def read_project(self, config: Config, tracker: Witness) -> "Project":
+        """Find the project's files, and declare its nodes and checks.
+
+        Mistakes go into `Project.problems`, so that all are reported together. A compile or a build
+        is skipped while all in `tracker` is unchanged, so give it each file and folder before
+        reading it. Read environment variables through `config.variables`.
+        """

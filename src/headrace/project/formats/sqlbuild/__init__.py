@@ -1,0 +1,20 @@
+"""SQLBuild's format: models lie only under `models/`, and `@name(` always calls a macro."""
+
+from pathlib import Path
+
+from headrace.project.formats.common.format import CommonFormat
+from headrace.project.formats.common.layout import Layout
+from headrace.project.settings.config import Config
+
+
+class SqlBuildFormat(CommonFormat):
+    project_files = ("sqlbuild_project.toml",)
+    local_files = ("sqlbuild_local.toml",)
+    dag_file = "sqlbuild_dag.json"
+    layout = Layout(models_in_root=False)
+
+    def defaults(self, root: Path, file: str) -> Config:
+        return Config(root, file, strict_macros=True)
+
+
+FORMAT = SqlBuildFormat()
