@@ -8,8 +8,21 @@ import re
 import shlex
 import shutil
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
+
+from headrace.core.errors import LakeError
+
+
+@contextmanager
+def needing(extra: str, purpose: str) -> Iterator[None]:
+    """Wrap the imports of a lake's back end, so that a missing library names its extra."""
+    try:
+        yield
+    except ImportError as error:
+        raise LakeError(missing_extra(extra, purpose)) from error
 
 
 def missing_extra(extra: str, purpose: str) -> str:

@@ -1,52 +1,49 @@
-"""Opening and making a lake."""
+"""An open lake: its catalog, its storage, and the checks on its files."""
 
 import math
 import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from headrace.core.addresses import Address
 from headrace.core.errors import LakeError, NotFoundError
-from headrace.lake.catalog.interface import SITE, Catalog, Move
+from headrace.lake.bootstrap import CATALOG_FILE, create_catalog, write_first_commit
+from headrace.lake.catalog.interface import LOCATION_RECORD, Catalog
 from headrace.lake.catalog.sqlite import SqliteCatalog, check_writable
 from headrace.lake.format.objects import ArrowTable, DataFile, TableVersion
 from headrace.lake.integrity import Integrity
 from headrace.lake.manifests import files_of
-from headrace.lake.storage.folder import Folder, sync
+from headrace.lake.storage.folder import Folder
 from headrace.lake.storage.interface import Storage
-from headrace.lake.storage.locks import locked
 from headrace.lake.store import Store, decode
-from headrace.lake.versioning import tree
-from headrace.lake.versioning.commits import Note, new_commit
-from headrace.lake.versioning.refs import MAIN, ref_key
 
 if TYPE_CHECKING:
     from headrace.lake.storage.location import Site
 
-_CATALOG = "catalog.sqlite"
-_UNFINISHED = "catalog.new"
-#: File systems stamp files with a coarser clock than ours.
+#: Seconds by which a file's time may lag, as file systems use a coarse clock.
 _CLOCK_SLACK = 2.0
-#: Another machine's may be wrong too. S3 refuses requests beyond this difference.
+#: The same for another machine's clock. S3 refuses requests from a clock that is further off.
 _REMOTE_CLOCK_SLACK = 900.0
-#: Before a project's name, where a relative path would be.
+#: A stored view refers to its project by a relative path, or by this prefix and the project's name.
 _BY_NAME = "/project/"
 
 
 class Lake:
-    """A catalog and the storage of the files that it names."""
+    """A catalog, and the storage that holds the data files which it lists."""
 
     def __init__(self, catalog: Catalog, address: Address, storage: Storage | None = None) -> None:
         self.store = Store(catalog)
-        #: What `open` takes. It can be pickled, for another process.
+        #: Another process can open the same lake from this, as it can be pickled.
         self.address = address
-        #: The name and folder of the project that it is opened for, whose files views may read.
+        #: The name and folder of the current project. Stored views may read files in it.
         self.project: tuple[str, Path] | None = None
         self.site: Site | None = None
-        if recorded := catalog.records(SITE[0], [SITE[1]]).get(SITE[1]):
+        if recorded := catalog.records(LOCATION_RECORD[0], [LOCATION_RECORD[1]]).get(
+            LOCATION_RECORD[1]
+        ):
             from headrace.lake.storage import location
 
             self.site = decode(recorded, location.Site)
@@ -57,13 +54,14 @@ class Lake:
     @classmethod
     def exists(cls, address: Address) -> bool:
         if isinstance(address, Path):
-            return (address / _CATALOG).exists()
+            return (address / CATALOG_FILE).exists()
         if catalog := _catalog_at(address):
             catalog.close()
         return bool(catalog)
 
     @classmethod
     def find(cls, address: Address) -> Self | None:
+        """Open a lake, or return None if there is none at the address."""
         if not (catalog := _catalog_at(address)):
             return None
         try:
@@ -81,13 +79,16 @@ class Lake:
     @staticmethod
     def create(root: Path) -> bool:
         """Make a lake with an empty `main`. False if another process made it first."""
-        return establish(root, start)
+        return create_catalog(root, write_first_commit)
 
     @classmethod
     def throwaway(cls, root: Path, lender: Storage | None = None) -> Self:
-        """A lake whose catalog is in memory, for work that nothing is to remember."""
+        """A temporary lake with its catalog in memory, as for unit tests.
+
+        It can also read the files of `lender`, the storage of a real lake.
+        """
         root.mkdir()
-        start(catalog := SqliteCatalog.create(root / _CATALOG, mode="memory"))
+        write_first_commit(catalog := SqliteCatalog.create(root / CATALOG_FILE, mode="memory"))
         return cls(catalog, root, Folder(root, lender))
 
     def files(self, version: TableVersion) -> list[DataFile]:
@@ -97,38 +98,38 @@ class Lake:
         return [table] if isinstance(table, ArrowTable) else self.files(table)
 
     def is_whole(self, table: TableVersion | ArrowTable) -> bool:
-        """Whether a result's files are there and unchanged. Sealed ones are not read."""
+        """Whether a table's files are all present and unchanged. Sealed files are not read."""
         return self.integrity.is_whole(self.result_files(table))
 
     def check_history(self, table: TableVersion, subject: object) -> None:
-        """Raise unless a table is fit to be built upon."""
+        """Raise if a table is damaged, before a write that keeps its files."""
         self.integrity.check_kept(self.files(table), subject)
 
     def check_writable(self) -> None:
         if isinstance(self.address, Path):
-            check_writable(self.address / _CATALOG)
+            check_writable(self.address / CATALOG_FILE)
 
     def share(self, table: TableVersion | ArrowTable) -> None:
-        """Make a result's files readable on other machines, even if it is unstored."""
+        """Make a result's files readable on other machines, even if it is ephemeral."""
         self.storage.share(file.path for file in self.result_files(table))
 
     @property
     def anchor(self) -> Path | None:
-        """The folder from which views name their projects, so that all can move together."""
+        """The folder to which views' project paths are relative, so lake and project can move."""
         home = self.address if isinstance(self.address, Path) else None
         if self.site and self.site.anchor:
             return Path(os.path.normpath((home or Path()) / self.site.anchor))
         return home
 
     def refer_to(self, project: Path) -> str:
-        """How a view names the folder of its project's files."""
+        """The reference to a project's folder that is stored with a view which reads its files."""
         if isinstance(self.address, Path):
             return os.path.relpath(project, self.anchor)
         assert self.project, "a server has no folder to count from"
         return _BY_NAME + self.project[0]
 
     def outside(self, reference: str) -> Path:
-        """The folder that `refer_to` named."""
+        """The project folder for a reference that `refer_to` made."""
         if (name := reference.removeprefix(_BY_NAME)) != reference:
             if not self.project or self.project[0] != name:
                 raise LakeError(
@@ -146,7 +147,7 @@ class Lake:
 
     @contextmanager
     def leased(self, name: str) -> Iterator[None]:
-        """Keep `gc` from all that is read or written meanwhile."""
+        """Hold a lease, so that `gc` removes nothing that is read or written meanwhile."""
         with ExitStack() as stack:
             with self.store.catalog.gate():
                 stack.enter_context(self.store.catalog.lease(name))
@@ -154,13 +155,13 @@ class Lake:
             yield
 
     def busy_since(self, besides: str | None = None) -> float:
-        """When the oldest work that is still going on began. Infinite if there is none."""
+        """When the oldest lease began, less some slack for clocks. Infinite if none is held."""
         began = (time for name, time in self.store.catalog.leases().items() if name != besides)
         slack = _REMOTE_CLOCK_SLACK if self.site and self.site.data else _CLOCK_SLACK
         return min(began, default=math.inf) - slack
 
     def trim_cache(self, limit: int, besides: str | None = None) -> None:
-        """Drop the unstored results beyond a size, least recently used first."""
+        """Remove cached ephemeral results, least recently used first, down to `limit` bytes."""
         files = sorted(self.storage.listing("cache"), key=lambda file: -file.time)
         totals = accumulate(file.size for file in files)
         if excess := [file for file, total in zip(files, totals, strict=True) if total > limit]:
@@ -185,41 +186,9 @@ def no_lake(address: Address) -> LakeError:
     )
 
 
-def start(catalog: Catalog) -> None:
-    """Give a new catalog its empty `main`."""
-    store = Store(catalog)
-    first = new_commit(store, tree.updated(store, None, {}), (), (), Note("Create the lake"))
-    store.flush(Move(ref_key("branch", MAIN), None, first.id))
-
-
-def check_unused(root: Path) -> None:
-    if root.exists() and any(not p.name.startswith((".", _UNFINISHED)) for p in root.iterdir()):
-        raise LakeError(f"{root} holds files but no lake. Name a new or empty folder.")
-
-
-def establish(root: Path, fill: Callable[[Catalog], None], is_reserved: bool = False) -> bool:
-    """Put a whole catalog in a folder that is empty or reserved for it. False if it has one."""
-    root.mkdir(parents=True, exist_ok=True)
-    with locked(root):
-        if Lake.exists(root):
-            return False
-        for leftover in root.glob(f"{_UNFINISHED}*"):
-            leftover.unlink()
-        if not is_reserved:
-            check_unused(root)
-        if not any(root.glob(".*")):
-            (root / ".gitignore").write_text("*\n")
-        with closing(SqliteCatalog.create(root / _UNFINISHED)) as catalog:
-            fill(catalog)
-        (root / _UNFINISHED).rename(root / _CATALOG)
-        sync(root)
-        sync(root.parent)
-    return True
-
-
 def _catalog_at(address: Address) -> Catalog | None:
     if isinstance(address, Path):
-        return SqliteCatalog.open(address / _CATALOG) if Lake.exists(address) else None
+        return SqliteCatalog.open(address / CATALOG_FILE) if Lake.exists(address) else None
     from headrace.lake.catalog.postgres.catalog import PostgresCatalog
 
     return PostgresCatalog.open(address)

@@ -1,4 +1,4 @@
-"""A version's list of files, in pieces that later versions share."""
+"""Manifests: the lists of a table's data files, in chunks that its later versions can share."""
 
 from collections.abc import Collection, Sequence
 
@@ -16,7 +16,7 @@ def files_of(store: Store, manifests: Sequence[ManifestRef]) -> list[DataFile]:
 def files_beyond(
     store: Store, manifests: Sequence[ManifestRef], others: Sequence[ManifestRef]
 ) -> list[DataFile]:
-    """The files that `others` lack. Manifests that both have are not read."""
+    """The files in `manifests` that are not in `others`. Shared manifests are not read."""
     shared = set(manifests) & set(others)
     own, theirs = ([each for each in side if each not in shared] for side in (manifests, others))
     paths = {file.path for file in files_of(store, theirs)}

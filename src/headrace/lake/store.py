@@ -1,4 +1,8 @@
-"""Typed objects and records over a catalog."""
+"""Reading and writing a catalog's objects and records as typed values.
+
+An object never changes, and its id is the SHA-256 of its JSON. A record has a kind and a key, and
+can be replaced.
+"""
 
 import hashlib
 import threading
@@ -14,7 +18,7 @@ from headrace.model.fingerprint import encode
 
 T = TypeVar("T")
 
-#: A copy of a lake takes these. docs/architecture.md says what each holds.
+#: docs/architecture.md says what each kind holds. `lake copy` copies exactly these kinds.
 RecordKind = Literal[
     "result",
     "reads",
@@ -42,11 +46,12 @@ def object_id(body: bytes) -> str:
 
 
 def is_a(body: bytes, kind: type) -> bool:
+    """Whether an encoded object is of this class, told without decoding it."""
     return body.startswith(f'{{"type":"{kind.__name__}"'.encode())
 
 
 class Store:
-    """Objects are named by the SHA-256 of their JSON. Writes wait in memory for `flush`."""
+    """Caches what it reads, and buffers writes in memory until `flush`."""
 
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
@@ -58,6 +63,7 @@ class Store:
         self._flushing = threading.Lock()
 
     def add(self, value: object) -> str:
+        """Buffer an object, and return its id."""
         body = encode(value)
         key = object_id(body)
         with self._buffers:  # Even one that exists is written, which tells `gc` of its use.
@@ -89,13 +95,14 @@ class Store:
         return key in self._known or bool(self.catalog.object_times(key))
 
     def record(self, kind: RecordKind, key: str, value: object) -> None:
-        """None removes the record."""
+        """Buffer a record's new value. None removes the record."""
         body = None if value is None else encode(value)
         with self._buffers:
             self._records[kind, key] = body
             self._recalled.pop((kind, key), None)
 
     def recall(self, kind: RecordKind, key: str, shape: type[T]) -> T | None:
+        """Read a record from the catalog. Writes that are not yet flushed are not seen."""
         if (kind, key) in self._recalled:
             body = self._recalled[kind, key]
         else:
@@ -103,7 +110,7 @@ class Store:
         return None if body is None else decode(body, shape)
 
     def prefetch(self, kind: RecordKind, keys: Iterable[str]) -> None:
-        """Read records in one go, for `recall`."""
+        """Read many records in one call, so that `recall` needs none for them."""
         if wanted := {key for key in keys if (kind, key) not in self._recalled}:
             found = self.catalog.records(kind, wanted)
             self._recalled |= {(kind, key): found.get(key) for key in wanted}
@@ -112,7 +119,10 @@ class Store:
         return {key: decode(body, shape) for key, body, _ in self.catalog.scan(kind, prefix)}
 
     def flush(self, *moves: Move) -> bool:
-        """Write what waits and move refs, in one transaction. False if a ref is elsewhere."""
+        """Write the buffers and move refs, in one transaction.
+
+        Returns False, and writes nothing, if another writer has moved one of the refs.
+        """
         with self._flushing:
             with self._buffers:
                 objects, records = dict(self._objects), dict(self._records)

@@ -1,4 +1,4 @@
-"""The little that a lake needs from a database."""
+"""The interface that each catalog database implements."""
 
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -10,15 +10,16 @@ from headrace.core.errors import LakeError
 FORMAT_VERSION = 2
 #: Sorts after every character of a key.
 LAST = "\U0010ffff"
-#: The record of where the data lies. A lake without one holds it in its own folder.
-SITE = ("site", "")
+#: The kind and key of the record of where the data files are. Without it, they are beside the
+#: catalog.
+LOCATION_RECORD = ("site", "")
 
 #: Bodies by kind and key. None removes a record.
 Records = Mapping[tuple[str, str], bytes | None]
 
 
 class Move(NamedTuple):
-    """A change of a ref. None stands for its absence."""
+    """A compare-and-swap of a ref. An `old` of None creates it, and a `new` of None deletes it."""
 
     ref: str
     old: str | None
@@ -49,22 +50,22 @@ class Catalog(Protocol):
     """
 
     def identity(self) -> str:
-        """What tells this catalog from a copy of it."""
+        """An id that differs between this catalog and any copy or restored backup of it."""
 
     def clock_lead(self) -> float:
-        """By how many seconds the clock behind its times is ahead of this machine's."""
+        """By how many seconds the database's clock is ahead of this machine's."""
 
     def objects(self, ids: Collection[str]) -> dict[str, bytes]:
-        """Those of the objects that exist."""
+        """The bodies of these objects, by id. Missing ones are left out."""
 
     def object_times(self, prefix: str = "") -> dict[str, float]:
-        """When each object whose id starts so was last written."""
+        """When each object whose id has this prefix was last written."""
 
     def records(self, kind: str, keys: Collection[str]) -> dict[str, bytes]:
-        """Those of the records that exist."""
+        """The bodies of these records, by key. Missing ones are left out."""
 
     def scan(self, kind: str, prefix: str = "") -> list[Record]:
-        """In order of key."""
+        """The records whose keys have this prefix, in order of key."""
 
     def refs(self) -> dict[str, str]: ...
 
@@ -73,16 +74,16 @@ class Catalog(Protocol):
     def write(
         self, objects: Mapping[str, bytes], records: Records, moves: Sequence[Move] = ()
     ) -> bool:
-        """Do all of it, or nothing if a ref is not where its move starts."""
+        """Write and move all of these, or return False if a ref is not at its `old` commit."""
 
     def forget(self, ids: Collection[str], records: Records, before: float) -> None:
-        """Change records, and remove those of the objects that were last written before a time."""
+        """For `gc`: change records, and delete these objects unless written since `before`."""
 
     def gate(self, exclusive: bool = False) -> AbstractContextManager[None]:
-        """Writers share it while they move refs, and `gc` holds it alone. Readers never take it."""
+        """The lock between writers, which share it, and `gc`. Queries never take it."""
 
     def lease(self, name: str) -> AbstractContextManager[None]:
-        """Mark work as going on. The mark ends with the process."""
+        """Tell `gc` that work is in progress, until the block or the process ends."""
 
     def leases(self) -> dict[str, float]:
         """When each lease that is held began."""

@@ -38,6 +38,7 @@ _PRIVATE_INDEX = "ro&vfs=unix-none"
 
 
 def check_writable(path: Path) -> None:
+    """Raise with the cause if this user cannot write to the catalog."""
     if barred := _unwritable(path):
         is_mount = os.statvfs(barred).f_flag & os.ST_RDONLY
         cause = "its file system is mounted so" if is_mount else f"you may not write to {barred}"
@@ -52,7 +53,7 @@ def _unwritable(path: Path) -> Path | None:
 
 
 def _reading_mode(path: Path) -> str:
-    """How to open a catalog without making the WAL and its index, as even a reader would."""
+    """The mode in which to open a read-only catalog. A normal open would create WAL files."""
     if not os.path.exists(f"{path}-wal"):
         return "ro&immutable=1"
     return "ro" if os.path.exists(f"{path}-shm") else _PRIVATE_INDEX
@@ -150,7 +151,8 @@ class SqliteCatalog:
                 "DELETE FROM objects WHERE id = ? AND written < ?", [(key, before) for key in ids]
             )
             self._change(records)
-        # Free pages and the WAL still hold what was removed. If they are in use, the next `gc` can.
+        # Erase the deleted data from free pages and the WAL. If that is busy, the next `gc` does
+        # it.
         with self._lock, suppress(sqlite3.OperationalError):
             self._db.execute("PRAGMA busy_timeout = 1000")
             try:

@@ -12,7 +12,7 @@ from headrace.core.errors import DataError, LakeError
 from headrace.lake.catalog.interface import Catalog, Move
 from headrace.lake.format.objects import ArrowTable, Result
 from headrace.lake.lake import Lake
-from headrace.lake.maintenance.create import Origin, found
+from headrace.lake.maintenance.create import CopySource, found
 from headrace.lake.maintenance.gc import reachable
 from headrace.lake.storage.interface import Storage, in_parallel, is_unstored
 from headrace.lake.store import RecordKind, decode
@@ -29,7 +29,7 @@ class Copied(Struct, frozen=True):
 
 
 def copy(source: Lake, address: Address, data: str | None, endpoint: str | None) -> Copied:
-    """The copy is of one moment. Writers go on meanwhile, and only `gc` waits."""
+    """Copy the lake as it is at one moment. Writers can go on meanwhile, and only `gc` waits."""
     with source.store.catalog.gate():
         copier = _Copier(source)
         anchor = None
@@ -38,14 +38,14 @@ def copy(source: Lake, address: Address, data: str | None, endpoint: str | None)
             anchor = (
                 os.path.relpath(source.anchor, str(address)) if is_local else str(source.anchor)
             )
-        found(address, data, endpoint, Origin(source.address, anchor, copier.bring))
+        found(address, data, endpoint, CopySource(source.address, anchor, copier.copy_files))
     return Copied(str(address), len(copier.refs), len(copier.sizes), sum(copier.sizes.values()))
 
 
 class _Copier:
     def __init__(self, source: Lake) -> None:
         self._catalog, self._storage = source.store.catalog, source.storage
-        # In this order, each is read after whatever names it.
+        # Refs, then records, then objects: all that the earlier ones refer to then exists.
         self.refs = self._catalog.refs()
         self._records = [
             ((kind, key), body)
@@ -60,7 +60,7 @@ class _Copier:
             raise LakeError(*error.problems) from None
         self.sizes = {file.path: file.size for file in stored}
 
-    def bring(self, target: Storage) -> Callable[[Catalog], None]:
+    def copy_files(self, target: Storage) -> Callable[[Catalog], None]:
         def transfer(name: str) -> None:
             with self._storage.open(name) as content:
                 target.write(name, content)
@@ -74,12 +74,15 @@ class _Copier:
         ids = list(self._objects)
         for start in range(0, len(ids), _ROWS_AT_ONCE):
             target.write(self._catalog.objects(ids[start : start + _ROWS_AT_ONCE]), {})
-        records = [(k, body) for k, body in self._records if k[0] != "result" or self._has(body)]
+        records = [
+            (k, body) for k, body in self._records if k[0] != "result" or self._is_copied(body)
+        ]
         for start in range(0, len(records), _ROWS_AT_ONCE):
             target.write({}, dict(records[start : start + _ROWS_AT_ONCE]))
         target.write({}, {}, [Move(ref, None, commit) for ref, commit in self.refs.items()])
 
-    def _has(self, result: bytes) -> bool:
+    def _is_copied(self, result: bytes) -> bool:
+        """Whether the files of a reusable result are part of the copy."""
         table = decode(result, Result).table
         return not isinstance(table, ArrowTable) and all(
             manifest.id in self._objects for manifest in table.manifests

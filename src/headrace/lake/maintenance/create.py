@@ -1,4 +1,4 @@
-"""Making a lake whose data lies where it is told to, empty or as a copy of another."""
+"""`lake init` and `lake claim`: creating a lake on any catalog and storage."""
 
 import socket
 from collections.abc import Callable
@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from headrace.core.addresses import Address, Server
 from headrace.core.errors import ExistsError, LakeError
-from headrace.lake.catalog.interface import SITE, Catalog
-from headrace.lake.lake import Lake, check_unused, establish, start
+from headrace.lake.bootstrap import check_unused, create_catalog, write_first_commit
+from headrace.lake.catalog.interface import LOCATION_RECORD, Catalog
+from headrace.lake.lake import Lake
 from headrace.lake.storage.folder import Folder
 from headrace.lake.storage.interface import Storage
 from headrace.lake.storage.location import (
@@ -24,19 +25,23 @@ from headrace.lake.storage.s3.bucket import split_url
 from headrace.model.fingerprint import digest, encode
 
 
-class Origin(NamedTuple):
-    """What a new lake is a copy of."""
+class CopySource(NamedTuple):
+    """The lake that a new one is copied from."""
 
     address: Address
     anchor: str | None
-    #: Copies the files, and gives what fills the catalog.
-    bring: Callable[[Storage], Callable[[Catalog], None]]
+    #: Copies the data files, and returns the function that fills the new catalog.
+    copy_files: Callable[[Storage], Callable[[Catalog], None]]
 
 
 def found(
-    address: Address, data: str | None, endpoint: str | None, origin: Origin | None = None
+    address: Address, data: str | None, endpoint: str | None, origin: CopySource | None = None
 ) -> None:
-    """The catalog appears last and whole. Until then, only the same call can use the location."""
+    """Create a lake at `address`, with its files at `data`.
+
+    The data location is reserved first, and the catalog appears last and atomically. After an
+    interruption, only a call with the same arguments can use the location, and it resumes.
+    """
     data = _checked(address, data, endpoint)
     if Lake.exists(address):
         raise ExistsError(f"There is already a lake at {address}. Name a new one.")
@@ -56,16 +61,16 @@ def found(
     site = Site(key, data, endpoint, origin and origin.anchor)
     storage = unguarded(site) if data else Folder(Path(str(address)))
     _reserve(storage, site, data or str(address))
-    contents = origin.bring(storage) if origin else start
+    contents = origin.copy_files(storage) if origin else write_first_commit
 
     def fill(catalog: Catalog) -> None:
         contents(catalog)
-        catalog.write({}, {SITE: encode(site)})
+        catalog.write({}, {LOCATION_RECORD: encode(site)})
 
     if isinstance(address, Server):
         with PostgresCatalog.creating(address) as catalog:
             fill(catalog)
-    elif not establish(address, fill, is_reserved=not data):
+    elif not create_catalog(address, fill, is_reserved=not data):
         raise ExistsError(f"Another process has just made a lake at {address}.")
     if data:
         with Lake.open(address) as lake:
@@ -84,7 +89,7 @@ def claim(lake: Lake) -> None:
 
 
 def _checked(address: Address, data: str | None, endpoint: str | None) -> str | None:
-    """The location as it is recorded."""
+    """Validate the options, and return `data` as it is stored. None is the catalog's own folder."""
     if "" in (data, endpoint):
         raise LakeError("--data or --endpoint is empty. Give it a value, or leave it out.")
     if isinstance(address, Path):
@@ -119,7 +124,7 @@ def _check_outside_lakes(folder: Path, new_lake: Address | None = None) -> None:
 
 
 def _reserve(storage: Storage, site: Site, location: str) -> None:
-    """Of several processes that ask at once, one gets the location."""
+    """Claim the data location for a new lake. If several processes try at once, one succeeds."""
     found = read_claim(storage)
     if not found and not storage.listing("data"):
         if isinstance(storage, Folder) and not storage.exists(CLAIM):

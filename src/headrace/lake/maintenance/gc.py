@@ -1,6 +1,6 @@
-"""`gc`: finding what nothing needs any more, and removing it.
+"""Garbage collection: mark what refs and records still need, and remove the rest.
 
-The catalog forgets first and files go afterwards, so that a crash leaves at worst unnamed files.
+Objects are deleted from the catalog before their files, so a crash at worst leaves unused files.
 """
 
 import math
@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from headrace.lake.format.objects import ArrowTable, Result, TableVersion
 from headrace.lake.lake import Lake
-from headrace.lake.maintenance.reachability import Marks, needed_commits
+from headrace.lake.maintenance.reachability import Reachable, needed_commits
 from headrace.lake.run_records import RunRecord, RunReport
 from headrace.lake.storage.checksums import FileSummary
 from headrace.lake.storage.interface import StoredFile, is_unstored
@@ -24,7 +24,7 @@ _UNPUBLISHED_RUNS_LAST = 7 * DAY
 
 
 class Collected(Struct, frozen=True):
-    """Sizes are of data files, in bytes."""
+    """What `gc` removed and kept. Sizes are of data files, in bytes."""
 
     dry_run: bool
     removed_files: int
@@ -42,18 +42,25 @@ class Collected(Struct, frozen=True):
 
 
 def collect(lake: Lake, older_than: float | None, grace: float, dry_run: bool) -> Collected:
-    """`older_than` and `grace` are in seconds."""
+    """Run `gc`. It drops history beyond `older_than` seconds, if that is given.
+
+    Whatever was written or was a ref's tip in the last `grace` seconds is kept.
+    """
     catalog = lake.store.catalog
     with catalog.gate(exclusive=not dry_run):
-        sweep = _Sweep(lake, older_than, grace)
+        collector = _Collector(lake, older_than, grace)
         files = lake.storage.listing("data")
-        current, committed = (sum(f.size for f in files if f.name in held) for held in sweep.mark())
-        dead = [file for file in files if sweep.is_dead(file)]
-        shared = sweep.dead_shared()
+        current, committed = (
+            sum(f.size for f in files if f.name in held) for held in collector.mark()
+        )
+        dead = [file for file in files if collector.is_dead(file)]
+        shared = collector.dead_shared()
         if not dry_run:
-            catalog.forget(sweep.dead_objects(), dict.fromkeys(sweep.dropped), sweep.cutoff)
+            catalog.forget(
+                collector.dead_objects(), dict.fromkeys(collector.dropped), collector.cutoff
+            )
     if not dry_run:
-        lake.storage.remove([file.name for file in dead] + sweep.dead_metadata())
+        lake.storage.remove([file.name for file in dead] + collector.dead_metadata())
         lake.storage.remove(shared)
         with lake.storage.scratch():  # Making one clears away those of killed writers.
             pass
@@ -63,7 +70,7 @@ def collect(lake: Lake, older_than: float | None, grace: float, dry_run: bool) -
         dry_run,
         len(dead),
         removed,
-        sweep.expired,
+        collector.expired,
         current,
         committed - current,
         waiting,
@@ -73,12 +80,12 @@ def collect(lake: Lake, older_than: float | None, grace: float, dry_run: bool) -
 
 def reachable(lake: Lake) -> tuple[set[str], dict[str, FileSummary]]:
     """The objects and files that any ref or record leads to. The caller holds the gate."""
-    sweep = _Sweep(lake, None, math.inf)
-    sweep.mark()
-    return sweep.marks.objects, sweep.marks.files
+    collector = _Collector(lake, None, math.inf)
+    collector.mark()
+    return collector.live.objects, collector.live.files
 
 
-class _Sweep:
+class _Collector:
     def __init__(self, lake: Lake, older_than: float | None, grace: float) -> None:
         self._lake, self._catalog = lake, lake.store.catalog
         now, busy_since = self._catalog.clock_lead() + time.time(), lake.busy_since()
@@ -91,57 +98,57 @@ class _Sweep:
         self._horizon = 0.0 if older_than is None else min(now - older_than, self.cutoff)
         self._runs_from = max(self._horizon, min(now - _UNPUBLISHED_RUNS_LAST, self.cutoff))
         self._times = self._catalog.object_times()
-        self.marks = Marks(lake.store)
+        self.live = Reachable(lake.store)
         self.dropped: list[tuple[str, str]] = [USAGE]
         self.expired = 0
 
     def mark(self) -> tuple[set[str], set[str]]:
-        """Mark all that stays. Return the files of the tips, and those of all their history."""
-        marks, tips = self.marks, list(self._catalog.refs().values())
+        """Mark all that stays. Returns the files of the refs' tips, and of their whole history."""
+        live, tips = self.live, list(self._catalog.refs().values())
         released = self._drop_older("released", self.cutoff)
-        history = marks.commits(tips)
-        marks.trees(history[tip].tree for tip in tips)
-        current = set(marks.files)
-        loose = marks.commits(released)
+        history = live.commits(tips)
+        live.trees(history[tip].tree for tip in tips)
+        current = set(live.files)
+        loose = live.commits(released)
         commits = history | loose
         needed = needed_commits(commits, [*tips, *released], self._horizon)
         whole = {key for key, commit in commits.items() if commit.tree in self._times}
-        marks.trees(commits[key].tree for key in needed & whole if key in history)
-        committed = set(marks.files)
+        live.trees(commits[key].tree for key in needed & whole if key in history)
+        committed = set(live.files)
         drafts = self._mark_runs({commits[key].run_id for key in needed & whole})
-        commits |= marks.commits(key for key in drafts if key in self._times)
+        commits |= live.commits(key for key in drafts if key in self._times)
         roots = (commits[key].tree for key in (*needed, *drafts) if key in commits)
-        marks.trees(root for root in roots if root in self._times)
-        marks.recent_trees(key for key, written in self._times.items() if written >= self.cutoff)
+        live.trees(root for root in roots if root in self._times)
+        live.recent_trees(key for key, written in self._times.items() if written >= self.cutoff)
         latest = self._lake.store.recall_all("latest", Fingerprint).values()
         self._mark_results({each.key for each in latest})
-        self._drop_reads(marks.code | {each.parts.get("code") for each in latest})
-        self.expired = sum(commits[key].tree not in marks.objects for key in whole)
+        self._drop_reads(live.code | {each.parts.get("code") for each in latest})
+        self.expired = sum(commits[key].tree not in live.objects for key in whole)
         self._drop_older("passed", self._horizon)
         return current, committed
 
     def is_dead(self, file: StoredFile) -> bool:
-        return file.name not in self.marks.files and file.time < self._files_from
+        return file.name not in self.live.files and file.time < self._files_from
 
     def dead_objects(self) -> set[str]:
-        return self._times.keys() - self.marks.objects
+        return self._times.keys() - self.live.objects
 
     def dead_shared(self) -> list[str]:
-        """Unstored results that machines handed to each other. Any run may be reading them."""
+        """Ephemeral results that Ray nodes shared. All stay while any run is in progress."""
         files = [] if self._is_busy else self._lake.storage.listing("shared")
         return [file.name for file in files if file.time < self.cutoff]
 
     def dead_metadata(self) -> list[str]:
-        """Iceberg metadata lies in folders that start with the content of their versions."""
+        """Iceberg metadata of unmarked versions. A folder's name starts with the content digest."""
         return [
             file.name
             for file in self._lake.storage.listing("iceberg")
             if file.time < self.cutoff
-            and file.name.split("/")[1].partition("-")[0] not in self.marks.contents
+            and file.name.split("/")[1].partition("-")[0] not in self.live.contents
         ]
 
     def _drop_older(self, kind: RecordKind, since: float) -> list[str]:
-        """Return the keys of the records that stay."""
+        """Drop the records that were written before `since`, and return the keys of the rest."""
         records = self._catalog.scan(kind) if since else []
         self.dropped += [(kind, key) for key, _, written in records if written < since]
         return [key for key, _, written in records if written >= since]
@@ -161,11 +168,11 @@ class _Sweep:
                 if key.partition(" ")[0] not in kept and written < self.cutoff:
                     self.dropped.append((kind, key))
                 elif kind == "report":
-                    self.marks.objects.update(decode(body, RunReport).code.values())
+                    self.live.objects.update(decode(body, RunReport).code.values())
         return drafts
 
     def _drop_reads(self, code: set[str | None]) -> None:
-        """The list of what Python read stays with any table that it built, however old."""
+        """Drop old records of what Python code read, unless a kept table was built by that code."""
         self.dropped += [
             ("reads", key)
             for key, _, written in self._catalog.scan("reads")
@@ -173,9 +180,11 @@ class _Sweep:
         ]
 
     def _mark_results(self, latest: set[str | None]) -> None:
-        """A run in progress may have planned to reuse any of them.
+        """Drop reusable results that are no longer wanted, and mark the files of the others.
 
-        An unstored result spares its readers a rebuild even when its files have left the cache.
+        All stay while a run is in progress, as it may plan to reuse them. The record of an
+        ephemeral result is useful even without its files: it spares the models that read it a
+        rebuild.
         """
         lake = self._lake
         cached = {file.name for file in lake.storage.listing("cache")}
@@ -183,7 +192,7 @@ class _Sweep:
             table = decode(body, Result).table
             if isinstance(table, ArrowTable):
                 paths = {table.path}
-            elif all(each.id in self.marks.objects for each in table.manifests):
+            elif all(each.id in self.live.objects for each in table.manifests):
                 paths = set()
             else:
                 paths = {file.path for file in lake.files(table)}
@@ -195,4 +204,4 @@ class _Sweep:
             if not is_wanted:
                 self.dropped.append(("result", key))
             elif isinstance(table, TableVersion):
-                self.marks.versions([table])
+                self.live.versions([table])

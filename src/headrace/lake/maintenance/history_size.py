@@ -1,4 +1,4 @@
-"""Telling when old versions take far more space than the current tables."""
+"""The notice after a build that old versions take far more space than the current tables."""
 
 import math
 from contextlib import suppress
@@ -20,7 +20,7 @@ _GROWTH = 0.25
 
 
 class Usage(Struct, frozen=True):
-    """In bytes of data files, as last measured."""
+    """The size of a lake's data files in bytes, as last measured."""
 
     current: int = 0
     history: int = 0
@@ -29,7 +29,7 @@ class Usage(Struct, frozen=True):
 
 
 def history_notice(lake: Lake, base: Snapshot, commit: str | None, limit: str | None) -> str | None:
-    """What to say after a build from `base` to `commit`. `limit` is the project's keep_history."""
+    """The notice for a build from `base` to `commit`, if one is due. `limit` is `keep_history`."""
     with suppress(LakeError, OSError):  # The build has published, and must not fail over this.
         if not commit or not (replaced := _replaced(base, Snapshot(lake.store, commit))):
             return None
@@ -48,6 +48,7 @@ def history_notice(lake: Lake, base: Snapshot, commit: str | None, limit: str | 
 
 
 def _replaced(before: Snapshot, after: Snapshot) -> int:
+    """The bytes of the data files that `before` has and `after` no longer has."""
     total = 0
     for old, new in before.differences(after).values():
         if version := before.version(old):

@@ -1,4 +1,4 @@
-"""What commits lead to, and which of them must keep their tables."""
+"""The mark phase of `gc`: the objects and files that commits refer to."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -19,8 +19,8 @@ T = TypeVar("T")
 _OBJECTS_AT_ONCE = 2_000
 
 
-class Marks:
-    """The objects and files that have been reached. Each object is read once."""
+class Reachable:
+    """The objects and files marked so far. Each method marks all that its arguments lead to."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -31,7 +31,7 @@ class Marks:
         self.code: set[str | None] = set()
 
     def commits(self, tips: Iterable[str]) -> dict[str, Commit]:
-        """Those not yet reached, without their trees."""
+        """Mark commits and their ancestors, but not their trees. Returns the newly marked ones."""
         found: dict[str, Commit] = {}
         while level := dict(self._new(tips, Commit)):
             found |= level
@@ -51,7 +51,7 @@ class Marks:
         self.versions(version for _, version in self._new(versions, TableVersion))
 
     def recent_trees(self, keys: Iterable[str]) -> None:
-        """A tree that stays for being new must stay whole, as any commit may name it."""
+        """Mark the trees among these objects: a commit in progress may be about to use them."""
         bodies = self._store.catalog.objects([key for key in keys if key not in self.objects])
         self.trees(key for key, body in bodies.items() if is_a(body, Tree))
 
@@ -74,9 +74,10 @@ class Marks:
 
 
 def needed_commits(commits: dict[str, Commit], tips: list[str], horizon: float) -> set[str]:
-    """The tips, the commits that were one since `horizon`, and those where two of all these part.
+    """The commits whose tables `gc --older-than` must keep.
 
-    A merge with several bases needs the bases of those too.
+    These are the tips, every commit that was a tip at some time since `horizon`, and the merge
+    bases of any two needed commits, which a later merge may have to read.
     """
     if not horizon:
         return set(commits)

@@ -1,4 +1,4 @@
-"""`lake verify`: reading all that branches and tags lead to, and finding the way back."""
+"""`lake verify`: checking every object and data file, and finding how to recover damaged tables."""
 
 import shlex
 import threading
@@ -27,13 +27,13 @@ _OBJECTS_AT_ONCE = 2_000
 
 class DamagedTable(Struct, frozen=True):
     table: str
-    #: The branch or tag whose newest commit is hit. None if only earlier commits are.
+    #: The branch or tag whose tip is affected. None if only earlier commits are.
     ref: str | None
     #: What is wrong with each file or object.
     faults: tuple[str, ...]
     #: The newest commit of that ref in which the table is whole.
     last_whole: str | None = None
-    #: What gives a branch that version, or drops the table if there is none.
+    #: The command that reverts the table to that version, or drops it if there is none.
     command: str | None = None
 
 
@@ -45,12 +45,12 @@ class Verified(Struct, frozen=True):
     #: The files of format 1, of which only the size could be checked.
     without_checksum: int
     tables: tuple[DamagedTable, ...]
-    #: What is wrong with each object of the catalog, whether or not a table is hit.
+    #: What is wrong with each object of the catalog, whether or not a table is affected.
     catalog: tuple[str, ...]
 
 
 def verify(lake: Lake, listener: Listener) -> Verified:
-    """Writers go on meanwhile, and only `gc` waits."""
+    """Check a whole lake. Writers can go on meanwhile, and only `gc` waits."""
     with lake.store.catalog.gate():
         return _Verifier(lake, listener).run()
 
@@ -87,7 +87,7 @@ class _Verifier:
         )
 
     def _read(self, keys: Iterable[str], kind: type[T]) -> dict[str, T]:
-        """Those that are whole, of the objects that were not read before."""
+        """Check the objects that were not yet seen, and return the undamaged ones."""
         new, found = list(set(keys) - self._seen), {}
         self._seen.update(new)
         for start in range(0, len(new), _OBJECTS_AT_ONCE):
@@ -102,7 +102,7 @@ class _Verifier:
         return found
 
     def _walk_commits(self) -> set[str]:
-        """Return their trees, but for those that `gc` may have dropped."""
+        """Check all commits, and return their trees, except those that `gc` may have dropped."""
         commits = self._read(self._refs.values(), Commit)
         trees = {commit.tree for commit in commits.values()}
         while commits:
@@ -158,7 +158,7 @@ class _Verifier:
             earlier = {fault for faults in hit.values() for fault in faults}
             for ref, tip in self._refs.items():
                 if (entry := self._entry(tip, name)) and entry.version in hit:
-                    found.append(self._way_back(name, ref, hit[entry.version]))
+                    found.append(self._with_recovery(name, ref, hit[entry.version]))
                     earlier -= set(hit[entry.version])
             if earlier:
                 found.append(DamagedTable(str(name), None, tuple(sorted(earlier))))
@@ -169,7 +169,7 @@ class _Verifier:
             return Snapshot(self._lake.store, commit).entry(name)
         return None
 
-    def _way_back(self, name: TableName, ref: str, faults: list[str]) -> DamagedTable:
+    def _with_recovery(self, name: TableName, ref: str, faults: list[str]) -> DamagedTable:
         kind, _, short = ref.partition("/")
         whole = self._last_whole(name, self._refs[ref])
         action = ["revert", str(name), "--from", f"@{whole[:12]}"] if whole else ["rm", str(name)]
@@ -186,7 +186,7 @@ class _Verifier:
         return None
 
     def _forget_results(self) -> None:
-        """So that no build puts a damaged result back, where seals cannot tell it."""
+        """Drop the reusable results that have damaged files, so that no build publishes them."""
         store = self._lake.store
         for key, result in store.recall_all("result", Result).items() if self._faults else ():
             manifests = result.table.manifests if isinstance(result.table, TableVersion) else ()

@@ -1,4 +1,4 @@
-"""Telling whether a file is still what was written."""
+"""Checksums of data files, and comparing a file with what the catalog says of it."""
 
 import zlib
 from pathlib import Path
@@ -11,7 +11,7 @@ MISSING, RESIZED, ALTERED = "is missing", "has the wrong size", "does not match 
 _CHUNK_SIZE = 2**20
 
 
-class Described(Protocol):
+class CatalogFile(Protocol):
     """A file as the catalog describes it. One of format 1 has no checksum."""
 
     @property
@@ -23,7 +23,7 @@ class Described(Protocol):
 
 
 class FileSummary(NamedTuple):
-    """A `Described` that takes little memory."""
+    """A `CatalogFile` without statistics, which takes little memory."""
 
     path: str
     size: int
@@ -43,8 +43,8 @@ def file_checksum(path: Path) -> str:
         return checksum_of(content)
 
 
-def fault_of(storage: Storage, file: Described, reads: bool = True) -> str | None:
-    """What is wrong with a file. Without `reads`, or a checksum, only its size can tell."""
+def fault_of(storage: Storage, file: CatalogFile, reads: bool = True) -> str | None:
+    """What is wrong with a file, or None. With `reads` off, only its size is checked."""
     if (size := storage.size(file.path)) != file.size:
         return MISSING if size is None else RESIZED
     if not (reads and file.checksum):

@@ -1,4 +1,9 @@
-"""A lake's files in a folder, which can move."""
+"""Storage in a folder.
+
+A file that is known to be intact is *sealed*: the last digits of its modification time are set to a
+value derived from its name. Any program that writes to the file changes that time, so one `stat`
+tells whether it must be checksummed again.
+"""
 
 import os
 import shutil
@@ -12,7 +17,7 @@ from headrace.lake.storage.interface import Area, Storage, StoredFile, is_unstor
 from headrace.lake.storage.locks import held_folder
 
 _SYNCS_AT_ONCE = 16
-#: A seal is the part of a file's time of change below 10 ms, set in steps of 100 ns.
+#: A seal is the part of the modification time below 10 ms, in steps of 100 ns.
 _SEAL_SPAN, _SEAL_STEP = 10**7, 100
 
 
@@ -25,7 +30,7 @@ def sync(path: Path) -> None:
 
 
 def _sync_all(paths: list[Path]) -> None:
-    """Several at once, so that the disk can serve them with one flush."""
+    """Sync files in parallel, so that the disk can serve them with one flush."""
     if len(paths) == 1:
         sync(paths[0])
         return
@@ -36,12 +41,12 @@ def _sync_all(paths: list[Path]) -> None:
 
 
 def _seal_of(name: str) -> int:
-    """Any program that writes to the file changes its time, and so breaks the seal."""
+    """The nanoseconds that a sealed file of this name has in its modification time."""
     return zlib.crc32(os.path.basename(name).encode()) * _SEAL_STEP % _SEAL_SPAN
 
 
 class Folder:
-    """A `Storage`. A name may also be a `source` of the `lender`, and is then read there."""
+    """A `Storage`. A test's temporary lake also reads the files of the real one, its `lender`."""
 
     def __init__(self, root: Path, lender: Storage | None = None) -> None:
         self.root = root
@@ -61,7 +66,7 @@ class Folder:
         return str((self.root / name).absolute())
 
     def share(self, names: Iterable[str]) -> None:
-        """Whoever reaches the lake reaches this folder."""
+        """Nothing to do: every machine that can open the lake can read this folder."""
 
     def exists(self, name: str) -> bool:
         return (self.root / name).exists()
@@ -103,7 +108,7 @@ class Folder:
         folder.mkdir(exist_ok=True)
         for file in files:
             names.append(new_name(area, file))
-            # On another machine's disk, it must get that one's time and permissions.
+            # Across file systems, copy no metadata: the target sets times and permissions.
             shutil.move(file, self.root / names[-1], shutil.copyfile)
             self.seal(names[-1])
         _sync_all([self.root / name for name in names])

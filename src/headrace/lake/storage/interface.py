@@ -1,4 +1,4 @@
-"""What a lake needs from the place where its files lie. The catalog names them by relative path."""
+"""The interface that each store of data files implements. A file's name is its relative path."""
 
 import os
 import re
@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import IO, Any, Literal, NamedTuple, Protocol, TypeVar
 
-#: `data` holds tables, and `cache` unstored results.
+#: `data` holds the files of tables, and `cache` the results of ephemeral models.
 Area = Literal["data", "cache"]
 #: The scheme of the paths that DuckDB reads through `Storage.file_system`.
 PROTOCOL = "headrace"
@@ -30,16 +30,17 @@ def new_name(area: Area, file: Path) -> str:
 
 
 def is_own(name: str) -> bool:
-    """Whether a lake would give a file this name."""
+    """Whether a name has the form that a lake gives its files. `gc` must leave others alone."""
     return bool(re.fullmatch(_OWN, name))
 
 
 def is_unstored(name: str) -> bool:
+    """Whether a file holds the cached result of an ephemeral model, and is part of no table."""
     return name.startswith("cache/")
 
 
 def in_parallel(transfer: Callable[[_File], None], files: Iterable[_File]) -> None:
-    """After the first error, no more are begun."""
+    """Call a function on each file, on several threads. After an error, no more calls begin."""
     from concurrent.futures import ThreadPoolExecutor
 
     with ThreadPoolExecutor(_FILES_AT_ONCE) as threads:
@@ -50,37 +51,37 @@ class Storage(Protocol):
     """Files that never change. Every method is safe to call from any thread."""
 
     def scratch(self) -> AbstractContextManager[Path]:
-        """A folder of this machine for work in progress."""
+        """A temporary local folder for files that are being written."""
 
     def keep(self, files: Iterable[Path], area: Area) -> list[str]:
-        """Take finished files out of scratch space for good, and return their names.
+        """Move finished files from scratch space into the lake, and return their names.
 
-        Those in `cache` may stay on this machine until they are shared.
+        Files in `cache` may stay on this machine until `share` is called.
         """
 
     def share(self, names: Iterable[str]) -> None:
         """Make kept files readable on every machine that reaches the lake."""
 
     def holds(self, name: str, size: int) -> bool:
-        """Whether a file that the catalog names is there. Asking counts as a use of it."""
+        """Whether a file is present with this size. Asking delays its eviction from the cache."""
 
     def size(self, name: str) -> int | None:
-        """As the place itself reports it. None if the file is missing."""
+        """The file's actual size. None if it is missing."""
 
     def is_sealed(self, name: str, size: int) -> bool:
-        """Whether a file is there with no sign of a change since `keep` or `seal`. It is cheap."""
+        """A cheap test that a file is present and has not changed since `keep` or `seal`."""
 
     def seal(self, name: str, is_whole: bool = True) -> None:
-        """Note for `is_sealed` what a check of the file has found, if that can be noted."""
+        """Remember for `is_sealed` whether a file matched its checksum, if the storage can."""
 
     def fetch(self, name: str) -> Path:
-        """A whole file of `cache`, on this machine."""
+        """The local path of a file in `cache`, downloaded first if need be."""
 
     def source(self, name: str, size: int) -> str:
         """The path by which DuckDB reads a file. One with `://` needs `file_system`."""
 
     def file_system(self) -> Any:
-        """The fsspec file system behind such paths."""
+        """The fsspec file system that serves the `://` paths which `source` returns."""
 
     def location(self, name: str) -> str:
         """The absolute path or URL by which other programs find a file."""
@@ -94,7 +95,7 @@ class Storage(Protocol):
         """Store a file durably, whole or not at all, and close `content`."""
 
     def create(self, name: str, content: bytes) -> None:
-        """Store a small file unless there is one. Of writers that race, the first one's stays."""
+        """Store a small file unless it exists. If writers race, the first one wins."""
 
     def listing(self, area: str) -> list[StoredFile]:
         """The lake's own files in one of its top folders."""

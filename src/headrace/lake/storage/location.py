@@ -1,4 +1,9 @@
-"""Where a lake's data lies, if not beside its catalog, and its claim to that place."""
+"""Data files that are kept apart from the catalog, on S3 or in a shared folder.
+
+A copied or restored catalog points at the same files as the original, and its `gc` would remove
+files that the other needs. So the location holds a *claim*: a file that names the one catalog which
+may write and remove there.
+"""
 
 import threading
 from collections.abc import Callable, Iterable
@@ -19,20 +24,22 @@ CLAIM = "headrace-lake.json"
 
 
 class Site(Struct, frozen=True, omit_defaults=True):
-    #: What the claim calls the lake.
+    """The catalog's record of where its data files are."""
+
+    #: The lake's id, which the claim repeats.
     id: str
     #: An absolute path or an s3:// URL. None for the catalog's own folder.
     data: str | None = None
     endpoint: str | None = None
-    #: For a copied lake, the folder from which its views name their projects.
+    #: For a copied lake, the folder to which its views' project paths are relative.
     anchor: str | None = None
 
 
 class Claim(Struct, frozen=True):
-    """A file at the data's location, which names the one catalog that may write and remove."""
+    """The contents of the claim file."""
 
     lake: str
-    #: Its `identity`. None until the catalog exists.
+    #: The owner's `Catalog.identity`. None while the lake is being created.
     catalog: str | None = None
 
 
@@ -57,7 +64,7 @@ def offer_claim(storage: Storage, claim: Claim) -> Claim | None:
 def unguarded(
     site: Site, guard: Callable[[], None] = lambda: None, local: Path | None = None
 ) -> Storage:
-    """The storage of a site that has `data`, whoever has claimed it. `local` is its work space."""
+    """Open the storage at a location with no check of the claim. `local` is its work folder."""
     assert site.data
     local = local or user_cache() / "lakes" / site.id
     if not site.data.startswith("s3://"):
@@ -68,7 +75,7 @@ def unguarded(
 
 
 def guarded(site: Site, identity: Callable[[], str], local: Path | None = None) -> Storage:
-    """The storage of a site, which checks the claim before its first change."""
+    """Open the storage at a location. It checks the claim before its first write or removal."""
     lock, is_checked = threading.Lock(), False
 
     def guard() -> None:
@@ -98,7 +105,7 @@ def _check_claim(site: Site, found: Claim | None, own: Claim) -> None:
 
 
 class SharedFolder(Folder):
-    """A folder that several machines mount. Locks in it may not reach them all."""
+    """A folder that several machines mount. Scratch space is local, as locks may not work there."""
 
     def __init__(self, root: Path, local: Path, guard: Callable[[], None]) -> None:
         super().__init__(root)

@@ -28,7 +28,7 @@ def is_held(folder: Path) -> bool:
 
 @contextmanager
 def held_folder(folder: Path) -> Iterator[Path]:
-    """A new folder that is removed afterwards, or by its next sibling if this process is killed."""
+    """A locked temporary folder. Making one removes the siblings that killed processes left."""
     folder.parent.mkdir(exist_ok=True)
     with ExitStack() as stack:
         with locked(folder.parent):

@@ -1,4 +1,4 @@
-"""Walking from commits to their ancestors."""
+"""Walking the commit graph: ancestors and merge bases."""
 
 import heapq
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ _LEFT, _RIGHT, _BEHIND = 1, 2, 4
 
 
 def ancestry(tip: Snapshot) -> Iterator[Snapshot]:
-    """A commit and all that leads to it, newest first."""
+    """A commit and all its ancestors, newest first."""
     pending, seen = [tip], {tip.id}
     while pending:
         pending.sort(key=lambda each: (each.commit.time, each.commit.depth))
@@ -19,28 +19,33 @@ def ancestry(tip: Snapshot) -> Iterator[Snapshot]:
 
 
 def merge_bases(left: Snapshot, right: Snapshot) -> list[Snapshot]:
-    """The common ancestors that lead to no other one. It reads only as far back as they lie."""
-    marks: dict[str, int] = {}
+    """The nearest common ancestors, as `git merge-base --all` finds them.
+
+    The walk goes back from both sides, deepest commit first, and flags each commit with the sides
+    that reach it. It stops once all that is left lies behind a common ancestor.
+    """
+    flags: dict[str, int] = {}
     pending: list[tuple[int, str]] = []
 
-    def mark(key: str, sides: int) -> None:
-        if key not in marks:
+    def flag(key: str, sides: int) -> None:
+        if key not in flags:
             heapq.heappush(pending, (-Snapshot(left.store, key).commit.depth, key))
-        marks[key] = marks.get(key, 0) | sides
+        flags[key] = flags.get(key, 0) | sides
 
-    mark(left.id, _LEFT)
-    mark(right.id, _RIGHT)
+    flag(left.id, _LEFT)
+    flag(right.id, _RIGHT)
     bases = []
-    while any(not marks[key] & _BEHIND for _, key in pending):
+    while any(not flags[key] & _BEHIND for _, key in pending):
         snapshot = Snapshot(left.store, heapq.heappop(pending)[1])
-        sides = marks[snapshot.id]
+        sides = flags[snapshot.id]
         if sides == _LEFT | _RIGHT:
             bases.append(snapshot)
             sides |= _BEHIND
         for parent in snapshot.commit.parents:
-            mark(parent, sides)
+            flag(parent, sides)
     return bases
 
 
 def leads_to(earlier: Snapshot, later: Snapshot) -> bool:
+    """Whether `earlier` is `later` or one of its ancestors."""
     return [base.id for base in merge_bases(earlier, later)] == [earlier.id]

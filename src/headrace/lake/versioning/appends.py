@@ -1,4 +1,9 @@
-"""Plain appends, which never read their table, so that those of two writers can be combined."""
+"""Merging two versions of a table to which both sides only appended.
+
+Only files with a `batch` id count as appended. They come from writes that never read the table, so
+their rows cannot depend on what the other side added. Each version also lists the files that were
+imported into it, so that the same rows are not added twice.
+"""
 
 from collections.abc import Collection, Sequence
 from functools import partial
@@ -12,16 +17,17 @@ from headrace.lake.store import Store
 _DIGESTS_IN_A_PIECE = 128
 
 
-class Clash(Exception):
+class TableConflict(Exception):
     """Why two changes to a table cannot both be kept."""
 
 
 def imported(store: Store, version: TableVersion) -> set[str]:
-    """The digests of the files whose rows a table holds."""
+    """The digests of the source files that were imported into a table."""
     return {name for piece in store.get_all(version.imports, Names) for name in piece.names}
 
 
 def with_imported(store: Store, version: TableVersion, digests: Collection[str]) -> TableVersion:
+    """The version with these digests added to its list of imported files."""
     pieces, tail = list(version.imports), sorted(digests)
     if pieces and len(last := store.get(pieces[-1], Names).names) < _DIGESTS_IN_A_PIECE:
         pieces, tail = pieces[:-1], [*last, *tail]
@@ -31,23 +37,27 @@ def with_imported(store: Store, version: TableVersion, digests: Collection[str])
 def combine_appends(
     store: Store, base: TableVersion | None, ours: TableVersion, theirs: TableVersion
 ) -> TableVersion:
-    """A table with the rows that both sides added to `base`. Raises Clash if they did more."""
+    """A version with the rows that both sides added to `base`.
+
+    Raises TableConflict if either side did more than append, or the two appends do not fit
+    together.
+    """
     start = base or TableVersion(ours.schema, partitioning=ours.partitioning)
     added = [files_beyond(store, side.manifests, start.manifests) for side in (ours, theirs)]
     if not all(map(partial(_only_adds, store, start), (ours, theirs), added)):
         why = "changed on both sides" if base else "created on both sides"
         is_compacted = {ours.compacted, theirs.compacted} - {start.compacted, None}
-        raise Clash(f"{why}, and compacted" if is_compacted else why)
+        raise TableConflict(f"{why}, and compacted" if is_compacted else why)
     if ours.owner != theirs.owner:
-        raise Clash("has another owner on each side")
+        raise TableConflict("has another owner on each side")
     layouts = {side.schema.layout for side in (ours, theirs)} - {start.schema.layout}
     newest = ours if ours.schema.layout in layouts else theirs
     if len(layouts) > 1 or (layouts and not (base and _has_evolved(store, base, newest))):
-        raise Clash("has other columns on each side")
+        raise TableConflict("has other columns on each side")
     had = imported(store, start)
     our_files, their_files = (imported(store, side) - had for side in (ours, theirs))
     if our_files & their_files or {f.batch for f in added[0]} & {f.batch for f in added[1]}:
-        raise Clash("got the same rows on both sides")
+        raise TableConflict("got the same rows on both sides")
     combined = replace(
         newest,
         manifests=with_files(store, ours.manifests, added[1]),

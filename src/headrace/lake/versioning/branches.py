@@ -15,7 +15,7 @@ from headrace.lake.versioning.virtual_names import check_spellings
 
 
 def check_new(kind: Kind, name: str, start: Snapshot, besides: str | None = None) -> None:
-    """Raise unless a name is free, in any letter case, as SQL could not tell such two apart."""
+    """Raise unless a name is free. Letter case is ignored, as SQL ignores it in virtual names."""
     ref_key(kind, name)
     others = [
         key.partition("/") for key in start.store.catalog.refs() if key != f"{kind}/{besides}"
@@ -37,7 +37,7 @@ def create(kind: Kind, name: str, start: Snapshot) -> None:
 
 
 def delete(store: Store, kind: Kind, name: str) -> Snapshot:
-    """Return where it was. `gc` keeps that commit for a while, so that this can be undone."""
+    """Remove a ref and return its commit. `gc` keeps that for a while, so this can be undone."""
     return _replace(store, kind, name, None)
 
 
@@ -48,9 +48,10 @@ def rename(store: Store, kind: Kind, name: str, new: str) -> Snapshot:
 def advance(
     store: Store, branch: str, onto: Callable[[Snapshot], Snapshot], start: Snapshot | None = None
 ) -> Snapshot:
-    """Move a branch to what `onto` makes of its tip, again if another writer was faster.
+    """Move a branch to the commit that `onto` builds from its tip.
 
-    With `start`, a branch that does not exist begins there.
+    If another writer moves the branch first, `onto` is called again with the new tip. With `start`,
+    a branch that does not exist is created from there.
     """
     began = timestamp()
     with store.catalog.gate():
@@ -68,17 +69,20 @@ def advance(
                 new = set(names) - set(before.namespaces.values())
                 check_spellings(names, refs.named(store, "branch"), new)
             if tip and (after.commit.time < began or after.commit.parents[:1] != (tip.id,)):
-                _release(tip)  # Only a new child's time tells `gc` how long this was the tip.
+                # `gc` infers when a commit stopped being the tip from its child's time, if that is
+                # new.
+                _release(tip)
             if store.flush(Move(ref_key("branch", branch), tip.id if tip else None, after.id)):
                 return after
 
 
 def outcomes_prefix(branch: str) -> str:
-    """The start of the keys of the results that tasks left on a branch."""
+    """The key prefix of a branch's records of task results."""
     return f"{branch} "
 
 
 def _replace(store: Store, kind: Kind, name: str, new: str | None) -> Snapshot:
+    """Rename a ref, or delete it if `new` is None. Its records of task results go with it."""
     if (kind, name) == ("branch", MAIN):
         raise LakeError(f"Every lake has the branch {MAIN}. To undo its commits, use `rollback`.")
     while True:
@@ -99,4 +103,5 @@ def _replace(store: Store, kind: Kind, name: str, new: str | None) -> Snapshot:
 
 
 def _release(tip: Snapshot) -> None:
+    """Record that a ref left this commit now, which starts `gc`'s grace period for it."""
     tip.store.record("released", tip.id, True)

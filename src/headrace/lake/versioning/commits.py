@@ -19,7 +19,7 @@ Changes = Mapping[TableName, TableVersion | None]
 
 
 class Note(Struct, frozen=True):
-    """What a commit says of itself."""
+    """A commit's message and metadata. A draft can be queried, but no branch may take from it."""
 
     message: str
     run_id: str | None = None
@@ -62,10 +62,10 @@ def stage(
     merged: Snapshot | None = None,
     checks: Mapping[str, str] | None = None,
 ) -> Snapshot:
-    """A commit after `parent` that no branch points at yet; `parent` itself if nothing changes.
+    """Make a child commit of `parent`, and move no branch. Returns `parent` if nothing changes.
 
-    It has the `namespaces` and `checks` given, else the parent's, and the namespaces that the new
-    tables need.
+    `namespaces` and `checks` default to the parent's, and the namespaces of new tables are added.
+    `merged` becomes the second parent.
     """
     store = parent.store
     entries = {

@@ -1,4 +1,4 @@
-"""Which rows only the lake holds."""
+"""Finding rows that only the lake holds, and that no build could bring back."""
 
 from collections.abc import Iterator
 from itertools import takewhile
@@ -10,9 +10,9 @@ from headrace.lake.versioning import refs
 from headrace.lake.versioning.ancestry import leads_to, merge_bases
 from headrace.lake.versioning.snapshot import Snapshot
 
-#: The part of a fingerprint that only a table which keeps its old rows has.
+#: The fingerprint part that only tables which keep their old rows have.
 HISTORY = "history"
-#: The part that only a snapshot has: its key.
+#: The fingerprint part that only snapshot models have. It holds their key.
 SNAPSHOT = "snapshot"
 #: The property of a loader's table that says how it was last written.
 STRATEGY = "write_strategy"
@@ -27,7 +27,7 @@ def holds_history(version: TableVersion) -> bool:
 
 
 def has_accumulated(snapshot: Snapshot, name: TableName) -> bool:
-    """Whether a table holds history that is more than one load which replaced all before it."""
+    """Whether a table's rows were collected over time, and are not just its last full load."""
     version = snapshot.get(name)
     if not version or not holds_history(version):
         return False
@@ -42,19 +42,19 @@ def has_accumulated(snapshot: Snapshot, name: TableName) -> bool:
 
 
 def unmerged_rows(tip: Snapshot, kind: refs.Kind, name: str) -> dict[TableName, int]:
-    """By table, the rows of a branch or tag that no other one has, and no build brings back."""
+    """For each table, how many irreplaceable rows would be lost if this branch or tag went."""
     store = tip.store
     ids = {key for ref, key in store.catalog.refs().items() if ref != refs.ref_key(kind, name)}
     others = [Snapshot(store, key) for key in ids]
     if leads_to(tip, refs.existing(store, refs.MAIN)):
         return {}
     bases = [base for other in others for base in merge_bases(tip, other)]
-    parted = max(bases, key=lambda base: base.commit.depth)
-    own = list(takewhile(lambda c: c.commit.depth > parted.commit.depth, _first_parents(tip)))
+    fork_point = max(bases, key=lambda base: base.commit.depth)
+    own = list(takewhile(lambda c: c.commit.depth > fork_point.commit.depth, _first_parents(tip)))
     elsewhere = [each for each in (*bases, *others) if not each.is_expired]
     found = {}
     for table, version in tip.versions(tip.entries() if own else ()).items():
-        if holds_history(version) and not _is_one_build(table, version, own, parted):
+        if holds_history(version) and not _is_one_build(table, version, own, fork_point):
             copies = filter(None, (each.get(table) for each in elsewhere))
             beyond = (_rows_beyond(tip, version, copy) for copy in copies)
             found[table] = min(beyond, default=version.rows or 0)
@@ -62,19 +62,20 @@ def unmerged_rows(tip: Snapshot, kind: refs.Kind, name: str) -> dict[TableName, 
 
 
 def _is_one_build(
-    table: TableName, version: TableVersion, own: list[Snapshot], parted: Snapshot
+    table: TableName, version: TableVersion, own: list[Snapshot], fork_point: Snapshot
 ) -> bool:
-    """Whether a single build gave it all that it got in a ref's `own` commits, as in a trial."""
+    """Whether a ref's `own` commits changed the table by a single build, which can be repeated."""
     if not version.owner or (version.fingerprint and SNAPSHOT in version.fingerprint.parts):
         return False
     if version.properties.get(STRATEGY) == "table":
         return True
-    start = None if parted.is_expired else parted.get(table)
+    start = None if fork_point.is_expired else fork_point.get(table)
     contents = {each.content for commit in own if (each := commit.get(table))}
     return bool(version.fingerprint) and len(contents - {start and start.content}) < 2
 
 
 def _rows_beyond(snapshot: Snapshot, version: TableVersion, other: TableVersion) -> int:
+    """The number of rows in the files that `version` has and `other` lacks."""
     if version.content == other.content:
         return 0
     files = files_beyond(snapshot.store, version.manifests, other.manifests)

@@ -1,6 +1,6 @@
-"""The audits and expectations that a commit's tables are held to.
+"""The audits and expectations that are stored in a commit.
 
-Each build records its project's in its commit, so a merge can run them with no project at hand.
+Each build stores its project's checks, so that a merge can run them without the project's files.
 """
 
 from collections.abc import Iterable, Mapping
@@ -18,9 +18,11 @@ CheckLists = Mapping[str, str]
 
 
 class StoredCheck(Struct, frozen=True, array_like=True):
-    #: What messages call it.
+    """An audit or an expectation, in a form that needs no project."""
+
+    #: Its name in messages.
     title: str
-    #: The lake's names that it reads, directly or through sources and unstored models.
+    #: The tables and functions that it reads, directly or through sources and ephemeral models.
     reads: tuple[TableName, ...]
     #: JSON that the runner reads. Empty if only a build can run the check.
     definition: str
@@ -37,7 +39,7 @@ def with_checks(commit: Snapshot, owner: Owner, checks: Iterable[StoredCheck]) -
 def merged_checks(
     store: Store, base: CheckLists, ours: CheckLists, theirs: CheckLists
 ) -> CheckLists:
-    """Those that either side added, and those of `base` that neither removed."""
+    """A three-way merge: the checks that either side added, and those that neither removed."""
     lists = {}
     for key in ours.keys() | theirs.keys():
         old, left, right = (side.get(key, "") for side in (base, ours, theirs))
@@ -49,10 +51,13 @@ def merged_checks(
     return {key: listed for key, listed in lists.items() if listed}
 
 
-def unproven(
+def checks_to_rerun(
     combined: Snapshot, ours: Snapshot, theirs: Snapshot
 ) -> dict[StoredCheck, set[TableName]]:
-    """The checks that neither side held these very tables to, each with its disputed tables."""
+    """The checks that a merge must run, each with the tables to blame if it fails.
+
+    A check is left out if one side already has it, with the same versions of all that it reads.
+    """
     if not (checks := _all(combined)):
         return {}
     sides = [(_all(side), _changed(side, combined)) for side in (ours, theirs)]
@@ -76,6 +81,7 @@ def _changed(before: Snapshot, after: Snapshot) -> set[TableName]:
 
 
 def _through_views(commit: Snapshot, names: Iterable[TableName]) -> set[TableName]:
+    """These names, and all that the views among them read."""
     found, pending = set[TableName](), list(names)
     while pending:
         if (name := pending.pop()) not in found:

@@ -1,4 +1,4 @@
-"""The names of commits: branches, tags, hashes, ancestors and runs."""
+"""Resolving a ref (a branch, a tag, a hash, an ancestor or a run) to its commit."""
 
 import re
 from typing import Literal
@@ -38,11 +38,13 @@ def named(store: Store, kind: Kind) -> dict[str, str]:
 
 
 def head(store: Store, name: str, kind: Kind = "branch") -> Snapshot | None:
+    """The commit of a branch or a tag. None if there is no such ref."""
     commit = store.catalog.ref(ref_key(kind, name))
     return Snapshot(store, commit) if commit else None
 
 
 def existing(store: Store, name: str, kind: Kind = "branch") -> Snapshot:
+    """As `head`, but a missing ref is an error."""
     if snapshot := head(store, name, kind):
         return snapshot
     if kind == "branch" and head(store, name, "tag"):
@@ -72,7 +74,7 @@ def resolve(store: Store, ref: str) -> Snapshot:
 
 
 def resolve_published(store: Store, ref: str) -> Snapshot:
-    """A commit that a branch may take tables from."""
+    """As `resolve`, but refuses drafts and runs, whose tables may have failed their checks."""
     if ref.startswith("run:") or (snapshot := resolve(store, ref)).commit.draft:
         raise LakeError(
             f"{ref} can only be queried, as a run's tables may have failed their checks. "

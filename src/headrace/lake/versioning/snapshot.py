@@ -1,4 +1,4 @@
-"""The lake as one commit has it."""
+"""Reading the tables and namespaces of one commit."""
 
 from collections.abc import Iterable
 
@@ -9,6 +9,8 @@ from headrace.lake.versioning import tree
 
 
 class Snapshot:
+    """The lake as of one commit. It has nothing to do with `materialized snapshot`."""
+
     def __init__(self, store: Store, commit_id: str) -> None:
         self.store = store
         self.id = commit_id
@@ -21,7 +23,7 @@ class Snapshot:
 
     @property
     def namespaces(self) -> dict[str, str]:
-        """By folded name."""
+        """The namespaces as spelled, keyed by their lower-case names."""
         return {fold(name): name for name in self.store.get(self.commit.namespaces, Names).names}
 
     def entry(self, name: TableName) -> Entry | None:
@@ -38,7 +40,7 @@ class Snapshot:
         return self.store.get(entry.version, TableVersion) if entry else None
 
     def versions(self, entries: Iterable[Entry]) -> dict[TableName, TableVersion]:
-        """Read in one go."""
+        """The versions of many entries, read in one call to the catalog."""
         ids = {entry.name: entry.version for entry in entries}
         return dict(zip(ids, self.store.get_all(list(ids.values()), TableVersion), strict=True))
 

@@ -8,7 +8,7 @@ from headrace.model.selectors import closure
 
 
 def stale_models(snapshot: Snapshot) -> list[TableName]:
-    """It needs no project, and so knows nothing of changes to code."""
+    """Models with a changed input, and all downstream of them. Changes to code are not seen."""
     entries = {entry.name.key: entry for entry in snapshot.entries()}
     built = snapshot.versions(entry for entry in entries.values() if entry.owner)
     read = {key for version in built.values() for key in version.inputs}

@@ -12,52 +12,67 @@ from headrace.lake.format.objects import TableVersion
 from headrace.lake.versioning import refs
 from headrace.lake.versioning.snapshot import Snapshot
 
-_JOINT = "__"
-#: No namespace of the lake starts so.
+_SEPARATOR = "__"
+#: The prefix of an internal name that is pinned to a commit. No real namespace can start with it.
 _PINNED = "__at "
 
 
 class Foreign(Struct, frozen=True):
-    """A view or a function of another commit, where the names in it are to be looked up."""
+    """A view or a function from another commit, in which the names in its SQL are resolved."""
 
     version: TableVersion
     commit: str
 
 
 def on_branch(name: TableName, branch: str) -> TableName:
-    return name if branch == refs.MAIN else TableName(name.namespace + _JOINT + branch, name.name)
+    """The virtual name of a table on a branch. On main it is the plain name."""
+    return (
+        name if branch == refs.MAIN else TableName(name.namespace + _SEPARATOR + branch, name.name)
+    )
 
 
 def at_commit(name: TableName, commit: str) -> TableName:
+    """An internal name that always resolves to the table in this commit."""
     return TableName(f"{_PINNED}{commit} {name.namespace}", name.name)
 
 
 def check_spellings(
     namespaces: Collection[str], branches: Collection[str], new: Collection[str]
 ) -> None:
-    """Refuse new names among these if a namespace's spelling would then have two meanings."""
-    spaces, twigs = ({fold(name): name for name in names} for names in (namespaces, branches))
+    """Refuse a `new` namespace or branch that would make a virtual name ambiguous.
+
+    For example, `a__b` cannot be a namespace while there is a namespace `a` and a branch `b`.
+    """
+    spaces, branch_names = (
+        {fold(name): name for name in names} for names in (namespaces, branches)
+    )
     for longer in spaces.values():
-        for shorter, rest in _splits(longer + _JOINT):
+        for shorter, rest in _splits(longer + _SEPARATOR):
             if not rest or fold(shorter) not in spaces:
                 continue
-            for tail, branch in (("", None), *twigs.items()):
-                other = twigs.get(fold(rest) + tail if branch else fold(rest[: -len(_JOINT)]))
+            for tail, branch in (("", None), *branch_names.items()):
+                other = branch_names.get(
+                    fold(rest) + tail if branch else fold(rest[: -len(_SEPARATOR)])
+                )
                 if other and not {longer, spaces[fold(shorter)], branch, other}.isdisjoint(new):
                     second = f"{longer} on branch {branch}" if branch else f"the namespace {longer}"
                     raise LakeError(
-                        f'"{shorter}{_JOINT}{other}" would mean both {shorter} on branch {other} '
-                        f"and {second}. Choose another name."
+                        f'"{shorter}{_SEPARATOR}{other}" would mean both {shorter} on branch '
+                        f"{other} and {second}. Choose another name."
                     )
 
 
 def _splits(spelling: str) -> Iterator[tuple[str, str]]:
-    for joint in re.finditer(f"(?={_JOINT})", spelling):
-        yield spelling[: joint.start()], spelling[joint.start() + len(_JOINT) :]
+    """Every way to split a name at a separator."""
+    for separator in re.finditer(f"(?={_SEPARATOR})", spelling):
+        yield spelling[: separator.start()], spelling[separator.start() + len(_SEPARATOR) :]
 
 
 class Meanings:
-    """What names mean in one session. Every other branch stays where it was when first named."""
+    """Resolves plain and virtual table names for one session.
+
+    The tips of the other branches are read once, on first use, so they do not move meanwhile.
+    """
 
     def __init__(self, snapshot: Snapshot, ref: str) -> None:
         self.snapshot, self._ref = snapshot, ref
@@ -74,13 +89,13 @@ class Meanings:
             raise no_such_table(plain, snapshot, ref, default_namespace)
 
     def locate(self, name: TableName) -> tuple[Snapshot, TableName, str]:
-        """The commit that a name reads, its plain name there, and the ref."""
+        """The commit that a name refers to, the table's plain name there, and that ref's name."""
         own = self.snapshot
         if name.namespace.startswith(_PINNED):
             commit, _, namespace = name.namespace.removeprefix(_PINNED).partition(" ")
             ref = f"@{commit}"
             return refs.resolve(own.store, ref), TableName(namespace, name.name), ref
-        if _JOINT not in name.namespace or fold(name.namespace) in own.namespaces:
+        if _SEPARATOR not in name.namespace or fold(name.namespace) in own.namespaces:
             return own, name, self._ref
         found = [
             (
@@ -108,6 +123,6 @@ class Meanings:
 
 def no_such_table(name: TableName, snapshot: Snapshot, ref: str, namespace: str) -> NotFoundError:
     hint = similar_table(name, (entry.name for entry in snapshot.entries()), namespace)
-    if _JOINT in name.namespace and fold(name.namespace) not in snapshot.namespaces:
-        hint = f' Nor has the lake a branch "{name.namespace.partition(_JOINT)[2]}".'
+    if _SEPARATOR in name.namespace and fold(name.namespace) not in snapshot.namespaces:
+        hint = f' Nor has the lake a branch "{name.namespace.partition(_SEPARATOR)[2]}".'
     return NotFoundError(f"{ref} has no table {name}.{hint or ' `headrace table ls` lists them.'}")

@@ -12,7 +12,7 @@ from headrace.core.errors import UNKNOWN_OUTCOME, ExistsError, LakeError
 from headrace.lake.catalog.interface import FORMAT_VERSION, Move, Record, Records, check_format
 from headrace.lake.catalog.postgres.connections import schema_of
 from headrace.lake.catalog.postgres.poolers import shared_sessions
-from headrace.lake.catalog.postgres.session import IS_HELD, Link, LostError
+from headrace.lake.catalog.postgres.session import IS_HELD, ConnectionLostError, PostgresSession
 
 _SCHEMA = f"""
 SET LOCAL search_path = {{schema}};
@@ -61,9 +61,9 @@ _ARGUMENTS = (
     "%s::text, %s::text[], %s::text[], %s::text[], %s::text[], %s::bytea[], "
     "%s::text[], %s::text[], %s::bytea[], %s::text[], %s::float8"
 )
-#: The function finds its tables by a path that lasts for this one statement.
+#: Sets the search path for one statement, so that `apply` finds the lake's tables.
 _IN_SCHEMA = "FROM set_config('search_path', %s, true)"
-#: They can hold any name. In other encodings, the first name outside them would fail a build.
+#: The encodings that can hold any name. With others, an unusual name would fail a build.
 _ENCODINGS = ("UTF8", "SQL_ASCII")
 _WRITTEN = "date_part('epoch', written)"
 _TABLES = "SELECT relname FROM pg_class WHERE relnamespace = to_regnamespace(%s) AND relkind = 'r'"
@@ -71,8 +71,8 @@ _TABLES = "SELECT relname FROM pg_class WHERE relnamespace = to_regnamespace(%s)
 
 class PostgresCatalog:
     def __init__(self, server: Server) -> None:
-        self._link = Link(server)
-        self._run = self._link.run
+        self._session = PostgresSession(server)
+        self._run = self._session.run
         self._format = FORMAT_VERSION
 
     @classmethod
@@ -93,15 +93,15 @@ class PostgresCatalog:
     @classmethod
     @contextmanager
     def creating(cls, server: Server) -> Iterator[Self]:
-        """A new catalog, which others see only once the block has ended well."""
+        """Create a catalog in one transaction, which commits if the block ends without an error."""
         catalog = cls(server)
-        schema = catalog._link.schema
+        schema = catalog._session.schema
         try:
             catalog._run("BEGIN")
-            with catalog._link.unbroken():
+            with catalog._session.without_reconnecting():
                 catalog._run("SELECT pg_advisory_xact_lock(hashtext(%s))", schema)
                 catalog._check_usable()
-                # To ask for a schema takes a right that the owner of an existing one may lack.
+                # CREATE SCHEMA IF NOT EXISTS needs a privilege that the schema's owner may lack.
                 if catalog._run("SELECT to_regnamespace(%s) IS NULL", schema)[0][0]:
                     catalog._run("CREATE SCHEMA {schema}")
                 catalog._run(_SCHEMA)
@@ -112,13 +112,13 @@ class PostgresCatalog:
 
     @classmethod
     def check_unused(cls, server: Server) -> str:
-        """Raises unless a lake can be made there. Returns what tells the database from others."""
+        """Raise unless a lake can be made there. Returns a unique id of the database."""
         with closing(cls(server)) as catalog:
             catalog._check_usable()
             return catalog._database()
 
     def _check_usable(self) -> None:
-        server = self._link.server
+        server = self._session.server
         if (encoding := self._run("SHOW server_encoding")[0][0]) not in _ENCODINGS:
             raise LakeError(
                 f"The database of {server} has the encoding {encoding}, which cannot hold every "
@@ -170,32 +170,32 @@ class PostgresCatalog:
     ) -> bool:
         try:
             return self._apply(moves, objects, records)
-        except LostError as error:
+        except ConnectionLostError as error:
             if not moves:
                 raise
-            raise _unknown(self._link.server, moves[-1]) from error
+            raise _unknown_outcome(self._session.server, moves[-1]) from error
 
     def forget(self, ids: Collection[str], records: Records, before: float) -> None:
         self._apply((), {}, records, ids, before)
 
     def gate(self, exclusive: bool = False) -> AbstractContextManager[None]:
-        return self._link.exclusive_gate() if exclusive else self._link.shared_gate()
+        return self._session.exclusive_gate() if exclusive else self._session.shared_gate()
 
     def lease(self, name: str) -> AbstractContextManager[None]:
-        self._apply((), {}, {})  # A role that may not write learns it before the long work.
-        return self._link.lease(name)
+        self._apply((), {}, {})  # An empty write, so that a read-only role fails early.
+        return self._session.lease(name)
 
     def leases(self) -> dict[str, float]:
-        # A lease whose connection breaks during a sweep will not learn of it, so it still counts.
-        held = "true" if self._link.is_sweeping else IS_HELD
+        # During `gc`, count disconnected leases too: their holders cannot tell that it is running.
+        held = "true" if self._session.is_sweeping else IS_HELD
         sql = f"SELECT name, date_part('epoch', began) FROM {{schema}}.leases WHERE {held}"
         return dict(self._run(sql))
 
     def close(self) -> None:
-        self._link.close()
+        self._session.close()
 
     def _database(self) -> str:
-        # Two new servers give out the same oids.
+        # Oids alone are not unique: two new servers give out the same ones.
         sql = (
             "SELECT system_identifier, oid "
             "FROM pg_control_system(), pg_database WHERE datname = current_database()"
@@ -203,7 +203,7 @@ class PostgresCatalog:
         return "/".join(map(str, self._run(sql)[0]))
 
     def _tables(self) -> set[str]:
-        return {name for (name,) in self._run(_TABLES, self._link.schema)}
+        return {name for (name,) in self._run(_TABLES, self._session.schema)}
 
     def _apply(
         self,
@@ -223,14 +223,14 @@ class PostgresCatalog:
             *([move[part] for move in moves] for part in range(3)),
             *(list(objects), list(objects.values())),
             *([kind for kind, _ in records], [key for _, key in records], list(records.values())),
-            *(list(dead), before, self._link.schema),
+            *(list(dead), before, self._session.schema),
             if_swept=(
                 f"WITH known AS MATERIALIZED (SELECT {{schema}}.apply(false, {_ARGUMENTS}) AS done "
                 f"{_IN_SCHEMA}) SELECT true FROM known WHERE done"
             ),
         )
-        if not rows:  # A busy pool can pass the check on connecting.
-            raise shared_sessions(self._link.server)
+        if not rows:  # Another server process answered: a pooler passed the check on connecting.
+            raise shared_sessions(self._session.server)
         return bool(rows[0][0])
 
 
@@ -239,7 +239,7 @@ def _starting_with(prefix: str) -> str:
     return re.sub(r"[\\%_]", r"\\\g<0>", prefix) + "%"
 
 
-def _unknown(server: Server, move: Move) -> LakeError:
+def _unknown_outcome(server: Server, move: Move) -> LakeError:
     kind, _, name = move.ref.partition("/")
     check = (
         f"`headrace log {name}` lists {move.new[:12]}"

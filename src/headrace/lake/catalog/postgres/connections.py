@@ -1,4 +1,4 @@
-"""Connections to PostgreSQL, which a process keeps between calls."""
+"""Opening connections to PostgreSQL, and a small pool of idle ones."""
 
 import atexit
 import os
@@ -11,9 +11,9 @@ from urllib.parse import unquote
 
 from headrace.core.addresses import Server
 from headrace.core.errors import LakeError
+from headrace.core.extras import needing
 from headrace.core.names import quote
 from headrace.lake.catalog.postgres import poolers
-from headrace.lake.extras import needing
 
 with needing("postgres", "A lake on PostgreSQL"):
     import psycopg
@@ -22,10 +22,10 @@ with needing("postgres", "A lake on PostgreSQL"):
 DatabaseError = psycopg.Error
 
 _SCHEMA_OPTION = re.compile(r"(?<=[?&])schema=([^&]*)&?")
-#: PostgreSQL cuts a longer one short, so two lakes could be one.
+#: PostgreSQL truncates longer names, so two lakes could end up in one schema.
 _LONGEST_NAME = 63
 _MOST_IDLE = 4
-#: With these, and the server's below, each side notices within a minute that the other is gone.
+#: With these keepalives and those below, each side notices within a minute that the other is gone.
 _DEFAULTS = {
     "application_name": "headrace",
     "client_encoding": "UTF8",
@@ -47,13 +47,13 @@ WHERE current_setting('synchronous_commit') = 'off'
 """
 
 
-class Connection(psycopg.Connection[tuple[Any, ...]]):
+class PostgresConnection(psycopg.Connection[tuple[Any, ...]]):
     #: The id of the server's process, which holds this connection's locks.
     process: int
 
 
-#: By process too, as a forked child must leave its parent's alone.
-_idle: defaultdict[tuple[int, str], list[Connection]] = defaultdict(list)
+#: Keyed by process id and URL, as a forked child must not use its parent's connections.
+_idle: defaultdict[tuple[int, str], list[PostgresConnection]] = defaultdict(list)
 _lock = threading.Lock()
 
 
@@ -65,8 +65,8 @@ def schema_of(server: Server) -> str:
     return schema
 
 
-def connect(server: Server) -> Connection:
-    """A new one, in which each statement commits. It has a session of the server to itself."""
+def connect(server: Server) -> PostgresConnection:
+    """Open an autocommit connection. Refuses a pooler that shares sessions between clients."""
     try:
         given = conninfo_to_dict(_SCHEMA_OPTION.sub("", server.url).rstrip("?&"))
     except (DatabaseError, ValueError):  # Its message may quote the password.
@@ -76,11 +76,11 @@ def connect(server: Server) -> Connection:
         ) from None
     timeout = {"connect_timeout": os.environ.get("PGCONNECT_TIMEOUT", 10)}
     options: dict[str, Any] = _DEFAULTS | timeout | given
-    new = partial(Connection.connect, autocommit=True, prepare_threshold=None, **options)
+    new = partial(PostgresConnection.connect, autocommit=True, prepare_threshold=None, **options)
     connection = new()
     try:
         connection.process = poolers.server_process(connection)
-        is_direct = connection.process == connection.info.backend_pid  # A pool makes one up.
+        is_direct = connection.process == connection.info.backend_pid  # A pooler invents an id.
         if not is_direct and poolers.is_shared(connection, connection.process, new):
             raise poolers.shared_sessions(server)
         connection.execute(_SETTINGS)
@@ -90,15 +90,15 @@ def connect(server: Server) -> Connection:
     return connection
 
 
-def take_idle(server: Server) -> Connection | None:
-    """One that the server may have closed since."""
+def take_idle(server: Server) -> PostgresConnection | None:
+    """A connection from the pool, if any. The server may have closed it since."""
     with _lock:
         idle = _idle[os.getpid(), server.url]
         return idle.pop() if idle else None
 
 
-def give_back(server: Server, connection: Connection) -> None:
-    """It must hold no lock."""
+def give_back(server: Server, connection: PostgresConnection) -> None:
+    """Return a connection to the pool. It must hold no lock."""
     with _lock:
         idle = _idle[os.getpid(), server.url]
         is_ready = connection.info.transaction_status == psycopg.pq.TransactionStatus.IDLE
@@ -113,8 +113,8 @@ def cause_of(error: DatabaseError) -> str:
     return text.rpartition("failed: ")[2].removeprefix("FATAL:").strip().rstrip(".")
 
 
-def grants_for(error: DatabaseError, server: Server, connection: Connection) -> str:
-    """The next step, if the error is that the role lacks a right."""
+def grants_for(error: DatabaseError, server: Server, connection: PostgresConnection) -> str:
+    """The advice to add to an error about missing privileges. Empty for other errors."""
     if not isinstance(error, psycopg.errors.InsufficientPrivilege):
         return ""
     schema, role = quote(schema_of(server)), quote(connection.info.user)

@@ -21,6 +21,7 @@ _SECONDS_TO_WAIT = 1.0
 
 
 def shared_sessions(server: Server) -> LakeError:
+    """The error for such a pool."""
     return LakeError(
         f"Cannot use the catalog {server}: a pool in transaction or statement mode shares its "
         "sessions, which breaks the lake's locks. Connect directly, or set pool_mode = session."
@@ -49,6 +50,7 @@ def is_shared(
 
 
 def _process_if_served(connection: "Connection[Any]") -> int | None:
+    """The id of the server process, or None if the pool keeps this connection waiting."""
     connection.pgconn.send_query(_PROCESS)
     with selectors.DefaultSelector() as selector:
         selector.register(connection, selectors.EVENT_READ)

@@ -1,7 +1,8 @@
-"""A session with PostgreSQL that outlives its connections.
+"""A session with PostgreSQL that reconnects when its connection breaks.
 
 The gate and leases are advisory locks, which end with a connection. A new connection takes them
-again, and finds out whether `gc` ran while nothing held them. If so, the session may do no more.
+again, and finds out whether `gc` ran (a "sweep") while nothing held them. If so, files of the work
+in progress may be gone, and every further statement fails.
 """
 
 import os
@@ -35,34 +36,31 @@ DELETE FROM {{schema}}.writes WHERE written < now() - interval '7 days'
 Rows = list[tuple[Any, ...]]
 
 
-class LostError(LakeError):
+class ConnectionLostError(LakeError):
     """The connection broke, and no new one could be made."""
 
 
-class SweptError(LakeError):
-    """`gc` ran while the connection was broken."""
-
-
-class Link:
+class PostgresSession:
     def __init__(self, server: Server) -> None:
         self.server = server
         self.schema = quote(connections.schema_of(server))
-        #: Whether it holds the gate alone.
+        #: Whether it holds the gate exclusively, for `gc`.
         self.is_sweeping = False
         self._connection = connections.take_idle(server)
         self._lock = threading.RLock()
         self._has_worked = False
-        self._is_fragile = False
+        self._must_not_reconnect = False
         self._failure: LakeError | None = None
-        self._sharers = 0
+        self._gate_holders = 0
         self._sweeps = 0
         self._leases: set[int] = set()
 
     def run(self, sql: str, *values: object, if_swept: str | None = None) -> Rows:
-        """The rows of the last statement. It is sent again if the connection breaks.
+        """Run SQL, again if the connection breaks, and return the rows of its last statement.
 
-        In it, `{schema}` is the lake's schema and `{process}` the server process with its locks.
-        `if_swept` is the last thing to send in its place, if `gc` has run meanwhile.
+        `{schema}` stands for the lake's schema, and `{process}` for the id of the server process.
+        If `gc` ran during a break, `if_swept` is sent instead, to learn whether the first try took
+        effect.
         """
         with self._lock:
             if self._failure:
@@ -74,7 +72,7 @@ class Link:
                     if not self._connection:
                         self._connection = connections.connect(self.server)
                         if not self._take_locks_again():
-                            return self._last(if_swept, values)
+                            return self._end_after_sweep(if_swept, values)
                     rows = self._rows(sql, values)
                     self._has_worked = True
                     return rows
@@ -87,49 +85,50 @@ class Link:
                     deadline = deadline or now + SECONDS_TO_RECONNECT
                     if is_new and not self._has_worked:
                         raise self._error(error, " Check the address and the server.") from None
-                    if self._is_fragile or (not is_first and now > deadline):
-                        self._failure = LostError(
+                    if self._must_not_reconnect or (not is_first and now > deadline):
+                        self._failure = ConnectionLostError(
                             f"Lost the catalog {self.server}: {cause_of(error)}. "
                             "Run the command again when it is back."
                         )
                         raise self._failure from None
-                except BaseException:  # Only a new connection's locks are known after Ctrl-C.
+                # After Ctrl-C, it is unknown which locks the connection holds.
+                except BaseException:
                     self._disconnect()
                     raise
                 time.sleep(pause)
                 pause = min(2 * pause + 0.05, 1.0)
 
     @contextmanager
-    def unbroken(self) -> Iterator[None]:
-        """For work that cannot go on in a new connection."""
-        self._is_fragile = True
+    def without_reconnecting(self) -> Iterator[None]:
+        """Fail on a broken connection, for work such as a transaction that cannot resume."""
+        self._must_not_reconnect = True
         try:
             yield
         finally:
-            self._is_fragile = False
+            self._must_not_reconnect = False
 
     @contextmanager
     def shared_gate(self) -> Iterator[None]:
         with self._lock:
-            if not self._sharers:
+            if not self._gate_holders:
                 [(self._sweeps,)] = self.run(_ENTER)
-            self._sharers += 1
+            self._gate_holders += 1
         try:
             yield
         finally:
             with self._lock:
-                self._sharers -= 1
-                if not self._sharers:
+                self._gate_holders -= 1
+                if not self._gate_holders:
                     self._release(f"SELECT pg_advisory_unlock_shared({LOCKS}, 0)")
 
     @contextmanager
     def exclusive_gate(self) -> Iterator[None]:
-        # To queue for it would hold up every writer until those before it had ended.
+        # Poll, since a waiting exclusive lock would block every new writer.
         while not self.run(f"SELECT pg_try_advisory_lock({LOCKS}, 0)")[0][0]:
             time.sleep(0.05)
         self.is_sweeping = True
         try:
-            with self.unbroken():
+            with self.without_reconnecting():
                 self.run(_BEGIN_SWEEP)
                 yield
         finally:
@@ -158,16 +157,16 @@ class Link:
 
     def close(self) -> None:
         with self._lock:
-            if self._connection and not (self._sharers or self._leases or self.is_sweeping):
+            if self._connection and not (self._gate_holders or self._leases or self.is_sweeping):
                 connections.give_back(self.server, self._connection)
                 self._connection = None
             self._disconnect()
 
     def _take_locks_again(self) -> bool:
-        """False if `gc` has run without them."""
-        if self._is_fragile:
+        """Returns False if the work cannot resume, as when `gc` ran while they were not held."""
+        if self._must_not_reconnect:
             return False
-        if not self._sharers and not self._leases:
+        if not self._gate_holders and not self._leases:
             return True
         try:
             [(sweeps,)] = self._rows(_ENTER)
@@ -176,17 +175,17 @@ class Link:
                 "FROM {schema}.leases WHERE key = ANY(%s)",
                 (list(self._leases),),
             )
-            if not self._sharers:
+            if not self._gate_holders:
                 self._rows(f"SELECT pg_advisory_unlock_shared({LOCKS}, 0)")
         except DatabaseError:
             self._disconnect()
             raise
         return len(kept) == len(self._leases) if self._leases else bool(sweeps == self._sweeps)
 
-    def _last(self, sql: str | None, values: tuple[object, ...]) -> Rows:
+    def _end_after_sweep(self, sql: str | None, values: tuple[object, ...]) -> Rows:
         rows = self._rows(sql, values) if sql else []
         self._disconnect()
-        self._failure = SweptError(
+        self._failure = LakeError(
             f"The connection to {self.server} broke, and gc may have removed files of this work "
             "before it was back. Run the command again."
         )
@@ -204,7 +203,7 @@ class Link:
         return cursor.fetchall() if cursor.description else []
 
     def _release(self, sql: str) -> None:
-        """It cannot fail, as a lock also ends with its connection."""
+        """Release a lock. If that fails, disconnect, which releases it too."""
         with self._lock:
             is_released = False
             try:

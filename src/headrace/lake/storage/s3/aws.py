@@ -20,7 +20,7 @@ _lock = threading.Lock()
 
 
 def client_for(endpoint: str | None) -> Any:
-    """One for each endpoint, set of AWS variables and process."""
+    """The boto3 client, cached by endpoint, AWS variables and process."""
     from botocore.exceptions import ClientError
 
     settings = tuple((k, v) for k, v in os.environ.items() if k.startswith("AWS_"))
@@ -35,13 +35,13 @@ def client_for(endpoint: str | None) -> Any:
     try:
         if credentials:
             credentials.get_frozen_credentials()
-    except RuntimeError:  # So botocore says that they are past their time, and cannot be renewed.
+    except RuntimeError:  # botocore's error for expired credentials that it cannot renew.
         raise ClientError({"Error": {"Code": "ExpiredToken"}}, "Sign") from None
     return client
 
 
 def forget_credentials() -> None:
-    """Have the next request read them again, as they may be renewed by then."""
+    """Make the next request read the credentials again, as they may have been renewed."""
     _connect.cache_clear()
 
 
@@ -50,7 +50,7 @@ def most_attempts(client: Any) -> int:
 
 
 def attempts(client: Any) -> Iterator[bool]:
-    """Paces the tries of what the client does not retry itself. It yields True for the last."""
+    """A retry loop with backoff, for what boto3 does not retry. It yields True on the last try."""
     count = most_attempts(client)
     for attempt in range(count):
         yield attempt == count - 1
@@ -82,7 +82,7 @@ def _connect(endpoint: str | None, *_: object) -> tuple[Any, Any]:
 
 
 def _add_md5(request: Any, **_: object) -> None:
-    """boto3 sends a CRC32 in its place, which many S3-compatible stores do not accept."""
+    """Add Content-MD5, which many S3-compatible stores require. boto3 sends only a CRC32."""
     digest = hashlib.md5(request.body, usedforsecurity=False).digest()
     del request.headers["Content-MD5"]
     request.headers["Content-MD5"] = base64.b64encode(digest).decode()

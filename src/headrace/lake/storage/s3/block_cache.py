@@ -1,4 +1,4 @@
-"""The read cache: pieces of files that never change, shared by all of a user's processes."""
+"""A disk cache of blocks of S3 files, shared by all of a user's processes."""
 
 import os
 import zlib
@@ -16,9 +16,9 @@ _TOTAL = "total"
 
 
 class BlockCache:
-    """Blocks count from a file's end, so that a Parquet footer is in as few as can be.
+    """Blocks are aligned to a file's end, so that a Parquet footer spans as few as possible.
 
-    Any of them may vanish or be damaged at any moment, and is then fetched again.
+    A block that has been evicted or fails its checksum is fetched again.
     """
 
     def __init__(self, folder: Path, limit: int) -> None:
@@ -82,6 +82,7 @@ class BlockCache:
             self._count(sum(len(content) + 4 for content in blocks.values()))
 
     def _count(self, added: int) -> None:
+        """Add to the cache's total size, and trim it if that is over the limit."""
         with locked(self._folder):
             try:
                 total = int((self._folder / _TOTAL).read_bytes()) + added

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from headrace.core.errors import LakeError, NotFoundError
-from headrace.lake.extras import needing
+from headrace.core.extras import needing
 from headrace.lake.storage.interface import StoredFile
 from headrace.lake.storage.s3 import aws
 from headrace.lake.storage.s3.downloads import ChunkReader, Chunks, download
@@ -19,7 +19,7 @@ PART_SIZE = 16 * 2**20
 #: The most that S3 lists or deletes in one request.
 PAGE_SIZE = 1_000
 #: After a request has used all its attempts, others fail at once, so that a run ends soon.
-_SECONDS_TO_REST = 30
+_OUTAGE_SECONDS = 30
 _URL = re.compile(r"s3://([\w.-]+)(?:/(.*))?")
 _CREDENTIALS = "Check the AWS credentials, and what they allow."
 _SERVER = "Check the endpoint and the network, and run the command again."
@@ -30,7 +30,7 @@ _EXPIRED = (
     "TokenRetrievalError",
     "UnauthorizedSSOTokenError",
 )
-#: Why one key of a batch may fail, and yet go on the next try.
+#: The error codes for which the deletion of a key is retried.
 _TRANSIENT = (
     "SlowDown",
     "InternalError",
@@ -50,7 +50,7 @@ def split_url(url: str) -> tuple[str, str]:
 
 
 class Bucket:
-    """Nothing is loaded or sent before the first request. Throttled ones are sent again."""
+    """Requests to one bucket, with retries. boto3 is loaded only on the first request."""
 
     def __init__(self, name: str, endpoint: str | None = None) -> None:
         self._name, self._endpoint = name, endpoint
@@ -76,7 +76,7 @@ class Bucket:
         return io.BufferedReader(ChunkReader(self._chunks(key)))
 
     def download(self, key: str, path: Path) -> None:
-        """The path appears only when it is whole."""
+        """Download an object. The path appears only once the file is complete."""
         with self._request("read", key) as client:
             client.download_file(self._name, key, str(path), Config=_transfers(client))
 
@@ -85,7 +85,7 @@ class Bucket:
             client.upload_fileobj(content, self._name, key, Config=_transfers(client))
 
     def create(self, key: str, content: bytes) -> None:
-        """Write an object unless there is one. Read it to learn whose was first."""
+        """Write an object unless it exists. The caller reads it back to learn who won a race."""
         with self._request("write", key) as client:
             for is_last in aws.attempts(client):
                 try:
@@ -116,7 +116,7 @@ class Bucket:
             self._remove_batch(keys[start : start + PAGE_SIZE])
 
     def _remove_batch(self, keys: Sequence[str]) -> None:
-        """The request succeeds even if keys fail, so the client does not retry those."""
+        """Retry failed keys here: boto3 does not, as the request itself succeeds."""
         with self._request("remove", keys[0]) as client:
             for is_last in aws.attempts(client):
                 batch = {"Objects": [{"Key": key} for key in keys], "Quiet": True}
@@ -124,7 +124,7 @@ class Bucket:
                 failed = {e["Key"]: e["Code"] for e in errors if e["Code"] != "NoSuchKey"}
                 for key, code in failed.items():
                     if is_last or code not in _TRANSIENT:
-                        raise self._refused("remove", key, code)
+                        raise self._error("remove", key, code)
                 if not (keys := list(failed)):
                     return
 
@@ -134,28 +134,28 @@ class Bucket:
 
     @contextmanager
     def _request(self, verb: str, key: str) -> Iterator[Any]:
-        """Errors keep only their codes, as their texts can quote a key."""
+        """Yield the client, and report its errors by code only: texts may quote a secret."""
         with needing("s3", "Data on S3"):
             from boto3.exceptions import Boto3Error
             from botocore.exceptions import BotoCoreError, ClientError
         if time.monotonic() < self._outage[0]:
-            raise self._refused(verb, key, self._outage[1])
+            raise self._error(verb, key, self._outage[1])
         try:
             yield (client := aws.client_for(self._endpoint))
         except (ClientError, BotoCoreError, Boto3Error) as error:
             code = _code(error)
             if code == "400" and getattr(error, "operation_name", None) == "HeadObject":
-                code = self._reason_to_refuse(client, key) or code
+                code = self._error_code_of_get(client, key) or code
             response = getattr(error, "response", None) or {}
             was_retried = response.get("ResponseMetadata", {}).get("MaxAttemptsReached")
             if code in _EXPIRED:
                 aws.forget_credentials()
             elif was_retried or re.search("Connect|Timeout", code):
-                self._outage = (time.monotonic() + _SECONDS_TO_REST, code)
-            raise self._refused(verb, key, code) from None
+                self._outage = (time.monotonic() + _OUTAGE_SECONDS, code)
+            raise self._error(verb, key, code) from None
 
-    def _reason_to_refuse(self, client: Any, key: str) -> str | None:
-        """The answer to HEAD has no body that would give one. That to GET has."""
+    def _error_code_of_get(self, client: Any, key: str) -> str | None:
+        """Repeat a failed HEAD as a GET, whose answer has a body with the error code."""
         from botocore.exceptions import BotoCoreError, ClientError
 
         try:
@@ -164,7 +164,7 @@ class Bucket:
             return _code(error)
         return None
 
-    def _refused(self, verb: str, key: str, code: str) -> LakeError:
+    def _error(self, verb: str, key: str, code: str) -> LakeError:
         problem = f"Cannot {verb} {self.url(key)}"
         if code in ("404", "NoSuchKey"):
             return NotFoundError(f"{problem}: it is missing. Restore it, or write its table again.")

@@ -1,4 +1,4 @@
-"""Reading an object of S3 through connections that break."""
+"""Downloads from S3 that resume when the connection breaks."""
 
 import io
 from collections.abc import Generator
@@ -13,9 +13,9 @@ Chunks = Generator[bytes, None, None]
 
 
 def download(client: Any, bucket: str, key: str, start: int = 0, end: int | None = None) -> Chunks:
-    """The bytes of an object or a range. A cut answer goes on from where it stopped.
+    """The bytes of an object or a range, in chunks.
 
-    The client retries a request only until its answer has begun.
+    boto3 retries a request only until its answer begins, so a cut answer is resumed here.
     """
     from botocore.exceptions import ResponseStreamingError
     from s3transfer.utils import S3_RETRYABLE_DOWNLOAD_ERRORS

@@ -8,13 +8,13 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
-from headrace.lake.extras import needing
+from headrace.core.extras import needing
 from headrace.lake.storage.interface import PROTOCOL
 
 with needing("s3", "Data on S3"):
     from fsspec import AbstractFileSystem
 
-#: Gives the bytes from a start to an end, of the file with a name and a size.
+#: Takes a file's name and size, a start and an end, and returns those bytes.
 Reader = Callable[[str, int, int, int], bytes]
 
 
@@ -35,11 +35,11 @@ class RangeFileSystem(AbstractFileSystem):  # type: ignore[misc]
     def modified(self, path: str) -> datetime:
         return datetime.fromtimestamp(0, UTC)
 
-    def open(self, path: str, *_: Any, **__: Any) -> "_File":
-        return _File(self._read, *_parts(path))
+    def open(self, path: str, *_: Any, **__: Any) -> "_RangeFile":
+        return _RangeFile(self._read, *_parts(path))
 
 
-class _File(threading.local):
+class _RangeFile(threading.local):
     """Each thread has its own position, as DuckDB seeks and reads in two calls."""
 
     def __init__(self, read: Reader, name: str, size: int) -> None:

@@ -32,9 +32,9 @@ _KEYS = (
 
 
 class S3Storage:
-    """A `Storage`. Unstored results lie in `local`, and a shared one also under `shared/`.
+    """A `Storage`. Ephemeral results stay in `local` until `share` uploads them to `shared/`.
 
-    `guard` raises unless the lake may change this location.
+    `guard` is called before each change, and raises unless this catalog has claimed the location.
     """
 
     def __init__(
@@ -70,7 +70,7 @@ class S3Storage:
 
     def share(self, names: Iterable[str]) -> None:
         def upload(name: str) -> None:
-            # One that is not here was kept on another machine, and only that can share it.
+            # A file that is not here was written on another machine, which must share it.
             if self._local.exists(name):
                 self.write(name, self._local.fetch(name).open("rb"))
                 self._shared.add(name)
@@ -78,7 +78,7 @@ class S3Storage:
         in_parallel(upload, {name for name in names if is_unstored(name)} - self._shared)
 
     def holds(self, name: str, size: int) -> bool:
-        """`gc` removes a data file only once the catalog has forgotten it."""
+        """A table's file is assumed present: `gc` removes none that the catalog still lists."""
         if not is_unstored(name) or self._local.holds(name, size):
             return True
         return self._bucket.size(self._key(name)) == size
@@ -88,13 +88,13 @@ class S3Storage:
         return self._bucket.size(self._key(name)) if here is None else here
 
     def is_sealed(self, name: str, size: int) -> bool:
-        """A bucket guards its own bytes, and to read a missing or cut file fails."""
+        """Objects count as sealed: S3 checks its own bytes, and reading a missing one fails."""
         is_here = is_unstored(name) and self._local.exists(name)
         return (self._local.is_sealed if is_here else self.holds)(name, size)
 
     def seal(self, name: str, is_whole: bool = True) -> None:
         self._local.seal(name, is_whole)
-        if not is_whole:  # Or the damage would outlast the file's repair.
+        if not is_whole:  # Or cached blocks would stay damaged after the file is restored.
             self._blocks.drop(os.path.basename(name))
 
     def fetch(self, name: str) -> Path:
@@ -141,7 +141,7 @@ class S3Storage:
         return [file for file in named if is_own(file.name)]
 
     def remove(self, names: Iterable[str]) -> None:
-        """Only `gc` removes the shared copy of an unstored result, by its name in `shared`."""
+        """For an ephemeral result, this removes the local file. `gc` removes the shared copy."""
         names = list(names)
         self._local.remove(filter(is_unstored, names))
         if keys := [self._key(name) for name in names if not is_unstored(name)]:
