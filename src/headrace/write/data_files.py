@@ -1,7 +1,6 @@
-"""The one way that rows become data files."""
+"""Writing rows as Parquet files, with their statistics, partition values and checksums."""
 
 import glob
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +8,10 @@ from headrace.core.names import literal, quote
 from headrace.engine import types
 from headrace.engine.rows import selected, subquery
 from headrace.engine.session import Session
-from headrace.lake.format.objects import DataFile, Schema, Statistics
+from headrace.lake.format.objects import DataFile, Schema, Statistics, TableVersion
 from headrace.lake.storage.checksums import file_checksum
 from headrace.lake.storage.interface import Area
-from headrace.model.schema import Partition
+from headrace.write.file_sizes import ROW_GROUPS_PER_FILE
 from headrace.write.partitions import partition_values, register_functions
 from headrace.write.schemas import field_ids
 
@@ -27,18 +26,10 @@ _ROW_GROUPS = "ROW_GROUP_SIZE_BYTES '128MB'"
 
 
 def write_files(
-    session: Session,
-    sql: str,
-    schema: Schema,
-    spec: Sequence[Partition],
-    subject: object,
-    split: bool,
-    area: Area = "data",
+    session: Session, sql: str, table: TableVersion, subject: object, split: bool, area: Area
 ) -> list[DataFile]:
-    """Write a SELECT of exactly the schema's columns into the lake, synced but not yet named.
-
-    With `split`, no file has much over a million rows, so that a change to few rewrites little.
-    """
+    """Write a SELECT of exactly the table's columns. The files are durable, but in no table yet."""
+    schema, spec = table.schema, table.partitioning
     session.lake.integrity.check_scanned(sql, subject)
     sql = selected(types.cast_list(schema.columns, types.stored), sql)
     options = f"{_PARQUET}, {_ROW_GROUPS}, RETURN_STATS, FIELD_IDS {field_ids(schema)}"
@@ -49,7 +40,7 @@ def write_files(
         sql = selected(f"*, md5(to_json([{', '.join(values)}])) AS {_PARTITION}", sql)
         options += f", PARTITION_BY {_PARTITION}"
     elif split:
-        options += ", ROW_GROUPS_PER_FILE 8"
+        options += f", ROW_GROUPS_PER_FILE {ROW_GROUPS_PER_FILE}"
     target = session.scratch_path("" if values or split else ".parquet")
     written = session.execute(f"COPY {subquery(sql)} TO {literal(str(target))} ({options})")
     written = sorted((row for row in written if row[1]), key=lambda row: (len(row[0]), row[0]))

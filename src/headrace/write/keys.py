@@ -9,7 +9,7 @@ from headrace.engine.connection import Connection
 from headrace.engine.previews import preview, sample_text
 from headrace.engine.rows import Rows, subquery
 from headrace.model.schema import Column, Columns, by_name, no_such_column
-from headrace.write.writes import OLD
+from headrace.write.change import OLD
 
 
 def named_columns(

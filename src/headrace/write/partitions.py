@@ -12,7 +12,6 @@ from headrace.engine.connection import Connection
 from headrace.engine.errors import QueryError
 from headrace.engine.filters import check_predicate
 from headrace.engine.rows import no_rows, subquery
-from headrace.export.iceberg.values import signed_bytes
 from headrace.model.schema import Column, Columns, Partition, by_name, no_such_column
 
 _TIMESTAMPS = {"TIMESTAMP", "TIMESTAMP_NS", *types.INSTANTS}
@@ -115,6 +114,12 @@ def _bucket_hash(tagged: str) -> int:
     if kind == "l":
         return mmh3.hash(struct.pack("<q", number))
     return mmh3.hash(signed_bytes(number))
+
+
+def signed_bytes(number: int) -> bytes:
+    """A decimal's digits as Iceberg lays them out: the shortest big-endian two's complement."""
+    length = (number if number >= 0 else ~number).bit_length() // 8 + 1
+    return number.to_bytes(length, "big", signed=True)
 
 
 def _bucket_hashes(values: Any) -> Any:

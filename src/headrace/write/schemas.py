@@ -53,7 +53,7 @@ def with_columns(schema: Schema, columns: Iterable[Column]) -> Schema:
     return Schema(columns, tuple(ids[0] for ids in numbered), next(unused) - 1, tuple(scattered))
 
 
-def outgrows_files(old: Schema, new: Schema) -> bool:
+def needs_rewrite(old: Schema, new: Schema) -> bool:
     """Whether a column that both have holds values which its new id does not name."""
     later = {fold(column.name): number for number, column in new.fields}
     held = ((number, column) for number, column in old.fields if column.type != types.NULL)

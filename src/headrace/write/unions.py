@@ -29,7 +29,7 @@ def united(parts: Sequence[Rows]) -> Rows:
             )
         columns[fold(column.name)] = replace(old, type=kind)
     schema = new_schema(tuple(columns.values()))
-    return Rows(_union([aligned(part, schema).sql for part in parts]), schema.columns)
+    return Rows(union_all([aligned(part, schema).sql for part in parts]), schema.columns)
 
 
 def unite_files(session: Session, first: Path) -> None:
@@ -49,8 +49,8 @@ def unite_files(session: Session, first: Path) -> None:
     whole.rename(first)
 
 
-def _union(selects: Sequence[str]) -> str:
-    """In halves, as DuckDB limits how deep a query may be."""
+def union_all(selects: Sequence[str]) -> str:
+    """UNION ALL as a balanced tree, since DuckDB limits how deeply a query may nest."""
     if not (half := len(selects) // 2):
         return selects[0]
-    return f"{subquery(_union(selects[:half]))} UNION ALL {subquery(_union(selects[half:]))}"
+    return f"{subquery(union_all(selects[:half]))} UNION ALL {subquery(union_all(selects[half:]))}"

@@ -9,6 +9,7 @@ from decimal import Decimal
 from typing import Any
 
 from headrace.engine.types import TIMESTAMPTZ, Type
+from headrace.write.partitions import signed_bytes
 
 #: Dates and times are counts from 1970 or midnight, and a decimal is its digits with no point.
 Value = bool | int | float | str | bytes
@@ -69,12 +70,6 @@ def serialized(value: Any, of: Type) -> bytes:
     if of.kind == "DECIMAL":
         return signed_bytes(value)
     return value.encode() if isinstance(value, str) else bytes(value)
-
-
-def signed_bytes(number: int) -> bytes:
-    """In two's complement, big-endian, and as few as hold it."""
-    length = (number if number >= 0 else ~number).bit_length() // 8 + 1
-    return number.to_bytes(length, "big", signed=True)
 
 
 def as_bound(value: Value, of: Type, is_upper: bool) -> bytes:

@@ -10,6 +10,7 @@ from headrace.lake.format.objects import TableVersion
 from headrace.model.schema import Column, Columns, Partition, by_name
 from headrace.model.updates import Incremental
 from headrace.write import writes
+from headrace.write.change import OLD
 from headrace.write.keys import column_list, has_key_in, named_columns, refuse_repeats, same_key
 from headrace.write.schema_change import reconciled
 from headrace.write.schemas import aligned
@@ -50,7 +51,7 @@ class Increments:
     def first(self, rows: Rows) -> TableVersion:
         """The table of a first build."""
         check_columns(self._spec, rows.columns, self._subject)
-        table = self._appended(None, rows)
+        table = writes.append(self._session, None, rows, self._subject, self._partitioning)
         if self._spec.strategy == "merge":
             refuse_repeats(self._session, self._session.scan(table), self._key(rows))
         return table
@@ -65,28 +66,30 @@ class Increments:
             session, table, increment.rows.columns, spec.on_schema_change, self._subject
         )
         rows = aligned(increment.rows, table.schema)
+        key, replaced = self._key(rows), None
         if spec.strategy == "merge":
             lacked = by_name(rows.columns).keys() - given.keys()
             kept = lacked.union(map(fold, spec.kept_columns))
             rows = self._changed_rows(table, rows, kept, window)
-            table = self._without_keys(table, rows, self._key(rows))
+            replaced = has_key_in(session, key, rows.sql)
         elif window and (spec.strategy == "delete_insert" or increment.redoes):
-            table = writes.remove(session, table, window.holds(self._cursor(table)), self._subject)
+            replaced = window.holds(self._cursor(table))
         elif spec.strategy == "delete_insert":
-            table = self._without_keys(table, rows, self._key(rows))
+            replaced = has_key_in(session, key, rows.sql)
         elif window:
             shared = [c for c in rows.columns if fold(c.name) in given and fold(c.name) in before]
-            key = self._key(rows)
             if not key and (increment.changed or increment.volatile):
                 key = self._steady_columns(table, rows, window, shared)
-                # Left as the old code wrote them, the next run would not know them again.
-                if key and increment.changed and self._looks_back():
-                    table = self._without_keys(table, rows, key)
-            rows = self._unseen_rows(table, rows, window, key or shared)
-        return self._appended(table, rows)
-
-    def _appended(self, table: TableVersion | None, rows: Rows) -> TableVersion:
-        return writes.append(self._session, table, rows, self._subject, self._partitioning)
+            if key and not spec.unique_key and increment.changed and self._looks_back():
+                # Replace what the old code wrote, or the next run would not recognize those rows.
+                replaced = has_key_in(session, key, rows.sql)
+                cursor = quote(self._cursor(table).name)
+                rows = rows._replace(sql=f"FROM {subquery(rows.sql)} ORDER BY {cursor}")
+            else:
+                rows = self._unseen_rows(table, rows, window, key or shared)
+        return writes.append(
+            session, table, rows, self._subject, self._partitioning, replacing=replaced
+        )
 
     def _key(self, rows: Rows) -> list[Column]:
         return named_columns(self._subject, rows.columns, self._spec.unique_key, "unique_key")
@@ -95,17 +98,13 @@ class Increments:
         assert self._spec.cursor
         return named_columns(self._subject, table.columns, [self._spec.cursor.column], "cursor")[0]
 
-    def _without_keys(self, table: TableVersion, rows: Rows, key: list[Column]) -> TableVersion:
-        predicate = has_key_in(self._session, key, rows.sql)
-        return writes.remove(self._session, table, predicate, self._subject)
-
     def _changed_rows(
         self, table: TableVersion, rows: Rows, kept: set[str], window: Window | None
     ) -> Rows:
         """The rows as a merge leaves them, less those that the table has just so."""
         session, key = self._session, self._key(rows)
         refuse_repeats(session, rows, key)
-        existing = f"FROM ({session.scan(table).sql}) {writes.OLD}"
+        existing = f"FROM ({session.scan(table).sql}) {OLD}"
         matched = session.settled(f"{existing} WHERE {has_key_in(session, key, rows.sql)}").sql
 
         def value(column: Column) -> str:
@@ -133,7 +132,7 @@ class Increments:
         """The columns in which the table's rows have all come out the same again."""
         session, cursor = self._session, self._cursor(table)
         again = session.settled(
-            f"FROM ({session.scan(table).sql}) {writes.OLD} "
+            f"FROM ({session.scan(table).sql}) {OLD} "
             f"WHERE {window.holds(cursor)} AND {has_key_in(session, [cursor], rows.sql)}"
         )
 

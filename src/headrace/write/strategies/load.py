@@ -15,6 +15,7 @@ from headrace.model.actions import Load
 from headrace.model.schema import Column, Columns, Contract, Field, by_name, names_and_types
 from headrace.model.updates import Incremental
 from headrace.write import writes
+from headrace.write.change import OLD
 from headrace.write.contracts import shape
 from headrace.write.keys import column_list, named_columns, same_key
 from headrace.write.schema_change import reconciled
@@ -65,9 +66,9 @@ def _loaded(
     if table and load.strategy == "delete_insert":
         old = session.scan(table)
         span = replaced_by(session, old, rows, load)
-        if _same(session, f"FROM ({old.sql}) {writes.OLD} WHERE {span}", rows.sql):
+        if _same(session, f"FROM ({old.sql}) {OLD} WHERE {span}", rows.sql):
             return table
-        table = writes.remove(session, table, span, subject)
+        return writes.append(session, table, rows, subject, (), replacing=span)
     return writes.append(session, table, rows, subject, ())
 
 

@@ -10,8 +10,8 @@ from headrace.core.names import quote
 from headrace.engine.rows import Rows
 from headrace.engine.session import Session
 from headrace.model.actions import Load
+from headrace.write.change import OLD
 from headrace.write.keys import has_key_in, named_columns, value_range
-from headrace.write.writes import OLD
 
 
 def replaced_by(session: Session, old: Rows, rows: Rows, load: Load) -> str:

@@ -16,6 +16,7 @@ from headrace.lake.format.objects import TableVersion
 from headrace.model.schema import Column, Columns, Partition, by_name
 from headrace.model.updates import History
 from headrace.write import writes
+from headrace.write.change import OLD
 from headrace.write.keys import column_list, has_key_in, named_columns, refuse_repeats, same_key
 from headrace.write.schema_change import reconciled
 from headrace.write.schemas import aligned, new_schema
@@ -83,11 +84,8 @@ def record_history(
     versions = session.settled(
         events.versions(session.scan(table).sql, aligned(rows, table.schema).sql)
     )
-    is_open = (
-        f"{has_key_in(session, key, versions.sql)} AND {writes.OLD}.{quote(spec.valid_to)} IS NULL"
-    )
-    table = writes.remove(session, table, is_open, subject)
-    return writes.append(session, table, versions, subject, partitioning)
+    is_open = f"{has_key_in(session, key, versions.sql)} AND {OLD}.{quote(spec.valid_to)} IS NULL"
+    return writes.append(session, table, versions, subject, partitioning, replacing=is_open)
 
 
 def _check_rows(session: Session, rows: Rows, spec: History, subject: object) -> None:
