@@ -59,6 +59,9 @@ def test_any_arrivals_end_as_the_reference(tmp_path_factory, strategy, cursor, l
     expected, highest = [], 0
     for run, arrival in enumerate(arrivals):
         new = [(key, highest + max(step, -lateness), v) for key, step, v in arrival]
+        if strategy == "merge" and cursor:  # An input whose highest cursor falls is a backfill.
+            newest = {row[0] for row in expected if row[1] == highest}
+            new = [(key, max(n, highest) if key in newest else n, v) for key, n, v in new]
         new = [(key, n, hour(7 * n), v if cursor else run) for key, n, v in new]
         if strategy == "merge":
             new = list({row[0]: row for row in new}.values())

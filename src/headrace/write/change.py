@@ -23,7 +23,7 @@ class Removal(NamedTuple):
     """Rows to remove. Data files are immutable, so those that hold them are written again."""
 
     files: Sequence[DataFile] = ()
-    count: int = 0
+    row_count: int = 0
     #: A SELECT of the other rows of those files, if they have any.
     survivors: str | None = None
 
@@ -59,7 +59,7 @@ def change_rows(
 
     kept = [session.scan_files(table.schema, moved)] if moved else []
     kept += [remove.survivors] if remove.survivors else []
-    kept_rows = sum(file.rows for file in (*moved, *remove.files)) - remove.count
+    kept_rows = sum(file.rows for file in (*moved, *remove.files)) - remove.row_count
     added = [add] if add else []
 
     def write(selects: list[str]) -> list[DataFile]:
