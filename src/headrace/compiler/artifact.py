@@ -1,4 +1,4 @@
-"""The graph as JSON for other tools. The same project gives the same bytes wherever it lies."""
+"""The DAG artifact: the graph as JSON for other tools. It holds no absolute path or time."""
 
 from collections import Counter
 from typing import Any

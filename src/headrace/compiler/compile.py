@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from headrace.compiler.context import Context
+from headrace.compiler.context import CompileContext
 from headrace.compiler.passes.actions import link_actions
 from headrace.compiler.passes.bind import bind
 from headrace.compiler.passes.contracts import check_contracts
@@ -11,16 +11,17 @@ from headrace.compiler.passes.declare import declare
 from headrace.compiler.passes.declared_lineage import follow_lineage
 from headrace.compiler.passes.expand import expand
 from headrace.compiler.passes.order import order
+from headrace.compiler.passes.parse import parse
 from headrace.compiler.passes.resolve import resolve
 from headrace.compiler.passes.unit_tests import compile_tests
-from headrace.compiler.query_cache import Memory
+from headrace.compiler.query_cache import QueryCache
 from headrace.core.errors import Place, error_count
 from headrace.lake.format.objects import Owner
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.model.graph import Graph
 from headrace.project.project import Project
 
-STRUCTURE = (declare, link_actions, expand, resolve, order, link_cursors)
+STRUCTURE = (declare, link_actions, expand, parse, resolve, order, link_cursors)
 TYPES = (bind, check_contracts, follow_lineage)
 
 
@@ -37,12 +38,12 @@ def compile_project(
     A pass that finds a node broken takes its code away, so that no fault is reported twice.
     """
     graph, binds = Graph({}, ()), sql_analysis and project.config.sql_analysis
-    memory = Memory(project.config.root if cache else None)
-    with Context(project, snapshot, owner, before_loading, memory) as context:
+    query_cache = QueryCache(project.config.root if cache else None)
+    with CompileContext(project, snapshot, owner, before_loading, query_cache) as context:
         for compiler_pass in (*STRUCTURE, *(TYPES if binds else ()), compile_tests):
             graph = compiler_pass(graph, context)
     is_complete = binds and not before_loading and not error_count(context.problems)
-    memory.save(is_complete, private=project.config.variables.from_environment.values())
+    query_cache.save(is_complete, private=project.config.variables.from_environment.values())
     problems = sorted(set(context.problems), key=lambda p: (p.place or Place(""), p.message))
     return replace(
         graph, schemas=context.schemas, lacking=dict(context.lacking), problems=tuple(problems)

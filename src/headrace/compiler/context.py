@@ -1,4 +1,4 @@
-"""What the passes share."""
+"""The state that the compiler's passes share."""
 
 import os
 import threading
@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 from typing import Self, TypeVar
 
 from headrace.compiler.macros import Templates
-from headrace.compiler.query_cache import Memory
+from headrace.compiler.query_cache import QueryCache
 from headrace.core.errors import Place, Problem
 from headrace.core.names import TableName
 from headrace.core.secrets.digests import keyed_digest
@@ -31,7 +31,7 @@ R = TypeVar("R")
 _THREADS = min(os.cpu_count() or 1, 8)
 
 
-class Context:
+class CompileContext:
     """The project, the lake's commit, a session of empty tables, and what is wrong so far."""
 
     def __init__(
@@ -40,9 +40,9 @@ class Context:
         snapshot: Snapshot | None,
         owner: Owner,
         before_loading: bool,
-        memory: Memory,
+        query_cache: QueryCache,
     ) -> None:
-        self.memory = memory
+        self.query_cache = query_cache
         self.project, self.snapshot, self.owner = project, snapshot, owner
         self.config = project.config
         #: Whether loaders are about to run, so that their tables' columns may change.
@@ -64,7 +64,7 @@ class Context:
 
     @property
     def session(self) -> Session:
-        """Opened when first needed, which is never if the memory has every answer."""
+        """Opened when first needed, which is never if the query cache has every answer."""
         with self._opening:
             if not self._session:
                 self._session = Session(
@@ -79,18 +79,18 @@ class Context:
 
     @cached_property
     def functions(self) -> frozenset[TableName]:
-        """The names of those that the project and the lake have."""
+        """The names of the functions that the project and the lake define."""
         entries = self.snapshot.entries() if self.snapshot else ()
         return frozenset([*self.routines, *(e.name for e in entries if e.name.is_function)])
 
     @cached_property
-    def dialect(self) -> str:
-        """Stands for what a query's names mean, apart from its tables' columns.
+    def settings_digest(self) -> str:
+        """A digest of the settings that change what a query means. Every cache key includes it.
 
-        It goes into every key of the memory, so that none gives away a value from the environment.
+        It is salted if SQL holds values from the environment, so that no key gives one away.
         """
         config, functions = self.config, sorted(f.key for f in self.functions)
-        salt = keyed_digest("memory") if config.variables.from_environment else ""
+        salt = keyed_digest("salt") if config.variables.from_environment else ""
         return digest(config.namespace, config.timezone, functions, salt)
 
     def add_function(self, name: TableName, routine: Routine) -> None:

@@ -1,4 +1,4 @@
-"""A test's SQL as its named parts."""
+"""Splitting a unit test's SQL into its CTEs."""
 
 import re
 from itertools import pairwise
@@ -36,7 +36,7 @@ class Ctes:
             raise ProjectError(message, place=sql.place(len(code) - len(code[position:].lstrip())))
 
     def _read(self, code: str, position: int) -> int:
-        """Note each part in the masked SQL from there on, and give the offset after them."""
+        """Collect the CTEs from `position` on, and return the offset after the last."""
         while (head := _HEAD.match(code, position)) and (last := closing(code, head.end() - 1)):
             name = self._sql.text[head.start(1) : head.end(1)].strip('"')
             if any(fold(cte.name) == fold(name) for cte in self.all):
@@ -52,7 +52,7 @@ class Ctes:
         return self._sql.text[cte.opening + 1 : cte.end - 1]
 
     def query(self, cte: Cte) -> SqlText:
-        """A SELECT of one part, with only the earlier ones that it mentions, each at its line."""
+        """A query for one CTE, with the earlier ones that it needs. Line numbers are kept."""
         kept = [cte]
         for earlier in reversed(self.all[: self.all.index(cte)]):
             mention = re.compile(rf'(?<![\w.])(?<!\.")"?{re.escape(fold(earlier.name))}(?!\w)')

@@ -1,4 +1,4 @@
-"""What the compiler does so that values from the environment stay out of the lake."""
+"""Tracking environment variables' values in SQL, so that only their names are stored."""
 
 import os
 import re
@@ -19,12 +19,12 @@ _PYTHON_TEXT = re.compile(
     r'''""".*?"""|\'\'\'.*?\'\'\'|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*\'''', re.DOTALL
 )
 
-#: Calls a Python macro with its arguments as written, and says what to make of each text in them.
+#: Calls a Python macro, given its arguments as written and a function to apply to their strings.
 MacroCall = Callable[[str, masking.Mask], str]
 
 
 def with_uses(query: Query, code: SqlCode, table_offsets: tuple[int, ...]) -> Query:
-    """The query, knowing where its values are. Those that name its tables stay as they are."""
+    """The query, with the positions of environment variables' values, except in table names."""
     uses = []
     for use in code.environment:
         is_table_string = use.quote == "'" and use.start - 1 in table_offsets
@@ -46,7 +46,7 @@ def _names_a_table(use: EnvironmentUse, query: Query) -> bool:
 
 
 def check_column_names(query: Query, columns: Columns) -> None:
-    """DuckDB names a column that has no alias by its expression, with the values in it."""
+    """Refuse a column whose name would hold a value: with no alias, DuckDB uses its expression."""
     for column in columns if any(use.quote != '"' for use in query.environment) else ():
         if not column.name.isidentifier() and masking.without_values(column.name) != column.name:
             raise DataError(
@@ -56,7 +56,7 @@ def check_column_names(query: Query, columns: Columns) -> None:
 
 
 def variables_read(macro: Script, observations: Observations) -> set[str]:
-    """Those that may be secret, of the variables that a macro names or was seen to read."""
+    """The environment variables that a macro names or has read, and that may be secret."""
     reads = [each.read for each in observations.of([script_key(macro)])]
     seen = private_variables(read.name for read in reads if read.kind == "variable")
     listed = tuple(read.name for read in reads if read.kind == "variables")

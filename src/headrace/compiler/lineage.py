@@ -27,7 +27,7 @@ class Link(Struct, frozen=True, order=True):
 
 
 class Trace(Struct, frozen=True):
-    """Names are those of nodes, or `node.column`."""
+    """The lineage of one node or column. Each name is a node's, or `node.column`."""
 
     name: str
     upstream: tuple[Link, ...]
@@ -121,7 +121,7 @@ class Tracer:
         return _from_sql(node, node.code, self._graph, self.unknown) | declared
 
     def _declared(self, field: Field, node: Node) -> Iterator[_Point]:
-        """A field of a class is in the input that is made or read by that class."""
+        """Where a declared `lineage` points: a schema class means the input that uses it."""
         assert field.lineage
         origin, key = field.lineage, fold(field.lineage.column)
         if not origin.field:

@@ -1,4 +1,4 @@
-"""The arguments in a macro's call, as that macro takes them."""
+"""Parsing the arguments of a macro's call."""
 
 import ast
 import re
@@ -55,7 +55,7 @@ def _argument(macro: SqlMacro, parameter: MacroParameter, text: str | None) -> s
 
 
 def python_request(function: str, arguments: str) -> Request:
-    """What asks a worker to call a Python macro. `arguments` includes the brackets."""
+    """The request for a worker to call a Python macro. `arguments` includes the brackets."""
     try:
         parsed = ast.parse(f"f{arguments}", mode="eval").body
     except (SyntaxError, RecursionError, MemoryError):

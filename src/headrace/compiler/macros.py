@@ -42,7 +42,7 @@ class Templates:
         self._lock = threading.Lock()
 
     def rendered(self, sql: SqlText, mocks: Mocks, depth: int = 0) -> SqlText:
-        """What is put in stands for the line of its call, which is the one the user wrote."""
+        """Expand variables and macros. Errors in a macro's SQL point to the line of its call."""
         if "@" not in sql.text:
             return sql
         sql = self._with_variables(sql)

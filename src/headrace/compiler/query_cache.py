@@ -1,4 +1,4 @@
-"""What DuckDB said of each query in the last compile, so that it is asked only what is new."""
+"""The results of parsing and binding in the last compile, so that only new queries are redone."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -12,38 +12,38 @@ from headrace.model.schema import Columns
 _NAME = "answers"
 
 
-class Parsed(Struct, frozen=True, array_like=True):
+class ParsedQuery(Struct, frozen=True, array_like=True):
     #: Without its SQL, which may hold the values of environment variables.
     query: Query
-    #: Of that SQL.
+    #: The length of that SQL.
     length: int
     #: Where each table is first named.
     offsets: tuple[int, ...]
 
 
-class _Answers(Struct):
-    """Each by a digest of all that decides it."""
+class _Results(Struct):
+    """Results, each under a digest of everything that it depends on."""
 
-    parsed: dict[str, Parsed] = {}
+    parsed: dict[str, ParsedQuery] = {}
     bound: dict[str, Columns] = {}
 
 
-class Memory:
-    """Look in `old`, and put into `new` all that is used."""
+class QueryCache:
+    """Passes look results up in `old`, and put each one that they use into `new`."""
 
     def __init__(self, project: Path | None) -> None:
         self._shelf = Shelf(project) if project else None
-        self.old = (self._shelf and self._shelf.load(_NAME, _Answers)) or _Answers()
-        self.new = _Answers()
+        self.old = (self._shelf and self._shelf.load(_NAME, _Results)) or _Results()
+        self.new = _Results()
 
     def save(self, is_complete: bool, private: Collection[str]) -> None:
-        """A compile with errors does not get to every query, so it forgets nothing.
+        """Store `new`, and `old` too if the compile did not get to every query.
 
-        No path that holds a `private` value is written down.
+        A query that reads a path with a `private` value in it is left out.
         """
         old, new = self.old, self.new
         if not is_complete:
-            new = _Answers(old.parsed | new.parsed, old.bound | new.bound)
+            new = _Results(old.parsed | new.parsed, old.bound | new.bound)
         for key, parsed in list(new.parsed.items()):
             texts = (*(file.pattern for file in parsed.query.files), *parsed.query.signs)
             if any(value in text for text in texts for value in private):

@@ -1,7 +1,7 @@
-"""Checking edited SQL models alone.
+"""Compiling edited SQL models without the rest of the project.
 
-The rest of a project knows a model only by its options, the tables that it reads and its columns.
-While an edit changes none of those, nothing else can have broken.
+Other nodes depend only on a model's signature: its options, the tables that it reads, and its
+columns. If an edit keeps those, nothing else can have broken, and the last compile still holds.
 """
 
 from collections import Counter
@@ -10,17 +10,17 @@ from collections.abc import Mapping
 import msgspec
 from msgspec import Raw, Struct
 
-from headrace.compiler.context import Context
-from headrace.compiler.passes.bind import bound_query
-from headrace.compiler.passes.expand import Expander
-from headrace.compiler.passes.resolve import analyzed
-from headrace.compiler.query_cache import Memory
+from headrace.compiler.context import CompileContext
+from headrace.compiler.passes.bind import bind
+from headrace.compiler.passes.expand import expand
+from headrace.compiler.passes.parse import parse
+from headrace.compiler.query_cache import QueryCache
 from headrace.core.errors import HeadraceError, Place
 from headrace.core.names import TableName, fold
 from headrace.lake.format.objects import Owner
 from headrace.model.code import SqlCode
 from headrace.model.graph import Graph
-from headrace.model.nodes import Node
+from headrace.model.nodes import Node, Writing
 from headrace.model.schema import Columns
 from headrace.project.project import Project
 from headrace.project.settings.config import Config
@@ -35,13 +35,15 @@ class _Input(Struct, frozen=True, array_like=True):
     node: tuple[str, str] | None
 
 
-class _Outline(Struct, frozen=True, array_like=True):
+class _Signature(Struct, frozen=True, array_like=True):
+    table: TableName
+    #: A digest of its options.
     header: str
     inputs: list[_Input]
     columns: Columns
 
 
-class _Outlines(Struct, frozen=True):
+class _Signatures(Struct, frozen=True):
     """Each value is decoded only if it is needed."""
 
     #: By path.
@@ -51,7 +53,10 @@ class _Outlines(Struct, frozen=True):
 
 
 def outlines_of(project: Project, graph: Graph) -> bytes:
-    """Of the plain models: those that call no function of the project and draw no warning."""
+    """Encode the signatures of the SQL models that are simple enough to compile alone.
+
+    Those keep no history, call no function of the project, and have no warning.
+    """
     names = Counter(fold(node.name.rpartition(".")[2]) for node in graph.nodes.values())
     warned = {
         problem.place and problem.place.path
@@ -73,45 +78,46 @@ def outlines_of(project: Project, graph: Graph) -> bytes:
                 _Input(name, (each.kind, each.name) if each else None)
                 for name, each in zip(node.reads, inputs, strict=True)
             ]
-            models[path] = _raw(_Outline(project.headers[path], read, graph.bound[table]))
+            models[path] = _raw(_Signature(table, project.headers[path], read, graph.bound[table]))
     schemas = {table.key: _raw(columns) for table, columns in graph.schemas.items()}
-    return msgspec.msgpack.encode(_Outlines(models, schemas))
+    return msgspec.msgpack.encode(_Signatures(models, schemas))
 
 
 def fit_outlines(
-    config: Config, parameters: Mapping[str, object], paths: list[str], outlines: memoryview
+    config: Config, parameters: Mapping[str, object], paths: list[str], signatures: memoryview
 ) -> bool:
-    """Whether each of these files is a sound model with the outline that it had."""
-    known = msgspec.msgpack.decode(outlines, type=_Outlines)
+    """Whether each of these files still compiles, and to the signature that it had."""
+    known = msgspec.msgpack.decode(signatures, type=_Signatures)
     if not known.models.keys() >= set(paths):
         return False
     project = Project(config, (), (), parameter_values(config.parameters, parameters, []))
-    with Context(project, None, Owner(config.identity), False, Memory(None)) as context:
+    with CompileContext(project, None, Owner(config.identity), False, QueryCache(None)) as context:
         try:
-            return all(_fits(path, known, context) for path in paths)
+            return all(_keeps_signature(path, known, context) for path in paths)
         except HeadraceError:
             return False
 
 
-def _fits(path: str, known: _Outlines, context: Context) -> bool:
-    outline = msgspec.msgpack.decode(known.models[path], type=_Outline)
+def _keeps_signature(path: str, known: _Signatures, context: CompileContext) -> bool:
+    signature = msgspec.msgpack.decode(known.models[path], type=_Signature)
     _, sql, header = read_model_file(context.config.root, path)
-    if header != outline.header or "@" in sql.text:
+    if header != signature.header or "@" in sql.text:
         return False
-    nodes = {}
-    for each in outline.inputs:
+    model = Node("model", path, signature.table, Place(path), SqlCode(sql), Writing.VIEW)
+    nodes = {model.table: model}
+    for each in signature.inputs:  # They have their columns, but no code to compile.
         schema = known.schemas[each.table.key]
         context.schemas[each.table] = msgspec.msgpack.decode(schema, type=Columns)
         if each.node:
             nodes[each.table] = Node(*each.node, each.table, Place(path), None)  # type: ignore[arg-type]
-    code = Expander(Graph(nodes, ()), context).expanded(SqlCode(sql), {})
-    code = code and analyzed(code, None, context)
-    return bool(
-        code
-        and code.reads.keys() == {each.table for each in outline.inputs}
+    graph = parse(expand(Graph(nodes, ()), context), context)
+    code = graph.nodes[model.table].code
+    return (
+        isinstance(code, SqlCode)
+        and code.reads.keys() == {each.table for each in signature.inputs}
         and not code.compiled.files
         and knows_its_files(code.compiled)
-        and bound_query(path, code, context) == outline.columns
+        and bind(graph, context).bound.get(model.table) == signature.columns
     )
 
 

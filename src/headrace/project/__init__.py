@@ -1,1 +1,1 @@
-"""Files to declarations. Only this package knows the several spellings of a project."""
+"""Files to declarations. Only this package knows which format a project is written in."""

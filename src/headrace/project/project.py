@@ -19,7 +19,7 @@ class Project(Struct, frozen=True):
     #: The value of each parameter that has one, secrets included.
     parameters: dict[str, Scalar] = {}
     problems: tuple[Problem, ...] = ()
-    #: Names that a file which cannot be read seems to declare. Their readers are not blamed.
+    #: Names that broken files probably declare. A reference to one is no second error.
     unreadable: frozenset[str] = frozenset()
     #: The folded names of models with `enabled false`.
     disabled: frozenset[str] = frozenset()

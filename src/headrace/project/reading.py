@@ -1,4 +1,4 @@
-"""What the readers of a project's files share."""
+"""The state that is shared while a project's files are read into declarations."""
 
 from functools import cache
 
@@ -24,7 +24,7 @@ class Reading:
         self.python_files: list[str] = []
         #: The folded names of models with `enabled false`.
         self.disabled: set[str] = set()
-        #: The functions that are actions, or make some.
+        #: The functions that are loaders, tasks, assets or checks, or factories of them.
         self.actions: list[Script] = []
         #: A digest of each SQL model's options, by its path.
         self.headers: dict[str, str] = {}

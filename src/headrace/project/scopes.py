@@ -36,7 +36,7 @@ def scope_of(path: str) -> Scope | None:
 
 
 class Scoped(Generic[T]):
-    """Things by name. Of several that a file can see, the one closest to it counts."""
+    """Macros or audits by name. Of several that a file can see, the closest counts."""
 
     def __init__(self, what: str) -> None:
         self._what = what
@@ -53,7 +53,7 @@ class Scoped(Generic[T]):
         return list(self._named)
 
     def find(self, name: str, path: str) -> T | None:
-        """A test may use any that is the only one of its name."""
+        """The one that the file `path` sees. A test also sees any whose name is unique."""
         candidates = self._named.get(name, [])
         if visible := [each for each in candidates if each[0].covers(path)]:
             return max(visible, key=lambda each: len(each[0].folder))[2]

@@ -1,4 +1,4 @@
-"""Import the files that define actions, and tie those to each other and to the SQL."""
+"""Import the loaders, tasks, assets and checks, and link them to each other and to the SQL."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from headrace.compiler.context import Context
+from headrace.compiler.context import CompileContext
 from headrace.compiler.passes.declare import canonical_contract
 from headrace.compiler.passes.expand import Expander
 from headrace.core.errors import ModelError, Problem, ProjectError, duplicate, error_count
@@ -24,7 +24,7 @@ from headrace.workers.calls import call
 from headrace.workers.child.protocol import Request
 
 
-def link_actions(graph: Graph, context: Context) -> Graph:
+def link_actions(graph: Graph, context: CompileContext) -> Graph:
     faults_before, expander = error_count(context.problems), Expander(graph, context)
     actions: dict[TableName, Action] = {}
     context.config.witness.is_spoiled |= bool(context.project.actions)  # Importing runs code.
@@ -50,8 +50,8 @@ def link_actions(graph: Graph, context: Context) -> Graph:
     return replace(graph, actions=_ordered(actions, context))
 
 
-def _described(context: Context) -> Iterator[tuple[Script, dict[str, Any]]]:
-    """Each file is imported once for each environment that its functions declare."""
+def _described(context: CompileContext) -> Iterator[tuple[Script, dict[str, Any]]]:
+    """Each action with its decorator's arguments. A worker imports a file once per environment."""
     groups: dict[tuple[str, Environment | None], dict[str, Script]] = defaultdict(dict)
     for script in context.project.actions:
         groups[script.place.path, script.environment][script.function] = script
@@ -90,7 +90,7 @@ def _references(
     }
 
 
-def _with_source(action: Action, graph: Graph, context: Context) -> Action:
+def _with_source(action: Action, graph: Graph, context: CompileContext) -> Action:
     if not action.load:
         return action
     load = replace(action.load, contract=canonical_contract(action.load.contract, context))
@@ -106,7 +106,7 @@ def _with_source(action: Action, graph: Graph, context: Context) -> Action:
     return replace(action, load=load, source=source.table if source else None)
 
 
-def _check_tables(graph: Graph, context: Context) -> None:
+def _check_tables(graph: Graph, context: CompileContext) -> None:
     loaders = graph.loaders
     for action in graph.actions.values():
         table = action.load.table if action.load else None
@@ -122,7 +122,7 @@ def _check_tables(graph: Graph, context: Context) -> None:
             )
 
 
-def _warn_of_shared_names(graph: Graph, context: Context) -> None:
+def _warn_of_shared_names(graph: Graph, context: CompileContext) -> None:
     for node in graph.nodes.values() if graph.actions else ():
         action = graph.actions.get(action_key(node.name))
         if action and not action.load and node.kind in ("model", "seed"):
@@ -145,7 +145,7 @@ def _faults(action: Action, actions: dict[TableName, Action]) -> Iterator[str]:
             yield f"A check cannot be about {other.name}, which fills a source. Use an audit."
 
 
-def _ordered(actions: dict[TableName, Action], context: Context) -> dict[TableName, Action]:
+def _ordered(actions: dict[TableName, Action], context: CompileContext) -> dict[TableName, Action]:
     """In running order, with loaders and all that they need marked to run first."""
     sorter = TopologicalSorter({key: action.after for key, action in actions.items()})
     try:
@@ -167,7 +167,7 @@ def _ordered(actions: dict[TableName, Action], context: Context) -> dict[TableNa
                     "cannot reference any. To build a table from tables, write a Python @model.",
                     action.place,
                 )
-    for key, action in ordered.items():  # A check on those alone can still stop the commit.
+    for key, action in ordered.items():  # A check of only those runs before the commit too.
         if action.kind == "check" and all(
             each in ordered and ordered[each].is_ingress for each in action.after
         ):

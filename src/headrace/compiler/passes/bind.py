@@ -5,7 +5,7 @@ import glob
 from msgspec.structs import replace
 
 from headrace.cache.stamps import is_settled, stamps_of
-from headrace.compiler.context import Context
+from headrace.compiler.context import CompileContext
 from headrace.compiler.env_vars import check_column_names
 from headrace.compiler.passes.order import layers
 from headrace.core.errors import DataError
@@ -25,7 +25,7 @@ from headrace.write.schemas import evolved
 from headrace.write.strategies.snapshot import history_columns
 
 
-def bind(graph: Graph, context: Context) -> Graph:
+def bind(graph: Graph, context: CompileContext) -> Graph:
     bound = {}
     for layer in layers(graph.nodes):
         found = _layer(layer, context)
@@ -40,17 +40,21 @@ def bind(graph: Graph, context: Context) -> Graph:
     return replace(graph, bound=bound)
 
 
-def _layer(nodes: list[Node], context: Context) -> list[Columns | None]:
-    """DuckDB is asked only about the queries that the memory lacks."""
-    memory, keys = context.memory, [_key(node, context) for node in nodes]
-    new = [node for node, key in zip(nodes, keys, strict=True) if key not in memory.old.bound]
+def _layer(nodes: list[Node], context: CompileContext) -> list[Columns | None]:
+    """DuckDB is asked only about the queries that are not in the query cache."""
+    query_cache, keys = context.query_cache, [_key(node, context) for node in nodes]
+    new = [node for node, key in zip(nodes, keys, strict=True) if key not in query_cache.old.bound]
     asked = iter(context.each(lambda node: _bound(node, context), new))
-    found = [memory.old.bound[key] if key in memory.old.bound else next(asked) for key in keys]
-    memory.new.bound |= {key: each for key, each in zip(keys, found, strict=True) if key and each}
+    found = [
+        query_cache.old.bound[key] if key in query_cache.old.bound else next(asked) for key in keys
+    ]
+    query_cache.new.bound |= {
+        key: each for key, each in zip(keys, found, strict=True) if key and each
+    }
     return found
 
 
-def _key(node: Node, context: Context) -> str:
+def _key(node: Node, context: CompileContext) -> str:
     """A digest of all that decides a node's columns. Empty if that cannot be had."""
     code, config = node.code, context.config
     own: list[object]
@@ -67,11 +71,11 @@ def _key(node: Node, context: Context) -> str:
     stamps = (each for found in files for each in found.values())
     if not all(files) or not all(is_settled(each, config.witness.began) for each in stamps):
         return ""
-    return digest(context.dialect, own, ascii(files))
+    return digest(context.settings_digest, own, ascii(files))
 
 
-def _bound(node: Node, context: Context) -> Columns | None:
-    """What a node's query gives. None if it has none, or that is not known before it runs."""
+def _bound(node: Node, context: CompileContext) -> Columns | None:
+    """A node's own columns. None if it has no query, or that is unknown until it runs."""
     code = node.code
     try:
         if isinstance(code, SeedCode):
@@ -96,7 +100,7 @@ def _bound(node: Node, context: Context) -> Columns | None:
         return None
 
 
-def bound_query(reader: str, code: SqlCode, context: Context) -> Columns | None:
+def bound_query(reader: str, code: SqlCode, context: CompileContext) -> Columns | None:
     """A query's columns. None if they cannot be known, or if it is broken, which is noted."""
     if not all(map(context.is_typed, code.reads)):
         return None
@@ -125,7 +129,7 @@ def bound_query(reader: str, code: SqlCode, context: Context) -> Columns | None:
     return None if query.dynamic else columns
 
 
-def _schema(node: Node, bound: Columns | None, context: Context) -> Columns | None:
+def _schema(node: Node, bound: Columns | None, context: CompileContext) -> Columns | None:
     """The columns that the node's readers will see."""
     if node.routine or isinstance(node.update, Custom):
         return None

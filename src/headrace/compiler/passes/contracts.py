@@ -1,6 +1,6 @@
 """Check what is declared about tables against their columns, wherever those are known."""
 
-from headrace.compiler.context import Context
+from headrace.compiler.context import CompileContext
 from headrace.compiler.passes.bind import bound_query
 from headrace.core.errors import DataError, Problem
 from headrace.core.names import TableName, fold
@@ -22,7 +22,7 @@ from headrace.write.strategies.cursor_windows import cursor_column
 _ACCEPTS = {"str": ("str", "secret"), "int": ("int",), "float": ("float", "int"), "bool": ("bool",)}
 
 
-def check_contracts(graph: Graph, context: Context) -> Graph:
+def check_contracts(graph: Graph, context: CompileContext) -> Graph:
     for node in graph.nodes.values():
         if isinstance(node.code, PythonCode):
             _check_function(node.id, node.code, context)
@@ -44,7 +44,7 @@ def check_contracts(graph: Graph, context: Context) -> Graph:
     return graph
 
 
-def _check_check(check: Check, context: Context) -> None:
+def _check_check(check: Check, context: CompileContext) -> None:
     if isinstance(check, Expectation):
         _check_function(check.id, check.code, context)
         return
@@ -57,7 +57,7 @@ def _check_check(check: Check, context: Context) -> None:
         bound_query(check.id, check.code, context)
 
 
-def _check_incremental(node: Node, spec: Incremental, context: Context) -> None:
+def _check_incremental(node: Node, spec: Incremental, context: CompileContext) -> None:
     if columns := context.schemas.get(node.table):
         named_columns(node.name, columns, spec.unique_key, "unique_key")
         named_columns(node.name, columns, spec.kept_columns, "merge_exclude_columns")
@@ -68,19 +68,19 @@ def _check_incremental(node: Node, spec: Incremental, context: Context) -> None:
                 _check_cursor(cursor, each.table, each.column, context)
 
 
-def _check_cursor(cursor: Cursor, table: TableName, name: str, context: Context) -> None:
+def _check_cursor(cursor: Cursor, table: TableName, name: str, context: CompileContext) -> None:
     if context.is_typed(table):
         cursor_column(cursor, label(table), context.schemas[table], name)
 
 
-def _check_function(reader: str, code: PythonCode, context: Context) -> None:
+def _check_function(reader: str, code: PythonCode, context: CompileContext) -> None:
     for each in code.inputs:
         _check_input(each, context)
     for use in code.parameters:
         _check_parameter(reader, use, context)
 
 
-def _check_input(each: Input, context: Context) -> None:
+def _check_input(each: Input, context: CompileContext) -> None:
     if not (columns := context.schemas.get(each.table)):
         return
     try:
@@ -102,7 +102,7 @@ def _check_input(each: Input, context: Context) -> None:
             context.problems += error.at(text.start)
 
 
-def _check_parameter(reader: str, use: ParameterUse, context: Context) -> None:
+def _check_parameter(reader: str, use: ParameterUse, context: CompileContext) -> None:
     declared = context.config.parameters
     if not (parameter := declared.get(use.name)):
         context.fail(no_such_parameter(use.name, declared), use.place)
@@ -116,7 +116,7 @@ def _check_parameter(reader: str, use: ParameterUse, context: Context) -> None:
         context.lacking[reader].append(Problem(parameter.lacks_value(), use.place))
 
 
-def _check_partitioning(node: Node, context: Context) -> None:
+def _check_partitioning(node: Node, context: CompileContext) -> None:
     columns, predicate = context.schemas[node.table], node.overwrite_filter
     place = node.place
     try:

@@ -4,7 +4,7 @@ import re
 
 from msgspec.structs import replace
 
-from headrace.compiler.context import Context
+from headrace.compiler.context import CompileContext
 from headrace.core.errors import ProjectError, did_you_mean, listed
 from headrace.core.names import TableName, fold
 from headrace.core.sql_text import masked
@@ -16,7 +16,7 @@ from headrace.model.updates import Cursor, CursorInput, Incremental, cursor_of
 _BOUND = re.compile(r"\b__cursor_(start|end)\s*\(")
 
 
-def link_cursors(graph: Graph, context: Context) -> Graph:
+def link_cursors(graph: Graph, context: CompileContext) -> Graph:
     nodes = dict(graph.nodes)
     for table, node in nodes.items():
         try:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from headrace.compiler.context import Context
+from headrace.compiler.context import CompileContext
 from headrace.core.errors import ProjectError, duplicate
 from headrace.core.names import TableName, fold
 from headrace.engine.types import canonical
@@ -16,7 +16,7 @@ from headrace.model.nodes import Node, label
 from headrace.model.schema import Columns, Contract, Field
 
 
-def declare(_: Graph, context: Context) -> Graph:
+def declare(_: Graph, context: CompileContext) -> Graph:
     nodes: dict[TableName, Node] = {}
     first_of: dict[object, Node] = {}
     for node in context.project.nodes:
@@ -40,7 +40,7 @@ def declare(_: Graph, context: Context) -> Graph:
     return Graph(nodes, tuple(_with_ids([*checks, *_implied_audits(nodes, checks)], nodes)))
 
 
-def _refuse_built_in_names(functions: list[Node], context: Context) -> None:
+def _refuse_built_in_names(functions: list[Node], context: CompileContext) -> None:
     """Every query of the namespace would call the project's function in place of DuckDB's."""
     listing = "SELECT function_name FROM duckdb_functions() WHERE internal"
     taken = set(context.session.execute(listing)) if functions else ()
@@ -82,14 +82,14 @@ def _id(check: Check, nodes: dict[TableName, Node]) -> str:
     return f"{check.kind if isinstance(check, Test) else type(check).__name__.lower()}:{check.name}"
 
 
-def _with_canonical_types(node: Node, context: Context) -> Node:
+def _with_canonical_types(node: Node, context: CompileContext) -> Node:
     if node.routine:
         return _typed_function(node, context)
     code = _typed_inputs(node.code, context) if isinstance(node.code, PythonCode) else node.code
     return replace(node, code=code, contract=canonical_contract(node.contract, context))
 
 
-def _typed_function(node: Node, context: Context) -> Node:
+def _typed_function(node: Node, context: CompileContext) -> Node:
     def typed(columns: Columns) -> Columns:
         return tuple(
             replace(column, type=column.type and canonical(column.type)) for column in columns
@@ -109,12 +109,12 @@ def _typed_function(node: Node, context: Context) -> Node:
     return replace(node, routine=routine)
 
 
-def _typed_inputs(code: PythonCode, context: Context) -> PythonCode:
+def _typed_inputs(code: PythonCode, context: CompileContext) -> PythonCode:
     inputs = (replace(i, projection=canonical_contract(i.projection, context)) for i in code.inputs)
     return replace(code, inputs=tuple(inputs))
 
 
-def canonical_contract(contract: Contract | None, context: Context) -> Contract | None:
+def canonical_contract(contract: Contract | None, context: CompileContext) -> Contract | None:
     def typed(field: Field) -> Field:
         try:
             return replace(field, type=field.type and canonical(field.type))

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from headrace.compiler.context import Context
+from headrace.compiler.context import CompileContext
 from headrace.core.errors import ProjectError, did_you_mean, error_count
 from headrace.core.names import TableName, fold
 from headrace.engine.casts import is_castable, spelled
@@ -12,7 +12,7 @@ from headrace.model.graph import Graph
 from headrace.model.schema import Field, by_name, no_such_column
 
 
-def follow_lineage(graph: Graph, context: Context) -> Graph:
+def follow_lineage(graph: Graph, context: CompileContext) -> Graph:
     nodes = dict(graph.nodes)
     for table, node in nodes.items():
         if node.contract and any(field.lineage for field in node.contract.fields):
@@ -26,8 +26,8 @@ def follow_lineage(graph: Graph, context: Context) -> Graph:
     return replace(graph, nodes=nodes)
 
 
-def _traced(field: Field, graph: Graph, context: Context) -> Field:
-    """The field with the first doc on its way upstream."""
+def _traced(field: Field, graph: Graph, context: CompileContext) -> Field:
+    """The field, with the nearest description that it or a field upstream has."""
     chain = [field]
     try:
         while (origin := _origin(chain[-1], graph, context)) and origin not in chain:
@@ -38,7 +38,7 @@ def _traced(field: Field, graph: Graph, context: Context) -> Field:
     return replace(field, doc=next((each.doc for each in chain if each.doc), None))
 
 
-def _origin(field: Field, graph: Graph, context: Context) -> Field | None:
+def _origin(field: Field, graph: Graph, context: CompileContext) -> Field | None:
     """The field one step upstream, if there is one and it is known."""
     lineage = field.lineage
     if not lineage or lineage.field:
@@ -48,7 +48,7 @@ def _origin(field: Field, graph: Graph, context: Context) -> Field | None:
     if not node and not version:
         read = {name for reader in graph.readers for name in reader.reads}
         if table in read or error_count(context.problems):
-            return None  # That the lake lacks it, or its file is broken, has been said.
+            return None  # The missing table or broken file is already reported.
         hint = did_you_mean(table.name, (name.name for name in read), "Name a table upstream.")
         raise ProjectError(
             f"lineage: No model builds {table}, and the lake has no such table.{hint}"

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 
-from headrace.compiler.context import Context
+from headrace.compiler.context import CompileContext
 from headrace.compiler.fragments import rewritten
 from headrace.compiler.macros import Mocks
 from headrace.core.errors import ProjectError, did_you_mean, listed
@@ -32,7 +32,7 @@ _FOR_JINJA = {
     "is_incremental": "Give an incremental model a `cursor`, and Headrace filters its input.",
     "this": "An incremental model's `cursor` or `unique_key` takes the place of its own table.",
 }
-#: What each call finds.
+#: The kind of node that each call, such as `__ref`, refers to.
 _NOUNS = {
     "ref": "model",
     "source": "source",
@@ -42,7 +42,7 @@ _NOUNS = {
 }
 
 
-def expand(graph: Graph, context: Context) -> Graph:
+def expand(graph: Graph, context: CompileContext) -> Graph:
     expander = Expander(graph, context)
     return rewritten(graph, lambda code, _: expander.expanded(code, {}))
 
@@ -54,7 +54,7 @@ def call_for(node: Node) -> str:
     return "ref" if node.kind == "model" else node.kind
 
 
-def beyond_the_boundary(action: Action) -> str:
+def reads_action(action: Action) -> str:
     return (
         f'SQL cannot read the {action.kind} "{action.name}". Bring its rows in with a @loader and '
         "a managed source of that name, or compute them in a Python @model."
@@ -66,7 +66,7 @@ def reads_disabled(model: str) -> str:
 
 
 class Expander:
-    def __init__(self, graph: Graph, context: Context) -> None:
+    def __init__(self, graph: Graph, context: CompileContext) -> None:
         self._context, self._actions = context, graph.actions
         self._named: dict[tuple[str, str], list[Node]] = defaultdict(list)
         for node in graph.nodes.values():
@@ -75,7 +75,7 @@ class Expander:
                 self._named[call_for(node), fold(spelling)].append(node)
 
     def expanded(self, code: SqlCode, mocks: Mocks) -> SqlCode | None:
-        """None if it is broken, which is then noted."""
+        """Plain SQL for DuckDB. None if there is a mistake, which goes into the problems."""
         is_final = code.text.start.path in self._context.project.rendered
         try:
             sql = code.text if is_final else self._context.templates.rendered(code.text, mocks)
@@ -119,7 +119,7 @@ class Expander:
             written = _NOUNS[other] if in_python else f"__{other}"
             raise ProjectError(f'"{name}" is a {_NOUNS[other]}. Write {written}("{name}").')
         if action := self._actions.get(action_key(name)):
-            raise ProjectError(beyond_the_boundary(action))
+            raise ProjectError(reads_action(action))
         names = (
             node.name for (each, _), nodes in self._named.items() if each == call for node in nodes
         )

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from msgspec.structs import replace
 
-from headrace.compiler.context import Context
+from headrace.compiler.context import CompileContext
 from headrace.core.errors import Problem
 from headrace.core.names import TableName
 from headrace.model.code import PythonCode
@@ -15,7 +15,7 @@ from headrace.model.nodes import Node, Writing
 from headrace.model.updates import Incremental
 
 
-def order(graph: Graph, context: Context) -> Graph:
+def order(graph: Graph, context: CompileContext) -> Graph:
     nodes = dict(graph.nodes)
     while True:
         try:
@@ -58,18 +58,18 @@ def cycle_problem(error: CycleError, nodes: Mapping[TableName, Node]) -> Problem
     return Problem(f"Graph contains a cycle: {', '.join(steps)}. Remove one of these.", place)
 
 
-def _check_views(nodes: Mapping[TableName, Node], context: Context) -> None:
-    """A view is read long after the run, when an unstored Python result is gone."""
-    fleeting: dict[TableName, Node] = {}
+def _check_views(nodes: Mapping[TableName, Node], context: CompileContext) -> None:
+    """A view is read long after the run, when an ephemeral Python result is gone."""
+    ephemeral: dict[TableName, Node] = {}
     for node in nodes.values():
-        through = next((table for table in node.reads if table in fleeting), None)
+        through = next((table for table in node.reads if table in ephemeral), None)
         if node.writing is Writing.NONE and isinstance(node.code, PythonCode):
-            fleeting[node.table] = node
+            ephemeral[node.table] = node
         elif through and node.writing is Writing.NONE:
-            fleeting[node.table] = fleeting[through]
+            ephemeral[node.table] = ephemeral[through]
         elif through and node.writing is Writing.VIEW:
             context.fail(
-                f"The view {node.name} reads {fleeting[through].name}, a Python model that is not "
+                f"The view {node.name} reads {ephemeral[through].name}, a Python model that is not "
                 "stored. Store one of them as a table.",
                 node.reads[through],
             )

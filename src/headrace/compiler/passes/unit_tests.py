@@ -6,11 +6,11 @@ from typing import get_args
 
 from msgspec.structs import replace
 
-from headrace.compiler.context import Context
+from headrace.compiler.context import CompileContext
 from headrace.compiler.ctes import Cte, Ctes
 from headrace.compiler.passes.expand import Expander
 from headrace.compiler.passes.order import in_running_order
-from headrace.compiler.passes.resolve import analyzed
+from headrace.compiler.passes.parse import analyzed
 from headrace.core.errors import Place, Problem, ProjectError, did_you_mean
 from headrace.core.names import TableName, fold
 from headrace.core.sql_text import SqlText, masked
@@ -28,14 +28,14 @@ _CTE = re.compile(r"\b__cte\s*\(")
 _OWN = "__test"
 
 
-def compile_tests(graph: Graph, context: Context) -> Graph:
+def compile_tests(graph: Graph, context: CompileContext) -> Graph:
     expander = Expander(graph, context)
 
     def compiled(check: Check) -> Check | None:
         if not isinstance(check, Test):
             return check
         try:
-            return _Builder(check, graph, context, expander).build()
+            return _TestBuilder(check, graph, context, expander).build()
         except ProjectError as error:
             context.problems += error.at(check.place)
             return None
@@ -49,10 +49,12 @@ def _writing(fixture: Query) -> Writing:
     return Writing.VIEW if is_literal else Writing.NONE
 
 
-class _Builder:
-    """A ProjectError with no problem ends it when the cause has been noted elsewhere."""
+class _TestBuilder:
+    """Compiles one test. Raises an empty ProjectError if the cause is already reported."""
 
-    def __init__(self, test: Test, graph: Graph, context: Context, expander: Expander) -> None:
+    def __init__(
+        self, test: Test, graph: Graph, context: CompileContext, expander: Expander
+    ) -> None:
         self._test, self._graph, self._context, self._expander = test, graph, context, expander
         self._fixtures: dict[TableName, Node] = {}
         self._existing: list[Node] = []
@@ -106,7 +108,7 @@ class _Builder:
         return replace(test, mode=mode if test.kind == "sql_test" else None, trial=trial)
 
     def _enabled(self, ctes: Ctes) -> list[Cte]:
-        """Its parts, less what it expects of disabled models. Empty if it expects nothing else."""
+        """The CTEs, without those that expect a disabled model. Empty if all expectations do."""
         expected = {
             cte: fold(named[2])
             for cte in ctes.all
@@ -118,7 +120,7 @@ class _Builder:
         )
 
     def _with_empties(self, sql: SqlText, named: re.Match[str] | None) -> SqlText:
-        """`__empty_fixture()` has the columns of the table that its part is about."""
+        """Replace `__empty_fixture()` by no rows, with the columns of the table that is mocked."""
         if not (uses := list(_EMPTY.finditer(masked(sql.text)))):
             return sql
         role = named[1] if named else ""
@@ -132,7 +134,7 @@ class _Builder:
         return sql.edited((*use.span(), f"({empty})") for use in uses)
 
     def _known_columns(self, table: TableName) -> tuple[list[tuple[str, str | None]], bool]:
-        """Names and types, and whether those are all."""
+        """A table's column names and types, and whether that list is complete."""
         if columns := self._context.schemas.get(table):
             return [(column.name, column.type or None) for column in columns], True
         real = self._graph.nodes.get(table)
@@ -200,7 +202,7 @@ class _Builder:
             self._fixtures[table] = self._stand_in(table, own)
 
     def _mocked_table(self, call: str, name: str) -> TableName:
-        """A node's, or else a lake table that is read by name: `orders`, or `raw__orders`."""
+        """The table that a fixture mocks: a node's, or the lake's as `orders` or `raw__orders`."""
         try:
             return self._expander.find(call, name).table
         except ProjectError:

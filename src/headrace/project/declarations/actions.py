@@ -1,4 +1,4 @@
-"""An action, from what its decorator was given."""
+"""A loader, task, asset or check, from its decorator's arguments."""
 
 from typing import Any
 
@@ -24,7 +24,7 @@ SQL_KINDS = ("model", "source", "seed")
 def read_action(
     described: dict[str, Any], script: Script, config: Config, problems: list[Problem]
 ) -> Action:
-    """`described` is a worker's account of it. References to SQL are left to the compiler."""
+    """`described` comes from the worker that imported it. The compiler links it to SQL."""
     kind, name, given = described["kind"], described["name"], described["options"]
     place = Place(script.place.path, described["line"] or script.place.line)
     options = Reader(located(given, place), problems, f"{kind}()")

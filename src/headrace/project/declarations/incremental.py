@@ -37,7 +37,7 @@ _SNAPSHOT_KEYS = (
     *("snapshot_strategy", "observed_at", "invalidate_hard_deletes", "initial_valid_from"),
     *("valid_from_column", "valid_to_column", "snapshot_full_refresh", "snapshot_schema_change"),
 )
-#: What each key needs to mean anything. A default of the project's is then simply not used.
+#: The option that each key depends on. Without it, a project-wide default is ignored.
 NEEDS = {
     **dict.fromkeys(_CURSOR_KEYS, "an incremental model with a cursor"),
     **dict.fromkeys(_BATCH_KEYS, "incremental_mode microbatch"),

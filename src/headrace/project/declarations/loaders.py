@@ -14,7 +14,7 @@ def read_load(options: Reader, table: TableName, contract: Contract | None) -> L
 
 
 def combined(source: Load, loader: Load) -> Load:
-    """The source's word counts, and else the loader's."""
+    """Merge the options of a source and its loader. The source's win."""
     return Load(
         source.table,
         source.strategy or loader.strategy,

@@ -30,7 +30,7 @@ class MacroParameter(Struct, frozen=True):
 class SqlMacro(Struct, frozen=True):
     name: str
     parameters: tuple[MacroParameter, ...]
-    #: Less its leading WITH or SELECT.
+    #: Without its leading WITH or SELECT.
     body: SqlText
     form: Literal["expression", "with", "select"]
     returns: str | None

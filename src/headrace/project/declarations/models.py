@@ -45,7 +45,7 @@ def declare_model(
     code: SqlCode | PythonCode | None,
     contract: Contract | None = None,
 ) -> list[Node | Check]:
-    """Lower a model, with its audits. If its options are faulty, the node has no code."""
+    """A model's node and its audits. If its options are faulty, the node has no code."""
     config, faults = reading.config, list[Problem]()
     reader = reading.reader(with_defaults(config, own, place), "A model", faults)
     name, table = _read_name(reader, default_name, config.namespace)
@@ -65,7 +65,7 @@ def declare_model(
     contract, audits = _read_columns(reading, reader, Subject("model", name, table), contract)
     predicate = reader.take("overwrite_filter", str)
     _check_writing(reader, writing, predicate)
-    reader.take("internet_access", bool)  # It lifts a guard on Python, and SQL has no network.
+    reader.take("internet_access", bool)  # Accepted, but only Python can use the network.
     sql_analysis = reader.take("sql_analysis", bool)
     node = Node(
         "model",

@@ -1,4 +1,4 @@
-"""Seeds: CSV files under `seeds/`, each with an entry in YAML there or without."""
+"""Seeds: CSV files under `seeds/`, and the YAML that may describe them."""
 
 from pathlib import PurePosixPath
 from typing import Literal

@@ -16,7 +16,7 @@ from headrace.project.python.values import Evaluator, Expression, External
 def read_argument(
     evaluator: Evaluator, argument: Expression, default: Expression | None, namespace: str
 ) -> Input | ParameterUse | None:
-    """By its annotation or its default. None for an ordinary argument with a default."""
+    """What an argument asks for, by its annotation or default. None for an ordinary one."""
     name, kind, candidates = argument.node.arg, None, list[Expression]()
     if argument.node.annotation:
         kind, candidates = annotated(evaluator, argument.child(argument.node.annotation))
@@ -51,7 +51,7 @@ def arguments_of(function: Expression) -> list[tuple[Expression, Expression | No
 
 
 def parameter_uses(evaluator: Evaluator, function: Expression) -> tuple[ParameterUse, ...]:
-    """Of a function whose other arguments Headrace does not read."""
+    """The project parameters that a function takes. Its other arguments are ignored."""
     found = (
         read_argument(evaluator, argument, default or argument.child(ast.Constant(None)), "")
         for argument, default in arguments_of(function)

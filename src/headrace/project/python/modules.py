@@ -26,7 +26,7 @@ class Imported(NamedTuple):
     name: str | None = None
 
 
-#: What gives a name its value. None where that is not plain to see, as in a loop.
+#: The definition of a name. None if it takes running the code to know, as in a loop.
 Binding = ast.expr | ast.ClassDef | Function | Imported | None
 
 

@@ -62,7 +62,7 @@ class _Statement:
         )
 
 
-class _File:
+class _SourceFile:
     def __init__(self, module: Module, evaluator: Evaluator) -> None:
         scope = _names_of(module, evaluator)
         self.text = module.text
@@ -93,7 +93,7 @@ def _names_of(module: Module, evaluator: Evaluator) -> Names:
 
 
 def _can_run(node: ast.stmt) -> bool:
-    """A worker imports a file, so the part that only a script runs is of no account."""
+    """A worker imports a file, so the body of `if __name__ == "__main__"` never runs."""
     is_main = isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'"
     return not is_main or bool(getattr(node, "orelse", None))
 
@@ -108,12 +108,12 @@ def _is_inert(statement: Expression, evaluator: Evaluator) -> bool:
 
 
 class Reaches:
-    """For the functions of one file."""
+    """Works out the `Reach` of each function in one file."""
 
     def __init__(self, modules: Modules, entry: str) -> None:
         self._modules, self._entry = modules, entry
         self._evaluator = Evaluator(modules, entry)
-        self._files: dict[str, _File] = {}
+        self._files: dict[str, _SourceFile] = {}
 
     def of(self, function: str) -> Reach:
         reached: dict[str, list[_Statement]] = {}
@@ -146,7 +146,7 @@ class Reaches:
             tuple(str(sign) for sign in signs if sign.cause is Cause.FILES),
         )
 
-    def _file(self, path: str) -> _File:
+    def _file(self, path: str) -> _SourceFile:
         if path not in self._files:
-            self._files[path] = _File(self._modules.get(path), self._evaluator)
+            self._files[path] = _SourceFile(self._modules.get(path), self._evaluator)
         return self._files[path]

@@ -71,7 +71,7 @@ Target = External | Package | Expression
 
 
 class Evaluator:
-    """Reads declarations as they stand while the file `entry` is the one being run."""
+    """Evaluates expressions without running them, with imports resolved from the file `entry`."""
 
     def __init__(self, modules: Modules, entry: str) -> None:
         self.modules = modules

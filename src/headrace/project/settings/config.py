@@ -38,18 +38,18 @@ class Config(Struct, frozen=True):
     name: str = ""
     #: What owns the project's tables: its id, else its name.
     identity: str = ""
-    #: False if it has neither, and goes by its folder's name.
+    #: False if it has no id or name, so that its folder's name is used.
     is_named: bool = True
     target: str | None = None
     namespace: str = "public"
     #: Whether a command set `namespace` to another than the project's.
     is_moved: bool = False
-    #: If not there, where seeds, functions, managed sources and unselected models are.
+    #: Where seeds, functions, managed sources and unselected models are, if not in `namespace`.
     seed_namespace: str | None = None
     function_namespace: str | None = None
     managed_namespace: str | None = None
     deferred_namespace: str | None = None
-    #: Where loaders write, if not there, and whether a build runs them.
+    #: Where loaders write, if not in `namespace`, and whether a build runs them.
     loader_namespace: str | None = None
     auto_load: bool = True
     variables: Variables = field(default_factory=lambda: Variables({}))
@@ -62,7 +62,7 @@ class Config(Struct, frozen=True):
     dag_file: str = DAG_FILE
     timezone: str = "UTC"
     lake: Address | None = None
-    #: The most bytes of unstored results that the lake keeps.
+    #: The most bytes of ephemeral models' results that the lake keeps.
     cache_size: int = CACHE_SIZE
     #: A span such as `30d`, which is `gc`'s default limit.
     keep_history: str | None = None

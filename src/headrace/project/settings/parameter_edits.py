@@ -41,7 +41,7 @@ def write_parameter(config: Config, name: str, keys: Mapping[str, Scalar | None]
 
 
 def _replace_text(path: Path, text: str) -> None:
-    """At one stroke, and with the file's line ends and permissions."""
+    """Replace a file atomically, keeping its line ends and permissions."""
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
     newline = "\r\n" if b"\r\n" in path.read_bytes() else "\n"
     try:

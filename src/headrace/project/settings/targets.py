@@ -22,7 +22,7 @@ class Target(Struct, frozen=True):
 
 
 class Targets:
-    """Only those in use are read whole: another may need environment variables that are not set."""
+    """Reads a target only when it is used, as others may need unset environment variables."""
 
     def __init__(self, top: Reader, variables: Variables) -> None:
         self._top, self._variables = top, variables

@@ -27,7 +27,7 @@ class Variables:
         self.values = dict(values)
         #: The environment variables that were read, by name. No record may keep their values.
         self.from_environment: dict[str, str] = {}
-        #: Those of their values that options hold, other than as names.
+        #: The values of environment variables that were put into options, except into names.
         self.in_options: set[str] = set()
 
     @property
@@ -36,7 +36,7 @@ class Variables:
         return dict(in_all_text(env_vars.with_values, self.values))
 
     def text(self, name: str) -> str:
-        """Of `name` or `ENV:NAME`, with a placeholder for each environment variable."""
+        """The value of `name` or `ENV:NAME`, with a placeholder for each environment variable."""
         if name.startswith("ENV:"):
             self.from_environment[name[4:]] = env_vars.value_of(name[4:])
             return env_vars.placeholder(name[4:])
@@ -51,7 +51,7 @@ class Variables:
         return spelling(value) or ""
 
     def filled(self, options: Options, problems: list[Problem], within: str = "") -> Options:
-        """The options with each `${...}` in their text replaced. They lie `within` that key."""
+        """The options with each `${...}` in their text replaced. `within` is their parent key."""
         filled = Options(options.place)
         for key, value in options.items():
             place = options.places[key]
@@ -63,7 +63,7 @@ class Variables:
         return filled
 
     def fill(self, value: Any, place: Place, problems: list[Problem], key: str = "") -> Any:
-        """`key` decides what becomes of an environment variable."""
+        """Replace each `${...}`. By `key`, an environment variable gives its value or its name."""
         if isinstance(value, Options):
             return self.filled(value, problems, key)
         if isinstance(value, Call):

@@ -62,7 +62,7 @@ def _from_toml(text: str, path: str) -> Options:
     return located(document, 0)
 
 
-class Text(str):
+class YamlText(str):
     """A YAML string, with the line on which its text starts."""
 
     line: int
@@ -149,6 +149,6 @@ class _YamlValues:
             return int(spelling.replace("_", ""))
         if kind == "float" and re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", spelling):
             return Number.of(spelling)
-        text = Text(spelling)
+        text = YamlText(spelling)
         text.line = node.start_mark.line + 1 + (node.style in ("|", ">"))
         return text

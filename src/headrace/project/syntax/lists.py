@@ -15,6 +15,6 @@ def read_names(reader: Reader, key: str) -> list[str]:
 
 
 def list_items(text: str) -> list[str]:
-    """Without their quotes. A comma in quotes or brackets is a part of its item."""
+    """The items, unquoted. A comma within quotes or brackets does not separate."""
     items = (item.strip() for item in _ITEM.findall(text))
     return [i[1:-1] if len(i) > 1 and i[0] == i[-1] in "'\"" else i for i in items if i]

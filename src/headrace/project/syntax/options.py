@@ -47,7 +47,7 @@ class Options(dict[str, Any]):
 
 
 class Reader:
-    """Takes typed values out of options, noting every fault, and at last every key left over."""
+    """Takes typed values out of options and collects mistakes. `finish` reports unknown keys."""
 
     def __init__(self, options: Options, problems: list[Problem], what: str) -> None:
         self.options = options
@@ -65,7 +65,7 @@ class Reader:
         self.problems.append(Problem(message, self.place(key), "warning"))
 
     def untaken(self, keys: Collection[str]) -> list[str]:
-        """Those of the keys that are given but that nothing took. All then count as known."""
+        """Which of `keys` are set but were never taken. `finish` will not report them."""
         found = [key for key in self.options if key in keys and key not in self._known]
         self._known |= dict.fromkeys(keys)
         return found

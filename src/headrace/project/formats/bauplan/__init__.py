@@ -4,14 +4,14 @@ from pathlib import Path
 
 from headrace.model.nodes import Writing
 from headrace.project.formats.common.format import CommonFormat
-from headrace.project.formats.common.layout import ACTION_FOLDERS, Layout
+from headrace.project.formats.common.layout import ACTION_FOLDERS, FolderLayout
 from headrace.project.settings.config import Config
 
 
 class BauplanFormat(CommonFormat):
     project_files = ("bauplan_project.yaml", "bauplan_project.yml")
     local_files = ("bauplan_local.toml",)
-    layout = Layout(folders=ACTION_FOLDERS)
+    layout = FolderLayout(folders=ACTION_FOLDERS)
     name_section = "project"
 
     def defaults(self, root: Path, file: str) -> Config:

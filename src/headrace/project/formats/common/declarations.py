@@ -18,7 +18,7 @@ from headrace.project.declarations.seeds import read_seeds
 from headrace.project.declarations.sources import read_sources
 from headrace.project.declarations.unit_tests import read_tests
 from headrace.project.formats.common.discovery import discover
-from headrace.project.formats.common.layout import ACTION_FOLDERS, Layout
+from headrace.project.formats.common.layout import ACTION_FOLDERS, FolderLayout
 from headrace.project.project import Project
 from headrace.project.python.declarations import read_functions
 from headrace.project.reading import Reading
@@ -31,7 +31,7 @@ _FUNCTION_NAME = re.compile(r"^def\s+(\w+)", re.MULTILINE)
 _SOURCE_NAME = re.compile(r"""-\s+name:\s*["']?(\w+)""")
 
 
-def read_declarations(config: Config, layout: Layout, tracker: Witness) -> Project:
+def read_declarations(config: Config, layout: FolderLayout, tracker: Witness) -> Project:
     """Read every file, going on past faults so that all of them are reported together."""
     reading = Reading(config, tracker)
     files = discover(config, layout, tracker, reading.problems)

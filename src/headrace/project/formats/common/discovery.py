@@ -9,7 +9,7 @@ from pathlib import Path
 from headrace.cache.dependencies import Witness
 from headrace.core.errors import Place, Problem
 from headrace.core.sql_text import masked
-from headrace.project.formats.common.layout import PYTHON, SQL, SUFFIXES, YAML, Layout
+from headrace.project.formats.common.layout import PYTHON, SQL, SUFFIXES, YAML, FolderLayout
 from headrace.project.includes import included_files
 from headrace.project.scopes import scope_of
 from headrace.project.settings.config import Config
@@ -18,7 +18,7 @@ _TEST_HEADER = re.compile(r"\s*(TEST|SCENARIO)\s*\(", re.IGNORECASE)
 
 
 def discover(
-    config: Config, layout: Layout, tracker: Witness, problems: list[Problem]
+    config: Config, layout: FolderLayout, tracker: Witness, problems: list[Problem]
 ) -> dict[str, list[str]]:
     """The project's files by role, each by its path from the root."""
     root, found = config.root, defaultdict[str, list[str]](list)
@@ -76,7 +76,7 @@ def _misplaced_snapshots(root: Path, tracker: Witness) -> Iterator[Problem]:
             yield Problem(advice, Place(path), "warning")
 
 
-def _unsupported(layout: Layout, path: str, role: str) -> str | None:
+def _unsupported(layout: FolderLayout, path: str, role: str) -> str | None:
     """The unsupported feature that a skipped file is for, with the next step."""
     if role == "models" and path.endswith(YAML):
         advice = "Describe a model in its header, and sources under sources/"

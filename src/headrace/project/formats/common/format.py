@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from headrace.cache.dependencies import Witness
-from headrace.project.formats.common.layout import Layout
+from headrace.project.formats.common.layout import FolderLayout
 from headrace.project.formats.common.settings import read_settings
 from headrace.project.formats.interface import ProjectFormat
 from headrace.project.settings.config import Choices, Config
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class CommonFormat(ProjectFormat):
-    layout = Layout()
+    layout = FolderLayout()
     #: The section of the project file that has the project's name, if it is not at the top.
     name_section: str | None = None
 

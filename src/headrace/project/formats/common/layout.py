@@ -19,7 +19,7 @@ SUFFIXES = {
 _UNSUPPORTED = ("hooks", "enums", "constants", "schemas", "providers", "rules", "sinks", "adapters")
 
 
-class Layout(Struct, frozen=True):
+class FolderLayout(Struct, frozen=True):
     #: The folders to search.
     folders: tuple[str, ...] = (*SUFFIXES, *_UNSUPPORTED)
     #: Whether SQL and Python files beside the project file are models.

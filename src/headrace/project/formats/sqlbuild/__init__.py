@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from headrace.project.formats.common.format import CommonFormat
-from headrace.project.formats.common.layout import Layout
+from headrace.project.formats.common.layout import FolderLayout
 from headrace.project.settings.config import Config
 
 
@@ -11,7 +11,7 @@ class SqlBuildFormat(CommonFormat):
     project_files = ("sqlbuild_project.toml",)
     local_files = ("sqlbuild_local.toml",)
     dag_file = "sqlbuild_dag.json"
-    layout = Layout(models_in_root=False)
+    layout = FolderLayout(models_in_root=False)
 
     def defaults(self, root: Path, file: str) -> Config:
         return Config(root, file, strict_macros=True)
