@@ -13,6 +13,7 @@ import msgspec
 import headrace
 from headrace.cache.stamps import stamp
 from headrace.core.addresses import user_cache
+from headrace.core.volatility import as_pair, from_pair
 from headrace.model.fingerprint import digest
 
 T = TypeVar("T")
@@ -38,14 +39,19 @@ class Shelf:
             content = memoryview((self._folder / name).read_bytes())
             body = content[len(self._seal(b"")) :]
             is_whole = content[: -len(body)] == self._seal(body)
-            return msgspec.msgpack.decode(body, type=shape) if is_whole else None
+            return (
+                msgspec.msgpack.decode(body, type=shape, dec_hook=from_pair) if is_whole else None
+            )
         except (OSError, RuntimeError, msgspec.DecodeError):
             return None
 
     def save(self, name: str, value: object) -> None:
         """A cache that cannot be written only costs time."""
         with suppress(OSError, RuntimeError, UnicodeError, OverflowError):
-            body, draft = msgspec.msgpack.encode(value), self._folder / f".{os.urandom(8).hex()}"
+            body, draft = (
+                msgspec.msgpack.encode(value, enc_hook=as_pair),
+                self._folder / f".{os.urandom(8).hex()}",
+            )
             if not self._folder.exists():
                 self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
                 self._forget_others()

@@ -20,6 +20,8 @@ class PlannedNode(Struct, frozen=True):
     id: str
     action: Literal["build", "reuse", "skip"]
     reason: str
+    #: The kind of reason, for programs: a value of `planner.reasons.Why`. None for an action.
+    why: str | None = None
 
 
 class PlannedCheck(Struct, frozen=True):
@@ -87,7 +89,12 @@ class Pipeline(Runs):
                 config, lake, self._start_of(config, lake, branch), request, prepare=False
             )
         nodes = [
-            PlannedNode(step.node.id, "build" if step.works else "reuse", step.reason)
+            PlannedNode(
+                step.node.id,
+                "build" if step.works else "reuse",
+                str(step.reason),
+                step.reason.why.value,
+            )
             for step in plan.steps.values()
             if step.node.kind != "source"
         ]

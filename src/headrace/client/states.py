@@ -11,8 +11,9 @@ from headrace.client.pipeline import Pipeline, PlannedNode, PlanSummary
 from headrace.client.values import RefLike
 from headrace.core.errors import Problem, ProjectError
 from headrace.core.names import fold
-from headrace.core.results import UNCHANGED, CheckResult, NodeResult
+from headrace.core.results import CheckResult, NodeResult
 from headrace.lake.run_records import RunRecord, RunReport, all_runs
+from headrace.planner.reasons import Why
 
 _RUNS_CONSULTED = 50
 
@@ -120,7 +121,7 @@ def _node_state(
     node: dict[str, Any], planned: PlannedNode | None, last: _Last | None, stored: set[str]
 ) -> NodeState | None:
     run_id = last.run.id if last else None
-    if planned and planned.reason == UNCHANGED:
+    if planned and planned.why == Why.UNCHANGED:
         return NodeState("fresh", run_id=run_id if last and last.result.status == "built" else None)
     if last and isinstance(last.result, NodeResult) and last.result.status == "failed":
         return NodeState("failed", last.result.error or "", run_id)
@@ -129,12 +130,12 @@ def _node_state(
     if not planned:
         return None
     if node.get("materialization_type") == "ephemeral":
-        exists = planned.reason != "new"
+        exists = planned.why != Why.NEW
     else:
         exists = fold(node["target"]["qualified_name"]) in stored
     if not exists:
         return NodeState("unbuilt", run_id=run_id)
-    is_reusable = not planned.reason.startswith("not reusable")
+    is_reusable = planned.why != Why.VOLATILE
     return NodeState("stale" if is_reusable else "always", planned.reason, run_id)
 
 

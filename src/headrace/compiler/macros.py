@@ -165,7 +165,7 @@ class Templates:
             )
         except ModelError as error:
             raise ProjectError(f"Macro {macro.function} failed: {error}") from error
-        config.witness.is_spoiled |= bool(macro.signs or reply["signs"])
+        config.witness.is_spoiled |= bool(macro.volatility or reply["volatility"])
         environments.note_use(declared, config.witness)
         note_reads(self._pool, config.root, macro, config.witness)
         return str(reply["value"])

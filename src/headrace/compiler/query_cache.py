@@ -45,7 +45,10 @@ class QueryCache:
         if not is_complete:
             new = _Results(old.parsed | new.parsed, old.bound | new.bound)
         for key, parsed in list(new.parsed.items()):
-            texts = (*(file.pattern for file in parsed.query.files), *parsed.query.signs)
+            texts = (
+                *(file.pattern for file in parsed.query.files),
+                *map(str, parsed.query.volatility),
+            )
             if any(value in text for text in texts for value in private):
                 del new.parsed[key]
         if self._shelf and (old.parsed.keys(), old.bound.keys()) != (

@@ -12,6 +12,7 @@ from pathlib import Path
 from headrace.core.errors import LakeError
 from headrace.core.names import TableName, literal, quote
 from headrace.core.sql_text import spliced
+from headrace.core.volatility import Cause
 from headrace.engine import types
 from headrace.engine.connection import Connection
 from headrace.engine.databases import MAIN
@@ -87,7 +88,7 @@ class Session(Connection):
         DuckDB tries the current folder and then this session's, so a path is made absolute
         wherever that could find another file.
         """
-        if any(sign.startswith("calls ") for sign in query.signs):
+        if any(each.cause is Cause.TABLE_FUNCTION for each in query.volatility):
             self._is_altered = True  # `enable_logging()` would record whoever came next.
         root = self.lake.outside(query.folder) if query.folder else self.root
         if not query.files or root == Path.cwd():

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 
 from headrace.core.errors import DataError
-from headrace.lake.storage.checksums import ALTERED, CatalogFile, checksum_of, fault_of
+from headrace.lake.storage.checksums import ALTERED, SEAL_ONLY, CatalogFile, checksum_of, fault_of
 from headrace.lake.storage.folder import Folder
 from headrace.lake.storage.interface import FILE_NAME, Storage, in_parallel, is_unstored
 
@@ -45,7 +45,10 @@ class Integrity:
 
     def is_whole(self, files: Iterable[CatalogFile]) -> bool:
         """Whether files are there and unchanged. Sealed ones are not read."""
-        return not any(map(self._fault, files))
+        return not any(self._has_lost_its_seal(file) or self._fault(file) for file in files)
+
+    def _has_lost_its_seal(self, file: CatalogFile) -> bool:
+        return file.checksum == SEAL_ONLY and not self._storage.is_sealed(file.path, file.size)
 
     def check_readable(self, files: Sequence[CatalogFile], subject: object = "A table") -> None:
         """The cheap check before a query reads a table. It sends no request to S3."""

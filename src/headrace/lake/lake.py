@@ -13,12 +13,13 @@ from headrace.core.errors import LakeError, NotFoundError
 from headrace.lake.bootstrap import CATALOG_FILE, create_catalog, write_first_commit
 from headrace.lake.catalog.interface import LOCATION_RECORD, Catalog
 from headrace.lake.catalog.sqlite import SqliteCatalog, check_writable
+from headrace.lake.format.decoding import decode
 from headrace.lake.format.objects import ArrowTable, DataFile, TableVersion
 from headrace.lake.integrity import Integrity
 from headrace.lake.manifests import files_of
 from headrace.lake.storage.folder import Folder
 from headrace.lake.storage.interface import Storage
-from headrace.lake.store import Store, decode
+from headrace.lake.store import Store
 
 if TYPE_CHECKING:
     from headrace.lake.storage.location import Site

@@ -6,14 +6,12 @@ can be replaced.
 
 import hashlib
 import threading
-from collections.abc import Callable, Collection, Iterable, Sequence
-from functools import cache
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, Literal, TypeVar
-
-import msgspec
 
 from headrace.core.errors import LakeError
 from headrace.lake.catalog.interface import Catalog, Move
+from headrace.lake.format.decoding import decode
 from headrace.model.fingerprint import encode
 
 T = TypeVar("T")
@@ -33,21 +31,9 @@ RecordKind = Literal[
     "homes",
 ]
 
-_decoder: Callable[[Any], Any] = cache(msgspec.json.Decoder)
-
-
-def decode(body: bytes, shape: type[T]) -> T:
-    value: T = _decoder(shape).decode(body)
-    return value
-
 
 def object_id(body: bytes) -> str:
     return hashlib.sha256(body).hexdigest()
-
-
-def is_a(body: bytes, kind: type) -> bool:
-    """Whether an encoded object is of this class, told without decoding it."""
-    return body.startswith(f'{{"type":"{kind.__name__}"'.encode())
 
 
 class Store:

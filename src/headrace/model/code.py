@@ -1,10 +1,11 @@
 """What makes rows: a SQL query, a Python function, or a seed's file."""
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from headrace.core.errors import Place
 from headrace.core.names import Scalar, TableName
 from headrace.core.sql_text import SqlText
+from headrace.core.volatility import Volatility
 from headrace.model.csv_options import CsvOptions
 from headrace.model.schema import Columns, Contract
 
@@ -28,9 +29,9 @@ class Script(Struct, frozen=True):
     sources: dict[str, str]
     #: A digest of the code that it can reach, without comments or layout.
     digest: str
-    signs: tuple[str, ...]
-    #: Signs that it reads files. They count only where a worker cannot watch native code.
-    file_signs: tuple[str, ...] = ()
+    volatility: tuple[Volatility, ...] = field(name="signs")
+    #: Where its text suggests that it reads files. It counts only if a worker cannot see them.
+    file_volatility: tuple[Volatility, ...] = field(default=(), name="file_signs")
     #: None for Headrace's own.
     environment: Environment | None = None
     internet_access: bool = False
@@ -75,14 +76,14 @@ class Query(Struct, frozen=True, omit_defaults=True):
     reads: tuple[TableName, ...] = ()
     files: tuple[FileRead, ...] = ()
     #: Why it may give other rows for the same inputs.
-    signs: tuple[str, ...] = ()
+    volatility: tuple[Volatility, ...] = field(default=(), name="signs")
     #: Whether its columns depend on the data, as those of a PIVOT without IN do.
     dynamic: bool = False
     #: Select lists over its result, innermost first, such as the one for a contract.
     selects: tuple[str, ...] = ()
     #: For a view of the lake, what its relative paths count from, as seen from the lake's folder.
     folder: str | None = None
-    #: The unstored queries that a view reads, each after those it reads itself.
+    #: The sources and ephemeral models that a view reads, each after those it reads itself.
     inlined: "tuple[tuple[TableName, Query], ...]" = ()
     routine: Routine | None = None
     environment: tuple[EnvironmentUse, ...] = ()

@@ -1,13 +1,21 @@
-"""What a result was made from."""
+"""Fingerprints, which say what a result was made from, and the digests that they consist of."""
 
 import hashlib
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from headrace.core.secrets.masking import without_values
+from headrace.core.volatility import Volatility
 
-_ENCODER = msgspec.json.Encoder(order="deterministic")
+
+def _as_text(value: object) -> str:
+    if not isinstance(value, Volatility):
+        raise TypeError(f"Encoding objects of type {type(value).__name__} is unsupported")
+    return str(value)
+
+
+_ENCODER = msgspec.json.Encoder(order="deterministic", enc_hook=_as_text)
 
 
 def encode(value: object) -> bytes:
@@ -20,19 +28,19 @@ def digest(*values: object) -> str:
 
 
 class Fingerprint(Struct, frozen=True, omit_defaults=True):
-    """A digest of each thing that decides a result, kept apart so that a plan can name the change.
+    """A digest of each thing that decides a result, kept apart so a plan can name the change."""
 
-    `signs` say what else may decide it, such as the clock. With any, the result is never reused.
-    """
-
+    #: `lake/format/fingerprint_parts.py` lists the keys.
     parts: dict[str, str]
-    signs: tuple[str, ...] = ()
+    #: What else may decide the result, such as the clock. With any, it is never reused.
+    volatility: tuple[Volatility, ...] = field(default=(), name="signs")
 
     @property
     def key(self) -> str | None:
-        """What the result is filed under for reuse, if it may be."""
-        return None if self.signs else digest(self.parts)
+        """What the result is stored under for reuse. None if it cannot be reused."""
+        return None if self.volatility else digest(self.parts)
 
-    def with_signs(self, *signs: str) -> "Fingerprint":
-        signs = (*self.signs, *map(without_values, signs))  # They may quote a path.
-        return Fingerprint(self.parts, tuple(dict.fromkeys(signs)))
+    def with_volatility(self, *found: Volatility) -> "Fingerprint":
+        # A detail may be a path that holds the value of an environment variable.
+        masked = (Volatility(each.cause, without_values(each.detail)) for each in found)
+        return Fingerprint(self.parts, tuple(dict.fromkeys((*self.volatility, *masked))))

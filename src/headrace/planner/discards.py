@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from headrace.core.discards import Guard, Refusal
 from headrace.core.names import TableName
+from headrace.lake.format.fingerprint_parts import HISTORY, SNAPSHOT
 from headrace.lake.format.objects import TableVersion
-from headrace.lake.versioning.only_copies import HISTORY, SNAPSHOT, has_accumulated, holds_history
+from headrace.lake.versioning.only_copies import has_accumulated, holds_history
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.model.nodes import Writing
 from headrace.model.updates import History, Incremental
@@ -75,7 +76,7 @@ def restarts(plan: Plan, base: Snapshot, guard: Guard) -> list[Restart]:
             key: tuple[str, ...] = ()
             if isinstance(update, Incremental):
                 key = update.unique_key or ((update.cursor.column,) if update.cursor else ())
-            found.append(Restart(node.table, key, step.course.remark, node.place))
+            found.append(Restart(node.table, key, step.course.redo, node.place))
     for action in plan.actions:
         if (load := action.load) and load.restarts and base.entry(load.table):
             key = load.unique_key or ((load.cursor_column,) if load.cursor_column else ())

@@ -14,10 +14,11 @@ from headrace.core.errors import Place, ProjectError
 from headrace.core.names import TableName, fold
 from headrace.core.secrets.digests import key_id
 from headrace.core.sql_text import essence
+from headrace.core.volatility import Cause, Volatility
 from headrace.engine.connection import ENGINE_VERSION
+from headrace.lake.format import fingerprint_parts as part
 from headrace.lake.format.objects import TableVersion
 from headrace.lake.lake import Lake
-from headrace.lake.versioning.only_copies import HISTORY, SNAPSHOT
 from headrace.model.checks import Check, Comparison, Expectation, Freshness, Test
 from headrace.model.code import Input, PythonCode, Query, Script, SeedCode, SqlCode
 from headrace.model.fingerprint import Fingerprint, digest
@@ -25,15 +26,11 @@ from headrace.model.nodes import Node, label
 from headrace.model.schema import Contract
 from headrace.model.updates import Bounds, Custom, History, cursor_of
 from headrace.planner.external_files import Listing, content_digest, list_files
-from headrace.planner.keyed_fingerprints import READS_KEY, PrivateParts
+from headrace.planner.keyed_fingerprints import PrivateParts
 from headrace.project.project import Project
-from headrace.project.python.volatility import signs_in_value
+from headrace.project.python.volatility import volatility_of_value
 from headrace.workers.environments import packages
 from headrace.workers.reads import Observation, Observer, Read, script_key
-
-INPUT = "input "
-#: Starts the part for each file or variable that Python read.
-READ = "read "
 
 #: What stands for each table's rows. None where nothing can, as they may differ another time.
 Identities = Mapping[TableName, str | None]
@@ -52,39 +49,38 @@ class Recipe(Struct, frozen=True):
     def reads_key(self) -> str:
         """Where the list of what its Python read is filed. `gc` goes by its first word."""
         parts = self.own.parts
-        return f"{parts.get('code')} {digest(sorted(self.scripts), parts.get('parameters'))}"
+        return f"{parts.get(part.CODE)} {digest(sorted(self.scripts), parts.get(part.PARAMETERS))}"
 
     def fingerprint(self, identities: Identities) -> Fingerprint:
         inputs = {
-            f"{INPUT}{fold(str(t) if t.is_function else label(t))}": identities[t] or ""
+            part.named(part.INPUT, fold(str(t) if t.is_function else label(t))): identities[t] or ""
             for t in self.reads
         }
-        signs = (f"{INPUT}{label(t)} cannot be reused" for t in self.reads if not identities[t])
+        volatility = (Volatility(Cause.INPUT, label(t)) for t in self.reads if not identities[t])
         parts = self.own.parts | self._observed_parts() | inputs
-        return Fingerprint(parts, self.own.signs).with_signs(*signs)
+        return Fingerprint(parts, self.own.volatility).with_volatility(*volatility)
 
     def _observed_parts(self) -> dict[str, str]:
         """A result is filed under what it really read, so a list that is out of date finds none."""
         if not self.scripts:
             return {}
         states: defaultdict[str, set[str]] = defaultdict(set)
-        states["packages"].add(self.own.parts.get("packages", ""))
+        states[part.PACKAGES].add(self.own.parts.get(part.PACKAGES, ""))
         for each in self.observed:
             states[part_of(each.read)].add(digest(each.read, each.state))
             if key := key_id(each.state or ""):  # A Ray node may have a key of its own.
-                states[READS_KEY].add(key)
-        return {part: digest(sorted(found)) for part, found in states.items()}
+                states[part.READS_KEY].add(key)
+        return {key: digest(sorted(found)) for key, found in states.items()}
 
 
 def part_of(read: Read) -> str:
     """The name in a fingerprint of something that Python read."""
     if read.is_of_packages:
-        return "packages"
+        return part.PACKAGES
     if read.kind == "variables":
-        return f"{READ}the set of environment variables"
-    return (
-        f"{READ}the environment variable {read.name}" if read.is_of_variables else READ + read.name
-    )
+        return part.named(part.READ, "the set of environment variables")
+    name = f"the environment variable {read.name}" if read.is_of_variables else read.name
+    return part.named(part.READ, name)
 
 
 def input_key(each: Input) -> str:
@@ -112,11 +108,11 @@ class Recipes:
         self._files = cache(list_files)
         self._packages = cache(packages)
         self._private = PrivateParts(
-            project.config.variables, lambda node: self._code(node).own.parts["code"]
+            project.config.variables, lambda node: self._code(node).own.parts[part.CODE]
         )
         self._shared = {
-            "engine": digest(headrace.__version__, ENGINE_VERSION),
-            "timezone": project.config.timezone,
+            part.ENGINE: digest(headrace.__version__, ENGINE_VERSION),
+            part.TIMEZONE: project.config.timezone,
         }
 
     def of_node(self, node: Node) -> Recipe:
@@ -124,9 +120,9 @@ class Recipes:
         recipe = self._code(node)
         parts = dict(recipe.own.parts)
         if called := [self._functions.get(table) for table in recipe.reads if table.is_function]:
-            parts["functions"] = digest(called)
+            parts[part.FUNCTIONS] = digest(called)
         if node.table.is_function:
-            self._functions[node.table] = digest(parts["code"], called)
+            self._functions[node.table] = digest(parts[part.CODE], called)
         history = self._history(node)
         predicate = node.overwrite_filter
         options = digest(
@@ -136,13 +132,13 @@ class Recipes:
             node.partitioning,
             _sql(predicate),
         )
-        signs = [*(predicate.compiled.signs if predicate else ())]
-        signs += [] if node.reusable else ["has cache_strategy NONE"]
-        own = Fingerprint(parts | history.parts | {"options": options}, recipe.own.signs)
+        volatility = [*(predicate.compiled.volatility if predicate else ())]
+        volatility += [] if node.reusable else [Volatility(Cause.NO_CACHE)]
+        own = Fingerprint(parts | history.parts | {part.OPTIONS: options}, recipe.own.volatility)
         own = self._private.of_node(node, own)
         custom = [script_key(node.update.script)] if isinstance(node.update, Custom) else []
         scripts = recipe.scripts.union(custom, *map(self._scripts_under, recipe.reads))
-        recipe = replace(recipe, own=own.with_signs(*signs, *history.signs))
+        recipe = replace(recipe, own=own.with_volatility(*volatility, *history.volatility))
         if node.inline or node.table.is_function:  # Its Python runs when it is read.
             self._scripts[node.table] = scripts
             return replace(recipe, scripts=frozenset())
@@ -177,14 +173,14 @@ class Recipes:
         if isinstance(check, Test):
             return self._test(check)
         if isinstance(check, Freshness):
-            return Recipe(Fingerprint({}, ("reads the clock",)), tuple(check.reads))
+            return Recipe(Fingerprint({}, (Volatility(Cause.FRESHNESS),)), tuple(check.reads))
         if isinstance(check, Comparison):
             code = digest(check.actual, check.expected, check.tolerance, check.all_columns)
         elif check.code:
             return self._query(check.code)
         else:
             code = digest(check.name, fold(check.column or ""))
-        return Recipe(Fingerprint(self._shared | {"code": code}), tuple(check.reads))
+        return Recipe(Fingerprint(self._shared | {part.CODE: code}), tuple(check.reads))
 
     def _test(self, test: Test) -> Recipe:
         """All that is in its trial decides it."""
@@ -194,8 +190,8 @@ class Recipes:
         code = digest(
             [node.table for node in nodes], [(each.own.parts, each.reads) for each in found]
         )
-        own = Fingerprint({"test": code}).with_signs(
-            *(sign for each in found for sign in each.own.signs)
+        own = Fingerprint({part.TEST: code}).with_volatility(
+            *(cause for each in found for cause in each.own.volatility)
         )
         files = tuple(file for each in found for file in each.files)
         scripts = frozenset(script for each in found for script in each.scripts)
@@ -217,32 +213,34 @@ class Recipes:
             content = content_digest(root / seed.path)
         except OSError as error:
             raise ProjectError(f"Cannot read it: {error.strerror}.", place=place) from error
-        parts = {"code": digest(seed.options), "files": content}
+        parts = {part.CODE: digest(seed.options), part.FILES: content}
         return Recipe(Fingerprint(self._shared | parts), (), (listing,))
 
     def _history(self, node: Node) -> Fingerprint:
         """What decides how new rows join the old."""
         if isinstance(node.update, Custom):
             script = self._script(node.update.script)
-            return Fingerprint({HISTORY: digest(script.parts, node.update.config)}, script.signs)
+            return Fingerprint(
+                {part.HISTORY: digest(script.parts, node.update.config)}, script.volatility
+            )
         if not node.update and not node.writing.accumulates:
             return Fingerprint({})
-        parts, cursor = {HISTORY: digest(node.update)}, cursor_of(node.update)
+        parts, cursor = {part.HISTORY: digest(node.update)}, cursor_of(node.update)
         if isinstance(node.update, History):
-            parts[SNAPSHOT] = digest(sorted(map(fold, node.update.unique_key)))
+            parts[part.SNAPSHOT] = digest(sorted(map(fold, node.update.unique_key)))
         if cursor and self._bounds != Bounds():
-            parts["window"] = digest(self._bounds)
+            parts[part.WINDOW] = digest(self._bounds)
         return Fingerprint(
-            parts, ("its window ends at the present",) if cursor and cursor.rolling else ()
+            parts, (Volatility(Cause.ROLLING_WINDOW),) if cursor and cursor.rolling else ()
         )
 
     def _script(self, script: Script) -> Fingerprint:
         parts = {
-            "code": script.digest,
-            "packages": self._packages(script.environment) or "not built yet",
+            part.CODE: script.digest,
+            part.PACKAGES: self._packages(script.environment) or "not built yet",
         }
-        network = ["may use the network (internet_access)"] if script.internet_access else []
-        return Fingerprint(parts, (*network, *script.signs))
+        network = [Volatility(Cause.INTERNET_ACCESS)] if script.internet_access else []
+        return Fingerprint(parts, (*network, *script.volatility))
 
     def _query(self, code: SqlCode) -> Recipe:
         query = code.compiled
@@ -251,27 +249,27 @@ class Recipes:
             self._files(self._root(each), file.pattern) for each in queries for file in each.files
         )
         parts = {
-            "code": digest(
+            part.CODE: digest(
                 [(essence(each.sql), each.selects) for each in queries],
                 [t.key for t in query.reads],
             )
         }
         if code.parameters:
-            parts["parameters"] = digest(code.parameters)
+            parts[part.PARAMETERS] = digest(code.parameters)
         if files:
-            parts["files"] = digest([listing.digest for listing in files])
-        signs = [sign for each in queries for sign in each.signs]
+            parts[part.FILES] = digest([listing.digest for listing in files])
+        volatility = [cause for each in queries for cause in each.volatility]
         if routine := query.routine:
             script = self._script(routine.python) if routine.python else Fingerprint({})
             signature = (routine.arguments, routine.returns, routine.is_table, routine.vectorized)
             parts |= script.parts | {
-                "code": digest(parts["code"], signature, script.parts.get("code"))
+                part.CODE: digest(parts[part.CODE], signature, script.parts.get(part.CODE))
             }
-            signs += script.signs
-        signs += [
-            f"reads {each.pattern}, which cannot be tracked" for each in files if not each.digest
+            volatility += script.volatility
+        volatility += [
+            Volatility(Cause.UNTRACKED_FILES, each.pattern) for each in files if not each.digest
         ]
-        own = Fingerprint(self._shared | parts).with_signs(*signs)
+        own = Fingerprint(self._shared | parts).with_volatility(*volatility)
         return Recipe(own, query.reads, files, _scripts_in(query))
 
     def _root(self, query: Query) -> Path:
@@ -289,16 +287,18 @@ class Recipes:
             values |= predicate.parameters
         script = self._script(code)
         parts = script.parts | {
-            "code": digest(code.digest, [(each.argument, input_key(each)) for each in code.inputs]),
-            **({"parameters": digest(values)} if values else {}),
+            part.CODE: digest(
+                code.digest, [(each.argument, input_key(each)) for each in code.inputs]
+            ),
+            **({part.PARAMETERS: digest(values)} if values else {}),
         }
-        signs = [
-            *(f"reads a secret ({name})" for name in secrets),
-            *script.signs,
-            *(sign for name in used for sign in signs_in_value(str(values.get(name, "")))),
-            *(sign for predicate in filters for sign in predicate.compiled.signs),
+        volatility = [
+            *(Volatility(Cause.SECRET, name) for name in secrets),
+            *script.volatility,
+            *(cause for name in used for cause in volatility_of_value(str(values.get(name, "")))),
+            *(cause for predicate in filters for cause in predicate.compiled.volatility),
         ]
-        own = Fingerprint(self._shared | parts).with_signs(*signs)
+        own = Fingerprint(self._shared | parts).with_volatility(*volatility)
         return Recipe(own, tuple(code.reads), scripts=frozenset([script_key(code)]))
 
 

@@ -4,12 +4,13 @@ from msgspec import Struct
 
 from headrace.core.discards import Guard
 from headrace.core.errors import ProjectError
+from headrace.lake.format import fingerprint_parts as part
 from headrace.lake.format.objects import TableVersion
-from headrace.lake.versioning.only_copies import HISTORY, SNAPSHOT
 from headrace.model.fingerprint import Fingerprint
 from headrace.model.nodes import Node, Writing
-from headrace.model.updates import Bounds, History, Incremental, span_words
+from headrace.model.updates import Bounds, History, Incremental
 from headrace.planner.keyed_fingerprints import has_same_logic, may_be_unchanged
+from headrace.planner.reasons import Redo
 
 
 class Wishes(Struct, frozen=True):
@@ -31,7 +32,7 @@ class Course(Struct, frozen=True):
     #: The span of time that is redone because of that.
     replay: str | None = None
     #: What the plan says of it.
-    remark: str = ""
+    redo: Redo = Redo.AS_USUAL
     #: Whether the table may have had this run's rows already, which its fingerprint cannot tell.
     may_repeat: bool = False
     #: Whether the table is known to have had them, so that it stays as it is.
@@ -47,19 +48,19 @@ def course_of(
     update, before = node.update, current.fingerprint if current else None
     if not update:
         restarts = bool(current) and wishes.full_refresh and node.writing is Writing.APPEND
-        return Course(remark="full refresh", restarts=True) if restarts else Course()
-    if not current or current.view or (before and HISTORY not in before.parts):
+        return Course(redo=Redo.FULL_REFRESH, restarts=True) if restarts else Course()
+    if not current or current.view or (before and part.HISTORY not in before.parts):
         return Course(None, wishes.bounds)
-    if before and before.parts.get(SNAPSHOT) not in (None, now.parts.get(SNAPSHOT)):
-        return Course(None, wishes.bounds, remark="the snapshot is discarded", restarts=True)
+    if before and before.parts.get(part.SNAPSHOT) not in (None, now.parts.get(part.SNAPSHOT)):
+        return Course(None, wishes.bounds, redo=Redo.DISCARD_SNAPSHOT, restarts=True)
     if wishes.full_refresh if update.full_refresh is None else update.full_refresh:
         if isinstance(update, History):
             _check_refresh(node, update, wishes)
-        return Course(None, wishes.bounds, remark="full refresh", restarts=True)
+        return Course(None, wishes.bounds, redo=Redo.FULL_REFRESH, restarts=True)
     if not before:
         return Course(current, wishes.bounds)
-    if has_same_logic(now, before) and now.parts.get("parameters") == before.parts.get(
-        "parameters"
+    if has_same_logic(now, before) and now.parts.get(part.PARAMETERS) == before.parts.get(
+        part.PARAMETERS
     ):
         is_unsure = may_be_unchanged(now, before) or _is_upgraded_append(node, now, before)
         is_unsure |= is_rekeyed and bool(before.key)
@@ -67,11 +68,10 @@ def course_of(
         return Course(current, wishes.bounds, may_repeat=may_repeat)
     replay = update.replay if isinstance(update, Incremental) else "forward"
     if replay == "full":
-        return Course(remark="all history is replayed", restarts=True)
+        return Course(redo=Redo.REPLAY_ALL, restarts=True)
     if replay == "forward":
-        return Course(current, wishes.bounds, True, remark="history is not replayed")
-    span = span_words(replay)
-    return Course(current, wishes.bounds, True, replay, f"the last {span} of history are replayed")
+        return Course(current, wishes.bounds, True, redo=Redo.REPLAY_NONE)
+    return Course(current, wishes.bounds, True, replay, Redo.REPLAY_SPAN)
 
 
 def repeats_rows(node: Node) -> bool:
@@ -84,7 +84,7 @@ def repeats_rows(node: Node) -> bool:
 
 def _is_upgraded_append(node: Node, now: Fingerprint, before: Fingerprint) -> bool:
     """An earlier, partial build may have made its inputs again, with the same rows."""
-    is_upgraded = now.parts.get("engine") != before.parts.get("engine")
+    is_upgraded = now.parts.get(part.ENGINE) != before.parts.get(part.ENGINE)
     return is_upgraded and bool(before.key) and isinstance(node.update, Incremental)
 
 
@@ -96,11 +96,17 @@ def has_nothing_to_add(node: Node, now: Fingerprint, course: Course) -> bool:
     before = course.table.fingerprint if course.table else None
     if not (before and before.key and isinstance(node.update, Incremental) and repeats_rows(node)):
         return False
-    return differing_parts(now, before) <= {HISTORY, "options", "engine", "packages", "timezone"}
+    return differing_parts(now, before) <= {
+        part.HISTORY,
+        part.OPTIONS,
+        part.ENGINE,
+        part.PACKAGES,
+        part.TIMEZONE,
+    }
 
 
 def differing_parts(now: Fingerprint, before: Fingerprint) -> set[str]:
-    return {part for part, _ in now.parts.items() ^ before.parts.items()}
+    return {key for key, _ in now.parts.items() ^ before.parts.items()}
 
 
 def _check_refresh(node: Node, spec: History, wishes: Wishes) -> None:

@@ -11,19 +11,13 @@ from msgspec.structs import replace
 
 from headrace.core.names import TableName
 from headrace.core.secrets.digests import are_comparable, keyed_digest
+from headrace.lake.format import fingerprint_parts as part
 from headrace.model.checks import Check, Test
 from headrace.model.code import PythonCode, SeedCode, SqlCode
 from headrace.model.env_vars import concealed_code, variables_in
 from headrace.model.fingerprint import Fingerprint, digest
 from headrace.model.nodes import Node
 from headrace.project.settings.variables import Variables
-
-#: The keyed digest of the parts `code` and `functions`, as they are with the values filled in.
-ENVIRONMENT = "environment"
-#: Of a table with history that draws on the environment, however indirectly: whose key it has.
-KEY = "key"
-#: Of Python that read a file or a variable, whose states are keyed: whose key they have.
-READS_KEY = "key of reads"
 
 
 class PrivateParts:
@@ -39,26 +33,28 @@ class PrivateParts:
         """Nodes must come in running order."""
         parts, called = dict(plain.parts), [table for table in node.reads if table.is_function]
         if self._uses_values(node.code) or not self._private_functions.isdisjoint(called):
-            parts |= _keyed(parts, "files") | {ENVIRONMENT: _environment(plain)}
-            parts["code"] = self._code_digest(replace(node, code=_concealed(node.code)))
+            parts |= _keyed(parts, part.FILES) | {part.ENVIRONMENT: _environment(plain)}
+            parts[part.CODE] = self._code_digest(replace(node, code=_concealed(node.code)))
             if called:
-                parts["functions"] = digest([self._functions.get(table) for table in called])
+                parts[part.FUNCTIONS] = digest([self._functions.get(table) for table in called])
             if node.table.is_function:
                 self._private_functions.add(node.table)
         if node.table.is_function:
-            self._functions[node.table] = digest(parts["code"], parts.get("functions"))
+            self._functions[node.table] = digest(parts[part.CODE], parts.get(part.FUNCTIONS))
         if self._uses_values(node.overwrite_filter) or self._has_private_options(node):
-            parts |= _keyed(parts, "options", "history")
-            parts |= _keyed(parts, "code") if isinstance(node.code, SeedCode) else {}
+            parts |= _keyed(parts, part.OPTIONS, part.HISTORY)
+            parts |= _keyed(parts, part.CODE) if isinstance(node.code, SeedCode) else {}
         if parts == plain.parts and self._keyed.isdisjoint(node.reads):
             return plain
         self._keyed.add(node.table)
-        return replace(plain, parts=parts | ({KEY: keyed_digest()} if node.update else {}))
+        return replace(plain, parts=parts | ({part.KEY: keyed_digest()} if node.update else {}))
 
     def of_check(self, check: Check, plain: Fingerprint) -> Fingerprint:
         is_private = self._uses_values(getattr(check, "code", None))
         if is_private or (isinstance(check, Test) and self._variables.from_environment):
-            return replace(plain, parts=plain.parts | _keyed(plain.parts, "code", "files", "test"))
+            return replace(
+                plain, parts=plain.parts | _keyed(plain.parts, part.CODE, part.FILES, part.TEST)
+            )
         return plain
 
     def _uses_values(self, code: object) -> bool:
@@ -80,27 +76,27 @@ class PrivateParts:
 
 def has_same_logic(now: Fingerprint, before: Fingerprint) -> bool:
     """Whether the code and its functions are the same, and no value in them is known to differ."""
-    new, old = now.parts.get(ENVIRONMENT), before.parts.get(ENVIRONMENT)
+    new, old = now.parts.get(part.ENVIRONMENT), before.parts.get(part.ENVIRONMENT)
     if new and not old:  # Format 1 kept plain digests.
         return new == _environment(before)
     if new and old and new != old and are_comparable(new, old):
         return False
-    return all(now.parts.get(part) == before.parts.get(part) for part in ("code", "functions"))
+    return all(now.parts.get(key) == before.parts.get(key) for key in (part.CODE, part.FUNCTIONS))
 
 
 def may_be_unchanged(now: Fingerprint, before: Fingerprint) -> bool:
     """Whether a table's last build may have had these very inputs, under another user's key."""
-    return bool(before.key and now.parts.get(KEY) != before.parts.get(KEY))
+    return bool(before.key and now.parts.get(part.KEY) != before.parts.get(part.KEY))
 
 
 def was_read_under_another_key(now: Fingerprint, before: Fingerprint | None) -> bool:
     """Whether what its Python read may be the same as at its last build, though it seems not."""
-    new, old = now.parts.get(READS_KEY), before and before.parts.get(READS_KEY)
+    new, old = now.parts.get(part.READS_KEY), before and before.parts.get(part.READS_KEY)
     return bool(new and old and new != old)
 
 
 def _environment(plain: Fingerprint) -> str:
-    return keyed_digest(plain.parts.get("code"), plain.parts.get("functions"))
+    return keyed_digest(plain.parts.get(part.CODE), plain.parts.get(part.FUNCTIONS))
 
 
 def _keyed(parts: dict[str, str], *names: str) -> dict[str, str]:

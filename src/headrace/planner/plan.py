@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from headrace.core.errors import Place, Problem
 from headrace.core.names import TableName
-from headrace.core.results import UNCHANGED
 from headrace.lake.format.objects import Owner, Result, TableVersion
 from headrace.lake.lake import Lake
 from headrace.lake.versioning.snapshot import Snapshot
@@ -26,7 +25,7 @@ from headrace.planner.history import (
     repeats_rows,
 )
 from headrace.planner.keyed_fingerprints import was_read_under_another_key
-from headrace.planner.reasons import GONE, why_it_runs, with_remark
+from headrace.planner.reasons import Reason, VolatileSource, Why, why_it_runs
 from headrace.planner.scope import Scope
 from headrace.planner.upgrades import Upgrades
 from headrace.project.project import Project
@@ -37,7 +36,7 @@ class Step(Struct, frozen=True):
     recipe: Recipe
     #: Whether its code runs. A source's does only if something that runs reads it.
     runs: bool
-    reason: str
+    reason: Reason
     #: What is reused.
     result: Result | None = None
     #: Whether rows are added to its table, which happens even if they are reused.
@@ -120,7 +119,9 @@ def make_plan(
     if not wishes.cache and any(map(repeats_rows, scope.nodes.values())):
         usual = make_plan(project, graph, scope, lake, snapshot, owner, replace(wishes, cache=True))
         steps |= {
-            t: s for t, s in usual.steps.items() if repeats_rows(s.node) and s.reason == UNCHANGED
+            t: s
+            for t, s in usual.steps.items()
+            if repeats_rows(s.node) and s.reason.why is Why.UNCHANGED
         }
     checks = planner.checks(scope.checks)
     return Plan(
@@ -147,7 +148,7 @@ class _Planner:
             table: version.content for table, version in scope.standing.items()
         }
         self._identities |= dict.fromkeys(scope.loading)
-        self._source_signs: dict[TableName, list[str]] = {}
+        self._volatile_sources: dict[TableName, list[VolatileSource]] = {}
         #: Nodes whose Python last read under another user's digest key, and all that read them.
         self._rekeyed: set[TableName] = set()
 
@@ -165,12 +166,16 @@ class _Planner:
     def _step(self, node: Node) -> Step:
         recipe = self._recipes.of_node(node)
         fingerprint = recipe.fingerprint(self._identities)
-        via = [sign for table in node.reads for sign in self._source_signs.get(table, ())]
+        via = [each for table in node.reads for each in self._volatile_sources.get(table, ())]
         if node.kind == "source":
-            self._source_signs[node.table] = via + [f"{node.name} {s}" for s in recipe.own.signs]
+            self._volatile_sources[node.table] = via + [
+                VolatileSource(node.name, each) for each in recipe.own.volatility
+            ]
             self._identities[node.table] = fingerprint.key
             standing = self._standing.get(node.table)
-            return Step(node, recipe, False, "source", Result(standing) if standing else None)
+            return Step(
+                node, recipe, False, Reason(Why.SOURCE), Result(standing) if standing else None
+            )
         current = self._snapshot.get(node.table) if self._snapshot else None
         if not self._rekeyed.isdisjoint(node.reads) or (
             recipe.observed
@@ -179,15 +184,15 @@ class _Planner:
             self._rekeyed.add(node.table)
         course = course_of(node, fingerprint, current, self._wishes, node.table in self._rekeyed)
         step = Step(
-            node, recipe, True, "--no-cache", writes=node.writing.accumulates, course=course
+            node, recipe, True, Reason(Why.NO_CACHE), writes=node.writing.accumulates, course=course
         )
         if reused := self._cache and self._reuse(step, fingerprint, current):
             step = reused
         else:
-            why = step.reason
+            reason = step.reason
             if self._cache:
-                why = why_it_runs(fingerprint, self._previous(node, current), via)
-            step = replace(step, reason=with_remark(why, course.remark))
+                reason = why_it_runs(fingerprint, self._previous(node, current), via)
+            step = replace(step, reason=replace(reason, redo=course.redo, span=course.replay))
         self._identities[node.table] = (
             None if step.works else identity(node, fingerprint, step.result)
         )
@@ -227,16 +232,16 @@ class _Planner:
             and node.writing is not Writing.APPEND
             and self._lake.is_whole(current)
         ):
-            return Step(node, recipe, False, UNCHANGED, Result(current))
+            return Step(node, recipe, False, Reason(Why.UNCHANGED), Result(current))
         result = self._lake.store.recall("result", step.result_key(key), Result)
         if result and node.writing is Writing.NONE:  # Its files matter only if a reader runs.
-            return Step(node, recipe, False, UNCHANGED, result)
+            return Step(node, recipe, False, Reason(Why.UNCHANGED), result)
         if not result or not self._lake.is_whole(result.table):
             return None
         if node.writing.accumulates:
-            reason = with_remark("writes the rows of an earlier run", step.course.remark)
+            reason = Reason(Why.COMPUTED_EARLIER, redo=step.course.redo, span=step.course.replay)
             return replace(step, runs=False, reason=reason, result=result)
-        return Step(node, recipe, False, "built by an earlier run", result)
+        return Step(node, recipe, False, Reason(Why.BUILT_EARLIER), result)
 
     def _previous(self, node: Node, current: TableVersion | None) -> Fingerprint | None:
         if node.writing is Writing.NONE and self._lake:
@@ -256,7 +261,7 @@ def _with_needed(
         node = step.node
         is_wanted = node.writing is Writing.NONE and (table in needed or table in inlined)
         if is_wanted and not step.runs and not _is_at_hand(step, lake):
-            steps[table] = step = replace(step, runs=True, reason=GONE)
+            steps[table] = step = replace(step, runs=True, reason=Reason(Why.RESULT_GONE))
         if step.runs:
             needed.update(node.reads)
         if (step.runs and node.writing is Writing.VIEW) or (

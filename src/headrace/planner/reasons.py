@@ -1,60 +1,159 @@
-"""Why a node runs, in words."""
+"""Why a model is rebuilt or reused.
+
+Each result is stored with a fingerprint: one digest for its code, one for each input, and so on.
+A model is reused if a result with today's fingerprint exists. Otherwise `why_it_runs` compares
+today's fingerprint with that of its last build, and names the difference. `str` of a `Reason` is
+what users read.
+"""
 
 from collections.abc import Collection
+from enum import StrEnum, auto
+from typing import NamedTuple
+
+from msgspec import Struct
 
 from headrace.core.errors import listed
-from headrace.lake.versioning.only_copies import HISTORY, SNAPSHOT
+from headrace.core.results import UNCHANGED
+from headrace.core.volatility import Cause, Volatility
+from headrace.lake.format import fingerprint_parts as part
 from headrace.model.fingerprint import Fingerprint
-from headrace.planner.fingerprints import INPUT, READ
-from headrace.planner.keyed_fingerprints import ENVIRONMENT, KEY, was_read_under_another_key
+from headrace.model.updates import span_words
+from headrace.planner.keyed_fingerprints import was_read_under_another_key
 
-GONE = "its last result is gone"
 
-#: The most telling first: a parameter's value is also part of the SQL it goes into.
+class Why(StrEnum):
+    """The kinds of reason. `plan --json` shows their values."""
+
+    # Its code does not run.
+    UNCHANGED = auto()
+    BUILT_EARLIER = auto()
+    COMPUTED_EARLIER = auto()
+    SOURCE = auto()
+
+    # It runs whether or not anything changed.
+    NEW = auto()
+    NO_CACHE = auto()
+    VOLATILE = auto()
+    RESULT_GONE = auto()
+
+    # It runs because this changed.
+    PARAMETER = auto()
+    CODE = auto()
+    FUNCTION = auto()
+    DIGEST_KEY = auto()
+    VARIABLE = auto()
+    OPTIONS = auto()
+    WINDOW = auto()
+    FILE = auto()
+    PACKAGES = auto()
+    TIMEZONE = auto()
+    ENGINE = auto()
+    READ = auto()
+    INPUT = auto()
+
+
+_WORDS = {
+    Why.UNCHANGED: UNCHANGED,
+    Why.BUILT_EARLIER: "built by an earlier run",
+    Why.COMPUTED_EARLIER: "writes the rows of an earlier run",
+    Why.SOURCE: "source",
+    Why.NEW: "new",
+    Why.NO_CACHE: "--no-cache",
+    Why.VOLATILE: "not reusable: {}",
+    Why.RESULT_GONE: "its last result is gone",
+    Why.PARAMETER: "a parameter changed",
+    Why.CODE: "code changed",
+    Why.FUNCTION: "a function changed",
+    Why.DIGEST_KEY: "it was built under another digest key",
+    Why.VARIABLE: "an environment variable changed, or the digest key",
+    Why.OPTIONS: "options changed",
+    Why.WINDOW: "the cursor's window changed",
+    Why.FILE: "a file it reads changed",
+    Why.PACKAGES: "the environment's packages changed",
+    Why.TIMEZONE: "the time zone changed",
+    Why.ENGINE: "Headrace or DuckDB changed",
+    Why.READ: "what it read changed: {}",
+    Why.INPUT: "input changed: {}",
+}
+
+#: If several parts changed, the first is named. A parameter's value is also part of the code.
 _CHANGES = {
-    "parameters": "a parameter changed",
-    "code": "code changed",
-    "functions": "a function changed",
-    KEY: "it was built under another digest key",
-    ENVIRONMENT: "an environment variable changed, or the digest key",
-    "options": "options changed",
-    HISTORY: "options changed",
-    SNAPSHOT: "options changed",
-    "window": "the cursor's window changed",
-    "files": "a file it reads changed",
-    "packages": "the environment's packages changed",
-    "timezone": "the time zone changed",
-    "engine": "Headrace or DuckDB changed",
+    part.PARAMETERS: Why.PARAMETER,
+    part.CODE: Why.CODE,
+    part.FUNCTIONS: Why.FUNCTION,
+    part.KEY: Why.DIGEST_KEY,
+    part.ENVIRONMENT: Why.VARIABLE,
+    part.OPTIONS: Why.OPTIONS,
+    part.HISTORY: Why.OPTIONS,
+    part.SNAPSHOT: Why.OPTIONS,
+    part.WINDOW: Why.WINDOW,
+    part.FILES: Why.FILE,
+    part.PACKAGES: Why.PACKAGES,
+    part.TIMEZONE: Why.TIMEZONE,
+    part.ENGINE: Why.ENGINE,
 }
 
 
-def why_it_runs(now: Fingerprint, before: Fingerprint | None, via: Collection[str] = ()) -> str:
-    """`now` has an empty part for each input that runs first. `via` are signs in its sources."""
-    signs = [*(sign for sign in now.signs if not sign.startswith(INPUT)), *via]
-    if signs:
-        return f"not reusable: {listed(signs, 3)}"
+class Redo(StrEnum):
+    """What becomes of the rows that a table with history already has, if that is worth saying."""
+
+    AS_USUAL = ""
+    FULL_REFRESH = "full refresh"
+    DISCARD_SNAPSHOT = "the snapshot is discarded"
+    REPLAY_ALL = "all history is replayed"
+    REPLAY_SPAN = "the last {} of history are replayed"
+    REPLAY_NONE = "history is not replayed"
+
+
+class VolatileSource(NamedTuple):
+    """Sources have no line in a plan, so their readers name their volatility."""
+
+    name: str
+    volatility: Volatility
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.volatility}"
+
+
+class Reason(Struct, frozen=True):
+    why: Why
+    #: The inputs or files that changed, or what makes it volatile.
+    details: tuple[str | Volatility | VolatileSource, ...] = ()
+    redo: Redo = Redo.AS_USUAL
+    #: For REPLAY_SPAN, such as "3d".
+    span: str | None = None
+
+    def __str__(self) -> str:
+        why = _WORDS[self.why].format(listed(map(str, self.details), 3))
+        if self.redo is Redo.AS_USUAL:
+            return why
+        redo = self.redo.format(self.span and span_words(self.span))
+        # With nothing changed, it runs only to redo its history.
+        return redo if self.why is Why.RESULT_GONE else f"{why}; {redo}"
+
+
+def why_it_runs(
+    now: Fingerprint, before: Fingerprint | None, sources: Collection[VolatileSource]
+) -> Reason:
+    """For a model with no result to reuse. In `now`, an input that runs first has an empty part."""
+    own = [each for each in now.volatility if each.cause is not Cause.INPUT]
+    if own or sources:
+        return Reason(Why.VOLATILE, (*own, *sources))
     if not before:
-        return "new"
+        return Reason(Why.NEW)
     changed = [
-        k
-        for k in now.parts | before.parts
-        if not now.parts.get(k) or now.parts[k] != before.parts.get(k)
+        key
+        for key in now.parts | before.parts
+        if not now.parts.get(key) or now.parts[key] != before.parts.get(key)
     ]
-    if own := next((reason for part, reason in _CHANGES.items() if part in changed), None):
-        return own
+    if why := next((why for key, why in _CHANGES.items() if key in changed), None):
+        return Reason(why)
     if was_read_under_another_key(now, before):
-        return _CHANGES[KEY]
-    if read := [part.removeprefix(READ) for part in changed if part.startswith(READ)]:
-        return f"what it read changed: {listed(read, 3)}"
+        return Reason(Why.DIGEST_KEY)
+    if reads := part.names_of(part.READ, changed):
+        return Reason(Why.READ, reads)
     if changed:
-        return f"input changed: {listed((part.removeprefix(INPUT) for part in changed), 3)}"
-    if before.signs:
-        return f"not reusable: {listed(before.signs, 3)}"
-    return GONE
-
-
-def with_remark(reason: str, remark: str) -> str:
-    """A remark on a model's history says better than GONE why it runs with nothing changed."""
-    if not remark:
-        return reason
-    return remark if reason == GONE else f"{reason}; {remark}"
+        return Reason(Why.INPUT, part.names_of(part.INPUT, changed))
+    if before.volatility:  # It showed only while the model ran.
+        return Reason(Why.VOLATILE, before.volatility)
+    return Reason(Why.RESULT_GONE)

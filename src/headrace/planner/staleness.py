@@ -1,11 +1,11 @@
 """Telling when a selection reads tables that a whole build would change."""
 
 from headrace.core.errors import Problem, ProjectError
-from headrace.core.results import UNCHANGED
 from headrace.lake.lake import Lake
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.planner.history import Wishes
 from headrace.planner.plan import Plan, make_plan
+from headrace.planner.reasons import Why
 from headrace.planner.scope import gather
 from headrace.planner.selection import upstream_of
 
@@ -28,5 +28,5 @@ def stale_inputs(plan: Plan, lake: Lake | None, snapshot: Snapshot | None) -> li
             severity="warning",
         )
         for table, step in steps.items()
-        if table in unselected and step.reason != UNCHANGED
+        if table in unselected and step.reason.why is not Why.UNCHANGED
     ]

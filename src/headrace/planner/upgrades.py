@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from headrace.core.names import TableName
+from headrace.lake.format import fingerprint_parts as part
 from headrace.lake.format.objects import TableVersion
 from headrace.model.fingerprint import Fingerprint
 from headrace.model.nodes import Node, Writing
@@ -19,7 +20,7 @@ from headrace.planner.history import differing_parts
 if TYPE_CHECKING:
     from headrace.planner.plan import Step
 
-_INSTALLED = frozenset({"engine", "packages"})
+_INSTALLED = frozenset({part.ENGINE, part.PACKAGES})
 
 
 class Upgrades:
@@ -38,7 +39,7 @@ class Upgrades:
     def is_only_upgraded(self, step: "Step") -> bool:
         """Whether nothing else has changed since it last ran, in it or in anything upstream."""
         before = self._previous(step.node, self._current(step.node.table))
-        if not before or not (engine := before.parts.get("engine")):
+        if not before or not (engine := before.parts.get(part.ENGINE)):
             return False
         if engine not in self._former:
             self._former[engine] = dict(self._identities)
@@ -49,7 +50,7 @@ class Upgrades:
     def _former_identity(self, step: "Step", engine: str) -> str | None:
         node, now = step.node, step.recipe.fingerprint(self._former[engine])
         if node.kind == "source":
-            return replace(now, parts=now.parts | {"engine": engine}).key
+            return replace(now, parts=now.parts | {part.ENGINE: engine}).key
         before = self._previous(node, current := self._current(node.table))
         if not before or not now.key or step.course.restarts or node.writing is Writing.APPEND:
             return None

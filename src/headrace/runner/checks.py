@@ -7,6 +7,7 @@ from headrace.checks.audits import violation
 from headrace.checks.comparisons import difference
 from headrace.checks.freshness import age_of, last_change
 from headrace.core.errors import DataError
+from headrace.core.volatility import Volatility
 from headrace.engine.errors import QueryError
 from headrace.engine.session import Session
 from headrace.lake.format.objects import TableVersion
@@ -15,14 +16,14 @@ from headrace.model.checks import Audit, Check, Comparison, Freshness, Test
 from headrace.runner.outputs import Outputs
 from headrace.runner.python_calls import Functions
 
-#: Runs a test, and gives its failures and the signs that it may not be repeatable.
-TryOut = Callable[[Test], tuple[list[str], list[str]]]
+#: Runs a test, and gives its failures and why another run might end otherwise.
+TryOut = Callable[[Test], tuple[list[str], list[Volatility]]]
 
 
 class Verdict(NamedTuple):
     status: Literal["passed", "warned", "failed"]
     finding: str | None = None
-    signs: tuple[str, ...] = ()
+    volatility: tuple[Volatility, ...] = ()
 
 
 class Checker:
@@ -56,13 +57,13 @@ class Checker:
             return self._freshness(check)
         if isinstance(check, Test):
             assert self._try_out
-            failures, signs = self._try_out(check)
+            failures, volatility = self._try_out(check)
             finding = "\n".join([f"Test {check.name} failed.", *failures])
-            return _verdict(finding if failures else None)._replace(signs=tuple(signs))
+            return _verdict(finding if failures else None)._replace(volatility=tuple(volatility))
         reply = self._functions.call(check.code, on_line)
         finding = f"Expectation {check.name} returned False."
         return _verdict(None if reply["value"] else finding, self._strict)._replace(
-            signs=tuple(reply["signs"])
+            volatility=tuple(reply["volatility"])
         )
 
     def _audit(self, audit: Audit) -> str | None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from headrace.core.errors import Cancelled
 from headrace.core.names import TableName
 from headrace.core.results import Notice
+from headrace.core.volatility import Volatility
 from headrace.engine.session import Session
 from headrace.lake.format.objects import TableVersion
 from headrace.lake.lake import Lake
@@ -68,7 +69,7 @@ class Execution:
 
             work = ClusterWork(cluster, plan, lake, base, outputs, work, pool.observations)
         self.steps = Steps(
-            plan, base, self.session, outputs, work, report, udfs.signs, pool.observations
+            plan, base, self.session, outputs, work, report, udfs.volatility, pool.observations
         )
 
     def perform(self, deadline: float | None = None) -> None:
@@ -89,7 +90,7 @@ class Execution:
         for trial in list(self._trials):
             trial.cancel()
 
-    def _try_out(self, test: Test) -> tuple[list[str], list[str]]:
+    def _try_out(self, test: Test) -> tuple[list[str], list[Volatility]]:
         session = self.session
         return try_out(
             test,
@@ -102,7 +103,7 @@ class Execution:
 
     def _perform_trial(
         self, plan: Plan, lake: Lake, base: Snapshot
-    ) -> tuple[Report, dict[TableName, TableVersion], list[str]]:
+    ) -> tuple[Report, dict[TableName, TableVersion], list[Volatility]]:
         report = Report(plan)
         with execution(plan, lake, base, self._pool, report, True, self._memory_limit) as trial:
             self._trials.append(trial)
@@ -112,7 +113,7 @@ class Execution:
                 self._trials.remove(trial)
         if not report.succeeded and not report.failures:
             raise Cancelled("Cancelled.")
-        return report, trial.steps.staged, trial.steps.signs
+        return report, trial.steps.staged, trial.steps.volatility
 
 
 @contextmanager

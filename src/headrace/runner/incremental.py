@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from headrace.core.errors import DataError
 from headrace.core.names import TableName, quote
 from headrace.core.secrets.digests import KEY_VARIABLE
+from headrace.core.volatility import Cause, Volatility
 from headrace.engine.databases import MAIN
 from headrace.engine.rows import Rows, subquery
 from headrace.engine.session import Session
@@ -40,13 +41,13 @@ class Batches(NamedTuple):
     """The windows of a model's batches, for running those apart."""
 
     windows: list[Window]
-    signs: tuple[str, ...]
+    volatility: tuple[Volatility, ...]
     #: What each has given, once they have run.
     tables: Sequence[TableVersion | ArrowTable] = ()
 
 
 class Updater:
-    """One model's update. `signs` gathers why it may not be repeatable."""
+    """One model's update. `volatility` gathers why it may not be repeatable."""
 
     def __init__(
         self,
@@ -63,11 +64,11 @@ class Updater:
         self._views: dict[Window, str] = {}
         self._made: dict[Window | None, TableVersion | ArrowTable] = {}
         self._returned: dict[str, Path] = {}
-        self.signs: list[str] = []
+        self.volatility: list[Volatility] = []
 
     def find_batches(self) -> Batches:
         windows = self._windows(self._tracked())
-        return Batches(windows, tuple(self.signs))
+        return Batches(windows, tuple(self.volatility))
 
     def run_batch(self, window: Window) -> TableVersion | ArrowTable:
         """One batch's rows, for `run` to gather. Others are kept only if it will look at them."""
@@ -95,8 +96,8 @@ class Updater:
             new = self._rows(None)
             if table and self._may_repeat(table):
                 return self._unchanged(table, new) or self._refuse_to_guess()
-            rows, signs = self._functions.materialize(update, new, existing, self._on_line)
-            self.signs += signs
+            rows, volatility = self._functions.materialize(update, new, existing, self._on_line)
+            self.volatility += volatility
             return writes.create(session, rows, node.name, node.partitioning)
         assert update
         return self._incremental(update, is_volatile, batches)
@@ -112,7 +113,7 @@ class Updater:
                 batches.windows,
                 dict(zip(batches.windows, batches.tables, strict=False)),
             )
-            self.signs += batches.signs
+            self.volatility += batches.volatility
         elif cursor:
             windows = self._windows(self._tracked())
         if table and cursor and not windows:
@@ -133,7 +134,7 @@ class Updater:
                 course.replay or course.bounds != Bounds() or (cursor and cursor.batch_size)
             ),
             changed=course.changed,
-            volatile=is_volatile or bool(self.signs),
+            volatile=is_volatile or bool(self.volatility),
         )
         return increments.apply(table, increment)
 
@@ -186,7 +187,7 @@ class Updater:
         if action == "cap_from_start":
             # Always past what the table has, or no run would get further.
             kept = windows[: max(limit, finder.first_with_news(windows, own) + 1 if own else 0)]
-            self.signs += ["has batches left"] if kept != windows else []
+            self.volatility += [Volatility(Cause.BATCHES_LEFT)] if kept != windows else []
             return kept
         return windows[-limit:] if action == "cap_from_end" else windows
 
@@ -292,7 +293,7 @@ class Updater:
         cursor = cursor_of(node.update)
         names = [c.name for c in known] or ([cursor.column] if cursor else [])
         reply = self._functions.call(code, self._on_line, path, names, within)
-        self.signs += reply["signs"]
+        self.volatility += reply["volatility"]
         self._returned[scan := session.scan_arrow(path)] = path
         return session.describe(scan)
 

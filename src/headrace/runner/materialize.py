@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from headrace.core.errors import DataError
 from headrace.core.names import TableName, quote
+from headrace.core.volatility import Volatility
 from headrace.engine.errors import QueryError
 from headrace.engine.rows import Rows, subquery
 from headrace.engine.session import Session
@@ -31,8 +32,8 @@ from headrace.write.strategies.cursor_windows import Window
 
 class Made(NamedTuple):
     result: Result
-    #: What was seen on the way that speaks against reuse.
-    signs: list[str]
+    #: What running the code showed that rules out reuse.
+    volatility: list[Volatility]
     #: A digest of the packages that made it, if they are not those in its recipe.
     packages: str | None = None
 
@@ -57,7 +58,9 @@ class Materializer:
             with self._checking_inputs(step.node):
                 return Made(*self._anew(step.node, on_line))
         with self._updater(step, on_line) as updater:
-            return Made(Result(updater.run(bool(step.recipe.own.signs), batches)), updater.signs)
+            return Made(
+                Result(updater.run(bool(step.recipe.own.volatility), batches)), updater.volatility
+            )
 
     def find_batches(self, step: Step, on_line: Callable[[str], None]) -> Batches:
         with self._updater(step, on_line) as updater:
@@ -65,7 +68,7 @@ class Materializer:
 
     def run_batch(self, step: Step, window: Window, on_line: Callable[[str], None]) -> Made:
         with self._updater(step, on_line) as updater:
-            return Made(Result(updater.run_batch(window)), updater.signs)
+            return Made(Result(updater.run_batch(window)), updater.volatility)
 
     @contextmanager
     def _updater(self, step: Step, on_line: Callable[[str], None]) -> Iterator[Updater]:
@@ -87,7 +90,7 @@ class Materializer:
             files = {label(name): lake.files(table) for name, table in tables}
             lake.integrity.check_inputs(files, time.perf_counter() - began)
 
-    def _anew(self, node: Node, on_line: Callable[[str], None]) -> tuple[Result, list[str]]:
+    def _anew(self, node: Node, on_line: Callable[[str], None]) -> tuple[Result, list[Volatility]]:
         session, code, sql = self._session, node.code, None
         try:
             if isinstance(code, PythonCode):
@@ -164,7 +167,7 @@ class Materializer:
 
     def _python(
         self, node: Node, code: PythonCode, on_line: Callable[[str], None]
-    ) -> tuple[Result, list[str]]:
+    ) -> tuple[Result, list[Volatility]]:
         session, path = self._session, self._session.scratch_path(".arrow")
         table = self._previous(node.table) if node.writing.accumulates else None
         known = node.contract.fields if node.contract else table.columns if table else ()
@@ -180,7 +183,7 @@ class Materializer:
             else:
                 kept = ephemeral.keep_file(session, rows, node.name, path, reply["value"])
             session.release_arrow(returned.sql)
-            return Result(kept), reply["signs"]
+            return Result(kept), reply["volatility"]
         finally:
             path.unlink(missing_ok=True)
 

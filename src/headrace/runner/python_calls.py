@@ -7,6 +7,7 @@ from pathlib import Path
 
 from headrace.core.errors import DataError
 from headrace.core.names import Scalar, TableName
+from headrace.core.volatility import Volatility
 from headrace.engine.errors import QueryError
 from headrace.engine.filters import check_predicate
 from headrace.engine.rows import Rows, subquery
@@ -17,8 +18,8 @@ from headrace.model.nodes import label
 from headrace.model.updates import Custom
 from headrace.planner.fingerprints import input_key
 from headrace.runner.outputs import Outputs
-from headrace.workers.calls import call
-from headrace.workers.child.protocol import Reply, Request, TableArgument
+from headrace.workers.calls import Returned, call
+from headrace.workers.child.protocol import Request, TableArgument
 from headrace.workers.environments import interpreter
 from headrace.workers.pool import WorkerPool
 from headrace.write.contracts import shape
@@ -51,7 +52,7 @@ class Functions:
         output: Path | None = None,
         columns: Iterable[str] = (),
         within: Mapping[TableName, str] | None = None,
-    ) -> Reply:
+    ) -> Returned:
         """Raises ModelError, at the user's line, if the function fails.
 
         `within` makes it one of several calls, with a further predicate for some of its tables.
@@ -84,7 +85,7 @@ class Functions:
 
     def materialize(
         self, custom: Custom, new: Rows, existing: Rows | None, on_line: Callable[[str], None]
-    ) -> tuple[Rows, list[str]]:
+    ) -> tuple[Rows, list[Volatility]]:
         """What a custom materialization makes of the new rows and the old."""
         from headrace.engine.arrow import write_file
 
@@ -102,7 +103,7 @@ class Functions:
         )
         reply = call(self._pool, self._session.root, custom.script, request, on_line)
         unite_files(session, output)
-        return session.describe(session.scan_arrow(output)), reply["signs"]
+        return session.describe(session.scan_arrow(output)), reply["volatility"]
 
     def _values(self, code: PythonCode) -> dict[str, object]:
         """The parameters that it takes, by argument."""

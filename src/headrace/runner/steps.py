@@ -9,7 +9,9 @@ from msgspec.structs import replace
 from headrace.core.errors import Cancelled, ClusterError, Problem
 from headrace.core.names import TableName, fold
 from headrace.core.results import CheckResult, NodeResult
+from headrace.core.volatility import Cause, Volatility
 from headrace.engine.session import Session
+from headrace.lake.format import fingerprint_parts as part
 from headrace.lake.format.objects import ArrowTable, Result, TableVersion
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.model.checks import Audit, Expectation, Test
@@ -39,17 +41,17 @@ class Steps:
         outputs: Outputs,
         work: Work,
         report: Report,
-        udf_signs: list[str],
+        udf_volatility: list[Volatility],
         observations: Observations,
     ) -> None:
         self._plan, self._base, self._session, self._outputs = plan, base, session, outputs
-        self._work, self._report, self._udf_signs = work, report, udf_signs
+        self._work, self._report, self._udf_volatility = work, report, udf_volatility
         self._store, self._observations = session.lake.store, observations
         self._versions = FileVersions(plan.project.config.root)
         #: What the Python of the nodes and checks so far read, now or when it last ran.
         self.observed: set[Observation] = set()
-        #: What any code was seen to touch besides its inputs.
-        self.signs: list[str] = []
+        #: What running the code showed that rules out reuse.
+        self.volatility: list[Volatility] = []
         #: The stored models' versions that differ from the base commit's.
         self.staged: dict[TableName, TableVersion] = {}
         #: Whether every node and check so far can be reused as it ended.
@@ -90,24 +92,26 @@ class Steps:
         except Exception as error:
             message = explained(error, node.name, node.place)
             seconds = time.perf_counter() - began
-            self._report.node(NodeResult(node.id, "failed", step.reason, None, seconds, message))
+            self._report.node(
+                NodeResult(node.id, "failed", str(step.reason), None, seconds, message)
+            )
             return Outcome.HALTED if isinstance(error, ClusterError) else Outcome.FAILED
         if node.kind != "source":
             status: Literal["built", "reused"] = "built" if step.works else "reused"
             self._report.node(
-                NodeResult(node.id, status, step.reason, rows, time.perf_counter() - began)
+                NodeResult(node.id, status, str(step.reason), rows, time.perf_counter() - began)
             )
         return Outcome.SUCCEEDED
 
     def _provide(self, step: Step) -> int | None:
         """Make a node's table available to its readers, and return its number of rows."""
-        node, result, signs, packages = step.node, step.result, list[str](), None
+        node, result, volatility, packages = step.node, step.result, list[Volatility](), None
         on_line = partial(self._report.printed, node.id)
         began = time.time_ns() if step.runs else None
         if step.runs:
-            result, signs, packages = self._work.run(step, on_line)
-            signs += self._udf_signs
-            self.signs += signs
+            result, volatility, packages = self._work.run(step, on_line)
+            volatility += self._udf_volatility
+            self.volatility += volatility
         elif (
             result
             and node.contract
@@ -117,12 +121,14 @@ class Steps:
         ):
             shape(node.name, result.table.columns, node.contract)  # It is not in the fingerprint.
         if node.inline:  # Its files are read by its readers.
-            fingerprint = self._outputs.fingerprint(step.recipe).with_signs(*signs)
+            fingerprint = self._outputs.fingerprint(step.recipe).with_volatility(*volatility)
         else:
-            fingerprint = self._fingerprint(node.name, step.recipe, began).with_signs(*signs)
+            fingerprint = self._fingerprint(node.name, step.recipe, began).with_volatility(
+                *volatility
+            )
         if packages:
-            other = digest(fingerprint.parts.get("packages"), packages)
-            fingerprint = replace(fingerprint, parts=fingerprint.parts | {"packages": other})
+            other = digest(fingerprint.parts.get(part.PACKAGES), packages)
+            fingerprint = replace(fingerprint, parts=fingerprint.parts | {part.PACKAGES: other})
         if not fingerprint.key or node.writing.accumulates or packages:
             self.is_repeatable = False
         if result and node.kind != "source":
@@ -147,12 +153,12 @@ class Steps:
             self._store.record("reads", recipe.reads_key, list(reads))
         self.observed.update(recipe.observed)
         self._versions.note_reads(reader, recipe.observed)
-        signs = [
-            f"{listing.pattern} changed after the plan was made"
+        volatility = [
+            Volatility(Cause.CHANGED_FILES, listing.pattern)
             for listing in self._outputs.files_of(recipe)
             if not self._versions.note_listing(reader, listing, began)
         ]
-        return self._outputs.fingerprint(recipe).with_signs(*signs)
+        return self._outputs.fingerprint(recipe).with_volatility(*volatility)
 
     def _remember(self, step: Step, result: Result, fingerprint: Fingerprint) -> None:
         if step.runs and fingerprint.key:
@@ -214,10 +220,10 @@ class Steps:
             message = str(Problem(verdict.finding or "", check.place))
             self._report.check(CheckResult(check.id, verdict.status, message))
             return Outcome.FAILED if verdict.status == "failed" else Outcome.SUCCEEDED
-        signs = (*verdict.signs, *self._udf_signs)
-        self.signs += signs
+        volatility = (*verdict.volatility, *self._udf_volatility)
+        self.volatility += volatility
         if step.runs:
-            if key := fingerprint.with_signs(*signs).key:
+            if key := fingerprint.with_volatility(*volatility).key:
                 self._store.record("passed", key, True)
             else:
                 self.is_repeatable = False

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from headrace.core.errors import DataError
 from headrace.core.names import TableName
+from headrace.core.volatility import Volatility
 from headrace.lake.format.objects import ArrowTable, TableVersion
 from headrace.lake.lake import Lake
 from headrace.lake.manifests import with_files
@@ -21,8 +22,10 @@ from headrace.planner.plan import Plan, make_plan
 from headrace.planner.scope import Scope
 from headrace.runner.report import Report
 
-#: Carries out a plan, and gives its report, the tables it made and the signs it met.
-Perform = Callable[[Plan, Lake, Snapshot], tuple[Report, dict[TableName, TableVersion], list[str]]]
+#: Carries out a plan, and gives its report, the tables it made and the volatility it met.
+Perform = Callable[
+    [Plan, Lake, Snapshot], tuple[Report, dict[TableName, TableVersion], list[Volatility]]
+]
 
 
 def try_out(
@@ -32,8 +35,8 @@ def try_out(
     tables: Mapping[TableName, TableVersion | ArrowTable],
     folder: Path,
     perform: Perform,
-) -> tuple[list[str], list[str]]:
-    """The test's failures, and the signs that another try could end otherwise."""
+) -> tuple[list[str], list[Volatility]]:
+    """The test's failures, and why another run might end otherwise."""
     trial = test.trial
     with Lake.throwaway(folder, real.storage) as lake:
         base = resolve(lake.store, MAIN)
@@ -53,8 +56,8 @@ def try_out(
                 return report.failures, []
             old = {name: replace(version, fingerprint=None) for name, version in made.items()}
             base = stage(base, old, Note("Existing rows", test.id))
-        report, _, signs = perform(plan(trial.nodes, trial.checks), lake, base)
-        return report.failures, signs
+        report, _, volatility = perform(plan(trial.nodes, trial.checks), lake, base)
+        return report.failures, volatility
 
 
 def _borrowed(

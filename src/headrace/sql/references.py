@@ -1,8 +1,8 @@
 """What a query reads, from DuckDB's own parse tree."""
 
 import re
-import sys
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,10 +11,11 @@ import msgspec
 
 from headrace.core.names import TableName, fold
 from headrace.core.sql_text import closing, masked, spans
+from headrace.core.volatility import Cause, Volatility
 from headrace.engine.connection import Connection
 from headrace.engine.errors import QueryError, from_report
 from headrace.model.code import FileRead, Query
-from headrace.sql import volatility
+from headrace.sql import volatility as functions
 from headrace.sql.pivots import as_unpivots
 
 Tree = dict[str, Any]
@@ -24,10 +25,10 @@ _SERIALIZE = (
 )
 _CALLED = re.compile(r'"(?:function_name":|column_names":\[)"([^"]*)')
 _CALL = re.compile(r'"function_name":("(?:[^"\\]|\\.)*")(?:,"schema":("(?:[^"\\]|\\.)*"))?')
-_NOTABLE = {*volatility.VOLATILE, *volatility.CLOCK_KEYWORDS, "age"}
-_RANDOM_CALL = re.compile(rf"\b({'|'.join(volatility.RANDOM)})\s*\(", re.IGNORECASE)
-#: DuckDB allows expressions 1,000 deep, and each level is three or four of JSON.
-_TREE_DEPTH = 6000
+_NOTABLE = {*functions.VOLATILE, *functions.CLOCK_KEYWORDS, "age"}
+_RANDOM_CALL = re.compile(rf"\b({'|'.join(functions.RANDOM)})\s*\(", re.IGNORECASE)
+_JSON_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|[][{}]|[^][{}",:\s]+')
+_UNKNOWN_FILES = {Cause.FILE_TIMES, Cause.COMPUTED_PATH, Cause.URL, Cause.TABLE_FUNCTION}
 _FAILED = '{"error":true'
 _NOT_A_SELECT = "Only a SELECT is allowed here."
 
@@ -39,16 +40,19 @@ class Analysis:
     #: Each table, with the offset of its first mention.
     reads: dict[TableName, int] = field(default_factory=dict)
     files: list[FileRead] = field(default_factory=list)
-    signs: list[str] = field(default_factory=list)
+    volatility: list[Volatility] = field(default_factory=list)
     dynamic: bool = False
     #: Whether it asks which tables there are, as SHOW TABLES does.
     lists_tables: bool = False
 
+    def note(self, cause: Cause, detail: str = "") -> None:
+        self.volatility.append(Volatility(cause, detail))
+
     @property
     def query(self) -> Query:
         reads = tuple(sorted(self.reads, key=self.reads.__getitem__))
-        signs = tuple(dict.fromkeys(self.signs))
-        return Query(self.sql, self.namespace, reads, tuple(self.files), signs, self.dynamic)
+        distinct = tuple(dict.fromkeys(self.volatility))
+        return Query(self.sql, self.namespace, reads, tuple(self.files), distinct, self.dynamic)
 
 
 def analyze(
@@ -71,19 +75,18 @@ def analyze(
         analysis.dynamic = True
         parsed, grown = as_unpivots(sql)
         [text] = parse_trees(connection, [parsed])
-    sys.setrecursionlimit(max(sys.getrecursionlimit(), _TREE_DEPTH))
-    tree = msgspec.json.decode(text)
+    tree = decode_tree(text)
     if tree["error"] and tree["error_type"] == "parser":
         raise from_report(tree["error_message"], tree, sql)
     if tree["error"]:
         raise QueryError(_NOT_A_SELECT)
     # Most expressions hold nothing of interest, and reading them would take most of the time.
     deep = '"class":"SUBQUERY"' in text or not _NOTABLE.isdisjoint(_CALLED.findall(text.lower()))
-    _Reader(analysis, parsed, grown, is_function).read(tree["statements"][0], deep)
+    _TreeWalker(analysis, parsed, grown, is_function).read(tree["statements"][0], deep)
     if is_function:
         _find_calls(analysis, text, is_function)
     if analysis.files and "last_modified" in sql.lower():
-        analysis.signs.append("reads the times of files")
+        analysis.note(Cause.FILE_TIMES)
     return analysis
 
 
@@ -94,9 +97,27 @@ def parse_trees(connection: Connection, queries: list[str]) -> list[str]:
     ]
 
 
+def decode_tree(text: str) -> Any:
+    """DuckDB allows expressions 1,000 deep, which as JSON is past Python's recursion limit."""
+    with suppress(RecursionError):
+        return msgspec.json.decode(text)
+    stack: list[list[Any]] = [[]]
+    for token in _JSON_TOKEN.findall(text):
+        if token in ("[", "{"):
+            stack.append([])
+        elif token in ("]", "}"):
+            items = stack.pop()
+            stack[-1].append(
+                items if token == "]" else dict(zip(items[::2], items[1::2], strict=True))
+            )
+        else:
+            stack[-1].append(msgspec.json.decode(token))
+    return stack[0][0]
+
+
 def knows_its_files(query: Query) -> bool:
     """Whether its columns can depend on no files but those in `files`."""
-    return not any(sign.startswith(("reads ", "calls ")) for sign in query.signs)
+    return _UNKNOWN_FILES.isdisjoint(each.cause for each in query.volatility)
 
 
 def _find_calls(analysis: Analysis, tree: str, is_function: Callable[[TableName], object]) -> None:
@@ -153,7 +174,7 @@ def _is_dynamic_pivot(connection: Connection, sql: str) -> bool:
         return cursor.extract_statements(sql)[0].type == duckdb.StatementType.MULTI
 
 
-class _Reader:
+class _TreeWalker:
     def __init__(
         self,
         analysis: Analysis,
@@ -188,13 +209,13 @@ class _Reader:
             self._table_function(node["function"], node, ctes)
         elif kind == "SHOW_REF" and "query" not in node:
             self._analysis.lists_tables = True
-            self._analysis.signs.append("lists tables")
+            self._analysis.note(Cause.CATALOG)
         elif kind in ("INSERT_QUERY_NODE", "UPDATE_QUERY_NODE", "DELETE_QUERY_NODE"):
             raise QueryError(_NOT_A_SELECT)
         elif "class" in node:
             self._expression(node)
         if "sample" in node and node["sample"].get("seed", -1) < 0:
-            self._analysis.signs.append("takes a sample with no seed")
+            self._analysis.note(Cause.SAMPLE)
         for key, child in node.items():
             if key != "cte_map" and isinstance(child, dict | list):
                 recursive = kind == "RECURSIVE_CTE_NODE" and key == "right"
@@ -216,44 +237,44 @@ class _Reader:
     def _table_function(self, call: Tree, node: Tree, ctes: frozenset[str]) -> None:
         name = fold(call.get("function_name", ""))
         is_own = _own_function(self._analysis, name, call.get("schema"), self._is_function)
-        if is_own or name in volatility.PURE_TABLE_FUNCTIONS:
+        if is_own or name in functions.PURE_TABLE_FUNCTIONS:
             return
         first = call["arguments"][0]["expression"] if call.get("arguments") else {}
         items = [first]
         if first.get("function_name") == "list_value":
             items = [argument["expression"] for argument in first.get("arguments", ())]
         texts = [item.get("literal", {}).get("text") for item in items]
-        if name in volatility.FILE_READERS and all(texts):
+        if name in functions.FILE_READERS and all(texts):
             for text, item in zip(texts, items, strict=True):
                 self._file(text, item)
-        elif name in volatility.FILE_READERS:
-            self._analysis.signs.append(f"reads files by a computed path ({name})")
-        elif name in volatility.TABLE_READERS and (all(texts) or "column_names" in first):
+        elif name in functions.FILE_READERS:
+            self._analysis.note(Cause.COMPUTED_PATH, name)
+        elif name in functions.TABLE_READERS and (all(texts) or "column_names" in first):
             for path in [t.split(".") for t in texts] if all(texts) else [first["column_names"]]:
                 self._table(path, node, ctes)
-        elif name in volatility.TABLE_READERS | volatility.OPAQUE:
+        elif name in functions.TABLE_READERS | functions.OPAQUE:
             raise self._error(f"{name}() hides which tables are read. Name them in FROM.", node)
         else:
             self._analysis.lists_tables = True
-            self._analysis.signs.append(f"calls {name}()")
+            self._analysis.note(Cause.TABLE_FUNCTION, name)
 
     def _file(self, pattern: str, node: Tree) -> None:
         sql, offset = self._analysis.sql, self._offset(node)
         quoted = (span for span in spans(sql[offset:]) if span.kind in ("string", "name"))
         if "://" in pattern or not (span := next(quoted, None)):
-            self._analysis.signs.append(f"reads {pattern.partition('://')[0]}:// addresses")
+            self._analysis.note(Cause.URL, pattern.partition("://")[0])
         else:
             self._analysis.files.append(FileRead(pattern, offset + span.start, offset + span.end))
 
     def _expression(self, node: Tree) -> None:
         name = fold(node.get("function_name", ""))
         column = fold(".".join(node.get("column_names", ())))
-        if name in volatility.VOLATILE:
-            self._analysis.signs.append(f"uses {volatility.VOLATILE[name]} ({name})")
-        elif column in volatility.CLOCK_KEYWORDS:
-            self._analysis.signs.append(f"uses the clock ({column})")
+        if name in functions.VOLATILE:
+            self._analysis.note(functions.VOLATILE[name], name)
+        elif column in functions.CLOCK_KEYWORDS:
+            self._analysis.note(Cause.CLOCK, column)
         elif name == "age" and len(node.get("arguments", ())) < 2:
-            self._analysis.signs.append("uses the clock (age)")
+            self._analysis.note(Cause.CLOCK, name)
 
     def _offset(self, node: Tree) -> int:
         location = node.get("query_location", 0)

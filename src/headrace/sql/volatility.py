@@ -4,6 +4,8 @@ A test holds these lists against `duckdb_functions()`, which takes 20 ms to read
 keywords and macros.
 """
 
+from headrace.core.volatility import Cause
+
 _CLOCK = (
     *("now", "today", "ago", "transaction_timestamp", "get_current_time", "get_current_timestamp"),
     *("current_date", "current_localtime", "current_localtimestamp"),
@@ -18,9 +20,9 @@ _SESSION = (
 
 #: What each function's result may depend on.
 VOLATILE = {
-    **dict.fromkeys(_CLOCK, "the clock"),
-    **dict.fromkeys(RANDOM, "randomness"),
-    **dict.fromkeys(_SESSION, "the session"),
+    **dict.fromkeys(_CLOCK, Cause.CLOCK),
+    **dict.fromkeys(RANDOM, Cause.RANDOM),
+    **dict.fromkeys(_SESSION, Cause.SESSION),
 }
 #: These parse as column names.
 CLOCK_KEYWORDS = {

@@ -3,13 +3,15 @@
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from typing import Any, TypedDict
 
 from headrace.cache.dependencies import Witness
 from headrace.core.errors import ModelError, Place
 from headrace.core.secrets import credentials
+from headrace.core.volatility import Cause, Volatility
 from headrace.model.code import Script
 from headrace.model.tokens import token_masker
-from headrace.workers.child.protocol import Job, Reply, Request
+from headrace.workers.child.protocol import Job, Request
 from headrace.workers.environments import interpreter
 from headrace.workers.pool import OnAsk, WorkerPool
 from headrace.workers.reads import note_paths, script_key
@@ -19,6 +21,13 @@ class FailedAssertion(ModelError):
     """An `assert` in the function failed."""
 
 
+class Returned(TypedDict):
+    #: A model's number of rows, an expectation's verdict, or a macro's SQL.
+    value: Any
+    #: Why the result cannot be reused, as far as running the function showed.
+    volatility: list[Volatility]
+
+
 def call(
     pool: WorkerPool,
     root: Path,
@@ -26,7 +35,7 @@ def call(
     request: Request,
     on_line: Callable[[str], None],
     on_ask: OnAsk | None = None,
-) -> Reply:
+) -> Returned:
     """Raises ModelError, at the user's line, if the function fails."""
     job = Job(
         root=str(root),
@@ -45,19 +54,15 @@ def call(
         error = FailedAssertion if failure["assertion"] else ModelError
         raise error(masker()(failure["message"]), place=place)
     touches = [t for t in reply["touches"] if "/" not in t[1] or masker()(t[1]) == t[1]]
-    if len(touches) < len(reply["touches"]):
-        reply["signs"].append("reads a path with a secret in its name")
     observed = pool.observations.observer.of_touches(root, script, touches)
     pool.observations.add(script_key(script), observed)
-    reply["signs"] += [
-        *(
-            f"reads {o.read.name}, which changed or is no plain file"
-            for o in observed
-            if not o.state
-        ),
-        *(() if reply["saw_native_code"] else script.file_signs),
-    ]
-    return reply
+    found = sorted({Volatility(Cause[name]) for name in reply["causes"]}, key=str)
+    if len(touches) < len(reply["touches"]):
+        found.append(Volatility(Cause.SECRET_PATH))
+    found += [Volatility(Cause.UNSTABLE_FILE, o.read.name) for o in observed if not o.state]
+    if not reply["saw_native_code"]:
+        found += script.file_volatility
+    return Returned(value=reply["value"], volatility=found)
 
 
 def note_reads(pool: WorkerPool, root: Path, script: Script, witness: Witness) -> None:

@@ -31,7 +31,7 @@ from headrace.workers.child.main import main
 main()
 """
 _LINE_END = re.compile(rb"\r\n|[\r\n]")
-_SECONDS_BETWEEN_SIGNS_OF_LIFE = 0.5
+_POLL_SECONDS = 0.5
 
 
 #: Answers a question that a job asks while it runs.
@@ -97,7 +97,7 @@ class _Worker:
             selector.register(self._output, selectors.EVENT_READ)
             # A process that the worker forked may keep the pipes open after the worker's death.
             while self._process.poll() is None:
-                for key, _ in selector.select(_SECONDS_BETWEEN_SIGNS_OF_LIFE):
+                for key, _ in selector.select(_POLL_SECONDS):
                     if key.fileobj is self._replies:
                         return self._replies.readline()
                     if not self._forward(on_line):

@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from headrace.core.errors import ModelError
+from headrace.core.volatility import Volatility
 from headrace.model.code import Environment, Routine
 from headrace.workers import environments
 from headrace.workers.calls import call
@@ -19,8 +20,8 @@ class UdfCaller:
         self._pool, self._root, self._on_line = pool, root, on_line
         self._ready: set[Environment] = set()
         self._lock = threading.Lock()
-        #: What the functions were seen to touch besides their arguments.
-        self.signs: list[str] = []
+        #: Why the results of the calls so far cannot be reused.
+        self.volatility: list[Volatility] = []
 
     def __call__(self, routine: Routine, batch: Any) -> Any:
         import pyarrow as pa
@@ -43,7 +44,7 @@ class UdfCaller:
                 reply = call(self._pool, self._root, script, request, self._on_line)
             except ModelError as error:
                 raise FunctionFailed(str(error)) from None
-            self.signs += (sign for sign in reply["signs"] if sign not in self.signs)
+            self.volatility += (each for each in reply["volatility"] if each not in self.volatility)
             with pa.OSFile(output) as result:
                 return pa.ipc.open_file(result).read_all().column(0)
 

@@ -1,14 +1,16 @@
 """Results that are handed on and reused, but never published."""
 
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from headrace.engine import types
 from headrace.engine.rows import Rows
 from headrace.engine.session import Session
 from headrace.lake.format.objects import ArrowTable, TableVersion
-from headrace.lake.storage.checksums import checksum_of
+from headrace.lake.storage.checksums import SEAL_ONLY, file_checksum
+from headrace.lake.storage.folder import Folder
 from headrace.write import writes
+
+_MAX_CHECKSUMMED = 16 * 2**20
 
 
 def keep(session: Session, rows: Rows, subject: object) -> TableVersion | ArrowTable:
@@ -33,9 +35,10 @@ def keep_file(
 
 
 def _cached(session: Session, path: Path, rows: Rows, count: int) -> ArrowTable:
-    size = path.stat().st_size
-    with path.open("rb") as content, ThreadPoolExecutor(1) as thread:
-        checksum = thread.submit(checksum_of, content)  # While `keep` waits for the disk.
-        [name] = session.lake.storage.keep([path], "cache")
+    size, storage = path.stat().st_size, session.lake.storage
+    [name] = storage.keep([path], "cache")
     session.lake.integrity.note_written([name])
-    return ArrowTable(name, rows.columns, count, size, checksum.result())
+    # Seals do not survive a bucket, nor a file system with coarse times.
+    if size > _MAX_CHECKSUMMED and isinstance(storage, Folder) and storage.is_sealed(name, size):
+        return ArrowTable(name, rows.columns, count, size, SEAL_ONLY)
+    return ArrowTable(name, rows.columns, count, size, file_checksum(storage.fetch(name)))

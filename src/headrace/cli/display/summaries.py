@@ -7,7 +7,7 @@ from headrace.cli.display.output import grid, rows_grid, short_name
 from headrace.client.compiling import Compiled
 from headrace.client.pipeline import PlanSummary
 from headrace.core.errors import UNKNOWN_OUTCOME, counted, listed
-from headrace.core.results import UNCHANGED, RunResult
+from headrace.core.results import RunResult
 
 _KINDS = {
     kind: f"{kind.title()}s" for kind in ("loader", "seed", "function", "model", "task", "asset")
@@ -33,9 +33,7 @@ def compile_summary(compiled: Compiled, written: str | None) -> str:
 
 def plan_summary(plan: PlanSummary) -> str:
     building = [(short_name(n.id), n.reason) for n in plan.nodes if n.action == "build"]
-    earlier = [
-        short_name(n.id) for n in plan.nodes if n.action == "reuse" and n.reason != UNCHANGED
-    ]
+    earlier = [short_name(n.id) for n in plan.nodes if n.action == "reuse" and n.why != "unchanged"]
     reused = sum(node.action == "reuse" for node in plan.nodes)
     checks = sum(check.action == "run" for check in plan.checks)
     lines = [grid(("build", "because"), building), ""] if building else []

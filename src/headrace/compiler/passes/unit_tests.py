@@ -45,7 +45,7 @@ def compile_tests(graph: Graph, context: CompileContext) -> Graph:
 
 def _writing(fixture: Query) -> Writing:
     """Rows that are written out in the test are cheaper to evaluate again than to keep."""
-    is_literal = not (fixture.reads or fixture.files or fixture.signs or fixture.dynamic)
+    is_literal = not (fixture.reads or fixture.files or fixture.volatility or fixture.dynamic)
     return Writing.VIEW if is_literal else Writing.NONE
 
 

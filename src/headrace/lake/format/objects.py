@@ -1,4 +1,4 @@
-"""What the catalog holds. These classes are the lake's format: see docs/architecture.md."""
+"""The immutable objects of the catalog, each named by the SHA-256 of its JSON."""
 
 from collections.abc import Iterator
 from itertools import count
@@ -12,8 +12,8 @@ from headrace.model.fingerprint import Fingerprint, digest
 from headrace.model.schema import Column, Columns, Partition
 
 
-class _Object(Struct, frozen=True, omit_defaults=True, tag=True):
-    pass
+class _Object(Struct, frozen=True, omit_defaults=True):
+    """Each kind spells out its tag, which is stored as its `type`."""
 
 
 class Statistics(Struct, frozen=True, array_like=True):
@@ -37,25 +37,25 @@ class DataFile(Struct, frozen=True, omit_defaults=True):
     statistics: dict[str, Statistics]
     #: The value of each partition transform, as text.
     partition: tuple[str | None, ...] = ()
-    #: If a plain append wrote it, what stands for that append's rows.
+    #: If a plain append wrote it, a digest that identifies that append's rows.
     batch: str | None = None
-    #: Of its bytes. Format 1 has none.
+    #: The CRC-32 of its bytes. Format 1 has none.
     checksum: str | None = None
 
 
-class Names(_Object, frozen=True):
+class Names(_Object, frozen=True, tag="Names"):
     """A commit's namespaces, or digests of imported files."""
 
     names: tuple[str, ...]
 
 
-class Text(_Object, frozen=True):
+class Text(_Object, frozen=True, tag="Text"):
     """The code of a node that ran, or a project's checks."""
 
     text: str
 
 
-class Manifest(_Object, frozen=True):
+class Manifest(_Object, frozen=True, tag="Manifest"):
     files: tuple[DataFile, ...]
 
 
@@ -105,7 +105,7 @@ class Owner(Struct, frozen=True, omit_defaults=True):
         return f"project {self.project}" + (f" (target {self.target})" if self.target else "")
 
 
-class TableVersion(_Object, frozen=True):
+class TableVersion(_Object, frozen=True, tag="TableVersion"):
     """A table's rows at one moment, or a view, or a function. An imported table has no owner."""
 
     schema: Schema
@@ -152,14 +152,14 @@ class Entry(Struct, frozen=True, array_like=True):
     owner: Owner | None
 
 
-class Tree(_Object, frozen=True):
+class Tree(_Object, frozen=True, tag="Tree"):
     """A node of a hash trie: entries by folded name, or subtrees by a digit of its hash."""
 
     entries: dict[str, Entry] = {}
     children: dict[str, str] = {}
 
 
-class Commit(_Object, frozen=True):
+class Commit(_Object, frozen=True, tag="Commit"):
     #: `gc` may have dropped it. The commit itself stays, so that no hash ever changes.
     tree: str
     #: The id of its `Names`.
@@ -175,17 +175,18 @@ class Commit(_Object, frozen=True):
     properties: dict[str, str] = {}
     #: Whether it holds tables that a run did not publish. No ref may reach such a commit.
     draft: bool = False
-    #: For each project, the id of the `Text` with its audits and expectations: see `lake.checks`.
+    #: For each project, the id of the `Text` with its audits and expectations.
     checks: dict[str, str] = {}
 
 
-class ArrowTable(_Object, frozen=True):
+class ArrowTable(_Object, frozen=True, tag="ArrowTable"):
     """Unpublished rows as an Arrow IPC file, by its path from the lake's folder."""
 
     path: str
     columns: Columns
     rows: int
     size: int
+    #: Format 1 has none. Empty for a large file, which is reused only while its seal holds.
     checksum: str | None = None
 
 
@@ -193,5 +194,5 @@ class Result(Struct, frozen=True, omit_defaults=True):
     """What a node's code gave: the record that makes reuse possible."""
 
     table: TableVersion | ArrowTable
-    #: For unstored SQL, the `Query.selects` with which a view of it gives the same rows.
+    #: For ephemeral SQL, the `Query.selects` with which a view of it gives the same rows.
     selects: tuple[str, ...] = ()

@@ -10,9 +10,10 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from headrace.lake.format.decoding import is_a
 from headrace.lake.format.objects import Commit, Manifest, TableVersion, Tree
 from headrace.lake.storage.checksums import FileSummary
-from headrace.lake.store import Store, is_a
+from headrace.lake.store import Store
 
 T = TypeVar("T")
 

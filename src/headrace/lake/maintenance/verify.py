@@ -12,11 +12,12 @@ from msgspec import Struct
 from headrace.core.errors import LakeError
 from headrace.core.names import TableName
 from headrace.core.results import Listener, VerifyProgress
+from headrace.lake.format.decoding import decode
 from headrace.lake.format.objects import Commit, Entry, Manifest, Result, TableVersion, Tree
 from headrace.lake.lake import Lake
 from headrace.lake.storage.checksums import FileSummary, fault_of
 from headrace.lake.storage.interface import in_parallel
-from headrace.lake.store import decode, object_id
+from headrace.lake.store import object_id
 from headrace.lake.versioning.ancestry import ancestry
 from headrace.lake.versioning.snapshot import Snapshot
 

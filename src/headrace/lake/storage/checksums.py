@@ -8,6 +8,8 @@ from headrace.core.errors import NotFoundError
 from headrace.lake.storage.interface import Storage, is_unstored
 
 MISSING, RESIZED, ALTERED = "is missing", "has the wrong size", "does not match its checksum"
+#: In place of a checksum, for a large cache file: once its seal is broken, it is made again.
+SEAL_ONLY = ""
 _CHUNK_SIZE = 2**20
 
 

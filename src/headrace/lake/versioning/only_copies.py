@@ -4,16 +4,13 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from headrace.core.names import TableName
+from headrace.lake.format.fingerprint_parts import HISTORY, SNAPSHOT
 from headrace.lake.format.objects import TableVersion
 from headrace.lake.manifests import files_beyond
 from headrace.lake.versioning import refs
 from headrace.lake.versioning.ancestry import leads_to, merge_bases
 from headrace.lake.versioning.snapshot import Snapshot
 
-#: The fingerprint part that only tables which keep their old rows have.
-HISTORY = "history"
-#: The fingerprint part that only snapshot models have. It holds their key.
-SNAPSHOT = "snapshot"
 #: The property of a loader's table that says how it was last written.
 STRATEGY = "write_strategy"
 

@@ -8,8 +8,9 @@ from collections.abc import Iterable, Mapping
 from msgspec import Struct
 
 from headrace.core.names import TableName
+from headrace.lake.format.decoding import decode
 from headrace.lake.format.objects import Owner, Text
-from headrace.lake.store import Store, decode
+from headrace.lake.store import Store
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.model.fingerprint import digest, encode
 

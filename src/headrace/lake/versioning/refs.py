@@ -4,9 +4,10 @@ import re
 from typing import Literal
 
 from headrace.core.errors import LakeError, NotFoundError, did_you_mean, listed
+from headrace.lake.format.decoding import is_a
 from headrace.lake.format.objects import Commit
 from headrace.lake.run_records import find_run
-from headrace.lake.store import Store, is_a
+from headrace.lake.store import Store
 from headrace.lake.versioning.ancestry import leads_to
 from headrace.lake.versioning.snapshot import Snapshot
 

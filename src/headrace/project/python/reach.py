@@ -12,11 +12,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 from headrace.core.errors import ProjectError
+from headrace.core.volatility import Cause, Volatility
 from headrace.model.fingerprint import digest
 from headrace.project.python.modules import Imported, Module, Modules, imports_of
 from headrace.project.python.schemas import SchemaReader
 from headrace.project.python.values import Evaluator, Expression, External
-from headrace.project.python.volatility import Cause, Names, Sign, find_signs
+from headrace.project.python.volatility import KnownNames, find_volatility
 
 #: With one of these, a function can be reached by a name that is not written out.
 _REFLECTIVE_NAMES = {"globals", "locals", "dir", "vars", "eval", "exec"}
@@ -27,12 +28,12 @@ _EVERYTHING = "*"
 class Reach(NamedTuple):
     sources: dict[str, str]
     digest: str
-    signs: tuple[str, ...]
-    file_signs: tuple[str, ...]
+    volatility: tuple[Volatility, ...]
+    file_volatility: tuple[Volatility, ...]
 
 
 class _Statement:
-    def __init__(self, node: ast.stmt, scope: Names) -> None:
+    def __init__(self, node: ast.stmt, scope: KnownNames) -> None:
         self.node = node
         self._scope = scope
         self._nodes = list(ast.walk(node))
@@ -55,10 +56,10 @@ class _Statement:
         return hashlib.sha256(ast.dump(self.node).encode(errors="backslashreplace")).hexdigest()
 
     @cached_property
-    def signs(self) -> list[Sign]:
+    def volatility(self) -> list[Volatility]:
         local = {name: origin for node in self.imports for name, origin in imports_of(node)}
         return list(
-            find_signs(self.node, self._scope._replace(imports=self._scope.imports | local))
+            find_volatility(self.node, self._scope._replace(imports=self._scope.imports | local))
         )
 
 
@@ -76,7 +77,7 @@ class _SourceFile:
                 self.always.append(statement)
 
 
-def _names_of(module: Module, evaluator: Evaluator) -> Names:
+def _names_of(module: Module, evaluator: Evaluator) -> KnownNames:
     """What the names in a file stand for, even if they come by way of another of the project."""
     nodes = list(ast.walk(module.tree))
     statements = (node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom))
@@ -89,7 +90,7 @@ def _names_of(module: Module, evaluator: Evaluator) -> Names:
                     imports[name] = Imported(origin)
                 case Expression(node=ast.Constant(value=int())):
                     numbers.add(name)
-    return Names(imports, numbers)
+    return KnownNames(imports, numbers)
 
 
 def _can_run(node: ast.stmt) -> bool:
@@ -138,12 +139,14 @@ class Reaches:
             path: sorted(statements, key=lambda s: (s.node.lineno, s.node.col_offset))
             for path, statements in sorted(reached.items())
         }
-        signs = dict.fromkeys(sign for found in ordered.values() for s in found for sign in s.signs)
+        volatility = dict.fromkeys(
+            each for found in ordered.values() for s in found for each in s.volatility
+        )
         return Reach(
             {path: self._file(path).text for path in ordered},
             digest(function, {path: [s.digest for s in found] for path, found in ordered.items()}),
-            tuple(str(sign) for sign in signs if sign.cause is not Cause.FILES),
-            tuple(str(sign) for sign in signs if sign.cause is Cause.FILES),
+            tuple(each for each in volatility if each.cause is not Cause.FILES),
+            tuple(each for each in volatility if each.cause is Cause.FILES),
         )
 
     def _file(self, path: str) -> _SourceFile:

@@ -1,38 +1,16 @@
-"""Signs in Python source that a result depends on more than the function's arguments.
+"""What Python source shows of a result depending on more than the function's arguments.
 
-They cover what a worker cannot see as the function runs, such as the clock in DuckDB's SQL. A
-false sign only costs a run, so these lists are generous.
+This covers what a worker cannot see as the function runs, such as the clock in DuckDB's SQL. A
+false alarm only costs a run, so these lists are generous.
 """
 
 import ast
 import re
 from collections.abc import Iterator, Mapping
-from enum import StrEnum
 from typing import NamedTuple
 
+from headrace.core.volatility import Cause, Volatility
 from headrace.project.python.modules import Imported
-
-
-class Cause(StrEnum):
-    CLOCK = "uses the clock"
-    RANDOM = "uses randomness"
-    SAMPLE = "takes a sample with no seed"
-    #: It counts only where a worker cannot see the files that native code opens.
-    FILES = "reads files"
-    FILE_TIMES = "reads the times of files"
-    PROCESS = "reads the process environment"
-    NETWORK = "uses the network"
-    HIDDEN = "loads code by name"
-
-
-class Sign(NamedTuple):
-    cause: Cause
-    #: The code that shows it.
-    evidence: str
-
-    def __str__(self) -> str:
-        return f"{self.cause} ({self.evidence})"
-
 
 #: By dotted name, or by the start of one. The longest match counts, and None is harmless.
 _NAMES: dict[str, Cause | None] = {
@@ -65,7 +43,7 @@ _NAMES: dict[str, Cause | None] = {
         for name in ("load", "loadtxt", "genfromtxt", "fromfile", "memmap")
     },
     **dict.fromkeys(("deltalake", "pyiceberg", "h5py", "duckdb.from_parquet"), Cause.FILES),
-    **dict.fromkeys(("importlib", "__import__", "runpy", "eval", "exec"), Cause.HIDDEN),
+    **dict.fromkeys(("importlib", "__import__", "runpy", "eval", "exec"), Cause.DYNAMIC_CODE),
     **dict.fromkeys(("time.sleep", "time.strptime", "time.tzname", "urllib.parse"), None),
     # A worker sees which variables these read, and whether these generators had a seed.
     **dict.fromkeys(("os.environ", "os.environb", "os.getenv", "random", "numpy.random"), None),
@@ -122,7 +100,7 @@ _TEXTS = (
 _BUILTINS = {"open", "id", "input", "eval", "exec", "__import__"}
 
 
-class Names(NamedTuple):
+class KnownNames(NamedTuple):
     """What is known of the names in a statement."""
 
     imports: dict[str, Imported]
@@ -130,7 +108,7 @@ class Names(NamedTuple):
     numbers: set[str]
 
 
-def find_signs(statement: ast.stmt, names: Names) -> Iterator[Sign]:
+def find_volatility(statement: ast.stmt, names: KnownNames) -> Iterator[Volatility]:
     pending: list[ast.AST] = [statement]
     called: set[ast.AST] = set()
     while pending:
@@ -147,22 +125,22 @@ def find_signs(statement: ast.stmt, names: Names) -> Iterator[Sign]:
             if isinstance(node, ast.Call) and not _only_writes(node):
                 called.add(node.func)
                 yield from _of_call(node, names)
-            pending += _telling_children(node)
+            pending += _relevant_children(node)
 
 
-def signs_in_value(text: str) -> list[str]:
+def volatility_of_value(text: str) -> list[Volatility]:
     """For a parameter's value. Whether it is opened as a path shows when the function runs."""
-    return [str(sign) for sign in _of_text(text) if sign.cause is not Cause.FILES]
+    return [each for each in _of_text(text) if each.cause is not Cause.FILES]
 
 
-def _of_text(text: str) -> Iterator[Sign]:
+def _of_text(text: str) -> Iterator[Volatility]:
     """For a string that code may use as SQL, as a path or as a time."""
-    found = ((sign, regex.search(text)) for regex, sign in _TEXTS)
-    return (Sign(sign, match[0].strip(" (")) for sign, match in found if match)
+    found = ((cause, regex.search(text)) for regex, cause in _TEXTS)
+    return (Volatility(cause, match[0].strip(" (")) for cause, match in found if match)
 
 
-def _telling_children(node: ast.AST) -> list[ast.AST]:
-    """Less annotations, docstrings, and text that only names a column or a suffix."""
+def _relevant_children(node: ast.AST) -> list[ast.AST]:
+    """All but annotations, docstrings, and text that only names a column or a suffix."""
     match node:
         case ast.Expr(value=ast.Constant()):
             return []
@@ -185,30 +163,32 @@ def _only_writes(call: ast.Call) -> bool:
     return False
 
 
-def _of_call(call: ast.Call, names: Names) -> Iterator[Sign]:
+def _of_call(call: ast.Call, names: KnownNames) -> Iterator[Volatility]:
     name = getattr(call.func, "attr", None) or getattr(call.func, "id", None)
     seeds = (k.value for k in call.keywords if k.arg in ("seed", "random_state"))
     # Those of Polars. Python's and NumPy's own take the values as a further argument.
     is_sampler = (name == "sample" and len(call.args) < 2) or (name == "shuffle" and not call.args)
     if name == "seed" and not call.args and not call.keywords:
-        yield Sign(Cause.RANDOM, name)
+        yield Volatility(Cause.RANDOM, name)
     if name == "connect" and (call.args or call.keywords):
-        yield Sign(Cause.FILES, name)
+        yield Volatility(Cause.FILES, name)
     if is_sampler and not any(
         isinstance(getattr(seed, "value", None), int) or getattr(seed, "id", None) in names.numbers
         for seed in seeds
     ):
-        yield Sign(Cause.SAMPLE, str(name))
+        yield Volatility(Cause.SAMPLE, str(name))
     if isinstance(call.func, ast.Name) and name in _BUILTINS and name not in names.imports:
-        yield Sign(_NAMES[name] or Cause.HIDDEN, name)
+        yield Volatility(_NAMES[name] or Cause.DYNAMIC_CODE, name)
 
 
-def _of_star_import(node: ast.ImportFrom) -> Iterator[Sign]:
+def _of_star_import(node: ast.ImportFrom) -> Iterator[Volatility]:
     """It hides where names come from, so it counts if anything in the module would."""
     if node.names[0].name == "*" and not node.level:
-        within = (sign for name, sign in _NAMES.items() if f"{name}.".startswith(f"{node.module}."))
-        if sign := next(filter(None, within), None):
-            yield Sign(sign, f"from {node.module} import *")
+        within = (
+            cause for name, cause in _NAMES.items() if f"{name}.".startswith(f"{node.module}.")
+        )
+        if cause := next(filter(None, within), None):
+            yield Volatility(cause, f"from {node.module} import *")
 
 
 def _dotted(node: ast.expr) -> tuple[list[str], ast.expr | None]:
@@ -220,18 +200,20 @@ def _dotted(node: ast.expr) -> tuple[list[str], ast.expr | None]:
     return ([node.id, *parts], None) if isinstance(node, ast.Name) else (["", *parts], node)
 
 
-def _of_name(parts: list[str], imports: Mapping[str, Imported], is_called: bool) -> Iterator[Sign]:
+def _of_name(
+    parts: list[str], imports: Mapping[str, Imported], is_called: bool
+) -> Iterator[Volatility]:
     first, *rest = parts
     if origin := imports.get(first):
         parts = [*origin.module.split("."), *([origin.name] if origin.name else []), *rest]
     prefixes = (".".join(parts[:length]) for length in range(len(parts), 0, -1))
     if origin and (known := next((prefix for prefix in prefixes if prefix in _NAMES), None)):
-        yield from [Sign(cause, ".".join(parts))] if (cause := _NAMES[known]) else []
+        yield from [Volatility(cause, ".".join(parts))] if (cause := _NAMES[known]) else []
         return
     if parts[-1] in _FILE_TIMES:
-        yield Sign(Cause.FILE_TIMES, parts[-1])
+        yield Volatility(Cause.FILE_TIMES, parts[-1])
     if origin and parts[0] not in _WATCHED_LIBRARIES:
-        yield from (Sign(Cause.RANDOM, part) for part in parts[1:] if _DRAWS.fullmatch(part))
+        yield from (Volatility(Cause.RANDOM, part) for part in parts[1:] if _DRAWS.fullmatch(part))
     # On anything but a module, only a call counts: `prices.open` may be a column.
     for part in parts[1:] if origin else parts[1:][-1:] if is_called else ():
-        yield from (Sign(sign, part) for regex, sign in _METHODS if regex.fullmatch(part))
+        yield from (Volatility(cause, part) for regex, cause in _METHODS if regex.fullmatch(part))

@@ -7,6 +7,7 @@ import msgspec
 
 from headrace.core.errors import Cancelled, HeadraceError
 from headrace.core.names import TableName
+from headrace.lake.format.decoding import decode
 from headrace.lake.format.objects import TableVersion
 from headrace.lake.lake import Lake
 from headrace.lake.versioning.recorded_checks import StoredCheck
@@ -38,7 +39,7 @@ class RowReferee:
         from headrace.runner.publish.recorded_checks import Definition
 
         try:
-            definition = msgspec.json.decode(check.definition, type=Definition)
+            definition = decode(check.definition, Definition)
         except msgspec.DecodeError:
             return f"only a build can run the {check.title} on the combined tables"
         try:

@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from headrace.core.errors import DataError
+from headrace.core.volatility import Cause, Volatility
 from headrace.lake.format.objects import ArrowTable, Manifest, Result, TableVersion
 from headrace.lake.lake import Lake
 from headrace.lake.storage.location import CLAIM, Site
@@ -107,8 +108,11 @@ class ClusterWork:
             if batches.windows[1:]:
                 parts += (done := self._each_batch(step, batches, inputs, on_line))
                 made: list[Made] = [each.value for each in done]
-                signs = (*batches.signs, *(sign for each in made for sign in each.signs))
-                batches = Batches(batches.windows, signs, [each.result.table for each in made])
+                volatility = (
+                    *batches.volatility,
+                    *(cause for each in made for cause in each.volatility),
+                )
+                batches = Batches(batches.windows, volatility, [each.result.table for each in made])
                 own += batches.tables
         previous = self._base.get(step.node.table) if step.node.writing.accumulates else None
         order = jobs.Make(step, previous, batches)
@@ -119,7 +123,7 @@ class ClusterWork:
         others = sorted({part.packages for part in parts if part.packages})
         return Made(
             whole.result,
-            [*whole.signs, *(sign for part in parts for sign in part.signs)],
+            [*whole.volatility, *(cause for part in parts for cause in part.volatility)],
             digest(others, all(part.packages for part in parts)) if others else None,
         )
 
@@ -140,8 +144,8 @@ class ClusterWork:
         done = self._cluster.perform(jobs.Judge(check), inputs, on_line)
         self._note_reads([done])
         verdict: Verdict = done.value
-        other = ["ran with other packages"] if done.packages else []
-        return verdict._replace(signs=(*verdict.signs, *done.signs, *other))
+        other = [Volatility(Cause.OTHER_PACKAGES)] if done.packages else []
+        return verdict._replace(volatility=(*verdict.volatility, *done.volatility, *other))
 
     def _note_reads(self, parts: Iterable[jobs.Done]) -> None:
         """A node's copy of a file has stamps of its own, which say nothing of its version."""

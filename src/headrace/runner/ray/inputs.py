@@ -66,7 +66,7 @@ class InputFinder:
             environments,
             None if all(script.environment for script in python) else self._installed,
             bool(python) or any(each.is_within(project.config.root) for each in files),
-            any(each.file_signs or may_read_files(each.signs) for each in python),
+            any(each.file_volatility or may_read_files(each.volatility) for each in python),
         )
 
     def _table(self, name: TableName) -> TableVersion | ArrowTable:

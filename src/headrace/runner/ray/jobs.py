@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from headrace.core.errors import Place, Problem
 from headrace.core.names import Scalar, TableName
+from headrace.core.volatility import Volatility
 from headrace.lake.format.objects import ArrowTable, Manifest, Result, TableVersion
 from headrace.lake.storage.location import Site
 from headrace.model.checks import Audit, Expectation
@@ -107,7 +108,7 @@ class Done(Struct, frozen=True):
     #: Those of the tables in `value`.
     manifests: list[Manifest]
     #: What Python functions in SQL were seen to touch, and which files changed meanwhile.
-    signs: tuple[str, ...]
+    volatility: tuple[Volatility, ...]
     #: A digest of the packages that ran it, if they are not the driver's.
     packages: str | None
     #: What its Python read, by `script_key`.

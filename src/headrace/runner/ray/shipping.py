@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from headrace.core.errors import ClusterError, DataError, listed
+from headrace.core.volatility import Cause, Volatility
 from headrace.lake.storage.locks import held_folder
 from headrace.planner.external_files import MAX_HASHED_BYTES, Listing, list_files
 from headrace.project.formats import settings_files
@@ -19,8 +20,7 @@ MAX_BYTES = 256 * 10**6
 _CACHES = ("__pycache__", "node_modules")
 #: A folder with one of these is an environment, a cache or a lake.
 _MARKS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", "catalog.sqlite", "headrace-lake.json")
-
-_SIGNS_OF_FILES = ("reads files", "starts another program", "loads code by name")
+_MAY_READ_FILES = {Cause.FILES, Cause.NATIVE_FILES, Cause.PROGRAM, Cause.DYNAMIC_CODE}
 
 
 @contextmanager
@@ -73,9 +73,9 @@ def unpack(parcel: Parcel, root: Path) -> None:
         archive.extractall(root)
 
 
-def may_read_files(signs: Iterable[str]) -> bool:
-    """Whether Python with these signs against reuse could tell that files are missing."""
-    return any(sign.startswith(_SIGNS_OF_FILES) for sign in signs)
+def may_read_files(volatility: Iterable[Volatility]) -> bool:
+    """Whether Python that is volatile in these ways could tell that files are missing."""
+    return any(each.cause in _MAY_READ_FILES for each in volatility)
 
 
 def has_read_files(observed: Iterable[Observation]) -> bool:

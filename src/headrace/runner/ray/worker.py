@@ -17,6 +17,7 @@ from msgspec.structs import replace
 from headrace.core.addresses import user_cache
 from headrace.core.errors import ClusterError, ModelError, Problem, listed
 from headrace.core.secrets import credentials
+from headrace.core.volatility import Cause, Volatility
 from headrace.engine.session import Session
 from headrace.lake.catalog.sqlite import SqliteCatalog
 from headrace.lake.format.objects import Manifest, TableVersion
@@ -154,7 +155,7 @@ class _Station:
                 raise
             hint = Problem(f"If it read one of the project's files, that was empty. {self._excuse}")
             raise type(error)(*error.problems, hint) from error
-        seen = (*getattr(value, "signs", ()), *self._udfs.signs)
+        seen = (*getattr(value, "volatility", ()), *self._udfs.volatility)
         observed = self._pool.observations.take()
         has_read = any(map(shipping.has_read_files, observed.values()))
         self._require_whole_project(has_read or shipping.may_read_files(seen))
@@ -171,8 +172,12 @@ class _Station:
             value,
             lake.store.get_all(new, Manifest),
             (
-                *self._udfs.signs,
-                *(f"{f.pattern} changed while it ran" for f in files if f.has_changed()),
+                *self._udfs.volatility,
+                *(
+                    Volatility(Cause.CHANGED_WHILE_READ, f.pattern)
+                    for f in files
+                    if f.has_changed()
+                ),
             ),
             digest(sorted(map(str, others))) if others else None,
             observed,

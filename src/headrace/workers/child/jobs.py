@@ -65,7 +65,7 @@ def serve(channel: socket.socket, template: Template) -> None:
         reply = Reply(
             value=value,
             failure=failure,
-            signs=list(watch.signs()),
+            causes=[cause.name for cause in watch.causes()],
             touches=watch.touches() if is_reusable(job) else [],
             saw_native_code=listener is not None,
         )

@@ -18,12 +18,12 @@ from typing import IO, NoReturn
 import headrace
 from headrace.sdk import ALIASES
 from headrace.workers.child import jobs, libraries
-from headrace.workers.child.protocol import Job, Reply, Sign
+from headrace.workers.child.protocol import Job, Reply
 from headrace.workers.child.tracking.audit_events import Template
 from headrace.workers.child.tracking.file_log import FileLog
 from headrace.workers.child.tracking.syscalls import Listener
 
-_MILLISECONDS_BETWEEN_SIGNS_OF_LIFE = 200
+_POLL_MILLISECONDS = 200
 
 
 def main() -> None:
@@ -128,8 +128,7 @@ class _Fork:
         reply: Reply = message["reply"]
         if listener := self._listener:
             reply["touches"] = [*reply["touches"], *listener.log.touches()]
-            reply["signs"] = sorted({*reply["signs"], *listener.signs})
-            reply["signs"] += [] if listener.is_complete else [Sign.NATIVE_FILES]
+            reply["causes"] += [cause.name for cause in listener.causes]
         return reply, message["imported"]
 
     def end(self) -> None:
@@ -150,7 +149,7 @@ class _Fork:
         for each in (*watched, listener.descriptor) if listener else watched:
             poll.register(each, select.POLLIN)
         while True:
-            events = dict(poll.poll(_MILLISECONDS_BETWEEN_SIGNS_OF_LIFE))
+            events = dict(poll.poll(_POLL_MILLISECONDS))
             if self._requests.fileno() in events:
                 _end_all()
             if listener and events.get(listener.descriptor, 0) & select.POLLIN:

@@ -3,7 +3,6 @@
 Before its reply, a job may send `{"ask": [...]}`, and waits for an `Answer`.
 """
 
-from enum import Enum
 from typing import Any, Literal, TypedDict
 
 #: Keys that mark a macro's argument as a reference, or as a dict.
@@ -14,16 +13,6 @@ REFERENCE, PAIRS = "__reference__", "__pairs__"
 ReadKind = Literal["variable", "variables", "file", "folder", "status", "package"]
 #: Something that a job read, by name, and a path's stamp at that time.
 Touch = tuple[ReadKind, str, tuple[int, int, int, int] | None]
-
-
-class Sign(str, Enum):  # noqa: UP042 - a declared environment may have an older Python
-    """What a job was seen to depend on that cannot be fingerprinted."""
-
-    CLOCK = "uses the clock"
-    RANDOMNESS = "uses randomness with no seed"
-    NETWORK = "uses the network"
-    PROGRAM = "starts another program"
-    NATIVE_FILES = "reads files from native code"
 
 
 class TableArgument(TypedDict):
@@ -86,8 +75,8 @@ class Reply(TypedDict):
     #: A model's number of rows, an expectation's verdict, or a macro's SQL.
     value: Any
     failure: Failure | None
-    #: Why its result cannot be reused.
-    signs: list[str]
+    #: The name of each `Cause` for which its result cannot be reused.
+    causes: list[str]
     #: What it read besides its arguments.
     touches: list[Touch]
     #: Whether those include the files that native code opened.

@@ -13,9 +13,10 @@ from time import time
 from types import FrameType
 from typing import Any
 
+from headrace.core.volatility import Cause
 from headrace.workers.child import libraries
 from headrace.workers.child.modules import installed_folders
-from headrace.workers.child.protocol import Job, ReadKind, Sign, Touch
+from headrace.workers.child.protocol import Job, ReadKind, Touch
 from headrace.workers.child.tracking import clock_and_random, native_random, syscalls
 from headrace.workers.child.tracking.file_log import FileLog, package_at, package_folders
 from headrace.workers.child.tracking.patching import before
@@ -63,14 +64,14 @@ class Watch:
         self.blocked: NetworkBlocked | None = None
         self.log = FileLog(job)
         self._job, self._template, self._randomness = job, template, template.randomness
-        self._signs: set[Sign] = set()
+        self._causes: set[Cause] = set()
         self._variables: set[tuple[ReadKind, str]] = set()
         self._logs_files = is_reusable(job) and not kernel_sees_files
         self._randomness.begin()
         sys.addaudithook(self._on_event)
         if is_reusable(job):
-            clock_and_random.watch_clock(self._signs)
-            native_random.watch(self._signs)
+            clock_and_random.watch_clock(self._causes)
+            native_random.watch(self._causes)
             self._watch_variables()
             before(_posixsubprocess, "fork_exec", self._started)
             _keep_bytecode_current()
@@ -79,8 +80,8 @@ class Watch:
             else:
                 self._watch_python_files()
 
-    def signs(self) -> list[Sign]:
-        return sorted(self._signs | ({Sign.RANDOMNESS} if self._randomness.was_used else set()))
+    def causes(self) -> set[Cause]:
+        return self._causes | ({Cause.UNSEEDED} if self._randomness.was_used else set())
 
     def new_modules(self) -> list[str]:
         return list(takewhile(self._template.newest.__ne__, reversed(sys.modules)))
@@ -126,7 +127,7 @@ class Watch:
             is_foreign = libraries.package_of(caller) not in (*libraries.KNOWN, "headrace")
             path = os.path.relpath(caller.f_code.co_filename, self._job["root"])
             if is_foreign and names & _NATIVE_READERS and path not in self._job["sources"]:
-                self._signs.add(Sign.NATIVE_FILES)
+                self._causes.add(Cause.NATIVE_FILES)
 
         for name in ("stat", "lstat", "access", "readlink"):
             before(os, name, looked_at)
@@ -140,13 +141,13 @@ class Watch:
 
     def _started(self, caller: FrameType, *_: object) -> None:
         if not libraries.is_starting_up(caller) and not _is_probe(caller):
-            self._signs.add(Sign.PROGRAM)
+            self._causes.add(Cause.PROGRAM)
 
     def _on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event not in _WATCHED:
             return
         if event in _NETWORK:
-            self._signs.add(Sign.NETWORK)
+            self._causes.add(Cause.NETWORK)
             is_remote = event in _LOOKUPS or arguments[0].family != AF_UNIX
             if is_remote and not self._job["internet_access"]:
                 self.blocked = NetworkBlocked(

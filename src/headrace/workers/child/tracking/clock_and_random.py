@@ -12,17 +12,17 @@ from contextlib import suppress
 from types import FrameType
 from typing import Any
 
+from headrace.core.volatility import Cause
 from headrace.workers.child import libraries
-from headrace.workers.child.protocol import Sign
 from headrace.workers.child.tracking.patching import before
 
 
-def watch_clock(signs: set[Sign]) -> None:
+def watch_clock(causes: set[Cause]) -> None:
     def notice(caller: FrameType, *moment: object) -> None:
         # The standard library reads it for logs and time-outs.
-        is_new = Sign.CLOCK not in signs and not libraries.is_standard(caller)
+        is_new = Cause.CLOCK not in causes and not libraries.is_standard(caller)
         if is_new and not libraries.is_bookkeeping(caller):
-            signs.add(Sign.CLOCK)
+            causes.add(Cause.CLOCK)
 
     def notice_default(caller: FrameType, moment: object = None) -> None:
         if moment is None:

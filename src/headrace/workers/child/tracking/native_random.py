@@ -6,23 +6,23 @@ The text of a project shows these too, but not that of the packages which it cal
 from types import FrameType
 from typing import Any
 
-from headrace.workers.child.protocol import Sign
+from headrace.core.volatility import Cause
 from headrace.workers.child.tracking.patching import before, once_imported
 
 
-def watch(signs: set[Sign]) -> None:
+def watch(causes: set[Cause]) -> None:
     def sampled(_: FrameType, *arguments: object, seed: object = None, **__: object) -> None:
         is_seeded_shuffle = len(arguments) > 1 and arguments[1] is not None
         if seed is None and not is_seeded_shuffle:
-            signs.add(Sign.RANDOMNESS)
+            causes.add(Cause.UNSEEDED)
 
     def drawn(_: FrameType, *__: object, initializer: object = "system", **___: object) -> None:
         if initializer == "system":
-            signs.add(Sign.RANDOMNESS)
+            causes.add(Cause.UNSEEDED)
 
     def parsed(_: FrameType, arg: object = None, *__: object, **___: object) -> None:
         if isinstance(arg, str) and arg in ("now", "today"):
-            signs.add(Sign.CLOCK)
+            causes.add(Cause.CLOCK)
 
     def in_polars(polars: Any) -> None:
         for owner in (polars.DataFrame, polars.Series, polars.Expr):

@@ -18,7 +18,7 @@ from contextlib import contextmanager, suppress
 from enum import Enum, auto
 from typing import NamedTuple
 
-from headrace.workers.child.protocol import Sign
+from headrace.core.volatility import Cause
 from headrace.workers.child.tracking.file_log import FileLog
 
 
@@ -103,13 +103,11 @@ def report_own_calls() -> int | None:
 
 
 class Listener:
-    """The parent's side."""
+    """Runs in the worker, and notes the calls of the job that it forked."""
 
     def __init__(self, descriptor: int, log: FileLog) -> None:
         self.descriptor, self.log = descriptor, log
-        self.signs: set[Sign] = set()
-        #: False once a call could not be made out.
-        self.is_complete = True
+        self.causes: set[Cause] = set()
         with suppress(OSError):  # Since Linux 6.6, the two sides can take turns on one processor.
             fcntl.ioctl(descriptor, _SET_FLAGS, _WAKE_UP_IN_STEP)
 
@@ -123,7 +121,7 @@ class Listener:
                 if _MACHINE and thread != _muted[0]:
                     self._note(thread, _MACHINE.calls[number], arguments)
             except (OSError, OverflowError):
-                self.is_complete = False
+                self.causes.add(Cause.NATIVE_FILES)  # Which file it was is unknown.
             fcntl.ioctl(self.descriptor, _SEND, _RESPONSE.pack(key, 0, 0, _CONTINUE))
 
     def _note(self, thread: int, call: _Call, arguments: list[int]) -> None:
@@ -136,7 +134,7 @@ class Listener:
         if call is _Call.CONNECT:
             is_local = int.from_bytes(data[:2], sys.byteorder) == socket.AF_UNIX
             if not (is_local and any(name in data[:flags] for name in _NAME_SERVICES)):
-                self.signs.add(Sign.NETWORK)
+                self.causes.add(Cause.NETWORK)
             return
         if not (path := os.fsdecode(data.partition(b"\0")[0])):
             return  # It asks about a file that is already open.
