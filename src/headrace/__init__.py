@@ -7,7 +7,6 @@ if TYPE_CHECKING:
     from headrace.client import Client as Client
     from headrace.client.commits import CommitInfo as CommitInfo
     from headrace.client.compiling import Compiled as Compiled
-    from headrace.client.imports import Imported as Imported
     from headrace.client.imports import ImportState as ImportState
     from headrace.client.jobs import LogLine as LogLine
     from headrace.client.jobs import RunState as RunState
@@ -58,6 +57,7 @@ if TYPE_CHECKING:
     from headrace.model.differences import Difference as Difference
     from headrace.model.differences import RowChanges as RowChanges
     from headrace.model.differences import TableChange as TableChange
+    from headrace.model.imports import Imported as Imported
     from headrace.model.schema import Column as Column
     from headrace.sdk import *  # noqa: F403
 
@@ -72,7 +72,8 @@ _EXPORTS = {
     "client": ("Client",),
     "client.commits": ("CommitInfo",),
     "client.compiling": ("Compiled",),
-    "client.imports": ("Imported", "ImportState"),
+    "client.imports": ("ImportState",),
+    "model.imports": ("Imported",),
     "client.jobs": ("LogLine", "RunState"),
     "client.merges": ("Merged",),
     "client.parameters": ("ParameterInfo",),

@@ -1,1 +1,1 @@
-"""Users' data as rows of a table."""
+"""Importing users' files into tables. `importing` has the steps, and `readers` the formats."""

@@ -1,199 +1,187 @@
-"""Files into a table."""
+"""An import from start to end: find the files, skip those already imported, read them, commit."""
 
-import threading
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import AbstractContextManager
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
-from headrace.core.errors import DataError, listed
-from headrace.core.results import Event, Listener, Notice
+from headrace.core.errors import DataError, ExistsError, LakeError, listed
+from headrace.core.names import TableName, fold
+from headrace.core.results import Listener
+from headrace.core.signals import uninterrupted
 from headrace.engine.errors import QueryError
-from headrace.engine.rows import Rows
 from headrace.engine.session import Session
-from headrace.ingest.files.local import UserFile, named
-from headrace.ingest.files.unpacking import Unpacked, unpacked
-from headrace.ingest.parts import Part
-from headrace.ingest.progress import Meter
-from headrace.ingest.readers.csv.reader import check_text_columns, read_csv
-from headrace.ingest.readers.duckdb import open_table
-from headrace.ingest.readers.json.reader import read_json
-from headrace.ingest.readers.parquet.reader import read_parquet, same_kinds
-from headrace.ingest.repeats import Repeats
-from headrace.ingest.union import OUT_OF_MEMORY, Union
+from headrace.ingest.duplicates import OverlapCheck, without_duplicates
+from headrace.ingest.files.local import find_files
+from headrace.ingest.files.unpacking import unpacked
+from headrace.ingest.files.user_file import ZIP, DigestedFile, UserFile, named
+from headrace.ingest.progress import Meter, Reporter
+from headrace.ingest.readers import reader_classes
+from headrace.ingest.readers.csv.reader import check_text_columns
+from headrace.ingest.union import OUT_OF_MEMORY, FileUnion
 from headrace.lake.format.objects import TableVersion
-from headrace.lake.versioning.appends import with_imported
-from headrace.model.csv_options import CsvOptions
+from headrace.lake.lake import Lake
+from headrace.lake.versioning.appends import imported, with_imported
+from headrace.lake.versioning.commits import Note
+from headrace.lake.versioning.conflicts import RowChecker
+from headrace.lake.versioning.merge import publish
+from headrace.lake.versioning.snapshot import Snapshot
 from headrace.model.fingerprint import digest
-from headrace.model.import_options import ImportOptions
-
-if TYPE_CHECKING:
-    from headrace.ingest.readers.iceberg.reader import IcebergTable
+from headrace.model.imports import Imported, ImportRequest
 
 
-class Outcome(NamedTuple):
-    table: TableVersion
-    #: The content digest of each file whose rows were added.
-    digests: list[str]
-    #: The names of the files whose content was there already.
-    skipped: list[str]
+class ImportTarget(NamedTuple):
+    """The table to import into, in a lake that is open for writing."""
+
+    lake: Lake
+    table: TableName
+    branch: str
+    #: The commit that the import starts from.
+    base: Snapshot
+    #: Decides whether the import can be combined with commits that reach the branch meanwhile.
+    checker: RowChecker
+    root: Path
+    timezone: str
 
 
-def import_files(
-    session: Session,
-    table: TableVersion | None,
-    held: Collection[str],
-    files: Sequence[UserFile],
-    options: ImportOptions,
-    listener: Listener,
-) -> Outcome:
-    """A table with the files' rows added, by column name, less the files whose digest it holds."""
-    try:
-        return _Import(session, options, listener).run(table, held, files)
-    except (DataError, QueryError) as error:
-        advice = "There is too little memory for a group of its rows. Raise --memory-limit."
-        raise DataError(OUT_OF_MEMORY.sub(advice, str(error))) from error
+def run_import(
+    request: ImportRequest, opening: AbstractContextManager[ImportTarget], listener: Listener
+) -> tuple[Imported, TableVersion]:
+    """Import files in one commit. `opening` is entered late, so a mistyped path makes no lake."""
+    reporter = Reporter(listener)
+    urls = [each for each in request.locations if each.startswith("s3://")]
+    if not request.locations:
+        raise DataError("Name at least one file to import.")
+    files = find_files([each for each in request.locations if each not in urls], reporter.notify)
+    with opening as target, target.lake.storage.scratch() as scratch:
+        lake, name, base = target.lake, target.table, target.base
+        before = _version_to_extend(name, base.get(name), request)
+        if urls:
+            from headrace.ingest.files.s3 import fetch_files
+
+            endpoint = lake.site.endpoint if lake.site else None
+            files += fetch_files(urls, endpoint, scratch, reporter.notify)
+        session = Session(
+            lake, base.get, target.root, target.timezone, scratch, request.memory_limit
+        )
+        with session.recycled() as session, session.time_limit(request.timeout):
+            importer = _Importer(session, request, reporter)
+            after, count, skipped = session.interruptibly(partial(importer.add, before, files))
+        commit = None
+        if count or not before:
+            changes = {name: replace(after, fingerprint=None)}
+            note = Note(f"{'Create' if request.schema_only else 'Import'} {name}")
+            with uninterrupted():
+                commit = publish(target.branch, base, changes, note, target.checker).id
+    rows = (after.rows or 0) - ((before and before.rows) or 0)
+    return Imported(str(name), target.branch, commit, count, rows, after.columns, skipped), after
 
 
-class _Import:
-    def __init__(self, session: Session, options: ImportOptions, listener: Listener) -> None:
-        self._session, self._options, self._outer = session, options, listener
-        self._turn = threading.Lock()
-        self._attached: dict[Path, Rows] = {}
-        self._iceberg: dict[Path, IcebergTable] = {}
+def _version_to_extend(
+    name: TableName, existing: TableVersion | None, request: ImportRequest
+) -> TableVersion | None:
+    """The version that the rows are appended to, or None to start an empty table."""
+    if request.mode not in ("create", "append", "replace"):
+        raise LakeError(f'"{request.mode}" is not a mode. Use create, append or replace.')
+    if not existing or request.mode == "replace":
+        return None
+    if request.mode == "create":
+        way = "replace=True" if request.schema_only else "--mode append or --mode replace"
+        raise ExistsError(f"{name} already exists. Pass {way}.")
+    if existing.owner:
+        raise LakeError(
+            f"{name} is built by {existing.owner}, whose next build could drop these rows. "
+            "Import into another table, and read that in the model."
+        )
+    own = listed(existing.partitioning)
+    if request.partitioning is not None and fold(listed(request.partitioning)) != fold(own):
+        raise LakeError(
+            f"{name} is {f'partitioned by {own}' if own else 'not partitioned'}, and an append "
+            "keeps that. Leave out --partitioned-by, or pass --mode replace."
+        )
+    return existing
 
-    def _listener(self, event: Event) -> None:
-        with self._turn:  # Progress comes from a thread of its own.
-            self._outer(event)
 
-    def _notify(self, message: str) -> None:
-        self._listener(Notice(message))
+class _Importer:
+    """Takes files through the readers of their formats, and writes their rows."""
 
-    def run(
-        self, table: TableVersion | None, held: Collection[str], given: Sequence[UserFile]
-    ) -> Outcome:
-        found = list(self._unpacked(given))
-        _check_options(self._options, {source.file.format for source in found})
-        sources, skipped = self._new_among(found, held)
-        if table and not sources:
-            return Outcome(table, [], skipped)
-        partitioning = self._options.partitioning
-        if table:
-            partitioning = table.partitioning
-        elif partitioning is None and (first := self._iceberg.get(sources[0].file.path)):
-            partitioning = first.partitioning()
-        digests = [source.digest for source in sources]
+    def __init__(self, session: Session, request: ImportRequest, reporter: Reporter) -> None:
+        self._session, self._request, self._reporter = session, request, reporter
+        self._readers = {
+            reader.format: reader(session, request, reporter.notify) for reader in reader_classes()
+        }
+
+    def add(
+        self, table: TableVersion | None, files: Sequence[UserFile]
+    ) -> tuple[TableVersion, int, tuple[str, ...]]:
+        """The table with the files' rows, how many files gave rows, and the names of the rest."""
+        request = self._request
+        held = imported(self._session.lake.store, table) if table else set()
         try:
-            traces = self._traces(table, held, [source.file for source in sources])
-            union = self._read(table, [source.file for source in sources])
-            table = union.table(self._session, partitioning or ())
-            if self._options.schema_only:
-                return Outcome(table, [], skipped)
-            batch = digest(sorted(digests)) if self._options.plain_append else None
-            table = union.written(self._session, table, batch, self._listener)
-        finally:  # A change also explains any failure to read the file.
-            for source in sources:
-                source.verify()
-        return Outcome(with_imported(self._session.lake.store, table, traces), digests, skipped)
+            new, skipped = list(self._digested(files)), tuple[str, ...]()
+            _check_options_apply(request, {each.file.format for each in new})
+            if not (request.duplicates or request.schema_only):
+                new, skipped = without_duplicates(new, held, self._reporter.notify)
+            try:
+                table = self._appended(table, held, new) if new or not table else table
+            finally:  # If a file changed meanwhile, that is also why it could not be read.
+                for each in new:
+                    each.verify()
+        except (DataError, QueryError) as error:
+            advice = "There is too little memory for a group of its rows. Raise --memory-limit."
+            raise DataError(OUT_OF_MEMORY.sub(advice, str(error))) from error
+        return table, 0 if request.schema_only else len(new), skipped
 
-    def _traces(
-        self, table: TableVersion | None, held: Collection[str], files: list[UserFile]
-    ) -> set[str]:
-        """What the table is to remember of the files. Raises if one would repeat its rows."""
-        repeats = Repeats(() if self._options.duplicates else held)
+    def _digested(self, files: Sequence[UserFile]) -> Iterator[DigestedFile]:
+        meter = Meter(self._session, self._reporter, "checking", files)
         for file in files:
-            if iceberg := self._iceberg.get(file.path):
-                repeats.iceberg(file, iceberg.uuid, iceberg.data_files)
-            elif file.format == "duckdb":
-                repeats.database(self._session, file, self._attached[file.path], table)
-            elif file.format != "parquet":
-                repeats.text(file)
-        return repeats.traces.difference(held)
-
-    def _unpacked(self, files: Sequence[UserFile]) -> Iterator[Unpacked]:
-        meter = Meter(self._session, self._listener, "checking", files)
-        for file in files:
-            if file.format == "iceberg":
-                yield self._open_iceberg(file)
-            elif file.format == "duckdb":
-                rows, content = open_table(self._session, file, self._options.from_table)
-                self._attached[file.path] = rows
-                yield Unpacked(file, content)
+            if file.format != ZIP and (content := self._readers[file.format].open(file)):
+                yield DigestedFile(file, content)
             else:
-                yield from unpacked(self._session, file, meter, self._notify)
+                yield from unpacked(self._session, file, meter, self._reporter.notify)
             meter.done([file])
 
-    def _open_iceberg(self, file: UserFile) -> Unpacked:
-        from headrace.ingest.readers.iceberg.reader import IcebergTable
+    def _appended(
+        self, table: TableVersion | None, held: set[str], new: Sequence[DigestedFile]
+    ) -> TableVersion:
+        session, request = self._session, self._request
+        files, digests = [each.file for each in new], [each.digest for each in new]
+        partitioning = table.partitioning if table else request.partitioning
+        if partitioning is None:
+            partitioning = self._readers[files[0].format].partitioning(files[0])
+        overlap = OverlapCheck(session, table, () if request.duplicates else held)
+        for file in files:
+            self._readers[file.format].check_overlap(file, overlap)
+        union = self._read(table, files)
+        table = union.table(session, partitioning)
+        if request.schema_only:
+            return table
+        # Rows with a batch id are a plain append, which a merge can combine with other appends.
+        batch = digest(sorted(digests)) if request.mode == "append" else None
+        table = union.written(session, table, batch, self._reporter)
+        return with_imported(session.lake.store, table, {*digests, *overlap.records} - held)
 
-        table = IcebergTable(file, self._notify)
-        for path, other in self._iceberg.items():
-            if other.uuid == table.uuid:
-                raise DataError(f"{file.name}: It and {path} are versions of one table. Name one.")
-        self._iceberg[file.path] = table
-        return Unpacked(file, table.digest)
-
-    def _new_among(
-        self, found: list[Unpacked], held: Collection[str]
-    ) -> tuple[list[Unpacked], list[str]]:
-        if self._options.duplicates or self._options.schema_only:
-            return found, []
-        new: dict[str, Unpacked] = {}
-        old, twins = [], []
-        for source in found:
-            if source.digest in held:
-                old.append(source.file.name)
-            elif (first := new.setdefault(source.digest, source)) is not source:
-                twins.append((source.file.name, first.file.name))
-        anyway = "--import-duplicate-files imports such files anyway."
-        if old:
-            self._notify(f"Skipped {listed(old)}, whose content is already in the table. {anyway}")
-        if twins:
-            pairs = listed(f"{name} (the same content as {first})" for name, first in twins)
-            self._notify(f"Skipped {pairs}. {anyway}")
-        return list(new.values()), old + [name for name, _ in twins]
-
-    def _read(self, table: TableVersion | None, files: list[UserFile]) -> Union:
-        """Files with types of their own come first, so that text is read as those."""
-        session, csv = self._session, self._options.csv
-        union = Union(table, self._options.adds_columns)
-        meter = Meter(session, self._listener, "reading", files)
-
-        def of(form: str) -> list[UserFile]:
-            return [file for file in files if file.format == form]
-
-        for file in of("iceberg"):
-            copy = file._replace(path=session.scratch_path(".parquet"))
-            self._iceberg[file.path].copy_to(copy.path, session.check_cancelled)
-            union.add(read_parquet(session, [copy], union.types))
-            meter.done([file])
-        for file in of("duckdb"):
-            union.add(Part(self._attached[file.path], [file]))
-            meter.done([file])
-        for group in same_kinds(of("parquet")):
-            with union.blaming(group):
-                union.add(read_parquet(session, group, union.types))
-            meter.done(group)
-        if group := of("json"):
-            with union.blaming(group):
-                if part := read_json(session, group, union.types, csv, meter, self._notify):
-                    union.add(part)
-        if group := of("csv"):
-            with union.blaming(group), meter.querying(group):
-                union.add(read_csv(session, group, union.types, csv, self._notify))
+    def _read(self, table: TableVersion | None, files: list[UserFile]) -> FileUnion:
+        union = FileUnion(table, self._request.adds_columns)
+        meter = Meter(self._session, self._reporter, "reading", files)
+        for name, reader in self._readers.items():
+            if own := [file for file in files if file.format == name]:
+                union.read(reader, own, meter)
         if not union.columns:
             raise DataError(f"{named(files)}: It is empty, so nothing tells the table's columns.")
-        check_text_columns(csv, files, union.columns)
+        check_text_columns(self._request.csv, files, union.columns)
         return union
 
 
-def _check_options(options: ImportOptions, formats: set[str]) -> None:
-    if options.from_table is not None and "duckdb" not in formats:
-        raise DataError("--from-table was given, but no file is a DuckDB file.")
-    csv = options.csv
-    if "json" in formats:
-        csv = replace(csv, encoding=None, text=(), decimal=None, date_order=None)
-    unused = [n for n in csv.__struct_fields__ if getattr(csv, n) != getattr(CsvOptions(), n)]
-    if unused and "csv" not in formats:
-        raise DataError(f"--{unused[0].replace('_', '-')} is for CSV files, but no file is one.")
+def _check_options_apply(request: ImportRequest, formats: Collection[str]) -> None:
+    """An option that none of the files' formats obeys is an error, and never ignored."""
+    given, defaults = (asdict(each) | asdict(each.csv) for each in (request, ImportRequest(())))
+    for option, value in given.items():
+        readers = [reader for reader in reader_classes() if option in reader.options]
+        if readers and value != defaults[option] and not any(r.format in formats for r in readers):
+            kinds = " or ".join(sorted(reader.title for reader in readers))
+            flag = f"--{option.replace('_', '-')}"
+            raise DataError(f"{flag} is for {kinds} files, and no file is a {kinds} file.")

@@ -1,4 +1,4 @@
-"""How far an import has come, as events."""
+"""Reporting an import's progress and notices to the listener."""
 
 import threading
 from collections.abc import Iterator, Sequence
@@ -6,11 +6,25 @@ from contextlib import contextmanager, suppress
 
 import duckdb
 
-from headrace.core.results import ImportProgress, ImportStage, Listener
+from headrace.core.results import Event, ImportProgress, ImportStage, Listener, Notice
 from headrace.engine.connection import Connection
-from headrace.ingest.files.local import UserFile
+from headrace.ingest.files.user_file import UserFile
 
 _POLL_SECONDS = 0.25
+
+
+class Reporter:
+    """Hands the listener one event at a time, although progress comes from another thread."""
+
+    def __init__(self, listener: Listener) -> None:
+        self._listener, self._lock = listener, threading.Lock()
+
+    def __call__(self, event: Event) -> None:
+        with self._lock:
+            self._listener(event)
+
+    def notify(self, message: str) -> None:
+        self(Notice(message))
 
 
 class Meter:
@@ -30,7 +44,7 @@ class Meter:
         self._report()
 
     def within(self, position: int) -> None:
-        """So many bytes of the current files are done. Python's long loops end here on Ctrl-C."""
+        """Report how many bytes of the current files are done. Raises after Ctrl-C."""
         self._connection.check_cancelled()
         self._advance(position)
 
@@ -43,7 +57,7 @@ class Meter:
 
     @contextmanager
     def querying(self, files: Sequence[UserFile]) -> Iterator[None]:
-        """Follow this thread's queries over the files, and then count those as done."""
+        """Report the progress of this thread's queries on the files, then count them as done."""
         size, finished = sum(self._sizes[file.path] for file in files), threading.Event()
         with self._connection.cursor() as cursor:
             cursor.execute("SET enable_progress_bar = true; SET enable_progress_bar_print = false")

@@ -1,4 +1,4 @@
-"""A seed's file as rows, through the reader that `import` uses."""
+"""Reading a seed's CSV file, with the reader that `import` uses."""
 
 import re
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from headrace.core.errors import DataError, Place
 from headrace.core.names import fold
 from headrace.engine.rows import Rows
 from headrace.engine.session import Session
-from headrace.ingest.files.local import UserFile
+from headrace.ingest.files.user_file import UserFile
 from headrace.ingest.readers.csv.reader import check_text_columns, read_csv
 from headrace.model.code import SeedCode
 from headrace.model.schema import Contract
@@ -21,21 +21,21 @@ _KEYS = {"date-order": "date_order", "null": "na_values"}
 def read_seed(
     session: Session, seed: SeedCode, contract: Contract | None, notify: Callable[[str], None]
 ) -> Rows:
-    """Line ends are made plain, in values too, so that a Windows checkout gives the same rows."""
+    """Every line end becomes LF, in values too, so that a Windows checkout gives the same rows."""
     known = {fold(f.name): f.type for f in contract.fields if f.type} if contract else {}
     path = session.root / seed.path
     options = replace(seed.options, encoding=seed.options.encoding or "utf-8", plain_line_ends=True)
 
-    def own_words(message: str) -> str:
-        """A seed has its options in YAML, and not on a command line."""
+    def for_seed(message: str) -> str:
+        """The message with each command-line option renamed to its key in a seed's YAML."""
         return _OPTION.sub(
             lambda m: f"csv_settings.{_KEYS.get(m[1], m[1])}", message.removeprefix(f"{path}: ")
         )
 
     try:
         file = UserFile(str(path), path, "csv", {})
-        rows = read_csv(session, [file], known, options, lambda m: notify(own_words(m))).rows
+        rows = read_csv(session, [file], known, options, lambda m: notify(for_seed(m))).rows
         check_text_columns(options, [file], rows.columns)
         return rows
     except DataError as error:
-        raise DataError(own_words(str(error)), place=Place(seed.path)) from error
+        raise DataError(for_seed(str(error)), place=Place(seed.path)) from error

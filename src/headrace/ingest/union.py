@@ -1,8 +1,7 @@
-"""The rows of files whose columns differ, as one table."""
+"""Uniting the rows of files by column name, with one type for each column, and writing them."""
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from functools import partial
 
 from msgspec.structs import replace
@@ -16,9 +15,9 @@ from headrace.engine.errors import QueryError
 from headrace.engine.rows import Rows
 from headrace.engine.session import Session
 from headrace.engine.widening import common, widened
-from headrace.ingest.files.local import UserFile, named
-from headrace.ingest.parts import Misfit, Part
+from headrace.ingest.files.user_file import UserFile, named
 from headrace.ingest.progress import Meter
+from headrace.ingest.reader import FileRows, FormatReader, TypeMismatch
 from headrace.lake.format.objects import TableVersion
 from headrace.model.schema import Columns, Partition, by_name
 from headrace.write import writes
@@ -28,38 +27,43 @@ from headrace.write.schemas import evolved, new_schema
 OUT_OF_MEMORY = re.compile(r"(?:failed to|could not) (?:pin|allocate) .*used\).*")
 
 
-class Union:
-    """Settles every column's type before a row is written, and knows which file gave it."""
+class FileUnion:
+    """Decides each column's type before any row is written, and knows which file it came from."""
 
     def __init__(self, table: TableVersion | None, adds_columns: bool) -> None:
         self._adds_columns = adds_columns
         self._base = table or TableVersion(new_schema(()))
         self._columns = by_name(self._base.columns)
-        self._stored = {key for key, column in self._columns.items() if column.type != types.NULL}
-        self._origins: dict[str, Part] = {}
-        self._parts: list[Part] = []
+        self._types = {key: c.type for key, c in self._columns.items() if c.type != types.NULL}
+        self._stored = set(self._types)
+        self._origins: dict[str, FileRows] = {}
+        self._parts: list[FileRows] = []
 
     @property
     def columns(self) -> Columns:
         return tuple(self._columns.values())
 
-    @property
-    def types(self) -> dict[str, str]:
-        """By folded name, for the columns that have one."""
-        return {key: c.type for key, c in self._columns.items() if c.type != types.NULL}
+    def read(self, reader: FormatReader, files: Sequence[UserFile], meter: Meter) -> None:
+        """Add files of one format. A value of the wrong type is an error that names both files."""
+        try:
+            for part in reader.read(files, self._types, meter):
+                self._add(part)
+        except TypeMismatch as mismatch:
+            message = mismatch.against(self._origin(mismatch.column))
+            raise DataError(f"{mismatch.file or named(files)}: {message}") from mismatch
 
-    def add(self, part: Part) -> None:
+    def _add(self, part: FileRows) -> None:
         for new in part.rows.columns:
             old = self._columns.get(key := fold(new.name))
             if old is None and not self._adds_columns:
                 raise DataError(
-                    f'{part.source(new.name)}: The table has no column "{new.name}". Remove it, or '
-                    "add it with import_files(mode='append')."
+                    f'{part.file_with(new.name)}: The table has no column "{new.name}". Remove it, '
+                    "or add it with import_files(mode='append')."
                 )
             unite = widened if key in self._stored else common
             if not (kind := unite(old.type, new.type) if old else new.type):
                 raise DataError(
-                    f'{part.source(new.name)}: Column "{new.name}" is {spelled(new.type)} here, '
+                    f'{part.file_with(new.name)}: Column "{new.name}" is {spelled(new.type)} here, '
                     f"but {spelled(self._columns[key].type)} in {self._origin(new.name)}. Give it "
                     "one type, or import the file into another table."
                 )
@@ -67,23 +71,16 @@ class Union:
                 try:
                     types.stored(new)
                 except DataError as error:
-                    raise DataError(f"{part.source(new.name)}: {error}") from error
+                    raise DataError(f"{part.file_with(new.name)}: {error}") from error
                 self._columns[key] = replace(old or new, type=kind)
                 self._origins[key] = part
+                if kind != types.NULL:
+                    self._types[key] = kind
         self._parts.append(part)
 
     def _origin(self, column: str) -> str:
         part = self._origins.get(fold(column))
-        return part.source(column) if part else "the table"
-
-    @contextmanager
-    def blaming(self, files: Sequence[UserFile]) -> Iterator[None]:
-        """A value that does not fit names its file, and the one that gave the type."""
-        try:
-            yield
-        except Misfit as misfit:
-            message = misfit.against(self._origin(misfit.column))
-            raise DataError(f"{misfit.file or named(files)}: {message}") from misfit
+        return part.file_with(column) if part else "the table"
 
     def table(self, session: Session, partitioning: Sequence[Partition]) -> TableVersion:
         """The table with every column, and no new row yet."""

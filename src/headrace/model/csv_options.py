@@ -1,4 +1,4 @@
-"""What a user can say about a CSV file that the file itself leaves open."""
+"""How to read a CSV file, where that cannot be told from its content."""
 
 from typing import Literal
 
@@ -12,11 +12,11 @@ class CsvOptions(Struct, frozen=True):
     skip: int | None = None
     decimal: Literal[".", ","] | None = None
     date_order: Literal["dmy", "mdy"] | None = None
-    #: What stands for NULL, besides nothing at all.
+    #: Texts that mean NULL, as an empty cell does.
     null: tuple[str, ...] = ()
     #: Columns to keep as text, whatever they hold.
     text: tuple[str, ...] = ()
-    #: What stands for NULL in single columns.
+    #: By column, further texts that mean NULL there.
     null_in: dict[str, tuple[str, ...]] = {}
     quote: str = '"'
     #: What comes before a quote within a value. By default, another quote.

@@ -17,6 +17,7 @@ from headrace.core.results import (
     RunResult,
     RunStarted,
 )
+from headrace.core.signals import uninterrupted
 from headrace.engine.previews import preview
 from headrace.engine.session import Session
 from headrace.lake.format.objects import TableVersion
@@ -39,7 +40,6 @@ from headrace.runner.publish.merge_checks import RowReferee
 from headrace.runner.publish.recorded_checks import commit_checks
 from headrace.runner.publish.safeguards import Tables, broken_views, losses
 from headrace.runner.report import Report
-from headrace.runner.signals import uninterrupted
 from headrace.workers.pool import WorkerPool
 from headrace.workers.reads import Observation
 from headrace.workers.udfs import UdfCaller

@@ -9,7 +9,7 @@ from graphlib import TopologicalSorter
 from typing import NamedTuple
 
 from headrace.core.errors import Cancelled
-from headrace.runner.signals import uninterrupted
+from headrace.core.signals import uninterrupted
 
 TIME_LIMIT = "The run was stopped at its time limit."
 

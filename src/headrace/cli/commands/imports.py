@@ -10,7 +10,7 @@ from headrace.cli.invocation import Invocation, command_body
 from headrace.cli.options import new_branch
 
 if TYPE_CHECKING:
-    from headrace.client.imports import Imported
+    from headrace.model.imports import Imported
 
 
 @click.command("import")

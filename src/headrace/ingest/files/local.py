@@ -1,58 +1,42 @@
-"""The local data files that paths, folders and globs name."""
+"""Finding the data files that local paths, folders and globs name, and the format of each."""
 
 import glob
 import re
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from itertools import takewhile
 from pathlib import Path, PurePath
-from typing import Literal, NamedTuple
 from urllib.parse import unquote
 
-from headrace.core.errors import DataError, counted, listed
-
-Format = Literal["parquet", "csv", "json", "duckdb", "iceberg", "zip"]
+from headrace.core.errors import DataError, listed
+from headrace.ingest.files.user_file import ZIP, UserFile
+from headrace.ingest.readers import reader_classes
 
 _COMPRESSIONS = (".gz", ".zst", ".bz2", ".xz")
-_FORMATS: dict[str, Format] = {
-    **dict.fromkeys((".parquet", ".pq"), "parquet"),
-    **dict.fromkeys((".csv", ".tsv", ".txt"), "csv"),
-    **dict.fromkeys((".json", ".jsonl", ".ndjson"), "json"),
-    **dict.fromkeys((".duckdb", ".ddb", ".db"), "duckdb"),
-    ".zip": "zip",
-}
 ICEBERG_METADATA = (".metadata.json", ".metadata.json.gz")
 _OTHER_TABLE_FORMATS = {"_delta_log": "Delta", ".hoodie": "Hudi"}
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
-
-
-class UserFile(NamedTuple):
-    #: What messages call it.
-    name: str
-    path: Path
-    format: Format
-    #: The columns in Hive-style folders, such as `year=2026`, below what the user named.
-    folders: dict[str, str | None]
-
-
-def named(files: Sequence[UserFile]) -> str:
-    """Several files, for a message."""
-    return files[0].name + (f" and {counted(len(files) - 1, 'other file')}" if files[1:] else "")
 
 
 def find_files(patterns: Sequence[str], notify: Callable[[str], None]) -> list[UserFile]:
     """Each file once, however often it is named."""
     files: dict[Path, UserFile] = {}
     for pattern in patterns:
+        if not pattern:  # As from a shell variable that is not set.
+            raise DataError("A file's name is empty. For the current folder, write a dot.")
         base = given = Path(without_scheme(pattern)).expanduser()
-        found = [given]
-        if not given.exists():
-            base = Path(*takewhile(lambda part: glob.escape(part) == part, given.parts))
-            found = sorted(map(Path, glob.glob(str(given), recursive=True)))
-        matches = [match for path in found for match in _files_in(path, notify)]
+        try:
+            found = [given]
+            if not given.exists():
+                base = Path(*takewhile(lambda part: glob.escape(part) == part, given.parts))
+                found = sorted(map(Path, glob.glob(str(given), recursive=True)))
+            matches = [match for path in found for match in _files_in(path, notify)]
+        except OSError as error:
+            raise DataError(f"{error.filename or pattern}: {error.strerror}.") from error
         if not matches:
             raise nothing_at(pattern)
         for path, form in matches:
-            folders = {} if form == "iceberg" else folder_values(path.relative_to(base))
+            folders = folder_values(path.relative_to(base))
             files[path.resolve()] = UserFile(str(path), path, form, folders)
     return list(files.values())
 
@@ -66,29 +50,24 @@ def without_scheme(location: str) -> str:
     return re.sub("^file:/+", "/", location)
 
 
-def metadata_files(folder: Path) -> list[Path]:
-    """Those of the Iceberg table in a folder, if it holds one."""
-    paths = (folder / "metadata").glob("*.metadata.json*")
-    return sorted(path for path in paths if path.name.endswith(ICEBERG_METADATA))
-
-
-def _files_in(path: Path, notify: Callable[[str], None]) -> Iterator[tuple[Path, Format]]:
-    if path.name.endswith(ICEBERG_METADATA) or metadata_files(path):
-        yield path, "iceberg"
+def _files_in(path: Path, notify: Callable[[str], None]) -> Iterator[tuple[Path, str]]:
+    if reader := next((each for each in reader_classes() if each.recognizes(path)), None):
+        yield path, reader.format
     elif path.is_dir():
         inside = sorted(file.relative_to(path) for file in _under(path, set()))
         yield from ((path / file, form) for file, form in data_among(inside, str(path), notify))
     elif form := format_of(path):
         yield path, form
     else:
+        titles = listed(sorted(reader.title for reader in reader_classes()))
         raise DataError(
-            f"{path}: Only Parquet, CSV, TSV, JSON and DuckDB files, zips and Iceberg tables can "
-            f"be imported, and the name must say which it is: {listed(_FORMATS)}."
+            f"{path}: Only {titles} and zip files can be imported, and the name must say which it "
+            f"is: {', '.join(_formats_by_suffix())}."
         )
 
 
 def _under(folder: Path, seen: set[Path]) -> Iterator[Path]:
-    """Its files, with those of linked folders."""
+    """All files below a folder. Links to folders are followed, but no folder is read twice."""
     if not seen or folder.is_symlink():
         seen.add(folder.resolve())
     try:
@@ -111,9 +90,10 @@ def _is_apart(target: Path, seen: set[Path]) -> bool:
 
 def data_among(
     files: Sequence[PurePath], holder: str, notify: Callable[[str], None]
-) -> Iterator[tuple[PurePath, Format]]:
+) -> Iterator[tuple[PurePath, str]]:
     """The data files of a folder or an archive, from their paths within it."""
     others = []
+    passed_over = {suffix for reader in reader_classes() for suffix in reader.only_when_named}
     for file in files:
         # The files of such a table include rows that it has deleted.
         if file.name.endswith(ICEBERG_METADATA) and file.parent.name in ("metadata", ""):
@@ -127,7 +107,7 @@ def data_among(
         # Writers keep markers and unfinished files under names such as _temporary.
         is_hidden = any(p[0] in "._" for p in file.parts if "=" not in p and p != "..")
         form = format_of(file)
-        is_data = form and form != "duckdb" and ".txt" not in map(str.lower, file.suffixes[-2:])
+        is_data = form and _suffix(file) not in passed_over
         if form and is_data and not is_hidden:
             yield file, form
         elif not is_hidden or (is_data and not file.name.startswith(".")):
@@ -136,12 +116,24 @@ def data_among(
         notify(f"{holder}: Left out {listed(others, 3)}, whose name is not that of a data file.")
 
 
-def format_of(path: PurePath) -> Format | None:
+def format_of(path: PurePath) -> str | None:
+    return _formats_by_suffix().get(_suffix(path))
+
+
+@cache
+def _formats_by_suffix() -> dict[str, str]:
+    formats = {suffix: each.format for each in reader_classes() for suffix in each.suffixes}
+    return formats | {".zip": ZIP}
+
+
+def _suffix(path: PurePath) -> str:
+    """In lower case, and ".csv" for "a.csv.gz"."""
     is_compressed = path.suffix.lower() in _COMPRESSIONS
-    return _FORMATS.get((path.with_suffix("") if is_compressed else path).suffix.lower())
+    return (path.with_suffix("") if is_compressed else path).suffix.lower()
 
 
 def folder_values(relative: PurePath) -> dict[str, str | None]:
+    """The column values in the Hive-style folders of a path, such as `year=2026/a.csv`."""
     pairs = (part.partition("=") for part in relative.parts[:-1])
     return {
         key: None if value == _HIVE_NULL else unquote(value)

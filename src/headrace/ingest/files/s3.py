@@ -1,4 +1,4 @@
-"""The data files on S3 that keys, prefixes and globs name, fetched for an import."""
+"""Finding and downloading the data files that S3 keys, prefixes and globs name."""
 
 import glob
 from collections.abc import Callable, Iterator, Sequence
@@ -10,13 +10,12 @@ from pathlib import Path, PurePath
 from headrace.core.errors import DataError, LakeError
 from headrace.ingest.files.local import (
     ICEBERG_METADATA,
-    Format,
-    UserFile,
     data_among,
     folder_values,
     format_of,
     nothing_at,
 )
+from headrace.ingest.files.user_file import UserFile
 from headrace.lake.storage.interface import in_parallel
 from headrace.lake.storage.s3.bucket import Bucket, split_url
 
@@ -48,12 +47,12 @@ def fetch_files(
 
 def _matches(
     bucket: Bucket, wanted: str, notify: Callable[[str], None]
-) -> Iterator[tuple[str, Format, PurePath]]:
+) -> Iterator[tuple[str, str, PurePath]]:
     """Keys, each with its path below the part of the pattern that is no glob."""
     parts = wanted.split("/") if wanted else []
     base = list(takewhile(lambda part: glob.escape(part) == part, parts))
     start = "".join(takewhile(lambda letter: letter not in "*?[", wanted))
-    # To read a key takes no right to list. If this fails, listing tells why, or finds a prefix.
+    # Try it as one key first, which needs no permission to list. Listing reports any failure.
     with suppress(LakeError):
         if wanted and bucket.size(wanted) is not None:
             yield wanted, _format(bucket.url(wanted)), PurePath(parts[-1])
@@ -84,7 +83,7 @@ def _fits(names: Sequence[str], parts: Sequence[str]) -> bool:
     return is_seen and fnmatchcase(names[0], parts[0]) and _fits(names[1:], parts[1:])
 
 
-def _format(url: str) -> Format:
+def _format(url: str) -> str:
     if url.endswith(ICEBERG_METADATA):
         raise DataError(f"{url}: An Iceberg table can be imported only from a local folder.")
     if not (form := format_of(PurePath(url))):

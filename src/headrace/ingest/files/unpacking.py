@@ -1,4 +1,4 @@
-"""Files made ready to read, each with the digest of its content."""
+"""Decompressing files and unpacking zips, while taking a digest of each file's content."""
 
 import bz2
 import gzip
@@ -10,13 +10,14 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from pathlib import Path, PurePosixPath
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 import pyarrow as pa
 
 from headrace.core.errors import DataError
 from headrace.engine.session import Session
-from headrace.ingest.files.local import UserFile, data_among, folder_values
+from headrace.ingest.files.local import data_among, folder_values
+from headrace.ingest.files.user_file import ZIP, DigestedFile, UserFile
 from headrace.ingest.progress import Meter
 from headrace.model.fingerprint import digest
 
@@ -28,23 +29,16 @@ _OPENERS: dict[str, Callable[[IO[bytes]], Any]] = {
 }
 _BROKEN = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
 _CHUNK_BYTES = 2**20
-#: The coarsest clock of a file system. Within it, a file can change and keep its times.
+#: Some file systems keep times no finer than this, so a newer file can change and keep its times.
 _TICK_SECONDS = 2
-
-
-class Unpacked(NamedTuple):
-    file: UserFile
-    digest: str
-    #: Raises if the file no longer holds what the digest is of.
-    verify: Callable[[], None] = lambda: None
 
 
 def unpacked(
     session: Session, file: UserFile, meter: Meter, notify: Callable[[str], None]
-) -> Iterator[Unpacked]:
+) -> Iterator[DigestedFile]:
     """The file itself, or a plain copy of what it holds if it is compressed or an archive."""
     try:
-        if file.format != "zip" and file.path.suffix.lower() not in _OPENERS:
+        if file.format != ZIP and file.path.suffix.lower() not in _OPENERS:
             yield _in_place(file, meter)
             return
         with file.path.open("rb") as raw:
@@ -60,13 +54,13 @@ def _copied(
     raw: IO[bytes],
     tick: Callable[[], None],
     notify: Callable[[str], None],
-) -> Iterator[Unpacked]:
+) -> Iterator[DigestedFile]:
     opener = _OPENERS.get(PurePosixPath(file.name).suffix.lower(), nullcontext)
-    if file.format != "zip":
+    if file.format != ZIP:
         copy = session.scratch_path(f".{file.format}")
         with opener(raw) as source, copy.open("wb") as out:
             content = _hashed(source, tick, out)
-        yield Unpacked(file._replace(path=copy), _placed(content, file))
+        yield DigestedFile(file._replace(path=copy), _with_folders(content, file))
         return
     with zipfile.ZipFile(raw) as archive:
         entries = [entry for entry in archive.infolist() if not entry.is_dir()]
@@ -74,14 +68,14 @@ def _copied(
         names = [PurePosixPath(entry.filename) for entry in entries]
         formats = dict(data_among(names, file.name, notify))
         if not formats:
-            raise DataError(f"{file.name}: It holds no Parquet, CSV or JSON file.")
+            raise DataError(f"{file.name}: It holds no data file.")
         for name, entry in zip(names, entries, strict=True):
             if not (form := formats.get(name)):
                 continue
             folders = file.folders | folder_values(name)
             member = UserFile(f"{file.name}/{name}", file.path, form, folders)
             try:
-                if form == "zip":
+                if form == ZIP:
                     raise NotImplementedError("It is a zip in a zip")
                 source = archive.open(entry)
             except RuntimeError as error:  # A password, or a method that Python lacks.
@@ -91,26 +85,26 @@ def _copied(
                 yield from _copied(session, member, source, tick, notify)
 
 
-def _in_place(file: UserFile, meter: Meter) -> Unpacked:
+def _in_place(file: UserFile, meter: Meter) -> DigestedFile:
     def read() -> str:
         with file.path.open("rb") as raw:
             return _hashed(raw, lambda: meter.within(raw.tell()))
 
-    stamp = _stamp(file.path)
+    status = _file_status(file.path)
     is_fresh = time.time() - file.path.stat().st_ctime < _TICK_SECONDS
     content = read()
 
     def verify() -> None:
-        if _stamp(file.path) != stamp or (is_fresh and read() != content):
+        if _file_status(file.path) != status or (is_fresh and read() != content):
             raise DataError(
                 f"{file.name}: It changed while it was read, so nothing was imported. "
                 "Try again when it is complete."
             )
 
-    return Unpacked(file, _placed(content, file), verify)
+    return DigestedFile(file, _with_folders(content, file), verify)
 
 
-def _stamp(path: Path) -> tuple[int, ...]:
+def _file_status(path: Path) -> tuple[int, ...]:
     try:
         found = path.stat()
     except FileNotFoundError:
@@ -128,6 +122,6 @@ def _hashed(source: IO[bytes], tick: Callable[[], None], copy: IO[bytes] | None 
     return content.hexdigest()
 
 
-def _placed(content: str, file: UserFile) -> str:
+def _with_folders(content: str, file: UserFile) -> str:
     """The same bytes under `year=2025` and `year=2026` are different rows."""
     return digest(content, sorted(file.folders.items())) if file.folders else content

@@ -1,17 +1,51 @@
-"""A table of a DuckDB file as rows."""
+"""Reading one table of a DuckDB database file."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
 
 from headrace.core.errors import DataError, did_you_mean, listed
 from headrace.core.names import fold, literal, quote
 from headrace.engine.errors import QueryError
 from headrace.engine.rows import Rows
 from headrace.engine.session import Session
-from headrace.ingest.files.local import UserFile
+from headrace.ingest.duplicates import OverlapCheck
+from headrace.ingest.files.user_file import UserFile
+from headrace.ingest.progress import Meter
+from headrace.ingest.reader import FileRows, FormatReader
 from headrace.model.fingerprint import digest
 from headrace.model.schema import names_and_types
 from headrace.write.keys import column_list
 
 
-def open_table(session: Session, file: UserFile, wanted: str | None) -> tuple[Rows, str]:
+class DuckDbReader(FormatReader):
+    format, title, order = "duckdb", "DuckDB", 20
+    suffixes = only_when_named = (".duckdb", ".ddb", ".db")
+    options = ("from_table",)
+
+    @cached_property
+    def _tables(self) -> dict[Path, Rows]:
+        return {}
+
+    def open(self, file: UserFile) -> str:
+        self._tables[file.path], content = _attach(self.session, file, self.request.from_table)
+        return content
+
+    def check_overlap(self, file: UserFile, check: OverlapCheck) -> None:
+        check.by_rows(file, self._tables[file.path])
+
+    def read(
+        self, files: Sequence[UserFile], known: Mapping[str, str], meter: Meter
+    ) -> Iterator[FileRows]:
+        for file in files:
+            yield FileRows(self._tables[file.path], [file])
+            meter.done([file])
+
+
+READER = DuckDbReader
+
+
+def _attach(session: Session, file: UserFile, wanted: str | None) -> tuple[Rows, str]:
     """The table's rows, and their digest. No other process can write until the session ends."""
     alias = f"__import{session.number()}"
     try:
@@ -48,7 +82,7 @@ def _chosen(tables: list[tuple[str, ...]], wanted: str | None) -> tuple[str, ...
 
 
 def _digest(session: Session, rows: Rows) -> str:
-    """Of the rows in any order, since the file's bytes change with each of its other tables."""
+    """A digest of the rows in any order. The file's bytes also change with its other tables."""
     row = f"row({column_list(rows.columns)})::VARCHAR"
     [sums] = session.execute(
         f"SELECT count(*), sum(h >> 64)::VARCHAR, sum(h & {2**64 - 1})::VARCHAR "

@@ -22,11 +22,11 @@ import headrace
 from headrace.core.errors import Cancelled, ClusterError
 from headrace.core.extras import missing_extra
 from headrace.core.secrets import credentials
+from headrace.core.signals import uninterrupted
 from headrace.engine.connection import ENGINE_VERSION
 from headrace.runner.ray.jobs import Job, Reply
 from headrace.runner.ray.shipping import Parcel
 from headrace.runner.schedule import TIME_LIMIT
-from headrace.runner.signals import uninterrupted
 from headrace.workers.pool import child_environment
 
 _TRIES = 4

@@ -14,8 +14,7 @@ from headrace.core.names import fold, literal, quote
 from headrace.engine.errors import QueryError
 from headrace.engine.rows import Rows, subquery
 from headrace.engine.session import Session
-from headrace.ingest.files.local import UserFile, named
-from headrace.ingest.parts import by_file, folder_columns, scan_of
+from headrace.ingest.files.user_file import UserFile, named
 from headrace.ingest.readers.csv.layout import (
     MAX_ROW_BYTES,
     NOT_UTF8,
@@ -25,6 +24,7 @@ from headrace.ingest.readers.csv.layout import (
     find_layout,
     open_text,
 )
+from headrace.ingest.scans import by_file, folder_columns, scan_of
 from headrace.model.csv_options import CsvOptions
 
 #: A column beside the users' own, with the name of each row's file.

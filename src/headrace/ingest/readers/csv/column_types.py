@@ -7,7 +7,7 @@ from headrace.core.errors import DataError
 from headrace.core.names import fold, literal, quote
 from headrace.engine.connection import Connection
 from headrace.engine.rows import Rows, subquery
-from headrace.ingest.parts import Misfit
+from headrace.ingest.reader import TypeMismatch
 from headrace.ingest.readers.csv.value_formats import LOOKS_TYPED, READINGS, Reading, readings_for
 from headrace.model.csv_options import CsvOptions
 from headrace.model.schema import Column
@@ -57,7 +57,7 @@ def typed(
             else:
                 chosen[name] = reading
         elif wanted != "VARCHAR":
-            raise _misfit(connection, text.sql, name, wanted)
+            raise _mismatch(connection, text.sql, name, wanted)
     untyped = [n for n in candidates if not candidates[n] and fold(n) not in known]
     for remark in _near_misses(connection, text.sql, untyped):
         notify(remark)
@@ -202,9 +202,9 @@ def _choose(
     )
 
 
-def _misfit(connection: Connection, sql: str, name: str, wanted: str) -> Misfit:
+def _mismatch(connection: Connection, sql: str, name: str, wanted: str) -> TypeMismatch:
     value = trimmed(name)
     fits = " OR ".join(reading.holds(value) for reading in readings_for(wanted))
     where = f"{value} IS NOT NULL AND NOT ({fits})"
     found = connection.execute(f"SELECT {value} FROM {subquery(sql)} WHERE {where} LIMIT 1")
-    return Misfit(name, wanted, f'"{found[0][0]}"' if found else "other values", where)
+    return TypeMismatch(name, wanted, f'"{found[0][0]}"' if found else "other values", where)

@@ -1,13 +1,19 @@
-"""CSV files as rows."""
+"""Reading CSV files, in three steps.
 
-from collections.abc import Callable, Mapping, Sequence
+`layout` finds a file's delimiter and header, `cells` reads its cells as text, and `column_types`
+gives each column its type.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from headrace.core.errors import DataError
 from headrace.core.names import fold, quote
 from headrace.engine.rows import Rows, subquery
 from headrace.engine.session import Session
-from headrace.ingest.files.local import UserFile, named
-from headrace.ingest.parts import Misfit, Part
+from headrace.ingest.duplicates import OverlapCheck
+from headrace.ingest.files.user_file import UserFile, named
+from headrace.ingest.progress import Meter
+from headrace.ingest.reader import FileRows, FormatReader, TypeMismatch
 from headrace.ingest.readers.csv.cells import FILE, read_cells
 from headrace.ingest.readers.csv.column_types import typed
 from headrace.ingest.readers.csv.conflicts import check_conflicts
@@ -16,13 +22,32 @@ from headrace.model.csv_options import CsvOptions
 from headrace.model.schema import Columns, by_name, no_such_column
 
 
+class CsvReader(FormatReader):
+    format, title, order = "csv", "CSV", 90
+    suffixes, only_when_named = (".csv", ".tsv", ".txt"), (".txt",)
+    options = CsvOptions.__struct_fields__
+
+    def check_overlap(self, file: UserFile, check: OverlapCheck) -> None:
+        check.by_prefix(file, has_header=True)
+
+    def read(
+        self, files: Sequence[UserFile], known: Mapping[str, str], meter: Meter
+    ) -> Iterator[FileRows]:
+        with meter.querying(files):
+            rows = read_csv(self.session, files, known, self.request.csv, self.notify)
+        yield rows
+
+
+READER = CsvReader
+
+
 def read_csv(
     session: Session,
     files: Sequence[UserFile],
     known: Mapping[str, str],
     options: CsvOptions,
     notify: Callable[[str], None],
-) -> Part:
+) -> FileRows:
     """The files' rows, united by column name and typed together."""
     texts = read_cells(session, files, options, notify)
 
@@ -35,13 +60,13 @@ def read_csv(
         cells = Rows(text.sql, tuple(column for column in text.columns if column.name != FILE))
         try:
             return typed(session, cells, types, options, delimiter, notify)
-        except Misfit as misfit:
-            misfit.file = next(iter(file_where(text, misfit.where)), None)
+        except TypeMismatch as mismatch:
+            mismatch.file = next(iter(file_where(text, mismatch.where)), None)
             raise
         except DataError as error:
             raise DataError(f"{named(own)}: {error}") from error
 
-    def source(column: str) -> str:
+    def file_with(column: str) -> str:
         having = (text for _, text in texts.values() if fold(column) in by_name(text.columns))
         names = (n for text in having for n in file_where(text, f"{quote(column)} IS NOT NULL"))
         return next(names, files[0].name)
@@ -58,7 +83,7 @@ def read_csv(
             c.name for c in rows.columns if c.type == "VARCHAR" and fold(c.name) not in settled
         ]
         check_conflicts(session, [text for _, text in texts.values()], untyped, notify)
-    return Part(rows, files, source)
+    return FileRows(rows, files, file_with)
 
 
 def check_text_columns(options: CsvOptions, files: Sequence[UserFile], columns: Columns) -> None:

@@ -25,7 +25,7 @@ _BATCH_ROWS = 2**15
 
 
 def rows_of(table: Table, task: FileScanTask) -> Iterator[pa.RecordBatch]:
-    """Less those that are deleted, and in the table's current schema."""
+    """The file's rows in the table's current schema, without those that are deleted."""
     version, projection, end = table.format_version, None, 0
     deleted = _deleted_positions(table, task)
     for batch in _batches(table, task.file):
@@ -93,7 +93,7 @@ def _deleted_positions(table: Table, task: FileScanTask) -> pa.Array:
 
 
 def _partition_values(table: Table, file: DataFile) -> dict[int, Any]:
-    """By field id. They stand for the columns that the file itself lacks."""
+    """The file's partition values by field id. They fill columns that the file itself lacks."""
     return {
         field.source_id: file.partition[position]
         for position, field in enumerate(table.specs()[file.spec_id].fields)

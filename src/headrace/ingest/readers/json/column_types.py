@@ -1,4 +1,4 @@
-"""The type that keeps every JSON value found at one place in the rows."""
+"""Where a JSON column gets its type: the simplest that keeps every one of its values exactly."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -20,7 +20,7 @@ _KINDS = {
     list: "arrays",
     dict: "objects",
 }
-#: Objects with more keys are data by key, and not records.
+#: Objects with more keys than this are maps and not records, so they stay JSON.
 _MAX_FIELDS = 256
 _MAX_DEPTH = 16
 _DIGITS = 38
@@ -28,8 +28,8 @@ _SCALE = 18
 _ENCODER = msgspec.json.Encoder(decimal_format="number")
 
 
-class Target(NamedTuple):
-    """A type in SQL and in Arrow, and what makes a value other than null fit the latter."""
+class JsonType(NamedTuple):
+    """A type in SQL and in Arrow, with the function that converts a parsed value for Arrow."""
 
     sql: str
     arrow: pa.DataType
@@ -48,12 +48,12 @@ def _as_json(value: Any) -> str:
     return _ENCODER.encode(value).decode()
 
 
-JSON = Target("JSON", pa.string(), _as_json)
-TEXT = Target("VARCHAR", pa.string(), lambda v: v if isinstance(v, str) else _as_json(v))
+JSON = JsonType("JSON", pa.string(), _as_json)
+TEXT = JsonType("VARCHAR", pa.string(), lambda v: v if isinstance(v, str) else _as_json(v))
 
 
-class Shape:
-    """What the values of a column, a field or an array's elements have been so far."""
+class ValueProfile:
+    """The kinds and range of the values seen so far in a column, a field or an array's elements."""
 
     def __init__(self, depth: int = 0) -> None:
         #: The first file that held each kind of value.
@@ -61,7 +61,7 @@ class Shape:
         self.is_mixed_in_a_file = False
         self._last_files: dict[str, str] = {}
         self._depth = depth
-        self._children: dict[str, Shape] = {}
+        self._children: dict[str, ValueProfile] = {}
         self._is_opaque = depth >= _MAX_DEPTH
         self._low = self._high = 0
         self._has_fractions = False
@@ -103,63 +103,65 @@ class Shape:
             for key in () if self._is_opaque else keys:
                 self._child(key).add([value.get(key) for value in values], file)
 
-    def _child(self, key: str) -> "Shape":
+    def _child(self, key: str) -> "ValueProfile":
         if key not in self._children:
-            self._children[key] = Shape(self._depth + 1)
+            self._children[key] = ValueProfile(self._depth + 1)
         return self._children[key]
 
-    def target(self, known: types.Type | None) -> Target:
-        """The type for these values: that of the table they join, wherever they have it."""
+    def best_type(self, known: types.Type | None) -> JsonType:
+        """The type for these values. The table's own type, `known`, is preferred where they fit."""
         if not self.kinds and known:
-            return Target(known.sql, pa.null())
+            return JsonType(known.sql, pa.null())
         if len(self.kinds) != 1 or (known and known.kind == "JSON"):
             return JSON
         [kind] = self.kinds
         if kind == "numbers":
             return self._number(known)
         if kind == "text":
-            return Target("VARCHAR", pa.string())
+            return JsonType("VARCHAR", pa.string())
         if kind == "booleans":
-            return Target("BOOLEAN", pa.bool_())
+            return JsonType("BOOLEAN", pa.bool_())
         if self._is_opaque:
             return JSON
         inner = dict(known.children) if known else {}
         if kind == "objects":
             return self._struct(inner if known and known.kind == "STRUCT" else {})
-        element = self._children[""].target(inner.get("element"))
+        element = self._children[""].best_type(inner.get("element"))
         convert = element.convert and (lambda values: list(map(element.of, values)))
-        return Target(f"{element.sql}[]", pa.list_(element.arrow), convert)
+        return JsonType(f"{element.sql}[]", pa.list_(element.arrow), convert)
 
-    def _number(self, known: types.Type | None) -> Target:
+    def _number(self, known: types.Type | None) -> JsonType:
         largest, wanted = max(-self._low, self._high), known.kind if known else None
         if self._has_fractions and self._is_whole and wanted in INTEGERS and largest < 2**63:
-            return Target("BIGINT", pa.int64(), int)
+            return JsonType("BIGINT", pa.int64(), int)
         if not self._has_fractions and (wanted not in ("FLOAT", "DOUBLE") or largest > 2**53):
             if self._low >= -(2**63) and self._high < 2**63:
-                return Target("BIGINT", pa.int64())
-            return Target("HUGEINT", pa.decimal128(_DIGITS)) if largest < 10**_DIGITS else JSON
+                return JsonType("BIGINT", pa.int64())
+            return JsonType("HUGEINT", pa.decimal128(_DIGITS)) if largest < 10**_DIGITS else JSON
         if (
             self._fits_double
             and largest <= 2**53
             and not (wanted == "DECIMAL" and self._fits_decimal)
         ):
-            return Target("DOUBLE", pa.float64(), float)
+            return JsonType("DOUBLE", pa.float64(), float)
         if self._fits_decimal and largest < 10 ** (_DIGITS - _SCALE):
             exact = pa.decimal128(_DIGITS, _SCALE)
-            return Target(f"DECIMAL({_DIGITS},{_SCALE})", exact, lambda v: Decimal(str(v)))
+            return JsonType(f"DECIMAL({_DIGITS},{_SCALE})", exact, lambda v: Decimal(str(v)))
         return JSON
 
-    def _struct(self, known: dict[str, types.Type]) -> Target:
+    def _struct(self, known: dict[str, types.Type]) -> JsonType:
         own = {fold(key): key for key in self._children}
         fields = {}
         for name, kind in known.items():
             key = own.get(fold(name), name)
-            fields[key] = self._children.get(key, Shape()).target(kind)
-        fields |= {k: shape.target(None) for k, shape in self._children.items() if k not in fields}
+            fields[key] = self._children.get(key, ValueProfile()).best_type(kind)
+        fields |= {
+            k: profile.best_type(None) for k, profile in self._children.items() if k not in fields
+        }
         if not fields:
             return JSON
         sql = ", ".join(f"{quote(key)} {field.sql}" for key, field in fields.items())
-        return Target(
+        return JsonType(
             f"STRUCT({sql})",
             pa.struct([(key, field.arrow) for key, field in fields.items()]),
             lambda value: {key: fields[key].of(inner) for key, inner in value.items()},

@@ -29,11 +29,15 @@ def _fraction(text: str) -> float | Decimal:
     return value if exact in (Decimal(repr(value)), Decimal(f"{value:.17g}")) else exact
 
 
+class _RepeatedKey(ValueError):
+    """Its argument is a key that one object has twice."""
+
+
 def _object(pairs: list[tuple[str, Any]]) -> Record:
     found = dict(pairs)
     if len(found) < len(pairs):
         [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
-        raise ValueError(f'has the key "{key}" twice. Rename or remove one')
+        raise _RepeatedKey(key)
     return found
 
 
@@ -43,7 +47,7 @@ _DECODER = json.JSONDecoder(
 
 
 class JsonText:
-    """Objects that follow each other, as in JSON Lines, or that arrays hold."""
+    """Parses objects that follow each other, as in JSON Lines, or that lie in top-level arrays."""
 
     def __init__(self, file: IO[str]) -> None:
         self._file = file
@@ -114,9 +118,10 @@ class JsonText:
                 raise self._fault(f"is not valid JSON: {cause} on {place}") from None
             except RecursionError:
                 raise self._fault("is nested too deeply") from None
-            except (ValueError, ArithmeticError) as error:
-                is_ours = str(error).startswith("has the key")
-                raise self._fault(str(error) if is_ours else "has too long a number") from None
+            except _RepeatedKey as key:
+                raise self._fault(f'has the key "{key}" twice. Rename or remove one') from None
+            except (ValueError, ArithmeticError):
+                raise self._fault("has too long a number") from None
 
     def _peek(self) -> str:
         """The next character that is not space, or nothing at the end."""

@@ -15,13 +15,15 @@ from headrace.engine import types
 from headrace.engine.rows import selected
 from headrace.engine.session import Session
 from headrace.engine.types import INTEGERS
-from headrace.ingest.files.local import UserFile, named
-from headrace.ingest.parts import Misfit, Part, scan_of
+from headrace.ingest.duplicates import OverlapCheck
+from headrace.ingest.files.user_file import UserFile, named
 from headrace.ingest.progress import Meter
+from headrace.ingest.reader import FileRows, FormatReader, TypeMismatch
 from headrace.ingest.readers.csv.column_types import typed
 from headrace.ingest.readers.csv.layout import decoding, open_text
-from headrace.ingest.readers.json.column_types import JSON, TEXT, Shape, Target, is_name
+from headrace.ingest.readers.json.column_types import JSON, TEXT, JsonType, ValueProfile, is_name
 from headrace.ingest.readers.json.parser import JsonText, Record
+from headrace.ingest.scans import scan_of
 from headrace.model.csv_options import CsvOptions
 
 _MAX_COLUMNS = 4096
@@ -30,12 +32,30 @@ _BATCH_BYTES = 2**22
 _OWN_TO_JSON = {*INTEGERS, "FLOAT", "DOUBLE", "BOOLEAN", "JSON", "LIST", "STRUCT", "MAP"}
 
 
-class _Columns:
-    """The rows of all files by column. They wait on disk until the last has settled the types."""
+class JsonReader(FormatReader):
+    format, title, order = "json", "JSON", 80
+    suffixes = (".json", ".jsonl", ".ndjson")
+    options = ("encoding", "text", "decimal", "date_order")
+
+    def check_overlap(self, file: UserFile, check: OverlapCheck) -> None:
+        check.by_prefix(file)
+
+    def read(
+        self, files: Sequence[UserFile], known: Mapping[str, str], meter: Meter
+    ) -> Iterator[FileRows]:
+        if rows := _read(self.session, files, known, self.request.csv, meter, self.notify):
+            yield rows
+
+
+READER = JsonReader
+
+
+class _SpooledColumns:
+    """The values of all files by column, kept on disk until every row has counted for the types."""
 
     def __init__(self, spool: IO[bytes]) -> None:
         self.names: dict[str, str] = {}
-        self.shapes: dict[str, Shape] = {}
+        self.profiles: dict[str, ValueProfile] = {}
         self.in_files: set[str] = set()
         self._spool = spool
 
@@ -53,7 +73,7 @@ class _Columns:
         for name, value in file.folders.items():
             batch.setdefault(self._key(name), [value] * len(rows))
         for key, values in batch.items():
-            self.shapes[key].add(values, file.name)
+            self.profiles[key].add(values, file.name)
         pickle.dump((len(rows), batch), self._spool)
 
     def _key(self, name: str) -> str:
@@ -65,7 +85,7 @@ class _Columns:
                     f"It has over {_MAX_COLUMNS:,} different keys, and each would be a column. "
                     "Make each row an object of its own."
                 )
-            self.names[key], self.shapes[key] = name, Shape()
+            self.names[key], self.profiles[key] = name, ValueProfile()
         return key
 
     def batches(self) -> Iterator[dict[str, list[Any]]]:
@@ -80,18 +100,18 @@ class _Columns:
             yield joined
 
 
-def read_json(
+def _read(
     session: Session,
     files: Sequence[UserFile],
     known: Mapping[str, str],
     options: CsvOptions,
     meter: Meter,
     notify: Callable[[str], None],
-) -> Part | None:
+) -> FileRows | None:
     """A row for each object and a column for each key. None if no object has a key."""
     staged, as_text = session.scratch_path(".parquet"), set(map(fold, options.text))
     with session.scratch_path().open("w+b") as spool:
-        columns, count = _Columns(spool), 0
+        columns, count = _SpooledColumns(spool), 0
         for file in files:
             count += _gather(file, options, columns, meter)
         if not columns.names:
@@ -99,8 +119,8 @@ def read_json(
                 raise DataError(f"{named(files)}: No object has a key, so there is no column.")
             return None
         targets = {
-            key: TEXT if key in as_text else _target(columns.names[key], shape, known, notify)
-            for key, shape in columns.shapes.items()
+            key: TEXT if key in as_text else _target(columns.names[key], profile, known, notify)
+            for key, profile in columns.profiles.items()
         }
         schema = pa.schema([(f"c{i}", target.arrow) for i, target in enumerate(targets.values())])
         with pq.ParquetWriter(staged, schema) as writer:
@@ -115,8 +135,8 @@ def read_json(
     )
     rows = session.describe(selected(select, f"FROM {scan_of('parquet', [staged])}"))
 
-    def source(name: str) -> str:
-        return next(iter(columns.shapes[fold(name)].kinds.values()), files[0].name)
+    def file_with(name: str) -> str:
+        return next(iter(columns.profiles[fold(name)].kinds.values()), files[0].name)
 
     # Text becomes dates and the like only where the table or a folder's name asks for it.
     kept = tuple(
@@ -128,14 +148,14 @@ def read_json(
     )
     reading = CsvOptions(text=kept, decimal=options.decimal, date_order=options.date_order)
     try:
-        return Part(typed(session, rows, known, reading, ",", lambda _: None), files, source)
-    except Misfit:
+        return FileRows(typed(session, rows, known, reading, ",", lambda _: None), files, file_with)
+    except TypeMismatch:
         raise
     except DataError as error:
         raise DataError(f"{named(files)}: {error}") from error
 
 
-def _gather(file: UserFile, options: CsvOptions, columns: _Columns, meter: Meter) -> int:
+def _gather(file: UserFile, options: CsvOptions, columns: _SpooledColumns, meter: Meter) -> int:
     count = 0
     try:
         with decoding(options), open_text(file.path, options.encoding or "utf-8", None) as text:
@@ -152,31 +172,29 @@ def _gather(file: UserFile, options: CsvOptions, columns: _Columns, meter: Meter
 
 
 def _target(
-    name: str, shape: Shape, known: Mapping[str, str], notify: Callable[[str], None]
-) -> Target:
+    name: str, profile: ValueProfile, known: Mapping[str, str], notify: Callable[[str], None]
+) -> JsonType:
     wanted = known.get(fold(name), types.NULL)
-    if not shape.kinds:
-        return Target(wanted, pa.null())
-    target = shape.target(None if wanted == types.NULL else types.parse(wanted))
+    if not profile.kinds:
+        return JsonType(wanted, pa.null())
+    target = profile.best_type(None if wanted == types.NULL else types.parse(wanted))
     if target is not JSON or wanted == "JSON":
         return target
-    (kind, file), *others = shape.kinds.items()
-    if others and not shape.is_mixed_in_a_file:
+    (kind, file), *others = profile.kinds.items()
+    if others and not profile.is_mixed_in_a_file:
         raise DataError(
             f'{others[0][1]}: Column "{name}" holds {others[0][0]} here, but {kind} in {file}. '
             f"Correct one, or pass --text {name} to keep both as text."
         )
     if wanted == types.NULL:
-        held = listed(shape.kinds) if others else f"{kind} that no other type keeps"
+        held = listed(profile.kinds) if others else f"{kind} that no other type keeps"
         notify(f'Column "{name}" has the type JSON, as it holds {held}.')
     elif others:
-        misfit = Misfit(name, wanted, listed(shape.kinds))
-        misfit.file = others[0][1]
-        raise misfit
+        raise TypeMismatch(name, wanted, listed(profile.kinds), file=others[0][1])
     return target
 
 
-def _array(values: list[Any], target: Target, name: str, files: Sequence[UserFile]) -> pa.Array:
+def _array(values: list[Any], target: JsonType, name: str, files: Sequence[UserFile]) -> pa.Array:
     try:
         return pa.array(list(map(target.of, values)) if target.convert else values, target.arrow)
     except UnicodeError as error:

@@ -13,16 +13,33 @@ from headrace.engine import types
 from headrace.engine.errors import QueryError
 from headrace.engine.rows import Rows
 from headrace.engine.session import Session
-from headrace.ingest.files.local import UserFile, named
-from headrace.ingest.parts import Misfit, Part, folder_columns, scan_of
+from headrace.ingest.files.user_file import UserFile, named
+from headrace.ingest.progress import Meter
+from headrace.ingest.reader import FileRows, FormatReader, TypeMismatch
 from headrace.ingest.readers.csv.column_types import typed
 from headrace.ingest.readers.parquet.transcoding import has_split_bytes, transcoded
+from headrace.ingest.scans import folder_columns, scan_of
 from headrace.model.csv_options import CsvOptions
 
 _MAX_DECIMAL_DIGITS = 38
 
 
-def same_kinds(files: Sequence[UserFile]) -> list[list[UserFile]]:
+class ParquetReader(FormatReader):
+    format, title, order = "parquet", "Parquet", 30
+    suffixes = (".parquet", ".pq")
+
+    def read(
+        self, files: Sequence[UserFile], known: Mapping[str, str], meter: Meter
+    ) -> Iterator[FileRows]:
+        for group in _by_schema(files):
+            yield read_parquet(self.session, group, known)
+            meter.done(group)
+
+
+READER = ParquetReader
+
+
+def _by_schema(files: Sequence[UserFile]) -> list[list[UserFile]]:
     """The files in groups that one scan can read."""
     groups: dict[object, list[UserFile]] = {}
     for file in files:
@@ -36,15 +53,16 @@ def same_kinds(files: Sequence[UserFile]) -> list[list[UserFile]]:
     return list(groups.values())
 
 
-def read_parquet(session: Session, files: Sequence[UserFile], known: Mapping[str, str]) -> Part:
-    """Files of one kind, with the columns that only their folders' names hold."""
+def read_parquet(session: Session, files: Sequence[UserFile], known: Mapping[str, str]) -> FileRows:
+    """The rows of files with one schema, and the columns that only their folders' names hold."""
     is_split = any(has_split_bytes(_metadata(file)) for file in files)
     try:
         if not is_split:
             with suppress(QueryError):
-                return Part(_rows(session, files, known), files)
-        return Part(_rows(session, [transcoded(session, file) for file in files], known), files)
-    except Misfit:
+                return FileRows(_rows(session, files, known), files)
+        return FileRows(_rows(session, [transcoded(session, file) for file in files], known), files)
+    except TypeMismatch as mismatch:
+        mismatch.file = named(files)
         raise
     except (DataError, QueryError) as error:
         raise DataError(f"{named(files)}: {error}") from error
@@ -107,7 +125,7 @@ def _int96_type(session: Session, scan: Callable[[str], str]) -> str:
 
 
 def _int96_tests(value: str, coarse: types.Type, fine: types.Type, test: str) -> Iterator[str]:
-    """The test of each INT96 within a value: of each part whose type goes with `int96_as`."""
+    """The test, applied to each INT96 nested in a value: each part where the two types differ."""
     if coarse.sql == fine.sql:
         return
     if not coarse.children:

@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 
 from headrace.core.errors import DataError
 from headrace.engine.session import Session
-from headrace.ingest.files.local import UserFile
+from headrace.ingest.files.user_file import UserFile
 
 _BATCH_ROWS = 2**15
 _NANOSECONDS_A_DAY = 86_400 * 10**9
