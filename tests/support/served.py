@@ -7,7 +7,7 @@ from http.client import HTTPConnection
 from typing import Any, NamedTuple
 from urllib.parse import urlencode, urlsplit
 
-from headrace.web.server import Server
+from headrace.web.server import WebServer
 
 TOKEN = "a-token-only-for-tests"
 
@@ -34,7 +34,7 @@ def fetch(url, method="GET", headers=None, **parameters):
 
 @contextmanager
 def served(client, token=None):
-    server = Server(client, {}, "127.0.0.1", 0, token)
+    server = WebServer(client, {}, "127.0.0.1", 0, token)
     thread = threading.Thread(target=server.run)
     thread.start()
     try:

@@ -10,7 +10,7 @@ def main() -> None:
         from headrace.cli.app import run
 
         run()
-    except KeyboardInterrupt:  # Before a command has begun.
+    except KeyboardInterrupt:  # It came before the command began.
         raise SystemExit("error: Interrupted.") from None
     finally:
-        gc.freeze()  # Or Python would go through them all once more as it exits.
+        gc.freeze()  # Skips a last garbage collection on exit.

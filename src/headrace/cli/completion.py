@@ -1,4 +1,4 @@
-"""What the shell offers for an argument. It never fails, prints or keeps the shell waiting."""
+"""Shell completion of names in the lake. It never fails, prints or keeps the shell waiting."""
 
 import re
 import threading

@@ -1,4 +1,4 @@
-"""The options that work before or after a command, and how any command ends."""
+"""The options that all commands share, and how a command prints its result or its errors."""
 
 import functools
 import json
@@ -38,6 +38,8 @@ _SHARED: dict[str, dict[str, Any]] = {
 
 
 class Invocation:
+    """One call of `headrace`: its shared options, given before or after the command's name."""
+
     def __init__(self) -> None:
         self.given: dict[str, Any] = {}
         self._project: Client | None = None
@@ -73,7 +75,7 @@ class Invocation:
         )
 
     def in_project(self, listener: "Listener | None" = None) -> "Client":
-        """The client, from within the project: DuckDB looks for files in the current folder."""
+        """The client, after changing to the project's folder, where DuckDB then finds files."""
         client = self._project = self.client(listener)
         with suppress(OSError):  # The client says what is wrong with the folder.
             os.chdir(client.project_dir)
@@ -89,7 +91,7 @@ class Invocation:
             click.echo(text())
 
     def shows_empty_list(self) -> bool:
-        """In a project that has no lake yet, show that there is nothing to list."""
+        """If the project has no lake yet, print an empty list and return True."""
         if is_empty := self.client().awaits_lake():
             click.echo(
                 "Nothing is here yet. `headrace build` or `import` makes the lake.", err=True
@@ -98,7 +100,7 @@ class Invocation:
         return is_empty
 
     def print_confirmation(self, problems: "Sequence[Problem]") -> None:
-        """Print this command with the `--discard`s that its refusals ask for, less any secret."""
+        """Print this command again with the `--discard` options that it needs, without secrets."""
         import shlex
 
         from headrace.core.discards import Refusal
@@ -135,7 +137,7 @@ def _remember(context: click.Context, option: click.Parameter, value: Any) -> No
 
 
 def client_option(name: str, **settings: Any) -> Callable[[Command], Command]:
-    """An option that the invocation keeps, in place of the command."""
+    """An option whose value goes to the `Invocation`, and not to the command's function."""
     return click.option(name, expose_value=False, callback=_remember, **settings)
 
 

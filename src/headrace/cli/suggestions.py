@@ -1,4 +1,4 @@
-"""What people type from their habits with dbt and git, and what does that here."""
+"""Hints for those who type a command or an option of dbt or git."""
 
 import click
 

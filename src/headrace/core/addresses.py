@@ -12,7 +12,7 @@ _SCHEMES = ("postgresql", "postgres")
 
 
 class Server:
-    """A PostgreSQL address. Only `url` holds its password."""
+    """A PostgreSQL address. It prints without its password, which only `url` holds."""
 
     def __init__(self, url: str) -> None:
         self.url = url
@@ -38,7 +38,7 @@ class Server:
     __repr__ = __str__
 
     def __reduce__(self) -> "tuple[type[Server], tuple[str]]":
-        """So that another process protects the password too."""
+        """Unpickle through `__init__`, so that the other process hides the password too."""
         return Server, (self.url,)
 
 
@@ -46,9 +46,9 @@ Address = Path | Server
 
 
 def _protect(passwords: set[str]) -> None:
-    """Also the variables that an address may have been made from."""
+    """Register passwords as secrets, with the environment variables that contain them."""
     credentials.protect([] if passwords else ["PGPASSWORD"])
-    # However short: what a run prints goes into the catalog, which the whole team reads.
+    # Even short ones are hidden: a run's output is stored in the catalog, which the team reads.
     credentials.secrets.update(passwords or {os.environ.get("PGPASSWORD", "")} - {""})
     credentials.variables.update(
         name
@@ -59,7 +59,7 @@ def _protect(passwords: set[str]) -> None:
 
 
 def address_in(text: str | os.PathLike[str], base: Path) -> Address:
-    """A relative path counts from `base`."""
+    """Parse a lake's address. A relative path is taken from `base`."""
     text = os.fspath(text)
     scheme, is_url, _ = text.partition("://")
     if is_url and scheme in _SCHEMES:
@@ -76,5 +76,5 @@ def address_in(text: str | os.PathLike[str], base: Path) -> Address:
 
 
 def user_cache() -> Path:
-    """The folder for what can be made or fetched again."""
+    """The user's cache folder, for files that can be rebuilt or downloaded again."""
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "headrace"

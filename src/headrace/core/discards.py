@@ -1,4 +1,4 @@
-"""The one guard of rows that only the lake holds: they go only if `--discard` names their table."""
+"""Refusing to drop rows that only the lake holds, unless `--discard` names their table."""
 
 import shlex
 from collections.abc import Sequence
@@ -10,15 +10,17 @@ from headrace.core.names import TableName, fold
 
 
 class Refusal(Problem, frozen=True):
-    """A problem that `--discard` with this table settles."""
+    """A problem that the user can resolve by passing `--discard` with this table."""
 
     table: str = ""
 
 
 class Guard(Struct, frozen=True):
-    #: What `--discard` was given. `*` stands for every table.
+    """The tables whose irreplaceable rows the user has agreed to lose."""
+
+    #: The values of `--discard`. `*` stands for every table.
     discard: Sequence[str] = ()
-    #: What a bare name means.
+    #: The namespace of the names that have none.
     namespace: str = ""
 
     def allows(self, table: TableName) -> bool:
@@ -30,7 +32,7 @@ class Guard(Struct, frozen=True):
     def check(
         self, table: TableName, rows: int | None, cause: str, place: Place | None = None
     ) -> list[Refusal]:
-        """The refusal to drop so many rows of a table, unless there are none or it was named."""
+        """A refusal to drop `rows` rows of a table. Empty if there are none, or it is allowed."""
         if not rows or self.allows(table):
             return []
         message = (

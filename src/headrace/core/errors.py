@@ -1,4 +1,4 @@
-"""Problems that point into the user's files, and the one family of errors that carries them."""
+"""Headrace's exceptions, and the problems that they carry: a message with a file and line."""
 
 from collections.abc import Iterable
 from typing import Literal
@@ -9,7 +9,7 @@ from msgspec.structs import force_setattr
 from headrace.core.secrets.credentials import without_passwords
 from headrace.core.secrets.masking import without_values
 
-#: In the message of a commit that may or may not have reached the catalog.
+#: Part of the message when a connection was lost during a commit, which may have succeeded.
 UNKNOWN_OUTCOME = "it is unknown whether the change was made"
 
 
@@ -24,7 +24,7 @@ class Place(Struct, frozen=True, order=True):
 
 
 class Problem(Struct, frozen=True):
-    """One thing that is wrong, and the next step."""
+    """An error or a warning for the user. Known secrets are masked in its message."""
 
     message: str
     place: Place | None = None
@@ -38,7 +38,7 @@ class Problem(Struct, frozen=True):
 
 
 class HeadraceError(Exception):
-    """The project, the data or the request is at fault."""
+    """The base of all errors that the project, the data or the request can cause."""
 
     def __init__(self, *problems: Problem | str, place: Place | None = None) -> None:
         self.problems = tuple(Problem(p, place) if isinstance(p, str) else p for p in problems)
@@ -114,5 +114,5 @@ def duplicate(name: str, first: Place, second: Place) -> str:
 
 
 def error_count(problems: Iterable[Problem]) -> int:
-    """Less the warnings, which break nothing."""
+    """The number of problems that are errors, not warnings."""
     return sum(problem.severity == "error" for problem in problems)

@@ -20,7 +20,7 @@ _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 @lru_cache(maxsize=2**16)
 def fold(name: str) -> str:
-    """The form in which names are compared. Like DuckDB, it folds ASCII letters only."""
+    """A name in lower case, for comparing. As in DuckDB, only ASCII letters change."""
     return name.lower() if name.isascii() else name.translate(_ASCII_LOWER)
 
 
@@ -44,7 +44,7 @@ def literal(value: Scalar) -> str:
 
 
 def parameter_value(value: Scalar) -> str:
-    """A literal that can stand only where a value can: it is no name, and no column's position."""
+    """A parameter as SQL that DuckDB cannot take for a name or a column's position."""
     if isinstance(value, bool) or not isinstance(value, int):
         return f"({literal(value)})"
     kind = "INTEGER" if abs(value) < 2**31 else "BIGINT" if abs(value) < 2**63 else "HUGEINT"
@@ -79,7 +79,7 @@ class TableName(Struct, frozen=True, array_like=True, dict=True):
         return self.name.endswith(_CALL)
 
     def as_function(self) -> Self:
-        """Functions share the lake's names with tables, and have `()` at the end of theirs."""
+        """The name of a function in the lake. It ends in `()`, so no table can clash with it."""
         return type(self)(self.namespace, self.name + _CALL)
 
     def __str__(self) -> str:
@@ -96,7 +96,7 @@ class TableName(Struct, frozen=True, array_like=True, dict=True):
 
 
 def similar_table(table: TableName, names: Iterable[TableName], default_namespace: str) -> str:
-    """A sentence that suggests one of `names` for `table`, spelled as SQL would need it, or ""."""
+    """A "Did you mean" sentence that suggests one of `names` for `table`, or ""."""
 
     def spelled(name: TableName) -> str:
         return name.name if fold(name.namespace) == fold(default_namespace) else str(name)

@@ -1,4 +1,4 @@
-"""What a run reports: its result, and the events on the way there."""
+"""The result of a run, and the progress events that a listener receives while it goes on."""
 
 from collections.abc import Callable
 from typing import Any, Literal
@@ -28,7 +28,7 @@ class NodeResult(Struct, frozen=True):
     rows: int | None = None
     seconds: float = 0.0
     error: str | None = None
-    #: What a task or an asset said of its work, and whether it made anything.
+    #: The metadata that a task or an asset returned, and whether the asset produced anything.
     metadata: dict[str, Any] = {}
     materialized: bool = True
 
@@ -78,7 +78,7 @@ class BuildError(HeadraceError):
         self.result = result
 
     def __reduce__(self) -> "tuple[type[BuildError], tuple[RunResult]]":
-        """So that it can leave a process pool. By default it would be made from its problems."""
+        """Pickle by the result, so that the error can cross from one process to another."""
         return BuildError, (self.result,)
 
 

@@ -1,4 +1,4 @@
-"""SQL as the user wrote it: its strings and comments, and the line that each part came from."""
+"""Scanning and editing SQL text without parsing it, while keeping track of its source lines."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -52,7 +52,10 @@ def _comment_end(sql: str, start: int) -> int:
 
 
 def masked(sql: str) -> str:
-    """The same length of text with comments blanked and quoted text filled, to search as code."""
+    """The SQL with comments and quoted text filled in, so that a search finds only code.
+
+    Every character keeps its offset.
+    """
     fill = {"comment": " ", "string": "'", "name": '"'}
     return "".join(
         sql[start:end] if kind == "code" else fill[kind] * (end - start)
@@ -61,7 +64,7 @@ def masked(sql: str) -> str:
 
 
 def essence(sql: str) -> str:
-    """The SQL less its comments and layout."""
+    """The SQL without comments and with its white space normalized, for comparing."""
     words: list[str] = []
     for kind, start, end in spans(sql):
         if kind == "code":
@@ -94,7 +97,7 @@ def closing(code: str, opening: int) -> int | None:
 
 
 def split_list(sql: str) -> list[str]:
-    """The items between the commas that are in no bracket, without their comments."""
+    """Split at the commas that are outside all brackets, and drop comments."""
     bare = "".join(" " if kind == "comment" else sql[a:b] for kind, a, b in spans(sql))
     items, start, depth = [], 0, 0
     for mark in re.finditer(r"[,()\[\]{}]", masked(bare)):
@@ -106,7 +109,7 @@ def split_list(sql: str) -> list[str]:
 
 
 class SqlText(Struct, frozen=True):
-    """SQL with the line of the user's file that each of its lines stands for."""
+    """SQL with a source map: for each of its lines, the line of the user's file."""
 
     text: str
     start: Place
@@ -114,11 +117,12 @@ class SqlText(Struct, frozen=True):
     lines: tuple[int, ...] = ()
 
     def place(self, offset: int) -> Place:
+        """The file and line of the character at an offset."""
         index = self.text.count("\n", 0, offset)
         return Place(self.start.path, self._numbers()[index])
 
     def edited(self, edits: Iterable[Edit]) -> Self:
-        """Replace stretches. New text stands for the line on which the old began."""
+        """Replace ranges. New text maps to the line on which the replaced text began."""
         if not (edits := sorted(edits)):
             return self
         old, index, position = self._numbers(), 0, 0
@@ -133,7 +137,8 @@ class SqlText(Struct, frozen=True):
             lines += old[index + passed + 1 : index + passed + removed + 1]
             index, position = index + passed + removed, end
         lines += old[index + 1 :]
-        # A stretch of several lines leaves as many, so that what follows it keeps its own.
+        # Pad with the removed line breaks, so that the text after a range stays on a line of its
+        # own.
         padded = ((a, b, new + "\n" * self.text.count("\n", a, b)) for a, b, new in edits)
         return type(self)(spliced(self.text, padded), self.start, tuple(lines))
 

@@ -21,9 +21,9 @@ _SECONDS_RESIDENT = 0.05
 
 
 def map_file(path: Path) -> pa.Table:
-    """However large the file, little of it is resident at any time.
+    """Memory-map an Arrow IPC file as a table. Little of it stays in memory, however large.
 
-    A stream would do that too, but DuckDB takes one for a single row when it orders joins.
+    A stream would use as little, but DuckDB estimates a stream at one row when it orders joins.
     """
     if path.stat().st_size < _LARGE_BYTES:
         return pa.ipc.open_file(pa.memory_map(str(path))).read_all()
@@ -34,7 +34,7 @@ def map_file(path: Path) -> pa.Table:
 
 
 def _release_pages(reference: "weakref.ref[mmap.mmap]") -> None:
-    """Until the mapping is gone. A page that is read again comes back from the system's cache."""
+    """Keep dropping the mapped pages. One that is read again comes from the system's cache."""
     while mapping := reference():
         mapping.madvise(mmap.MADV_DONTNEED)
         del mapping
@@ -43,7 +43,7 @@ def _release_pages(reference: "weakref.ref[mmap.mmap]") -> None:
 
 @contextmanager
 def stream(connection: Connection, rows: Rows) -> Iterator[pa.RecordBatchReader]:
-    """Rows in the Arrow types that Python always gets for their columns. Instants are in UTC."""
+    """Stream rows in the Arrow types that Python models get. Timestamps with a zone are in UTC."""
     sql = selected(types.cast_list(rows.columns, types.exported), rows.sql)
     with connection.cursor(sql) as cursor:
         reader = cursor.sql(sql).to_arrow_reader(_BATCH_ROWS)
@@ -68,6 +68,6 @@ def write_file(connection: Connection, rows: Rows, path: Path) -> int:
 
 
 def is_canonical(connection: Connection, rows: Rows, path: Path) -> bool:
-    """Whether a file of these rows has the very types that `stream` would give them."""
+    """Whether an Arrow file already has the types that `stream` would give these rows."""
     with stream(connection, Rows(f"{rows.sql} LIMIT 0", rows.columns)) as reader:
         return bool(reader.schema.types == pa.ipc.open_file(pa.memory_map(str(path))).schema.types)

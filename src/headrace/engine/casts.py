@@ -1,4 +1,4 @@
-"""The one rule for a change of type: a cast keeps each value, or fails and names it."""
+"""Checked casts: each keeps every value exactly, or fails and names the value."""
 
 from functools import cache
 
@@ -27,13 +27,13 @@ _WIDER = {
 
 
 def spelled(sql_type: str) -> str:
-    """A type for a message, in both a schema class's words and SQL's."""
+    """A type's name for a message, as in `Int64 (BIGINT)`."""
     name = field_type(sql_type)
     return f"{name} ({sql_type})" if name else sql_type
 
 
 def is_castable(found: str, wanted: str) -> bool:
-    """Whether two types are of one family, so that a cast needs no declaration in SQL."""
+    """Whether two types are of one family, so that Headrace may cast without being asked."""
     a, b = parse(found), parse(wanted)
     if found in (wanted, NULL):
         return True
@@ -95,9 +95,10 @@ def cast_column(column: Column, wanted: str, rounding: Rounding = "nothing") -> 
 
 
 def cast_value(value: str, found: str | None, wanted: str, subject: str) -> str:
-    """The same for any expression, which is evaluated once, and a declared type.
+    """A checked cast of any expression, which is evaluated only once.
 
-    If the type that it has is not known, DuckDB drops the check when it finds one that fits.
+    If its type is unknown, `found` is None. The SQL then tests `typeof`, and DuckDB optimizes the
+    check away when the type always fits.
     """
     plain, opening = f"CAST({value} AS {wanted})", f"{subject} must be {wanted}, but holds "
     if wanted == "JSON" or (found and always_fits(found, wanted, "fractions")):
@@ -117,19 +118,20 @@ def cast_value(value: str, found: str | None, wanted: str, subject: str) -> str:
 
 
 def is_plainly_kept(text: str, wanted: str) -> str:
-    """A predicate: whether DuckDB's own cast of a text to a type keeps its value."""
+    """A SQL condition: whether DuckDB's own cast of a text to a type keeps its value."""
     plain = f"TRY_CAST({text} AS {wanted})"
     kept = _checked(text, parse("VARCHAR"), parse(wanted), "floats", None)
     return f"if({plain} IS NULL, false, {plain} IS NOT DISTINCT FROM {kept})"
 
 
 def _once(value: str, expression: str) -> str:
+    """Bind `value` to `__value` in an expression, so that it is evaluated once."""
     return f"list_transform([{value}], lambda __value: {expression})[1]"
 
 
 @cache
 def _fitting(wanted: str) -> str:
-    """The types that need no check to become this one, each between bars."""
+    """The types that can be cast to this one with no check, as `|A|B|`."""
     usual = [wanted, NULL, *INTEGERS, *FLOATS, *TIMESTAMPS]
     if parse(wanted).kind in ("DECIMAL", *FLOATS):
         usual += (f"DECIMAL({p},{s})" for p in range(1, 39) for s in range(p + 1))
@@ -137,7 +139,11 @@ def _fitting(wanted: str) -> str:
 
 
 def _checked(value: str, found: Type, wanted: Type, rounding: Rounding, opening: str | None) -> str:
-    """A value that would change is an error that starts with `opening`, or else NULL."""
+    """SQL for a checked cast, which recurses into nested types.
+
+    For a value that would change, it raises an error that starts with `opening`, or gives NULL if
+    there is no `opening`.
+    """
     if found.sql == wanted.sql:
         return value
     if always_fits(found.sql, wanted.sql, rounding):
@@ -153,7 +159,7 @@ def _checked(value: str, found: Type, wanted: Type, rounding: Rounding, opening:
         is_null = f"({value} ->> '$') IS NULL" if found.kind == "JSON" else f"{value} IS NULL"
         kept = f"CASE WHEN {is_kept} THEN {result} END"
         return f"coalesce({kept}, CASE WHEN NOT {is_null} THEN {failure(value)} END)"
-    if found.kind != wanted.kind:  # Take it apart as text, of which a cast rounds nothing.
+    if found.kind != wanted.kind:  # First split it into parts of text, which rounds nothing.
         text = "JSON" if found.kind == "JSON" else "VARCHAR"
         parts = [(name, "VARCHAR" if name == "key" else text) for name, _ in wanted.children]
         found = parse(nested(wanted.kind, parts))

@@ -30,6 +30,8 @@ _MOST_DEPTH = 5000
 
 
 class Connection:
+    """A database of its own, with one cursor for each thread. It knows nothing of the lake."""
+
     def __init__(
         self,
         root: Path,
@@ -70,7 +72,7 @@ class Connection:
 
     @contextmanager
     def cursor(self, statement: str = "") -> Iterator[duckdb.DuckDBPyConnection]:
-        """This thread's cursor. DuckDB's errors leave as ours, placed within `statement`."""
+        """This thread's cursor. DuckDB's errors become ours, with their position in `statement`."""
         self.check_cancelled()
         if not hasattr(self._local, "cursor"):
             self._local.cursor = self._database.cursor()
@@ -78,7 +80,7 @@ class Connection:
             self._local.cursor.execute(f"SET enable_progress_bar = false; USE {MAIN}")
         try:
             yield self._local.cursor
-        except (duckdb.Error, OSError) as error:  # An Arrow stream reports ours as OSError.
+        except (duckdb.Error, OSError) as error:  # Arrow wraps DuckDB's errors in OSError.
             if self._cancelled:
                 raise Cancelled("Cancelled.") from error
             raise from_exception(error, statement) from error
@@ -88,7 +90,7 @@ class Connection:
             raise
 
     def new_cursor(self) -> duckdb.DuckDBPyConnection:
-        """For the caller to close."""
+        """A separate cursor, which the caller must close."""
         return self._database.cursor()
 
     @contextmanager
@@ -106,9 +108,9 @@ class Connection:
 
     @contextmanager
     def copying(self, size: int) -> Iterator[None]:
-        """For this thread to write out so many bytes, with nothing to join or to group.
+        """Limit this thread's memory while it copies `size` bytes, with no join or grouping.
 
-        To keep their order, DuckDB would let a quarter of all memory wait for the writer.
+        To keep the rows in order, DuckDB would otherwise buffer up to a quarter of all memory.
         """
         if size < _COPY_BYTES:
             yield
@@ -144,7 +146,7 @@ class Connection:
         return int(self.execute(f"SELECT count(*) FROM {subquery(sql)}")[0][0])
 
     def create_view(self, name: str, sql: str) -> None:
-        """It is bound only when read, or each view of a chain would bind all those under it."""
+        """Create a view that is bound only when read, so a long chain is bound only once."""
         self.execute(f"CREATE VIEW {name} WITH (DEFER_BINDING) AS {sql}")
         if next(self._views) == _MANY_VIEWS:  # DuckDB's own limit ends a chain at about 200.
             self._set(max_expression_depth=_MOST_DEPTH)
@@ -173,7 +175,7 @@ class Connection:
                 self._is_altered = True
 
     def recycled(self) -> Self:
-        """Let the database serve again. For work that changes it only through `alter`."""
+        """Return the database to the pool on exit. Lasting changes must go through `alter`."""
         self._is_recycled = True
         return self
 
@@ -188,7 +190,7 @@ class Connection:
         self._attached.append(name)
 
     def spare_the_optimizer(self) -> None:
-        """For a connection that only parses and binds."""
+        """Turn the optimizer off, for a connection that only parses and binds."""
         self._set(enable_optimizer=False)
 
     def set_cursor(self, start: str, end: str) -> None:
@@ -203,7 +205,7 @@ class Connection:
             raise Cancelled("Cancelled.")
 
     def cancel(self) -> None:
-        """Stop what is running, and refuse what comes after."""
+        """Interrupt the running statements, and refuse all later ones."""
         self._cancelled = True
         for cursor in list(self._cursors):
             cursor.interrupt()

@@ -1,4 +1,4 @@
-"""In-memory DuckDBs. Starting one takes ten times as long as emptying one, so a few are kept."""
+"""A pool of in-memory DuckDB databases. Starting one takes ten times as long as emptying one."""
 
 import os
 from contextlib import suppress
@@ -27,7 +27,7 @@ def offline_database() -> duckdb.DuckDBPyConnection:
 
 
 def take_database() -> Configured:
-    """An empty one. Its cursors must `USE` the main catalog."""
+    """An empty database, from the pool if it has one. Its cursors must `USE` the main catalog."""
     try:
         return _idle.pop()
     except IndexError:
@@ -37,7 +37,10 @@ def take_database() -> Configured:
 def give_back(
     database: duckdb.DuckDBPyConnection, settings: dict[str, Scalar], attached: list[str]
 ) -> None:
-    """For one whose cursors are closed, and which has no other settings and no functions."""
+    """Empty a database and put it in the pool.
+
+    Its cursors must be closed, and it must have no Python functions and no setting but `settings`.
+    """
     detach = "".join(f"DETACH {name};" for name in (*attached, MAIN))
     with suppress(duckdb.Error):
         if len(_idle) < _KEPT:
@@ -51,7 +54,7 @@ def give_back(
 
 
 def _after_fork() -> None:
-    """Their threads did not come along, so they can be neither used nor closed."""
+    """Set pooled databases aside: without their threads they can be neither used nor closed."""
     _inherited.extend(_idle)
     _idle.clear()
 

@@ -43,7 +43,11 @@ class QueryError(HeadraceError):
     def problem(
         self, text: SqlText, ran: str | None = None, inputs: Mapping[str, Columns] | None = None
     ) -> Problem:
-        """The error at its line of `text`, which went into the statement as `ran`."""
+        """The error as a problem at its line of the user's SQL, `text`.
+
+        `ran` is that SQL as it went into the statement, if it was edited. The columns of `inputs`
+        give suggestions for a misspelled column.
+        """
         ran = text.text if ran is None else ran
         start = self._statement.find(ran)
         offset = len(ran) - len(ran.lstrip())
@@ -59,6 +63,7 @@ class QueryError(HeadraceError):
 
 
 def from_exception(error: Exception, statement: str) -> QueryError | LakeError:
+    """Convert an exception of DuckDB's, or of the storage that it was reading."""
     text = str(error)
     try:
         report = json.loads(text[text.index('{"exception_type"') :])
@@ -73,6 +78,7 @@ def from_exception(error: Exception, statement: str) -> QueryError | LakeError:
 
 
 def from_report(message: str, report: Mapping[str, Any], statement: str) -> QueryError:
+    """Convert DuckDB's JSON error report, and reword the messages that would confuse."""
     offset = None
     if "position" in report:  # DuckDB counts bytes.
         offset = len(statement.encode()[: int(report["position"])].decode(errors="ignore"))

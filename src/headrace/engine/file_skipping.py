@@ -14,12 +14,13 @@ from headrace.lake.format.objects import DataFile, Schema
 from headrace.model.schema import Column, Partition
 
 _FEWEST_FILES = 4
-#: Each costs a millisecond to plan.
+#: Each group costs a millisecond to plan.
 _MOST_GROUPS = 32
 _MOST_COLUMNS = 2
 _INTEGER = r"-?\d+"
 _TIME = r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?"
-#: The bounds that are exact and that sort as their values do. Long text may have been cut short.
+#: By type, a pattern for the bounds that are exact and sort as their values do. Long text may have
+#: been truncated.
 _BOUNDS = {
     **dict.fromkeys(("INTEGER", "BIGINT"), _INTEGER),
     "DATE": r"\d{4}-\d\d-\d\d",
@@ -28,7 +29,7 @@ _BOUNDS = {
     "VARCHAR": r"[ -\[\]-~]{0,100}",
 }
 
-#: An integer, or else text.
+#: A sort key: the bound as an integer (0 for other types), and as text.
 _Bound = tuple[int, str]
 _Range = tuple[_Bound, _Bound]
 
@@ -36,25 +37,28 @@ _Range = tuple[_Bound, _Bound]
 def grouped(
     schema: Schema, spec: Sequence[Partition], files: Sequence[DataFile]
 ) -> list[tuple[list[DataFile], str]]:
-    """Files with their conditions. Nothing if no column tells the files apart."""
+    """Groups of files, each with a condition that all its rows meet. Empty if none would help."""
     if len(files) < _FEWEST_FILES:
         return []
     size = math.ceil(len(files) / _MOST_GROUPS)
     sample = files[::size]
     overlaps = {f: _overlap(f, sample) for f in schema.fields if _is_worth_reading(f, spec, sample)}
-    telling = sorted((f for f in overlaps if overlaps[f] <= 0.5), key=overlaps.__getitem__)
-    if not telling:
+    selective = sorted((f for f in overlaps if overlaps[f] <= 0.5), key=overlaps.__getitem__)
+    if not selective:
         return []
-    if files[0].partition:  # Partitions are written in no order, so none is lost.
-        files = sorted(files, key=lambda file: _range(telling[0], [file]) or ())
+    if files[0].partition:  # A partitioned table has no row order to keep.
+        files = sorted(files, key=lambda file: _range(selective[0], [file]) or ())
     groups = [list(files[start : start + size]) for start in range(0, len(files), size)]
-    return [(group, _condition(telling[:_MOST_COLUMNS], group)) for group in groups]
+    return [(group, _condition(selective[:_MOST_COLUMNS], group)) for group in groups]
 
 
 def _is_worth_reading(
     field: tuple[int, Column], spec: Sequence[Partition], files: Sequence[DataFile]
 ) -> bool:
-    """A condition makes every query read its column, which must be small or meant for this."""
+    """Whether to put a column into the conditions, which makes every query read it.
+
+    It must be cheap to read (a date, or constant within each file) or a partition column.
+    """
     column = field[1]
     if column.type not in _BOUNDS or types.stored(column) != column.type:
         return False
@@ -64,7 +68,7 @@ def _is_worth_reading(
 
 
 def _range(field: tuple[int, Column], files: Sequence[DataFile]) -> _Range | None:
-    """None unless every row of the files is known to lie in one."""
+    """A column's lowest and highest value in these files. None if unknown, or if it has NULLs."""
     form, bounds = _BOUNDS[field[1].type], []
     for file in files:
         if not (found := file.statistics.get(str(field[0]))) or found.nulls:

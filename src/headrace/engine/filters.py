@@ -1,4 +1,4 @@
-"""Predicates that users write to pick rows."""
+"""Checking a filter that the user wrote."""
 
 from headrace.core.errors import DataError
 from headrace.engine.connection import Connection

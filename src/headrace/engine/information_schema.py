@@ -1,6 +1,6 @@
-"""The lake's tables in `information_schema`, SHOW TABLES and the like, without mounting them.
+"""Listing the lake's tables in `information_schema` and SHOW TABLES, without opening them.
 
-All of those read a few functions such as `duckdb_tables()`, which a temporary macro can shadow.
+Those listings all read a few functions such as `duckdb_tables()`, which macros override here.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -30,8 +30,8 @@ _TABLES = f"""(
 _PLACE = "t.schema_name AS schema_name, t.schema_oid AS schema_oid"
 _RELATION = f"{_PLACE}, t.comment AS comment, t.width AS column_count"
 _SAMPLE = f"s.schema_name = '{_SCHEMA}'"
-#: Each row is DuckDB's own for a sample object, with the facts of the lake's object put in.
-_SHADOWS = {
+#: Each takes DuckDB's row for a sample object, and puts in the values of the lake's object.
+_OVERRIDES = {
     "tables": f"""
         SELECT s.* REPLACE ({_RELATION}, t.name AS table_name, t.oid AS table_oid,
             t.size AS estimated_size, t.sql AS sql)
@@ -89,13 +89,13 @@ def list_tables(
     _load(session, "columns", _COLUMN_FIELDS, columns)
     session.execute(
         ";".join(
-            f"CREATE TEMP MACRO duckdb_{name}() AS TABLE {sql}" for name, sql in _SHADOWS.items()
+            f"CREATE TEMP MACRO duckdb_{name}() AS TABLE {sql}" for name, sql in _OVERRIDES.items()
         )
     )
 
 
 def _load(session: Session, table: str, fields: Mapping[str, str], rows: Sequence[object]) -> None:
-    """As one JSON value, since DuckDB binds the items of a Python list one by one."""
+    """Create a table of rows, passed as one JSON value, as DuckDB binds a Python list slowly."""
     select = ", ".join(
         f"r[{index}]::{kind} AS {quote(name)}"
         for index, (name, kind) in enumerate(fields.items(), 1)

@@ -15,7 +15,7 @@ from headrace.model.schema import Column, Columns, by_name
 
 
 def body_macro(name: str, routine: Routine, sql: str) -> str:
-    """The statement that defines a body: a query, or `SELECT` and one expression."""
+    """CREATE MACRO for a function's body: a query, or `SELECT` and one expression."""
     parameters = ", ".join(quote(argument.name) for argument in routine.arguments)
     body = (
         f"TABLE FROM {subquery(sql)}" if routine.is_table else subquery(sql.removeprefix("SELECT"))
@@ -29,7 +29,7 @@ def placeholder_body(routine: Routine) -> str:
 
 
 def checked_body(routine: Routine, body: str, found: Columns) -> str:
-    """A body that gives the declared types, over the macro `body`, which gives those `found`."""
+    """A body that calls the macro `body`, and casts its `found` types to the declared ones."""
     call = f"{body}({', '.join(quote(argument.name) for argument in routine.arguments)})"
     if not routine.is_table:
         wanted = routine.returns[0].type
@@ -43,7 +43,7 @@ def checked_body(routine: Routine, body: str, found: Columns) -> str:
 
 
 def checked_results(connection: Connection, routine: Routine, results: Any) -> Any:
-    """A Python function's Arrow array in the declared type, to which DuckDB would round it."""
+    """Cast a Python function's results to the declared type, as DuckDB would round silently."""
     import pyarrow as pa
 
     assert routine.python
@@ -62,7 +62,7 @@ def checked_results(connection: Connection, routine: Routine, results: Any) -> A
 
 
 def signature_macro(name: str, routine: Routine, body: str) -> str:
-    """The statement that defines the function itself, over the macro `body`."""
+    """CREATE MACRO for the function that users call. It casts the arguments and calls `body`."""
     parameters = [_parameter(argument) for argument in routine.arguments]
     call = f"{body}({', '.join(value for _, value in parameters)})"
     result = f"TABLE FROM {call}" if routine.is_table else call
@@ -70,12 +70,13 @@ def signature_macro(name: str, routine: Routine, body: str) -> str:
 
 
 def sample_call(name: str, routine: Routine) -> str:
+    """A call with NULL arguments, from which DuckDB can tell the result's types."""
     call = f"{name}({', '.join(f'NULL::{argument.type}' for argument in routine.arguments)})"
     return f"FROM {call}" if routine.is_table else f"SELECT {call}"
 
 
 def _parameter(argument: Column) -> tuple[str, str]:
-    """How to declare an argument so that it takes any type of its family, and its value."""
+    """An argument's declaration, which takes any type of its family, and SQL that casts it."""
     name, kind = quote(argument.name), types.parse(argument.type).kind
     plain = f"CAST({name} AS {argument.type})"
     if kind in types.INTEGERS:
@@ -83,5 +84,6 @@ def _parameter(argument: Column) -> tuple[str, str]:
     if kind in ("VARCHAR", "BOOLEAN"):
         return f"{name} {kind}", plain
     # DuckDB would not match a typed parameter with a literal such as '2026-01-01'.
-    value = f"(+{name})" if kind in ("DECIMAL", *types.FLOATS) else name  # Only numbers have signs.
+    # Unary + binds only numbers.
+    value = f"(+{name})" if kind in ("DECIMAL", *types.FLOATS) else name
     return name, cast_value(value, None, argument.type, f'Argument "{argument.name}"')

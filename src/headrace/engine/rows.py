@@ -19,9 +19,11 @@ def subquery(sql: str) -> str:
 
 
 def selected(select: str | None, sql: str) -> str:
+    """Apply a select list to a query."""
     return sql if select in (None, "*") else f"SELECT {select} FROM {subquery(sql)}"
 
 
 def no_rows(columns: Columns) -> str:
+    """A SELECT of these columns that has no rows."""
     nulls = (f"NULL::{column.type} AS {quote(column.name)}" for column in columns)
     return f"SELECT {', '.join(nulls)} WHERE false"

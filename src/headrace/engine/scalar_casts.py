@@ -1,10 +1,10 @@
-"""For two types that are not nested: SQL that casts a value, and tells whether it was kept."""
+"""Checked casts between types that are not nested: SQL for the cast, and SQL that verifies it."""
 
 from typing import Literal, NamedTuple
 
 from headrace.engine.types import FLOATS, INSTANTS, INTEGERS, TIMESTAMPS, TIMESTAMPTZ, Type, parse
 
-#: What may round a fraction: nothing, a float type, or a decimal's scale as well.
+#: Which rounding is allowed: none; only into a float type; or also to a decimal's scale.
 Rounding = Literal["nothing", "floats", "fractions"]
 
 #: Each float type holds every whole number up to this.
@@ -19,9 +19,11 @@ _SECOND_DIGITS = {
 
 
 class Attempt(NamedTuple):
+    """A cast and its check, both as SQL expressions."""
+
     #: NULL if the cast fails.
     result: str
-    #: Whether a result is the value that was given.
+    #: True if the result equals the original value.
     is_kept: str = "true"
 
 
@@ -52,13 +54,14 @@ def attempt(value: str, found: Type, wanted: Type, rounding: Rounding) -> Attemp
 
 
 def _tried(value: str, *steps: str | None) -> str:
+    """TRY_CAST through each of these types in turn."""
     for step in filter(None, steps):
         value = f"TRY_CAST({value} AS {step})"
     return value
 
 
 def _float_to_decimal(value: str, found: Type, wanted: Type, rounding: Rounding) -> Attempt:
-    """A float with a fraction stands for its shortest spelling, as 0.1 does."""
+    """A float with a fraction is taken as the shortest decimal that prints it, such as 0.1."""
     written = _from_text(f"{value}::VARCHAR", wanted, rounding)
     is_whole = f"{value} = trunc({value})"
     result = f"if({is_whole}, {_tried(value, 'HUGEINT', wanted.sql)}, {written.result})"
@@ -80,7 +83,7 @@ def _decimal_to_float(value: str, wanted: Type, rounding: Rounding) -> Attempt:
 
 
 def _from_text(text: str, wanted: Type, rounding: Rounding) -> Attempt:
-    """DuckDB's own casts from text round numbers, and drop times of day, digits and zones."""
+    """Check what DuckDB's casts from text lose silently: digits, times of day and zones."""
     cast, kind = _tried(text, wanted.sql), wanted.kind
     if kind in FLOATS:
         return Attempt(cast, _is_float(text, cast, kind, rounding))
@@ -106,7 +109,7 @@ def _from_text(text: str, wanted: Type, rounding: Rounding) -> Attempt:
 
 
 def _is_float(text: str, cast: str, kind: str, rounding: Rounding) -> str:
-    """Whether a float is the number in a text, or has that text as its shortest spelling."""
+    """SQL: whether a float equals the number in a text, or prints with the same digits."""
     is_small = f"WHEN abs({cast}) < {WHOLE_LIMITS[kind]} AND {cast} <> 0 THEN true"
     return (
         f"CASE {'' if rounding == 'nothing' else is_small} "

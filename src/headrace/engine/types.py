@@ -1,4 +1,4 @@
-"""The one table of types: how each of DuckDB's is stored exactly, and handed to Python."""
+"""DuckDB's types: parsing them, storing each without loss, and handing each to Python."""
 
 import re
 import threading
@@ -27,27 +27,28 @@ INTEGERS = {
     for name, bits in _BITS.items()
     for prefix in ("", "U")
 }
-#: Every number of up to this many digits has a double of its own.
+#: A double keeps every number of up to this many digits.
 DIGITS_OF_A_DOUBLE = 15
 
-#: Iceberg has these, and Parquet and Arrow keep them as they are.
+#: The types that Iceberg, Parquet and Arrow all keep as they are.
 _NATIVE = {
     *("BOOLEAN", "INTEGER", "BIGINT", "FLOAT", "DOUBLE", "DECIMAL", "VARCHAR", "BLOB"),
     *("DATE", "TIME", "TIMESTAMP", "TIMESTAMP_NS", TIMESTAMPTZ, "TIMESTAMPTZ_NS"),
 }
-#: Arrow keeps these too, and a wider Iceberg type holds them.
+#: The types that Arrow keeps but Iceberg lacks, each with the wider type that stores it.
 _WIDENED = {
     **dict.fromkeys(("TINYINT", "SMALLINT", "UTINYINT", "USMALLINT", NULL), "INTEGER"),
     **dict.fromkeys(("TIMESTAMP_S", "TIMESTAMP_MS"), "TIMESTAMP"),
     "UINTEGER": "BIGINT",
     "UBIGINT": "DECIMAL(20,0)",
 }
-#: Arrow would change the values of these.
+#: The types whose values Arrow would change, each with the type in which Python gets it.
 _EXPORTED = {
     "HUGEINT": "DECIMAL(38,0)",
     **dict.fromkeys(("UHUGEINT", "BIGNUM", "BIT", TIMETZ), "VARCHAR"),
 }
-#: Each cast here has an exact inverse. Parquet's own INTERVAL has no sign and no microseconds.
+#: How each type that is not native is stored. Every cast has an exact inverse. Parquet's own
+#: INTERVAL has no sign and no microseconds.
 _STORED = {
     **_WIDENED,
     **_EXPORTED,
@@ -71,7 +72,7 @@ class Type(NamedTuple):
 
     @property
     def whole_digits(self) -> int:
-        """Before the point, of an integer or a decimal."""
+        """The digits before the decimal point, for an integer or a decimal type."""
         is_integer = self.kind in INTEGERS
         return len(str(2 ** INTEGERS[self.kind][0])) if is_integer else self.precision - self.scale
 
@@ -111,7 +112,7 @@ def parse(sql: str) -> Type:
 
 
 def nested(kind: str, parts: Sequence[tuple[str, str]]) -> str:
-    """The type of a kind that has these names and types as its children."""
+    """The SQL for a nested type of this kind, with these (name, type) children."""
     if kind == "LIST":
         return f"{parts[0][1]}[]"
     inner = (f"{quote(name)} {sql}" if kind == "STRUCT" else sql for name, sql in parts)
@@ -119,7 +120,7 @@ def nested(kind: str, parts: Sequence[tuple[str, str]]) -> str:
 
 
 def parts_of(value: str, of: Type) -> list[tuple[str, str, Type]]:
-    """The name, SQL and type of each part of a nested value. The SQL holds within `with_parts`."""
+    """The name, SQL and type of each part of a nested value. Use the SQL only in `with_parts`."""
     if of.kind == "LIST":
         return [(name, "__part", child) for name, child in of.children]
     if of.kind == "MAP":
@@ -131,7 +132,7 @@ def parts_of(value: str, of: Type) -> list[tuple[str, str, Type]]:
 
 
 def with_parts(value: str, of: Type, parts: Sequence[str]) -> str:
-    """A nested value with other parts. A struct's fields get their names from a cast."""
+    """SQL that rebuilds a nested value from new parts. Only a cast names a struct's fields."""
     row = f"row({', '.join(parts)})"
     if of.kind == "LIST":
         return f"list_transform({value}, lambda __part: {parts[0]})"
@@ -206,7 +207,7 @@ def outgoing(column: Column, to: Callable[[Column], str]) -> str:
 
 
 def _with_days(value: str, of: Type) -> str:
-    """An equal value, whose intervals have as days the hours that Arrow or text could not hold."""
+    """Carry hours over into days, in intervals with more hours than Arrow or text can hold."""
     if "INTERVAL" not in _kinds(of):
         return value
     if of.children:

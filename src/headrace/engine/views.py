@@ -1,4 +1,8 @@
-"""Stored queries and functions as objects of a session, where their names mean what they meant."""
+"""Creating the lake's views and functions in a DuckDB session.
+
+The names in a view's SQL must resolve as they did when it was stored: in its own namespace, in its
+own commit if it comes from another branch, and to the ephemeral models that it carries.
+"""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -24,13 +28,13 @@ class Definitions:
         self._bodies: dict[TableName, tuple[Routine, str]] = {}
 
     def view(self, view: Query, commit: str | None = None) -> str:
-        """Define a query, and return its name as SQL. It reads another `commit` if one is given."""
+        """Create a view, and return its name as SQL. With `commit`, it reads the tables there."""
         return self._query(self._catalog_for(view, commit), view)
 
     def function(
         self, name: TableName, routine: Routine, body: Query | None, commit: str | None = None
     ) -> None:
-        """Without a body, the function has only its types."""
+        """Create a function. Without a body it has only its types, which is enough for binding."""
         session, plain, found = self._session, self.body(routine, body, commit), routine.returns
         if body and not routine.python:
             found = session.describe(routines.sample_call(plain, routine)).columns
@@ -41,6 +45,7 @@ class Definitions:
         self._expose(MAIN, name, name)
 
     def body(self, routine: Routine, query: Query | None, commit: str | None = None) -> str:
+        """Create a macro for a function's body, with no casts, and return its name."""
         session = self._session
         if not query:
             sql = routines.placeholder_body(routine)
@@ -53,7 +58,10 @@ class Definitions:
         return name
 
     def _catalog_for(self, view: Query, commit: str | None) -> str:
-        """One whose names mean other things than the session's gets a catalog of its own."""
+        """Mount what a view reads, and return the DuckDB catalog to create it in.
+
+        A view whose names resolve differently from the session's gets a catalog of its own.
+        """
         session = self._session
         meant = {name: at_commit(name, commit) if commit else name for name in view.reads}
         for name in meant.values():
@@ -98,7 +106,7 @@ class Definitions:
         return name
 
     def _qualified(self, query: Query, commit: str | None) -> str:
-        """A function's body with its tables fixed. A macro's names are looked up by its caller."""
+        """A function's body with its table names pinned, as a macro resolves them where called."""
         database, sql = self._catalog_for(query, commit), self._session.anchored(resolved(query))
         names = dict.fromkeys([*query.reads, *(name for name, _ in query.inlined)])
         for name in names:

@@ -1,4 +1,4 @@
-"""The one rule for values of two types in one column. Fields of structs are united by name."""
+"""The type of a column that gets values of two types. Structs' fields are matched by name."""
 
 from collections.abc import Callable
 from functools import partial
@@ -11,21 +11,21 @@ _MOST_DIGITS = 38
 
 
 def common(one: str, other: str) -> str | None:
-    """The type for rows that arrive together. None if the two are of different families."""
+    """The narrowest type for the values of both. None if they are of different families."""
     return _united(parse(one), parse(other), _common)
 
 
 def widened(old: str, new: str, for_fractions: bool = False) -> str | None:
-    """A stored column's type once it takes new values. None if it cannot take them.
+    """The type that a stored column must have to take values of type `new`. None if it cannot.
 
-    It moves toward the common type as far as Iceberg lets its files stay, and with
-    `for_fractions` also as far as new fractions need.
+    It widens only as far as Iceberg allows without rewriting files. With `for_fractions`, it also
+    widens as far as is needed to keep the new values' fractions.
     """
     return _united(parse(old), parse(new), partial(_widened, for_fractions=for_fractions))
 
 
 def keeps_files(old: Type, new: Type) -> bool:
-    """Whether Iceberg reads files of one type as the other."""
+    """Whether a column can change from `old` to `new` in Iceberg without rewriting files."""
     if old.children or new.children:
         later = dict(new.children)
         return old.kind == new.kind and all(
@@ -39,6 +39,7 @@ def keeps_files(old: Type, new: Type) -> bool:
 
 
 def _united(a: Type, b: Type, leaf: Callable[[Type, Type], str | None]) -> str | None:
+    """Combine two types field by field, with `leaf` for the types that are not nested."""
     if a.sql == b.sql or NULL in (a.sql, b.sql):
         return b.sql if a.sql == NULL else a.sql
     if not a.children and not b.children:

@@ -13,7 +13,7 @@ Strategy = Literal["table", "append", "delete_insert", "merge"]
 
 
 class Load(Struct, frozen=True):
-    """How a loader's rows join a table."""
+    """How a loader's rows are written to its table."""
 
     table: TableName
     strategy: Strategy | None = None
@@ -31,6 +31,8 @@ class Load(Struct, frozen=True):
 
 
 class Action(Struct, frozen=True):
+    """A loader, a task, an asset or a Python check."""
+
     kind: Literal["loader", "task", "asset", "check"]
     name: str
     place: Place
@@ -42,7 +44,7 @@ class Action(Struct, frozen=True):
     references: dict[str, TableName] = {}
     tags: tuple[str, ...] = ()
     description: str | None = None
-    #: What only the artifact tells: `group`, `meta`, `columns` and `column_lineage`.
+    #: Only for the DAG artifact: `group`, `meta`, `columns` and `column_lineage`.
     properties: dict[str, Any] = {}
     severity: Literal["error", "warn"] = "error"
     load: Load | None = None
@@ -67,7 +69,7 @@ class Action(Struct, frozen=True):
 
 
 class Outcome(Struct, frozen=True):
-    """How an action ended. `skipped` is a soft skip, and `blocked` a hard one."""
+    """How an action ended. `blocked` is a hard skip, which stops all that depends on it."""
 
     status: Literal["success", "skipped", "blocked", "warned", "failed"]
     payload: Any = None
@@ -80,5 +82,5 @@ class Outcome(Struct, frozen=True):
 
 
 def action_key(name: str) -> TableName:
-    """What stands for an action in a selection. No table can have this name."""
+    """An action's key in the graph and in selections. No table can have this name."""
     return TableName("__action", name)

@@ -1,4 +1,4 @@
-"""What must hold of a pipeline: of its data, and of its code on fixtures."""
+"""The checks of a pipeline: audits, expectations, comparisons, freshness and tests."""
 
 from typing import Literal
 
@@ -24,7 +24,7 @@ class Audit(Struct, frozen=True):
     column: str | None = None
     severity: Severity = "error"
     code: SqlCode | None = None
-    #: What this use of it is called, if not by its name.
+    #: A name for this use of the audit, in place of its own.
     title: str | None = None
     id: str = ""
 
@@ -35,7 +35,7 @@ class Audit(Struct, frozen=True):
 
 
 class Expectation(Struct, frozen=True):
-    """A Python function that must return True of its inputs."""
+    """A Python function of tables that must return True."""
 
     name: str
     place: Place
@@ -48,7 +48,7 @@ class Expectation(Struct, frozen=True):
 
 
 class Comparison(Struct, frozen=True):
-    """Two tables that must hold the same rows, as often, in the columns of the expected one."""
+    """Two tables that must have the same rows, duplicates included, in `expected`'s columns."""
 
     name: str
     place: Place
@@ -70,9 +70,9 @@ class Freshness(Struct, frozen=True):
     name: str
     place: Place
     table: TableName
-    #: A query for one value: the newest.
+    #: A query for the time of the newest row.
     code: SqlCode | None = None
-    #: INTERVALs.
+    #: Ages, as SQL intervals.
     warn_after: str | None = None
     error_after: str | None = None
     id: str = ""
@@ -83,23 +83,23 @@ class Freshness(Struct, frozen=True):
 
 
 class Trial(Struct, frozen=True):
-    """The small pipeline that a test is: real nodes on fixtures, and the checks on them."""
+    """A compiled test: a small pipeline of real nodes over fixtures, and the checks on it."""
 
     nodes: dict[TableName, Node] = {}
     checks: tuple[Audit | Comparison, ...] = ()
-    #: What models that keep history hold beforehand.
+    #: The rows that incremental models and snapshots hold before the test.
     existing: tuple[Node, ...] = ()
     #: The tables that it reads from the real lake.
     borrowed: dict[TableName, Place] = {}
-    #: The nodes that it is about.
+    #: The nodes under test.
     subjects: tuple[TableName, ...] = ()
     fixtures: tuple[str, ...] = ()
-    #: Every real table on its way. Selecting one selects the test.
+    #: Every real table that the test involves. Selecting one selects the test.
     covers: tuple[TableName, ...] = ()
 
 
 class Test(Struct, frozen=True):
-    """A unit test or a scenario. The compiler turns its code into a trial."""
+    """A unit test or a scenario. The compiler fills in `trial` from its code."""
 
     name: str
     place: Place

@@ -1,7 +1,8 @@
 """Environment variables in SQL and options, whose values are used but never stored.
 
-While macros and options are expanded, a placeholder stands for each. Compiled SQL holds the
-values, and knows where. What is stored holds `@@ENV:NAME` there, and is resolved on reading.
+While macros and options are expanded, a placeholder stands for each variable. Compiled SQL has the
+values, and a list of their positions. Stored SQL has `@@ENV:NAME` in those positions, and gets the
+values back when it is read.
 """
 
 import os
@@ -15,7 +16,7 @@ from headrace.core.secrets import masking
 from headrace.core.sql_text import Edit, SqlText, spans, spliced
 from headrace.model.code import EnvironmentUse, FileRead, Query, SqlCode
 
-#: Its brackets mean nothing in SQL or Python, and no project has a reason to write them.
+#: These brackets mean nothing in SQL or Python, so no project has a reason to write them.
 PLACEHOLDER = re.compile(r"⟦ENV:([^⟦⟧]+)⟧")
 
 _OPENING = re.compile(r"""[eE]'|['"]|\$\w*\$""")
@@ -33,28 +34,30 @@ def value_of(name: str) -> str:
 
 
 def with_values(text: str) -> str:
+    """Replace placeholders with the variables' values."""
     return PLACEHOLDER.sub(lambda match: value_of(match[1]), text)
 
 
 def as_name(text: str) -> str:
-    """With the values, for the name of a table, which cannot be kept from the lake."""
+    """As `with_values`, for a table's name. The lake stores that, so messages need not mask it."""
     for name in PLACEHOLDER.findall(text):
         masking.note_name(value_of(name))
     return with_values(text)
 
 
 def with_names(text: str) -> str:
+    """Replace placeholders with `${ENV:NAME}`, as the user wrote them."""
     return PLACEHOLDER.sub(r"${ENV:\1}", text)
 
 
 def opening_quote(sql: str, start: int) -> str:
-    """Of the string or quoted name that starts there."""
+    """The opening quote of the string or quoted name that starts at an offset, or ""."""
     match = _OPENING.match(sql, start)
-    return match[0].lower() if match and match[0][0] != "$" else match[0] if match else ""
+    return match[0].replace("E'", "e'") if match else ""
 
 
 def escaped(text: str, quote: str) -> str:
-    """Text as it must be written after an opening quote, so that it cannot end the string."""
+    """Escape a text for use inside this kind of quote, so that it cannot end the string."""
     if quote.startswith("$"):
         if quote in f"{text}$":
             raise ProjectError(f"A variable's value would end the {quote} string. Use '...'.")
@@ -65,7 +68,7 @@ def escaped(text: str, quote: str) -> str:
 
 
 def filled(sql: SqlText) -> tuple[SqlText, tuple[EnvironmentUse, ...]]:
-    """The SQL with a value for each placeholder, and where those values are."""
+    """The SQL with its placeholders replaced by values, and the positions of those values."""
     edits: list[Edit] = []
     uses, growth = [], 0
     for kind, start, end in spans(sql.text) if PLACEHOLDER.search(sql.text) else ():
@@ -87,7 +90,7 @@ def concealed(query: Query) -> Query:
 
 
 def resolved(query: Query) -> Query:
-    """A stored query with this process's values. One that has values keeps them."""
+    """A stored query with this process's values put in. Values that are there already stay."""
 
     def value(use: EnvironmentUse, text: str) -> str:
         if text != _spelling(use):
@@ -118,6 +121,7 @@ def _spelling(use: EnvironmentUse) -> str:
 
 
 def _respelled(query: Query, respell: Callable[[EnvironmentUse, str], str]) -> Query:
+    """Replace the text of each variable, and shift the recorded positions to match."""
     if not variables_in(query):
         return query
     uses = query.environment
@@ -136,7 +140,7 @@ def _respelled(query: Query, respell: Callable[[EnvironmentUse, str], str]) -> Q
 
 
 def _moved_file(file: FileRead, sql: str, edits: Sequence[Edit]) -> FileRead:
-    """Its place and path in the edited SQL. Its quotes may be part of a value."""
+    """A file path's position and text after the edits. A value may supply its quotes too."""
     start = file.start + sum(len(text) - (b - a) for a, b, text in edits if b <= file.start)
     end = file.end + sum(len(text) - (b - a) for a, b, text in edits if a < file.end)
     if not any(a < file.end and b > file.start for a, b, _ in edits):

@@ -11,17 +11,19 @@ from headrace.model.schema import Columns
 
 
 class Graph(Struct, frozen=True):
-    #: By the name that readers know each by, in an order in which they can run.
+    """The compiler's output: every node, check and action, with what is known of their columns."""
+
+    #: By table name, in topological order.
     nodes: dict[TableName, Node]
     checks: tuple[Check, ...]
     #: The columns of each node and lake table, as far as they are known. "" is an unknown type.
     schemas: dict[TableName, Columns] = {}
-    #: What each query that was bound gives, before its contract.
+    #: The columns of each query as DuckDB bound it, before its contract is applied.
     bound: dict[TableName, Columns] = {}
-    #: By node or check id, the tables and files that are not there. They stop only a run.
+    #: By node or check id, its missing input tables and files. They fail a run, but not a compile.
     lacking: dict[str, list[Problem]] = {}
     problems: tuple[Problem, ...] = ()
-    #: By key, in an order in which they can run.
+    #: By key, in topological order.
     actions: dict[TableName, Action] = {}
 
     @property

@@ -27,7 +27,7 @@ def label(table: TableName) -> str:
 
 
 class Writing(StrEnum):
-    """What a node leaves in the lake."""
+    """How a node is materialized in the lake. NONE is an ephemeral model."""
 
     NONE = "none"
     VIEW = "view"
@@ -52,10 +52,10 @@ class Node(Struct, frozen=True):
     kind: Literal["model", "source", "seed", "function"]
     #: Unique in its kind: the compiler qualifies a name that two models share.
     name: str
-    #: The name that readers know it by.
+    #: The name by which other nodes read it.
     table: TableName
     place: Place
-    #: None if the declaration is broken. Its name is then kept, to spare readers a second error.
+    #: None if the declaration has errors. The node stays, so that its readers get no second error.
     code: SqlCode | PythonCode | SeedCode | None
     writing: Writing = Writing.NONE
     contract: Contract | None = None
@@ -66,7 +66,7 @@ class Node(Struct, frozen=True):
     tags: tuple[str, ...] = ()
     #: The lake table that a source stands for, unless it is an expression.
     origin: TableName | None = None
-    #: For a managed source, what it says of its loader's writing.
+    #: For a source that a loader fills, how the loader's rows are written.
     load: Load | None = None
     update: Update | None = None
     #: A function's types, and its code if that is Python.
@@ -75,7 +75,7 @@ class Node(Struct, frozen=True):
     sql_analysis: bool = True
     #: Whether it is a part of a test.
     is_fixture: bool = False
-    #: What is only kept with it, for other commands and tools: `meta`, and defaults for row diffs.
+    #: Options that a build ignores: `meta`, and the defaults for row diffs.
     properties: dict[str, Any] = {}
 
     @property
@@ -88,5 +88,5 @@ class Node(Struct, frozen=True):
 
     @property
     def inline(self) -> bool:
-        """Whether readers evaluate its query, as it has no rows of its own."""
+        """Whether it stores no rows, so that its readers evaluate its query."""
         return self.kind == "source" or self.writing is Writing.VIEW

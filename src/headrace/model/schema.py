@@ -63,17 +63,18 @@ class Field(Struct, frozen=True):
 
 
 class Contract(Struct, frozen=True):
-    """Declared fields, and how strictly rows are held to them."""
+    """The columns that a node declares, and how strictly its result must match them."""
 
     fields: tuple[Field, ...]
     #: What becomes of a column that is not declared.
     others: Literal["keep", "drop", "refuse"]
-    #: Which casts may give a column its declared type: none; those within a family; also others,
-    #: in which a float may round a fraction; or those in which a decimal's scale may too.
+    #: Which casts may give a column its declared type. `lossless`: those within a family of types.
+    #: `unrounded`: also those between families, where only a float may round a fraction. `any`:
+    #: also those that round to a decimal's scale.
     casts: Literal["none", "lossless", "unrounded", "any"] = "lossless"
     #: Whether the columns come out in the declared order.
     ordered: bool = True
-    #: Whether a declared column that is not there is NULL, and no error.
+    #: Whether a missing column is filled with NULL, instead of being an error.
     fills: bool = False
     doc: str | None = None
 
@@ -103,7 +104,7 @@ Named = TypeVar("Named", bound=_Named)
 
 
 def by_name(columns: Iterable[Named]) -> dict[str, Named]:
-    """Columns or fields by their folded names."""
+    """Columns or fields by their lower-case names."""
     return {fold(column.name): column for column in columns}
 
 

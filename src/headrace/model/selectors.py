@@ -1,4 +1,4 @@
-"""The grammar of selectors, over any graph."""
+"""The syntax of `--select` and `--exclude`, evaluated over any graph."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -94,6 +94,7 @@ def _spellings(item: Selectable, kind: str) -> Iterable[str]:
 
 
 def closure(start: set[K], edges: Mapping[K, list[K]]) -> set[K]:
+    """The start nodes, and all that can be reached from them along the edges."""
     found, pending = set(start), list(start)
     while pending:
         new = set(edges.get(pending.pop(), ())) - found

@@ -1,4 +1,4 @@
-"""Which environment variables may be secret, though nothing declares them so."""
+"""Recognizing environment variables that look like secrets, so that output can mask them."""
 
 import os
 import re
@@ -16,9 +16,9 @@ from headrace.core.secrets.masking import (
 )
 from headrace.model.code import Script
 
-#: A variable that nothing declares as a secret is taken for one only from this length.
+#: The shortest value that is taken for a secret without being declared as one.
 _SHORTEST_TOKEN = 6
-#: The same, where not even its name says so. Shorter ones are words such as `staging`.
+#: The same, if the variable's name gives no hint either. Shorter values are words like `staging`.
 _SHORTEST_UNNAMED = 8
 #: Settings that a name such as `PARTITION_KEY` does not make secret: numbers, dates and switches.
 _SETTING = re.compile(r"[\d.:/TZ +-]{1,25}|true|false|(dis|en)abled", re.IGNORECASE)
@@ -26,12 +26,12 @@ _SURELY_SECRET = re.compile(r"(TOKEN|SECRET|PASSWORD|API_?KEY)$", re.IGNORECASE)
 _RANDOM = re.compile(r"(?=.*\d)(?=.*[a-z])(?=.*[A-Z])(?!/)[\w+/=.-]{20,}")
 _PASSWORD = re.compile(r"://[^:/@\s]*:(\S+)@|(?:password|pwd)=([^&;\s]+)", re.IGNORECASE)
 _QUOTED_NAME = re.compile(r"""["'](\w+)["']""")
-#: What every process has, and messages need.
+#: Variables that every process has, and that messages must be able to show.
 _COMMON = {"HOME", "PATH", "PWD", "USER", "LOGNAME", "LANG", "SHELL", "TMPDIR", "HOSTNAME", "TZ"}
 
 
 def token_masker(scripts: Iterable[Script], secrets: Iterable[str] = ()) -> Mask:
-    """A function that hides tokens, the variables that the code names, and these secrets."""
+    """A function that masks likely tokens, the variables that the code names, and `secrets`."""
     read = {value: f"@@ENV:{name}" for name, value in named_variables(scripts).items()}
     passwords = (
         spelling
@@ -72,6 +72,6 @@ def _looks_secret(name: str, value: str) -> bool:
 
 
 def may_be_secret(value: str) -> bool:
-    """Whether it is not too short for one, and is no number, date, switch or path."""
+    """Whether a value is long enough to be a secret, and is no number, date, switch or path."""
     is_path = value.startswith("/") and os.path.exists(value)
     return len(value) >= _SHORTEST_TOKEN and not _SETTING.fullmatch(value) and not is_path

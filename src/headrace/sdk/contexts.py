@@ -15,7 +15,7 @@ from headrace.sdk.references import SqlResourceRef
 if TYPE_CHECKING:
     import pyarrow
 
-#: Puts a question to the run: what kind it is, and its arguments.
+#: Sends a request from the worker to the run: its kind, then its arguments.
 Ask = Callable[..., Any]
 Metadata = Mapping[str, object] | None
 
@@ -33,7 +33,7 @@ class SkipMode(str, Enum):  # noqa: UP042 (a worker may run Python 3.10)
 
 @dataclass(frozen=True)
 class Ending:
-    """How a node says that it ended."""
+    """What `ctx.result`, `ctx.skip` and the like return, to tell the run how a node ended."""
 
     status: str = "success"
     payload: Any = None
@@ -44,6 +44,8 @@ class Ending:
 
 @dataclass(frozen=True)
 class StoredResult:
+    """The result of a task or an asset, as `ctx.result_of` returns it."""
+
     status: str
     payload: Any
     metadata: dict[str, Any]
@@ -52,7 +54,7 @@ class StoredResult:
 
 
 class QueryResult:
-    """Rows as tuples, each given once, or all of them as Arrow."""
+    """The result of `ctx.query`: fetch its rows as from a database cursor, or take it as Arrow."""
 
     def __init__(self, table: "pyarrow.Table") -> None:
         self._table = table
@@ -158,7 +160,7 @@ class _Skippable(Context):
 
 class TaskContext(_Skippable):
     def result(self, payload: Any = None, metadata: Metadata = None) -> Ending:
-        """Both are kept as JSON."""
+        """The value for the task to return. The payload and the metadata are stored as JSON."""
         return Ending(payload=payload, metadata=metadata or {})
 
 
@@ -192,7 +194,7 @@ class LoadedTable:
         return self.max(None)
 
     def max(self, column: str | None) -> Any:
-        """None if there is no table yet."""
+        """A column's highest value. None if there is no table yet."""
         found = self._ask("highest", *self._reference, column)
         return None if found is None else found[0][0].as_py()
 

@@ -1,4 +1,4 @@
-"""What a function's arguments stand for."""
+"""Annotations that say which table or parameter a function's argument receives."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field

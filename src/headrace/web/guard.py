@@ -1,4 +1,4 @@
-"""Which requests get through, and the headers that every answer has."""
+"""Middleware that refuses unauthorized requests and writes, and adds security headers."""
 
 import hmac
 import ipaddress
@@ -8,7 +8,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from headrace.web.answers import ICEBERG, refusal
+from headrace.web.responses import ICEBERG, error_response
 
 _HOST = re.compile(r"(?:\[(?P<six>[^]]+)\]|(?P<name>[^:]+))(?::[0-9]+)?")
 _HEADERS = {
@@ -25,16 +25,16 @@ _HEADERS = {
 
 
 def is_loopback(host: str) -> bool:
-    """Names are not looked up, as whoever owns one can point it anywhere."""
+    """Whether a host is this machine. DNS is not trusted: a name can point anywhere."""
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host.lower() == "localhost"
 
 
-class Guard:
+class RequestGuard:
     def __init__(self, app: ASGIApp, local: bool, token: str | None) -> None:
-        """A server that is not `local` has names that it cannot know, and relies on its token."""
+        """A `local` server checks the Host header. Any other relies on its token."""
         self._app, self._local, self._token = app, local, token
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -49,20 +49,20 @@ class Guard:
         headers, path = Headers(scope=scope), scope["path"]
         host = _HOST.fullmatch(headers.get("host", ""))
         if self._local and not (host and is_loopback(host["six"] or host["name"])):
-            return refusal(403, "This server answers only to localhost. See `serve --host`.")
+            return error_response(403, "This server answers only to localhost. See `serve --host`.")
         # The page's own files hold no data, and must load so that it can ask for the token.
         if path != "/" and not path.startswith("/static/"):
             if headers.get("sec-fetch-site", "none") not in ("none", "same-origin"):
-                return refusal(403, "Other sites may not call this server.")
+                return error_response(403, "Other sites may not call this server.")
             if not self._is_authorized(headers):
-                response = refusal(401, "Send the server's token as a bearer token.")
+                response = error_response(401, "Send the server's token as a bearer token.")
                 response.headers["WWW-Authenticate"] = "Bearer"
                 return response
         if scope["method"] in ("GET", "HEAD"):
             return None
-        # 403 is the one refusal that the Iceberg specification allows for every write.
+        # 403 is the only status that the Iceberg specification allows for every write.
         status = 403 if path.startswith(ICEBERG) else 405
-        response = refusal(status, "This server is read-only. Write with `headrace build`.")
+        response = error_response(status, "This server is read-only. Write with `headrace build`.")
         response.headers["Allow"] = "GET, HEAD"
         return response
 

@@ -14,7 +14,7 @@ from starlette.routing import Route
 
 from headrace.client import Client
 from headrace.core.errors import HeadraceError, NotFoundError, ProjectError
-from headrace.web.answers import answer, number, refusal
+from headrace.web.responses import error_response, json_response, number
 
 T = TypeVar("T")
 
@@ -50,7 +50,7 @@ class IcebergCatalog:
     def _config(self, request: Request) -> Response:
         ref = request.query_params.get("warehouse") or self._client.current_branch
         self._namespaces_of(ref)
-        return answer(
+        return json_response(
             {
                 "defaults": self._storage(),
                 "overrides": {"prefix": _prefix(ref)},
@@ -61,28 +61,29 @@ class IcebergCatalog:
     def _namespaces(self, request: Request) -> Response:
         names = self._namespaces_of(_ref(request))
         if parent := request.query_params.get("parent"):
-            self._spelling(parent, _ref(request))
+            with _not_found_as("Namespace"):
+                self._client.get_namespace(parent, _ref(request))
             names = []  # Namespaces do not nest.
         page, token = _page(request, names)
-        return answer({"namespaces": [[name] for name in page], "next-page-token": token})
+        return json_response({"namespaces": [[name] for name in page], "next-page-token": token})
 
     def _namespace(self, request: Request) -> Response:
         name = self._namespace_in(request)
         if request.method == "HEAD":
             return Response(status_code=204)
-        return answer({"namespace": [name], "properties": {}})
+        return json_response({"namespace": [name], "properties": {}})
 
     def _tables(self, request: Request) -> Response:
         space = self._namespace_in(request)
         tables = self._client.get_tables(_ref(request), filter_by_namespace=space)
         page, token = _page(request, [table.name for table in tables if table.sql is None])
         identifiers = [{"namespace": [space], "name": name} for name in page]
-        return answer({"identifiers": identifiers, "next-page-token": token})
+        return json_response({"identifiers": identifiers, "next-page-token": token})
 
     def _table(self, request: Request) -> Response:
         if request.query_params.get("snapshots", "all") not in ("all", "refs"):
             raise HeadraceError('"snapshots" must be all or refs.')
-        spellings = product(*(_readings(request, part) for part in ("namespace", "table")))
+        spellings = product(*(_decodings(request, part) for part in ("namespace", "table")))
         find = partial(self._client.get_table, ref=_ref(request))
         table = _first("Table", find, [".".join(parts) for parts in spellings])
         if table.sql is not None:
@@ -91,7 +92,7 @@ class IcebergCatalog:
             return Response(status_code=204)
         location, content = self._client.get_iceberg_metadata(table, _ref(request))
         metadata = msgspec.Raw(content)
-        return answer(
+        return json_response(
             {"metadata-location": location, "metadata": metadata, "config": self._storage()}
         )
 
@@ -102,25 +103,21 @@ class IcebergCatalog:
 
     def _namespace_in(self, request: Request) -> str:
         find = partial(self._client.get_namespace, ref=_ref(request))
-        return _first("Namespace", find, _readings(request, "namespace")).name
+        return _first("Namespace", find, _decodings(request, "namespace")).name
 
     def _namespaces_of(self, ref: str) -> list[str]:
-        with _finding("Warehouse"):
+        with _not_found_as("Warehouse"):
             return [namespace.name for namespace in self._client.get_namespaces(ref)]
-
-    def _spelling(self, namespace: str, ref: str) -> str:
-        with _finding("Namespace"):
-            return self._client.get_namespace(namespace, ref).name
 
 
 def _handle(handler: Callable[[Request], Response], request: Request) -> Response:
     try:
         return handler(request)
     except _Missing as error:
-        return refusal(404, str(error), error.type)
+        return error_response(404, str(error), error.type)
 
 
-def _readings(request: Request, part: str) -> list[str]:
+def _decodings(request: Request, part: str) -> list[str]:
     """What a name in the path may mean. Java writes a space as `+`, and a plus sign as `%2B`."""
     name = request.path_params[part]
     segments = request.scope["raw_path"].decode("latin-1").split("/")
@@ -129,16 +126,17 @@ def _readings(request: Request, part: str) -> list[str]:
 
 
 def _first(what: str, find: Callable[[str], T], names: Sequence[str]) -> T:
+    """Look up each of the names in turn, and return the first that is found."""
     for name in names[:-1]:
-        with suppress(_Missing), _finding(what):
+        with suppress(_Missing), _not_found_as(what):
             return find(name)
-    with _finding(what):
+    with _not_found_as(what):
         return find(names[-1])
 
 
 @contextmanager
-def _finding(what: str) -> Iterator[None]:
-    """What could not be a name is missing too. A broken project file, with its place, is not."""
+def _not_found_as(what: str) -> Iterator[None]:
+    """Report a missing or invalid name as Iceberg's NoSuch error, but not a project's error."""
     try:
         yield
     except (NotFoundError, ProjectError) as error:
@@ -157,7 +155,10 @@ def _ref(request: Request) -> str:
 
 
 def _page(request: Request, names: list[str]) -> tuple[list[str], str | None]:
-    """A token is the last name given, so a commit between two pages repeats and skips nothing."""
+    """One page of names, and the token for the next.
+
+    The token is the page's last name, so a commit between two pages repeats and skips nothing.
+    """
     size, names = number(request, "pageSize", _PAGE_SIZE, least=1), sorted(names)
     if (token := request.query_params.get("pageToken")) is None:
         return names, None

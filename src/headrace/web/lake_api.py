@@ -1,4 +1,4 @@
-"""What the page asks about the lake. A request holds only names, and never SQL."""
+"""The web view's API for the lake: tables, commits, diffs and runs. No request carries SQL."""
 
 from datetime import UTC, datetime
 from itertools import islice
@@ -10,7 +10,14 @@ from starlette.routing import Route
 
 from headrace.client import Client
 from headrace.core.names import TableName
-from headrace.web.answers import QUERY_SECONDS, SAMPLE_ROWS, answer, number, required, rows_answer
+from headrace.web.responses import (
+    QUERY_SECONDS,
+    SAMPLE_ROWS,
+    json_response,
+    number,
+    required,
+    rows_response,
+)
 
 _PAGE = 50
 
@@ -31,11 +38,11 @@ class LakeApi:
 
     def tables(self, request: Request) -> Response:
         tables = self._client.get_tables(required(request, "ref"))
-        return answer([{"name": t.fqn, "kind": t.kind, "rows": t.rows} for t in tables])
+        return json_response([{"name": t.fqn, "kind": t.kind, "rows": t.rows} for t in tables])
 
     def table(self, request: Request) -> Response:
         table = self._client.get_table(required(request, "table"), required(request, "ref"))
-        return answer(replace(table, sql=None))  # A view of format 1 has `@@ENV:` filled in.
+        return json_response(replace(table, sql=None))  # A view of format 1 has `@@ENV:` filled in.
 
     def rows(self, request: Request) -> Response:
         ref = required(request, "ref")
@@ -46,17 +53,17 @@ class LakeApi:
             ref=ref,
             client_timeout=QUERY_SECONDS,
         )
-        return rows_answer(sample, table.rows)
+        return rows_response(sample, table.rows)
 
     def commits(self, request: Request) -> Response:
         limit = number(request, "limit", _PAGE)
         commits = list(islice(self._client.get_commits(required(request, "ref")), limit + 1))
-        return answer({"commits": commits[:limit], "more": len(commits) > limit})
+        return json_response({"commits": commits[:limit], "more": len(commits) > limit})
 
     def diff(self, request: Request) -> Response:
-        """Of every table, or down to the rows of one."""
+        """The tables that differ between two refs or, with `table`, the rows that differ in one."""
         table = request.query_params.get("table")
-        return answer(
+        return json_response(
             self._client.diff(
                 required(request, "before"),
                 required(request, "after"),
@@ -70,14 +77,14 @@ class LakeApi:
     def runs(self, request: Request) -> Response:
         limit = number(request, "limit", _PAGE)
         runs = self._client.get_runs(limit=limit + 1)
-        return answer({"runs": runs[:limit], "more": len(runs) > limit})
+        return json_response({"runs": runs[:limit], "more": len(runs) > limit})
 
     def run(self, request: Request) -> Response:
-        """With its journal, less the first `skip` entries, which the page has already."""
+        """A run and its log, without the first `skip` entries, which the page already has."""
         details = self._client.get_run(required(request, "id"))
         journal = self._client.get_run_logs(details.run.id)
         age = datetime.now(UTC) - datetime.fromisoformat(details.run.started)
-        return answer(
+        return json_response(
             {
                 "run": details.run,
                 "nodes": details.nodes,

@@ -1,4 +1,4 @@
-"""What the page asks about the project."""
+"""The web view's API for the project: its graph, nodes, lineage and samples."""
 
 from contextlib import suppress
 from functools import lru_cache, partial
@@ -12,8 +12,14 @@ from headrace.client import Client
 from headrace.client.overview import Overview
 from headrace.core.errors import HeadraceError, NotFoundError, error_count
 from headrace.model.fingerprint import digest
-from headrace.web.answers import QUERY_SECONDS, SAMPLE_ROWS, answer, required, rows_answer
-from headrace.web.watch import Picture, Watch
+from headrace.web.responses import (
+    QUERY_SECONDS,
+    SAMPLE_ROWS,
+    json_response,
+    required,
+    rows_response,
+)
+from headrace.web.watch import ProjectView, ProjectWatcher
 
 _BRANCHES_KEPT = 4
 #: A longer trace is answered in part, and the page asks again.
@@ -23,16 +29,16 @@ _TRACE_SECONDS = 0.7
 class ProjectApi:
     def __init__(self, client: Client, parameters: dict[str, str]) -> None:
         self._client = client
-        self._watch = lru_cache(_BRANCHES_KEPT)(partial(Watch, client, parameters))
+        self._watcher = lru_cache(_BRANCHES_KEPT)(partial(ProjectWatcher, client, parameters))
         handlers = (self.status, self.graph, self.node, self.select, self.lineage, self.sample)
         self.routes = [Route(f"/{handler.__name__}", handler) for handler in handlers]
 
     def prepare(self) -> None:
         """Start compiling, ahead of the first request."""
-        self._watch(self._current_branch()).picture()
+        self._watcher(self._current_branch()).view()
 
     def status(self, request: Request) -> Response:
-        """What the page asks every second, to learn whether to ask for more."""
+        """The page polls this every second, and fetches the parts whose versions have changed."""
         branches, tags, runs, trouble = [], [], [], None
         try:
             branches, tags = list(self._client.get_branches()), list(self._client.get_tags())
@@ -42,20 +48,20 @@ class ProjectApi:
         branch = request.query_params.get("branch", "")
         if branch not in [each.name for each in branches]:
             branch = self._current_branch()
-        picture = self._watch(branch).picture()
-        project = picture.overview.dag["project_name"] if picture.overview else None
-        return answer(
+        view = self._watcher(branch).view()
+        project = view.overview.dag["project_name"] if view.overview else None
+        return json_response(
             {
                 "name": project or self._client.project_dir.name,
-                "has_project": picture.has_project,
-                "settled": picture.is_settled,
+                "has_project": view.has_project,
+                "settled": view.is_settled,
                 "branch": branch,
                 "branches": branches,
                 "tags": tags,
                 "lake_error": trouble,
                 "running": sum(run.status == "running" for run in runs),
                 "versions": {
-                    "project": picture.version,
+                    "project": view.version,
                     "refs": digest(branches, tags, trouble),
                     "runs": digest([(run.id, run.status) for run in runs], trouble),
                 },
@@ -63,38 +69,38 @@ class ProjectApi:
         )
 
     def graph(self, request: Request) -> Response:
-        picture = self._picture(request)
-        has_edges = picture.overview and picture.overview.has_edges
-        return answer(
+        view = self._view(request)
+        has_edges = view.overview and view.overview.has_edges
+        return json_response(
             {
-                "graph": msgspec.Raw(picture.graph),
-                "states": {key: each.state for key, each in picture.states.nodes.items()},
-                "problems": picture.states.problems or picture.problems,
-                "outdated": bool(has_edges and error_count(picture.problems)),
-                "settled": picture.is_settled,
+                "graph": msgspec.Raw(view.graph),
+                "states": {key: each.state for key, each in view.states.nodes.items()},
+                "problems": view.states.problems or view.problems,
+                "outdated": bool(has_edges and error_count(view.problems)),
+                "settled": view.is_settled,
             }
         )
 
     def node(self, request: Request) -> Response:
         overview, key = self._overview(request, needs_edges=False), required(request, "id")
-        states = self._picture(request).states
+        states = self._view(request).states
         checks = [
             check | {"last": states.checks.get(check["id"])}
             for check in overview.dag["checks"]
             if key in check["checked_asset_ids"]
         ]
         more = {"code": overview.code(key), "checks": checks, "state": states.nodes.get(key)}
-        return answer(overview.node(key) | more | {"compiled": overview.has_edges})
+        return json_response(overview.node(key) | more | {"compiled": overview.has_edges})
 
     def select(self, request: Request) -> Response:
-        return answer(self._overview(request).select(required(request, "selector")))
+        return json_response(self._overview(request).select(required(request, "selector")))
 
     def lineage(self, request: Request) -> Response:
         key, column = required(request, "id"), required(request, "column")
-        return answer(self._overview(request).trace(key, column, _TRACE_SECONDS))
+        return json_response(self._overview(request).trace(key, column, _TRACE_SECONDS))
 
     def sample(self, request: Request) -> Response:
-        """Of a node that the lake does not hold, or of what fails an audit."""
+        """The first rows of a node that is not stored, or the rows that fail an audit."""
         sample = self._client.sample(
             self._overview(request),
             required(request, "id"),
@@ -102,18 +108,18 @@ class ProjectApi:
             limit=SAMPLE_ROWS,
             client_timeout=QUERY_SECONDS,
         )
-        return rows_answer(sample)
+        return rows_response(sample)
 
     def _current_branch(self) -> str:
-        with suppress(HeadraceError):  # The project file is broken, which the picture tells.
+        with suppress(HeadraceError):  # The project file is broken, which the view tells.
             return self._client.current_branch
         return "main"
 
-    def _picture(self, request: Request) -> Picture:
-        return self._watch(request.query_params.get("branch") or self._current_branch()).picture()
+    def _view(self, request: Request) -> ProjectView:
+        return self._watcher(request.query_params.get("branch") or self._current_branch()).view()
 
     def _overview(self, request: Request, needs_edges: bool = True) -> Overview:
-        overview = self._picture(request).overview
+        overview = self._view(request).overview
         if not overview or (needs_edges and not overview.has_edges):
             raise NotFoundError("The project has not compiled yet.")
         return overview

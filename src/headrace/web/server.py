@@ -1,4 +1,4 @@
-"""Putting the routes together, and listening."""
+"""The HTTP server of `headrace serve`."""
 
 import errno
 import re
@@ -14,12 +14,12 @@ from starlette.routing import Mount, Route
 
 from headrace.client import Client
 from headrace.core.errors import HeadraceError, NotFoundError
-from headrace.web.answers import ICEBERG, refusal
-from headrace.web.guard import Guard, is_loopback
+from headrace.web.guard import RequestGuard, is_loopback
 from headrace.web.iceberg import IcebergCatalog
 from headrace.web.lake_api import LakeApi
 from headrace.web.project_api import ProjectApi
-from headrace.web.watch import wait_for_watches
+from headrace.web.responses import ICEBERG, error_response
+from headrace.web.watch import wait_for_watchers
 
 TOKEN_VARIABLE = "HEADRACE_SERVE_TOKEN"
 
@@ -33,8 +33,8 @@ _MEDIA = {
 }
 
 
-class Server:
-    """It holds its port from the start, so `url` can be opened before `run` is called."""
+class WebServer:
+    """It binds its port when it is made, so `url` can be opened before `run` is called."""
 
     def __init__(
         self,
@@ -54,7 +54,7 @@ class Server:
         self._project = ProjectApi(client, parameters)
         app = Starlette(
             routes=[
-                *_files(),
+                *_static_routes(),
                 Mount("/api", routes=[*self._project.routes, *LakeApi(client).routes]),
                 Mount(ICEBERG, routes=IcebergCatalog(client).routes),
             ],
@@ -64,7 +64,7 @@ class Server:
         name = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         self.url = f"http://{f'[{name}]' if ':' in name else name}:{self._socket.getsockname()[1]}"
         config = uvicorn.Config(
-            Guard(app, local, token),
+            RequestGuard(app, local, token),
             lifespan="off",
             ws="none",
             log_level="error",
@@ -82,7 +82,7 @@ class Server:
             self._server.run([self._socket])
         finally:
             self._socket.close()
-            wait_for_watches(_SECONDS_TO_STOP)
+            wait_for_watchers(_SECONDS_TO_STOP)
 
     def stop(self) -> None:
         self._server.should_exit = True
@@ -104,8 +104,8 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _files() -> list[Route]:
-    """From memory, so that they load quickly while a large project compiles."""
+def _static_routes() -> list[Route]:
+    """The page's files, served from memory so that they load quickly during a compile."""
 
     def route(url: str, path: Path) -> Route:
         content = path.read_bytes()
@@ -124,7 +124,9 @@ def _files() -> list[Route]:
 
 async def _failed(request: Request, error: Exception) -> Response:
     if isinstance(error, HeadraceError):
-        return refusal(404 if isinstance(error, NotFoundError) else 400, str(error))
+        return error_response(404 if isinstance(error, NotFoundError) else 400, str(error))
     if isinstance(error, HTTPException):
-        return refusal(404, f"This server has no {request.url.path}.")
-    return refusal(500, f"Headrace itself failed ({type(error).__name__}). See its terminal.")
+        return error_response(404, f"This server has no {request.url.path}.")
+    return error_response(
+        500, f"Headrace itself failed ({type(error).__name__}). See its terminal."
+    )

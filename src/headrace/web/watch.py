@@ -1,4 +1,4 @@
-"""Keeping the compiled project and its states up to date, without making a request wait."""
+"""Recompiling the project in the background when it changes, so that no request has to wait."""
 
 import logging
 import os
@@ -15,13 +15,13 @@ from headrace.client.overview import Overview
 from headrace.client.states import States
 from headrace.core.errors import HeadraceError, Problem, error_count
 
-_SECONDS_BETWEEN_LOOKS = 0.3
+_SECONDS_BETWEEN_POLLS = 0.3
 _THREAD = "headrace-watch"
-_DRAWN = ("id", "kind", "name", "language", "materialization_type")
+_GRAPH_FIELDS = ("id", "kind", "name", "language", "materialization_type")
 
 
-class Stamp(NamedTuple):
-    """All that a picture depends on."""
+class _Inputs(NamedTuple):
+    """All that a `ProjectView` depends on. It is refreshed when one of these changes."""
 
     #: None where there is no project.
     files: str | None
@@ -29,9 +29,11 @@ class Stamp(NamedTuple):
     ended_run: str | None
 
 
-class Picture(Struct, frozen=True):
-    #: The last that compiled. It is kept while the project has errors.
-    #: Until one has, it is that of the nodes alone.
+class ProjectView(Struct, frozen=True):
+    """What the page shows of the project. `is_settled` is False while it is being refreshed."""
+
+    #: From the last successful compile, and kept while the project has errors. Before the first, it
+    #: has only the nodes.
     overview: Overview | None = None
     #: Its nodes and edges as JSON, without columns.
     graph: bytes = b"null"
@@ -42,88 +44,86 @@ class Picture(Struct, frozen=True):
     version: str = ""
 
 
-class Watch:
-    """The project on one branch. It looks for changes only while someone asks for its picture."""
+class ProjectWatcher:
+    """Watches the project on one branch. It polls only while requests ask for its view."""
 
     def __init__(self, client: Client, parameters: dict[str, str], branch: str) -> None:
         self._client, self._parameters, self._branch = client, parameters, branch
-        self._picture = Picture()
-        self._stamp: Stamp | None = None
+        self._view = ProjectView()
+        self._inputs: _Inputs | None = None
         self._busy = threading.Lock()
-        self._next_look = 0.0
+        self._next_poll = 0.0
 
-    def picture(self) -> Picture:
-        if time.monotonic() >= self._next_look and self._busy.acquire(blocking=False):
-            threading.Thread(target=self._look, name=_THREAD, daemon=True).start()
-        return self._picture
+    def view(self) -> ProjectView:
+        if time.monotonic() >= self._next_poll and self._busy.acquire(blocking=False):
+            threading.Thread(target=self._poll, name=_THREAD, daemon=True).start()
+        return self._view
 
-    def _look(self) -> None:
-        began, rest = time.monotonic(), _SECONDS_BETWEEN_LOOKS
+    def _poll(self) -> None:
+        began, pause = time.monotonic(), _SECONDS_BETWEEN_POLLS
         try:
-            stamp = self._read_stamp()
-            rest = max(rest, min(5, 5 * (time.monotonic() - began)))
-            if stamp != self._stamp:
-                before, self._stamp = self._stamp, stamp
-                self._redraw(stamp, before)
+            inputs = self._read_inputs()
+            pause = max(pause, min(5, 5 * (time.monotonic() - began)))
+            if inputs != self._inputs:
+                before, self._inputs = self._inputs, inputs
+                self._refresh(inputs, before)
         except HeadraceError as error:
             self._fail(error.problems)
             if not any(problem.place for problem in error.problems):
-                self._stamp, rest = None, 5  # No file is to blame, so it may pass by itself.
+                self._inputs, pause = None, 5  # No file is at fault, so try again.
         except Exception as error:
             logging.getLogger(__name__).exception("Compiling failed.")
             self._fail((Problem(f"Headrace itself failed ({type(error).__name__})."),))
         finally:
-            self._next_look = time.monotonic() + rest
+            self._next_poll = time.monotonic() + pause
             self._busy.release()
 
-    def _read_stamp(self) -> Stamp:
+    def _read_inputs(self) -> _Inputs:
         client, files = self._client, self._client.project_stamp()
         try:
             commit = client.get_branch(self._branch).hash
             runs = client.get_runs(branch=self._branch)
         except HeadraceError:  # There is no lake yet, or compiling will say what is wrong.
-            return Stamp(files, None, None)
+            return _Inputs(files, None, None)
         ended = [run.id for run in runs if run.status != "running"]
-        return Stamp(files, commit, f"{len(ended)} {ended[:1]}")
+        return _Inputs(files, commit, f"{len(ended)} {ended[:1]}")
 
-    def _redraw(self, stamp: Stamp, before: Stamp | None) -> None:
-        if not stamp.files:
-            self._publish(Picture(is_settled=True, has_project=False))
+    def _refresh(self, inputs: _Inputs, before: _Inputs | None) -> None:
+        if not inputs.files:
+            self._publish(ProjectView(is_settled=True, has_project=False))
             return
-        if not self._picture.has_project:
-            self._publish(Picture())
-        is_first = not (self._picture.overview and self._picture.overview.has_edges)
-        if is_first or not before or (before.files, before.commit) != (stamp.files, stamp.commit):
-            self._publish(replace(self._picture, is_settled=False))
+        if not self._view.has_project:
+            self._publish(ProjectView())
+        is_first = not (self._view.overview and self._view.overview.has_edges)
+        if is_first or not before or (before.files, before.commit) != (inputs.files, inputs.commit):
+            self._publish(replace(self._view, is_settled=False))
             for overview in self._client.overviews(
                 parameters=self._parameters, branch=self._branch, drafts=is_first
             ):
                 self._show(overview)
-        picture = self._picture
-        if picture.overview and not error_count(picture.problems):
+        view = self._view
+        if view.overview and not error_count(view.problems):
             states = self._client.get_states(
-                picture.overview, parameters=self._parameters, branch=self._branch
+                view.overview, parameters=self._parameters, branch=self._branch
             )
-            self._publish(replace(picture, states=states, is_settled=True))
+            self._publish(replace(view, states=states, is_settled=True))
 
     def _show(self, overview: Overview) -> None:
-        problems = overview.problems if overview.has_edges else self._picture.problems
+        problems = overview.problems if overview.has_edges else self._view.problems
         self._publish(
-            replace(self._picture, overview=overview, graph=_graph(overview), problems=problems)
+            replace(self._view, overview=overview, graph=_graph(overview), problems=problems)
         )
 
     def _fail(self, problems: tuple[Problem, ...]) -> None:
-        if problems != self._picture.problems or not self._picture.is_settled:
-            self._publish(
-                replace(self._picture, problems=problems, states=States(), is_settled=True)
-            )
+        if problems != self._view.problems or not self._view.is_settled:
+            self._publish(replace(self._view, problems=problems, states=States(), is_settled=True))
 
-    def _publish(self, picture: Picture) -> None:
-        self._picture = replace(picture, version=os.urandom(6).hex())
+    def _publish(self, view: ProjectView) -> None:
+        self._view = replace(view, version=os.urandom(6).hex())
 
 
-def wait_for_watches(seconds: float) -> None:
-    """Give what is compiling a chance to clear up after itself."""
+def wait_for_watchers(seconds: float) -> None:
+    """Give running compiles time to clean up before the server exits."""
     for thread in threading.enumerate():
         if thread.name == _THREAD:
             thread.join(seconds)
@@ -135,7 +135,7 @@ def _graph(overview: Overview) -> bytes:
     edges += [(read, node["id"], True) for node in nodes for read in node.get("reads", ())]
     return msgspec.json.encode(
         {
-            "nodes": [{key: node[key] for key in _DRAWN if key in node} for node in nodes],
+            "nodes": [{key: node[key] for key in _GRAPH_FIELDS if key in node} for node in nodes],
             "edges": edges if overview.has_edges else None,
         }
     )

@@ -42,18 +42,18 @@ def serve(invocation: Invocation, port: int, host: str, no_browser: bool) -> Non
         raise HeadraceError(missing_extra("web", "`serve`"))
     if not host:
         raise click.UsageError("--host is empty.")
-    from headrace.web.server import TOKEN_VARIABLE, Server
+    from headrace.web.server import TOKEN_VARIABLE, WebServer
 
     client = invocation.in_project()
     if not client.project_dir.is_dir():
         raise HeadraceError(f"{client.project_dir} is not a folder. Check --project-dir.")
     token = os.environ.pop(TOKEN_VARIABLE, None)  # The project's own code has no use for it.
-    server = Server(client, invocation.parameters, host, port, token)
+    server = WebServer(client, invocation.parameters, host, port, token)
     with suppress(KeyboardInterrupt):
         click.echo(f"Web view:         {server.url}\nIceberg catalog:  {server.url}/iceberg")
         click.echo("Both are read-only. Press Ctrl-C to stop.", err=True)
         if not no_browser:
             threading.Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
         server.run()
-    # Python's own way out would wait for a running query, or crash on a thread inside DuckDB.
+    # A normal exit would wait for a running query, or crash on a thread inside DuckDB.
     os._exit(0)

@@ -1,4 +1,4 @@
-"""The events of an import or a `lake verify` on standard error, with progress after a while."""
+"""The progress of an import or a `lake verify`, shown once it has taken a few seconds."""
 
 import sys
 import time

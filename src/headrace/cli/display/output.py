@@ -27,7 +27,7 @@ def print_problems(problems: Iterable[Problem]) -> None:
 
 
 def printable(text: str) -> str:
-    """Text on one line that cannot steer a terminal."""
+    """Escape control characters, so that a text stays on one line and is safe to print."""
     return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
 
 

@@ -1,20 +1,18 @@
-"""A run's events on standard error: plain lines, and on a terminal a live display under them."""
+"""A run's events as plain lines on standard error."""
 
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 import click
 
 from headrace.cli.display.output import short_name
 from headrace.core.errors import counted
-from headrace.core.results import CheckResult, Event, Listener, NodeResult, Notice, Printed
+from headrace.core.results import CheckResult, Event, NodeResult, Notice, Printed
 
 COLOURS = {"built": "green", "failed": "red", "warned": "yellow", "skipped": "yellow"}
 
 
 def line_for(event: Event) -> str | None:
-    """What to log of an event. What is reused or passes is only counted, in the summary."""
+    """The log line for an event. Reused nodes and passed checks get none."""
     match event:
         case Notice():
             return event.message
@@ -41,16 +39,5 @@ def _line(result: NodeResult | CheckResult, detail: str) -> str:
 class PlainProgress:
     def __call__(self, event: Event) -> None:
         if line := line_for(event):
-            with suppress(BrokenPipeError):  # That nobody is listening must not fail a run.
+            with suppress(BrokenPipeError):  # A closed pipe must not fail a run.
                 click.echo(line, err=True)
-
-
-@contextmanager
-def run_progress() -> Iterator[Listener]:
-    if not sys.stderr.isatty():
-        yield PlainProgress()
-        return
-    from headrace.cli.display.live import LiveProgress
-
-    with LiveProgress() as progress:
-        yield progress

@@ -1,6 +1,7 @@
-"""Showing a run from its start to its exit code."""
+"""Running a build or checks with a progress display, then showing the result."""
 
 import sys
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Literal
 
 import click
@@ -14,11 +15,16 @@ def show_run(
     options: dict[str, Any],
 ) -> None:
     from headrace.cli.display.output import print_problems
-    from headrace.cli.display.progress import run_progress
+    from headrace.cli.display.progress import PlainProgress
     from headrace.cli.display.summaries import checks_summary, run_problems, run_summary
-    from headrace.core.results import BuildError
+    from headrace.core.results import BuildError, Listener
 
-    with run_progress() as progress:
+    display: AbstractContextManager[Listener] = nullcontext(PlainProgress())
+    if sys.stderr.isatty():
+        from headrace.cli.display.live import LiveProgress
+
+        display = LiveProgress()
+    with display as progress:
         try:
             result = getattr(invocation.in_project(progress), method)(
                 parameters=invocation.parameters, **options

@@ -23,12 +23,12 @@ def keyed_digest(*values: object) -> str:
 
 
 def are_comparable(one: str, other: str) -> bool:
-    """Whether two digests have one key. If not, their values may be equal though they differ."""
+    """Whether two digests were made with the same key. If not, equal values differ in digest."""
     return key_id(one) == key_id(other)
 
 
 def key_id(digest: str) -> str:
-    """Empty for a plain digest."""
+    """The id of the key that a digest was made with. Empty for a digest without a key."""
     return digest.rpartition("-")[0]
 
 
@@ -44,7 +44,7 @@ def _key() -> bytes:
 
 @cache
 def _stored_key(state_folder: str) -> bytes:
-    """Made at first use. Where it cannot be kept, as in a read-only home, it lasts one process."""
+    """The user's key, created on first use. If it cannot be saved, it lasts for this process."""
     fresh = os.urandom(_KEY_BYTES)
     with suppress(OSError, RuntimeError):
         path = Path(state_folder).expanduser() / "headrace" / "key"

@@ -17,7 +17,7 @@ SHORTEST_HIDDEN = 4
 #: A value shorter than this may be part of a word, and is hidden only where it stands alone.
 _WORD_LENGTH = 8
 #: A table or a sample cuts long values short, so this much of a secret's start is hidden too.
-_TELLING_LENGTH = 12
+_PREFIX_LENGTH = 12
 _SECRET_NAME = re.compile(
     r"KEY|TOKEN|SECRET|PASS|CREDENTIAL|SALT|AUTH(?!OR)|AUTHORIZATION|COOKIE|WEBHOOK|[^_]_?PWD", re.I
 )
@@ -29,10 +29,12 @@ _names: set[str] = set()
 
 
 def note_use(variable: str) -> None:
+    """Record that a variable's value went into SQL or an option, so that messages mask it."""
     _used.add(variable)
 
 
 def note_name(value: str) -> None:
+    """Record that a value is part of a table's name, so that messages may show it."""
     _names.add(value)
 
 
@@ -41,7 +43,7 @@ def is_secret_name(variable: str) -> bool:
 
 
 def stand_ins() -> dict[str, str]:
-    """What to show for each value that this process has put into SQL or options."""
+    """The replacement text for each value that `note_use` has recorded."""
     values = {name: os.environ.get(name, "") for name in sorted(_used)}
     return {
         value: STARS if is_secret_name(name) else f"@@ENV:{name}"
@@ -51,12 +53,12 @@ def stand_ins() -> dict[str, str]:
 
 
 def without_values(text: str) -> str:
-    """For a message that may quote SQL or an option in which `@@ENV:` is filled in."""
+    """Mask the values of the environment variables that went into SQL or options."""
     return hiding(stand_ins())(text) if _used else text
 
 
 def hiding(replacements: Mapping[str, str]) -> Mask:
-    """A function that replaces each value: as it is, as code often escapes it, and line by line."""
+    """A function that replaces these values in a text, also where escaped or split into lines."""
     return _hiding(tuple(replacements.items()))
 
 
@@ -88,12 +90,14 @@ def _hiding(replacements: tuple[tuple[str, str], ...]) -> Mask:
 
 
 def _start_of(spelling: str, is_secret: bool) -> str:
+    """A pattern for the start of a value."""
     if spelling.isalnum() and len(spelling) < (SHORTEST_HIDDEN if is_secret else _WORD_LENGTH):
         return rf"(?<![^\W_]){spelling}(?![^\W_])"
-    return re.escape(spelling[:_TELLING_LENGTH])
+    return re.escape(spelling[:_PREFIX_LENGTH])
 
 
 def _spellings(value: str) -> set[str]:
+    """A value as it may appear: plain, by line, or escaped for Python, JSON, SQL or a URL."""
     raw = os.fsencode(value)
     lines = [line for line in value.splitlines() if len(line.strip()) >= SHORTEST_HIDDEN]
     escaped = (repr(value)[1:-1], repr(raw)[2:-1], json.dumps(value)[1:-1])
@@ -108,7 +112,7 @@ def _shared_length(secret: str, text: str) -> int:
 
 
 def in_all_text(change: Mask, value: Any) -> Any:
-    """A value with each text in it changed, however deep in lists and dicts, and in their keys."""
+    """Apply `change` to every string in nested lists and dicts, keys included."""
     if isinstance(value, dict):
         return {in_all_text(change, key): in_all_text(change, item) for key, item in value.items()}
     if isinstance(value, list):

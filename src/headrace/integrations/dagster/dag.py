@@ -1,4 +1,4 @@
-"""The artifact, read once and indexed by id."""
+"""The DAG artifact that `headrace compile --dag` writes, indexed by node id."""
 
 import json
 from collections import defaultdict
@@ -20,9 +20,9 @@ class Dag:
         if artifact.get("version") != 1:
             raise ProjectError("This is no DAG artifact of version 1. Run headrace compile --dag.")
         nodes = {node["id"]: node for node in artifact["nodes"]}
-        #: Along edges alone, which leave out what tasks and assets read.
+        #: By the artifact's edges, which leave out the tables that tasks and assets read.
         self.children: dict[str, list[str]] = defaultdict(list)
-        #: Along edges and `reads`.
+        #: By the edges, and by each node's `reads`.
         self.parents = {key: list(node.get("reads", ())) for key, node in nodes.items()}
         for edge in artifact["edges"]:
             self.children[edge["from_id"]].append(edge["to_id"])

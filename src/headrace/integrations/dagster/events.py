@@ -10,7 +10,7 @@ from headrace.integrations.dagster.subset import Subset
 
 
 def materializations(result: Entry, subset: Subset) -> Iterator[MaterializeResult[Any]]:
-    """For what the run published, parents first."""
+    """An event for each selected asset that the run published, parents first."""
     if not result.get("commit"):
         return
     outcomes = {outcome["id"]: outcome for outcome in result.get("nodes", ())}
@@ -25,7 +25,7 @@ def materializations(result: Entry, subset: Subset) -> Iterator[MaterializeResul
 
 
 def check_results(results: Sequence[Entry], subset: Subset) -> Iterator[AssetCheckResult]:
-    """For the checks that ran. Of two outcomes the first counts: the build's."""
+    """An event for each check that ran. If one ran twice, the build's result counts."""
     outcomes = {
         outcome["id"]: outcome
         for result in reversed(results)

@@ -1,4 +1,4 @@
-"""What a call of the resource came to."""
+"""The result of `HeadraceCliResource.cli`."""
 
 import json
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ _ERROR_CHARACTERS = 4000
 
 @dataclass(frozen=True)
 class HeadraceCliInvocation:
-    #: The command that was asked for, then those for checks chosen without their assets.
+    #: The requested command, then any that ran checks which were selected without their assets.
     runs: tuple[Finished, ...]
     subset: Subset | None
     target_dir: Path

@@ -1,4 +1,4 @@
-"""Running the command once, with its progress in a log."""
+"""Running the `headrace` command as a subprocess, with its progress in Dagster's log."""
 
 import json
 import logging
@@ -29,7 +29,7 @@ class Finished:
 
 
 def run(command: Sequence[str], folder: str, log: logging.Logger) -> Finished:
-    """If this is interrupted, so is the command."""
+    """Run a command to its end. If this thread is interrupted, the command is stopped too."""
     lines = []
     # A second pipe would fill up while the first is read.
     with (

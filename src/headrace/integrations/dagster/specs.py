@@ -1,4 +1,4 @@
-"""The artifact as Dagster's specs. Each spec remembers the entry that it stands for."""
+"""Dagster's asset and check specs for the nodes and checks of the DAG artifact."""
 
 from collections.abc import Iterable
 
@@ -63,6 +63,6 @@ def check_specs(
 
 
 def subjects(check: Entry) -> list[str]:
-    """The nodes that a check is about. An attached audit only consults the others that it reads."""
+    """The nodes that a check belongs to. For an attached audit, that is only its own node."""
     checked: list[str] = check["checked_asset_ids"]
     return checked[:1] if "attached_target_name" in check else checked

@@ -1,4 +1,4 @@
-"""What Dagster chose to run, and the commands that run just that."""
+"""Translating the assets and checks that Dagster selected into `headrace` commands."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,8 +17,8 @@ _CHECK_COMMANDS = {
     "scenario": "test",
     "python_check": "check",
 }
-#: The options of a build that say where to look, and so hold for checks that run alone.
-_PLACE_OPTIONS = (
+#: The options of a build that are passed on to the commands which run checks alone.
+_SHARED_OPTIONS = (
     "--project-dir",
     "--lake",
     "--target",
@@ -59,17 +59,17 @@ class Subset:
         verb = command_name(arguments)
         checks = [self.dag.checks[name] for name, _ in self.checks]
         if verb and verb in _CHECK_COMMANDS.values():
-            return list(self._checking(verb, arguments, checks))
+            return list(self._check_commands(verb, arguments, checks))
         if verb not in ("build", "run"):
             return [list(arguments)]
-        commands = list(self._building(arguments))
+        commands = list(self._build_commands(arguments))
         # Dagster can choose a check without its asset, which must then not be built.
         alone = [check for check in checks if self.assets.keys().isdisjoint(subjects(check))]
         for other in dict.fromkeys(_CHECK_COMMANDS.values()):
-            commands += self._checking(other, [other, *_place_options(arguments)], alone)
+            commands += self._check_commands(other, [other, *_shared_options(arguments)], alone)
         return commands
 
-    def _building(self, arguments: Sequence[str]) -> Iterator[list[str]]:
+    def _build_commands(self, arguments: Sequence[str]) -> Iterator[list[str]]:
         chosen = {*self.assets, *filter(None, map(self.dag.loader_of, self.assets))}
         others = [node for name, node in self.dag.nodes.items() if name not in chosen]
         if chosen and all(node["kind"] == "source" for node in others):
@@ -79,7 +79,7 @@ class Subset:
             unwanted = [n["id"] for n in others if n["kind"] in ("loader", "task", "asset")]
             yield [*arguments, *selection, *_options("--exclude", unwanted)]
 
-    def _checking(
+    def _check_commands(
         self, verb: str, arguments: Sequence[str], checks: list[Entry]
     ) -> Iterator[list[str]]:
         if not (checks := [check for check in checks if _CHECK_COMMANDS[check["kind"]] == verb]):
@@ -93,21 +93,21 @@ class Subset:
         yield [*arguments, *_options("--select", names)]
 
     def _declared(self, names: Iterable[str]) -> list[str]:
-        """Without the lake tables that are read by their plain names, which no selector takes."""
+        """Only the nodes that the project declares. No selector matches the others."""
         return [name for name in names if "path" in self.dag.nodes[name]]
 
 
 def command_name(arguments: Sequence[str]) -> str | None:
     """The first word that is neither an option nor an option's value."""
     for before, word in zip(["", *arguments], arguments, strict=False):
-        if not word.startswith("-") and before not in _PLACE_OPTIONS:
+        if not word.startswith("-") and before not in _SHARED_OPTIONS:
             return word
     return None
 
 
-def _place_options(arguments: Sequence[str]) -> Iterator[str]:
+def _shared_options(arguments: Sequence[str]) -> Iterator[str]:
     for before, word in zip(["", *arguments], arguments, strict=False):
-        if before in _PLACE_OPTIONS or word.partition("=")[0] in _PLACE_OPTIONS:
+        if before in _SHARED_OPTIONS or word.partition("=")[0] in _SHARED_OPTIONS:
             yield word
 
 

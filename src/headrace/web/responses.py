@@ -1,4 +1,4 @@
-"""The JSON that the server answers with, and the reading of what it is asked."""
+"""Building JSON responses, and reading query parameters."""
 
 import re
 
@@ -25,19 +25,19 @@ _TYPES = {
 }
 
 
-def answer(value: object, status: int = 200) -> Response:
+def json_response(value: object, status: int = 200) -> Response:
     return Response(msgspec.json.encode(value), status, media_type="application/json")
 
 
-def rows_answer(sample: Preview, total: int | None = None) -> Response:
+def rows_response(sample: Preview, total: int | None = None) -> Response:
     rows = [list(map(_shortened, row)) for row in sample.rows]
-    return answer(msgspec.structs.asdict(sample) | {"rows": rows, "total": total})
+    return json_response(msgspec.structs.asdict(sample) | {"rows": rows, "total": total})
 
 
-def refusal(status: int, message: str, kind: str | None = None) -> Response:
+def error_response(status: int, message: str, kind: str | None = None) -> Response:
     """An error in the shape that Iceberg's clients expect. The page reads the same."""
     error = {"message": message, "type": kind or _TYPES[status], "code": status}
-    return answer({"error": error}, status)
+    return json_response({"error": error}, status)
 
 
 def required(request: Request, name: str) -> str:
