@@ -1,6 +1,5 @@
 import os
 import signal
-import sys
 from pathlib import Path
 
 import pytest
@@ -9,7 +8,6 @@ from hypothesis import HealthCheck, settings
 from tests.support.projects import Project
 from tests.support.servers import new_team_lake, postgres, s3, s3_port  # noqa: F401
 
-sys.setrecursionlimit(6000)  # Analysis raises it too, and Hypothesis warns if that is mid-test.
 # A shell starts background jobs with Ctrl-C ignored, which the commands under test would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile(

@@ -1,4 +1,4 @@
-"""Everything that decides what a node or a check gives, apart from the rows of its inputs."""
+"""Fingerprinting nodes and checks: a digest of each thing that decides their results."""
 
 import glob
 from collections import defaultdict
@@ -26,17 +26,20 @@ from headrace.model.nodes import Node, label
 from headrace.model.schema import Contract
 from headrace.model.updates import Bounds, Custom, History, cursor_of
 from headrace.planner.external_files import Listing, content_digest, list_files
-from headrace.planner.keyed_fingerprints import PrivateParts
+from headrace.planner.keyed_fingerprints import KeyedParts
 from headrace.project.project import Project
 from headrace.project.python.volatility import volatility_of_value
 from headrace.workers.environments import packages
 from headrace.workers.reads import Observation, Observer, Read, script_key
 
-#: What stands for each table's rows. None where nothing can, as they may differ another time.
+#: A digest of each table's rows. None if they are yet to be built, or cannot be reused.
 Identities = Mapping[TableName, str | None]
 
 
 class Recipe(Struct, frozen=True):
+    """A fingerprint that lacks only its inputs, which are not known until they are built."""
+
+    #: The parts for its own code, options and files.
     own: Fingerprint
     reads: tuple[TableName, ...]
     files: tuple[Listing, ...] = ()
@@ -47,7 +50,7 @@ class Recipe(Struct, frozen=True):
 
     @property
     def reads_key(self) -> str:
-        """Where the list of what its Python read is filed. `gc` goes by its first word."""
+        """The key of the list of what its Python read. `gc` needs it to start with the code."""
         parts = self.own.parts
         return f"{parts.get(part.CODE)} {digest(sorted(self.scripts), parts.get(part.PARAMETERS))}"
 
@@ -61,7 +64,7 @@ class Recipe(Struct, frozen=True):
         return Fingerprint(parts, self.own.volatility).with_volatility(*volatility)
 
     def _observed_parts(self) -> dict[str, str]:
-        """A result is filed under what it really read, so a list that is out of date finds none."""
+        """Results are stored by what was really read, so an outdated list only misses one."""
         if not self.scripts:
             return {}
         states: defaultdict[str, set[str]] = defaultdict(set)
@@ -107,7 +110,7 @@ class Recipes:
         self._functions: dict[TableName, str] = {}
         self._files = cache(list_files)
         self._packages = cache(packages)
-        self._private = PrivateParts(
+        self._private = KeyedParts(
             project.config.variables, lambda node: self._code(node).own.parts[part.CODE]
         )
         self._shared = {
@@ -183,7 +186,7 @@ class Recipes:
         return Recipe(Fingerprint(self._shared | {part.CODE: code}), tuple(check.reads))
 
     def _test(self, test: Test) -> Recipe:
-        """All that is in its trial decides it."""
+        """A test depends on every fixture, model and check in its small pipeline."""
         trial, recipes = test.trial, Recipes(self._project, self._lake, test.bounds)
         nodes = [*trial.existing, *trial.nodes.values()]
         found = [*map(recipes.of_node, nodes), *map(recipes.of_check, trial.checks)]

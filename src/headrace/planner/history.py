@@ -24,10 +24,12 @@ class Wishes(Struct, frozen=True):
 
 
 class Course(Struct, frozen=True):
-    #: The table to go on from. None starts anew.
+    """How a model with history treats its existing table in this run."""
+
+    #: The table to update. None builds it from scratch.
     table: TableVersion | None = None
     bounds: Bounds = Bounds()
-    #: Whether other code wrote that table.
+    #: Whether the model's code has changed since that table was written.
     changed: bool = False
     #: The span of time that is redone because of that.
     replay: str | None = None
@@ -37,7 +39,7 @@ class Course(Struct, frozen=True):
     may_repeat: bool = False
     #: Whether the table is known to have had them, so that it stays as it is.
     has_had_rows: bool = False
-    #: Whether a table that has history starts anew.
+    #: Whether existing history is dropped.
     restarts: bool = False
 
 

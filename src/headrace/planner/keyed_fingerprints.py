@@ -20,7 +20,9 @@ from headrace.model.nodes import Node
 from headrace.project.settings.variables import Variables
 
 
-class PrivateParts:
+class KeyedParts:
+    """Replaces the parts of a fingerprint that cover such values with keyed digests."""
+
     def __init__(self, variables: Variables, code_digest: Callable[[Node], str]) -> None:
         self._variables, self._code_digest = variables, code_digest
         #: A digest of each function's text with names for values, and of those that it calls.

@@ -37,19 +37,20 @@ class Step(Struct, frozen=True):
     #: Whether its code runs. A source's does only if something that runs reads it.
     runs: bool
     reason: Reason
-    #: What is reused.
+    #: The earlier result that is reused, if any.
     result: Result | None = None
     #: Whether rows are added to its table, which happens even if they are reused.
     writes: bool = False
     course: Course = Course()
 
     def result_key(self, key: str) -> str:
-        """Where its result is filed. That of a model with history also depends on its old rows."""
+        """The key of its stored result. With history, that depends on the old rows too."""
         table = self.course.table
         return digest(key, table and table.content, self.course.replay) if self.node.update else key
 
     @property
     def works(self) -> bool:
+        """Whether it is more than a reuse."""
         return self.runs or self.writes
 
 
@@ -61,7 +62,7 @@ class CheckStep(Struct, frozen=True):
 
 
 class Restart(Struct, frozen=True):
-    """A table that starts anew, and must get all of its rows back."""
+    """A table with history that is built from scratch, and must not lose rows by that."""
 
     table: TableName
     #: The columns by which a row is known again, if any are declared.
@@ -76,6 +77,7 @@ class Plan(Struct, frozen=True):
     owner: Owner
     steps: dict[TableName, Step]
     checks: tuple[CheckStep, ...]
+    #: The lake's tables, views and functions that are read as they are.
     standing: dict[TableName, TableVersion]
     adopted: Sequence[TableName] = ()
     #: The ids of table versions that are taken over unasked, as they may be this project's.
@@ -90,9 +92,9 @@ class Plan(Struct, frozen=True):
 
 
 def identity(node: Node, fingerprint: Fingerprint, result: Result | None) -> str | None:
-    """What stands for a node's rows in its readers' fingerprints.
+    """The digest that represents a node's rows in its readers' fingerprints.
 
-    A stored table is known by its files. Anything else can be made again, and is known by how.
+    For a stored table it covers the files. For a view or an ephemeral model it is the fingerprint.
     """
     if node.writing.holds_rows:
         return result.table.content if result and isinstance(result.table, TableVersion) else None
@@ -100,7 +102,7 @@ def identity(node: Node, fingerprint: Fingerprint, result: Result | None) -> str
 
 
 def latest_key(owner: Owner, node: Node) -> str:
-    """Where the last fingerprint of an unstored model is kept, to tell what changed since."""
+    """The key of an ephemeral model's last fingerprint, which tells what has changed since."""
     return digest(owner, node.table.key)
 
 
@@ -143,7 +145,7 @@ class _Planner:
         self._lake, self._snapshot, self._owner = lake, snapshot, owner
         self._wishes, self._cache = wishes, wishes.cache
         self._standing = scope.standing
-        #: None for what runs first: its readers then run too.
+        #: Each table's `identity`. None if it is yet to be built, so that its readers run too.
         self._identities: dict[TableName, str | None] = {
             table: version.content for table, version in scope.standing.items()
         }
@@ -166,9 +168,9 @@ class _Planner:
     def _step(self, node: Node) -> Step:
         recipe = self._recipes.of_node(node)
         fingerprint = recipe.fingerprint(self._identities)
-        via = [each for table in node.reads for each in self._volatile_sources.get(table, ())]
+        sources = [each for table in node.reads for each in self._volatile_sources.get(table, ())]
         if node.kind == "source":
-            self._volatile_sources[node.table] = via + [
+            self._volatile_sources[node.table] = sources + [
                 VolatileSource(node.name, each) for each in recipe.own.volatility
             ]
             self._identities[node.table] = fingerprint.key
@@ -191,7 +193,7 @@ class _Planner:
         else:
             reason = step.reason
             if self._cache:
-                reason = why_it_runs(fingerprint, self._previous(node, current), via)
+                reason = why_it_runs(fingerprint, self._previous(node, current), sources)
             step = replace(step, reason=replace(reason, redo=course.redo, span=course.replay))
         self._identities[node.table] = (
             None if step.works else identity(node, fingerprint, step.result)
@@ -212,12 +214,13 @@ class _Planner:
             return
         store, nodes = self._lake.store, scope.nodes.values()
         self._snapshot.prefetch(scope.nodes)
-        unstored = [n for n in nodes if n.writing is Writing.NONE and n.kind != "source"]
-        store.prefetch("latest", [latest_key(self._owner, node) for node in unstored])
-        latest = (self._previous(node, None) for node in unstored)
+        ephemeral = [n for n in nodes if n.writing is Writing.NONE and n.kind != "source"]
+        store.prefetch("latest", [latest_key(self._owner, node) for node in ephemeral])
+        latest = (self._previous(node, None) for node in ephemeral)
         store.prefetch("result", [each.key for each in latest if each and each.key])
 
     def _reuse(self, step: Step, now: Fingerprint, current: TableVersion | None) -> Step | None:
+        """The step with a result that spares running it: the branch's own, or an earlier one."""
         node, recipe, key = step.node, step.recipe, now.key
         if (
             not key
@@ -252,7 +255,7 @@ class _Planner:
 def _with_needed(
     steps: dict[TableName, Step], checks: tuple[CheckStep, ...], scope: Scope, lake: Lake | None
 ) -> dict[TableName, Step]:
-    """Run the sources that something reads, and the unstored results that are needed but gone."""
+    """Run the sources that something reads, and the ephemeral results that are needed but gone."""
     needed = {table for step in checks if step.runs for table in step.check.reads}
     needed.update(scope.wanted)
     inlined: set[TableName] = set()
@@ -260,7 +263,7 @@ def _with_needed(
     for table, step in reversed(steps.items()):
         node = step.node
         is_wanted = node.writing is Writing.NONE and (table in needed or table in inlined)
-        if is_wanted and not step.runs and not _is_at_hand(step, lake):
+        if is_wanted and not step.runs and not _is_available(step, lake):
             steps[table] = step = replace(step, runs=True, reason=Reason(Why.RESULT_GONE))
         if step.runs:
             needed.update(node.reads)
@@ -271,7 +274,7 @@ def _with_needed(
     return steps
 
 
-def _is_at_hand(step: Step, lake: Lake | None) -> bool:
+def _is_available(step: Step, lake: Lake | None) -> bool:
     if step.node.kind == "source" or not lake or not step.result:
         return False
     return lake.is_whole(step.result.table)

@@ -33,7 +33,7 @@ class Upgrades:
     ) -> None:
         self._steps, self._identities = steps, identities
         self._current, self._previous = current, previous
-        #: By engine: what stood for each table under it. None if more than software has changed.
+        #: Each table's identity under an earlier engine. None if more than software has changed.
         self._former: dict[str, dict[TableName, str | None]] = {}
 
     def is_only_upgraded(self, step: "Step") -> bool:

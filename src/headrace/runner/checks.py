@@ -17,7 +17,7 @@ from headrace.runner.outputs import Outputs
 from headrace.runner.python_calls import Functions
 
 #: Runs a test, and gives its failures and why another run might end otherwise.
-TryOut = Callable[[Test], tuple[list[str], list[Volatility]]]
+RunTest = Callable[[Test], tuple[list[str], list[Volatility]]]
 
 
 class Verdict(NamedTuple):
@@ -34,11 +34,11 @@ class Checker:
         functions: Functions,
         strict: bool,
         base: Snapshot | None = None,
-        try_out: TryOut | None = None,
+        run_test: RunTest | None = None,
     ) -> None:
-        """Audits and expectations need neither of the last two."""
+        """Only freshness checks need `base`, and only unit tests need `run_test`."""
         self._base, self._session, self._tables = base, session, outputs.tables
-        self._functions, self._try_out, self._strict = functions, try_out, strict
+        self._functions, self._run_test, self._strict = functions, run_test, strict
 
     def verdict(self, check: Check, on_line: Callable[[str], None]) -> Verdict:
         session = self._session
@@ -56,8 +56,8 @@ class Checker:
         if isinstance(check, Freshness):
             return self._freshness(check)
         if isinstance(check, Test):
-            assert self._try_out
-            failures, volatility = self._try_out(check)
+            assert self._run_test
+            failures, volatility = self._run_test(check)
             finding = "\n".join([f"Test {check.name} failed.", *failures])
             return _verdict(finding if failures else None)._replace(volatility=tuple(volatility))
         reply = self._functions.call(check.code, on_line)

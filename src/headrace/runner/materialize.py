@@ -1,4 +1,4 @@
-"""Running one node's code, and keeping its rows as the node says."""
+"""Running one node's code, and storing its rows as its materialization says."""
 
 import os
 import time
@@ -34,7 +34,7 @@ class Made(NamedTuple):
     result: Result
     #: What running the code showed that rules out reuse.
     volatility: list[Volatility]
-    #: A digest of the packages that made it, if they are not those in its recipe.
+    #: A digest of the packages that made it, if they are not those of the plan.
     packages: str | None = None
 
 
@@ -56,7 +56,7 @@ class Materializer:
     ) -> Made:
         if not step.node.update:
             with self._checking_inputs(step.node):
-                return Made(*self._anew(step.node, on_line))
+                return Made(*self._from_scratch(step.node, on_line))
         with self._updater(step, on_line) as updater:
             return Made(
                 Result(updater.run(bool(step.recipe.own.volatility), batches)), updater.volatility
@@ -90,7 +90,9 @@ class Materializer:
             files = {label(name): lake.files(table) for name, table in tables}
             lake.integrity.check_inputs(files, time.perf_counter() - began)
 
-    def _anew(self, node: Node, on_line: Callable[[str], None]) -> tuple[Result, list[Volatility]]:
+    def _from_scratch(
+        self, node: Node, on_line: Callable[[str], None]
+    ) -> tuple[Result, list[Volatility]]:
         session, code, sql = self._session, node.code, None
         try:
             if isinstance(code, PythonCode):
@@ -145,7 +147,7 @@ class Materializer:
         query = replace(query, selects=selects)
         if node.kind == "model":
             query = self._self_contained(query)
-            # Or the first to learn of a bad value would be a reader of the view.
+            # Cast every value now, or a bad one would fail only when the view is read.
             if fit.depends_on_values or node.is_fixture:
                 self._session.execute(
                     f"SELECT count(COLUMNS(*)) FROM {subquery(fit.of(rows.sql).sql)}"
@@ -193,7 +195,7 @@ class Materializer:
         return ephemeral.keep(self._session, rows, node.name)
 
     def _self_contained(self, view: Query) -> Query:
-        """The view with the sources and unstored models under it, so that it outlives the run."""
+        """The view with the sources and ephemeral models under it, so that it outlives the run."""
         queries = self._outputs.queries
         under: set[TableName] = set()
         reads: dict[TableName, None] = {}

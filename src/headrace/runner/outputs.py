@@ -1,4 +1,4 @@
-"""What the nodes of a run have given so far."""
+"""The results of a run's nodes so far, as their readers see them."""
 
 from msgspec.structs import replace
 
@@ -18,7 +18,7 @@ class Outputs:
     def __init__(self, standing: dict[TableName, TableVersion]) -> None:
         self.standing = standing
         self.tables: dict[TableName, TableVersion | ArrowTable] = dict(standing)
-        #: The SQL of sources and unstored models, for the views that must carry it.
+        #: The SQL of sources and ephemeral models, for the views that must carry it.
         self.queries: dict[TableName, Query] = {}
         self._identities: dict[TableName, str | None] = {
             table: version.content for table, version in standing.items()
@@ -35,8 +35,8 @@ class Outputs:
     ) -> None:
         if result:
             self.tables[node.table] = result.table
-            is_unstored = node.writing is Writing.NONE and node.table not in self.standing
-            if is_unstored and isinstance(node.code, SqlCode):
+            is_ephemeral = node.writing is Writing.NONE and node.table not in self.standing
+            if is_ephemeral and isinstance(node.code, SqlCode):
                 self.queries[node.table] = replace(node.code.compiled, selects=result.selects)
         if not node.writing.holds_rows:
             self._files[node.table] = self.files_of(recipe)
@@ -77,5 +77,5 @@ class Outputs:
         )
 
     def files_of(self, recipe: Recipe) -> set[Listing]:
-        """Its own, and those of the views and unstored models under it."""
+        """The outside files that it reads, also through the views and ephemeral models under it."""
         return set(recipe.files).union(*(self._files.get(table, ()) for table in recipe.reads))

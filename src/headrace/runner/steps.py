@@ -33,6 +33,8 @@ from headrace.write.contracts import shape
 
 
 class Steps:
+    """Has `Work` run each step, then records its result for reuse and stages its table."""
+
     def __init__(
         self,
         plan: Plan,
@@ -143,7 +145,7 @@ class Steps:
         return result.table.rows if result else None
 
     def _fingerprint(self, reader: str, recipe: Recipe, began: int | None) -> Fingerprint:
-        """Of work that has just ended, or that is reused if it has no start.
+        """The complete fingerprint, now that the inputs are built. `began` is None for a reuse.
 
         Raises DataError if it saw another version of a file than the rest of the run did.
         """

@@ -1,4 +1,4 @@
-"""One call of a project's function, whatever it is for."""
+"""Calling one of a project's Python functions in a worker."""
 
 from collections.abc import Callable
 from functools import cache
@@ -66,7 +66,7 @@ def call(
 
 
 def note_reads(pool: WorkerPool, root: Path, script: Script, witness: Witness) -> None:
-    """Make what a function has read part of the evidence for a cached answer."""
+    """Make a cached answer depend on what a function has read."""
     observed = pool.observations.of([script_key(script)])
     note_paths(root, observed, witness)
     witness.is_spoiled |= any(each.read.is_of_variables for each in observed)

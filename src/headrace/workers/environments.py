@@ -79,7 +79,7 @@ def prepare(declared: Mapping[Environment, Place], notify: Callable[[str], None]
     missing = [environment for environment in declared if not _is_ready(environment)]
     if not missing:
         return
-    builder = _Builder(notify)
+    builder = _EnvironmentBuilder(notify)
     problems: list[Problem] = []
     with ThreadPoolExecutor(min(len(missing), 8)) as threads:
         try:
@@ -118,7 +118,7 @@ def _distributions(folders: list[Path]) -> list[str]:
     return sorted({name for name in names if name.endswith((".dist-info", ".egg-info"))})
 
 
-class _Builder:
+class _EnvironmentBuilder:
     def __init__(self, notify: Callable[[str], None]) -> None:
         self._notify = notify
         self._running: set[subprocess.Popen[str]] = set()

@@ -39,7 +39,7 @@ OnAsk = Callable[[list[Any]], Answer]
 
 
 def child_environment() -> dict[str, str]:
-    """This process's variables, less the secrets: a function gets only those it asks for."""
+    """This process's variables without the secrets: a function gets only those it asks for."""
     return {
         name: value
         for name, value in os.environ.items()
@@ -150,7 +150,7 @@ class WorkerPool:
         self.observations = Observations()
 
     def warm(self, python: Path) -> None:
-        """See that a worker is starting, to be ready by the time it is needed."""
+        """Start a worker now, so that it is ready by the time it is needed."""
         self._idle[python].append(self._take(python, warm=True))
 
     def run(

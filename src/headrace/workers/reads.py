@@ -1,4 +1,7 @@
-"""What Python read as it ran, and the state of each such thing then and now."""
+"""The files, variables and packages that Python read as it ran.
+
+The state of each is part of the function's fingerprint, so a change to any runs it again.
+"""
 
 import hashlib
 import os
@@ -47,7 +50,7 @@ class Read(Struct, frozen=True, array_like=True, omit_defaults=True):
 
 class Observation(Struct, frozen=True):
     read: Read
-    #: Keyed wherever it could tell of a secret. None if it cannot be fingerprinted.
+    #: A digest, keyed if it could reveal a secret. None if it cannot be fingerprinted.
     state: str | None
     #: A path's stamp when it was read.
     stamp: Stamp | None = None
@@ -58,7 +61,7 @@ def script_key(script: Script) -> str:
 
 
 class Observer:
-    """Finds the states of reads. Those of packages are taken to hold for as long as it lives."""
+    """Finds the current state of what was read. It looks at each package only once."""
 
     def __init__(self) -> None:
         self._packages: dict[Read, str] = {}
@@ -82,7 +85,7 @@ class Observer:
             return Observation(read, self._packages[read])
 
     def of_touches(self, root: Path, script: Script, touches: list[Touch]) -> list[Observation]:
-        """Just after the job. What has changed since it was touched has no state."""
+        """Called just after a job. A file that has changed since the job read it gets no state."""
         opened = {name for kind, name, _ in touches if kind == "file"}
         return [
             self._of_touch(root, script, touch)
@@ -128,7 +131,7 @@ class Observations:
 
 
 def note_paths(root: Path, observations: Iterable[Observation], witness: Witness) -> None:
-    """Make the paths that were read part of the evidence for a cached answer."""
+    """Make a cached answer depend on the paths that were read."""
     from headrace.workers.packages import paths_in
 
     for each in set(observations):

@@ -1,4 +1,4 @@
-"""The driver's line to the cluster, through a gateway that lives as long as the run's work."""
+"""The connection to a cluster, through a gateway process that lives as long as the run."""
 
 import os
 import pickle
@@ -24,8 +24,8 @@ from headrace.core.extras import missing_extra
 from headrace.core.secrets import credentials
 from headrace.core.signals import uninterrupted
 from headrace.engine.connection import ENGINE_VERSION
-from headrace.runner.ray.jobs import Job, Reply
-from headrace.runner.ray.shipping import Parcel
+from headrace.runner.ray.jobs import RayJob, Reply
+from headrace.runner.ray.shipping import ProjectArchive
 from headrace.runner.schedule import TIME_LIMIT
 from headrace.workers.pool import child_environment
 
@@ -42,7 +42,7 @@ _Mailbox = queue.SimpleQueue[tuple[str, Any]]
 
 
 def cluster_address() -> str:
-    """That of an existing cluster, or "" for a new one. Raises if Ray cannot be used."""
+    """The address of an existing cluster, or "" for a new one. Raises if Ray cannot be used."""
     if not (spec := find_spec("ray")) or not spec.origin:
         raise ClusterError(missing_extra("ray", "--executor ray"))
     address = os.environ.get("RAY_ADDRESS", "")
@@ -54,7 +54,7 @@ def cluster_address() -> str:
     return "" if address == "local" else address
 
 
-class Link:
+class GatewayConnection:
     """Safe to use from any thread."""
 
     def __init__(self, line: socket.socket) -> None:
@@ -87,11 +87,11 @@ class Link:
         else:
             raise ClusterError(f"Cannot start Ray: {body}. Check that `ray start --head` works.")
 
-    def send_project(self, parcel: Parcel) -> None:
-        """Every later job can have it."""
-        self._send(0, "project", parcel)
+    def send_project(self, packed: ProjectArchive) -> None:
+        """Make the project's folder available to every later job."""
+        self._send(0, "project", packed)
 
-    def perform(self, job: Job, on_line: Callable[[str], None]) -> Reply:
+    def perform(self, job: RayJob, on_line: Callable[[str], None]) -> Reply:
         """Run a job as a task, and again if its worker or node is lost."""
         body = pickle.dumps(job)
         for tries in count(1):
@@ -154,7 +154,7 @@ class Link:
 
 
 @contextmanager
-def linked(deadline: float | None) -> Iterator[Link]:
+def connected(deadline: float | None) -> Iterator[GatewayConnection]:
     """Afterwards no task is running, and a cluster that was started for it is gone."""
     address, versions = (
         cluster_address(),
@@ -177,7 +177,7 @@ def linked(deadline: float | None) -> Iterator[Link]:
             start_new_session=True,
         )
         theirs.close()
-        link = Link(ours)
+        link = GatewayConnection(ours)
         try:
             link.await_cluster(address, deadline)
             yield link

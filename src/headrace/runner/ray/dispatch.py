@@ -26,7 +26,7 @@ from headrace.runner.materialize import Made
 from headrace.runner.options import RunOptions
 from headrace.runner.outputs import Outputs
 from headrace.runner.ray import jobs, shipping
-from headrace.runner.ray.connection import Link, linked
+from headrace.runner.ray.connection import GatewayConnection, connected
 from headrace.runner.ray.inputs import NO_INPUTS, InputFinder
 from headrace.workers.reads import ABSENT, Observation, Observations
 
@@ -37,30 +37,36 @@ _OnLine = Callable[[str], None]
 class Cluster:
     """A connection for one plan."""
 
-    def __init__(self, plan: Plan, lake: Lake, link: Link, setting: jobs.Setting) -> None:
-        self._plan, self._lake, self._link, self._setting = plan, lake, link, setting
-        self.cancel = link.cancel
+    def __init__(
+        self, plan: Plan, lake: Lake, gateway: GatewayConnection, settings: jobs.RunSettings
+    ) -> None:
+        self._plan, self._lake, self._gateway, self._settings = plan, lake, gateway, settings
+        self.cancel = gateway.cancel
         #: One more task waits than can run, which is what makes a cluster grow if it can.
-        self.concurrency = plan.project.config.concurrency or (link.cpus or 0) + 1
+        self.concurrency = plan.project.config.concurrency or (gateway.cpus or 0) + 1
         self._slots = threading.Semaphore(self.concurrency)
         self._shipping, self._is_shipped = threading.Lock(), False
         self._shared: set[object] = set()
 
     def perform(
-        self, order: jobs.Order, inputs: jobs.Inputs, on_line: _OnLine, more: Iterable[_Table] = ()
-    ) -> jobs.Done:
-        """`more` are the tables that the order reads besides its inputs."""
+        self,
+        operation: jobs.Operation,
+        inputs: jobs.Inputs,
+        on_line: _OnLine,
+        more: Iterable[_Table] = (),
+    ) -> jobs.JobResult:
+        """`more` are the tables that the operation reads besides its inputs."""
         store, tables = self._lake.store, [*inputs.tables.values(), *more]
         for table in tables:  # An earlier run may have left it on this machine alone.
             if not self._shared.issuperset(_parts(table)):
                 self._lake.share(table)
                 self._shared.update(_parts(table))
         ids = [each.id for t in tables if isinstance(t, TableVersion) for each in t.manifests]
-        job = jobs.Job(self._setting, order, inputs, store.get_all(ids, Manifest))
+        job = jobs.RayJob(self._settings, operation, inputs, store.get_all(ids, Manifest))
         with self._slots:
-            while isinstance(reply := self._link.perform(job, on_line), jobs.LacksProject):
+            while isinstance(reply := self._gateway.perform(job, on_line), jobs.ProjectMissing):
                 self._ship()
-        if isinstance(reply, jobs.Failed):
+        if isinstance(reply, jobs.JobFailure):
             raise reply.kind(*reply.problems)
         for manifest in reply.manifests:
             store.add(manifest)
@@ -73,7 +79,7 @@ class Cluster:
             if not self._is_shipped:
                 steps: list[Step | CheckStep] = [*self._plan.steps.values(), *self._plan.checks]
                 read = [listing for step in steps for listing in step.recipe.files]
-                self._link.send_project(shipping.pack(self._setting.root, read))
+                self._gateway.send_project(shipping.pack(self._settings.root, read))
                 self._is_shipped = True
 
 
@@ -115,8 +121,8 @@ class ClusterWork:
                 batches = Batches(batches.windows, volatility, [each.result.table for each in made])
                 own += batches.tables
         previous = self._base.get(step.node.table) if step.node.writing.accumulates else None
-        order = jobs.Make(step, previous, batches)
-        parts.append(self._cluster.perform(order, inputs, on_line, own))
+        operation = jobs.Materialize(step, previous, batches)
+        parts.append(self._cluster.perform(operation, inputs, on_line, own))
         self._discard(batches.tables if batches else ())
         whole: Made = parts[-1].value
         self._note_reads(parts)
@@ -131,9 +137,9 @@ class ClusterWork:
         self, node: Node, new: Result, fingerprint: Fingerprint, on_line: _OnLine
     ) -> TableVersion:
         previous = self._base.get(node.table)
-        order = jobs.Accumulate(node, new, fingerprint, previous)
+        operation = jobs.Accumulate(node, new, fingerprint, previous)
         tables = [new.table, *([previous] if previous else [])]
-        version: TableVersion = self._cluster.perform(order, NO_INPUTS, on_line, tables).value
+        version: TableVersion = self._cluster.perform(operation, NO_INPUTS, on_line, tables).value
         return version
 
     def verdict(self, check: Check, on_line: _OnLine) -> Verdict:
@@ -141,13 +147,13 @@ class ClusterWork:
             with self._local_slots:
                 return self._local.verdict(check, on_line)
         inputs = self._inputs.of(check, self._recipes[check.id])
-        done = self._cluster.perform(jobs.Judge(check), inputs, on_line)
+        done = self._cluster.perform(jobs.RunCheck(check), inputs, on_line)
         self._note_reads([done])
         verdict: Verdict = done.value
         other = [Volatility(Cause.OTHER_PACKAGES)] if done.packages else []
         return verdict._replace(volatility=(*verdict.volatility, *done.volatility, *other))
 
-    def _note_reads(self, parts: Iterable[jobs.Done]) -> None:
+    def _note_reads(self, parts: Iterable[jobs.JobResult]) -> None:
         """A node's copy of a file has stamps of its own, which say nothing of its version."""
         for part in parts:
             for key, observed in part.observed.items():
@@ -172,11 +178,13 @@ class ClusterWork:
 
     def _each_batch(
         self, step: Step, batches: Batches, inputs: jobs.Inputs, on_line: _OnLine
-    ) -> Sequence[jobs.Done]:
+    ) -> Sequence[jobs.JobResult]:
         """After a failure no more are begun, and the earliest batch's error is raised."""
         with ThreadPoolExecutor(self._cluster.concurrency) as threads:
             futures = [
-                threads.submit(self._cluster.perform, jobs.MakeBatch(step, window), inputs, on_line)
+                threads.submit(
+                    self._cluster.perform, jobs.MaterializeBatch(step, window), inputs, on_line
+                )
                 for window in batches.windows
             ]
             wait(futures, return_when=FIRST_EXCEPTION)
@@ -196,28 +204,28 @@ def cluster_for(plan: Plan, lake: Lake, options: RunOptions) -> Iterator[Cluster
     config, site = plan.project.config, lake.site
     with (
         lake.storage.scratch() as scratch,
-        shipping.marked(config.root) as root_mark,
-        linked(options.deadline) as link,
+        shipping.marker_in(config.root) as root_marker,
+        connected(options.deadline) as gateway,
     ):
         catalog: str | None = None
-        lake_mark: Path | None = scratch
+        lake_marker: Path | None = scratch
         if site and site.data:
             catalog = lake.store.catalog.identity()
-            lake_mark = None if site.data.startswith("s3://") else Path(site.data, CLAIM)
+            lake_marker = None if site.data.startswith("s3://") else Path(site.data, CLAIM)
         else:
             site = Site("", str(lake.address))
-        setting = jobs.Setting(
+        settings = jobs.RunSettings(
             options.run_id,
             config.root,
-            root_mark,
+            root_marker,
             site,
             catalog,
-            lake_mark,
+            lake_marker,
             config.timezone,
             options.memory_limit,
             options.strict,
         )
-        yield Cluster(plan, lake, link, setting)
+        yield Cluster(plan, lake, gateway, settings)
 
 
 def _parts(table: _Table) -> Iterable[object]:

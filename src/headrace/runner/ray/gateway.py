@@ -31,7 +31,7 @@ def keep_to_loopback() -> None:
 def leave_out_dashboard() -> None:
     """Ray starts its process even when told not to, and that asks three clouds' metadata services.
 
-    It does so with usage statistics off too, and there is no setting against it.
+    It does so with usage statistics off too, and there is no settings against it.
     """
     from ray._private.node import Node
 

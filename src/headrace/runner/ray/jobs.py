@@ -23,25 +23,25 @@ from headrace.workers.reads import Observation
 from headrace.write.strategies.cursor_windows import Window
 
 
-class Setting(Struct, frozen=True):
+class RunSettings(Struct, frozen=True):
     """What all jobs of a run have in common."""
 
     run_id: str
     root: Path
     #: Exists on the machines that see this very project folder. None if it could not be made.
-    root_mark: Path | None
+    root_marker: Path | None
     #: Where the lake's files are. Its address and credentials stay with the driver.
     site: Site
     #: Which catalog must have claimed that place. None for the lake's own folder.
     catalog: str | None
     #: Exists on the machines that see the lake's files. None for S3.
-    lake_mark: Path | None
+    lake_marker: Path | None
     timezone: str
     memory_limit: str | None
     strict: bool
 
 
-class Make(Struct, frozen=True):
+class Materialize(Struct, frozen=True):
     step: Step
     #: The table that it adds its rows to, for its columns.
     previous: TableVersion | None
@@ -52,7 +52,7 @@ class FindBatches(Struct, frozen=True):
     step: Step
 
 
-class MakeBatch(Struct, frozen=True):
+class MaterializeBatch(Struct, frozen=True):
     step: Step
     window: Window
 
@@ -64,11 +64,11 @@ class Accumulate(Struct, frozen=True):
     previous: TableVersion | None
 
 
-class Judge(Struct, frozen=True):
+class RunCheck(Struct, frozen=True):
     check: Audit | Expectation
 
 
-Order = Make | FindBatches | MakeBatch | Accumulate | Judge
+Operation = Materialize | FindBatches | MaterializeBatch | Accumulate | RunCheck
 
 
 class Inputs(Struct, frozen=True):
@@ -93,21 +93,21 @@ class Inputs(Struct, frozen=True):
     reads_any_file: bool
 
 
-class Job(Struct, frozen=True):
-    setting: Setting
-    order: Order
+class RayJob(Struct, frozen=True):
+    settings: RunSettings
+    operation: Operation
     inputs: Inputs
     manifests: list[Manifest]
 
     def __repr__(self) -> str:
-        return "Job()"  # Never the secrets.
+        return "RayJob()"  # Never the secrets.
 
 
-class Done(Struct, frozen=True):
+class JobResult(Struct, frozen=True):
     value: Any
     #: Those of the tables in `value`.
     manifests: list[Manifest]
-    #: What Python functions in SQL were seen to touch, and which files changed meanwhile.
+    #: Why the result cannot be reused: Python functions in its SQL, or files that changed.
     volatility: tuple[Volatility, ...]
     #: A digest of the packages that ran it, if they are not the driver's.
     packages: str | None
@@ -115,20 +115,20 @@ class Done(Struct, frozen=True):
     observed: dict[str, set[Observation]]
 
 
-class Failed(Struct, frozen=True):
+class JobFailure(Struct, frozen=True):
     kind: type[Exception]
     problems: tuple[Problem, ...]
 
 
-class LacksProject(Struct, frozen=True):
+class ProjectMissing(Struct, frozen=True):
     """The job is to be sent again, with the project's folder."""
 
 
-Reply = Done | Failed | LacksProject
+Reply = JobResult | JobFailure | ProjectMissing
 
 
 def table_in(value: object) -> TableVersion | ArrowTable | None:
-    """The table that an order made, if it made one."""
+    """The table that an operation made, if it made one."""
     if isinstance(value, Made):
         return value.result.table
     return value if isinstance(value, TableVersion) else None

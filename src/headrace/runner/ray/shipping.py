@@ -1,4 +1,4 @@
-"""The project's folder, for the machines that lack it."""
+"""Sending the project's folder to the Ray nodes that do not have it mounted."""
 
 import io
 import os
@@ -19,30 +19,30 @@ from headrace.workers.reads import ABSENT, Observation
 MAX_BYTES = 256 * 10**6
 _CACHES = ("__pycache__", "node_modules")
 #: A folder with one of these is an environment, a cache or a lake.
-_MARKS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", "catalog.sqlite", "headrace-lake.json")
+_MARKER_FILES = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", "catalog.sqlite", "headrace-lake.json")
 _MAY_READ_FILES = {Cause.FILES, Cause.NATIVE_FILES, Cause.PROGRAM, Cause.DYNAMIC_CODE}
 
 
 @contextmanager
-def marked(root: Path) -> Iterator[Path | None]:
+def marker_in(root: Path) -> Iterator[Path | None]:
     """A new path in the folder, by which a machine can tell it from a copy at the same place."""
     with ExitStack() as stack:
         try:
             (root / "target").mkdir(exist_ok=True)
-            mark = stack.enter_context(held_folder(root / "target/ray" / os.urandom(8).hex()))
+            marker = stack.enter_context(held_folder(root / "target/ray" / os.urandom(8).hex()))
         except OSError:
-            mark = None
-        yield mark
+            marker = None
+        yield marker
 
 
-class Parcel(NamedTuple):
+class ProjectArchive(NamedTuple):
     archive: bytes
     #: Why only the files that SQL and seeds read have their contents. None if all do.
-    excuse: str | None
+    incomplete: str | None
 
 
-def pack(root: Path, read: Iterable[Listing]) -> Parcel:
-    """The folder, less its settings, lakes, hidden files, virtual environments and caches.
+def pack(root: Path, read: Iterable[Listing]) -> ProjectArchive:
+    """The folder without its settings, lakes, hidden files, virtual environments and caches.
 
     If that is too large, all files but those in `read` are sent empty. Code that looks for one
     before it opens it then goes on to open it, which is noticed.
@@ -50,7 +50,7 @@ def pack(root: Path, read: Iterable[Listing]) -> Parcel:
     settings = settings_files()  # They may hold passwords, and a task has no use for them.
     paths = list(_contents(root, {root.resolve()}, ("target", *settings)))
     whole = set(paths)
-    if excuse := _excess(root, paths):
+    if incomplete := _excess(root, paths):
         whole &= {root / name for each in read if each.is_within(root) for name in each.sizes}
         if still := _excess(root, sorted(whole)):
             raise ClusterError(still)
@@ -62,12 +62,12 @@ def pack(root: Path, read: Iterable[Listing]) -> Parcel:
                 archive.add(path, name, recursive=False)
             else:
                 archive.addfile(tarfile.TarInfo(name))
-    return Parcel(buffer.getvalue(), excuse)
+    return ProjectArchive(buffer.getvalue(), incomplete)
 
 
-def unpack(parcel: Parcel, root: Path) -> None:
+def unpack(packed: ProjectArchive, root: Path) -> None:
     root.mkdir(parents=True, exist_ok=True)
-    with tarfile.open(fileobj=io.BytesIO(parcel.archive)) as archive:
+    with tarfile.open(fileobj=io.BytesIO(packed.archive)) as archive:
         # Python before 3.11.4 has no filters, and so no argument for one.
         archive.extraction_filter = getattr(tarfile, "data_filter", None)
         archive.extractall(root)
@@ -125,7 +125,7 @@ def _contents(folder: Path, above: set[Path], besides: Collection[str] = ()) -> 
         elif (
             path.is_dir()
             and (real := path.resolve()) not in above
-            and not any((path / mark).exists() for mark in _MARKS)
+            and not any((path / marker).exists() for marker in _MARKER_FILES)
         ):
             yield path
             yield from _contents(path, {*above, real})

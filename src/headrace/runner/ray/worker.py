@@ -40,13 +40,13 @@ from headrace.workers.udfs import UdfCaller
 
 _OnLine = Callable[[str], None]
 #: Gives the packed folder, or None if the driver has not sent it.
-_GetProject = Callable[[], shipping.Parcel | None]
+_GetProject = Callable[[], shipping.ProjectArchive | None]
 
 #: Removes a folder once its standard input closes, as it does when this process ends.
-_SWEEP = 'exec 3<&0; (read -r _ <&3; rm -rf -- "$0") >/dev/null 2>&1 &'
+_CLEANUP = 'exec 3<&0; (read -r _ <&3; rm -rf -- "$0") >/dev/null 2>&1 &'
 
 # Ray gives each run its own worker processes, and each of those one task at a time.
-_stations: dict[str, "_Station"] = {}
+_sessions: dict[str, "_WorkerSession"] = {}
 _packages, _installed = cache(environments.packages), cache(environments.installed)
 #: One thread does all jobs, as a session has a cursor for each thread.
 _thread = ThreadPoolExecutor(1)
@@ -65,16 +65,16 @@ def serve(job: bytes, get_project: _GetProject) -> Iterator[tuple[str, Any]]:
     yield "reply", pickle.dumps(reply.result())
 
 
-def _answer(job: jobs.Job, get_project: _GetProject, on_line: _OnLine) -> jobs.Reply:
+def _answer(job: jobs.RayJob, get_project: _GetProject, on_line: _OnLine) -> jobs.Reply:
     try:
-        if job.setting.run_id not in _stations:
-            _stations[job.setting.run_id] = _Station(job.setting)
-        return _stations[job.setting.run_id].perform(job, get_project, on_line)
+        if job.settings.run_id not in _sessions:
+            _sessions[job.settings.run_id] = _WorkerSession(job.settings)
+        return _sessions[job.settings.run_id].perform(job, get_project, on_line)
     except Exception as error:
         kind = type(error) if isinstance(error, FailedAssertion | ClusterError) else ModelError
         # The driver hides its own secrets, but does not know this machine's credentials.
         mask = token_masker(())
-        return jobs.Failed(
+        return jobs.JobFailure(
             kind, tuple(replace(p, message=mask(p.message)) for p in problems_in(error))
         )
 
@@ -82,8 +82,8 @@ def _answer(job: jobs.Job, get_project: _GetProject, on_line: _OnLine) -> jobs.R
 class _NodeLake(Lake):
     """The lake's files, with a catalog that knows only what jobs have brought."""
 
-    def __init__(self, setting: jobs.Setting, local: Path) -> None:
-        site, catalog = setting.site, setting.catalog
+    def __init__(self, settings: jobs.RunSettings, local: Path) -> None:
+        site, catalog = settings.site, settings.catalog
         storage = guarded(site, lambda: catalog, local) if catalog else unguarded(site, local=local)
         super().__init__(SqliteCatalog.create(local / "catalog", mode="memory"), local, storage)
         self.folders: dict[str, Path] = {}
@@ -92,12 +92,12 @@ class _NodeLake(Lake):
         return self.folders[reference]
 
 
-class _Station:
-    def __init__(self, setting: jobs.Setting) -> None:
-        if setting.lake_mark and not setting.lake_mark.exists():
+class _WorkerSession:
+    def __init__(self, settings: jobs.RunSettings) -> None:
+        if settings.lake_marker and not settings.lake_marker.exists():
             raise ClusterError(
                 f"The Ray node {socket.gethostname()} cannot see the lake's folder, "
-                f"{setting.site.data}. Mount it there at that path, or move the data to S3 with "
+                f"{settings.site.data}. Mount it there at that path, or move the data to S3 with "
                 "`headrace lake copy`."
             )
         credentials.hide(filter(None, [os.environ.get("RAY_AUTH_TOKEN")]))
@@ -106,14 +106,16 @@ class _Station:
         home = user_cache() / "cluster"
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         folder = stack.enter_context(held_folder(home / os.urandom(8).hex()))
-        sweep = ["sh", "-c", _SWEEP, str(folder)]
-        stack.enter_context(subprocess.Popen(sweep, stdin=subprocess.PIPE, start_new_session=True))
-        self._setting = setting
-        self._has_project = bool(setting.root_mark and setting.root_mark.exists())
-        self._root = setting.root if self._has_project else folder / "project"
-        self._excuse: str | None = None
-        self._lake = stack.enter_context(_NodeLake(setting, folder))
-        self._pool = stack.enter_context(WorkerPool(setting.timezone))
+        cleanup = ["sh", "-c", _CLEANUP, str(folder)]
+        stack.enter_context(
+            subprocess.Popen(cleanup, stdin=subprocess.PIPE, start_new_session=True)
+        )
+        self._settings = settings
+        self._has_project = bool(settings.root_marker and settings.root_marker.exists())
+        self._root = settings.root if self._has_project else folder / "project"
+        self._incomplete: str | None = None
+        self._lake = stack.enter_context(_NodeLake(settings, folder))
+        self._pool = stack.enter_context(WorkerPool(settings.timezone))
         self._outputs = Outputs({})
         self._on_line: _OnLine = lambda _: None
         self._udfs = UdfCaller(self._pool, self._root, lambda line: self._on_line(line))
@@ -122,22 +124,22 @@ class _Station:
                 self._lake,
                 self._outputs.tables.get,
                 self._root,
-                setting.timezone,
+                settings.timezone,
                 stack.enter_context(self._lake.storage.scratch()),
-                setting.memory_limit,
+                settings.memory_limit,
                 self._udfs,
             )
         )
-        self._listed = cache(partial(shipping.listed_here, setting.root, self._root))
+        self._listed = cache(partial(shipping.listed_here, settings.root, self._root))
         self._batched: dict[str, Functions] = {}
 
-    def perform(self, job: jobs.Job, get_project: _GetProject, on_line: _OnLine) -> jobs.Reply:
+    def perform(self, job: jobs.RayJob, get_project: _GetProject, on_line: _OnLine) -> jobs.Reply:
         inputs, lake, self._on_line = job.inputs, self._lake, on_line
         if inputs.needs_project and not self._has_project:
-            if (parcel := get_project()) is None:
-                return jobs.LacksProject()
-            shipping.unpack(parcel, self._root)
-            self._has_project, self._excuse = True, parcel.excuse
+            if (packed := get_project()) is None:
+                return jobs.ProjectMissing()
+            shipping.unpack(packed, self._root)
+            self._has_project, self._incomplete = True, packed.incomplete
         self._require_whole_project(inputs.reads_any_file)
         files = list(map(self._listed, inputs.files))
         if inputs.installed:
@@ -149,11 +151,13 @@ class _Station:
         self._outputs.standing, self._outputs.queries = inputs.standing, inputs.queries
 
         try:
-            value, new = self._work(job.order, inputs, on_line), []
+            value, new = self._work(job.operation, inputs, on_line), []
         except ModelError as error:
-            if not self._excuse:
+            if not self._incomplete:
                 raise
-            hint = Problem(f"If it read one of the project's files, that was empty. {self._excuse}")
+            hint = Problem(
+                f"If it read one of the project's files, that was empty. {self._incomplete}"
+            )
             raise type(error)(*error.problems, hint) from error
         seen = (*getattr(value, "volatility", ()), *self._udfs.volatility)
         observed = self._pool.observations.take()
@@ -168,7 +172,7 @@ class _Station:
             for environment, (_, planned) in inputs.environments.items()
             if planned not in (None, _packages(environment))
         ]
-        return jobs.Done(
+        return jobs.JobResult(
             value,
             lake.store.get_all(new, Manifest),
             (
@@ -183,41 +187,45 @@ class _Station:
             observed,
         )
 
-    def _work(self, order: jobs.Order, inputs: jobs.Inputs, on_line: _OnLine) -> object:
+    def _work(self, operation: jobs.Operation, inputs: jobs.Inputs, on_line: _OnLine) -> object:
         session, outputs = self._session, self._outputs
-        functions = self._functions(order, inputs)
-        if isinstance(order, jobs.Judge):
-            checker = Checker(session, outputs, functions, self._setting.strict)
-            return checker.verdict(order.check, on_line)
-        previous = order.previous if isinstance(order, jobs.Make | jobs.Accumulate) else None
-        maker = Materializer(inputs.graph, lambda _: previous, session, outputs, functions)
-        if isinstance(order, jobs.Accumulate):
-            return maker.accumulate(order.node, order.new, order.fingerprint)
-        if isinstance(order, jobs.FindBatches):
-            return maker.find_batches(order.step, on_line)
-        if isinstance(order, jobs.MakeBatch):
-            return maker.run_batch(order.step, order.window, on_line)
-        return maker.run(order.step, on_line, order.batches)
+        functions = self._functions(operation, inputs)
+        if isinstance(operation, jobs.RunCheck):
+            checker = Checker(session, outputs, functions, self._settings.strict)
+            return checker.verdict(operation.check, on_line)
+        previous = (
+            operation.previous
+            if isinstance(operation, jobs.Materialize | jobs.Accumulate)
+            else None
+        )
+        materializer = Materializer(inputs.graph, lambda _: previous, session, outputs, functions)
+        if isinstance(operation, jobs.Accumulate):
+            return materializer.accumulate(operation.node, operation.new, operation.fingerprint)
+        if isinstance(operation, jobs.FindBatches):
+            return materializer.find_batches(operation.step, on_line)
+        if isinstance(operation, jobs.MaterializeBatch):
+            return materializer.run_batch(operation.step, operation.window, on_line)
+        return materializer.run(operation.step, on_line, operation.batches)
 
-    def _functions(self, order: jobs.Order, inputs: jobs.Inputs) -> Functions:
+    def _functions(self, operation: jobs.Operation, inputs: jobs.Inputs) -> Functions:
         """A model's batches share one, so an input that all read whole is written once."""
         code: object = None
-        if isinstance(order, jobs.Judge):
-            code = order.check.code
-        elif isinstance(order, jobs.Make | jobs.MakeBatch):
-            code = order.step.node.code
+        if isinstance(operation, jobs.RunCheck):
+            code = operation.check.code
+        elif isinstance(operation, jobs.Materialize | jobs.MaterializeBatch):
+            code = operation.step.node.code
         planned = [code] if isinstance(code, PythonCode) else []
         functions = Functions(inputs.parameters, self._session, self._outputs, self._pool, planned)
-        if isinstance(order, jobs.MakeBatch):
-            return self._batched.setdefault(order.step.node.id, functions)
+        if isinstance(operation, jobs.MaterializeBatch):
+            return self._batched.setdefault(operation.step.node.id, functions)
         return functions
 
     def _require_whole_project(self, is_needed: bool) -> None:
-        if is_needed and self._excuse:
-            raise ModelError(f"Its Python may read files. {self._excuse}")
+        if is_needed and self._incomplete:
+            raise ModelError(f"Its Python may read files. {self._incomplete}")
 
     def _here(self, folder: Path) -> Path:
-        return self._root if folder == self._setting.root else folder
+        return self._root if folder == self._settings.root else folder
 
 
 def _check_packages(planned: frozenset[str]) -> None:

@@ -13,7 +13,7 @@ from headrace.workers.child.failures import describe
 from headrace.workers.child.modules import ProjectModules
 from headrace.workers.child.protocol import Job, Reply
 from headrace.workers.child.tracking import syscalls
-from headrace.workers.child.tracking.audit_events import Template, Watch, is_reusable
+from headrace.workers.child.tracking.audit_events import Preloaded, Tracker, is_reusable
 
 
 def tables() -> ModuleType:
@@ -21,7 +21,7 @@ def tables() -> ModuleType:
     return importlib.import_module("headrace.workers.child.requests")
 
 
-def serve(channel: socket.socket, template: Template) -> None:
+def serve(channel: socket.socket, preloaded: Preloaded) -> None:
     """Answer a job, and for a scalar function each further batch that the worker sends."""
     stream, asking, process = channel.makefile("rwb"), threading.Lock(), os.getpid()
     if not (line := stream.readline()):
@@ -42,7 +42,7 @@ def serve(channel: socket.socket, template: Template) -> None:
 
     modules = ProjectModules(job["root"], job["path"], job["sources"])
     modules.install()
-    watch, module = Watch(job, template, listener is not None), None
+    tracker, module = Tracker(job, preloaded, listener is not None), None
     while True:
         request, failure = job["request"], None
         value: object = None
@@ -58,16 +58,16 @@ def serve(channel: socket.socket, template: Template) -> None:
             else:
                 value = tables().answer(getattr(module, job["function"]), request)
         except BaseException as error:  # SystemExit too: it is the function's failure.
-            failure = describe(error, job, watch.blocked)
+            failure = describe(error, job, tracker.blocked)
         if os.getpid() != process:  # The function forked, and both processes returned.
             return
-        known = [name for name in watch.new_modules() if name.split(".")[0] in libraries.KNOWN]
+        known = [name for name in tracker.new_modules() if name.split(".")[0] in libraries.KNOWN]
         reply = Reply(
             value=value,
             failure=failure,
-            causes=[cause.name for cause in watch.causes()],
-            touches=watch.touches() if is_reusable(job) else [],
+            causes=[cause.name for cause in tracker.causes()],
+            touches=tracker.touches() if is_reusable(job) else [],
             saw_native_code=listener is not None,
         )
         job = exchange({"reply": reply, "imported": known})
-        watch.log.expect(job)
+        tracker.log.expect(job)

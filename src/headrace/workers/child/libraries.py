@@ -1,4 +1,4 @@
-"""The common data libraries, of which more is known than of any other installed code.
+"""The common data libraries, whose behaviour Headrace knows.
 
 They are safe to import before a fork. They use the clock and random ids only for their own
 bookkeeping, and take their settings from variables with known prefixes.

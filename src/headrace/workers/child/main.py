@@ -1,6 +1,6 @@
 """A worker. It holds the common libraries, and forks a process for each job.
 
-No user's code runs here, so each job starts as a fresh process would, less the time of imports.
+No user's code runs here, so each job starts like a new process, but with its imports done.
 """
 
 import fcntl
@@ -19,7 +19,7 @@ import headrace
 from headrace.sdk import ALIASES
 from headrace.workers.child import jobs, libraries
 from headrace.workers.child.protocol import Job, Reply
-from headrace.workers.child.tracking.audit_events import Template
+from headrace.workers.child.tracking.audit_events import Preloaded
 from headrace.workers.child.tracking.file_log import FileLog
 from headrace.workers.child.tracking.syscalls import Listener
 
@@ -32,51 +32,51 @@ def main() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     _die_with_parent(int(sys.argv.pop()))
-    template = Template()
+    preloaded = Preloaded()
     if sys.argv.pop() == "warm":
-        _load_tables(template)
+        _load_tables(preloaded)
     sys.modules.update(dict.fromkeys(ALIASES, headrace))
     sys.modules["sqlbuild.executor.load.models"] = headrace.loaders  # type: ignore[assignment]
     fork: _Fork | None = None
     for line in requests:
         job: Job = json.loads(line)
         if not (fork and fork.continues_with(job)):
-            _prepare(job, template)
-            if fork and not fork.is_unused_copy_of(template):
+            _prepare(job, preloaded)
+            if fork and not fork.is_unused_copy_of(preloaded):
                 fork.end()
                 fork = None
-        fork = fork or _Fork(template, requests, replies)
+        fork = fork or _Fork(preloaded, requests, replies)
         fork.send(job)
-        reply, template.wanted = fork.reply()
+        reply, preloaded.wanted = fork.reply()
         _write(replies, json.dumps(reply).encode() + b"\n")
         if job["request"]["kind"] != "udf" or reply["failure"]:
             fork.end()
-            fork = _Fork(template, requests, replies)  # While the parent is busy with the result.
+            fork = _Fork(preloaded, requests, replies)  # While the parent is busy with the result.
     _end_all()
 
 
-def _load_tables(template: Template) -> None:
+def _load_tables(preloaded: Preloaded) -> None:
     jobs.tables()
     sys.modules["pyarrow"].array([0])  # Its first conversion imports pandas.
-    template.randomness.watch_numpy()
+    preloaded.randomness.watch_numpy()
 
 
-def _prepare(job: Job, template: Template) -> None:
+def _prepare(job: Job, preloaded: Preloaded) -> None:
     """Import what this job names and what the last one needed, for all later jobs to share."""
     if job["request"]["kind"] not in ("describe", "macro"):
-        _load_tables(template)
+        _load_tables(preloaded)
     named = [name for text in job["sources"].values() for name in libraries.imported_by(text)]
-    libraries.preload([*named, *template.wanted])
+    libraries.preload([*named, *preloaded.wanted])
     if job["request"]["kind"] == "macro" and "numpy" in sys.modules:
-        template.randomness.watch_numpy()
-    template.refresh()
+        preloaded.randomness.watch_numpy()
+    preloaded.refresh()
 
 
 class _Fork:
     """A job's process, which may be made before its job is known."""
 
-    def __init__(self, template: Template, requests: IO[bytes], replies: IO[bytes]) -> None:
-        self._requests, self._replies, self._newest = requests, replies, template.newest
+    def __init__(self, preloaded: Preloaded, requests: IO[bytes], replies: IO[bytes]) -> None:
+        self._requests, self._replies, self._newest = requests, replies, preloaded.newest
         self._job: Job | None = None
         self._listener: Listener | None = None
         self._channel, theirs = socket.socketpair()
@@ -88,7 +88,7 @@ class _Fork:
             try:
                 for own in (self._channel, requests, replies):
                     own.close()
-                jobs.serve(theirs, template)
+                jobs.serve(theirs, preloaded)
             except BaseException:
                 traceback.print_exc()
             finally:
@@ -96,8 +96,8 @@ class _Fork:
         theirs.close()
         self._stream = self._channel.makefile("rb")
 
-    def is_unused_copy_of(self, template: Template) -> bool:
-        return not self._job and self._newest == template.newest
+    def is_unused_copy_of(self, preloaded: Preloaded) -> bool:
+        return not self._job and self._newest == preloaded.newest
 
     def continues_with(self, job: Job) -> bool:
         """A scalar function is called for batch after batch, so its module is run only once."""

@@ -1,4 +1,4 @@
-"""Guarding the network, and seeing what a function touches besides its arguments."""
+"""Blocking the network, and recording what a function uses besides its arguments."""
 
 import _posixsubprocess
 import builtins
@@ -37,9 +37,11 @@ class NetworkBlocked(RuntimeError):
     """Not an OSError, which libraries would take for a passing fault and retry."""
 
 
-class Template:
-    """What a worker holds before it forks. Each page that a fork looks at is copied, so this is
-    worked out beforehand."""
+class Preloaded:
+    """What a worker has imported before it forks.
+
+    It is listed once in the worker, as a fork would copy every page of memory that it looked at.
+    """
 
     def __init__(self) -> None:
         self.randomness = clock_and_random.Randomness()
@@ -57,13 +59,13 @@ class Template:
             gc.freeze()  # Or a collection in the fork would look at every page.
 
 
-class Watch:
-    """Of the one function that this process runs. It changes the process for good."""
+class Tracker:
+    """Records what this process's one function uses. Its hooks cannot be removed again."""
 
-    def __init__(self, job: Job, template: Template, kernel_sees_files: bool) -> None:
+    def __init__(self, job: Job, preloaded: Preloaded, kernel_sees_files: bool) -> None:
         self.blocked: NetworkBlocked | None = None
         self.log = FileLog(job)
-        self._job, self._template, self._randomness = job, template, template.randomness
+        self._job, self._preloaded, self._randomness = job, preloaded, preloaded.randomness
         self._causes: set[Cause] = set()
         self._variables: set[tuple[ReadKind, str]] = set()
         self._logs_files = is_reusable(job) and not kernel_sees_files
@@ -84,14 +86,14 @@ class Watch:
         return self._causes | ({Cause.UNSEEDED} if self._randomness.was_used else set())
 
     def new_modules(self) -> list[str]:
-        return list(takewhile(self._template.newest.__ne__, reversed(sys.modules)))
+        return list(takewhile(self._preloaded.newest.__ne__, reversed(sys.modules)))
 
     def touches(self) -> list[Touch]:
         logs_files, self._logs_files = self._logs_files, False
         new, variables = self.new_modules(), set(self._variables)
         files = [file for name in new if (file := _file_of(name))]
         with syscalls.muted():
-            self.log.loaded([*files, *self._template.files])
+            self.log.loaded([*files, *self._preloaded.files])
             if any(not f.startswith((*installed_folders(), self._job["root"])) for f in files):
                 variables.add(("variable", "PYTHONPATH"))
                 self.log.loaded(_path_files())

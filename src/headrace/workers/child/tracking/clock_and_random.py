@@ -93,7 +93,7 @@ class Randomness:
             self._drawn(caller)
 
     def _numpy_entropy(self, bits: int) -> int:
-        """`RandomState(0)` draws entropy too, but drops it before it returns. That is no use."""
+        """`RandomState(0)` draws entropy too, but drops it at once, which does not count."""
         with open("/dev/urandom", "rb", buffering=0) as source:
             value = int.from_bytes(source.read(bits // 8), "big")
         caller, pending, token = sys._getframe(1), self._entropy, object()

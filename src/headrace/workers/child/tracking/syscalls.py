@@ -67,7 +67,7 @@ _CURRENT_FOLDER, _PATH_MAX = -100, 4096
 #: The C library asks these local services for the names of users.
 _NAME_SERVICES = (b"/nscd/", b"/userdb/", b"/sss/")
 
-#: The id of a thread whose calls are of no account just now. Forked processes share it.
+#: The id of a thread whose calls are ignored just now. Forked processes share it.
 _muted = memoryview(mmap.mmap(-1, 8)).cast("q")
 
 
