@@ -19,7 +19,7 @@ _MAX_BITS = 10**9  # DuckDB's limit.
 def violation(
     session: Session, audit: Audit, table: TableVersion | ArrowTable | None
 ) -> str | None:
-    """What is wrong by an audit, with sample rows. None if it passes."""
+    """Run an audit, and describe its failure with sample rows. None if it passes."""
     if audit.code:
         where = f" on {label(audit.table)}" if audit.table else ""
         where += f', column "{audit.column}"' if audit.column else ""
@@ -59,7 +59,7 @@ def _report(session: Session, audit: Audit, opening: str, unit: str) -> str | No
 
 
 def _null_count(session: Session, table: TableVersion | ArrowTable, column: Column) -> int | None:
-    """From the statistics that writing gave, where every file has them."""
+    """A column's NULLs, counted from file statistics. None if some file has no statistics."""
     if isinstance(table, ArrowTable) or table.view:
         return None
     number = table.schema.ids[table.columns.index(column)]

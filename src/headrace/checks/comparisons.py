@@ -1,4 +1,4 @@
-"""Whether a table holds the rows that a test expects, each as often."""
+"""Comparing a table with the rows that a test expects, duplicates included."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence

@@ -12,7 +12,7 @@ _LOOSELY_EQUAL = re.compile(r"\b(FLOAT|DOUBLE|INTERVAL|VARIANT)\b")
 
 
 def have_equal_rows(session: Session, a: TableVersion, b: TableVersion) -> bool:
-    """In any order, each as often. They must have the same columns and as many rows."""
+    """Order is ignored, and duplicates count. Both must have the same columns and row count."""
     values = [quote(column.name) for column in a.columns]
     values += [f"{quote(c.name)}::VARCHAR" for c in a.columns if _LOOSELY_EQUAL.search(c.type)]
 

@@ -27,7 +27,7 @@ def last_change(snapshot: Snapshot, table: TableName) -> str:
 
 
 def age_of(connection: Connection, check: Freshness, newest: str) -> tuple[Status, str]:
-    """The verdict on the value that `newest` selects. A bare time is in the project's zone."""
+    """Check the time that `newest` selects against the limits, in the project's time zone."""
     found = connection.execute(f"SELECT COLUMNS(*)::VARCHAR FROM {subquery(newest)} LIMIT 2")
     if len(found) > 1 or (found and len(found[0]) > 1):
         raise DataError("A freshness query must give one value.")

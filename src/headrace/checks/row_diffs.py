@@ -51,7 +51,7 @@ def unshared_rows(session: Session, old: TableVersion, new: TableVersion) -> tup
 def row_changes(
     session: Session, subject: object, old: Rows, new: Rows, rules: Rules
 ) -> RowChanges | None:
-    """In the columns that both sides have. None if there is no such column."""
+    """Compare rows in the columns that both sides have. None if they share no column."""
     theirs = by_name(old.columns)
     excluded = set(map(fold, rules.excluded)) - set(map(fold, rules.key))
     columns = tuple(
@@ -71,7 +71,7 @@ def row_changes(
 
 
 def _common_type(session: Session, old: tuple[Rows, Column], new: tuple[Rows, Column]) -> str:
-    """One that keeps every value of both sides. Numbers stay numbers if their values allow it."""
+    """A type that keeps every value of both sides. Numbers stay numbers if their values allow."""
     ways = [(*old, new[1].type), (*new, old[1].type)]
     for _, column, other in ways:
         if always_fits(column.type, other):
@@ -87,7 +87,7 @@ def _common_type(session: Session, old: tuple[Rows, Column], new: tuple[Rows, Co
 
 
 def _family(column: Column) -> str | None:
-    """Of a number, as `by_type` names it."""
+    """The kind of number that a column holds, as `by_type` names it. None for other types."""
     kind = types.parse(column.type).kind
     return "integer" if kind in INTEGERS else _FRACTIONS.get(kind)
 
@@ -113,7 +113,7 @@ def _usable_key(
 
 
 class _Comparison:
-    """Of the rows that only the old side has, and those that only the new side has."""
+    """Compares the rows that only the old side has with those that only the new side has."""
 
     def __init__(
         self, session: Session, gone: Rows, come: Rows, key: list[Column], rules: Rules
@@ -122,12 +122,12 @@ class _Comparison:
         self._rules = rules
 
     def as_multisets(self) -> RowChanges:
-        return self._lone(self._come.sql, self._gone.sql)
+        return self._unmatched(self._come.sql, self._gone.sql)
 
     def by_key(self) -> RowChanges:
         new, old = f"{subquery(self._come.sql)} new", f"{subquery(self._gone.sql)} old"
         match = same_key(self._key, "old", "new")
-        found = self._lone(
+        found = self._unmatched(
             f"FROM {new} ANTI JOIN {old} ON {match}", f"FROM {old} ANTI JOIN {new} ON {match}"
         )
         differs = {c.name: self._differs(c) for c in self._come.columns if c not in self._key}
@@ -151,8 +151,8 @@ class _Comparison:
             found.changed_cells = preview(self._session, rows, self._rules.samples)
         return found
 
-    def _lone(self, added: str, removed: str) -> RowChanges:
-        """From SELECTs of the rows that have no partner on the other side."""
+    def _unmatched(self, added: str, removed: str) -> RowChanges:
+        """Counts and samples, from SELECTs of the rows that have no match on the other side."""
 
         def sample(sql: str) -> Preview:
             rows = Rows(f"{sql} ORDER BY ALL", self._come.columns)

@@ -1,4 +1,4 @@
-"""How a model that keeps history joins its new rows to its table."""
+"""The options of models that build on their own table: incremental, snapshot and custom."""
 
 from typing import Any, Literal
 
@@ -23,12 +23,15 @@ class CursorInput(Struct, frozen=True):
     #: Whether the window ends where its rows do.
     bounds: bool = True
     table: TableName | None = None
-    #: That of the model that writes it, if this column is its cursor.
+    #: The grain of the model that writes the input, if this column is that model's cursor.
     grain: Grain | None = None
 
 
 class Cursor(Struct, frozen=True):
-    """Spans are SQL: an INTERVAL, or a whole number for an integer cursor."""
+    """The column by which a model is built in windows.
+
+    `lookback` and `batch_size` are SQL: an INTERVAL, or a whole number for an integer cursor.
+    """
 
     column: str
     type: Literal["timestamp", "integer"]
@@ -67,7 +70,7 @@ class History(Struct, frozen=True):
     #: None is every column.
     check_columns: tuple[str, ...] | None = None
     observed_at: str | None = None
-    #: Whether rows are single changes, and not complete pictures.
+    #: Whether rows are single changes, and not full extracts of the source.
     changes: bool = False
     hard_deletes: bool = False
     valid_from: str = "valid_from"
@@ -79,7 +82,7 @@ class History(Struct, frozen=True):
 
 
 class Custom(Struct, frozen=True):
-    """A materialization of the project's own."""
+    """A materialization that the project defines in Python."""
 
     name: str
     #: It takes no inputs of its own, and only secrets as parameters.

@@ -1,4 +1,4 @@
-"""Running a model that keeps history: on which stretch of its inputs, and into what table."""
+"""Running an incremental model, a snapshot or a custom materialization against its table."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -32,17 +32,23 @@ from headrace.runner.python_calls import Functions
 from headrace.write import ephemeral, writes
 from headrace.write.contracts import shape
 from headrace.write.keys import column_list, named_columns
-from headrace.write.strategies.cursor_windows import Track, Window, Windows, cursor_column, spanning
-from headrace.write.strategies.incremental import Increment, Increments
+from headrace.write.strategies.cursor_windows import (
+    CursorSource,
+    Window,
+    WindowFinder,
+    cursor_column,
+    spanning,
+)
+from headrace.write.strategies.incremental import Increment, IncrementalWriter
 from headrace.write.strategies.snapshot import record_history
 
 
 class Batches(NamedTuple):
-    """The windows of a model's batches, for running those apart."""
+    """The windows of a model's microbatches, so that they can run on other machines."""
 
     windows: list[Window]
     volatility: tuple[Volatility, ...]
-    #: What each has given, once they have run.
+    #: The result of each, once they have run.
     tables: Sequence[TableVersion | ArrowTable] = ()
 
 
@@ -60,19 +66,19 @@ class Updater:
     ) -> None:
         self._node, self._course, self._session = node, course, session
         self._outputs, self._functions, self._on_line = outputs, functions, on_line
-        self._tracks: dict[CursorInput, Track] = {}
+        self._sources: dict[CursorInput, CursorSource] = {}
         self._views: dict[Window, str] = {}
         self._made: dict[Window | None, TableVersion | ArrowTable] = {}
         self._returned: dict[str, Path] = {}
         self.volatility: list[Volatility] = []
 
     def find_batches(self) -> Batches:
-        windows = self._windows(self._tracked())
+        windows = self._windows(self._resolve_cursor())
         return Batches(windows, tuple(self.volatility))
 
     def run_batch(self, window: Window) -> TableVersion | ArrowTable:
-        """One batch's rows, for `run` to gather. Others are kept only if it will look at them."""
-        needs_all = self._may_reach_back(self._tracked(), window)
+        """One batch's rows, for `run` to gather. Rows outside the window stay if it checks them."""
+        needs_all = self._may_reach_back(self._resolve_cursor(), window)
         rows = self._given(window) if needs_all else self._rows(window)
         return ephemeral.keep(self._session, rows, self._node.name)
 
@@ -108,23 +114,23 @@ class Updater:
         course, cursor = self._course, spec.cursor
         table, windows = course.table, []
         if batches:
-            self._tracked()
+            self._resolve_cursor()
             windows, self._made = (
                 batches.windows,
                 dict(zip(batches.windows, batches.tables, strict=False)),
             )
             self.volatility += batches.volatility
         elif cursor:
-            windows = self._windows(self._tracked())
+            windows = self._windows(self._resolve_cursor())
         if table and cursor and not windows:
             self._on_line("Its cursor is past the window's end, so nothing was redone.")
             return table
         rows = (self._batches(spec, windows) if windows[1:] else None) or self._rows(
             spanning(windows) if windows else None
         )
-        increments = Increments(self._session, spec, self._node.name, self._node.partitioning)
+        writer = IncrementalWriter(self._session, spec, self._node.name, self._node.partitioning)
         if not table:
-            return increments.first(rows)
+            return writer.first(rows)
         if self._may_repeat(table) and self._unchanged(table, rows):
             return table
         increment = Increment(
@@ -136,7 +142,7 @@ class Updater:
             changed=course.changed,
             volatile=is_volatile or bool(self.volatility),
         )
-        return increments.apply(table, increment)
+        return writer.apply(table, increment)
 
     def _may_repeat(self, table: TableVersion) -> bool:
         return self._course.may_repeat and not self._outputs.has_new_rows_for(self._node, table)
@@ -159,23 +165,23 @@ class Updater:
             f"--no-cache. Give every machine the same {KEY_VARIABLE} to spare this."
         )
 
-    def _tracked(self) -> Cursor:
-        """The model's cursor, once its inputs' are found."""
+    def _resolve_cursor(self) -> Cursor:
+        """Find the cursor column of each input, and return the model's cursor."""
         cursor, session = cursor_of(self._node.update), self._session
         assert cursor
         for each in cursor.inputs:
             assert each.table
             columns = self._outputs.tables[each.table].columns
             column = cursor_column(cursor, label(each.table), columns, each.column)
-            self._tracks[each] = Track(session.mount(each.table), column)
+            self._sources[each] = CursorSource(session.mount(each.table), column)
         return cursor
 
     def _windows(self, cursor: Cursor) -> list[Window]:
         course, session, own = self._course, self._session, None
         if table := course.table:
             column = cursor_column(cursor, self._node.name, table.columns, cursor.column)
-            own = Track(subquery(session.scan(table).sql), column)
-        finder = Windows(session, cursor, self._tracks, own.column if own else None)
+            own = CursorSource(subquery(session.scan(table).sql), column)
+        finder = WindowFinder(session, cursor, self._sources, own.column if own else None)
         windows = finder.find(own, course.bounds, course.replay)
         if not cursor.batch_limit or len(windows) <= cursor.batch_limit[0]:
             return windows
@@ -186,7 +192,7 @@ class Updater:
         self._on_line(excess)
         if action == "cap_from_start":
             # Always past what the table has, or no run would get further.
-            kept = windows[: max(limit, finder.first_with_news(windows, own) + 1 if own else 0)]
+            kept = windows[: max(limit, finder.first_with_new_rows(windows, own) + 1 if own else 0)]
             self.volatility += [Volatility(Cause.BATCHES_LEFT)] if kept != windows else []
             return kept
         return windows[-limit:] if action == "cap_from_end" else windows
@@ -234,7 +240,7 @@ class Updater:
         return not cursor.grain and bool(self._predicates(window))
 
     def _gathered(self, before: Rows | None, batch: Rows) -> Rows:
-        """Both in one work table. A Python model's types may vary with its values."""
+        """The rows so far and a batch in one work table. Python may give each batch other types."""
         session = self._session
         if not before or not self._has_rows(before):
             return session.settled(batch.sql)
@@ -298,7 +304,7 @@ class Updater:
         return session.describe(scan)
 
     def _release(self) -> None:
-        """Free the files of the batches so far, once their rows are elsewhere."""
+        """Delete the Arrow files of the batches so far, whose rows are now in a work table."""
         while self._returned:
             scan, path = self._returned.popitem()
             self._session.release_arrow(scan)
@@ -306,7 +312,7 @@ class Updater:
 
     def _predicates(self, window: Window) -> dict[TableName, str]:
         return {
-            each.table: window.holds(track.column)
-            for each, track in self._tracks.items()
+            each.table: window.holds(source.column)
+            for each, source in self._sources.items()
             if each.filters and each.table
         }

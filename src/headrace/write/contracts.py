@@ -1,4 +1,4 @@
-"""The one check of rows against a contract, at compile time and at run time alike."""
+"""Fitting columns to a contract, by the same rules at compile time and at run time."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -14,10 +14,10 @@ from headrace.model.schema import Column, Columns, Contract, Field, by_name, no_
 _ROUNDING: dict[str, Rounding] = {"unrounded": "floats", "any": "fractions"}
 
 
-class Shape(NamedTuple):
-    """How columns come to meet a contract."""
+class Projection(NamedTuple):
+    """The select list that makes rows meet a contract, and the columns that it gives."""
 
-    #: None if they already do.
+    #: None if the rows meet it as they are.
     select: str | None
     columns: Columns
     #: Whether a value can still break the contract.
@@ -29,12 +29,12 @@ class Shape(NamedTuple):
 
 def shape(
     subject: str, columns: Columns, contract: Contract | None, refuse_nulls: bool = False
-) -> Shape:
+) -> Projection:
     """Fit columns to a contract, or raise every mismatch. A column of type "" may have any."""
     if not contract:
-        return Shape(None, columns)
+        return Projection(None, columns)
     if _only_names(contract) and by_name(contract.fields).keys() <= by_name(columns).keys():
-        return Shape(None, columns)
+        return Projection(None, columns)
     lacked = [f for f in contract.fields if contract.fills and fold(f.name) not in by_name(columns)]
     lacked_keys = by_name(lacked)
     given, columns = columns, (*columns, *(Column(field.name, NULL) for field in lacked))
@@ -63,11 +63,11 @@ def shape(
             Column(name, wanted, date64=field.date64 if field and field.type else column.date64)
         )
     unchanged = expressions == [quote(column.name) for column in given]
-    return Shape(None if unchanged else ", ".join(expressions), tuple(result), risky)
+    return Projection(None if unchanged else ", ".join(expressions), tuple(result), risky)
 
 
 def _only_names(contract: Contract) -> bool:
-    """Whether it asks only that some columns be there, as one that merely places audits does."""
+    """Whether the contract only requires columns to exist, as when it just attaches audits."""
     is_open = contract.others == "keep" and not contract.ordered
     return is_open and not any(field.type or field.nullable is False for field in contract.fields)
 

@@ -19,7 +19,7 @@ from headrace.write.schemas import field_ids
 #: Parquet's version 2 would save more, but not every engine that reads Iceberg has them.
 _PARQUET = "FORMAT parquet, WRITE_BLOOM_FILTER false, DICTIONARY_SIZE_LIMIT 4096"
 _PARTITION = "__headrace_partition"
-#: What a scan calls the path of each row's file.
+#: The column in which a scan can give the path of each row's file.
 FILE_COLUMN = "__headrace_file"
 #: A row group is built in memory, and DuckDB's own limit is only a number of rows.
 _ROW_GROUPS = "ROW_GROUP_SIZE_BYTES '128MB'"
@@ -62,7 +62,7 @@ def write_files(
 def _partitions_of(
     session: Session, paths: list[str], values: list[str]
 ) -> list[tuple[str | None, ...]]:
-    """Of each file, from one of its rows."""
+    """The partition values of each file, read from one of its rows."""
     if not values or not paths:
         return [()] * len(paths)
     files = ", ".join(literal(glob.escape(path)) for path in paths)

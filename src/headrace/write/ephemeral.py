@@ -1,4 +1,4 @@
-"""Results that are handed on and reused, but never published."""
+"""Ephemeral results: cached for the models that read them, but never published."""
 
 from pathlib import Path
 
@@ -26,7 +26,7 @@ def keep(session: Session, rows: Rows, subject: object) -> TableVersion | ArrowT
 def keep_file(
     session: Session, rows: Rows, subject: object, path: Path, count: int
 ) -> TableVersion | ArrowTable:
-    """Keep `rows`, which are those of an Arrow file: as that file, if its types are the usual."""
+    """Like `keep`, for rows read from an Arrow file. It caches that very file if it can."""
     from headrace.engine.arrow import is_canonical
 
     if all(map(types.survives_arrow, rows.columns)) and is_canonical(session, rows, path):

@@ -15,6 +15,7 @@ from headrace.write.change import OLD
 def named_columns(
     subject: object, columns: Columns, names: Sequence[str], option: str
 ) -> list[Column]:
+    """The columns that an option names. Raises if one does not exist."""
     found = by_name(columns)
     if missing := next((name for name in names if fold(name) not in found), None):
         raise DataError(f"{option}: {no_such_column(subject, missing, columns)}")
@@ -26,6 +27,7 @@ def column_list(columns: Sequence[Column]) -> str:
 
 
 def same_key(key: Sequence[Column], left: str, right: str) -> str:
+    """A join condition between two aliases."""
     pairs = (f"{left}.{quote(c.name)} IS NOT DISTINCT FROM {right}.{quote(c.name)}" for c in key)
     return " AND ".join(pairs)
 

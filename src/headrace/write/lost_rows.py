@@ -1,4 +1,4 @@
-"""Counting the rows of a table that one made anew does not have."""
+"""Counting the rows that would be lost if a table were replaced by a rebuilt one."""
 
 from collections.abc import Sequence
 
@@ -10,9 +10,10 @@ from headrace.write.keys import column_list, same_key
 
 
 def lost_rows(session: Session, old: TableVersion, new: TableVersion, key: Sequence[str]) -> int:
-    """A row whose values were corrected is not lost, and neither is a second copy of a row.
+    """A row whose values were corrected is not lost, and neither is a duplicate.
 
-    Rows are known again by `key`. Without one, by all their values, or by any unique column.
+    Rows are matched by `key`. Without one, by all their values or by any unique column, whichever
+    loses the fewest.
     """
     after = by_name(new.columns)
     shared = {name: column for name, column in by_name(old.columns).items() if name in after}

@@ -27,7 +27,7 @@ _BUCKET_HASH = "headrace_bucket_hash"
 
 
 def partition_values(subject: object, columns: Columns, spec: Sequence[Partition]) -> list[str]:
-    """An expression for each transform, over rows in their stored types."""
+    """The SQL expression of each partition transform, over rows in their stored types."""
     found = by_name(columns)
     values = []
     for partition in spec:
@@ -91,7 +91,7 @@ def _truncated(value: str, of: types.Type, width: int) -> str:
 
 
 def _hashed(value: str, of: types.Type) -> str:
-    """The value as a letter for its kind and text, from which `_bucket_hash` makes its bytes."""
+    """SQL that spells the value for `_bucket_hash`: x and hex, l and a long, or d and digits."""
     if of.kind in ("VARCHAR", "BLOB"):
         return f"'x' || hex({value})"
     if of.kind == "UUID":
@@ -123,7 +123,7 @@ def signed_bytes(number: int) -> bytes:
 
 
 def _bucket_hashes(values: Any) -> Any:
-    """Of an Arrow array, hashing each distinct value once."""
+    """`_bucket_hash` over an Arrow array, hashing each distinct value once."""
     import pyarrow as pa
 
     encoded = values.combine_chunks().dictionary_encode()
@@ -132,5 +132,6 @@ def _bucket_hashes(values: Any) -> Any:
 
 
 def register_functions(connection: Connection, spec: Sequence[Partition]) -> None:
+    """Define the SQL functions that these partition transforms call."""
     if any(partition.transform == "bucket" for partition in spec):
         connection.define_function(_BUCKET_HASH, _bucket_hashes, ["VARCHAR"], "INTEGER")

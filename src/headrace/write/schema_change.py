@@ -1,4 +1,4 @@
-"""`on_schema_change`: what becomes of a table whose model gives other columns than before."""
+"""`on_schema_change`: what happens to a table when its model's columns change."""
 
 from msgspec.structs import replace
 

@@ -1,4 +1,4 @@
-"""Field ids, and how a schema takes in rows with other columns."""
+"""Schema evolution: field ids, added columns and widened types."""
 
 from collections.abc import Iterable, Iterator
 from itertools import count
@@ -39,7 +39,10 @@ def evolved(
 
 
 def with_columns(schema: Schema, columns: Iterable[Column]) -> Schema:
-    """A field keeps its id if its files can be read as its new type. No id is used twice."""
+    """The schema with these columns in place of its own.
+
+    A field keeps its id if its files can be read as its new type. No id is ever used again.
+    """
     before = {fold(column.name): (n, types.parse(column.type)) for n, column in schema.fields}
     columns, unused = tuple(columns), count(schema.last_id + 1)
     numbered = []
@@ -54,14 +57,14 @@ def with_columns(schema: Schema, columns: Iterable[Column]) -> Schema:
 
 
 def needs_rewrite(old: Schema, new: Schema) -> bool:
-    """Whether a column that both have holds values which its new id does not name."""
+    """Whether a column got a new field id, so that its values in old files would be lost."""
     later = {fold(column.name): number for number, column in new.fields}
     held = ((number, column) for number, column in old.fields if column.type != types.NULL)
     return any(later.get(fold(column.name), number) != number for number, column in held)
 
 
 def aligned(rows: Rows, schema: Schema) -> Rows:
-    """Rows in a schema's columns, matched by name. Those that they lack are NULL."""
+    """The rows cast to a schema's columns, matched by name. Missing columns are NULL."""
     found = by_name(rows.columns)
 
     def value(column: Column) -> str:
@@ -87,5 +90,5 @@ def field_ids(schema: Schema) -> str:
 
 
 def _paths(of: types.Type) -> list[tuple[str, ...]]:
-    """Of a column and each field within it, parents first."""
+    """The path of a column and of each field nested in it, parents first."""
     return [(), *((name, *path) for name, child in of.children for path in _paths(child))]

@@ -1,4 +1,4 @@
-"""Rows that come in parts with different columns or types, as one result."""
+"""Combining results whose columns or types differ."""
 
 from collections.abc import Sequence
 from itertools import count, takewhile
@@ -16,7 +16,7 @@ from headrace.write.schemas import aligned, new_schema
 
 
 def united(parts: Sequence[Rows]) -> Rows:
-    """In their order, with each column in the common type of its parts."""
+    """The parts one after another, with each column cast to a type that holds all its values."""
     if not parts[1:]:
         return parts[0]
     columns: dict[str, Column] = {}
@@ -33,7 +33,7 @@ def united(parts: Sequence[Rows]) -> Rows:
 
 
 def unite_files(session: Session, first: Path) -> None:
-    """Put into a worker's Arrow file the rows of those that continue it in other types."""
+    """Merge a worker's Arrow files into the first. It starts a new one when its types change."""
     from headrace.engine.arrow import write_file
 
     later = (Path(f"{first}.{number}") for number in count(1))

@@ -12,7 +12,7 @@ from headrace.export.iceberg.values import as_bound, is_nan
 from headrace.lake.format.objects import DataFile
 from headrace.model.fingerprint import digest, encode
 
-#: Of the one snapshot, which adds every file.
+#: An exported table has one snapshot, which adds every file.
 SEQUENCE_NUMBER = 1
 _ADDED = 1
 _DATA = 0
@@ -20,15 +20,15 @@ _DATA = 0
 Record = dict[str, Any]
 
 
-class Snapshot(NamedTuple):
+class IcebergSnapshot(NamedTuple):
     id: int
     format: int
     schema: dict[str, Any]
     spec: Sequence[PartitionField]
 
 
-def manifest(snapshot: Snapshot, files: Iterable[tuple[DataFile, str, Record]]) -> bytes:
-    """Of files, each with its location and its metrics."""
+def manifest(snapshot: IcebergSnapshot, files: Iterable[tuple[DataFile, str, Record]]) -> bytes:
+    """A manifest of data files, each given with its location and its metrics."""
     partition = list(zip(avro.partition_names(snapshot.spec), snapshot.spec, strict=True))
     entries = (
         {
@@ -62,7 +62,9 @@ def manifest(snapshot: Snapshot, files: Iterable[tuple[DataFile, str, Record]]) 
     return _container(snapshot, avro.manifest_entry(snapshot.spec), entries, header)
 
 
-def listing(snapshot: Snapshot, location: str, size: int, files: Sequence[DataFile]) -> Record:
+def listing(
+    snapshot: IcebergSnapshot, location: str, size: int, files: Sequence[DataFile]
+) -> Record:
     """What the manifest list says of a manifest of these files."""
     return {
         "manifest_path": location,
@@ -82,7 +84,7 @@ def listing(snapshot: Snapshot, location: str, size: int, files: Sequence[DataFi
     }
 
 
-def manifest_list(snapshot: Snapshot, listings: Sequence[Record]) -> bytes:
+def manifest_list(snapshot: IcebergSnapshot, listings: Sequence[Record]) -> bytes:
     records, rows = [], 0
     for record in listings:
         records.append(record | {"first_row_id": rows})
@@ -103,7 +105,7 @@ def _summary(field: PartitionField, files: Sequence[DataFile]) -> Record:
 
 
 def _container(
-    snapshot: Snapshot, schema: Record, records: Iterable[Record], header: dict[str, str]
+    snapshot: IcebergSnapshot, schema: Record, records: Iterable[Record], header: dict[str, str]
 ) -> bytes:
     # With no random marker and no compression, racing writers agree on each manifest's length.
     output = io.BytesIO()

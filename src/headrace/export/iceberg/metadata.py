@@ -39,7 +39,7 @@ def metadata_file(lake: Lake, name: TableName, version: TableVersion) -> str:
     names = table.file_names(folder, version)
     if missing := {file for file in names if not lake.storage.exists(file)}:
         files = table.contents(lake, version, identity, folder, lambda name: _uri(lake, name))
-        # Racing callers' files can be mixed.
+        # Callers that race write interchangeable files, so no lock is needed.
         for file, content in zip(names, files, strict=True):
             if file in missing:
                 lake.storage.write(file, BytesIO(content))

@@ -42,7 +42,7 @@ class PartitionField(NamedTuple):
 
 
 def partition_spec(version: TableVersion, files: Sequence[DataFile]) -> list[PartitionField]:
-    """A transform is left out if Iceberg has no value for it in some file. The rest stay true."""
+    """The partition fields, less any transform for which some file has no value in Iceberg."""
     columns = {fold(column.name): (number, column) for number, column in version.schema.fields}
     spec: list[PartitionField] = []
     for index, partition in enumerate(version.partitioning):

@@ -28,7 +28,7 @@ def contents(
     files, flat = lake.files(version), schemas.flat_types(version.schema)
     layout = version.schema.layout
     spec = specs.partition_spec(version, files)
-    snapshot = manifests.Snapshot(
+    snapshot = manifests.IcebergSnapshot(
         id=int(digest(folder), 16) >> 65,
         format=schemas.format_version(version.schema),
         schema=schemas.schema_json(version.schema),

@@ -1,4 +1,4 @@
-"""The catalog's text for a value, as the value that Iceberg stores and as its bytes."""
+"""Converting the catalog's text for a value into Iceberg's value, and that into bytes."""
 
 import math
 import re

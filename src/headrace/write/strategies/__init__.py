@@ -1,1 +1,1 @@
-"""Which rows go and which come, for each kind of table that keeps its old rows."""
+"""Which rows to remove and which to add, for each kind of table that keeps its old rows."""

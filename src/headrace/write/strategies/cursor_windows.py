@@ -1,4 +1,4 @@
-"""The stretch of its cursor that an incremental model works on, and its batches.
+"""The range of its cursor that an incremental model processes in a run, and its batches.
 
 DuckDB does the arithmetic, in the columns' own types and the project's time zone.
 """
@@ -19,7 +19,7 @@ from headrace.write.keys import named_columns
 MAX_BATCHES = 100_000
 
 
-class Track(NamedTuple):
+class CursorSource(NamedTuple):
     """A table, as SQL that can follow FROM, and its cursor column."""
 
     table: str
@@ -78,64 +78,66 @@ def _value(column: Column) -> str:
     return f"{name}::TIMESTAMP" if column.type == "VARCHAR" else name
 
 
-class Windows:
+class WindowFinder:
     def __init__(
         self,
         connection: Connection,
         cursor: Cursor,
-        inputs: Mapping[CursorInput, Track],
+        inputs: Mapping[CursorInput, CursorSource],
         own: Column | None,
     ) -> None:
         """`own` is the model's cursor column, if that is known yet."""
         self._connection, self._cursor, self._inputs = connection, cursor, inputs
-        kinds = {track.column.type for track in inputs.values()} | ({own.type} if own else set())
+        kinds = {source.column.type for source in inputs.values()} | ({own.type} if own else set())
         time = types.TIMESTAMPTZ if kinds & types.INSTANTS else "TIMESTAMP"
         self._type = "BIGINT" if cursor.type == "integer" else time
         self._grain = None if cursor.type == "integer" else self._coarsest_grain("DATE" in kinds)
 
-    def find(self, table: Track | None, bounds: Bounds, replay: str | None) -> list[Window]:
-        """What is new to a table, with its last period, which may have been unfinished."""
+    def find(self, table: CursorSource | None, bounds: Bounds, replay: str | None) -> list[Window]:
+        """The batches to run: what is new to the table, and its last period, maybe unfinished."""
         cursor = self._cursor
         self._check(bounds)
         self._check(Bounds(cursor.start, cursor.end))
-        end = self._settled(self._extreme("least", self._end(bounds), self._given(cursor.end)))
+        end = self._constant(self._extreme("least", self._end(bounds), self._given(cursor.end)))
         start = self._given(bounds.start) or self._resumption(table, replay)
         start = start and self._floor(start)
-        start = self._settled(self._extreme("greatest", start, self._given(cursor.start)))
-        first = start or self._settled(self._floor(self._lowest_input()))
+        start = self._constant(self._extreme("greatest", start, self._given(cursor.start)))
+        first = start or self._constant(self._floor(self._lowest_input()))
         has_nulls = not (bounds.start or bounds.end or cursor.start or cursor.end)
-        if not first or not end or not self._ask(f"{first} < {end}"):
+        if not first or not end or not self._evaluate(f"{first} < {end}"):
             nothing = f"NULL::{self._type}"
-            is_idle = table and (end or not has_nulls)
-            return [] if is_idle else [Window(nothing, nothing, has_nulls=has_nulls)]
+            is_current = table and (end or not has_nulls)
+            return [] if is_current else [Window(nothing, nothing, has_nulls=has_nulls)]
         edges = [first, *self._inner_edges(first, end), end]
         windows = [Window(*pair) for pair in pairwise(edges)]
         windows[0] = windows[0]._replace(is_first=not start)
         windows[-1] = windows[-1]._replace(has_nulls=has_nulls)
         return windows
 
-    def first_with_news(self, windows: list[Window], table: Track) -> int:
+    def first_with_new_rows(self, windows: list[Window], table: CursorSource) -> int:
         """The index of the first batch in which an input has rows beyond the table's."""
         after = self._next(self._aggregate("max", table))
         beyond = (
-            f"(SELECT min({_value(track.column)})::{self._type} FROM {track.table} "
-            f"WHERE {_value(track.column)} >= {after})"
-            for track in self._inputs.values()
+            f"(SELECT min({_value(source.column)})::{self._type} FROM {source.table} "
+            f"WHERE {_value(source.column)} >= {after})"
+            for source in self._inputs.values()
         )
-        nearest = self._settled(self._extreme("least", *beyond))
+        nearest = self._constant(self._extreme("least", *beyond))
         ends = ", ".join(window.end for window in windows)
-        return int(self._ask(f"len([e FOR e IN [{ends}] IF e <= {nearest}])")) if nearest else 0
+        return (
+            int(self._evaluate(f"len([e FOR e IN [{ends}] IF e <= {nearest}])")) if nearest else 0
+        )
 
     def _check(self, bounds: Bounds) -> None:
         for text in filter(None, (bounds.start, bounds.end)):
-            if self._ask(f"try_cast({literal(text)} AS {self._type}) IS NULL"):
+            if self._evaluate(f"try_cast({literal(text)} AS {self._type}) IS NULL"):
                 wanted = "a date or a time" if self._grain else "a whole number"
                 raise DataError(
                     f'The cursor bound "{text}" is not {wanted}. Correct it, or select only the '
                     "models that it is meant for."
                 )
         start, end = self._given(bounds.start), self._given(bounds.end)
-        if start and end and self._ask(f"{start} >= {end}"):
+        if start and end and self._evaluate(f"{start} >= {end}"):
             raise DataError("The window's start must lie before its end, which is exclusive.")
 
     def _coarsest_grain(self, has_dates: bool) -> Grain:
@@ -146,17 +148,17 @@ class Windows:
         ]
         order = get_args(Grain).index
         grain: Grain = max(grains, key=order)
-        joined = [track for each, track in self._inputs.items() if each.filters]
+        joined = [source for each, source in self._inputs.items() if each.filters]
         if order(grain) < order("day") and (
             has_dates or (joined[1:] and any(map(self._is_daily, joined)))
         ):
             return "day"
         return grain
 
-    def _is_daily(self, track: Track) -> bool:
-        value = _value(track.column)
-        timed = f"FROM {track.table} WHERE {value} <> date_trunc('day', {value})"
-        return bool(self._ask(f"EXISTS (FROM {track.table}) AND NOT EXISTS ({timed})"))
+    def _is_daily(self, source: CursorSource) -> bool:
+        value = _value(source.column)
+        timed = f"FROM {source.table} WHERE {value} <> date_trunc('day', {value})"
+        return bool(self._evaluate(f"EXISTS (FROM {source.table}) AND NOT EXISTS ({timed})"))
 
     def _end(self, bounds: Bounds) -> str | None:
         if end := self._given(bounds.end):
@@ -164,15 +166,15 @@ class Windows:
         if self._cursor.rolling:
             return self._next(f"now()::{self._type}")
         highest = [
-            self._aggregate("max", track) for each, track in self._inputs.items() if each.bounds
+            self._aggregate("max", source) for each, source in self._inputs.items() if each.bounds
         ]
         if not self._cursor.waits_for_all:
-            return self._settled(self._next(f"greatest({', '.join(highest)})"))
+            return self._constant(self._next(f"greatest({', '.join(highest)})"))
         known = " AND ".join(f"{each} IS NOT NULL" for each in highest)
-        return self._settled(self._next(f"if({known}, least({', '.join(highest)}), NULL)"))
+        return self._constant(self._next(f"if({known}, least({', '.join(highest)}), NULL)"))
 
-    def _resumption(self, table: Track | None, replay: str | None) -> str | None:
-        if not table or not (highest := self._settled(self._aggregate("max", table))):
+    def _resumption(self, table: CursorSource | None, replay: str | None) -> str | None:
+        if not table or not (highest := self._constant(self._aggregate("max", table))):
             return None
         spans = filter(None, (self._cursor.lookback, replay if self._grain else None))
         return self._extreme(
@@ -195,11 +197,11 @@ class Windows:
         return [f"{literal(edge)}::{self._type}" for (edge,) in found]
 
     def _lowest_input(self) -> str:
-        found = (self._aggregate("min", track) for track in self._inputs.values())
+        found = (self._aggregate("min", source) for source in self._inputs.values())
         return self._extreme("least", *found) or f"now()::{self._type}"
 
-    def _aggregate(self, function: str, track: Track) -> str:
-        return f"(SELECT {function}({_value(track.column)})::{self._type} FROM {track.table})"
+    def _aggregate(self, function: str, source: CursorSource) -> str:
+        return f"(SELECT {function}({_value(source.column)})::{self._type} FROM {source.table})"
 
     def _floor(self, value: str) -> str:
         return f"date_trunc('{self._grain}', {value})::{self._type}" if self._grain else value
@@ -214,9 +216,9 @@ class Windows:
     def _extreme(self, function: str, *values: str | None) -> str | None:
         return f"{function}({', '.join(filter(None, values))})" if any(values) else None
 
-    def _settled(self, value: str | None) -> str | None:
-        """An expression as a constant. None for NULL."""
-        return self._given(self._ask(f"({value})::VARCHAR")) if value else None
+    def _constant(self, value: str | None) -> str | None:
+        """Evaluate an expression, and return it as a SQL literal. None for NULL."""
+        return self._given(self._evaluate(f"({value})::VARCHAR")) if value else None
 
-    def _ask(self, expression: str) -> Any:
+    def _evaluate(self, expression: str) -> Any:
         return self._connection.execute(f"SELECT ({expression})")[0][0]

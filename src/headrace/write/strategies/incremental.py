@@ -1,4 +1,4 @@
-"""The strategies by which new rows join an incremental model's table."""
+"""The incremental strategies: append, delete_insert and merge."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -18,12 +18,14 @@ from headrace.write.strategies.cursor_windows import Window, cursor_column
 
 
 class Increment(NamedTuple):
+    """The rows that one run of an incremental model gave."""
+
     rows: Rows
-    #: The stretch of the cursor that the rows stand for.
+    #: The range of the cursor that the rows cover.
     window: Window | None = None
     #: Whether they replace the window even if the strategy is append, as in a backfill.
     redoes: bool = False
-    #: Whether other code wrote the table's rows.
+    #: Whether the model's code has changed since the table was written.
     changed: bool = False
     #: Whether the same code may give other values each time.
     volatile: bool = False
@@ -37,7 +39,9 @@ def check_columns(spec: Incremental, columns: Columns, subject: object) -> None:
         cursor_column(spec.cursor, subject, columns, spec.cursor.column)
 
 
-class Increments:
+class IncrementalWriter:
+    """Writes a model's rows to its table by the model's strategy."""
+
     def __init__(
         self,
         session: Session,
@@ -57,7 +61,7 @@ class Increments:
         return table
 
     def apply(self, table: TableVersion, increment: Increment) -> TableVersion:
-        """Its rows are read several times, so they must be settled."""
+        """The table after a later build. The rows are read repeatedly, so pass a work table."""
         session, spec, window = self._session, self._spec, increment.window
         given = by_name(increment.rows.columns)
         check_columns(spec, increment.rows.columns, self._subject)
@@ -79,7 +83,7 @@ class Increments:
         elif window:
             shared = [c for c in rows.columns if fold(c.name) in given and fold(c.name) in before]
             if not key and (increment.changed or increment.volatile):
-                key = self._steady_columns(table, rows, window, shared)
+                key = self._stable_columns(table, rows, window, shared)
             if key and not spec.unique_key and increment.changed and self._looks_back():
                 # Replace what the old code wrote, or the next run would not recognize those rows.
                 replaced = has_key_in(session, key, rows.sql)
@@ -101,7 +105,7 @@ class Increments:
     def _changed_rows(
         self, table: TableVersion, rows: Rows, kept: set[str], window: Window | None
     ) -> Rows:
-        """The rows as a merge leaves them, less those that the table has just so."""
+        """The merged rows that differ from the table's. Columns in `kept` keep their old values."""
         session, key = self._session, self._key(rows)
         refuse_repeats(session, rows, key)
         existing = f"FROM ({session.scan(table).sql}) {OLD}"
@@ -126,23 +130,23 @@ class Increments:
     def _looks_back(self) -> bool:
         return bool(self._spec.inclusive or (self._spec.cursor and self._spec.cursor.lookback))
 
-    def _steady_columns(
+    def _stable_columns(
         self, table: TableVersion, rows: Rows, window: Window, shared: list[Column]
     ) -> list[Column]:
-        """The columns in which the table's rows have all come out the same again."""
+        """The columns whose stored values this run reproduced. They can stand in for a key."""
         session, cursor = self._session, self._cursor(table)
         again = session.settled(
             f"FROM ({session.scan(table).sql}) {OLD} "
             f"WHERE {window.holds(cursor)} AND {has_key_in(session, [cursor], rows.sql)}"
         )
 
-        def is_steady(column: Column) -> bool:
+        def is_stable(column: Column) -> bool:
             pair = column_list([cursor, column])
             return not session.execute(
                 f"({selected(pair, again.sql)}) EXCEPT ALL ({selected(pair, rows.sql)}) LIMIT 1"
             )
 
-        return list(filter(is_steady, shared))
+        return list(filter(is_stable, shared))
 
     def _unseen_rows(
         self, table: TableVersion, rows: Rows, window: Window, key: list[Column]

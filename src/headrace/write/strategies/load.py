@@ -1,4 +1,4 @@
-"""A loader's rows, joined to its table. Rows that change nothing leave its version as it is."""
+"""Writing a loader's rows to its table. A load that changes nothing keeps the table's version."""
 
 from collections.abc import Sequence
 
@@ -20,7 +20,7 @@ from headrace.write.contracts import shape
 from headrace.write.keys import column_list, named_columns, same_key
 from headrace.write.schema_change import reconciled
 from headrace.write.schemas import aligned, evolved
-from headrace.write.strategies.incremental import Increment, Increments
+from headrace.write.strategies.incremental import Increment, IncrementalWriter
 from headrace.write.strategies.load_span import replaced_by
 from headrace.write.unions import united
 
@@ -58,11 +58,11 @@ def _loaded(
         table = reconciled(session, table, columns, "sync_all_columns", subject)
         rows = aligned(rows, table.schema)
     if load.strategy == "merge":
-        increments = Increments(session, Incremental("merge", load.unique_key), subject, ())
+        writer = IncrementalWriter(session, Incremental("merge", load.unique_key), subject, ())
         if not table:
-            return increments.first(_latest(rows, load))
+            return writer.first(_latest(rows, load))
         newer = _newer(session.scan(table), _latest(rows, load), load)
-        return increments.apply(table, Increment(session.settled(newer)))
+        return writer.apply(table, Increment(session.settled(newer)))
     if table and load.strategy == "delete_insert":
         old = session.scan(table)
         span = replaced_by(session, old, rows, load)
@@ -77,7 +77,7 @@ def _fields(load: Load) -> Sequence[Field]:
 
 
 def _columns_after(table: TableVersion, rows: Rows, load: Load) -> Columns:
-    """New columns are added. An old one takes its declared type, or one that holds all numbers."""
+    """The table's columns after the load: new ones added, old ones as declared or else widened."""
     declared = by_name([field for field in _fields(load) if field.type])
     old, given = by_name(table.columns), by_name(rows.columns)
     retyped = {
@@ -102,7 +102,7 @@ def _newer(old: Rows, rows: Rows, load: Load) -> str:
 
 
 def _nothing(table: TableVersion | None, load: Load) -> Rows:
-    """No rows, in the table's columns and the declared ones."""
+    """An empty result with the table's columns and the declared ones."""
     declared = [Column(f.name, f.type or types.NULL) for f in _fields(load) if f.type or not table]
     columns = tuple((by_name(table.columns if table else ()) | by_name(declared)).values())
     if not columns:
@@ -117,7 +117,7 @@ def _united(parts: Sequence[Rows], load: Load) -> Rows:
 
 
 def _fitted(part: Rows, load: Load) -> Rows:
-    """Declared types are cast to, as from text, but no number is rounded."""
+    """Cast a part to the declared types. Text is parsed, but no number is rounded."""
     given = by_name(part.columns)
     fields = tuple(field for field in _fields(load) if fold(field.name) in given)
     contract = Contract(fields, "keep", "unrounded", ordered=False)
@@ -125,7 +125,7 @@ def _fitted(part: Rows, load: Load) -> Rows:
 
 
 def _latest(rows: Rows, load: Load) -> Rows:
-    """Of a key's rows, that with the highest cursor. Two that differ and tie are left to fail."""
+    """Each key's row with the highest cursor. Differing rows that tie stay, to be refused later."""
     key = column_list(named_columns(load.table, rows.columns, load.unique_key, "unique_key"))
     order = f"ORDER BY {quote(load.cursor_column)} DESC NULLS LAST" if load.cursor_column else ""
     latest = f"FROM {subquery(rows.sql)} QUALIFY rank() OVER (PARTITION BY {key} {order}) = 1"

@@ -1,7 +1,8 @@
 """Which old rows a `delete_insert` load replaces.
 
-A cursor value that lies between those loaded, and is not among them, means one of two things: the
-span was sent again and its rows are gone, or the load has only late and new values.
+A load replaces the range of cursor values that it spans. A stored value inside that range which the
+load lacks is ambiguous: its rows may have been deleted at the source, or the load may hold only
+late and new values. A few isolated gaps count as deletions, and more need `--discard`.
 """
 
 from headrace.core.discards import Guard

@@ -23,7 +23,7 @@ from headrace.write.schemas import aligned, new_schema
 
 
 def history_columns(spec: History, columns: Columns, subject: object) -> Columns:
-    """The table's columns for a model's. Raises if the options name any that it lacks."""
+    """The model's columns and the two validity columns. Raises if an option names no column."""
     named_columns(subject, columns, spec.unique_key, "unique_key")
     named_columns(subject, columns, spec.check_columns or (), "check_columns")
     times = _time_columns(spec, columns, subject)
@@ -63,7 +63,7 @@ def record_history(
     subject: object,
     partitioning: Sequence[Partition],
 ) -> TableVersion:
-    """The table with what settled rows show to have changed."""
+    """The snapshot table after observing these rows. They are read often, so pass a work table."""
     columns = history_columns(spec, rows.columns, subject)
     _check_rows(session, rows, spec, subject)
     if table:
@@ -98,7 +98,7 @@ def _check_rows(session: Session, rows: Rows, spec: History, subject: object) ->
 
 
 class _Events:
-    """The SQL. `__seen` orders a key's events, and `__gone` marks that the key is absent."""
+    """Builds the SQL. `__seen` orders a key's events, and `__gone` says that the key is absent."""
 
     def __init__(
         self, spec: History, columns: Columns, key: list[Column], checked: Sequence[str], now: str
@@ -150,19 +150,21 @@ class _Events:
 
     def _latest(self, table: str) -> str:
         """Each key's last version. Observations up to its `__seen` are already accounted for."""
-        is_pictures = self._spec.observed_at and not self._spec.changes
+        is_full_extract = self._spec.observed_at and not self._spec.changes
         seen = (
-            f"greatest({self._seen()}, {self._to})" if is_pictures else f"'-infinity'::{self._type}"
+            f"greatest({self._seen()}, {self._to})"
+            if is_full_extract
+            else f"'-infinity'::{self._type}"
         )
         newest = f"PARTITION BY {column_list(self._key)} "
         newest += f"ORDER BY {self._to} DESC NULLS FIRST, {self._from} DESC"
         return f"SELECT *, {seen} AS __seen FROM ({table}) QUALIFY row_number() OVER ({newest}) = 1"
 
     def _disappearances(self) -> str:
-        """A key is gone at the first picture after one that had it, unless that has it too."""
+        """Hard deletes: a key ends at the first full extract that no longer has it."""
         if not self._spec.hard_deletes:
             return ""
-        pictures = (
+        extracts = (
             "SELECT DISTINCT __seen AS __at FROM new"
             if self._spec.observed_at
             else f"SELECT {self._now} AS __at"
@@ -171,7 +173,7 @@ class _Events:
             UNION ALL BY NAME
             SELECT {column_list(self._key)}, __at AS __seen, false AS __stored, true AS __gone
             FROM (SELECT *, lead(__seen) OVER ({self._order}) AS __next FROM present)
-            ASOF JOIN ({pictures}) ON __seen < __at
+            ASOF JOIN ({extracts}) ON __seen < __at
             WHERE NOT __gone AND __next IS DISTINCT FROM __at
         """
 
