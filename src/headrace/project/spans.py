@@ -1,27 +1,9 @@
-"""Lengths of time, such as `3d` and `1mo`."""
+"""Reading an option that is a duration, such as `3d`, or a range of an integer cursor."""
 
 import re
 
+from headrace.core.units import interval
 from headrace.project.syntax.options import Reader
-
-_UNITS = {
-    "s": "second",
-    "m": "minute",
-    "h": "hour",
-    "d": "day",
-    "w": "week",
-    "mo": "month",
-    "y": "year",
-}
-_SPAN = re.compile(r"(\d{1,9}) *(mo|[smhdwy])")
-
-
-def interval(text: object) -> str | None:
-    """A span as a SQL INTERVAL. Parts add up, as in `1d12h`."""
-    parts = _SPAN.findall(str(text).lower())
-    if not parts or _SPAN.sub("", str(text).lower()).strip():
-        return None
-    return f"INTERVAL '{' '.join(f'{int(count)} {_UNITS[unit]}' for count, unit in parts)}'"
 
 
 def read_span(reader: Reader, key: str, whole: bool = False) -> str | None:

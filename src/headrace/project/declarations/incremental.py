@@ -6,6 +6,7 @@ from typing import Any, Literal
 from msgspec.structs import astuple, replace
 
 from headrace.core.errors import Place, ProjectError, did_you_mean
+from headrace.core.units import interval
 from headrace.model.code import PythonCode
 from headrace.model.updates import (
     Cursor,
@@ -23,7 +24,7 @@ from headrace.project.python.arguments import parameter_uses
 from headrace.project.python.values import Evaluator, Expression
 from headrace.project.reading import Reading
 from headrace.project.settings.variables import plain, spelling
-from headrace.project.spans import interval, read_span
+from headrace.project.spans import read_span
 from headrace.project.syntax.lists import read_names
 from headrace.project.syntax.options import Options, Reader
 
