@@ -15,7 +15,7 @@ import duckdb
 from duckdb.func import FunctionNullHandling, PythonUDFType
 
 from headrace.core.errors import Cancelled
-from headrace.core.names import Scalar, literal
+from headrace.core.names import Scalar, literal, quote
 from headrace.engine.databases import MAIN, give_back, take_database
 from headrace.engine.errors import from_exception
 from headrace.engine.rows import Rows, subquery
@@ -24,6 +24,7 @@ from headrace.model.schema import Column
 T = TypeVar("T")
 
 ENGINE_VERSION = duckdb.__version__
+_WORK = "__work"
 _COPY_BYTES = 2**29
 _MANY_VIEWS = 100
 _MOST_DEPTH = 5000
@@ -46,7 +47,9 @@ class Connection:
         self._local = threading.local()
         self._cursors: list[duckdb.DuckDBPyConnection] = []
         self._cancelled = False
-        self._views = count()
+        self._views, self._numbers = count(), count()
+        self._schemas: set[tuple[str, str]] = set()
+        self._schemas_lock = threading.Lock()
         self._functions: set[str] = set()
         self._functions_lock = threading.Lock()
         self._spill = (scratch or Path(tempfile.gettempdir())) / f"headrace-{os.urandom(8).hex()}"
@@ -173,6 +176,41 @@ class Connection:
                 )
                 self._functions.add(name)
                 self._is_altered = True
+
+    def number(self) -> int:
+        """A new number on each call, for making unique names."""
+        return next(self._numbers)
+
+    def work_name(self) -> str:
+        """An unused name for an internal table or macro."""
+        self.ensure_schema(MAIN, _WORK)
+        return f"{MAIN}.{_WORK}.w{self.number()}"
+
+    @contextmanager
+    def using(self, database: str, namespace: str) -> Iterator[None]:
+        """Resolve this thread's bare names in another namespace for a while."""
+        before = self._in_use()
+        self._use(database, namespace)
+        try:
+            yield
+        finally:
+            self._use(*before)
+
+    def _in_use(self) -> tuple[str, str]:
+        """The catalog and namespace in which this thread's bare names are looked up."""
+        return getattr(self._local, "using", (MAIN, "main"))
+
+    def _use(self, database: str, namespace: str) -> None:
+        if getattr(self._local, "using", None) != (database, namespace):
+            self.ensure_schema(database, namespace)
+            self.execute(f"USE {database}.{quote(namespace)}")
+            self._local.using = (database, namespace)
+
+    def ensure_schema(self, database: str, namespace: str) -> None:
+        with self._schemas_lock:
+            if (database, namespace) not in self._schemas:
+                self.execute(f"CREATE SCHEMA IF NOT EXISTS {database}.{quote(namespace)}")
+                self._schemas.add((database, namespace))
 
     def recycled(self) -> Self:
         """Return the database to the pool on exit. Lasting changes must go through `alter`."""

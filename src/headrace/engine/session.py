@@ -4,9 +4,7 @@ import glob
 import os
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from itertools import count
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from headrace.core.errors import LakeError
@@ -25,18 +23,17 @@ from headrace.model.code import Query, Routine
 from headrace.model.nodes import label
 from headrace.model.schema import Columns, Partition
 
-#: What a name can stand for. For binding, bare columns are an empty table, and a bare routine a
-#: function with no body.
+#: What a name can resolve to. The compiler, which only binds, gives `Columns` for an empty table
+#: and a `Routine` for a function with no body.
 Relation = TableVersion | Foreign | ArrowTable | Columns | Routine
 
-_WORK = "__work"
 _REMOTE = object()
 #: With so many files that are so small, opening them is most of a scan even on a local disk.
 _MANY_FILES, _FEW_ROWS = 200, 100_000
 
 
 class Session(Connection):
-    """Mounts each table when a query first needs it. `relations` says what a name stands for."""
+    """Mounts each table as a DuckDB view on first use. `relations` resolves the names."""
 
     def __init__(
         self,
@@ -49,11 +46,10 @@ class Session(Connection):
         python: PythonCaller | None = None,
     ) -> None:
         super().__init__(root, timezone, scratch, memory_limit)
-        self.definitions = Definitions(self, python)
+        self.definitions = Definitions(self, self.mount, self.anchored, python)
         self._lake = lake
         self._relations = relations
         self._scratch = scratch
-        self._numbers = count()
         self._done: set[object] = set()
         self._locks: defaultdict[object, threading.RLock] = defaultdict(threading.RLock)
         self._mounting: set[TableName] = set()
@@ -63,20 +59,12 @@ class Session(Connection):
         assert self._lake, "a session without a lake only binds"
         return self._lake
 
-    def number(self) -> int:
-        """One that this session has not given before, to make a name of."""
-        return next(self._numbers)
-
-    def work_name(self) -> str:
-        self.ensure_schema(MAIN, _WORK)
-        return f"{MAIN}.{_WORK}.w{self.number()}"
-
     def scratch_path(self, suffix: str = "") -> Path:
         assert self._scratch, "a session without a scratch folder only reads"
         return self._scratch / f"{self.number()}{suffix}"
 
     def open(self, query: Query) -> str:
-        """SQL that runs a query on this thread, until the thread opens another."""
+        """Mount what a query reads, switch this thread to its namespace, and return its SQL."""
         for name in query.reads:
             self.mount(name)
         self._use(MAIN, query.namespace)
@@ -103,7 +91,7 @@ class Session(Connection):
         return spliced(query.sql, absolute)
 
     def settled(self, sql: str) -> Rows:
-        """Run a SELECT now and keep its rows: to read them often, or to learn their columns."""
+        """Materialize a SELECT in a work table: to read it often, or to learn its columns."""
         table = self.work_name()
         self.execute(f"CREATE TABLE {table} AS FROM {subquery(sql)}")
         return self.describe(f"FROM {table}")
@@ -123,7 +111,7 @@ class Session(Connection):
         return f"{MAIN}.{name.sql}"
 
     def scan(self, table: TableVersion | ArrowTable) -> Rows:
-        """The rows of a table that need not have a name."""
+        """A SELECT of a table version or an Arrow file, without mounting it under a name."""
         if isinstance(table, ArrowTable):
             return Rows(self.scan_arrow(self.lake.storage.fetch(table.path)), table.columns)
         if table.view:
@@ -219,28 +207,3 @@ class Session(Connection):
         else:
             self.lake.integrity.check_readable(self.lake.result_files(relation), name)
             self.create_view(target, self.scan(relation).sql)
-
-    @contextmanager
-    def using(self, database: str, namespace: str) -> Iterator[None]:
-        before = self._in_use()
-        self._use(database, namespace)
-        try:
-            yield
-        finally:
-            self._use(*before)
-
-    def _in_use(self) -> tuple[str, str]:
-        """The catalog and namespace in which this thread's bare names are looked up."""
-        return getattr(self._local, "using", (MAIN, "main"))
-
-    def _use(self, database: str, namespace: str) -> None:
-        if getattr(self._local, "using", None) != (database, namespace):
-            self.ensure_schema(database, namespace)
-            self.execute(f"USE {database}.{quote(namespace)}")
-            self._local.using = (database, namespace)
-
-    def ensure_schema(self, database: str, namespace: str) -> None:
-        with self._locks[database]:
-            if (database, namespace) not in self._done:
-                self.execute(f"CREATE SCHEMA IF NOT EXISTS {database}.{quote(namespace)}")
-                self._done.add((database, namespace))
