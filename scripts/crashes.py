@@ -31,7 +31,7 @@ STATE = """
 #: Loaded before a process starts its work, so that no kill is spent on start-up.
 PRELOADED = [
     *("headrace.client", "headrace.compiler.compile", "headrace.project.loading"),
-    *("headrace.runner.run", "headrace.engine.arrow", "headrace.planner.selection"),
+    *("headrace.runner.load_build_commit", "headrace.engine.arrow", "headrace.planner.selection"),
 ]
 
 

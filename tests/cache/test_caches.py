@@ -10,10 +10,11 @@ import time
 import pytest
 
 import headrace
-from headrace.client import compiling, runs
 from headrace.compiler import recompile
 from headrace.compiler.passes import bind
 from headrace.core.results import NodeResult
+from headrace.runner.no_change import NoChangeShortcut
+from headrace.workspace.command_cache import CommandCache
 from tests.support.projects import Project
 
 FILES = {
@@ -117,8 +118,8 @@ def test_after_any_edit_cached_answers_equal_fresh_ones(tmp_path, monkeypatch, s
         project.write(FILES).load("raw", "k\n1\n")
     cached, fresh = twins
     assert len(tables(cached, True)[0]) == len(tables(fresh, False)[0]) == 7
-    repeated = spy(monkeypatch, runs.IdleBuilds, "repeat")
-    recalled = spy(monkeypatch, compiling.Memo, "recall")
+    repeated = spy(monkeypatch, NoChangeShortcut, "take")
+    recalled = spy(monkeypatch, CommandCache, "recall")
     fitted = spy(monkeypatch, recompile, "fit_outlines")
     bound = spy(monkeypatch, bind, "_bound")
     for _ in range(14):

@@ -19,7 +19,12 @@ ROUNDS = 2
 def processes(count):
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(
-        ["test_crashes", "headrace.client", "headrace.runner.run", "headrace.engine.arrow"]
+        [
+            "test_crashes",
+            "headrace.client",
+            "headrace.runner.load_build_commit",
+            "headrace.engine.arrow",
+        ]
     )
     return ProcessPoolExecutor(count, context)
 

@@ -64,7 +64,7 @@ def test_a_folder_on_another_host_is_not_taken_for_a_moved_one(tmp_path, monkeyp
     def on_own_host(config, lake):
         return str(config.root), config.root.parent.name
 
-    monkeypatch.setattr("headrace.client.owners._location", on_own_host)
+    monkeypatch.setattr("headrace.workspace.project_identity._location", on_own_host)
     one, two = pipeline(tmp_path, "x", a="SELECT 1"), pipeline(tmp_path, "y", b="SELECT 2")
     for each in (one, two):
         each.build(prune=True)

@@ -1,50 +1,118 @@
-"""The Python API. Everything that a user can do is here."""
+"""The Python API. Each method checks its arguments and calls the package that does the work."""
 
-from headrace.client.checks import Checks
-from headrace.client.commits import Commits
-from headrace.client.compiling import Compiling
-from headrace.client.diffs import Diffs
-from headrace.client.imports import Imports
-from headrace.client.jobs import Jobs
-from headrace.client.lakes import Lakes
-from headrace.client.merges import Merges
-from headrace.client.namespaces import Namespaces
-from headrace.client.overview import Overviews
-from headrace.client.parameters import Parameters
-from headrace.client.refs import Refs
-from headrace.client.run_records import RunRecords
-from headrace.client.samples import Samples
-from headrace.client.scaffold import Scaffold
-from headrace.client.states import Standing
-from headrace.client.tables import Tables
-from headrace.client.upkeep import Upkeep
+from headrace.client import (
+    checks,
+    commits,
+    compiling,
+    imports,
+    jobs,
+    lakes,
+    merges,
+    namespaces,
+    parameters,
+    pipeline,
+    queries,
+    refs,
+    run_records,
+    scaffold,
+    tables,
+    upkeep,
+)
+from headrace.client.base import ClientBase
 from headrace.model.csv_options import CsvOptions
+from headrace.planner.overview import Overview
+from headrace.planner.states import States
 
-__all__ = ["Client", "CsvOptions"]
+__all__ = ["Client", "CsvOptions", "Overview", "States"]
 
 
-class Client(
-    Scaffold,
-    Compiling,
-    Jobs,
-    Checks,
-    Overviews,
-    Standing,
-    Samples,
-    Parameters,
-    Imports,
-    Diffs,
-    Tables,
-    Namespaces,
-    Refs,
-    Commits,
-    Merges,
-    RunRecords,
-    Upkeep,
-    Lakes,
-):
+class Client(ClientBase):
     """A project and its lake.
 
     Each call reads them afresh, so one client can be shared between threads. Every error that it
     raises is a `HeadraceError`. Where a ref or a branch is None, it is the current branch.
     """
+
+    # The project
+    init = scaffold.init
+    get_parameters = parameters.get_parameters
+    set_parameter = parameters.set_parameter
+    delete_parameter = parameters.delete_parameter
+    compile = compiling.compile
+    dag = compiling.dag
+    lineage = compiling.lineage
+    overview = compiling.overview
+    overviews = compiling.overviews
+    get_states = compiling.get_states
+    project_stamp = compiling.project_stamp
+
+    # Runs
+    plan = pipeline.plan
+    build = pipeline.build
+    test = checks.test
+    audit = checks.audit
+    freshness = checks.freshness
+    check = checks.check
+    run = jobs.run
+    get_runs = run_records.get_runs
+    get_run = run_records.get_run
+    get_run_logs = run_records.get_run_logs
+
+    # Tables
+    query = queries.query
+    scan = queries.scan
+    query_to_batches = queries.query_to_batches
+    query_to_generator = queries.query_to_generator
+    query_to_text = queries.query_to_text
+    query_to_file = queries.query_to_file
+    query_to_csv_file = queries.query_to_csv_file
+    query_to_json_file = queries.query_to_json_file
+    query_to_parquet_file = queries.query_to_parquet_file
+    diff = queries.diff
+    sample = queries.sample
+    get_tables = tables.get_tables
+    get_table = tables.get_table
+    has_table = tables.has_table
+    get_table_schema = tables.get_table_schema
+    get_iceberg_metadata = tables.get_iceberg_metadata
+    delete_table = tables.delete_table
+    revert_table = tables.revert_table
+    import_files = imports.import_files
+    create_table = imports.create_table
+    import_data = imports.import_data
+    get_namespaces = namespaces.get_namespaces
+    get_namespace = namespaces.get_namespace
+    has_namespace = namespaces.has_namespace
+    create_namespace = namespaces.create_namespace
+    delete_namespace = namespaces.delete_namespace
+
+    # Versions
+    checkout = refs.checkout
+    create_branch = refs.create_branch
+    get_branch = refs.get_branch
+    get_branches = refs.get_branches
+    has_branch = refs.has_branch
+    rename_branch = refs.rename_branch
+    delete_branch = refs.delete_branch
+    create_tag = refs.create_tag
+    get_tag = refs.get_tag
+    get_tags = refs.get_tags
+    has_tag = refs.has_tag
+    rename_tag = refs.rename_tag
+    delete_tag = refs.delete_tag
+    get_commits = commits.get_commits
+    rollback = commits.rollback
+    merge = merges.merge
+    merge_branch = merges.merge_branch
+    get_stale_models = merges.get_stale_models
+
+    # The lake
+    awaits_lake = lakes.awaits_lake
+    lake_address = lakes.lake_address
+    verify_lake = lakes.verify_lake
+    init_lake = lakes.init_lake
+    copy_lake = lakes.copy_lake
+    get_lake_endpoint = lakes.get_lake_endpoint
+    claim_lake = lakes.claim_lake
+    compact_table = upkeep.compact_table
+    gc = upkeep.gc

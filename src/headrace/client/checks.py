@@ -1,63 +1,57 @@
 """Running checks alone. They publish nothing, and raise a BuildError if one fails."""
 
-from headrace.client.compiling import Values
-from headrace.client.request import Names, Request
-from headrace.client.runs import Runs
-from headrace.client.values import RefLike
+from headrace.client.arguments import Names, Values, as_request
+from headrace.client.base import ClientBase
 from headrace.core.results import RunResult
-from headrace.runner.options import RunOptions
+from headrace.model.lake_info import RefLike
+from headrace.runner.run import run
 
 
-class Checks(Runs):
-    def test(
-        self,
-        *,
-        select: Names = (),
-        exclude: Names = (),
-        branch: RefLike = None,
-        parameters: Values = None,
-        cache: bool = True,
-    ) -> RunResult:
-        """Run the unit tests and scenarios of the selected nodes, or those named as `test:NAME`."""
-        return self._check(
-            Request(select, exclude, parameters, cache=cache, purpose="test"), branch
-        )
+def test(
+    self: ClientBase,
+    *,
+    select: Names = (),
+    exclude: Names = (),
+    branch: RefLike = None,
+    parameters: Values = None,
+    cache: bool = True,
+) -> RunResult:
+    """Run the unit tests and scenarios of the selected nodes, or those named as `test:NAME`."""
+    return run(self._workspace, as_request(**locals(), command="test"))
 
-    def audit(
-        self,
-        *,
-        select: Names = (),
-        exclude: Names = (),
-        branch: RefLike = None,
-        parameters: Values = None,
-        cache: bool = True,
-    ) -> RunResult:
-        """Run the audits and expectations on the tables as the branch has them."""
-        return self._check(
-            Request(select, exclude, parameters, cache=cache, purpose="audit"), branch
-        )
 
-    def freshness(
-        self,
-        *,
-        select: Names = (),
-        exclude: Names = (),
-        branch: RefLike = None,
-        parameters: Values = None,
-    ) -> RunResult:
-        """Tell how old each source is that declares `freshness`."""
-        return self._check(Request(select, exclude, parameters, purpose="freshness"), branch)
+def audit(
+    self: ClientBase,
+    *,
+    select: Names = (),
+    exclude: Names = (),
+    branch: RefLike = None,
+    parameters: Values = None,
+    cache: bool = True,
+) -> RunResult:
+    """Run the audits and expectations on the tables as the branch has them."""
+    return run(self._workspace, as_request(**locals(), command="audit"))
 
-    def check(
-        self,
-        *,
-        select: Names = (),
-        exclude: Names = (),
-        branch: RefLike = None,
-        parameters: Values = None,
-    ) -> RunResult:
-        """Run the Python checks on the results that tasks and assets last left."""
-        return self._check(Request(select, exclude, parameters, purpose="check"), branch)
 
-    def _check(self, request: Request, branch: RefLike) -> RunResult:
-        return self._run(request, branch, RunOptions(dry_run=True, command=request.purpose))
+def freshness(
+    self: ClientBase,
+    *,
+    select: Names = (),
+    exclude: Names = (),
+    branch: RefLike = None,
+    parameters: Values = None,
+) -> RunResult:
+    """Tell how old each source is that declares `freshness`."""
+    return run(self._workspace, as_request(**locals(), command="freshness"))
+
+
+def check(
+    self: ClientBase,
+    *,
+    select: Names = (),
+    exclude: Names = (),
+    branch: RefLike = None,
+    parameters: Values = None,
+) -> RunResult:
+    """Run the Python checks on the results that tasks and assets last left."""
+    return run(self._workspace, as_request(**locals(), command="check"))

@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
-from headrace.client.values import first
-from headrace.client.workspace import Workspace
+from headrace.client.arguments import first
+from headrace.client.base import ClientBase
 from headrace.core.errors import Problem
 from headrace.core.results import CheckResult, NodeResult
 from headrace.lake.format.objects import Text
@@ -28,25 +28,28 @@ class RunDetails(Struct, frozen=True):
     code: dict[str, str] = {}
 
 
-class RunRecords(Workspace):
-    def get_runs(self, *, branch: str | None = None, limit: int | None = None) -> list[RunRecord]:
-        """Newest first, of every branch unless one is named."""
-        with self._reading() as visit:
-            runs = all_runs(visit.lake.store)
-        return list(first((run for run in runs if branch in (None, run.branch)), limit))
+def get_runs(
+    self: ClientBase, *, branch: str | None = None, limit: int | None = None
+) -> list[RunRecord]:
+    """Newest first, of every branch unless one is named."""
+    with self._workspace.reading() as opened:
+        runs = all_runs(opened.lake.store)
+    return list(first((run for run in runs if branch in (None, run.branch)), limit))
 
-    def get_run(self, run_id: str = "last") -> RunDetails:
-        with self._reading() as visit:
-            store = visit.lake.store
-            run = find_run(store, run_id)
-            if not (report := store.recall("report", run.id, RunReport)):
-                return RunDetails(run)
-            texts = store.get_all(list(report.code.values()), Text)
-        code = {key: each.text for key, each in zip(report.code, texts, strict=True)}
-        result = report.result
-        return RunDetails(run, result.nodes, result.checks, result.problems, code)
 
-    def get_run_logs(self, run_id: str = "last") -> list[JournalEntry]:
-        """When each node started and ended, and what it printed."""
-        with self._reading() as visit:
-            return journal_of(visit.lake.store, find_run(visit.lake.store, run_id).id)
+def get_run(self: ClientBase, run_id: str = "last") -> RunDetails:
+    with self._workspace.reading() as opened:
+        store = opened.lake.store
+        run = find_run(store, run_id)
+        if not (report := store.recall("report", run.id, RunReport)):
+            return RunDetails(run)
+        texts = store.get_all(list(report.code.values()), Text)
+    code = {key: each.text for key, each in zip(report.code, texts, strict=True)}
+    result = report.result
+    return RunDetails(run, result.nodes, result.checks, result.problems, code)
+
+
+def get_run_logs(self: ClientBase, run_id: str = "last") -> list[JournalEntry]:
+    """When each node started and ended, and what it printed."""
+    with self._workspace.reading() as opened:
+        return journal_of(opened.lake.store, find_run(opened.lake.store, run_id).id)

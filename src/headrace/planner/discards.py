@@ -10,18 +10,18 @@ from headrace.lake.format.objects import TableVersion
 from headrace.lake.versioning.only_copies import has_accumulated, holds_history
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.model.nodes import Writing
+from headrace.model.request import RunRequest
 from headrace.model.updates import History, Incremental
-from headrace.planner.history import Wishes
 from headrace.planner.plan import Plan, Restart, Step
 
 
-def refusals(plan: Plan, base: Snapshot, wishes: Wishes, prune: bool) -> Iterator[Refusal]:
+def refusals(plan: Plan, base: Snapshot, request: RunRequest) -> Iterator[Refusal]:
     """For the history that a build would drop whatever its inputs hold.
 
     `--adopt` names its table already, so one that is taken over needs no second confirmation.
     """
-    guard, confirmed = wishes.guard, wishes.full_refresh and wishes.allow_snapshot_full_refresh
-    for table in plan.orphans if prune else ():
+    guard, confirmed = request.guard, request.full_refresh and request.allow_snapshot_full_refresh
+    for table in plan.orphans if request.prune else ():
         if (version := base.get(table)) and holds_history(version):
             cause = f"No model stores {table} any more, so --prune would remove it."
             yield from guard.check(table, version.rows, cause)

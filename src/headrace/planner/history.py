@@ -2,25 +2,18 @@
 
 from msgspec import Struct
 
-from headrace.core.discards import Guard
 from headrace.core.errors import ProjectError
 from headrace.lake.format import fingerprint_parts as part
 from headrace.lake.format.objects import TableVersion
 from headrace.model.fingerprint import Fingerprint
 from headrace.model.nodes import Node, Writing
+from headrace.model.request import RunRequest
 from headrace.model.updates import Bounds, History, Incremental
 from headrace.planner.keyed_fingerprints import has_same_logic, may_be_unchanged
 from headrace.planner.reasons import Redo
 
 
-class Wishes(Struct, frozen=True):
-    """What a command asks of a plan."""
-
-    cache: bool = True
-    full_refresh: bool = False
-    allow_snapshot_full_refresh: bool = False
-    bounds: Bounds = Bounds()
-    guard: Guard = Guard()
+Wishes = RunRequest
 
 
 class Course(Struct, frozen=True):

@@ -3,7 +3,7 @@
 from headrace.core.errors import Problem, ProjectError
 from headrace.lake.lake import Lake
 from headrace.lake.versioning.snapshot import Snapshot
-from headrace.planner.history import Wishes
+from headrace.model.request import RunRequest
 from headrace.planner.plan import Plan, make_plan
 from headrace.planner.reasons import Why
 from headrace.planner.scope import gather
@@ -17,7 +17,7 @@ def stale_inputs(plan: Plan, lake: Lake | None, snapshot: Snapshot | None) -> li
         return []
     try:
         scope = gather(graph, snapshot, project.config, upstream_of(graph, unselected))
-        steps = make_plan(project, graph, scope, lake, snapshot, plan.owner, Wishes()).steps
+        steps = make_plan(project, graph, scope, lake, snapshot, plan.owner, RunRequest()).steps
     except ProjectError:  # What they are built from is not here, so there is nothing to compare.
         return []
     return [

@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from headrace.core.errors import Cancelled
 from headrace.core.names import TableName
 from headrace.core.results import Notice
@@ -15,6 +17,7 @@ from headrace.lake.lake import Lake
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.model.checks import Expectation, Test
 from headrace.model.code import PythonCode
+from headrace.model.request import RunRequest
 from headrace.planner.plan import Plan
 from headrace.runner.checks import Checker
 from headrace.runner.executor import LocalWork, Work
@@ -40,29 +43,34 @@ class Execution:
     def __init__(
         self,
         plan: Plan,
+        request: RunRequest,
         lake: Lake,
         base: Snapshot,
         scratch: Path,
         pool: WorkerPool,
         report: Report,
-        strict: bool,
-        memory_limit: str | None,
         cluster: "Cluster | None",
     ) -> None:
         config = plan.project.config
-        self._plan, self._pool, self._memory_limit = plan, pool, memory_limit
+        self._plan, self._pool, self._request = plan, pool, request
         self._trials: list[Execution] = []
         self._cluster = cluster
         self.outputs = outputs = Outputs(plan.standing)
         udfs = UdfCaller(pool, config.root, lambda line: report.emit(Notice(report.mask(line))))
         self.session = Session(
-            lake, self.outputs.tables.get, config.root, config.timezone, scratch, memory_limit, udfs
+            lake,
+            self.outputs.tables.get,
+            config.root,
+            config.timezone,
+            scratch,
+            request.memory_limit,
+            udfs,
         )
         planned = [] if cluster else _python_in(plan)
         functions = Functions(plan.project.parameters, self.session, outputs, pool, planned)
         work: Work = LocalWork(
             Materializer(plan.graph, base.get, self.session, outputs, functions),
-            Checker(self.session, outputs, functions, strict, base, self._try_out),
+            Checker(self.session, outputs, functions, request.strict, base, self._try_out),
         )
         if cluster:
             from headrace.runner.ray.dispatch import ClusterWork
@@ -104,8 +112,8 @@ class Execution:
     def _perform_trial(
         self, plan: Plan, lake: Lake, base: Snapshot
     ) -> tuple[Report, dict[TableName, TableVersion], list[Volatility]]:
-        report = Report(plan)
-        with execution(plan, lake, base, self._pool, report, True, self._memory_limit) as trial:
+        report, strictly = Report(plan), replace(self._request, strict=True)
+        with execution(plan, strictly, lake, base, self._pool, report) as trial:
             self._trials.append(trial)
             try:
                 trial.perform()
@@ -119,16 +127,15 @@ class Execution:
 @contextmanager
 def execution(
     plan: Plan,
+    request: RunRequest,
     lake: Lake,
     base: Snapshot,
     pool: WorkerPool,
     report: Report,
-    strict: bool,
-    memory_limit: str | None,
     cluster: "Cluster | None" = None,
 ) -> Iterator[Execution]:
     with lake.storage.scratch() as scratch:
-        made = Execution(plan, lake, base, scratch, pool, report, strict, memory_limit, cluster)
+        made = Execution(plan, request, lake, base, scratch, pool, report, cluster)
         with made.session.recycled():
             yield made
 

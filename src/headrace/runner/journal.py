@@ -25,9 +25,10 @@ from headrace.lake.format.objects import Text
 from headrace.lake.run_records import JournalEntry, RunRecord, RunReport, record_end
 from headrace.lake.store import Store
 from headrace.lake.versioning.commits import author, timestamp
+from headrace.lake.versioning.refs import MAIN
 from headrace.model.code import Script, SqlCode
+from headrace.model.request import RunRequest
 from headrace.planner.plan import Plan
-from headrace.runner.options import RunOptions
 
 _SECONDS_BETWEEN_PAGES = 0.5
 #: Of what one node prints, the record keeps this many characters.
@@ -36,7 +37,7 @@ _MAX_OUTPUT = 1_000_000
 
 class Journal:
     def __init__(
-        self, plan: Plan, store: Store, options: RunOptions, mask: Callable[[str], str]
+        self, plan: Plan, store: Store, request: RunRequest, mask: Callable[[str], str]
     ) -> None:
         config = plan.project.config
         self._hide = partial(in_all_text, mask)
@@ -45,12 +46,12 @@ class Journal:
             for name, value in plan.project.parameters.items()
         }
         self._run = RunRecord(
-            options.run_id,
+            request.run_id,
             "running",
-            options.command,
+            request.command,
             config.name,
             config.target,
-            options.branch,
+            request.branch or MAIN,
             author(),
             timestamp(),
             parameters,
@@ -63,7 +64,7 @@ class Journal:
         self._pages = 0
         self._ended = threading.Event()
         self._writer = threading.Thread(target=self._write_pages, daemon=True)
-        store.record("run", options.run_id, self._run)
+        store.record("run", request.run_id, self._run)
 
     def __call__(self, event: Event) -> None:
         match event:

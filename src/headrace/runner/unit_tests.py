@@ -17,7 +17,7 @@ from headrace.lake.versioning.snapshot import Snapshot
 from headrace.model.checks import Check, Test
 from headrace.model.graph import Graph
 from headrace.model.nodes import Node
-from headrace.planner.history import Wishes
+from headrace.model.request import RunRequest
 from headrace.planner.plan import Plan, make_plan
 from headrace.planner.scope import Scope
 from headrace.runner.report import Report
@@ -43,9 +43,9 @@ def try_out(
         borrowed = {name: _borrowed(name, tables[name], real, lake) for name in trial.borrowed}
 
         def plan(nodes: dict[TableName, Node], checks: tuple[Check, ...]) -> Plan:
-            scope, wishes = Scope(nodes, checks, borrowed), Wishes(bounds=test.bounds)
+            scope, request = Scope(nodes, checks, borrowed), RunRequest(bounds=test.bounds)
             return make_plan(
-                outer.project, Graph(nodes, checks), scope, lake, base, outer.owner, wishes
+                outer.project, Graph(nodes, checks), scope, lake, base, outer.owner, request
             )
 
         if trial.existing:

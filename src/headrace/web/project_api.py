@@ -8,8 +8,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from headrace.client import Client
-from headrace.client.overview import Overview
+from headrace.client import Client, Overview
 from headrace.core.errors import HeadraceError, NotFoundError, error_count
 from headrace.model.fingerprint import digest
 from headrace.web.responses import (

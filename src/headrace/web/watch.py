@@ -10,9 +10,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from headrace.client import Client
-from headrace.client.overview import Overview
-from headrace.client.states import States
+from headrace.client import Client, Overview, States
 from headrace.core.errors import HeadraceError, Problem, error_count
 
 _SECONDS_BETWEEN_POLLS = 0.3

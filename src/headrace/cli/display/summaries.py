@@ -3,9 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from headrace import Compiled, PlanSummary
 from headrace.cli.display.output import grid, rows_grid, short_name
-from headrace.client.compiling import Compiled
-from headrace.client.pipeline import PlanSummary
 from headrace.core.errors import UNKNOWN_OUTCOME, counted, listed
 from headrace.core.results import RunResult
 

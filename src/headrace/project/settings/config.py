@@ -1,9 +1,7 @@
 """A project's settings, as its project file and the command give them."""
 
 import os
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from msgspec import Struct, field
 
@@ -13,22 +11,14 @@ from headrace.core.errors import Place
 from headrace.model.checks import Severity
 from headrace.model.code import Environment
 from headrace.model.nodes import Writing
+from headrace.model.request import RunRequest
 from headrace.project.settings.parameters import Parameter
 from headrace.project.settings.variables import Variables
 from headrace.project.syntax.options import Options
 
 CACHE_SIZE = 10 * 10**9
 DAG_FILE = "headrace_dag.json"
-
-
-class Choices(Struct, frozen=True):
-    """What a command says, over the project file."""
-
-    target: str | None = None
-    variables: Mapping[str, Any] = {}
-    namespace: str | None = None
-    defer_to: str | None = None
-    defer_sources_to: str | None = None
+Choices = RunRequest
 
 
 class Config(Struct, frozen=True):

@@ -36,7 +36,7 @@ def load_config(root: Path, choices: Choices) -> Config:
     tracker = Witness()
     tracker.note(root, formats_by_file())
     if not (file := project_file_in(root)):
-        if choices != Choices():
+        if any(choices.overrides):
             raise no_project(root)
         return Config(root)
     project_format = formats_by_file()[file]

@@ -18,14 +18,15 @@ from headrace.engine.session import Session
 from headrace.lake.format.objects import TableVersion
 from headrace.lake.store import Store
 from headrace.lake.versioning.branches import outcomes_prefix
+from headrace.lake.versioning.refs import MAIN
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.model.actions import Action, Load, Outcome, action_key
 from headrace.model.fingerprint import digest
+from headrace.model.request import RunRequest
 from headrace.planner.plan import Plan
 from headrace.runner import schedule
 from headrace.runner.actions.relations import Relations, Tables
 from headrace.runner.actions.stored_results import Payloads
-from headrace.runner.options import RunOptions
 from headrace.runner.report import Report, explained, problems_in
 from headrace.workers.calls import call
 from headrace.workers.child.protocol import Answer, Request
@@ -44,10 +45,11 @@ class Actions:
         store: Store,
         pool: WorkerPool,
         report: Report,
-        options: RunOptions,
+        request: RunRequest,
     ) -> None:
         self._plan, self._base, self._store = plan, base, store
-        self._pool, self._report, self._options = pool, report, options
+        self._pool, self._report, self._request = pool, report, request
+        self._branch = request.branch or MAIN
         self._payloads = Payloads(plan.project)
         self.outcomes: dict[TableName, Outcome] = {}
         self.refusals: list[Refusal] = []
@@ -73,7 +75,7 @@ class Actions:
             session.cancel()
             self._pool.cancel()
 
-        threads, deadline = self._plan.project.config.threads, self._options.deadline
+        threads, deadline = self._plan.project.config.threads, self._request.deadline
         schedule.run_tasks(tasks, threads, cancel, deadline)
 
     def record(self) -> None:
@@ -101,7 +103,7 @@ class Actions:
                 self.refusals += [p for p in problems_in(error) if isinstance(p, Refusal)]
                 outcome = Outcome("failed", message=explained(error, action.name, action.place))
             outcome = replace(
-                outcome, run_id=self._options.run_id, time=datetime.now(UTC).isoformat()
+                outcome, run_id=self._request.run_id, time=datetime.now(UTC).isoformat()
             )
         self.outcomes[action.key] = outcome
         self._tell(action, outcome, rows, time.perf_counter() - began)
@@ -124,9 +126,9 @@ class Actions:
     def _call(
         self, action: Action, session: Session, tables: Tables, commit: str | None
     ) -> Outcome:
-        config, options = self._plan.project.config, self._options
+        config, request = self._plan.project.config, self._request
         relations = Relations(
-            action, self._plan.graph, config.namespace, options.branch, session, tables
+            action, self._plan.graph, config.namespace, self._branch, session, tables
         )
 
         def answer(question: list[Any]) -> Answer:
@@ -141,25 +143,25 @@ class Actions:
         fields = action.load.contract.fields if action.load and action.load.contract else ()
         about = {
             "name": action.name,
-            "run_id": options.run_id,
-            "branch": options.branch,
+            "run_id": request.run_id,
+            "branch": self._branch,
             "commit": commit,
             "target": config.target,
             "vars": config.variables.for_python,
-            "is_reload": options.reload,
+            "is_reload": request.reload,
             "namespace": config.namespace,
             "destination": action.load and (action.load.table.namespace, action.load.table.name),
             "texts": {f.name: f.type for f in fields if f.type in ("JSON", "VARCHAR")},
-            "start": options.bounds.start,
-            "end": options.bounds.end,
+            "start": request.bounds.start,
+            "end": request.bounds.end,
         }
-        request = Request(kind="action", context=about, output=str(session.scratch_path()))
+        job = Request(kind="action", context=about, output=str(session.scratch_path()))
         script = replace(action.script, place=action.place)
         reply = call(
             self._pool,
             config.root,
             script,
-            request,
+            job,
             partial(self._report.printed, action.id),
             answer,
         )
@@ -248,4 +250,4 @@ class Actions:
         return [*own, *(self._store.recall("outcomes", self._record_key(key), list[Outcome]) or ())]
 
     def _record_key(self, key: TableName) -> str:
-        return outcomes_prefix(self._options.branch) + digest(self._plan.owner, key.key)
+        return outcomes_prefix(self._branch) + digest(self._plan.owner, key.key)

@@ -17,13 +17,13 @@ from headrace.lake.versioning.snapshot import Snapshot
 from headrace.model.checks import Audit, Check, Expectation
 from headrace.model.fingerprint import Fingerprint, digest
 from headrace.model.nodes import Node
+from headrace.model.request import RunRequest
 from headrace.model.updates import cursor_of
 from headrace.planner.plan import CheckStep, Plan, Step
 from headrace.runner.checks import Verdict
 from headrace.runner.executor import Work
 from headrace.runner.incremental import Batches
 from headrace.runner.materialize import Made
-from headrace.runner.options import RunOptions
 from headrace.runner.outputs import Outputs
 from headrace.runner.ray import jobs, shipping
 from headrace.runner.ray.connection import GatewayConnection, connected
@@ -200,12 +200,12 @@ def has_work(plan: Plan) -> bool:
 
 
 @contextmanager
-def cluster_for(plan: Plan, lake: Lake, options: RunOptions) -> Iterator[Cluster]:
+def cluster_for(plan: Plan, lake: Lake, request: RunRequest) -> Iterator[Cluster]:
     config, site = plan.project.config, lake.site
     with (
         lake.storage.scratch() as scratch,
         shipping.marker_in(config.root) as root_marker,
-        connected(options.deadline) as gateway,
+        connected(request.deadline) as gateway,
     ):
         catalog: str | None = None
         lake_marker: Path | None = scratch
@@ -215,15 +215,15 @@ def cluster_for(plan: Plan, lake: Lake, options: RunOptions) -> Iterator[Cluster
         else:
             site = Site("", str(lake.address))
         settings = jobs.RunSettings(
-            options.run_id,
+            request.run_id,
             config.root,
             root_marker,
             site,
             catalog,
             lake_marker,
             config.timezone,
-            options.memory_limit,
-            options.strict,
+            request.memory_limit,
+            request.strict,
         )
         yield Cluster(plan, lake, gateway, settings)
 

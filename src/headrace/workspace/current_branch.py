@@ -4,18 +4,18 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from headrace.client import git
 from headrace.lake.versioning.refs import MAIN
 from headrace.model.fingerprint import digest
+from headrace.workspace import git
 
 CHECKOUT_FOLDER = ".headrace-checkout"
 
 
-class Checkout:
+class CurrentBranch:
     """A working copy has one current branch for each lake that it uses.
 
-    It is noted in the project's folder, with which it moves, and again in git's own directory,
-    which even `git clean -xffd` leaves.
+    It is stored in the project's folder, with which it moves, and again in git's own directory,
+    which even `git clean -xffd` does not delete.
     """
 
     def __init__(self, home: Path, lake: str) -> None:
@@ -26,8 +26,8 @@ class Checkout:
             self._files.append(copy.git / "headrace-checkout" / key)
 
     @property
-    def branch(self) -> str:
-        return next(filter(None, map(_noted, self._files)), MAIN)
+    def name(self) -> str:
+        return next(filter(None, map(_read, self._files)), MAIN)
 
     def switch(self, branch: str) -> None:
         if branch == MAIN:
@@ -36,15 +36,15 @@ class Checkout:
             return
         make_checkout_folder(self._home)
         for file in self._files:
-            if _noted(file) != branch:
+            if _read(file) != branch:
                 file.parent.mkdir(exist_ok=True)
                 draft = file.with_suffix(f".{os.urandom(4).hex()}")
                 draft.write_text(f"{branch}\n", encoding="utf-8")
                 draft.replace(file)
 
-    def secure(self) -> None:
-        """Keep git's housekeeping from a branch that was set before there was a repository."""
-        if (branch := self.branch) != MAIN:
+    def protect_from_git(self) -> None:
+        """Write it to git's directory too, in case it was set before `git init`."""
+        if (branch := self.name) != MAIN:
             with suppress(OSError):  # The project's folder may be read-only, and the lake not.
                 self.switch(branch)
 
@@ -57,7 +57,7 @@ def make_checkout_folder(home: Path) -> Path:
     return folder
 
 
-def _noted(file: Path) -> str | None:
+def _read(file: Path) -> str | None:
     try:
         return file.read_text(encoding="utf-8").strip()
     except (FileNotFoundError, NotADirectoryError):

@@ -1,18 +1,18 @@
-"""Where the lake of a project is, if nothing names one."""
+"""Where a project's lake is, if the user names none."""
 
 import os
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from headrace.client import git
-from headrace.client.checkout import CHECKOUT_FOLDER, make_checkout_folder
 from headrace.lake.lake import Lake
+from headrace.workspace import git
+from headrace.workspace.current_branch import CHECKOUT_FOLDER, make_checkout_folder
 
 LAKE_FOLDER = ".headrace"
 #: In git's common directory, the folder for the lakes of worktrees and submodules.
 _IN_GIT = "headrace"
-#: In the checkout's folder, the place of such a lake, so that its project can be renamed.
+#: A file in the project's checkout folder, which holds the path of such a lake.
 _POINTER = "lake"
 
 
@@ -33,8 +33,8 @@ def locate(project: Path) -> Location:
     return Location(_in_git(copy, project), project) if copy and copy.is_removable else own[0]
 
 
-def secure(lake: Lake) -> None:
-    """Keep git's housekeeping from a lake and its data."""
+def protect_lake(lake: Lake) -> None:
+    """Make sure that `git clean` and `git worktree remove` spare a lake and its data."""
     data = lake.site and lake.site.data
     for folder in (lake.address, data and "://" not in data and Path(data)):
         if isinstance(folder, Path) and folder.is_dir() and ".git" not in folder.parts:
@@ -43,7 +43,7 @@ def secure(lake: Lake) -> None:
 
 
 def remember(location: Location) -> None:
-    """Note the place of a lake that does not move with its project."""
+    """Write down where a lake outside its project is, so that the project can be moved."""
     lake, home = location
     if lake.parent != home and (copy := git.working_copy(home)) and _pointed(copy, home) != lake:
         with suppress(OSError):

@@ -1,4 +1,4 @@
-"""Keeping folders out of git's sight and out of reach of its housekeeping, without running git."""
+"""Protecting folders from `git clean`, `stash` and `worktree remove`, without running git."""
 
 import os
 import re
@@ -26,7 +26,7 @@ def top_of(folder: Path) -> Path | None:
 
 
 def working_copy(folder: Path) -> WorkingCopy | None:
-    """The nearest from a folder up."""
+    """The git working copy that holds a folder, if any."""
     if not (top := top_of(folder)):
         return None
     git = _followed(top / ".git", "gitdir: ") or top / ".git"
@@ -38,7 +38,7 @@ def working_copy(folder: Path) -> WorkingCopy | None:
 def protect(folder: Path, anywhere: bool = False) -> None:
     """Make git ignore a folder and take it for a repository, which `clean` and `stash` skip.
 
-    With `anywhere`, all of its name are ignored, so that the folder above it can be renamed.
+    With `anywhere`, every folder of that name is ignored, so that its parent can be renamed.
     """
     if not (copy := working_copy(folder.parent)):
         return

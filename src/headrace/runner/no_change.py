@@ -1,29 +1,32 @@
-"""A build with nothing to do, told from the stamps of files without compiling or planning."""
+"""The shortcut for a build with nothing to do, which neither compiles nor plans.
+
+A build after which everything can be reused saves the result that its repetition would give. The
+next build returns that, if the request, the commit and all that the first one read are the same.
+"""
 
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from headrace.client.memos import Memo
-from headrace.client.request import Request
 from headrace.core.results import UNCHANGED, Listener, RunResult, RunStarted
 from headrace.lake.lake import Lake
 from headrace.lake.run_records import RunRecord, RunReport, record_end, restarted
 from headrace.lake.versioning.refs import head
 from headrace.lake.versioning.snapshot import Snapshot
+from headrace.model.request import RunRequest
 from headrace.model.updates import Bounds
-from headrace.project.settings.config import Choices, Config
-from headrace.runner.options import RunOptions
+from headrace.project.settings.config import Config
 from headrace.workers.reads import Observation, Observer, note_paths
+from headrace.workspace.command_cache import CommandCache
 
 if TYPE_CHECKING:
     from headrace.planner.plan import Plan
 
 
-class _Idle(Struct, frozen=True):
+class _Saved(Struct, frozen=True):
     result: RunResult
-    #: As the record of the run that foresaw it has them.
+    #: The record of the run that saved this, which the next one's is copied from.
     run: RunRecord
     #: The data files of the build's tables, with their sizes.
     files: dict[str, int]
@@ -31,47 +34,43 @@ class _Idle(Struct, frozen=True):
     variables: list[Observation]
 
 
-class IdleBuilds:
-    def __init__(
-        self, config: Config, choices: Choices, lake: Lake, request: Request, options: RunOptions
-    ) -> None:
-        self._config, self._lake, self._options = config, lake, options
-        self._applies = (
-            (request.purpose, request.bounds) == ("build", Bounds())
-            and request.cache
-            and not (request.full_refresh or options.dry_run)
-        )
-        asked = (request, options.branch, options.prune, options.memory_limit, lake.address)
-        self._memo = Memo("build", _Idle, config, choices, request.parameters, *asked)
+class NoChangeShortcut:
+    def __init__(self, config: Config, lake: Lake, request: RunRequest) -> None:
+        self._config, self._lake, self._run_id = config, lake, request.run_id
+        redoes = request.full_refresh or request.bounds != Bounds() or not request.cache
+        self._applies = request.publishes and not redoes
+        asked = replace(request, run_id="", deadline=None)
+        self._cache = CommandCache("build", _Saved, config, asked, lake.address)
 
-    def repeat(self, base: Snapshot, listener: Listener) -> RunResult | None:
-        """The build's result, if one foresaw it and nothing has changed since."""
-        options, storage = self._options, self._lake.storage
-        idle, changed = (self._applies and self._memo.recall(base.id)) or (None, None)
-        if not idle or changed or not all(map(storage.is_sealed, idle.files, idle.files.values())):
+    def take(self, base: Snapshot, listener: Listener) -> RunResult | None:
+        """Report and record the saved result as this run's. None if anything has changed."""
+        storage = self._lake.storage
+        saved, changed = (self._applies and self._cache.recall(base.id)) or (None, None)
+        if (
+            not saved
+            or changed
+            or not all(map(storage.is_sealed, saved.files, saved.files.values()))
+        ):
             return None
         observer, root = Observer(), self._config.root
-        if any(observer.now(root, each.read) != each for each in idle.variables):
+        if any(observer.now(root, each.read) != each for each in saved.variables):
             return None
-        if not head(base.store, options.branch):
+        if not head(base.store, saved.result.branch):
             return None
-        result = replace(idle.result, run_id=options.run_id)
+        result = replace(saved.result, run_id=self._run_id)
         listener(RunStarted(result.run_id, result.branch, len(result.nodes), len(result.checks)))
         for node in result.nodes:
             listener(node)
         for check in result.checks:
             listener(check)
-        record_end(base.store, restarted(idle.run, result.run_id), RunReport(result, {}), base.id)
+        record_end(base.store, restarted(saved.run, result.run_id), RunReport(result, {}), base.id)
         base.store.flush()
         return result
 
-    def foresee(
+    def prepare(
         self, plan: "Plan", base: Snapshot, result: RunResult, observed: set[Observation]
     ) -> None:
-        """Note what the next build will find, after one in which all can be reused.
-
-        `observed` is all that its Python read.
-        """
+        """Save the shortcut for the next build. `observed` is all that this one's Python read."""
         from headrace.workers.environments import note_use
 
         if not (self._applies and result.commit and result.status == "success"):
@@ -92,6 +91,6 @@ class IdleBuilds:
         versions = filter(None, map(tip.get, plan.steps))
         files = {file.path: file.size for version in versions for file in self._lake.files(version)}
         nodes = (replace(n, status="reused", reason=UNCHANGED, seconds=0.0) for n in result.nodes)
-        idle = replace(result, nodes=tuple(nodes), published=())
+        saved = replace(result, nodes=tuple(nodes), published=())
         variables = [each for each in observed if each.read.is_of_variables]
-        self._memo.keep(tip.id, _Idle(idle, run, files, variables))
+        self._cache.keep(tip.id, _Saved(saved, run, files, variables))

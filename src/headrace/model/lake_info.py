@@ -1,18 +1,13 @@
-"""The refs, namespaces and tables that the client takes and gives."""
+"""Refs, namespaces and tables as users of the Python API see them."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
-from typing import Literal, TypeVar
+from collections.abc import Callable
+from typing import Literal
 
 from msgspec import Struct
 
-from headrace.core.errors import LakeError
-
-T = TypeVar("T")
-
 
 class Ref(Struct, frozen=True):
-    """A name and the commit that it had. Reading from one reads that commit."""
+    """A branch, tag or commit, pinned: reading from it reads the commit that it had then."""
 
     name: str
     hash: str
@@ -89,21 +84,6 @@ class TableInfo(Struct, dict=True):
 RefLike = str | Ref | None
 NamespaceLike = str | Namespace | None
 TableLike = str | TableInfo
-
-
-def names_in(names: str | Sequence[str]) -> Sequence[str]:
-    return [names] if isinstance(names, str) else names
-
-
-def first(items: Iterable[T], limit: int | None) -> Iterator[T]:
-    """All of them if the limit is None."""
-    return islice(items, checked_limit(limit))
-
-
-def checked_limit(limit: int | None) -> int | None:
-    if limit is not None and limit < 0:
-        raise LakeError(f"A limit cannot be {limit}. Give 0 or more.")
-    return limit
 
 
 def name_of(value: str | Ref | Namespace) -> str:

@@ -5,8 +5,8 @@ later one by that name and a number.
 """
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -17,9 +17,6 @@ from headrace.lake.versioning.snapshot import Snapshot
 from headrace.model.fingerprint import digest
 from headrace.project.settings.config import Config
 from headrace.project.settings.project_file import find_root
-
-if TYPE_CHECKING:
-    from headrace.planner.plan import Plan
 
 
 class Repository(Struct, frozen=True):
@@ -50,23 +47,23 @@ def identified(config: Config, lake: Lake | None) -> Config:
 
 
 def strays(config: Config, lake: Lake | None) -> set[str]:
-    """The ids of table versions from before homes were noted, which may be a later project's."""
+    """The ids of table versions that bear the first project's name, but may be this one's."""
     homes = _homes(config, lake) if lake and not config.is_named else []
     return set(homes[0].strays) if homes and homes[0].identity != config.identity else set()
 
 
-def doubtful_orphans(plan: "Plan", lake: Lake, base: Snapshot) -> set[TableName]:
-    """The orphans from before homes were noted, unless written together with a table of the plan.
+def doubtful_orphans(
+    config: Config, lake: Lake, base: Snapshot, orphans: Iterable[TableName], own: set[TableName]
+) -> set[TableName]:
+    """The orphans that may belong to another unnamed project in a folder of this name.
 
-    They may be those of another project in a folder of this name.
+    Those were written before locations were recorded, and never in one commit with an `own` table.
     """
-    config = plan.project.config
     if config.is_named:
         return set()
     homes = _homes(config, lake)
-    entries = filter(None, map(base.entry, plan.orphans))
+    entries = filter(None, map(base.entry, orphans))
     doubtful = {entry.name for entry in entries if not homes or entry.version in homes[0].strays}
-    own = {table for table, node in plan.graph.nodes.items() if node.kind != "source"}
     commit = base
     while doubtful and (parent := commit.parent()):
         written = {table for table, (new, _) in commit.differences(parent).items() if new}
@@ -76,17 +73,17 @@ def doubtful_orphans(plan: "Plan", lake: Lake, base: Snapshot) -> set[TableName]
     return doubtful
 
 
-def note_home(plan: "Plan", lake: Lake, base: Snapshot) -> None:
-    config = plan.project.config
+def record_location(
+    config: Config, lake: Lake, base: Snapshot, orphans: Iterable[TableName]
+) -> None:
+    """Tell the lake where an unnamed project now is."""
     if config.is_named:
         return
     homes = {home.identity: home for home in _homes(config, lake)}
     old, (path, host) = homes.get(config.identity), _location(config, lake)
     if not old or (old.path, old.host) != (path, host):
         repository = _repository(config.root) or (old.repository if old else None)
-        unbuilt = (
-            old.strays if old else tuple(e.version for e in map(base.entry, plan.orphans) if e)
-        )
+        unbuilt = old.strays if old else tuple(e.version for e in map(base.entry, orphans) if e)
         homes[config.identity] = Home(config.identity, path, host, repository, unbuilt)
         lake.store.record("homes", config.root.name, list(homes.values()))
         lake.store.flush()
@@ -103,7 +100,7 @@ def _location(config: Config, lake: Lake) -> tuple[str, str]:
 
 
 def _own_home(config: Config, lake: Lake, homes: list[Home]) -> Home | None:
-    """The one at this place, else one of which this is a clone, else one that was moved."""
+    """The project recorded at this path, else one that this is a clone of, else one that moved."""
     path, host = _location(config, lake)
     here = next((home for home in homes if (home.path, home.host) == (path, host)), None)
     if here or not homes:

@@ -1,30 +1,28 @@
 """A compiled project that is kept, to answer many questions without compiling again."""
 
 import math
-import os
 import time
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from itertools import islice, product
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from headrace.cache.stamps import stamp
-from headrace.client.compiling import Values, checked, lacking, plain
-from headrace.client.values import RefLike
-from headrace.client.workspace import Workspace
-from headrace.core.errors import NotFoundError, ProjectError
+from headrace.compiler.checked import checked, lacking
+from headrace.compiler.summary import plain
+from headrace.core.errors import NotFoundError
 from headrace.core.names import TableName, fold
 from headrace.model.code import PythonCode
-from headrace.model.fingerprint import digest
 from headrace.model.graph import Graph
 from headrace.model.nodes import Node
+from headrace.model.request import RunRequest
 from headrace.model.schema import by_name
+from headrace.workspace.project_identity import identified
+from headrace.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
     from headrace.compiler.lineage import Tracer
@@ -32,12 +30,9 @@ if TYPE_CHECKING:
     from headrace.project.project import Project
 
 _MOST_LINES = 2000
-_NOT_THE_USERS = ("__pycache__", "node_modules")
-#: A folder that holds one of these is a Python environment or a lake.
-_MARKS = ("pyvenv.cfg", "catalog.sqlite")
 
 
-class Listing(Struct, frozen=True):
+class SourceFile(Struct, frozen=True):
     """The file that declares a node, as written."""
 
     path: str
@@ -61,7 +56,7 @@ class ColumnTrace(Struct, frozen=True):
 
 
 class Overview:
-    """Nodes go by their ids in the DAG artifact."""
+    """Its methods take and give the ids that nodes have in the DAG artifact."""
 
     def __init__(self, project: "Project", graph: Graph | None = None) -> None:
         """Without a compiled graph, it has only the nodes that the project's files declare."""
@@ -103,7 +98,7 @@ class Overview:
             {self._ids[t] for t in select(self.graph, [selector], ())} & self.nodes.keys()
         )
 
-    def code(self, key: str) -> Listing | None:
+    def code(self, key: str) -> SourceFile | None:
         """None for a lake table that the project only reads, and for a file that is gone."""
         if place := self._places.get(key):
             with (
@@ -111,7 +106,7 @@ class Overview:
                 (self._root / place.path).open(encoding="utf-8-sig", errors="replace") as file,
             ):
                 text = "".join(islice(file, place.line + _MOST_LINES))
-                return Listing(place.path, place.line, text, not file.read(1))
+                return SourceFile(place.path, place.line, text, not file.read(1))
         return None
 
     def trace(self, key: str, column: str, seconds: float = math.inf) -> ColumnTrace:
@@ -145,55 +140,21 @@ class Overview:
         return self._ids.get(table, f"source:{table}"), column.name if column else key or ""
 
 
-class Overviews(Workspace):
-    def overview(self, *, parameters: Values = None, branch: RefLike = None) -> Overview:
-        """As `compile`, for a program that goes on to ask for code, selections and lineage."""
-        [whole] = self.overviews(parameters=parameters, branch=branch, drafts=False)
-        return whole
+def overviews(workspace: Workspace, request: RunRequest, drafts: bool) -> Iterator[Overview]:
+    """With `drafts`, two quicker ones come first: the nodes alone, then with edges."""
+    from headrace.project.loading import load_project
 
-    def overviews(
-        self, *, parameters: Values = None, branch: RefLike = None, drafts: bool = True
-    ) -> Iterator[Overview]:
-        """Each as soon as it is known: the nodes alone, then with edges, then with columns."""
-        from headrace.client.owners import identified
-        from headrace.project.loading import load_project
-
-        config = self._config(needs_project=True)
-        with self._lake(config) as lake:
-            snapshot = self._start_of(config, lake, branch)
-            project = load_project(identified(config, lake), parameters or {})
-            if drafts:
-                yield Overview(project)
-                yield Overview(project, checked(project, snapshot, sql_analysis=False))
-            yield Overview(project, checked(project, snapshot))
-
-    def project_stamp(self) -> str | None:
-        """Text that changes when a file of the project does. None if there is no project."""
-        from headrace.project.includes import included_files
-
-        included = []
-        with suppress(ProjectError):  # A broken project file is still a project.
-            config = self._config()
-            if not config.file:
-                return None
-            included = [str(config.root / path) for path in included_files(config, [])]
-        paths = sorted([*_files(self.project_dir), *included])
-        return digest([(os.fsencode(path), stamp(path)) for path in paths])
+    config = workspace.config(request, needs_project=True)
+    with workspace.lake(config) as lake:
+        snapshot = workspace.start_of(config, lake, request.branch)
+        project = load_project(identified(config, lake), request.parameters)
+        if drafts:
+            yield Overview(project)
+            yield Overview(project, checked(project, snapshot, sql_analysis=False))
+        yield Overview(project, checked(project, snapshot))
 
 
 def _alone(node: Node) -> Node:
     """Without the inputs that a Python function names, as only the compiler resolves them."""
     code = node.code
     return replace(node, code=replace(code, inputs=())) if isinstance(code, PythonCode) else node
-
-
-def _files(root: Path) -> Iterator[str]:
-    seen = {os.path.realpath(root / "target")}
-    for parent, folders, names in os.walk(root, followlinks=True):
-        real = os.path.realpath(parent)
-        if real in seen or (parent != str(root) and any(mark in names for mark in _MARKS)):
-            folders.clear()
-            continue
-        seen.add(real)
-        folders[:] = [name for name in folders if name[0] != "." and name not in _NOT_THE_USERS]
-        yield from (os.path.join(parent, name) for name in names if name[0] != ".")

@@ -1,28 +1,31 @@
-"""One call's open lake, and what the call's arguments mean in it."""
+"""An open lake, in which the names that a user gives are resolved to branches and tables."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import NamedTuple
 
-from headrace.client.checkout import Checkout
-from headrace.client.values import NamespaceLike, Ref, RefLike, TableLike, name_of
 from headrace.core.errors import LakeError, NotFoundError
 from headrace.core.names import TableName, checked_namespace, fold
+from headrace.lake.format.objects import TableVersion
 from headrace.lake.lake import Lake
 from headrace.lake.versioning import branches, refs
-from headrace.lake.versioning.commits import Note
 from headrace.lake.versioning.snapshot import Snapshot
+from headrace.lake.versioning.virtual_names import Meanings, no_such_table
+from headrace.model.lake_info import NamespaceLike, Ref, RefLike, TableLike, name_of
 from headrace.project.settings.config import Config
+from headrace.workspace.current_branch import CurrentBranch
 
 
-class Visit(NamedTuple):
+class OpenLake(NamedTuple):
+    """Where a ref or a branch is None, it is the current branch."""
+
     config: Config
     lake: Lake
-    checkout: Checkout
+    current_branch: CurrentBranch
     given_namespace: NamespaceLike = None
 
     @property
     def namespace(self) -> str:
-        """What bare names mean."""
+        """The namespace of tables that are named without one."""
         given = self.given_namespace
         return self.config.namespace if given is None else checked_namespace(name_of(given))
 
@@ -42,7 +45,7 @@ class Visit(NamedTuple):
         if branch is not None:
             refs.ref_key("branch", name := name_of(branch))
             return name
-        current = self.checkout.branch
+        current = self.current_branch.name
         if current != refs.MAIN and not refs.head(self.lake.store, current):
             raise NotFoundError(
                 f'The current branch "{current}" is gone. Run `headrace checkout {refs.MAIN}`.'
@@ -53,7 +56,12 @@ class Visit(NamedTuple):
         return refs.resolve(self.lake.store, self.ref(ref))
 
     def published(self, ref: RefLike) -> Snapshot:
+        """As `snapshot`, but it refuses the unpublished tables of a failed run."""
         return refs.resolve_published(self.lake.store, self.ref(ref))
+
+    def names(self, ref: RefLike) -> Meanings:
+        """What the table names in a query on that ref stand for."""
+        return Meanings(self.snapshot(ref), self.ref(ref))
 
     def start_of(self, branch: RefLike) -> Snapshot:
         """Where a write to a branch starts: at its tip, or at the current branch's if it is new."""
@@ -66,10 +74,16 @@ class Visit(NamedTuple):
         return start
 
     def advance(self, branch: RefLike, onto: Callable[[Snapshot], Snapshot]) -> Ref:
+        """Move a branch to the commit that `onto` makes from its tip."""
         name = self.branch(branch)
         return Ref(name, branches.advance(self.lake.store, name, onto).id)
 
-
-def note(subject: str, body: str | None, properties: Mapping[str, str] | None) -> Note:
-    texts = {str(key): str(value) for key, value in (properties or {}).items()}
-    return Note(f"{subject}\n\n{body}" if body else subject, properties=texts)
+    def find_table(
+        self, table: TableLike, ref: RefLike, snapshot: Snapshot | None = None
+    ) -> tuple[TableName, TableVersion]:
+        """A table, view or function that must exist, with its name as the lake spells it."""
+        snapshot, name = snapshot or self.snapshot(ref), self.table(table)
+        entry = snapshot.entry(name) or snapshot.entry(name.as_function())
+        if not entry or not (version := snapshot.version(entry)):
+            raise no_such_table(name, snapshot, self.ref(ref), self.namespace)
+        return entry.name, version

@@ -1,0 +1,52 @@
+"""What a client holds."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from headrace.core.results import Listener
+from headrace.model.request import RunRequest
+from headrace.workspace.workspace import PathLike, Workspace
+
+
+class ClientBase:
+    """`Client` without its methods, which the other files of this folder define on it."""
+
+    def __init__(
+        self,
+        project_dir: PathLike | None = None,
+        *,
+        lake: PathLike | None = None,
+        target: str | None = None,
+        variables: Mapping[str, Any] | None = None,
+        defer_to: str | None = None,
+        defer_sources_to: str | None = None,
+        listener: Listener | None = None,
+    ) -> None:
+        """
+        Args:
+            project_dir: The project's folder. By default, the nearest from the current one up.
+            lake: A folder or a postgresql:// address, in place of HEADRACE_LAKE, the project
+                file's or `.headrace`.
+            target: One of the project file's targets.
+            variables: Values over those in the project's `[vars]`.
+            defer_to: The target whose tables stand in for models that are not selected.
+            defer_sources_to: The target whose managed sources are read.
+            listener: Gets each event of a run, one at a time, from any thread.
+        """
+        settings = RunRequest(
+            target=target,
+            variables=variables or {},
+            defer_to=defer_to,
+            defer_sources_to=defer_sources_to,
+        )
+        self._workspace = Workspace.find(project_dir, lake, settings, listener or (lambda _: None))
+
+    @property
+    def project_dir(self) -> Path:
+        return self._workspace.project_dir
+
+    @property
+    def current_branch(self) -> str:
+        """What a call reads and writes unless it names a ref. It is kept with the working copy."""
+        return self._workspace.current_branch(self._workspace.config()).name

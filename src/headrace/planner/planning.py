@@ -1,0 +1,144 @@
+"""From a request to a plan: compile, select, decide what is reused, and refuse to lose rows."""
+
+from collections.abc import Callable, Sequence
+
+from msgspec.structs import replace
+
+from headrace.compiler.checked import checked, owner_of
+from headrace.core.errors import ProjectError
+from headrace.lake.lake import Lake
+from headrace.lake.versioning.snapshot import Snapshot
+from headrace.model.actions import Action
+from headrace.model.checks import Check, Freshness
+from headrace.model.graph import Graph
+from headrace.model.request import RunRequest
+from headrace.planner import branch_actions, discards, ownership
+from headrace.planner.plan import Plan, make_plan
+from headrace.planner.scope import data_checks, gather, gather_checks
+from headrace.planner.selection import held_back, select, select_actions, select_tests
+from headrace.planner.staleness import stale_inputs
+from headrace.project.loading import load_project
+from headrace.project.project import Project
+from headrace.project.settings.config import Config
+from headrace.workers import environments
+from headrace.workspace.project_identity import doubtful_orphans, identified, strays
+
+
+def plan_project(
+    config: Config,
+    request: RunRequest,
+    lake: Lake | None,
+    base: Snapshot | None,
+    prepare: Callable[[str], None] | None = None,
+) -> Plan:
+    """The first plan of a run. Raises if it would drop rows that the request does not discard.
+
+    With `prepare`, the Python environments are built too, and it is told of each.
+    """
+    project = load_project(identified(config, lake), request.parameters)
+    request = replace(request, namespace=config.namespace)
+    plan = _plan(project, request, lake, base, None, prepare)
+    if not (lake and base and request.command == "build"):
+        return plan
+    refusals = list(discards.refusals(plan, base, request))
+    if request.prune:
+        own = {table for table, node in plan.graph.nodes.items() if node.kind != "source"}
+        doubtful = doubtful_orphans(project.config, lake, base, plan.orphans, own)
+        refusals += discards.unproven(doubtful, request.guard)
+    if refusals:
+        raise ProjectError(*refusals)
+    return replace(plan, restarts=discards.restarts(plan, base, request.guard))
+
+
+def plan_after_loaders(
+    first: Plan, request: RunRequest, lake: Lake, loaded: Snapshot, blocked: Sequence[Action]
+) -> Plan:
+    """The second plan, on what the loaders wrote. It leaves out all that follows the `blocked`."""
+    request = replace(request, namespace=first.project.config.namespace)
+    plan = _plan(first.project, request, lake, loaded, blocked)
+    return replace(plan, adopted=first.adopted, restarts=first.restarts)
+
+
+def _plan(
+    project: Project,
+    request: RunRequest,
+    lake: Lake | None,
+    base: Snapshot | None,
+    blocked: Sequence[Action] | None,
+    prepare: Callable[[str], None] | None = None,
+) -> Plan:
+    """`blocked` is None until the loaders have run."""
+    config, builds, is_first = project.config, request.command == "build", blocked is None
+    loads = request.publishes and (config.auto_load if request.load is None else request.load)
+    graph = checked(project, base, "error", before_loading=loads and is_first, cache=request.cache)
+    graph = replace(graph, actions={k: _as_asked(a, request) for k, a in graph.actions.items()})
+    held = held_back(graph, blocked) if blocked else set()
+    actions = [action for action in _actions(graph, request, loads) if action.key not in held]
+    withheld = []
+    if builds and request.branch and not request.is_environment:
+        withheld = branch_actions.withheld(actions, request.branch, request.select)
+    actions = [action for action in actions if action not in withheld]
+    filled = {action.source for action in actions if action.source}
+    actions = [action for action in actions if is_first or not action.is_ingress]
+    if builds:  # A source that is loaded is audited.
+        selected = select(graph, request.select, request.exclude) | filled
+        scope = gather(graph, base, config, selected - held, actions)
+    else:
+        scope = gather_checks(graph, base, config, _checks(graph, request))
+    owner, adopted, unclaimed = owner_of(config), [], strays(config, lake)
+    if builds and is_first:
+        adopted = ownership.adopted(scope, actions, base, owner, request.adopt, unclaimed)
+    if prepare:
+        environments.prepare(scope.environments, prepare)
+    plan = make_plan(project, graph, scope, lake, base, owner, request)
+    return replace(
+        plan,
+        adopted=adopted,
+        strays=unclaimed,
+        orphans=ownership.orphans(graph, base, owner),
+        warnings=[*graph.problems, *(stale_inputs(plan, lake, base) if builds else ())],
+        actions=actions,
+        environments=list(scope.environments),
+        withheld=withheld,
+    )
+
+
+def _as_asked(action: Action, request: RunRequest) -> Action:
+    """A loader, told whether it starts anew and whether it may drop rows."""
+    if not (load := action.load):
+        return action
+    restarts = request.reload and load.strategy == "append"
+    load = replace(load, restarts=restarts, may_discard=request.guard.allows(load.table))
+    return replace(action, load=load)
+
+
+def _actions(graph: Graph, request: RunRequest, loads: bool) -> list[Action]:
+    if not graph.actions or request.command not in ("build", "check"):
+        return []
+    include, exclude = request.select, request.exclude
+    excluded = select(graph, exclude, ()) if exclude else set()
+    selected = select(graph, include, exclude)
+    if request.command == "check":
+        checks = (a for a in graph.actions.values() if a.kind == "check" and a.key not in excluded)
+        return [
+            replace(check, is_ingress=False)
+            for check in checks
+            if selected & {check.key, *check.after}
+        ]
+    actions = select_actions(graph, selected, excluded)
+    follows_up = request.python and request.publishes
+    return [action for action in actions if (loads if action.is_ingress else follows_up)]
+
+
+def _checks(graph: Graph, request: RunRequest) -> Sequence[Check]:
+    include, exclude = request.select, request.exclude
+    if request.command == "check":
+        return []
+    if request.command == "test":
+        return select_tests(graph, include, exclude)
+    selected = select(graph, include, exclude)
+    if request.command == "freshness":
+        return [c for c in graph.checks if isinstance(c, Freshness) and c.table in selected]
+    return [
+        c for c in data_checks(graph) if not (include or exclude) or selected.intersection(c.reads)
+    ]

@@ -1,0 +1,285 @@
+"""Carrying out a plan, from the loaders to the commit and the tasks after it.
+
+1. Loaders run. Their tables go into a draft commit that no branch names.
+2. The models are planned again on that draft, so that they see the new rows and columns.
+3. Models, tests and audits run, each as soon as its inputs are ready. New tables are only staged.
+4. Safeguards look for rows that would be lost, and for views that would break.
+5. If nothing failed, the loaded and staged tables are published in one commit.
+6. Tasks, assets and their checks run, and read that commit.
+
+A failure before step 5 leaves the branch where it was. In any case, the run is recorded.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from headrace.core.errors import HeadraceError, Problem, error_count
+from headrace.core.names import TableName
+from headrace.core.results import (
+    INTERRUPTED,
+    CheckResult,
+    Listener,
+    NodeResult,
+    Preview,
+    RunResult,
+    RunStarted,
+)
+from headrace.core.signals import uninterrupted
+from headrace.engine.previews import preview
+from headrace.engine.session import Session
+from headrace.lake.format.objects import TableVersion
+from headrace.lake.lake import Lake
+from headrace.lake.versioning.commits import Changes, Note, stage
+from headrace.lake.versioning.merge import publish
+from headrace.lake.versioning.refs import MAIN
+from headrace.lake.versioning.snapshot import Snapshot
+from headrace.model.actions import Action
+from headrace.model.request import RunRequest
+from headrace.planner.branch_actions import why_withheld
+from headrace.planner.discards import emptied
+from headrace.planner.plan import Plan, make_plan
+from headrace.planner.planning import plan_after_loaders
+from headrace.planner.scope import gather_reads
+from headrace.project.settings.secrets import masker
+from headrace.runner.actions.perform import Actions
+from headrace.runner.execution import Execution, execution
+from headrace.runner.journal import Journal
+from headrace.runner.publish.merge_checks import RowReferee
+from headrace.runner.publish.recorded_checks import commit_checks
+from headrace.runner.publish.safeguards import Tables, broken_views, losses
+from headrace.runner.report import Report
+from headrace.workers.pool import WorkerPool
+from headrace.workers.reads import Observation
+from headrace.workers.udfs import UdfCaller
+
+if TYPE_CHECKING:
+    from headrace.runner.ray.dispatch import Cluster
+
+
+def load_build_commit(
+    plan: Plan, request: RunRequest, lake: Lake, base: Snapshot, listener: Listener
+) -> tuple[RunResult, set[Observation] | None]:
+    """The result and, if a repetition would reuse every node and check, what its Python read."""
+    with (
+        Journal(plan, lake.store, request, masker(plan.project)) as journal,
+        WorkerPool(plan.project.config.timezone) as pool,
+    ):
+        run = _Run(plan, request, lake, base, pool, Report(plan, journal, listener), journal)
+        return run.perform(), run.observed
+
+
+class _Run:
+    def __init__(
+        self,
+        plan: Plan,
+        request: RunRequest,
+        lake: Lake,
+        base: Snapshot,
+        pool: WorkerPool,
+        report: Report,
+        journal: Journal,
+    ) -> None:
+        self._plan, self._request, self._lake, self._base = plan, request, lake, base
+        self._pool, self._report, self._journal = pool, report, journal
+        self._config, self._branch = plan.project.config, request.branch or MAIN
+        self._actions = Actions(plan, base, lake.store, pool, report, request)
+        self._message = f"Build {self._config.name}"
+        self._problems: list[Problem] = []
+        self._staged: dict[TableName, TableVersion] = {}
+        #: For each execution, the files of ephemeral results that no later run can reuse.
+        self._unrepeatable: list[list[str]] = []
+        self._previews: dict[str, Preview] = {}
+        self.observed: set[Observation] | None = None
+
+    def perform(self) -> RunResult:
+        request, report, commit = self._request, self._report, None
+        with self._noting_problems():
+            report.emit(
+                RunStarted(request.run_id, self._branch, len(report.nodes), len(report.checks))
+            )
+            if start := self._load():
+                self._build(start)
+        changes = self._changes()
+        with self._noting_problems():
+            for safeguard in (losses, broken_views) if self._goes_well else ():
+                self._problems += safeguard(self._plan, self._base, changes, self._session)
+            with uninterrupted():  # So that what the run reports agrees with the branch.
+                if self._goes_well and request.publishes:
+                    commit = self._commit(changes)
+            if self._goes_well:
+                self._after_commit(commit or self._base)
+        with uninterrupted():
+            return self._finish(commit.id if commit else None, changes if commit else {})
+
+    def _load(self) -> Snapshot | None:
+        """Run the loaders, and give the commit that the models start from. None if one failed."""
+        actions, report = self._actions, self._report
+        if not (ingress := [action for action in self._plan.actions if action.is_ingress]):
+            return self._base
+
+        reloading = {a.load.table: a.key for a in ingress if a.load and a.load.restarts}
+
+        def table(name: TableName) -> TableVersion | None:
+            """A loader that starts anew finds its table empty, with no cursor to go on from."""
+            version = actions.loaded.get(name) or self._base.get(name)
+            is_pending = name in reloading and reloading[name] not in actions.outcomes
+            return replace(version, manifests=()) if version and is_pending else version
+
+        with self._session(table) as session:
+            actions.perform(ingress, session, table, None)
+        self._problems += actions.refusals
+        if report.failures:
+            return None
+        start = stage(self._base, actions.loaded, Note("Load", draft=True))
+        self._plan_again(start, ingress)
+        return start
+
+    def _plan_again(self, loaded: Snapshot, ingress: Sequence[Action]) -> None:
+        """A loader can hold back all that is downstream of it. That is reported as skipped."""
+        outcomes, report = self._actions.outcomes, self._report
+        blocked = [a for a in ingress if a.source and outcomes[a.key].status == "blocked"]
+        self._plan = plan = plan_after_loaders(
+            self._plan, self._request, self._lake, loaded, blocked
+        )
+        kept = {
+            *(step.node.id for step in plan.steps.values()),
+            *(step.check.id for step in plan.checks),
+            *(action.id for action in (*ingress, *plan.actions)),
+        }
+        for key in [key for key in (*report.nodes, *report.checks) if key not in kept]:
+            report.optional.add(key)
+            report.skipped(key, "a loader", "was skipped")
+
+    def _build(self, start: Snapshot) -> None:
+        """Run the models and their checks."""
+        if anew := emptied(self._plan):
+            start = stage(start, dict.fromkeys(anew), Note("Full refresh", draft=True))
+        with (
+            self._cluster() as cluster,
+            self._execution(self._plan, start, self._report, cluster) as work,
+        ):
+            self._staged = work.steps.staged
+            work.perform(self._request.deadline)
+            if work.steps.is_repeatable and not (self._plan.actions or self._plan.withheld):
+                self.observed = work.steps.observed
+            if self._request.dry_run and self._report.succeeded:
+                self._previews = _previews(self._plan, work, self._report)
+
+    def _changes(self) -> Changes:
+        """All that the commit holds: adopted, loaded, built and pruned tables."""
+        plan = self._plan
+        changes: dict[TableName, TableVersion | None] = {}
+        for table in plan.adopted:  # An ephemeral model's table keeps its rows until it is pruned.
+            if version := self._base.get(table):
+                changes[table] = replace(version, owner=plan.owner)
+        dropped = dict.fromkeys(plan.orphans if self._request.prune else ())
+        return changes | self._actions.loaded | self._staged | dropped
+
+    def _commit(self, changes: Changes) -> Snapshot:
+        """If another writer has moved the branch meanwhile, the changes are merged with theirs."""
+        note = Note(self._message, self._request.run_id)
+        checks = commit_checks(self._plan, self._lake, self._base, self._request.strict)
+        referee = RowReferee(self._lake, self._config)
+        return publish(self._branch, self._base, changes, note, referee, checks)
+
+    def _after_commit(self, published: Snapshot) -> None:
+        """Run the tasks, assets and checks, which see that commit and nothing else."""
+        plan = self._plan
+        for action in plan.withheld:
+            self._report.optional.add(action.id)
+            if action.kind == "check":
+                self._report.check(CheckResult(action.id, "skipped", why_withheld(action)))
+            else:
+                self._report.node(NodeResult(action.id, "skipped", why_withheld(action)))
+        if not (actions := [action for action in plan.actions if not action.is_ingress]):
+            return
+        scope = gather_reads(plan.graph, published, self._config, actions)
+        reading = make_plan(
+            plan.project, plan.graph, scope, self._lake, published, plan.owner, RunRequest()
+        )
+        report = Report(reading)
+        with self._execution(reading, published, report) as work:
+            work.perform()
+            if report.failures:
+                raise HeadraceError(*report.failures)
+            self._actions.perform(actions, work.session, work.outputs.tables.get, published.id)
+
+    def _finish(self, commit: str | None, changes: Changes) -> RunResult:
+        """Record the run. Tables that were not published stay readable, in a draft commit."""
+        request, report, lake, problems = self._request, self._report, self._lake, self._problems
+        result = RunResult(
+            request.run_id,
+            "success" if self._goes_well else "failed",
+            commit,
+            self._branch,
+            tuple(report.nodes.values()),
+            tuple(report.checks.values()),
+            tuple(sorted(str(name) for name, version in changes.items() if version)),
+            tuple(sorted(str(name) for name, version in changes.items() if not version)),
+            tuple(problems),
+        )
+        note = Note(f"{self._message} (not published)", request.run_id, draft=True)
+        tables = commit or stage(self._base, self._actions.loaded | self._staged, note).id
+        self._journal.finish(result, tables)
+        try:
+            if commit:
+                self._actions.record()
+            lake.store.flush()
+            lake.storage.remove(path for paths in self._unrepeatable for path in paths)
+            lake.trim_cache(self._config.cache_size, besides=request.run_id)
+        except (HeadraceError, OSError) as error:  # The commit stands, so the run has not failed.
+            problems.append(Problem(f"The run was not recorded: {error}", severity="warning"))
+        return replace(result, problems=(*self._plan.warnings, *problems), previews=self._previews)
+
+    @property
+    def _goes_well(self) -> bool:
+        return self._report.succeeded and not error_count(self._problems)
+
+    @contextmanager
+    def _noting_problems(self) -> Iterator[None]:
+        try:
+            yield
+        except KeyboardInterrupt:
+            self._problems.append(INTERRUPTED)
+        except HeadraceError as error:
+            self._problems += error.problems
+
+    @contextmanager
+    def _session(self, tables: Tables) -> Iterator[Session]:
+        lake, config, memory = self._lake, self._config, self._request.memory_limit
+        udfs = UdfCaller(self._pool, config.root, lambda _: None)
+        with (
+            lake.storage.scratch() as scratch,
+            Session(lake, tables, config.root, config.timezone, scratch, memory, udfs) as session,
+        ):
+            yield session
+
+    @contextmanager
+    def _execution(
+        self, plan: Plan, base: Snapshot, report: Report, cluster: "Cluster | None" = None
+    ) -> Iterator[Execution]:
+        with execution(plan, self._request, self._lake, base, self._pool, report, cluster) as work:
+            self._unrepeatable.append(work.steps.unrepeatable)
+            yield work
+
+    def _cluster(self) -> "AbstractContextManager[Cluster | None]":
+        """A Ray cluster, if the request asks for one and there is work for it."""
+        if self._request.executor != "ray":
+            return nullcontext()
+        from headrace.runner.ray.dispatch import cluster_for, has_work
+
+        plan = self._plan
+        return cluster_for(plan, self._lake, self._request) if has_work(plan) else nullcontext()
+
+
+def _previews(plan: Plan, work: Execution, report: Report) -> dict[str, Preview]:
+    previews, session, tables = {}, work.session, work.outputs.tables
+    for table, step in plan.steps.items():
+        if step.node.kind == "model" and session.lake.is_whole(tables[table]):
+            rows = preview(session, session.scan(tables[table]))
+            masked = tuple(tuple(cell and report.mask(cell) for cell in row) for row in rows.rows)
+            previews[step.node.id] = replace(rows, rows=masked)
+    return previews

@@ -1,0 +1,67 @@
+"""A command's last result, which is reused until something that the command read changes."""
+
+import os
+from typing import Generic, TypeVar
+
+from msgspec import Struct
+
+from headrace.cache.dependencies import Evidence
+from headrace.cache.project_cache import Shelf
+from headrace.cache.stamps import Stamp, is_settled
+from headrace.core.secrets.digests import keyed_digest
+from headrace.model.fingerprint import digest
+from headrace.model.request import RunRequest
+from headrace.project.settings.config import Config
+from headrace.workers import SECRET_PREFIX
+
+T = TypeVar("T")
+
+
+class _Entry(Struct, Generic[T]):
+    #: A digest of the request.
+    key: str
+    #: The commit that the command read. Empty for none.
+    commit: str
+    dependencies: Evidence
+    result: T
+
+
+class CommandCache(Generic[T]):
+    """Holds one result for each project and `name`. `more` is whatever else it depends on."""
+
+    def __init__(
+        self,
+        name: str,
+        shape: type[T],
+        config: Config,
+        request: RunRequest,
+        *more: object,
+    ) -> None:
+        secrets = sorted(name for name in os.environ if name.startswith(SECRET_PREFIX))
+        asked = (request, secrets, config.namespace, os.getcwd(), *more)
+        is_private = request.parameters or request.variables or config.variables.from_environment
+        self._key = (keyed_digest if is_private else digest)(repr(asked))
+        self._name, self._config = name, config
+        self._cache = Shelf(config.root)
+        self._entry: _Entry[T] | None = None
+        self._shape: type[_Entry[T]] = _Entry[shape]  # type: ignore[valid-type]
+
+    def recall(self, commit: str) -> tuple[T, dict[str, Stamp | None]] | None:
+        """The result, and the files that have changed since. None if anything else has changed."""
+        self._entry = entry = self._cache.load(self._name, self._shape)
+        if not entry or (entry.key, entry.commit) != (self._key, commit):
+            return None
+        changed = entry.dependencies.changed_paths(self._config.root)
+        return None if changed is None else (entry.result, changed)
+
+    def confirm(self, changed: dict[str, Stamp | None]) -> None:
+        """Record that the result just recalled also holds for these files as they are now."""
+        began = self._config.witness.began
+        if self._entry and all(each and is_settled(each, began) for each in changed.values()):
+            self._entry.dependencies.paths |= changed
+            self._cache.save(self._name, self._entry)
+
+    def keep(self, commit: str, result: T) -> None:
+        config = self._config
+        if evidence := config.witness.evidence(config.root, config.variables.from_environment):
+            self._cache.save(self._name, _Entry(self._key, commit, evidence, result))
