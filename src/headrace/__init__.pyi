@@ -34,10 +34,10 @@ from headrace.core.results import RunResult as RunResult
 from headrace.core.results import RunStarted as RunStarted
 from headrace.core.results import Started as Started
 from headrace.core.results import VerifyProgress as VerifyProgress
+from headrace.lake.format.records import JournalEntry as JournalEntry
+from headrace.lake.format.records import RunRecord as RunRecord
 from headrace.lake.maintenance.copy import Copied as Copied
 from headrace.lake.maintenance.gc import Collected as Collected
-from headrace.lake.run_records import JournalEntry as JournalEntry
-from headrace.lake.run_records import RunRecord as RunRecord
 from headrace.lake.versioning.log import CommitInfo as CommitInfo
 from headrace.lake.versioning.merge_command import Merged as Merged
 from headrace.model.csv_options import CsvOptions as CsvOptions

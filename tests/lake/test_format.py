@@ -11,9 +11,8 @@ from pathlib import Path
 import pytest
 
 import headrace
-from headrace.lake import run_records
 from headrace.lake.catalog.interface import FORMAT_VERSION
-from headrace.lake.format import objects
+from headrace.lake.format import objects, records
 from headrace.lake.lake import Lake
 from headrace.model.actions import Outcome
 from headrace.model.fingerprint import Fingerprint
@@ -26,9 +25,9 @@ RECORDS = {
     "latest": Fingerprint,
     "outcomes": list[Outcome],
     "released": bool,
-    "run": run_records.RunRecord,
-    "report": run_records.RunReport,
-    "journal": list[run_records.JournalEntry],
+    "run": records.RunRecord,
+    "report": records.RunReport,
+    "journal": list[records.JournalEntry],
 }
 
 

@@ -5,19 +5,15 @@ from pathlib import Path
 from typing import get_args
 
 import msgspec.inspect as types
+from headrace.client.owners import Home
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec import NODEFAULT
 
-from headrace.client.owners import Home
 from headrace.core.volatility import Cause, Volatility
-from headrace.lake import run_records
-from headrace.lake.format import fingerprint_parts, objects
+from headrace.lake.format import fingerprint_parts, objects, records
 from headrace.lake.format.decoding import decode
-from headrace.lake.maintenance.history_size import Usage
-from headrace.lake.storage.location import Claim, Site
-from headrace.lake.store import RecordKind
-from headrace.lake.versioning.recorded_checks import StoredCheck
+from headrace.lake.format.records import Claim, RecordKind, Site, StoredCheck, Usage
 from headrace.model.actions import Outcome
 from headrace.model.csv_options import CsvOptions
 from headrace.model.fingerprint import Fingerprint, encode
@@ -33,9 +29,9 @@ RECORDS = {
     "latest": Fingerprint,
     "outcomes": list[Outcome],
     "released": bool,
-    "run": run_records.RunRecord,
-    "report": run_records.RunReport,
-    "journal": list[run_records.JournalEntry],
+    "run": records.RunRecord,
+    "report": records.RunReport,
+    "journal": list[records.JournalEntry],
     "usage": Usage,
     "homes": list[Home],
 }

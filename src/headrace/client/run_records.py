@@ -7,14 +7,8 @@ from headrace.client.base import ClientBase
 from headrace.core.errors import Problem
 from headrace.core.results import CheckResult, NodeResult
 from headrace.lake.format.objects import Text
-from headrace.lake.run_records import (
-    JournalEntry,
-    RunRecord,
-    RunReport,
-    all_runs,
-    find_run,
-    journal_of,
-)
+from headrace.lake.format.records import JournalEntry, RunRecord, RunReport
+from headrace.lake.run_records import all_runs, find_run, journal_of
 
 
 class RunDetails(Struct, frozen=True):

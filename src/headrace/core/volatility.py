@@ -46,7 +46,7 @@ class Cause(Enum):
     ROLLING_WINDOW = "its window ends at the present"
     FRESHNESS = "reads the clock"
 
-    # In the course of a run.
+    # During a run.
     INPUT = "input {} cannot be reused"
     CHANGED_FILES = "{} changed after the plan was made"
     CHANGED_WHILE_READ = "{} changed while it ran"

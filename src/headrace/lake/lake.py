@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import accumulate
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from headrace.core.addresses import Address
 from headrace.core.errors import LakeError, NotFoundError
@@ -15,14 +15,12 @@ from headrace.lake.catalog.interface import LOCATION_RECORD, Catalog
 from headrace.lake.catalog.sqlite import SqliteCatalog, check_writable
 from headrace.lake.format.decoding import decode
 from headrace.lake.format.objects import ArrowTable, DataFile, TableVersion
+from headrace.lake.format.records import Site
 from headrace.lake.integrity import Integrity
 from headrace.lake.manifests import files_of
 from headrace.lake.storage.folder import Folder
 from headrace.lake.storage.interface import Storage
 from headrace.lake.store import Store
-
-if TYPE_CHECKING:
-    from headrace.lake.storage.location import Site
 
 #: Seconds by which a file's time may lag, as file systems use a coarse clock.
 _CLOCK_SLACK = 2.0
@@ -47,7 +45,7 @@ class Lake:
         ):
             from headrace.lake.storage import location
 
-            self.site = decode(recorded, location.Site)
+            self.site = decode(recorded, Site)
             storage = location.guarded(self.site, catalog.identity) if self.site.data else storage
         self.storage: Storage = storage or Folder(Path(str(address)))
         self.integrity = Integrity(self.storage)

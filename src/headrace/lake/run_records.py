@@ -2,53 +2,13 @@
 
 from collections import Counter
 from datetime import UTC, datetime
-from typing import Any, Literal
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from headrace.core.errors import NotFoundError
-from headrace.core.results import RunResult
+from headrace.lake.format.records import JournalEntry, RunRecord, RunReport
 from headrace.lake.store import Store
 from headrace.lake.versioning.commits import author, timestamp
-
-
-class RunRecord(Struct, frozen=True):
-    id: str
-    #: A run is `interrupted` if its process ended before the run did.
-    status: Literal["running", "interrupted", "success", "failed"]
-    #: `build`, `test`, `audit`, `check` or `freshness`.
-    command: str
-    project: str
-    target: str | None
-    branch: str
-    author: str
-    #: ISO 8601, in UTC.
-    started: str
-    #: A secret's value is `***`.
-    parameters: dict[str, Any] = {}
-    seconds: float | None = None
-    #: The number of nodes with each status.
-    counts: dict[str, int] = {}
-    commit: str | None = None
-    #: A commit that holds the run's tables. No branch reaches it unless the run published.
-    tables: str | None = None
-
-
-class RunReport(Struct, frozen=True):
-    result: RunResult
-    #: The id of a `Text` for each node that ran.
-    code: dict[str, str]
-
-
-class JournalEntry(Struct, frozen=True, array_like=True):
-    #: Since the run began.
-    seconds: float
-    #: A node's or a check's, or "" for the run's own remarks.
-    id: str
-    #: `started`, `printed`, or the status with which it ended.
-    event: str
-    text: str
 
 
 def restarted(run: RunRecord, run_id: str) -> RunRecord:

@@ -7,29 +7,15 @@ can be replaced.
 import hashlib
 import threading
 from collections.abc import Collection, Iterable, Sequence
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 from headrace.core.errors import LakeError
 from headrace.lake.catalog.interface import Catalog, Move
 from headrace.lake.format.decoding import decode
+from headrace.lake.format.records import RecordKind
 from headrace.model.fingerprint import encode
 
 T = TypeVar("T")
-
-#: docs/architecture.md says what each kind holds. `lake copy` copies exactly these kinds.
-RecordKind = Literal[
-    "result",
-    "reads",
-    "passed",
-    "latest",
-    "outcomes",
-    "released",
-    "run",
-    "report",
-    "journal",
-    "usage",
-    "homes",
-]
 
 
 def object_id(body: bytes) -> str:

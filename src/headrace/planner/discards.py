@@ -66,17 +66,17 @@ def unproven(orphans: set[TableName], guard: Guard) -> Iterator[Refusal]:
 def restarts(plan: Plan, base: Snapshot, guard: Guard) -> list[Restart]:
     """The tables that start anew, where only the new rows can tell whether any are lost.
 
-    A snapshot has a policy of its own, which `course_of` applies.
+    A snapshot has a policy of its own, which `plan_history` applies.
     """
     found = []
     for step, version in _steps_over_history(plan, base):
         node, update = step.node, step.node.update
         is_snapshot = isinstance(update, History) or _breaks_snapshot(step, version)
-        if step.course.restarts and not is_snapshot and not _always_restarts(step, version):
+        if step.history.restarts and not is_snapshot and not _always_restarts(step, version):
             key: tuple[str, ...] = ()
             if isinstance(update, Incremental):
                 key = update.unique_key or ((update.cursor.column,) if update.cursor else ())
-            found.append(Restart(node.table, key, step.course.redo, node.place))
+            found.append(Restart(node.table, key, step.history.redo, node.place))
     for action in plan.actions:
         if (load := action.load) and load.restarts and base.entry(load.table):
             key = load.unique_key or ((load.cursor_column,) if load.cursor_column else ())
@@ -100,7 +100,7 @@ def _is_adopted(plan: Plan, base: Snapshot, table: TableName) -> bool:
 
 def _breaks_snapshot(step: Step, version: TableVersion) -> bool:
     key = version.fingerprint.parts.get(SNAPSHOT) if version.fingerprint else None
-    return key not in (None, step.recipe.own.parts.get(SNAPSHOT))
+    return key not in (None, step.spec.own.parts.get(SNAPSHOT))
 
 
 def _always_restarts(step: Step, version: TableVersion) -> bool:
@@ -108,10 +108,10 @@ def _always_restarts(step: Step, version: TableVersion) -> bool:
     update, before = step.node.update, version.fingerprint
     if not (update and update.full_refresh and before):
         return False
-    return before.parts[HISTORY] == step.recipe.own.parts[HISTORY]
+    return before.parts[HISTORY] == step.spec.own.parts[HISTORY]
 
 
 def emptied(plan: Plan) -> list[TableName]:
     """The `APPEND` models' tables that start anew."""
     steps = plan.steps.items()
-    return [table for table, step in steps if step.writes and step.course.restarts]
+    return [table for table, step in steps if step.writes and step.history.restarts]

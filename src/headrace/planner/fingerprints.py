@@ -36,7 +36,7 @@ from headrace.workers.reads import Observation, Observer, Read, script_key
 Identities = Mapping[TableName, str | None]
 
 
-class Recipe(Struct, frozen=True):
+class FingerprintSpec(Struct, frozen=True):
     """A fingerprint that lacks only its inputs, which are not known until they are built."""
 
     #: The parts for its own code, options and files.
@@ -92,7 +92,7 @@ def input_key(each: Input) -> str:
     return digest(each.table.key, _contract(each.projection), required, _sql(each.filter))
 
 
-class Recipes:
+class Fingerprinter:
     def __init__(
         self,
         project: Project,
@@ -118,11 +118,11 @@ class Recipes:
             part.TIMEZONE: project.config.timezone,
         }
 
-    def of_node(self, node: Node) -> Recipe:
+    def of_node(self, node: Node) -> FingerprintSpec:
         """Nodes must come in running order."""
-        recipe = self._code(node)
-        parts = dict(recipe.own.parts)
-        if called := [self._functions.get(table) for table in recipe.reads if table.is_function]:
+        spec = self._code(node)
+        parts = dict(spec.own.parts)
+        if called := [self._functions.get(table) for table in spec.reads if table.is_function]:
             parts[part.FUNCTIONS] = digest(called)
         if node.table.is_function:
             self._functions[node.table] = digest(parts[part.CODE], called)
@@ -137,22 +137,22 @@ class Recipes:
         )
         volatility = [*(predicate.compiled.volatility if predicate else ())]
         volatility += [] if node.reusable else [Volatility(Cause.NO_CACHE)]
-        own = Fingerprint(parts | history.parts | {part.OPTIONS: options}, recipe.own.volatility)
+        own = Fingerprint(parts | history.parts | {part.OPTIONS: options}, spec.own.volatility)
         own = self._private.of_node(node, own)
         custom = [script_key(node.update.script)] if isinstance(node.update, Custom) else []
-        scripts = recipe.scripts.union(custom, *map(self._scripts_under, recipe.reads))
-        recipe = replace(recipe, own=own.with_volatility(*volatility, *history.volatility))
+        scripts = spec.scripts.union(custom, *map(self._scripts_under, spec.reads))
+        spec = replace(spec, own=own.with_volatility(*volatility, *history.volatility))
         if node.inline or node.table.is_function:  # Its Python runs when it is read.
             self._scripts[node.table] = scripts
-            return replace(recipe, scripts=frozenset())
+            return replace(spec, scripts=frozenset())
         self._scripts[node.table] = frozenset()
-        return self._with_observations(recipe, scripts)
+        return self._with_observations(spec, scripts)
 
-    def of_check(self, check: Check) -> Recipe:
-        recipe = self._check(check)
-        recipe = replace(recipe, own=self._private.of_check(check, recipe.own))
-        scripts = recipe.scripts.union(*map(self._scripts_under, recipe.reads))
-        return self._with_observations(recipe, scripts)
+    def of_check(self, check: Check) -> FingerprintSpec:
+        spec = self._check(check)
+        spec = replace(spec, own=self._private.of_check(check, spec.own))
+        scripts = spec.scripts.union(*map(self._scripts_under, spec.reads))
+        return self._with_observations(spec, scripts)
 
     def _scripts_under(self, table: TableName) -> frozenset[str]:
         if table not in self._scripts:
@@ -163,33 +163,35 @@ class Recipes:
                 )
         return self._scripts[table]
 
-    def _with_observations(self, recipe: Recipe, scripts: frozenset[str]) -> Recipe:
+    def _with_observations(self, spec: FingerprintSpec, scripts: frozenset[str]) -> FingerprintSpec:
         if not scripts:
-            return recipe
-        recipe, store = replace(recipe, scripts=scripts), self._lake and self._lake.store
-        reads = store.recall("reads", recipe.reads_key, list[Read]) if store else None
-        return replace(recipe, observed=tuple(map(self._observe, reads or ())))
+            return spec
+        spec, store = replace(spec, scripts=scripts), self._lake and self._lake.store
+        reads = store.recall("reads", spec.reads_key, list[Read]) if store else None
+        return replace(spec, observed=tuple(map(self._observe, reads or ())))
 
-    def _check(self, check: Check) -> Recipe:
+    def _check(self, check: Check) -> FingerprintSpec:
         if isinstance(check, Expectation):
             return self._python(check.code)
         if isinstance(check, Test):
             return self._test(check)
         if isinstance(check, Freshness):
-            return Recipe(Fingerprint({}, (Volatility(Cause.FRESHNESS),)), tuple(check.reads))
+            return FingerprintSpec(
+                Fingerprint({}, (Volatility(Cause.FRESHNESS),)), tuple(check.reads)
+            )
         if isinstance(check, Comparison):
             code = digest(check.actual, check.expected, check.tolerance, check.all_columns)
         elif check.code:
             return self._query(check.code)
         else:
             code = digest(check.name, fold(check.column or ""))
-        return Recipe(Fingerprint(self._shared | {part.CODE: code}), tuple(check.reads))
+        return FingerprintSpec(Fingerprint(self._shared | {part.CODE: code}), tuple(check.reads))
 
-    def _test(self, test: Test) -> Recipe:
+    def _test(self, test: Test) -> FingerprintSpec:
         """A test depends on every fixture, model and check in its small pipeline."""
-        trial, recipes = test.trial, Recipes(self._project, self._lake, test.bounds)
+        trial, fingerprinter = test.trial, Fingerprinter(self._project, self._lake, test.bounds)
         nodes = [*trial.existing, *trial.nodes.values()]
-        found = [*map(recipes.of_node, nodes), *map(recipes.of_check, trial.checks)]
+        found = [*map(fingerprinter.of_node, nodes), *map(fingerprinter.of_check, trial.checks)]
         code = digest(
             [node.table for node in nodes], [(each.own.parts, each.reads) for each in found]
         )
@@ -198,9 +200,9 @@ class Recipes:
         )
         files = tuple(file for each in found for file in each.files)
         scripts = frozenset(script for each in found for script in each.scripts)
-        return Recipe(own, tuple(test.reads), files, scripts)
+        return FingerprintSpec(own, tuple(test.reads), files, scripts)
 
-    def _code(self, node: Node) -> Recipe:
+    def _code(self, node: Node) -> FingerprintSpec:
         assert node.code
         if isinstance(node.code, SeedCode):
             return self._seed(node.code, node.place)
@@ -208,7 +210,7 @@ class Recipes:
             self._python(node.code) if isinstance(node.code, PythonCode) else self._query(node.code)
         )
 
-    def _seed(self, seed: SeedCode, place: Place) -> Recipe:
+    def _seed(self, seed: SeedCode, place: Place) -> FingerprintSpec:
         """By its bytes and not its time, so that a fresh checkout reuses it."""
         root = self._project.config.root
         listing = self._files(root, glob.escape(seed.path))
@@ -217,7 +219,7 @@ class Recipes:
         except OSError as error:
             raise ProjectError(f"Cannot read it: {error.strerror}.", place=place) from error
         parts = {part.CODE: digest(seed.options), part.FILES: content}
-        return Recipe(Fingerprint(self._shared | parts), (), (listing,))
+        return FingerprintSpec(Fingerprint(self._shared | parts), (), (listing,))
 
     def _history(self, node: Node) -> Fingerprint:
         """What decides how new rows join the old."""
@@ -245,7 +247,7 @@ class Recipes:
         network = [Volatility(Cause.INTERNET_ACCESS)] if script.internet_access else []
         return Fingerprint(parts, (*network, *script.volatility))
 
-    def _query(self, code: SqlCode) -> Recipe:
+    def _query(self, code: SqlCode) -> FingerprintSpec:
         query = code.compiled
         queries: list[Query] = [query, *(inlined for _, inlined in query.inlined)]
         files = tuple(
@@ -273,14 +275,14 @@ class Recipes:
             Volatility(Cause.UNTRACKED_FILES, each.pattern) for each in files if not each.digest
         ]
         own = Fingerprint(self._shared | parts).with_volatility(*volatility)
-        return Recipe(own, query.reads, files, _scripts_in(query))
+        return FingerprintSpec(own, query.reads, files, _scripts_in(query))
 
     def _root(self, query: Query) -> Path:
         if query.folder and self._lake:
             return self._lake.outside(query.folder)
         return self._project.config.root
 
-    def _python(self, code: PythonCode) -> Recipe:
+    def _python(self, code: PythonCode) -> FingerprintSpec:
         project = self._project
         used = [use.name for use in code.parameters]
         secrets = [name for name in used if project.config.parameters[name].type == "secret"]
@@ -302,7 +304,7 @@ class Recipes:
             *(cause for predicate in filters for cause in predicate.compiled.volatility),
         ]
         own = Fingerprint(self._shared | parts).with_volatility(*volatility)
-        return Recipe(own, tuple(code.reads), scripts=frozenset([script_key(code)]))
+        return FingerprintSpec(own, tuple(code.reads), scripts=frozenset([script_key(code)]))
 
 
 def _scripts_in(query: Query) -> frozenset[str]:

@@ -13,10 +13,7 @@ from headrace.planner.keyed_fingerprints import has_same_logic, may_be_unchanged
 from headrace.planner.reasons import Redo
 
 
-Wishes = RunRequest
-
-
-class Course(Struct, frozen=True):
+class HistoryPlan(Struct, frozen=True):
     """How a model with history treats its existing table in this run."""
 
     #: The table to update. None builds it from scratch.
@@ -36,37 +33,41 @@ class Course(Struct, frozen=True):
     restarts: bool = False
 
 
-def course_of(
-    node: Node, now: Fingerprint, current: TableVersion | None, wishes: Wishes, is_rekeyed: bool
-) -> Course:
+def plan_history(
+    node: Node,
+    now: Fingerprint,
+    current: TableVersion | None,
+    request: RunRequest,
+    is_rekeyed: bool,
+) -> HistoryPlan:
     """`is_rekeyed` if its inputs may be made again only because the digest key is another."""
     update, before = node.update, current.fingerprint if current else None
     if not update:
-        restarts = bool(current) and wishes.full_refresh and node.writing is Writing.APPEND
-        return Course(redo=Redo.FULL_REFRESH, restarts=True) if restarts else Course()
+        restarts = bool(current) and request.full_refresh and node.writing is Writing.APPEND
+        return HistoryPlan(redo=Redo.FULL_REFRESH, restarts=True) if restarts else HistoryPlan()
     if not current or current.view or (before and part.HISTORY not in before.parts):
-        return Course(None, wishes.bounds)
+        return HistoryPlan(None, request.bounds)
     if before and before.parts.get(part.SNAPSHOT) not in (None, now.parts.get(part.SNAPSHOT)):
-        return Course(None, wishes.bounds, redo=Redo.DISCARD_SNAPSHOT, restarts=True)
-    if wishes.full_refresh if update.full_refresh is None else update.full_refresh:
+        return HistoryPlan(None, request.bounds, redo=Redo.DISCARD_SNAPSHOT, restarts=True)
+    if request.full_refresh if update.full_refresh is None else update.full_refresh:
         if isinstance(update, History):
-            _check_refresh(node, update, wishes)
-        return Course(None, wishes.bounds, redo=Redo.FULL_REFRESH, restarts=True)
+            _check_refresh(node, update, request)
+        return HistoryPlan(None, request.bounds, redo=Redo.FULL_REFRESH, restarts=True)
     if not before:
-        return Course(current, wishes.bounds)
+        return HistoryPlan(current, request.bounds)
     if has_same_logic(now, before) and now.parts.get(part.PARAMETERS) == before.parts.get(
         part.PARAMETERS
     ):
         is_unsure = may_be_unchanged(now, before) or _is_upgraded_append(node, now, before)
         is_unsure |= is_rekeyed and bool(before.key)
-        may_repeat = wishes.cache and repeats_rows(node) and is_unsure
-        return Course(current, wishes.bounds, may_repeat=may_repeat)
+        may_repeat = request.cache and repeats_rows(node) and is_unsure
+        return HistoryPlan(current, request.bounds, may_repeat=may_repeat)
     replay = update.replay if isinstance(update, Incremental) else "forward"
     if replay == "full":
-        return Course(redo=Redo.REPLAY_ALL, restarts=True)
+        return HistoryPlan(redo=Redo.REPLAY_ALL, restarts=True)
     if replay == "forward":
-        return Course(current, wishes.bounds, True, redo=Redo.REPLAY_NONE)
-    return Course(current, wishes.bounds, True, replay, Redo.REPLAY_SPAN)
+        return HistoryPlan(current, request.bounds, True, redo=Redo.REPLAY_NONE)
+    return HistoryPlan(current, request.bounds, True, replay, Redo.REPLAY_SPAN)
 
 
 def repeats_rows(node: Node) -> bool:
@@ -83,12 +84,12 @@ def _is_upgraded_append(node: Node, now: Fingerprint, before: Fingerprint) -> bo
     return is_upgraded and bool(before.key) and isinstance(node.update, Incremental)
 
 
-def has_nothing_to_add(node: Node, now: Fingerprint, course: Course) -> bool:
+def has_nothing_to_add(node: Node, now: Fingerprint, history: HistoryPlan) -> bool:
     """Whether an append without a cursor last ran this code on these inputs.
 
     A new option or a new release is no reason to add their rows again.
     """
-    before = course.table.fingerprint if course.table else None
+    before = history.table.fingerprint if history.table else None
     if not (before and before.key and isinstance(node.update, Incremental) and repeats_rows(node)):
         return False
     return differing_parts(now, before) <= {
@@ -104,8 +105,8 @@ def differing_parts(now: Fingerprint, before: Fingerprint) -> set[str]:
     return {key for key, _ in now.parts.items() ^ before.parts.items()}
 
 
-def _check_refresh(node: Node, spec: History, wishes: Wishes) -> None:
-    is_confirmed = wishes.allow_snapshot_full_refresh or wishes.guard.allows(node.table)
+def _check_refresh(node: Node, spec: History, request: RunRequest) -> None:
+    is_confirmed = request.allow_snapshot_full_refresh or request.guard.allows(node.table)
     if spec.refresh_policy == "deny":
         advice = f"Add --exclude {node.name}, or set its snapshot_full_refresh to allow."
     elif spec.refresh_policy == "require_confirmation" and not is_confirmed:

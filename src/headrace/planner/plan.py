@@ -16,12 +16,12 @@ from headrace.model.code import Environment
 from headrace.model.fingerprint import Fingerprint, digest
 from headrace.model.graph import Graph
 from headrace.model.nodes import Node, Writing
-from headrace.planner.fingerprints import Recipe, Recipes
+from headrace.model.request import RunRequest
+from headrace.planner.fingerprints import Fingerprinter, FingerprintSpec
 from headrace.planner.history import (
-    Course,
-    Wishes,
-    course_of,
+    HistoryPlan,
     has_nothing_to_add,
+    plan_history,
     repeats_rows,
 )
 from headrace.planner.keyed_fingerprints import was_read_under_another_key
@@ -33,7 +33,7 @@ from headrace.project.project import Project
 
 class Step(Struct, frozen=True):
     node: Node
-    recipe: Recipe
+    spec: FingerprintSpec
     #: Whether its code runs. A source's does only if something that runs reads it.
     runs: bool
     reason: Reason
@@ -41,12 +41,14 @@ class Step(Struct, frozen=True):
     result: Result | None = None
     #: Whether rows are added to its table, which happens even if they are reused.
     writes: bool = False
-    course: Course = Course()
+    history: HistoryPlan = HistoryPlan()
 
     def result_key(self, key: str) -> str:
         """The key of its stored result. With history, that depends on the old rows too."""
-        table = self.course.table
-        return digest(key, table and table.content, self.course.replay) if self.node.update else key
+        table = self.history.table
+        return (
+            digest(key, table and table.content, self.history.replay) if self.node.update else key
+        )
 
     @property
     def works(self) -> bool:
@@ -56,7 +58,7 @@ class Step(Struct, frozen=True):
 
 class CheckStep(Struct, frozen=True):
     check: Check
-    recipe: Recipe
+    spec: FingerprintSpec
     #: False if it has passed on these very inputs.
     runs: bool
 
@@ -113,13 +115,15 @@ def make_plan(
     lake: Lake | None,
     snapshot: Snapshot | None,
     owner: Owner,
-    wishes: Wishes,
+    request: RunRequest,
 ) -> Plan:
-    planner = _Planner(project, scope, lake, snapshot, owner, wishes)
+    planner = _Planner(project, scope, lake, snapshot, owner, request)
     planner.prefetch(scope)
     steps = planner.steps(scope)
-    if not wishes.cache and any(map(repeats_rows, scope.nodes.values())):
-        usual = make_plan(project, graph, scope, lake, snapshot, owner, replace(wishes, cache=True))
+    if not request.cache and any(map(repeats_rows, scope.nodes.values())):
+        usual = make_plan(
+            project, graph, scope, lake, snapshot, owner, replace(request, cache=True)
+        )
         steps |= {
             t: s
             for t, s in usual.steps.items()
@@ -139,11 +143,11 @@ class _Planner:
         lake: Lake | None,
         snapshot: Snapshot | None,
         owner: Owner,
-        wishes: Wishes,
+        request: RunRequest,
     ) -> None:
-        self._recipes = Recipes(project, lake, wishes.bounds, scope.standing)
+        self._fingerprinter = Fingerprinter(project, lake, request.bounds, scope.standing)
         self._lake, self._snapshot, self._owner = lake, snapshot, owner
-        self._wishes, self._cache = wishes, wishes.cache
+        self._request, self._cache = request, request.cache
         self._standing = scope.standing
         #: Each table's `identity`. None if it is yet to be built, so that its readers run too.
         self._identities: dict[TableName, str | None] = {
@@ -160,33 +164,34 @@ class _Planner:
             return steps
         upgrades = Upgrades(steps, self._identities, self._snapshot.get, self._previous)
         return steps | {
-            table: replace(step, course=replace(step.course, has_had_rows=True))
+            table: replace(step, history=replace(step.history, has_had_rows=True))
             for table, step in steps.items()
             if step.runs and repeats_rows(step.node) and upgrades.is_only_upgraded(step)
         }
 
     def _step(self, node: Node) -> Step:
-        recipe = self._recipes.of_node(node)
-        fingerprint = recipe.fingerprint(self._identities)
+        spec = self._fingerprinter.of_node(node)
+        fingerprint = spec.fingerprint(self._identities)
         sources = [each for table in node.reads for each in self._volatile_sources.get(table, ())]
         if node.kind == "source":
             self._volatile_sources[node.table] = sources + [
-                VolatileSource(node.name, each) for each in recipe.own.volatility
+                VolatileSource(node.name, each) for each in spec.own.volatility
             ]
             self._identities[node.table] = fingerprint.key
             standing = self._standing.get(node.table)
             return Step(
-                node, recipe, False, Reason(Why.SOURCE), Result(standing) if standing else None
+                node, spec, False, Reason(Why.SOURCE), Result(standing) if standing else None
             )
         current = self._snapshot.get(node.table) if self._snapshot else None
         if not self._rekeyed.isdisjoint(node.reads) or (
-            recipe.observed
-            and was_read_under_another_key(fingerprint, self._previous(node, current))
+            spec.observed and was_read_under_another_key(fingerprint, self._previous(node, current))
         ):
             self._rekeyed.add(node.table)
-        course = course_of(node, fingerprint, current, self._wishes, node.table in self._rekeyed)
+        history = plan_history(
+            node, fingerprint, current, self._request, node.table in self._rekeyed
+        )
         step = Step(
-            node, recipe, True, Reason(Why.NO_CACHE), writes=node.writing.accumulates, course=course
+            node, spec, True, Reason(Why.NO_CACHE), writes=node.writing.accumulates, history=history
         )
         if reused := self._cache and self._reuse(step, fingerprint, current):
             step = reused
@@ -194,19 +199,19 @@ class _Planner:
             reason = step.reason
             if self._cache:
                 reason = why_it_runs(fingerprint, self._previous(node, current), sources)
-            step = replace(step, reason=replace(reason, redo=course.redo, span=course.replay))
+            step = replace(step, reason=replace(reason, redo=history.redo, span=history.replay))
         self._identities[node.table] = (
             None if step.works else identity(node, fingerprint, step.result)
         )
         return step
 
     def checks(self, checks: Sequence[Check]) -> tuple[CheckStep, ...]:
-        recipes = list(map(self._recipes.of_check, checks))
-        keys = [recipe.fingerprint(self._identities).key for recipe in recipes]
+        specs = list(map(self._fingerprinter.of_check, checks))
+        keys = [spec.fingerprint(self._identities).key for spec in specs]
         passed: Collection[str] = ()
         if self._cache and self._lake and any(keys):
             passed = self._lake.store.catalog.records("passed", list(filter(None, keys)))
-        return tuple(map(CheckStep, checks, recipes, (key not in passed for key in keys)))
+        return tuple(map(CheckStep, checks, specs, (key not in passed for key in keys)))
 
     def prefetch(self, scope: Scope) -> None:
         """Read in a few calls what the steps would ask for one by one."""
@@ -221,30 +226,30 @@ class _Planner:
 
     def _reuse(self, step: Step, now: Fingerprint, current: TableVersion | None) -> Step | None:
         """The step with a result that spares running it: the branch's own, or an earlier one."""
-        node, recipe, key = step.node, step.recipe, now.key
+        node, spec, key = step.node, step.spec, now.key
         if (
             not key
             or not self._lake
-            or (node.update and self._wishes.full_refresh and not step.course.table)
+            or (node.update and self._request.full_refresh and not step.history.table)
         ):
             return None
         is_current = current and current.fingerprint and current.fingerprint.key == key
         if (
             current
-            and (is_current or has_nothing_to_add(node, now, step.course))
+            and (is_current or has_nothing_to_add(node, now, step.history))
             and node.writing is not Writing.APPEND
             and self._lake.is_whole(current)
         ):
-            return Step(node, recipe, False, Reason(Why.UNCHANGED), Result(current))
+            return Step(node, spec, False, Reason(Why.UNCHANGED), Result(current))
         result = self._lake.store.recall("result", step.result_key(key), Result)
         if result and node.writing is Writing.NONE:  # Its files matter only if a reader runs.
-            return Step(node, recipe, False, Reason(Why.UNCHANGED), result)
+            return Step(node, spec, False, Reason(Why.UNCHANGED), result)
         if not result or not self._lake.is_whole(result.table):
             return None
         if node.writing.accumulates:
-            reason = Reason(Why.COMPUTED_EARLIER, redo=step.course.redo, span=step.course.replay)
+            reason = Reason(Why.COMPUTED_EARLIER, redo=step.history.redo, span=step.history.replay)
             return replace(step, runs=False, reason=reason, result=result)
-        return Step(node, recipe, False, Reason(Why.BUILT_EARLIER), result)
+        return Step(node, spec, False, Reason(Why.BUILT_EARLIER), result)
 
     def _previous(self, node: Node, current: TableVersion | None) -> Fingerprint | None:
         if node.writing is Writing.NONE and self._lake:

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from headrace.core.errors import Problem, ProjectError
 from headrace.core.names import fold
 from headrace.core.results import CheckResult, NodeResult
-from headrace.lake.run_records import RunRecord, RunReport, all_runs
+from headrace.lake.format.records import RunRecord, RunReport
+from headrace.lake.run_records import all_runs
 from headrace.lake.store import Store
 from headrace.model.request import RunRequest
 from headrace.planner.overview import Overview

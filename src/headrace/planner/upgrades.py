@@ -48,11 +48,11 @@ class Upgrades:
         return bool(self._former[engine][step.node.table])
 
     def _former_identity(self, step: "Step", engine: str) -> str | None:
-        node, now = step.node, step.recipe.fingerprint(self._former[engine])
+        node, now = step.node, step.spec.fingerprint(self._former[engine])
         if node.kind == "source":
             return replace(now, parts=now.parts | {part.ENGINE: engine}).key
         before = self._previous(node, current := self._current(node.table))
-        if not before or not now.key or step.course.restarts or node.writing is Writing.APPEND:
+        if not before or not now.key or step.history.restarts or node.writing is Writing.APPEND:
             return None
         if not before.key or differing_parts(now, before) - _INSTALLED:
             return None

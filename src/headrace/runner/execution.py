@@ -144,7 +144,7 @@ def _is_many_small_queries(plan: Plan) -> bool:
     running = [step for step in plan.steps.values() if step.runs]
     if len(running) < _MANY_QUERIES or _python_in(plan):
         return False
-    files = {listing for step in running for listing in step.recipe.files}
+    files = {listing for step in running for listing in step.spec.files}
     size = sum(sum(listing.sizes.values()) for listing in files)
     versions = [*plan.standing.values(), *(s.result.table for s in plan.steps.values() if s.result)]
     return size < _SMALL_BYTES and sum(each.rows or 0 for each in versions) < _FEW_ROWS

@@ -9,13 +9,13 @@ from headrace.model.fingerprint import Fingerprint
 from headrace.model.nodes import Node
 from headrace.planner.plan import Step
 from headrace.runner.checks import Checker, Verdict
-from headrace.runner.materialize import Made, Materializer
+from headrace.runner.materialize import Materialized, Materializer
 
 
 class Work(Protocol):
     """It reads and writes rows. What is recorded, staged or reported is for `Steps` to decide."""
 
-    def run(self, step: Step, on_line: Callable[[str], None]) -> Made: ...
+    def run(self, step: Step, on_line: Callable[[str], None]) -> Materialized: ...
 
     def accumulate(
         self, node: Node, new: Result, fingerprint: Fingerprint, on_line: Callable[[str], None]

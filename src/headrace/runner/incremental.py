@@ -26,7 +26,7 @@ from headrace.model.updates import (
     Incremental,
     cursor_of,
 )
-from headrace.planner.history import Course
+from headrace.planner.history import HistoryPlan
 from headrace.runner.outputs import Outputs
 from headrace.runner.python_calls import Functions
 from headrace.write import ephemeral, writes
@@ -58,13 +58,13 @@ class Updater:
     def __init__(
         self,
         node: Node,
-        course: Course,
+        history: HistoryPlan,
         session: Session,
         outputs: Outputs,
         functions: Functions,
         on_line: Callable[[str], None],
     ) -> None:
-        self._node, self._course, self._session = node, course, session
+        self._node, self._history, self._session = node, history, session
         self._outputs, self._functions, self._on_line = outputs, functions, on_line
         self._sources: dict[CursorInput, CursorSource] = {}
         self._views: dict[Window, str] = {}
@@ -84,11 +84,11 @@ class Updater:
 
     def run(self, is_volatile: bool, batches: Batches | None = None) -> TableVersion:
         """With `batches`, the windows are settled, and those that have run do not run again."""
-        node, session, table = self._node, self._session, self._course.table
+        node, session, table = self._node, self._session, self._history.table
         update = node.update
         if table:
             session.lake.check_history(table, node.table)
-        if table and self._course.has_had_rows:
+        if table and self._history.has_had_rows:
             self._rows(None)  # Python must run for what it reads to be recorded.
             self._on_line("Only installed software has changed, so its rows are not added again.")
             return table
@@ -111,8 +111,8 @@ class Updater:
     def _incremental(
         self, spec: Incremental, is_volatile: bool, batches: Batches | None
     ) -> TableVersion:
-        course, cursor = self._course, spec.cursor
-        table, windows = course.table, []
+        history, cursor = self._history, spec.cursor
+        table, windows = history.table, []
         if batches:
             self._resolve_cursor()
             windows, self._made = (
@@ -137,15 +137,15 @@ class Updater:
             self._session.settled(rows.sql),
             spanning(windows) if windows else None,
             redoes=bool(
-                course.replay or course.bounds != Bounds() or (cursor and cursor.batch_size)
+                history.replay or history.bounds != Bounds() or (cursor and cursor.batch_size)
             ),
-            changed=course.changed,
+            changed=history.changed,
             volatile=is_volatile or bool(self.volatility),
         )
         return writer.apply(table, increment)
 
     def _may_repeat(self, table: TableVersion) -> bool:
-        return self._course.may_repeat and not self._outputs.has_new_rows_for(self._node, table)
+        return self._history.may_repeat and not self._outputs.has_new_rows_for(self._node, table)
 
     def _unchanged(self, table: TableVersion, new: Rows) -> TableVersion | None:
         """The table, if it holds all of these rows already."""
@@ -177,12 +177,12 @@ class Updater:
         return cursor
 
     def _windows(self, cursor: Cursor) -> list[Window]:
-        course, session, own = self._course, self._session, None
-        if table := course.table:
+        history, session, own = self._history, self._session, None
+        if table := history.table:
             column = cursor_column(cursor, self._node.name, table.columns, cursor.column)
             own = CursorSource(subquery(session.scan(table).sql), column)
         finder = WindowFinder(session, cursor, self._sources, own.column if own else None)
-        windows = finder.find(own, course.bounds, course.replay)
+        windows = finder.find(own, history.bounds, history.replay)
         if not cursor.batch_limit or len(windows) <= cursor.batch_limit[0]:
             return windows
         limit, action = cursor.batch_limit
@@ -292,7 +292,7 @@ class Updater:
         return session.describe(f"FROM {self._views[moving]}")
 
     def _python(self, code: PythonCode, window: Window | None) -> Rows:
-        session, node, table = self._session, self._node, self._course.table
+        session, node, table = self._session, self._node, self._history.table
         path = session.scratch_path(".arrow")
         known = node.contract.fields if node.contract else table.columns if table else ()
         within = self._predicates(window) if window else {}

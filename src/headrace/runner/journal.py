@@ -22,7 +22,8 @@ from headrace.core.results import (
 )
 from headrace.core.secrets.masking import in_all_text
 from headrace.lake.format.objects import Text
-from headrace.lake.run_records import JournalEntry, RunRecord, RunReport, record_end
+from headrace.lake.format.records import JournalEntry, RunRecord, RunReport
+from headrace.lake.run_records import record_end
 from headrace.lake.store import Store
 from headrace.lake.versioning.commits import author, timestamp
 from headrace.lake.versioning.refs import MAIN

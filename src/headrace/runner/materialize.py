@@ -30,7 +30,7 @@ from headrace.write.schemas import new_schema
 from headrace.write.strategies.cursor_windows import Window
 
 
-class Made(NamedTuple):
+class Materialized(NamedTuple):
     result: Result
     #: What running the code showed that rules out reuse.
     volatility: list[Volatility]
@@ -53,29 +53,29 @@ class Materializer:
 
     def run(
         self, step: Step, on_line: Callable[[str], None], batches: Batches | None = None
-    ) -> Made:
+    ) -> Materialized:
         if not step.node.update:
             with self._checking_inputs(step.node):
-                return Made(*self._from_scratch(step.node, on_line))
+                return Materialized(*self._from_scratch(step.node, on_line))
         with self._updater(step, on_line) as updater:
-            return Made(
-                Result(updater.run(bool(step.recipe.own.volatility), batches)), updater.volatility
+            return Materialized(
+                Result(updater.run(bool(step.spec.own.volatility), batches)), updater.volatility
             )
 
     def find_batches(self, step: Step, on_line: Callable[[str], None]) -> Batches:
         with self._updater(step, on_line) as updater:
             return updater.find_batches()
 
-    def run_batch(self, step: Step, window: Window, on_line: Callable[[str], None]) -> Made:
+    def run_batch(self, step: Step, window: Window, on_line: Callable[[str], None]) -> Materialized:
         with self._updater(step, on_line) as updater:
-            return Made(Result(updater.run_batch(window)), updater.volatility)
+            return Materialized(Result(updater.run_batch(window)), updater.volatility)
 
     @contextmanager
     def _updater(self, step: Step, on_line: Callable[[str], None]) -> Iterator[Updater]:
         try:
             with self._checking_inputs(step.node):
                 yield Updater(
-                    step.node, step.course, self._session, self._outputs, self._functions, on_line
+                    step.node, step.history, self._session, self._outputs, self._functions, on_line
                 )
         except QueryError as error:
             self._fail(step.node, error, None)

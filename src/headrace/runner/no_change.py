@@ -10,8 +10,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from headrace.core.results import UNCHANGED, Listener, RunResult, RunStarted
+from headrace.lake.format.records import RunRecord, RunReport
 from headrace.lake.lake import Lake
-from headrace.lake.run_records import RunRecord, RunReport, record_end, restarted
+from headrace.lake.run_records import record_end, restarted
 from headrace.lake.versioning.refs import head
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.model.request import RunRequest
@@ -84,8 +85,8 @@ class NoChangeShortcut:
         witness = self._config.witness
         note_use(plan.environments, witness)
         note_paths(self._config.root, observed, witness)
-        for recipe in [*(s.recipe for s in plan.steps.values()), *(s.recipe for s in plan.checks)]:
-            for listing in recipe.files:
+        for spec in [*(s.spec for s in plan.steps.values()), *(s.spec for s in plan.checks)]:
+            for listing in spec.files:
                 if witness.matches(listing.root, listing.pattern) != dict(listing.stamps):
                     return
         versions = filter(None, map(tip.get, plan.steps))

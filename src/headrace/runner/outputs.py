@@ -8,7 +8,7 @@ from headrace.model.code import Query, SqlCode
 from headrace.model.fingerprint import Fingerprint
 from headrace.model.nodes import Node, Writing
 from headrace.planner.external_files import Listing
-from headrace.planner.fingerprints import Recipe
+from headrace.planner.fingerprints import FingerprintSpec
 from headrace.planner.plan import identity
 
 
@@ -27,11 +27,11 @@ class Outputs:
         self._inputs: dict[TableName, dict[str, str]] = {}
         self._files: dict[TableName, set[Listing]] = {}
 
-    def fingerprint(self, recipe: Recipe) -> Fingerprint:
-        return recipe.fingerprint(self._identities)
+    def fingerprint(self, spec: FingerprintSpec) -> Fingerprint:
+        return spec.fingerprint(self._identities)
 
     def add(
-        self, node: Node, recipe: Recipe, fingerprint: Fingerprint, result: Result | None
+        self, node: Node, spec: FingerprintSpec, fingerprint: Fingerprint, result: Result | None
     ) -> None:
         if result:
             self.tables[node.table] = result.table
@@ -39,7 +39,7 @@ class Outputs:
             if is_ephemeral and isinstance(node.code, SqlCode):
                 self.queries[node.table] = replace(node.code.compiled, selects=result.selects)
         if not node.writing.holds_rows:
-            self._files[node.table] = self.files_of(recipe)
+            self._files[node.table] = self.files_of(spec)
             self._inputs[node.table] = self.inputs_of(node)
             stored = self.standing.get(node.table) or (result and result.table)
             is_stored = node.writing is Writing.VIEW or node.table in self.standing
@@ -76,6 +76,6 @@ class Outputs:
             if name in self.standing and not table.fingerprint
         )
 
-    def files_of(self, recipe: Recipe) -> set[Listing]:
+    def files_of(self, spec: FingerprintSpec) -> set[Listing]:
         """The outside files that it reads, also through the views and ephemeral models under it."""
-        return set(recipe.files).union(*(self._files.get(table, ()) for table in recipe.reads))
+        return set(spec.files).union(*(self._files.get(table, ()) for table in spec.reads))

@@ -19,7 +19,7 @@ from headrace.model.code import Query
 from headrace.model.env_vars import concealed
 from headrace.model.fingerprint import Fingerprint, digest
 from headrace.model.nodes import Node, Writing
-from headrace.planner.fingerprints import Recipe
+from headrace.planner.fingerprints import FingerprintSpec
 from headrace.planner.plan import CheckStep, Plan, Step, latest_key
 from headrace.runner.checks import Verdict
 from headrace.runner.executor import Work
@@ -123,9 +123,9 @@ class Steps:
         ):
             shape(node.name, result.table.columns, node.contract)  # It is not in the fingerprint.
         if node.inline:  # Its files are read by its readers.
-            fingerprint = self._outputs.fingerprint(step.recipe).with_volatility(*volatility)
+            fingerprint = self._outputs.fingerprint(step.spec).with_volatility(*volatility)
         else:
-            fingerprint = self._fingerprint(node.name, step.recipe, began).with_volatility(
+            fingerprint = self._fingerprint(node.name, step.spec, began).with_volatility(
                 *volatility
             )
         if packages:
@@ -141,26 +141,26 @@ class Steps:
                 result = Result(self._work.accumulate(node, result, fingerprint, on_line))
             if node.writing is not Writing.NONE:
                 result = Result(self._stage(node, result, fingerprint))
-        self._outputs.add(node, step.recipe, fingerprint, result)
+        self._outputs.add(node, step.spec, fingerprint, result)
         return result.table.rows if result else None
 
-    def _fingerprint(self, reader: str, recipe: Recipe, began: int | None) -> Fingerprint:
+    def _fingerprint(self, reader: str, spec: FingerprintSpec, began: int | None) -> Fingerprint:
         """The complete fingerprint, now that the inputs are built. `began` is None for a reuse.
 
         Raises DataError if it saw another version of a file than the rest of the run did.
         """
-        if recipe.scripts and began is not None:
-            recipe = replace(recipe, observed=self._observations.of(recipe.scripts))
-            reads = dict.fromkeys(each.read for each in recipe.observed)
-            self._store.record("reads", recipe.reads_key, list(reads))
-        self.observed.update(recipe.observed)
-        self._versions.note_reads(reader, recipe.observed)
+        if spec.scripts and began is not None:
+            spec = replace(spec, observed=self._observations.of(spec.scripts))
+            reads = dict.fromkeys(each.read for each in spec.observed)
+            self._store.record("reads", spec.reads_key, list(reads))
+        self.observed.update(spec.observed)
+        self._versions.note_reads(reader, spec.observed)
         volatility = [
             Volatility(Cause.CHANGED_FILES, listing.pattern)
-            for listing in self._outputs.files_of(recipe)
+            for listing in self._outputs.files_of(spec)
             if not self._versions.note_listing(reader, listing, began)
         ]
-        return self._outputs.fingerprint(recipe).with_volatility(*volatility)
+        return self._outputs.fingerprint(spec).with_volatility(*volatility)
 
     def _remember(self, step: Step, result: Result, fingerprint: Fingerprint) -> None:
         if step.runs and fingerprint.key:
@@ -208,7 +208,7 @@ class Steps:
         try:
             if step.runs:
                 verdict = self._work.verdict(check, partial(self._report.printed, check.id))
-            fingerprint = self._fingerprint(check.name, step.recipe, began)
+            fingerprint = self._fingerprint(check.name, step.spec, began)
         except Cancelled:
             return Outcome.FAILED
         except Exception as error:

@@ -8,32 +8,15 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from headrace.core.names import TableName
+from headrace.lake.format.records import Home, Repository
 from headrace.lake.lake import Lake
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.model.fingerprint import digest
 from headrace.project.settings.config import Config
 from headrace.project.settings.project_file import find_root
-
-
-class Repository(Struct, frozen=True):
-    #: Its first commits and a digest of its `origin`. A shallow clone shares only the latter.
-    marks: tuple[str, ...]
-    #: The project's folder in it.
-    prefix: str
-
-
-class Home(Struct, frozen=True):
-    identity: str
-    #: The project's folder: from a folder lake's place, or else absolute.
-    path: str
-    host: str
-    repository: Repository | None
-    #: The ids of table versions that bore its name when it was first seen, but not its models'.
-    strays: tuple[str, ...] = ()
 
 
 def identified(config: Config, lake: Lake | None) -> Config:

@@ -12,11 +12,11 @@ from headrace.core.errors import DataError, LakeError
 from headrace.lake.catalog.interface import Catalog, Move
 from headrace.lake.format.decoding import decode
 from headrace.lake.format.objects import ArrowTable, Result
+from headrace.lake.format.records import RecordKind
 from headrace.lake.lake import Lake
 from headrace.lake.maintenance.create import CopySource, found
 from headrace.lake.maintenance.gc import reachable
 from headrace.lake.storage.interface import Storage, in_parallel, is_unstored
-from headrace.lake.store import RecordKind
 
 _ROWS_AT_ONCE = 1_000
 

@@ -9,18 +9,11 @@ from headrace.core.addresses import Address, Server
 from headrace.core.errors import ExistsError, LakeError
 from headrace.lake.bootstrap import check_unused, create_catalog, write_first_commit
 from headrace.lake.catalog.interface import LOCATION_RECORD, Catalog
+from headrace.lake.format.records import Claim, Site
 from headrace.lake.lake import Lake
 from headrace.lake.storage.folder import Folder
 from headrace.lake.storage.interface import Storage
-from headrace.lake.storage.location import (
-    CLAIM,
-    Claim,
-    Site,
-    offer_claim,
-    read_claim,
-    unguarded,
-    write_claim,
-)
+from headrace.lake.storage.location import CLAIM, offer_claim, read_claim, unguarded, write_claim
 from headrace.lake.storage.s3.bucket import split_url
 from headrace.model.fingerprint import digest, encode
 

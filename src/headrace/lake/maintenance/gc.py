@@ -10,12 +10,11 @@ from msgspec import Struct
 
 from headrace.lake.format.decoding import decode
 from headrace.lake.format.objects import ArrowTable, Result, TableVersion
+from headrace.lake.format.records import RecordKind, RunRecord, RunReport
 from headrace.lake.lake import Lake
 from headrace.lake.maintenance.reachability import Reachable, needed_commits
-from headrace.lake.run_records import RunRecord, RunReport
 from headrace.lake.storage.checksums import FileSummary
 from headrace.lake.storage.interface import StoredFile, is_unstored
-from headrace.lake.store import RecordKind
 from headrace.model.fingerprint import Fingerprint
 
 DAY = 86_400.0

@@ -3,11 +3,11 @@
 import math
 from contextlib import suppress
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from headrace.core.errors import LakeError
 from headrace.core.units import size_text
+from headrace.lake.format.records import Usage
 from headrace.lake.lake import Lake
 from headrace.lake.maintenance.gc import USAGE, collect
 from headrace.lake.manifests import files_beyond
@@ -17,15 +17,6 @@ _TIMES_THE_CURRENT = 3
 _SMALLEST_HISTORY = 10**6
 #: Measuring reads all history, so it waits until that has grown by this share.
 _GROWTH = 0.25
-
-
-class Usage(Struct, frozen=True):
-    """The size of a lake's data files in bytes, as last measured."""
-
-    current: int = 0
-    history: int = 0
-    #: What builds have replaced since.
-    replaced: int = 0
 
 
 def history_notice(lake: Lake, base: Snapshot, commit: str | None, limit: str | None) -> str | None:

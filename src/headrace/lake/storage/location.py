@@ -13,34 +13,14 @@ from pathlib import Path
 from typing import IO
 
 import msgspec
-from msgspec import Struct
 
 from headrace.core.addresses import user_cache
 from headrace.core.errors import LakeError, NotFoundError
+from headrace.lake.format.records import Claim, Site
 from headrace.lake.storage.folder import Folder
 from headrace.lake.storage.interface import Area, Storage, StoredFile, is_own
 
 CLAIM = "headrace-lake.json"
-
-
-class Site(Struct, frozen=True, omit_defaults=True):
-    """The catalog's record of where its data files are."""
-
-    #: The lake's id, which the claim repeats.
-    id: str
-    #: An absolute path or an s3:// URL. None for the catalog's own folder.
-    data: str | None = None
-    endpoint: str | None = None
-    #: For a copied lake, the folder to which its views' project paths are relative.
-    anchor: str | None = None
-
-
-class Claim(Struct, frozen=True):
-    """The contents of the claim file."""
-
-    lake: str
-    #: The owner's `Catalog.identity`. None while the lake is being created.
-    catalog: str | None = None
 
 
 def read_claim(storage: Storage) -> Claim | None:

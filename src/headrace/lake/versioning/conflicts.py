@@ -17,6 +17,7 @@ from typing import Protocol
 
 from headrace.core.names import TableName
 from headrace.lake.format.objects import TableVersion
+from headrace.lake.format.records import StoredCheck
 from headrace.lake.manifests import files_beyond
 from headrace.lake.store import Store
 from headrace.lake.versioning.appends import (
@@ -26,7 +27,7 @@ from headrace.lake.versioning.appends import (
     with_imported,
 )
 from headrace.lake.versioning.commits import Changes
-from headrace.lake.versioning.recorded_checks import StoredCheck, checks_to_rerun
+from headrace.lake.versioning.recorded_checks import checks_to_rerun
 from headrace.lake.versioning.snapshot import Snapshot
 
 

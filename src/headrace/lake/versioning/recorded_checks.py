@@ -5,28 +5,16 @@ Each build stores its project's checks, so that a merge can run them without the
 
 from collections.abc import Iterable, Mapping
 
-from msgspec import Struct
-
 from headrace.core.names import TableName
 from headrace.lake.format.decoding import decode
 from headrace.lake.format.objects import Owner, Text
+from headrace.lake.format.records import StoredCheck
 from headrace.lake.store import Store
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.model.fingerprint import digest, encode
 
 #: As `Commit.checks`: for each owner, the id of a `Text` that lists its checks as JSON.
 CheckLists = Mapping[str, str]
-
-
-class StoredCheck(Struct, frozen=True, array_like=True):
-    """An audit or an expectation, in a form that needs no project."""
-
-    #: Its name in messages.
-    title: str
-    #: The tables and functions that it reads, directly or through sources and ephemeral models.
-    reads: tuple[TableName, ...]
-    #: JSON that the runner reads. Empty if only a build can run the check.
-    definition: str
 
 
 def with_checks(commit: Snapshot, owner: Owner, checks: Iterable[StoredCheck]) -> CheckLists:

@@ -9,8 +9,8 @@ from headrace.core.errors import Cancelled, HeadraceError
 from headrace.core.names import TableName
 from headrace.lake.format.decoding import decode
 from headrace.lake.format.objects import TableVersion
+from headrace.lake.format.records import StoredCheck
 from headrace.lake.lake import Lake
-from headrace.lake.versioning.recorded_checks import StoredCheck
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.project.settings.config import Config
 

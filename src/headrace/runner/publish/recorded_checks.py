@@ -10,8 +10,9 @@ from headrace.compiler.passes.order import in_running_order
 from headrace.core.errors import Place
 from headrace.core.names import Scalar, TableName
 from headrace.core.sql_text import SqlText
+from headrace.lake.format.records import StoredCheck
 from headrace.lake.lake import Lake
-from headrace.lake.versioning.recorded_checks import CheckLists, StoredCheck, with_checks
+from headrace.lake.versioning.recorded_checks import CheckLists, with_checks
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.model.checks import Audit, Expectation
 from headrace.model.code import PythonCode, Query, SqlCode

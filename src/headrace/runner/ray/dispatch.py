@@ -11,8 +11,9 @@ from msgspec.structs import replace
 from headrace.core.errors import DataError
 from headrace.core.volatility import Cause, Volatility
 from headrace.lake.format.objects import ArrowTable, Manifest, Result, TableVersion
+from headrace.lake.format.records import Site
 from headrace.lake.lake import Lake
-from headrace.lake.storage.location import CLAIM, Site
+from headrace.lake.storage.location import CLAIM
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.model.checks import Audit, Check, Expectation
 from headrace.model.fingerprint import Fingerprint, digest
@@ -23,7 +24,7 @@ from headrace.planner.plan import CheckStep, Plan, Step
 from headrace.runner.checks import Verdict
 from headrace.runner.executor import Work
 from headrace.runner.incremental import Batches
-from headrace.runner.materialize import Made
+from headrace.runner.materialize import Materialized
 from headrace.runner.outputs import Outputs
 from headrace.runner.ray import jobs, shipping
 from headrace.runner.ray.connection import GatewayConnection, connected
@@ -78,7 +79,7 @@ class Cluster:
         with self._shipping:
             if not self._is_shipped:
                 steps: list[Step | CheckStep] = [*self._plan.steps.values(), *self._plan.checks]
-                read = [listing for step in steps for listing in step.recipe.files]
+                read = [listing for step in steps for listing in step.spec.files]
                 self._gateway.send_project(shipping.pack(self._settings.root, read))
                 self._is_shipped = True
 
@@ -100,20 +101,20 @@ class ClusterWork:
         self._cluster, self._lake, self._base, self._local = cluster, lake, base, local
         self._root = plan.project.config.root
         self._inputs = InputFinder(plan, lake, outputs)
-        self._recipes = {step.check.id: step.recipe for step in plan.checks}
+        self._specs = {step.check.id: step.spec for step in plan.checks}
         self._local_slots = threading.Semaphore(plan.project.config.threads)
 
-    def run(self, step: Step, on_line: _OnLine) -> Made:
+    def run(self, step: Step, on_line: _OnLine) -> Materialized:
         step, cursor = replace(step, result=None), cursor_of(step.node.update)
-        inputs = self._inputs.of(step.node, step.recipe)
-        own: list[_Table] = [step.course.table] if step.course.table else []
+        inputs = self._inputs.of(step.node, step.spec)
+        own: list[_Table] = [step.history.table] if step.history.table else []
         batches, parts = None, []
         if cursor and cursor.batch_size:
             parts = [self._cluster.perform(jobs.FindBatches(step), inputs, on_line, own)]
             batches = parts[0].value
             if batches.windows[1:]:
                 parts += (done := self._each_batch(step, batches, inputs, on_line))
-                made: list[Made] = [each.value for each in done]
+                made: list[Materialized] = [each.value for each in done]
                 volatility = (
                     *batches.volatility,
                     *(cause for each in made for cause in each.volatility),
@@ -124,10 +125,10 @@ class ClusterWork:
         operation = jobs.Materialize(step, previous, batches)
         parts.append(self._cluster.perform(operation, inputs, on_line, own))
         self._discard(batches.tables if batches else ())
-        whole: Made = parts[-1].value
+        whole: Materialized = parts[-1].value
         self._note_reads(parts)
         others = sorted({part.packages for part in parts if part.packages})
-        return Made(
+        return Materialized(
             whole.result,
             [*whole.volatility, *(cause for part in parts for cause in part.volatility)],
             digest(others, all(part.packages for part in parts)) if others else None,
@@ -146,7 +147,7 @@ class ClusterWork:
         if not isinstance(check, Audit | Expectation):
             with self._local_slots:
                 return self._local.verdict(check, on_line)
-        inputs = self._inputs.of(check, self._recipes[check.id])
+        inputs = self._inputs.of(check, self._specs[check.id])
         done = self._cluster.perform(jobs.RunCheck(check), inputs, on_line)
         self._note_reads([done])
         verdict: Verdict = done.value

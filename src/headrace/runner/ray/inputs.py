@@ -14,7 +14,7 @@ from headrace.model.env_vars import resolved
 from headrace.model.graph import Graph
 from headrace.model.nodes import Node
 from headrace.model.updates import Custom
-from headrace.planner.fingerprints import Recipe
+from headrace.planner.fingerprints import FingerprintSpec
 from headrace.planner.plan import Plan
 from headrace.runner.outputs import Outputs
 from headrace.runner.ray.jobs import Inputs
@@ -30,7 +30,7 @@ class InputFinder:
         self._packages = cache(packages)
         self._installed = installed()
 
-    def of(self, reader: Node | Audit | Expectation, recipe: Recipe) -> Inputs:
+    def of(self, reader: Node | Audit | Expectation, spec: FingerprintSpec) -> Inputs:
         outputs, project, code = self._outputs, self._plan.project, reader.code
         tables = {name: self._table(name) for name in _reached(reader.reads, self._view)}
         views = [view for name in tables if (view := self._view(name))]
@@ -53,7 +53,7 @@ class InputFinder:
             for script in python
             if script.environment
         }
-        files = tuple(outputs.files_of(recipe))
+        files = tuple(outputs.files_of(spec))
         uses = [use for each in python if isinstance(each, PythonCode) for use in each.parameters]
         return Inputs(
             graph,

@@ -9,7 +9,7 @@ from headrace.core.errors import Place, Problem
 from headrace.core.names import Scalar, TableName
 from headrace.core.volatility import Volatility
 from headrace.lake.format.objects import ArrowTable, Manifest, Result, TableVersion
-from headrace.lake.storage.location import Site
+from headrace.lake.format.records import Site
 from headrace.model.checks import Audit, Expectation
 from headrace.model.code import Environment, Query
 from headrace.model.fingerprint import Fingerprint
@@ -18,7 +18,7 @@ from headrace.model.nodes import Node
 from headrace.planner.external_files import Listing
 from headrace.planner.plan import Step
 from headrace.runner.incremental import Batches
-from headrace.runner.materialize import Made
+from headrace.runner.materialize import Materialized
 from headrace.workers.reads import Observation
 from headrace.write.strategies.cursor_windows import Window
 
@@ -129,6 +129,6 @@ Reply = JobResult | JobFailure | ProjectMissing
 
 def table_in(value: object) -> TableVersion | ArrowTable | None:
     """The table that an operation made, if it made one."""
-    if isinstance(value, Made):
+    if isinstance(value, Materialized):
         return value.result.table
     return value if isinstance(value, TableVersion) else None
