@@ -1,12 +1,9 @@
-"""The cells of CSV files, as text."""
+"""Reading the cells of CSV files as text, with DuckDB, and deciding which are NULL."""
 
-import csv
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from itertools import islice
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from headrace.core.errors import DataError, counted
@@ -14,130 +11,61 @@ from headrace.core.names import fold, literal, quote
 from headrace.engine.errors import QueryError
 from headrace.engine.rows import Rows, subquery
 from headrace.engine.session import Session
+from headrace.ingest.files.text import open_text
 from headrace.ingest.files.user_file import UserFile, named
-from headrace.ingest.readers.csv.layout import (
-    MAX_ROW_BYTES,
-    NOT_UTF8,
-    Layout,
-    decoding,
-    dialect,
-    find_layout,
-    open_text,
-)
+from headrace.ingest.readers.csv.dialect import Dialect
+from headrace.ingest.readers.csv.layout import Layout, find_layout
+from headrace.ingest.readers.csv.normalizing import ScanSettings, normalized, unclosed_quote
 from headrace.ingest.scans import by_file, folder_columns, scan_of
 from headrace.model.csv_options import CsvOptions
 
 #: A column beside the users' own, with the name of each row's file.
 FILE = f"file_{os.urandom(8).hex()}"
-_TOO_LONG = re.compile("Maximum line size|unterminated quote|Parallel CSV Reader")
 
 
 def read_cells(
     session: Session, files: Sequence[UserFile], options: CsvOptions, notify: Callable[[str], None]
 ) -> dict[str, tuple[list[UserFile], Rows]]:
     """For each delimiter, the files that have it and their rows, united by column name."""
-    alike: dict[tuple[Layout, tuple[str, ...]], list[UserFile]] = {}
+    alike: dict[tuple[Layout, ScanSettings, tuple[str, ...]], list[UserFile]] = {}
     for file in files:
-        with _blaming(file, options):
-            plain = file._replace(path=_as_utf8(session, file.path, options))
-            layout = find_layout(plain.path, options)
-            if not layout.is_plain:
-                plain = plain._replace(path=_tidied(session, plain.path, layout, options))
+        try:
+            path = _as_utf8(session, file.path, options)
+            layout = find_layout(path, options)
+            path, settings = normalized(session, path, layout, Dialect(layout.delimiter, options))
+        except (DataError, OSError) as error:
+            raise DataError(f"{file.name}: {error}") from error
         for title in layout.titles:
             notify(f'{file.name}: Left out "{title[:60]}" above the header. See --skip.')
-        alike.setdefault((layout._replace(titles=()), tuple(file.folders)), []).append(plain)
+        key = layout._replace(titles=(), data_start=0), settings, tuple(file.folders)
+        alike.setdefault(key, []).append(file._replace(path=path))
     found: dict[str, tuple[list[UserFile], list[str]]] = {}
-    for (layout, _), group in alike.items():
+    for (layout, settings, _), group in alike.items():
         own, scans = found.setdefault(layout.delimiter, ([], []))
         own += group
-        scans += _scans(session, group, layout, options, notify)
+        try:
+            scans.append(
+                _cells(
+                    session, group, layout, _scan(group, layout, settings, options), options, notify
+                )
+            )
+        except QueryError as error:
+            at_fault = [file for file in group if _is_about(error, file.path)]
+            raise DataError(f"{named(at_fault or group)}: {_explained(error.message)}") from error
     return {
         delimiter: (own, session.describe(_united(session, scans)))
         for delimiter, (own, scans) in found.items()
     }
 
 
-@contextmanager
-def _blaming(file: UserFile, options: CsvOptions) -> Iterator[None]:
-    try:
-        with decoding(options):
-            yield
-    except (DataError, QueryError, OSError, csv.Error) as error:
-        raise DataError(f"{file.name}: {_explained(str(error))}") from error
-
-
-def _scans(
-    session: Session,
-    files: Sequence[UserFile],
-    layout: Layout,
-    options: CsvOptions,
-    notify: Callable[[str], None],
-) -> list[str]:
-    """SELECTs of the files' cells: one for all of them, unless some file needs care."""
-    if files[1:]:
-        try:
-            return [_cells(session, files, layout, options, notify)]
-        except QueryError:
-            halves = files[: len(files) // 2], files[len(files) // 2 :]
-            return [
-                sql for half in halves for sql in _scans(session, half, layout, options, notify)
-            ]
-    [file] = files
-    with _blaming(file, options):
-        while True:
-            try:
-                return [_cells(session, [file], layout, options, notify)]
-            except QueryError as error:
-                is_uneven = re.search("invalid state|Found: 1 |unterminated", error.message)
-                if layout.row_bytes < MAX_ROW_BYTES and _TOO_LONG.search(error.message):
-                    layout = layout._replace(row_bytes=MAX_ROW_BYTES)
-                elif is_uneven and file is files[0]:
-                    file = file._replace(path=_tidied(session, file.path, layout, options))
-                else:
-                    raise
-
-
 def _united(session: Session, scans: list[str]) -> str:
-    """Through Parquet files, as a UNION of thousands would be too deep for DuckDB."""
+    """All scans as one, by way of Parquet files: a UNION of thousands is too deep for DuckDB."""
     if not scans[1:]:
         return scans[0]
     paths = [session.scratch_path(".parquet") for _ in scans]
     for scan, path in zip(scans, paths, strict=True):
         session.execute(f"COPY {subquery(scan)} TO {literal(str(path))} (FORMAT parquet)")
     return f"FROM {scan_of('parquet', paths, 'union_by_name = true')}"
-
-
-def _tidied(session: Session, file: Path, layout: Layout, options: CsvOptions) -> Path:
-    """A copy with even line ends, plain lines above the data, and no lines of spaces alone.
-
-    DuckDB takes those only in a mode that also drops cells without a word.
-    """
-    copy = session.scratch_path(".csv")
-    with (
-        open_text(file, "utf-8-sig") as source,
-        copy.open("w", encoding="utf-8", newline="") as out,
-    ):
-        form = dialect(layout.delimiter, options)
-        lines: list[str] = []
-
-        def recorded() -> Iterator[str]:
-            for line in source:
-                lines.append(line)
-                yield line
-
-        above, rows = csv.reader(source, **form), csv.reader(recorded(), strict=True, **form)
-        out.writelines("skipped\r\n" for _ in islice(above, layout.skip))
-        read = 0
-        try:
-            for _ in rows:  # Each is copied as it is written, since its quotes tell "" from NULL.
-                text = "".join(lines).removesuffix("\n").removesuffix("\r")
-                is_blank = text.isspace() and layout.delimiter not in text
-                out.write(f"{'' if is_blank else text}\r\n")
-                lines.clear()
-                read = rows.line_num
-        except csv.Error as error:
-            raise DataError(_unclosed(above.line_num + read + 1)) from error
-    return copy
 
 
 def _as_utf8(session: Session, path: Path, options: CsvOptions) -> Path:
@@ -152,25 +80,32 @@ def _as_utf8(session: Session, path: Path, options: CsvOptions) -> Path:
     return copy
 
 
-def _cells(
-    session: Session,
-    files: Sequence[UserFile],
-    layout: Layout,
-    options: CsvOptions,
-    notify: Callable[[str], None],
+def _scan(
+    files: Sequence[UserFile], layout: Layout, settings: ScanSettings, options: CsvOptions
 ) -> str:
-    """A SELECT of every cell as text, less the rows that hold nothing."""
-    cells = [f"c{index}" for index in range(len(layout.names))]
-    scan = scan_of(
+    """DuckDB's reader, with nothing left for it to guess. The cells are named c0, c1 and so on."""
+    return scan_of(
         "csv",
         (file.path for file in files),
         f"auto_detect = false, header = false, skip = {layout.skip}",
         f"delim = {literal(layout.delimiter)}, quote = {literal(options.quote)}",
         f"escape = {literal(options.escape or options.quote)}",
-        f"max_line_size = {layout.row_bytes}, buffer_size = {layout.row_bytes}",
-        "allow_quoted_nulls = false",
-        f"columns = {{{', '.join(f'{cell}: VARCHAR' for cell in map(quote, cells))}}}",
+        f"max_line_size = {settings.row_bytes}, buffer_size = {settings.row_bytes}",
+        f"parallel = {settings.parallel}, allow_quoted_nulls = false",
+        f"columns = {{{', '.join(f'c{i}: VARCHAR' for i in range(len(layout.names)))}}}",
     )
+
+
+def _cells(
+    session: Session,
+    files: Sequence[UserFile],
+    layout: Layout,
+    scan: str,
+    options: CsvOptions,
+    notify: Callable[[str], None],
+) -> str:
+    """A SELECT of every cell as text under its column's name, without the empty rows."""
+    cells = [f"c{index}" for index in range(len(layout.names))]
     named_cells = [cell for cell, name in zip(cells, layout.names, strict=True) if name]
     is_filled = [f"coalesce({cell} NOT IN ({_texts('', *options.null)}), false)" for cell in cells]
     any_filled = " OR ".join(is_filled)
@@ -218,16 +153,14 @@ def _texts(*values: str) -> str:
     return ", ".join(map(literal, values))
 
 
+def _is_about(error: QueryError, path: Path) -> bool:
+    return " ".join(f"file = {path.absolute()} delimiter".split()) in error.message
+
+
 def _explained(message: str) -> str:
-    """DuckDB's advice on a bad row names options that `import` lacks, and some drop rows."""
-    if "Parallel CSV Reader" in message:
-        return f"It has a row of over {MAX_ROW_BYTES // 2**20} MB, or a quote that is not closed."
+    """DuckDB's error on a bad row, reworded. Its own advice names options that drop rows."""
     if not (line := re.search(r"CSV Error on Line: (\d+)", message)):
         return message
-    if "Maximum line size" in message:
-        return f"Line {line[1]} is over {MAX_ROW_BYTES // 2**20} MB, or a quote is not closed."
-    if "unicode" in message.lower():
-        return NOT_UTF8
     if cells := re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", message):
         relation = "more" if int(cells[2]) > int(cells[1]) else "fewer"
         return (
@@ -235,9 +168,5 @@ def _explained(message: str) -> str:
             "hold the delimiter, or say where the table is with --delimiter and --skip."
         )
     if "quote" in message.partition("Possible")[0].lower():
-        return _unclosed(int(line[1]))
+        return unclosed_quote(int(line[1]))
     return message.partition(" Possible")[0]
-
-
-def _unclosed(line: int) -> str:
-    return f"Line {line} has a quote that is not closed. Write a quote in a value twice."

@@ -1,4 +1,16 @@
-"""The type of each column of text, judged on every row and never guessed."""
+"""Where a CSV column gets its type.
+
+A column is read in the first of `value_formats.FORMATS` that every one of its values fits without
+being changed. If none fits, it stays text. So 42 is a BIGINT, but one 0042 keeps its column text.
+
+- A column that the table already has is tried only in the formats of its type, and a value that
+  fits none is an error.
+- Two formats are rivals if both can fit one value and differ on its meaning, as day-first and
+  month-first do on 01/02/2026. An option or the file's other columns decide. If neither does, the
+  import stops and names the option.
+
+Folder names, and JSON text that goes into a column of dates, are typed here too.
+"""
 
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -8,19 +20,20 @@ from headrace.core.names import fold, literal, quote
 from headrace.engine.connection import Connection
 from headrace.engine.rows import Rows, subquery
 from headrace.ingest.reader import TypeMismatch
-from headrace.ingest.readers.csv.value_formats import LOOKS_TYPED, READINGS, Reading, readings_for
+from headrace.ingest.readers.csv.value_formats import FORMATS, LOOKS_TYPED, ValueFormat, formats_for
 from headrace.model.csv_options import CsvOptions
 from headrace.model.schema import Column
 
 _SAMPLE_ROWS = 2048
-#: Python's patterns backtrack, so longer values are left to DuckDB's.
+#: Values this long are matched only by DuckDB, as Python's patterns could take very long on them.
 _LONG = 100
 _SETTLED_BY = {
     "decimal": "has a decimal point or a decimal comma. Pass --decimal . or --decimal ,",
     "date_order": "has the day or the month first. Pass --date-order dmy or --date-order mdy",
 }
 
-Candidates = dict[str, list[Reading]]
+#: By column name, the formats that it may have, best first.
+Candidates = dict[str, list[ValueFormat]]
 
 
 def typed(
@@ -31,22 +44,22 @@ def typed(
     delimiter: str,
     notify: Callable[[str], None],
 ) -> Rows:
-    """Rows of text as typed rows. `known` has the types of a table that they are to join."""
+    """Rows of text as typed rows. `known` has the table's existing types, by folded name."""
     as_text = set(map(fold, options.text))
     candidates = {
         column.name: _allowed(known.get(fold(column.name)), options)
         for column in text.columns
         if fold(column.name) not in as_text
     }
-    candidates, filled = _narrowed(connection, text.sql, candidates)
-    chosen: dict[str, Reading] = {}
-    for name, readings in candidates.items():
+    candidates, filled = _fitting_formats(connection, text.sql, candidates)
+    chosen: dict[str, ValueFormat] = {}
+    for name, formats in candidates.items():
         wanted = known.get(fold(name), "VARCHAR")
         if name not in filled:
-            chosen[name] = Reading(wanted, "")
-        elif readings:
-            reading = _choose(connection, text.sql, name, candidates, filled, delimiter)
-            if reading.convention == ("decimal", ",") and delimiter == "," and not options.decimal:
+            chosen[name] = ValueFormat(wanted, "")
+        elif formats:
+            form = _choose(connection, text.sql, name, candidates, filled, delimiter)
+            if form.convention == ("decimal", ",") and delimiter == "," and not options.decimal:
                 # In such a file, 1,5 is as likely a list of two numbers.
                 if wanted != "VARCHAR":
                     raise DataError(
@@ -55,17 +68,17 @@ def typed(
                     )
                 notify(f'Column "{name}" stays text. To read it as numbers, pass --decimal ,')
             else:
-                chosen[name] = reading
+                chosen[name] = form
         elif wanted != "VARCHAR":
             raise _mismatch(connection, text.sql, name, wanted)
     untyped = [n for n in candidates if not candidates[n] and fold(n) not in known]
-    for remark in _near_misses(connection, text.sql, untyped):
+    for remark in _why_text(connection, text.sql, untyped):
         notify(remark)
     return _converted(text, chosen)
 
 
-def _converted(text: Rows, chosen: Mapping[str, Reading]) -> Rows:
-    chosen = {name: reading for name, reading in chosen.items() if reading.type != "VARCHAR"}
+def _converted(text: Rows, chosen: Mapping[str, ValueFormat]) -> Rows:
+    chosen = {name: form for name, form in chosen.items() if form.type != "VARCHAR"}
     values = (
         f"{chosen[c.name].value(trimmed(c.name))} AS {quote(c.name)}"
         if c.name in chosen
@@ -76,7 +89,7 @@ def _converted(text: Rows, chosen: Mapping[str, Reading]) -> Rows:
     return Rows(f"SELECT {', '.join(values)} FROM {subquery(text.sql)}", tuple(columns))
 
 
-def _near_misses(connection: Connection, sql: str, names: list[str]) -> Iterator[str]:
+def _why_text(connection: Connection, sql: str, names: list[str]) -> Iterator[str]:
     """For each of these columns that mostly holds numbers or dates, why it stays text."""
     looks = {name: f"regexp_full_match({trimmed(name)}, {literal(LOOKS_TYPED)})" for name in names}
     shares = ", ".join(["count(*)", *(f"avg({test}::INT)" for test in looks.values())])
@@ -95,79 +108,83 @@ def _near_misses(connection: Connection, sql: str, names: list[str]) -> Iterator
 
 
 def trimmed(name: str) -> str:
+    """SQL for a column's value without spaces around it, or NULL if nothing is left."""
     return f"nullif(trim({quote(name)}), '')"
 
 
-def _allowed(known: str | None, options: CsvOptions) -> list[Reading]:
-    readings = READINGS if known is None else [] if known == "VARCHAR" else readings_for(known)
+def _allowed(known: str | None, options: CsvOptions) -> list[ValueFormat]:
+    """The formats that suit the column's type in the table, and that no option rules out."""
+    formats = FORMATS if known is None else [] if known == "VARCHAR" else formats_for(known)
     return [
-        reading
-        for reading in readings
-        if not reading.convention
-        or getattr(options, reading.convention[0]) in (None, reading.convention[1])
+        form
+        for form in formats
+        if not form.convention or getattr(options, form.convention[0]) in (None, form.convention[1])
     ]
 
 
-def _narrowed(
+def _fitting_formats(
     connection: Connection, sql: str, candidates: Candidates
 ) -> tuple[Candidates, set[str]]:
-    """For each column, its first reading that holds and any rival; and the columns with values.
+    """For each column, the first format that fits and any rival that does; and the non-empty ones.
 
-    A sample rules most readings out, so the whole file is usually tested once, for one each.
+    A sample rules most formats out, so one pass over the whole file is usually enough.
     """
     sample = f"FROM {subquery(sql)} LIMIT {_SAMPLE_ROWS}"
     remaining, rows = _plausible(connection, sample, candidates)
     if rows == _SAMPLE_ROWS:
-        remaining, _ = _tested(connection, sample, remaining)
-    filled = {name for name, readings in remaining.items() if not readings}
+        remaining, _ = _test_formats(connection, sample, remaining)
+    filled = {name for name, formats in remaining.items() if not formats}
     settled: Candidates = {name: [] for name in filled}
-    while open_ := {n: _with_rivals(r) for n, r in remaining.items() if n not in settled}:
-        holding, with_values = _tested(connection, sql, open_)
+    while open_ := {n: _first_and_rival(r) for n, r in remaining.items() if n not in settled}:
+        holding, with_values = _test_formats(connection, sql, open_)
         filled |= with_values
         for name, tried in open_.items():
             remaining[name] = [r for r in remaining[name] if r not in tried or r in holding[name]]
-            if not remaining[name] or set(_with_rivals(remaining[name])) <= set(holding[name]):
-                settled[name] = _with_rivals(remaining[name])
+            if not remaining[name] or set(_first_and_rival(remaining[name])) <= set(holding[name]):
+                settled[name] = _first_and_rival(remaining[name])
     return {name: settled[name] for name in candidates}, filled
 
 
 def _plausible(connection: Connection, sql: str, candidates: Candidates) -> tuple[Candidates, int]:
-    """The readings that a few values look like, and the number of rows. Each is slow to plan."""
+    """The formats that three values of each column match, and the number of rows.
+
+    This is done in Python because DuckDB is slow to plan a test of every format.
+    """
     picks = (f"[min({v}), max({v}), arg_max({v}, strlen({v}))]" for v in map(trimmed, candidates))
     select = ", ".join(["count(*)", *picks])
     [(rows, *picked)] = connection.execute(f"SELECT {select} FROM {subquery(sql)}")
     found = {}
-    for (name, readings), values in zip(candidates.items(), picked, strict=True):
+    for (name, formats), values in zip(candidates.items(), picked, strict=True):
         short = [value for value in values if value and len(value) < _LONG]
-        found[name] = [r for r in readings if all(re.fullmatch(r.pattern, v) for v in short)]
+        found[name] = [r for r in formats if all(re.fullmatch(r.pattern, v) for v in short)]
     return found, rows
 
 
-def _with_rivals(readings: list[Reading]) -> list[Reading]:
-    if not readings or not (own := readings[0].convention):
-        return readings[:1]
+def _first_and_rival(formats: list[ValueFormat]) -> list[ValueFormat]:
+    if not formats or not (own := formats[0].convention):
+        return formats[:1]
     rivals = (
-        r for r in readings if r.convention and r.convention[0] == own[0] and r.convention != own
+        r for r in formats if r.convention and r.convention[0] == own[0] and r.convention != own
     )
-    return [readings[0], *list(rivals)[:1]]
+    return [formats[0], *list(rivals)[:1]]
 
 
-def _tested(
+def _test_formats(
     connection: Connection, sql: str, candidates: Candidates
 ) -> tuple[Candidates, set[str]]:
-    """The readings that hold for every value, and the columns that have any value."""
+    """The formats that hold for every value, and the columns that have any value."""
     tests = ["count(*)"]
-    for name, readings in candidates.items():
+    for name, formats in candidates.items():
         tests += [
             f"count({trimmed(name)})",
-            *(reading.always_holds(trimmed(name)) for reading in readings),
+            *(form.always_holds(trimmed(name)) for form in formats),
         ]
     results = iter(connection.execute(f"SELECT {', '.join(tests)} FROM {subquery(sql)}")[0][1:])
     holding, filled = {}, set()
-    for name, readings in candidates.items():
+    for name, formats in candidates.items():
         if next(results):
             filled.add(name)
-        holding[name] = [reading for reading in readings if next(results) is not False]
+        holding[name] = [form for form in formats if next(results) is not False]
     return holding, filled
 
 
@@ -178,8 +195,8 @@ def _choose(
     candidates: Candidates,
     filled: set[str],
     delimiter: str,
-) -> Reading:
-    """Of rival readings, the one that the file's other columns bear out."""
+) -> ValueFormat:
+    """Of rival formats, the one whose convention the file's other columns follow."""
     first, *rivals = candidates[name]
     if not rivals:
         return first
@@ -204,7 +221,7 @@ def _choose(
 
 def _mismatch(connection: Connection, sql: str, name: str, wanted: str) -> TypeMismatch:
     value = trimmed(name)
-    fits = " OR ".join(reading.holds(value) for reading in readings_for(wanted))
+    fits = " OR ".join(form.holds(value) for form in formats_for(wanted))
     where = f"{value} IS NOT NULL AND NOT ({fits})"
     found = connection.execute(f"SELECT {value} FROM {subquery(sql)} WHERE {where} LIMIT 1")
     return TypeMismatch(name, wanted, f'"{found[0][0]}"' if found else "other values", where)

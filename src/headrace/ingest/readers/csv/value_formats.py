@@ -1,4 +1,4 @@
-"""The ways in which a column of text can be typed values, each of which changes no value."""
+"""The ways in which CSV files write booleans, numbers, dates and times, each with its type."""
 
 from typing import NamedTuple
 
@@ -8,21 +8,23 @@ from headrace.engine.casts import is_plainly_kept
 from headrace.engine.types import INTEGERS
 
 
-class Reading(NamedTuple):
+class ValueFormat(NamedTuple):
     type: str
     #: What every value must look like.
     pattern: str
     #: SQL that makes `{}` castable to the type.
     cleaned: str = "{}"
-    #: The option that chooses it over a rival, and that option's value.
+    #: The option and value that choose it, such as ("decimal", ","), if locales differ on it.
     convention: tuple[str, str] | None = None
     #: Whether a floating-point type may round a fraction, as it may once a column has that type.
     rounds: bool = False
 
     def value(self, text: str) -> str:
+        """SQL that converts the text."""
         return f"TRY_CAST({self.cleaned.replace('{}', text)} AS {self.type})"
 
     def holds(self, text: str) -> str:
+        """SQL that tests whether the text is in this format, and converts without loss."""
         if self.pattern == _ANYTHING:
             return is_plainly_kept(text, self.type)
         matches = f"regexp_full_match({text}, {literal(self.pattern)})"
@@ -30,7 +32,7 @@ class Reading(NamedTuple):
         return f"({matches} AND {self.value(text)} IS NOT NULL{kept})"
 
     def always_holds(self, text: str) -> str:
-        """An aggregate. With FILTER, DuckDB's memory would grow as the square of their number."""
+        """`holds` as an aggregate. It avoids FILTER, of which many take quadratic memory."""
         return f"bool_and({text} IS NULL OR {self.holds(text)})"
 
     def _is_kept(self, text: str) -> str:
@@ -55,7 +57,7 @@ class Reading(NamedTuple):
 
 #: Every number of up to this many digits has a float of its own.
 _EXACT_DIGITS = {"FLOAT": 6, "DOUBLE": types.DIGITS_OF_A_DOUBLE}
-#: For a type whose texts only DuckDB knows.
+#: The pattern of a type that has no format here, so that DuckDB's cast decides.
 _ANYTHING = "(?s).*"
 _WHOLE = r"-?(0|[1-9]\d*)"
 _MINUS = "\N{MINUS SIGN}"
@@ -68,7 +70,7 @@ _NAMED_MONTH_FORMATS = ("%d %b %Y", "%d-%b-%Y", "%d %B %Y", "%b %d, %Y", "%B %d,
 _ZONE = r" ?(Z|UTC|[-+]\d\d(:?\d\d)?)"
 
 
-def _numbers(mark: str, group: str) -> list[Reading]:
+def _numbers(mark: str, group: str) -> list[ValueFormat]:
     point, convention = f"[{mark}]", ("decimal", mark)
     grouped = rf"[1-9]\d{{0,2}}([{group}{_GAPS}]\d{{3}}){{1,4}}"
     # With plain spaces and no decimals, it is as likely a phone number.
@@ -81,35 +83,35 @@ def _numbers(mark: str, group: str) -> list[Reading]:
         rf"|\d+{point}\d+[eE][-+]?\d+|\d+[eE][-+]\d+|(?i:nan|inf|infinity))"
     )
     return [
-        Reading("BIGINT", rf"[-{_MINUS}]?(0|[1-9]\d*|{grouped})", cleaned, convention),
-        Reading("DOUBLE", double, cleaned, convention),
-        Reading("DECIMAL(38,18)", rf"{_WHOLE}({point}\d{{1,18}})?", cleaned, convention),
+        ValueFormat("BIGINT", rf"[-{_MINUS}]?(0|[1-9]\d*|{grouped})", cleaned, convention),
+        ValueFormat("DOUBLE", double, cleaned, convention),
+        ValueFormat("DECIMAL(38,18)", rf"{_WHOLE}({point}\d{{1,18}})?", cleaned, convention),
     ]
 
 
-def _dates(order: str, separators: str) -> list[Reading]:
+def _dates(order: str, separators: str) -> list[ValueFormat]:
     date = rf"(\d\d?)[{separators}](\d\d?)[{separators}](\d{{4}})"
     iso = r"\3-\2-\1" if order == "dmy" else r"\3-\1-\2"
     cleaned = f"regexp_replace({{}}, '^{date}', '{iso}')"
     return [
-        Reading("DATE", date, cleaned, ("date_order", order)),
-        Reading("TIMESTAMP", f"{date}( {_TIME})?", cleaned, ("date_order", order)),
+        ValueFormat("DATE", date, cleaned, ("date_order", order)),
+        ValueFormat("TIMESTAMP", f"{date}( {_TIME})?", cleaned, ("date_order", order)),
     ]
 
 
-#: A column is read in the first way that holds for all of it.
-READINGS = [
-    Reading("BOOLEAN", "(?i:true|false)"),
-    Reading("BIGINT", _WHOLE),
-    Reading("VARCHAR", _WHOLE),  # Whole numbers too long for that are identifiers.
+#: A column gets the first of these that all of its values fit.
+FORMATS = [
+    ValueFormat("BOOLEAN", "(?i:true|false)"),
+    ValueFormat("BIGINT", _WHOLE),
+    ValueFormat("VARCHAR", _WHOLE),  # Whole numbers too long for that are identifiers.
     *_numbers(".", ","),
     *_numbers(",", "."),
-    Reading("DATE", _ISO_DATE),
-    Reading("TIMESTAMP", f"{_ISO_DATE}([ T]{_TIME})?"),
-    Reading("TIMESTAMP_NS", rf"{_ISO_DATE}([ T]{_TIME}\d{{0,3}})?"),
-    Reading(types.TIMESTAMPTZ, f"{_ISO_DATE}[ T]{_TIME}{_ZONE}"),
-    Reading("TIME", r"\d\d:\d\d:\d\d(\.\d{1,6})?"),
-    Reading("DATE", _NAMED_MONTH, f"try_strptime({{}}, {list(_NAMED_MONTH_FORMATS)})"),
+    ValueFormat("DATE", _ISO_DATE),
+    ValueFormat("TIMESTAMP", f"{_ISO_DATE}([ T]{_TIME})?"),
+    ValueFormat("TIMESTAMP_NS", rf"{_ISO_DATE}([ T]{_TIME}\d{{0,3}})?"),
+    ValueFormat(types.TIMESTAMPTZ, f"{_ISO_DATE}[ T]{_TIME}{_ZONE}"),
+    ValueFormat("TIME", r"\d\d:\d\d:\d\d(\.\d{1,6})?"),
+    ValueFormat("DATE", _NAMED_MONTH, f"try_strptime({{}}, {list(_NAMED_MONTH_FORMATS)})"),
     *_dates("dmy", "-/."),
     *_dates("mdy", "-/"),
 ]
@@ -119,27 +121,27 @@ READINGS = [
 LOOKS_TYPED = rf"-?(0|[1-9][\d,]*)([.,]\d+)?|({_ISO_DATE}|\d\d?[-/.]\d\d?[-/.]\d{{4}})([ T].*)?"
 
 
-def readings_for(known: str) -> list[Reading]:
-    """The readings that suit a column of a table, which the values are then cast to exactly."""
+def formats_for(known: str) -> list[ValueFormat]:
+    """The formats that suit a column of a table, which the values are then cast to exactly."""
     kind = types.parse(known).kind
     if kind in INTEGERS:
         whole = "BIGINT" if INTEGERS[kind][0] < 64 else known
-        padded = Reading(whole, r"[-+]?\d+(\.0*)?")
-        return [*(r._replace(type=whole) for r in READINGS if r.type == "BIGINT"), padded]
+        padded = ValueFormat(whole, r"[-+]?\d+(\.0*)?")
+        return [*(r._replace(type=whole) for r in FORMATS if r.type == "BIGINT"), padded]
     if kind in ("FLOAT", "DOUBLE"):
-        padded = Reading(known, r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
-        doubles = (r for r in READINGS if r.type == "DOUBLE")
+        padded = ValueFormat(known, r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+        doubles = (r for r in FORMATS if r.type == "DOUBLE")
         return [r._replace(type=known, rounds=True) for r in (*doubles, padded)]
     if kind == "DECIMAL":
         fraction = rf"\d{{0,{types.parse(known).scale}}}0*"
-        decimals = (r for r in READINGS if r.type.startswith("DECIMAL"))
+        decimals = (r for r in FORMATS if r.type.startswith("DECIMAL"))
         exact = [
             r._replace(type=known, pattern=r.pattern.replace(r"\d{1,18}", fraction))
             for r in decimals
         ]
-        return [*exact, Reading(known, rf"[-+]?\d*(\.{fraction})?")]
+        return [*exact, ValueFormat(known, rf"[-+]?\d*(\.{fraction})?")]
     if kind == "BOOLEAN":
-        return [Reading(known, "(?i:true|false|t|f|yes|no|y|n|1|0)")]
+        return [ValueFormat(known, "(?i:true|false|t|f|yes|no|y|n|1|0)")]
     if kind in ("TIMESTAMP", "TIMESTAMP_S", "TIMESTAMP_MS"):
-        return [r for r in READINGS if r.type == "TIMESTAMP"]
-    return [r for r in READINGS if r.type == known] or [Reading(known, _ANYTHING)]
+        return [r for r in FORMATS if r.type == "TIMESTAMP"]
+    return [r for r in FORMATS if r.type == known] or [ValueFormat(known, _ANYTHING)]

@@ -10,7 +10,7 @@ from typing import IO, Any
 from headrace.core.errors import DataError
 from headrace.core.names import fold
 from headrace.engine.types import DIGITS_OF_A_DOUBLE
-from headrace.ingest.readers.csv.layout import HAS_NUL, MAX_ROW_BYTES
+from headrace.ingest.files.text import HAS_NUL, MAX_ROW_BYTES
 
 Record = dict[str, Any]
 

@@ -16,11 +16,11 @@ from headrace.engine.rows import selected
 from headrace.engine.session import Session
 from headrace.engine.types import INTEGERS
 from headrace.ingest.duplicates import OverlapCheck
+from headrace.ingest.files.text import open_text
 from headrace.ingest.files.user_file import UserFile, named
 from headrace.ingest.progress import Meter
 from headrace.ingest.reader import FileRows, FormatReader, TypeMismatch
 from headrace.ingest.readers.csv.column_types import typed
-from headrace.ingest.readers.csv.layout import decoding, open_text
 from headrace.ingest.readers.json.column_types import JSON, TEXT, JsonType, ValueProfile, is_name
 from headrace.ingest.readers.json.parser import JsonText, Record
 from headrace.ingest.scans import scan_of
@@ -158,7 +158,7 @@ def _read(
 def _gather(file: UserFile, options: CsvOptions, columns: _SpooledColumns, meter: Meter) -> int:
     count = 0
     try:
-        with decoding(options), open_text(file.path, options.encoding or "utf-8", None) as text:
+        with open_text(file.path, options.encoding or "utf-8", None) as text:
             for rows in JsonText(text).batches():
                 columns.add(rows, file)
                 count += len(rows)

@@ -1,0 +1,114 @@
+"""Making a CSV file fit for DuckDB's strict mode, before DuckDB sees it.
+
+That mode fails on mixed line ends and on lines of spaces, miscounts odd lines above the header, and
+can drop a row that is longer than it expects. Its lenient mode drops cells silently. So each
+file is checked once, and one that is not regular is read from a rewritten copy.
+"""
+
+import re
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from headrace.core.errors import DataError
+from headrace.engine.session import Session
+from headrace.ingest.files.text import MAX_ROW_BYTES, open_text
+from headrace.ingest.readers.csv.dialect import Dialect
+from headrace.ingest.readers.csv.layout import Layout
+
+#: Each of DuckDB's threads holds a few buffers of the longest row that it must expect.
+_USUAL_ROW_BYTES = 2**22
+#: A row within two blocks is shorter than the above, even at four bytes a character.
+_BLOCK_CHARACTERS = 2**18
+
+
+class ScanSettings(NamedTuple):
+    """What DuckDB needs to read a file. Files can share a scan only if they share these."""
+
+    line_end: str
+    #: The longest row to expect.
+    row_bytes: int = _USUAL_ROW_BYTES
+    #: False if a thread that starts within a value could mistake one of its lines for a row.
+    parallel: bool = True
+
+
+def normalized(
+    session: Session, path: Path, layout: Layout, dialect: Dialect
+) -> tuple[Path, ScanSettings]:
+    """The file itself if it is regular, and otherwise a copy with the same cells."""
+    with open_text(path, "utf-8-sig") as source:
+        if not layout.has_odd_quotes and (line_end := _regular_line_end(source, layout, dialect)):
+            return path, ScanSettings(line_end)
+        source.seek(0)
+        copy = session.scratch_path(".csv")
+        with copy.open("w", encoding="utf-8", newline="") as out:
+            return copy, _rewrite(session, source, out, layout, dialect)
+
+
+def _regular_line_end(source: IO[str], layout: Layout, dialect: Dialect) -> str | None:
+    """The line end of all rows, if each is one line of usual length that is not only spaces."""
+    line_end = None
+    while block := source.read(_BLOCK_CHARACTERS):
+        block += (last := source.readline(_BLOCK_CHARACTERS))
+        line_end = line_end or ("\r\n" if "\r\n" in block else "\r" if "\r" in block else "\n")
+        others = block.replace(line_end, "") if line_end == "\r\n" else block
+        spaces = rf"{line_end[-1]}[^\S\r\n{re.escape(layout.delimiter)}]+[\r\n]"
+        if (
+            len(last) == _BLOCK_CHARACTERS
+            or any(end in others for end in "\r\n" if end != line_end)
+            or (layout.names[1:] and re.search(spaces, f"{line_end}{block}\n"))
+            or _has_unpaired_quote(block, dialect.quote)
+        ):
+            return None
+    return line_end
+
+
+def _has_unpaired_quote(lines: str, quote: str) -> bool:
+    """Whether some line has an odd number of quotes, as one has where a value spans lines."""
+    if quote not in lines:
+        return False
+    mark = quote.encode()
+    others = bytes(set(range(256)) - set(mark + b"\r\n"))
+    return mark in lines.encode().translate(None, others).replace(2 * mark, b"")
+
+
+def _rewrite(
+    session: Session, source: IO[str], out: IO[str], layout: Layout, dialect: Dialect
+) -> ScanSettings:
+    """Rows keep their quotes, which tell "" from NULL, and their numbers, for messages."""
+    lines = _count_lines(source.read(layout.data_start))
+    out.write("skipped\r\n" * layout.skip)
+    # A line within a value that could be taken for the start of a row.
+    comma, mark = re.escape(layout.delimiter), re.escape(dialect.quote)
+    cells = rf"(?:[^{comma}\r\n]*+{comma}){{{len(layout.names) - 1}}}"
+    false_start = re.compile(rf"[\r\n](?:{mark}|{cells})")
+    text, parallel = "", True
+    longest = 0  # In bytes, of the rows that are longer than a block.
+    while more := source.read(max(_BLOCK_CHARACTERS, len(text))):
+        session.check_cancelled()
+        text, at = text + more + source.readline(MAX_ROW_BYTES), 0
+        while at < len(text) and (match := dialect.row.match(text, at)):
+            row, at = match[1], match.end()
+            if len(row) > _BLOCK_CHARACTERS:
+                longest = max(longest, len(row.encode()))
+            parallel = parallel and not false_start.search(row)
+            is_blank = row.isspace() and layout.names[1:] and layout.delimiter not in row
+            out.write("\r\n" if is_blank else f"{row}\r\n")
+        lines, text = lines + _count_lines(text[:at]), text[at:]
+        if longest > MAX_ROW_BYTES:
+            raise DataError(f"It has a row of over {MAX_ROW_BYTES // 2**20} MB.")
+        if len(text) > MAX_ROW_BYTES:
+            raise DataError(
+                f"Line {lines + 1} is over {MAX_ROW_BYTES // 2**20} MB, or a quote is not closed."
+            )
+    if text:
+        raise DataError(unclosed_quote(lines + 1))
+    row_bytes = MAX_ROW_BYTES if longest > _USUAL_ROW_BYTES // 2 else _USUAL_ROW_BYTES
+    return ScanSettings("\r\n", row_bytes, parallel and not longest)
+
+
+def _count_lines(text: str) -> int:
+    return text.count("\n") + text.count("\r") - text.count("\r\n")
+
+
+def unclosed_quote(line: int) -> str:
+    return f"Line {line} has a quote that is not closed. Write a quote in a value twice."
