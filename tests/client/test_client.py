@@ -147,3 +147,8 @@ def test_a_path_with_a_nul_writes_nothing(folder):
     with pytest.raises(headrace.DataError, match="cannot be a path"):
         folder.client.query_to_csv_file(folder.root / "a\0b.csv", "SELECT 1")
     assert not (folder.root / "a").exists()
+
+
+def test_the_model_decorator_is_not_hidden_by_the_package_of_that_name(project):
+    project.write({"a.sql": "SELECT 1 AS n"}).build()
+    assert headrace.model is headrace.sdk.model

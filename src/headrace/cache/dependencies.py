@@ -1,4 +1,4 @@
-"""What a result was made from outside the lake, so that it can be told to hold still."""
+"""The files and variables that a cached result was made from, to tell whether it still holds."""
 
 import os
 import re
@@ -43,9 +43,9 @@ class Evidence(Struct):
 
 
 class Witness:
-    """Gathers what some work reads. Each thing is noted before it is read, and checked afterwards.
+    """Records what some work reads. Each thing is stamped before it is read, and again afterwards.
 
-    Times alone would not do: a file keeps them when its folder is moved, or a link is turned to it.
+    Comparing file times with the start would miss a folder that was moved or a link that changed.
     """
 
     def __init__(self) -> None:
@@ -53,11 +53,11 @@ class Witness:
         self._paths: dict[str, Stamp | None] = {}
         self._folders: dict[str, str] = {}
         self._matches: dict[tuple[str, str], dict[str, Stamp]] = {}
-        #: Set when the work depends on something that leaves no evidence, such as the clock.
+        #: Set when the work depends on something that cannot be tracked, such as the clock.
         self.is_spoiled = False
 
     def note(self, root: Path, paths: Iterable[str]) -> None:
-        """Files and folders, which need not be there."""
+        """Record files and folders that are about to be read. They need not exist."""
         base = str(root)
         for path in paths:
             if path not in self._paths:
@@ -76,7 +76,7 @@ class Witness:
         return self._matches[key]
 
     def evidence(self, root: Path, variables: dict[str, str]) -> Evidence | None:
-        """None if there can be none, as when a file changed during the work."""
+        """All that was read. None if the result must not be cached, as when a file just changed."""
         matched = (each for found in self._matches.values() for each in found.values())
         stamps = filter(None, (*self._paths.values(), *matched))
         if self.is_spoiled or not all(is_settled(each, self.began) for each in stamps):

@@ -1,4 +1,4 @@
-"""One project's place in the user's cache."""
+"""One project's folder in the user's cache."""
 
 import os
 import sys
@@ -22,23 +22,23 @@ _SECONDS_UNTIL_FORGOTTEN = 30 * 86_400
 
 
 class Shelf:
-    """What is damaged, or was put there under other installed packages, counts as absent."""
+    """An entry that is damaged, or was saved with other packages installed, counts as absent."""
 
     def __init__(self, project: Path) -> None:
         self._project = digest(ascii(project))
         installed = [stamp(path) for path in (headrace.__file__, *sys.path[1:])]
-        self._mark = digest(sys.version, headrace.__version__, installed).encode()
+        self._installation = digest(sys.version, headrace.__version__, installed).encode()
 
     @property
     def _folder(self) -> Path:
-        """A RuntimeError for a user who has no home folder."""
+        """Raises RuntimeError if the user has no home folder."""
         return user_cache() / "projects" / self._project
 
     def load(self, name: str, shape: type[T]) -> T | None:
         try:
             content = memoryview((self._folder / name).read_bytes())
-            body = content[len(self._seal(b"")) :]
-            is_whole = content[: -len(body)] == self._seal(body)
+            body = content[len(self._header(b"")) :]
+            is_whole = content[: -len(body)] == self._header(body)
             return (
                 msgspec.msgpack.decode(body, type=shape, dec_hook=from_pair) if is_whole else None
             )
@@ -46,7 +46,7 @@ class Shelf:
             return None
 
     def save(self, name: str, value: object) -> None:
-        """A cache that cannot be written only costs time."""
+        """Failures are ignored: a cache that cannot be written only costs time."""
         with suppress(OSError, RuntimeError, UnicodeError, OverflowError):
             body, draft = (
                 msgspec.msgpack.encode(value, enc_hook=as_pair),
@@ -54,18 +54,18 @@ class Shelf:
             )
             if not self._folder.exists():
                 self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-                self._forget_others()
+                self._remove_unused_projects()
             try:
                 with draft.open("wb") as file:
-                    file.writelines((self._seal(body), body))
+                    file.writelines((self._header(body), body))
                 draft.replace(self._folder / name)
             finally:
                 draft.unlink(missing_ok=True)
 
-    def _seal(self, body: bytes | memoryview) -> bytes:
-        return self._mark + zlib.crc32(body).to_bytes(4)
+    def _header(self, body: bytes | memoryview) -> bytes:
+        return self._installation + zlib.crc32(body).to_bytes(4)
 
-    def _forget_others(self) -> None:
+    def _remove_unused_projects(self) -> None:
         from shutil import rmtree
 
         for folder in self._folder.parent.iterdir():

@@ -18,7 +18,7 @@ def stamp(path: str) -> Stamp | None:
 
 
 def is_settled(found: Stamp, since: int) -> bool:
-    """Whether a file was last changed so long before a time that a later change will show."""
+    """Whether a file was last changed a clock tick before `since`, so any later change shows."""
     changed = found[3]
     return changed + (_TICK if changed % 10**9 else _TICK_OF_WHOLE_SECONDS) < since
 
@@ -33,7 +33,7 @@ def entries(folder: str) -> list[str]:
 
 
 def stamps_of(root: str, pattern: str) -> dict[str, Stamp]:
-    """Of the files that DuckDB reads for a path or a glob, in order of name."""
+    """The stamps of the files that DuckDB reads for a path or a glob, in order of name."""
     import glob
 
     def matches(of: str) -> list[str]:

@@ -1,14 +1,14 @@
-"""The arguments of Bauplan's client that are about its service."""
+"""Arguments of Bauplan's client that concern its hosted service, which Headrace does not have."""
 
 from collections.abc import Collection, Mapping
 from typing import Literal, TypedDict
 
 from headrace.core.errors import ProjectError
 
-#: Releases of that client differ in how they spell one. None is on.
+#: On or off, in each way that a release of Bauplan's client spells it. None is on.
 Switch = bool | Literal["on", "off"] | None
-#: The values that ask for nothing.
-_IDLE: dict[str, tuple[object, ...]] = {
+#: For each such argument, the values that change nothing and so are accepted.
+_NO_OPS: dict[str, tuple[object, ...]] = {
     "args": (None, {}),
     "priority": (None,),
     "filter": (None,),
@@ -29,9 +29,9 @@ class Service(TypedDict, total=False):
 
 
 def refuse_others(given: Mapping[str, object], own: Collection[str] = ()) -> None:
-    """Raise for any argument that asks for something, besides those that the caller deals with."""
+    """Raise for any argument that Headrace cannot honour. The caller handles those in `own`."""
     for name, value in given.items():
-        if name not in own and value not in _IDLE.get(name, ()):
+        if name not in own and value not in _NO_OPS.get(name, ()):
             raise ProjectError(f"Headrace does not support the argument {name}={value!r}.")
 
 

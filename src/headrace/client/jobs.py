@@ -1,4 +1,4 @@
-"""A build, called as Bauplan's client calls it."""
+"""`Client.run`: a build, with the arguments and the result of Bauplan's client."""
 
 import copy
 from collections.abc import Mapping
@@ -45,7 +45,7 @@ def run(
     client_timeout: float | None = None,
     **service: Unpack[Service],
 ) -> RunState:
-    """Build any project into this client's lake. A run that fails is told by its state."""
+    """Build any project into this client's lake. A failure gives a FAILED state, not an error."""
     refuse_others(service)
     logs = []
 

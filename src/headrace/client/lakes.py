@@ -84,7 +84,7 @@ def get_lake_endpoint(self: ClientBase) -> str | None:
 
 
 def claim_lake(self: ClientBase) -> str:
-    """Give this catalog its data again, after it was restored from a backup."""
+    """Attach a catalog that was restored from a backup to the lake's data files again."""
     from headrace.lake.maintenance.create import claim
 
     with self._workspace.reading() as opened:

@@ -67,7 +67,7 @@ def delete_namespace(
     commit_body: str | None = None,
     commit_properties: Mapping[str, str] | None = None,
 ) -> Ref:
-    """It must be empty."""
+    """Remove an empty namespace in a new commit."""
     name = name_of(namespace)
     why = note(f"Remove the namespace {name}", commit_body, commit_properties)
 

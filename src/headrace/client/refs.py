@@ -8,7 +8,7 @@ from headrace.core.discards import Guard
 from headrace.core.errors import ExistsError, LakeError, NotFoundError
 from headrace.core.names import fold
 from headrace.lake.versioning import branches, refs
-from headrace.lake.versioning.only_copies import unmerged_rows
+from headrace.lake.versioning.ref_deletion import delete_ref
 from headrace.lake.versioning.refs import Kind
 from headrace.model.lake_info import Ref, RefLike, name_of
 
@@ -25,7 +25,7 @@ def checkout(self: ClientBase, branch: str | Ref) -> Ref:
 def create_branch(
     self: ClientBase, branch: str | Ref, from_ref: RefLike = None, *, if_not_exists: bool = False
 ) -> Ref:
-    """It copies no data."""
+    """Start a branch at a ref, by default the current branch. No data is copied."""
     return _create(self, "branch", name_of(branch), from_ref, if_not_exists)
 
 
@@ -130,14 +130,7 @@ def _has(self: ClientBase, kind: Kind, name: str) -> bool:
 def _delete(self: ClientBase, kind: Kind, name: str, if_exists: bool, discard: Names) -> bool:
     try:
         with self._workspace.editing() as opened:
-            store, guard = opened.lake.store, Guard(names_in(discard), opened.namespace)
-            if (kind, name) != ("branch", refs.MAIN):
-                unmerged = unmerged_rows(refs.existing(store, name, kind), kind, name)
-                cause = f"The {kind} {name} is not merged. Merge it, or remove it anyway."
-                refusals = [r for t, n in unmerged.items() for r in guard.check(t, n, cause)]
-                if refusals:
-                    raise LakeError(*refusals)
-            branches.delete(store, kind, name)
+            delete_ref(opened.lake.store, kind, name, Guard(names_in(discard), opened.namespace))
     except NotFoundError:
         if not if_exists:
             raise

@@ -12,7 +12,7 @@ from headrace.lake.run_records import all_runs, find_run, journal_of
 
 
 class RunDetails(Struct, frozen=True):
-    """The results come with the run's end. Until then, its log tells how far it is."""
+    """A run's results are empty until it ends. Meanwhile, its log shows its progress."""
 
     run: RunRecord
     nodes: tuple[NodeResult, ...] = ()

@@ -1,4 +1,4 @@
-"""A first project."""
+"""`Client.init`: copying the starter project into a folder."""
 
 import re
 from pathlib import Path

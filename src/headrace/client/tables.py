@@ -131,6 +131,7 @@ def revert_table(
 
 
 def table_info(self: ClientBase, name: TableName, version: TableVersion) -> TableInfo:
+    """Its Iceberg metadata is written only if the user asks for its location."""
     return TableInfo(
         name.namespace,
         name.name,

@@ -1,4 +1,4 @@
-"""Keeping a lake small and quick."""
+"""Compaction and garbage collection."""
 
 from datetime import timedelta
 

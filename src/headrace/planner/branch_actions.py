@@ -1,4 +1,4 @@
-"""Which tasks and assets run on a branch. What they do outside the lake has no branches."""
+"""Which tasks and assets run on a branch other than main. Their effects cannot be branched."""
 
 import re
 from collections.abc import Sequence
@@ -11,9 +11,9 @@ from headrace.model.selectors import closure
 
 
 def withheld(actions: Sequence[Action], branch: str, selectors: Sequence[str]) -> list[Action]:
-    """Those that follow the commit, and that nobody asked for on this branch.
+    """The actions after the commit that are neither selected by name nor declared for this branch.
 
-    `actions` are in running order. One that is named brings those that it depends on.
+    `actions` are in running order. Naming one also runs those that it depends on.
     """
     if branch == MAIN:
         return []

@@ -1,4 +1,4 @@
-"""The rows that a plan puts at stake."""
+"""Finding the rows that a plan would lose for good, which takes `--discard` to confirm."""
 
 import shlex
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ from headrace.planner.plan import Plan, Restart, Step
 
 
 def refusals(plan: Plan, base: Snapshot, request: RunRequest) -> Iterator[Refusal]:
-    """For the history that a build would drop whatever its inputs hold.
+    """A refusal for each table whose history the build is certain to drop.
 
     `--adopt` names its table already, so one that is taken over needs no second confirmation.
     """
@@ -52,7 +52,7 @@ def refusals(plan: Plan, base: Snapshot, request: RunRequest) -> Iterator[Refusa
 
 
 def unproven(orphans: set[TableName], guard: Guard) -> Iterator[Refusal]:
-    """For the tables that `--prune` would remove, though they may be another project's."""
+    """A refusal for each table that `--prune` would remove, but that may be another project's."""
     for table in sorted(orphans, key=str):
         if not guard.allows(table):
             message = (
@@ -93,7 +93,7 @@ def _steps_over_history(plan: Plan, base: Snapshot) -> Iterator[tuple[Step, Tabl
 
 
 def _is_adopted(plan: Plan, base: Snapshot, table: TableName) -> bool:
-    """Whether `--adopt` named it. A stray is taken over without that."""
+    """Whether `--adopt` named it. The tables in `plan.strays` are taken over without that."""
     entry = base.entry(table) if table in plan.adopted else None
     return bool(entry and entry.version not in plan.strays)
 

@@ -1,4 +1,4 @@
-"""Whose tables are whose: a project never writes over another's, nor over an imported one."""
+"""Who owns a table: a project never writes over another project's, nor over an imported one."""
 
 from collections.abc import Collection, Sequence
 
@@ -21,9 +21,9 @@ def adopted(
     adopt: Sequence[str],
     strays: Collection[str] = (),
 ) -> list[TableName]:
-    """The tables that this run takes over. Raises for each that it was not told to.
+    """The tables that this run takes over. Raises for each that `--adopt` does not name.
 
-    `strays` are the ids of table versions whose owner's name this project may have shared.
+    `strays` need no `--adopt`: this project may have written those versions under another name.
     """
     models: dict[TableName, Node | Action] = {
         t: node for t, node in scope.nodes.items() if node.kind != "source"

@@ -1,4 +1,4 @@
-"""What a selection involves: its nodes, the unstored ones they need, and their checks."""
+"""What a selection involves: its nodes, the ephemeral ones they need, and their checks."""
 
 from collections.abc import Iterable, Sequence
 from graphlib import CycleError
@@ -23,20 +23,20 @@ from headrace.project.settings.config import Config
 
 
 class Scope(Struct, frozen=True):
-    #: In running order. A view that is read as it stands is here as a source.
+    #: In running order. A view of the lake that is read but not rebuilt is here as a source.
     nodes: dict[TableName, Node]
     checks: tuple[Check, ...]
-    #: The lake's tables and views that are read as they stand.
+    #: The lake's tables and views that are read but not rebuilt.
     standing: dict[TableName, TableVersion]
     #: The tables that loaders write first.
     loading: tuple[TableName, ...] = ()
-    #: What must be at hand, though no node or check reads it.
+    #: What tasks and assets read, which must be computed even if no node or check reads it.
     wanted: tuple[TableName, ...] = ()
 
     @property
     def environments(self) -> dict[Environment, Place]:
-        trials = [check.trial for check in self.checks if isinstance(check, Test)]
-        nodes = [*self.nodes.values(), *(node for trial in trials for node in trial.nodes.values())]
+        tests = [check.trial for check in self.checks if isinstance(check, Test)]
+        nodes = [*self.nodes.values(), *(node for test in tests for node in test.nodes.values())]
         scripts: list[object] = [
             check.code for check in self.checks if isinstance(check, Expectation)
         ]
@@ -53,7 +53,7 @@ def gather(
     selected: set[TableName],
     actions: Sequence[Action] = (),
 ) -> Scope:
-    """For a build. Raises if something that the selection needs is not there."""
+    """The scope of a build. Raises if something that the selection needs is not there."""
     gatherer = _Gatherer(graph, snapshot, config, selected)
     gatherer.loading = tuple(action.load.table for action in actions if action.load)
     everything = selected >= graph.nodes.keys()
@@ -89,7 +89,7 @@ def gather(
 def gather_reads(
     graph: Graph, snapshot: Snapshot, config: Config, actions: Iterable[Action]
 ) -> Scope:
-    """For actions after the commit, on the tables as it has them."""
+    """The scope of the actions after the commit: what they read from that commit."""
     gatherer, wanted = _Gatherer(graph, snapshot, config, set()), list[TableName]()
     for action in actions:
         gatherer.add(action)
@@ -104,7 +104,7 @@ def gather_reads(
 def gather_checks(
     graph: Graph, snapshot: Snapshot | None, config: Config, checks: Iterable[Check]
 ) -> Scope:
-    """For checks alone, on the tables as they stand."""
+    """The scope of checks that run without a build, on the lake's tables."""
     return _Gatherer(graph, snapshot, config, set()).scope(list(checks))
 
 
@@ -148,7 +148,7 @@ class _Gatherer:
         return self._snapshot.get(table) if self._snapshot else None
 
     def _deferred(self, node: Node, place: Place) -> Node | None:
-        """A source in a model's place that reads its table in the target deferred to."""
+        """For `--defer-to`: a source that stands in for a model, and reads that target's table."""
         namespace = self._config.deferred_namespace
         if not namespace or fold(node.table.namespace) != fold(self._config.namespace):
             return None
@@ -165,7 +165,7 @@ class _Gatherer:
         )
 
     def look_under_views(self) -> None:
-        """Take in the sources and unstored models that stored views carry, for their audits."""
+        """Add the sources and ephemeral models inlined in stored views, so their audits run."""
         views = [version.view for version in self.standing.values() if version.view]
         for table, _ in (carried for view in views for carried in view.inlined):
             if (node := self._graph.nodes.get(table)) and node.writing is Writing.NONE:

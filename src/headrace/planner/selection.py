@@ -15,14 +15,14 @@ Edges = dict[TableName, list[TableName]]
 
 
 def select(graph: Graph, include: Sequence[str], exclude: Sequence[str]) -> set[TableName]:
-    """Nodes by their tables, and actions by their keys."""
+    """The tables of the selected nodes, and the keys of the selected actions."""
     items = {
         t: Selectable(n.kind, n.name, str(t), n.tags, n.place.path) for t, n in graph.nodes.items()
     }
     items |= {
         k: Selectable(a.kind, a.name, "", a.tags, a.place.path) for k, a in graph.actions.items()
     }
-    # One way: no selector goes from SQL to the actions that only read it.
+    # `+task` selects the SQL that a task reads, but `model+` does not select tasks that read it.
     return Selector(
         items, _parents(graph, reads=True), _reversed(_parents(graph, reads=False))
     ).select(include, exclude)
@@ -88,7 +88,7 @@ def select_actions(
 
 
 def held_back(graph: Graph, loaders: Sequence[Action]) -> set[TableName]:
-    """All that follows from some loaders, down to the tasks that only read it."""
+    """Everything downstream of some loaders, including the tasks that read it."""
     return closure({loader.key for loader in loaders}, _reversed(_parents(graph, reads=True)))
 
 

@@ -1,4 +1,4 @@
-"""Telling when a selection reads tables that a whole build would change."""
+"""Warnings for a partial build that reads tables which a whole build would change."""
 
 from headrace.core.errors import Problem, ProjectError
 from headrace.lake.lake import Lake

@@ -40,14 +40,11 @@ def compare(
         both = [n for n, c in changes.items() if c.status == "changed" and not n.is_function]
         if rows and both:
             from headrace.query.session import QuerySession
-            from headrace.workers.pool import WorkerPool
 
             config, names = opened.config, Meanings(new, opened.ref(after))
             with (
-                WorkerPool(config.timezone) as pool,
-                QuerySession(
-                    workspace, config, opened.lake, names, config.namespace, pool
-                ).connect() as session,
+                QuerySession(workspace, config, opened.lake, names, config.namespace) as queries,
+                queries.connect() as session,
             ):
                 for name in both:
                     work = partial(_rows, session, name, old, new, row_key or (), samples)

@@ -3,9 +3,8 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from headrace.core.errors import HeadraceError, LakeError
@@ -32,21 +31,30 @@ T = TypeVar("T")
 _DUCKDBS = ("duckdb_", "sqlite_master", "sqlite_schema", "pg_tables", "pg_views", "pg_class")
 
 
-class QuerySession(Struct, frozen=True):
-    """It keeps the lake open and the commit fixed, whatever happens to the branch meanwhile.
+class QuerySession:
+    """Its commit stays fixed, whatever happens to the branch meanwhile.
 
     Each query has a DuckDB connection of its own, so one that fails or times out harms no other.
     """
 
-    workspace: Workspace
-    config: Config
-    #: None if there is no lake yet. Queries can then read only files.
-    lake: Lake | None
-    names: Meanings | None
-    #: The namespace of tables that are named without one.
-    namespace: str
-    #: Runs the Python functions that queries call.
-    pool: WorkerPool
+    def __init__(
+        self,
+        workspace: Workspace,
+        config: Config,
+        lake: Lake | None,
+        names: Meanings | None,
+        namespace: str,
+    ) -> None:
+        """Without a lake, queries can read only files. `namespace` is for names that have none."""
+        self._workspace, self._config, self._lake = workspace, config, lake
+        self._names, self._namespace = names, namespace
+        self._pool = WorkerPool(config.timezone)  # For the Python functions that queries call.
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._pool.__exit__()
 
     def read(
         self,
@@ -77,9 +85,9 @@ class QuerySession(Struct, frozen=True):
 
     def connect(self) -> Session:
         """A DuckDB connection that sees the commit's tables. The caller closes it."""
-        root, tables = self.config.root, self.names.get if self.names else lambda _: None
-        python = UdfCaller(self.pool, root, self.workspace.notify)
-        return Session(self.lake, tables, root, self.config.timezone, python=python).recycled()
+        root, tables = self._config.root, self._names.get if self._names else lambda _: None
+        python = UdfCaller(self._pool, root, self._workspace.notify)
+        return Session(self._lake, tables, root, self._config.timezone, python=python).recycled()
 
     def _bind(self, session: Session, sql: str, max_rows: int | None) -> Rows:
         """Check the query and mount what it reads. This must be on the thread that runs it."""
@@ -89,13 +97,13 @@ class QuerySession(Struct, frozen=True):
             raise LakeError(
                 f"__{written[1]} is for a project's files. Use the plain name: FROM orders"
             )
-        names = self.names
-        analysis = analyze(session, sql, self.namespace, names.get if names else None)
+        names = self._names
+        analysis = analyze(session, sql, self._namespace, names.get if names else None)
         own = [n for n in analysis.reads if not _is_duckdbs(n) or (names and names.get(n))]
         for name in own:
             if not names:
-                raise self.workspace.no_lake(self.config)
-            names.require(name, self.namespace)
+                raise self._workspace.no_lake(self._config)
+            names.require(name, self._namespace)
         if names and (analysis.lists_tables or len(own) < len(analysis.reads)):
             _describe_lake(session, names.snapshot, fold(sql))
         # Paths in the query are relative to the current folder first, not to the project's.
@@ -112,12 +120,13 @@ def open_session(
 ) -> Iterator[QuerySession]:
     """A session on the commit that a ref has now."""
     config = workspace.config()
-    with workspace.lake(config) as lake, WorkerPool(config.timezone) as pool:
+    with workspace.lake(config) as lake:
         if not lake and ref not in (None, MAIN):
             raise workspace.no_lake(config)
         names = workspace.opened(config, lake).names(ref) if lake else None
         default = config.namespace if namespace is None else name_of(namespace)
-        yield QuerySession(workspace, config, lake, names, default, pool)
+        with QuerySession(workspace, config, lake, names, default) as session:
+            yield session
 
 
 def _describe_lake(session: Session, snapshot: Snapshot, sql: str) -> None:

@@ -1,1 +1,1 @@
-"""A plan to one commit: schedule, materialize, check, publish."""
+"""Running a request. `run.py` starts it, and `load_build_commit.py` takes it to one commit."""

@@ -1,4 +1,4 @@
-"""The parts that carry out one plan, put together."""
+"""Running the models and checks of one plan: on this machine, or on a Ray cluster."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -27,7 +27,7 @@ from headrace.runner.python_calls import Functions
 from headrace.runner.report import Report
 from headrace.runner.schedule import run_tasks
 from headrace.runner.steps import Steps
-from headrace.runner.unit_tests import try_out
+from headrace.runner.unit_tests import run_test
 from headrace.workers.pool import WorkerPool
 from headrace.workers.udfs import UdfCaller
 
@@ -35,11 +35,13 @@ if TYPE_CHECKING:
     from headrace.runner.ray.dispatch import Cluster
 
 
-#: From so many queries on, over files and tables this small in all, each is taken to be small.
+#: A plan counts as many small queries if it has this many, and all that it reads is this small.
 _MANY_QUERIES, _SMALL_BYTES, _FEW_ROWS = 100, 64 * 2**20, 10**6
 
 
 class Execution:
+    """One DuckDB session, and the steps that use it. Each unit test gets one of its own."""
+
     def __init__(
         self,
         plan: Plan,
@@ -53,7 +55,7 @@ class Execution:
     ) -> None:
         config = plan.project.config
         self._plan, self._pool, self._request = plan, pool, request
-        self._trials: list[Execution] = []
+        self._running_tests: list[Execution] = []
         self._cluster = cluster
         self.outputs = outputs = Outputs(plan.standing)
         udfs = UdfCaller(pool, config.root, lambda line: report.emit(Notice(report.mask(line))))
@@ -70,7 +72,7 @@ class Execution:
         functions = Functions(plan.project.parameters, self.session, outputs, pool, planned)
         work: Work = LocalWork(
             Materializer(plan.graph, base.get, self.session, outputs, functions),
-            Checker(self.session, outputs, functions, request.strict, base, self._try_out),
+            Checker(self.session, outputs, functions, request.strict, base, self._run_test),
         )
         if cluster:
             from headrace.runner.ray.dispatch import ClusterWork
@@ -84,7 +86,7 @@ class Execution:
         config = self._plan.project.config
         threads = self._cluster.concurrency if self._cluster else config.threads
         if not (self._cluster or config.concurrency) and _is_many_small_queries(self._plan):
-            # Each spends as long in Python and in being planned as in running.
+            # Half of a small query's time goes to Python and to planning, which leaves cores free.
             threads *= 2
             if not self.session.lake.site:  # Reading ahead pays only for large or distant files.
                 self.session.alter("SET GLOBAL async_threads = 0")
@@ -95,33 +97,33 @@ class Execution:
         self._pool.cancel()
         if self._cluster:
             self._cluster.cancel()
-        for trial in list(self._trials):
-            trial.cancel()
+        for test in list(self._running_tests):
+            test.cancel()
 
-    def _try_out(self, test: Test) -> tuple[list[str], list[Volatility]]:
+    def _run_test(self, test: Test) -> tuple[list[str], list[Volatility]]:
         session = self.session
-        return try_out(
+        return run_test(
             test,
             self._plan,
             session.lake,
             self.outputs.tables,
             session.scratch_path(),
-            self._perform_trial,
+            self._perform_test,
         )
 
-    def _perform_trial(
+    def _perform_test(
         self, plan: Plan, lake: Lake, base: Snapshot
     ) -> tuple[Report, dict[TableName, TableVersion], list[Volatility]]:
         report, strictly = Report(plan), replace(self._request, strict=True)
-        with execution(plan, strictly, lake, base, self._pool, report) as trial:
-            self._trials.append(trial)
+        with execution(plan, strictly, lake, base, self._pool, report) as test:
+            self._running_tests.append(test)
             try:
-                trial.perform()
+                test.perform()
             finally:
-                self._trials.remove(trial)
+                self._running_tests.remove(test)
         if not report.succeeded and not report.failures:
             raise Cancelled("Cancelled.")
-        return report, trial.steps.staged, trial.steps.volatility
+        return report, test.steps.staged, test.steps.volatility
 
 
 @contextmanager

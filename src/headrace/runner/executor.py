@@ -1,4 +1,4 @@
-"""What a run asks of the place where its code runs, and that work on this machine."""
+"""The interface to where models and checks run, and its implementation for this machine."""
 
 from collections.abc import Callable
 from typing import Protocol
@@ -13,7 +13,7 @@ from headrace.runner.materialize import Materialized, Materializer
 
 
 class Work(Protocol):
-    """It reads and writes rows. What is recorded, staged or reported is for `Steps` to decide."""
+    """It only reads and writes rows. `Steps` decides what is recorded, staged and reported."""
 
     def run(self, step: Step, on_line: Callable[[str], None]) -> Materialized: ...
 

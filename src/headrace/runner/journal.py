@@ -1,4 +1,4 @@
-"""Keeping the record of a run in the lake while it goes on, for other processes to follow."""
+"""Writing a run's log to the lake while it goes on, so that other processes can follow it."""
 
 import threading
 import time
@@ -32,11 +32,13 @@ from headrace.model.request import RunRequest
 from headrace.planner.plan import Plan
 
 _SECONDS_BETWEEN_PAGES = 0.5
-#: Of what one node prints, the record keeps this many characters.
+#: The most characters of one node's output that are kept.
 _MAX_OUTPUT = 1_000_000
 
 
 class Journal:
+    """A listener. It writes twice a second, so that even a killed run can be resumed."""
+
     def __init__(
         self, plan: Plan, store: Store, request: RunRequest, mask: Callable[[str], str]
     ) -> None:
@@ -88,7 +90,7 @@ class Journal:
     def finish(self, result: RunResult, tables: str) -> None:
         """Record how the run ended. The caller flushes."""
         self.__exit__()
-        self._turn_page()
+        self._record_page()
         code = {key: self._store.add(Text(self._mask(text))) for key, text in self._code().items()}
         hide = self._hide
         kept = replace(
@@ -106,7 +108,7 @@ class Journal:
         record_end(self._store, self._run, RunReport(kept, code), tables)
 
     def _code(self) -> dict[str, str]:
-        """Of each node that ran, as written: variables are not filled in."""
+        """The code of each node that ran, as written: variables are not filled in."""
         plan = self._plan
         written = {node.table: node.code for node in plan.project.nodes} if self._started else {}
         codes: dict[str, object] = {
@@ -125,7 +127,7 @@ class Journal:
         seconds = round(time.monotonic() - self._began, 4)
         self._entries.append(JournalEntry(seconds, key, event, self._hide(text)))
 
-    def _turn_page(self) -> None:
+    def _record_page(self) -> None:
         if page := self._entries[:]:
             del self._entries[: len(page)]
             self._store.record("journal", f"{self._run.id} {self._pages:08}", page)
@@ -133,8 +135,8 @@ class Journal:
 
     def _write_pages(self) -> None:
         while not self._ended.wait(_SECONDS_BETWEEN_PAGES):
-            self._turn_page()
-            with suppress(HeadraceError):  # What is not written waits, and the run's end tells.
+            self._record_page()
+            with suppress(HeadraceError):  # It is tried again, and reported at the run's end.
                 self._store.flush()
 
     def __enter__(self) -> Self:

@@ -55,7 +55,7 @@ class Functions:
     ) -> Returned:
         """Raises ModelError, at the user's line, if the function fails.
 
-        `within` makes it one of several calls, with a further predicate for some of its tables.
+        `within` is for a model that runs in batches: a predicate for each input that is split.
         """
         narrowed = within or {}
         keys = [input_key(each) + narrowed.get(each.table, "") for each in code.inputs]
@@ -86,7 +86,7 @@ class Functions:
     def materialize(
         self, custom: Custom, new: Rows, existing: Rows | None, on_line: Callable[[str], None]
     ) -> tuple[Rows, list[Volatility]]:
-        """What a custom materialization makes of the new rows and the old."""
+        """Call a custom materialization with the new rows and the existing ones."""
         from headrace.engine.arrow import write_file
 
         session, tables = self._session, {}
@@ -106,7 +106,7 @@ class Functions:
         return session.describe(session.scan_arrow(output)), reply["volatility"]
 
     def _values(self, code: PythonCode) -> dict[str, object]:
-        """The parameters that it takes, by argument."""
+        """The values of the parameters that a function takes, by argument name."""
         values: dict[str, object] = {}
         for use in code.parameters:
             value = self._parameters[use.name]
@@ -114,16 +114,16 @@ class Functions:
         return values
 
     def _argument(self, each: Input, key: str, predicate: str | None) -> TableArgument:
-        """Written once for all the functions that take the same rows and columns."""
+        """An input as an Arrow file, shared by functions that take the same rows and columns."""
         with self._locks[key]:
             if key not in self._arguments:
                 try:
-                    self._arguments[key] = self._hand_over(each, key, predicate)
+                    self._arguments[key] = self._write_input(each, key, predicate)
                 except (DataError, QueryError) as error:
                     raise DataError(*error.at(each.place)) from error
             return self._arguments[key]
 
-    def _hand_over(self, each: Input, key: str, predicate: str | None) -> TableArgument:
+    def _write_input(self, each: Input, key: str, predicate: str | None) -> TableArgument:
         from headrace.engine.arrow import write_file
 
         session, table = self._session, self._outputs.tables[each.table]

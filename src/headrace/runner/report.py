@@ -16,7 +16,7 @@ from headrace.project.settings.secrets import masker
 
 
 class Report:
-    """All text passes through here, and loses any secret. A listener gets one event at a time."""
+    """Secrets are masked in all text here. A listener gets one event at a time."""
 
     def __init__(self, plan: Plan, *listeners: Listener) -> None:
         self.mask = masker(plan.project)
@@ -31,7 +31,7 @@ class Report:
                 self.checks[action.id] = CheckResult(action.id, "skipped", stopped)
             else:
                 self.nodes[action.id] = NodeResult(action.id, "skipped", stopped)
-        #: What may be skipped in a run that succeeds.
+        #: The ids that may be skipped without failing the run.
         self.optional = {action.id for action in plan.actions}
 
     def masked(self, value: Any) -> Any:
@@ -83,9 +83,9 @@ class Report:
 
 
 def explained(error: Exception, name: str, place: Place) -> str:
-    """Even a fault of Headrace's own fails one node, so that the run still ends in order.
+    """A node's error message. Even a bug in Headrace only fails the node, so the run ends cleanly.
 
-    Refusals are left to the run, which gives one command that confirms them all.
+    Refusals to lose rows are left out: the run reports those together, with one way to confirm.
     """
     problems = (p for p in problems_in(error) if not isinstance(p, Refusal))
     return "\n".join(f"{p.place or place}: {name} failed: {p.message}" for p in problems)

@@ -1,4 +1,4 @@
-"""Tasks on threads, each as soon as those before it have succeeded."""
+"""Running tasks on threads, each as soon as those that it depends on have succeeded."""
 
 import queue
 import time
@@ -17,14 +17,14 @@ TIME_LIMIT = "The run was stopped at its time limit."
 class Outcome(Enum):
     SUCCEEDED = "succeeded"
     FAILED = "failed"
-    #: Failed, and nothing else is to go on.
+    #: Failed, and the whole run stops.
     HALTED = "halted"
 
 
 class Task(NamedTuple):
     after: Collection[str]
     perform: Callable[[], Outcome]
-    #: Called in its place, with the id of the task whose failure is the cause.
+    #: Called instead of `perform` if an earlier task failed, with that task's id.
     skip: Callable[[str], None]
     #: Whether it is too brief to be worth a thread.
     instant: bool

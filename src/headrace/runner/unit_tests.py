@@ -1,4 +1,4 @@
-"""Running a test's small pipeline in a lake that is thrown away."""
+"""Running a unit test or a scenario: its small pipeline is built in a temporary lake."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -28,7 +28,7 @@ Perform = Callable[
 ]
 
 
-def try_out(
+def run_test(
     test: Test,
     outer: Plan,
     real: Lake,
@@ -37,10 +37,10 @@ def try_out(
     perform: Perform,
 ) -> tuple[list[str], list[Volatility]]:
     """The test's failures, and why another run might end otherwise."""
-    trial = test.trial
+    pipeline = test.trial
     with Lake.throwaway(folder, real.storage) as lake:
         base = resolve(lake.store, MAIN)
-        borrowed = {name: _borrowed(name, tables[name], real, lake) for name in trial.borrowed}
+        borrowed = {name: _borrowed(name, tables[name], real, lake) for name in pipeline.borrowed}
 
         def plan(nodes: dict[TableName, Node], checks: tuple[Check, ...]) -> Plan:
             scope, request = Scope(nodes, checks, borrowed), RunRequest(bounds=test.bounds)
@@ -48,22 +48,22 @@ def try_out(
                 outer.project, Graph(nodes, checks), scope, lake, base, outer.owner, request
             )
 
-        if trial.existing:
+        if pipeline.existing:
             report, made, _ = perform(
-                plan({node.table: node for node in trial.existing}, ()), lake, base
+                plan({node.table: node for node in pipeline.existing}, ()), lake, base
             )
             if not report.succeeded:
                 return report.failures, []
             old = {name: replace(version, fingerprint=None) for name, version in made.items()}
             base = stage(base, old, Note("Existing rows", test.id))
-        report, _, volatility = perform(plan(trial.nodes, trial.checks), lake, base)
+        report, _, volatility = perform(plan(pipeline.nodes, pipeline.checks), lake, base)
         return report.failures, volatility
 
 
 def _borrowed(
     name: TableName, table: TableVersion | ArrowTable, real: Lake, lake: Lake
 ) -> TableVersion:
-    """A real table, read where its files lie."""
+    """A table of the real lake, as a version in the test's lake that points to the same files."""
     if isinstance(table, ArrowTable) or table.view:
         raise DataError(f"A test cannot read the view {name} of the lake. Give it rows.")
     files = [replace(f, path=real.storage.source(f.path, f.size)) for f in real.files(table)]

@@ -59,7 +59,7 @@ class Actions:
     def perform(
         self, actions: Sequence[Action], session: Session, tables: Tables, commit: str | None
     ) -> None:
-        """Each starts when those before it have ended, and then sees whether it is to run."""
+        """Run the actions in order of dependency. One whose dependency failed is skipped."""
         keys = {action.key for action in actions}
         tasks = {
             action.key.key: schedule.Task(
@@ -79,7 +79,7 @@ class Actions:
         schedule.run_tasks(tasks, threads, cancel, deadline)
 
     def record(self) -> None:
-        """Make this run's results count for later ones."""
+        """Store this run's results, for later runs to read."""
         for key, outcome in self.outcomes.items():
             if outcome.time:
                 newest, *earlier = self._history(key)[:KEPT_OUTCOMES]
@@ -106,10 +106,11 @@ class Actions:
                 outcome, run_id=self._request.run_id, time=datetime.now(UTC).isoformat()
             )
         self.outcomes[action.key] = outcome
-        self._tell(action, outcome, rows, time.perf_counter() - began)
+        self._report_outcome(action, outcome, rows, time.perf_counter() - began)
         return schedule.Outcome.SUCCEEDED
 
     def _held_back(self, action: Action) -> Outcome | None:
+        """The outcome of an action that must not run, given how its dependencies ended."""
         ended = {
             key.name: self.outcomes[key].status for key in action.after if key in self.outcomes
         }
@@ -198,7 +199,9 @@ class Actions:
             self.loaded[load.table] = table
         return table.rows
 
-    def _tell(self, action: Action, outcome: Outcome, rows: int | None, seconds: float) -> None:
+    def _report_outcome(
+        self, action: Action, outcome: Outcome, rows: int | None, seconds: float
+    ) -> None:
         report, status, message = self._report, outcome.status, outcome.message
         metadata = report.masked(outcome.metadata)
         if action.kind == "check":

@@ -22,12 +22,14 @@ from headrace.write.keys import named_columns
 
 Tables = Callable[[TableName], TableVersion | ArrowTable | None]
 
-#: Where bare names are looked up, so that none finds a table.
+#: An empty namespace, so that a name without a namespace never finds a table.
 _NOWHERE = "__bare"
 _INDIRECT = re.compile(rf"\b(query_table|{'|'.join(OPAQUE)})\s*\(", re.IGNORECASE)
 
 
 class Relations:
+    """Answers an action's `ctx.relation`, `ctx.query` and cursor look-ups, for declared tables."""
+
     def __init__(
         self,
         action: Action,
@@ -63,8 +65,8 @@ class Relations:
         if analysis.files or analysis.lists_tables or _INDIRECT.search(masked(sql)):
             raise DataError("ctx.query reads only the relations that ctx.relation gives.")
         tables = {self._spelled(table): table for table in self._declared.values()}
-        if stranger := next((name for name in analysis.reads if name not in tables), None):
-            raise DataError(self._undeclared(stranger))
+        if unknown := next((name for name in analysis.reads if name not in tables), None):
+            raise DataError(self._undeclared(unknown))
         inlined = tuple(
             (name, Query(self._select(tables[name]), _NOWHERE)) for name in analysis.reads
         )
@@ -81,7 +83,7 @@ class Relations:
         return self._rows(f"SELECT max({quote(found.name)}) FROM ({self._session.scan(table).sql})")
 
     def _select(self, table: TableName) -> str:
-        """A mounted table never changes, and a loader's does once it has loaded."""
+        """Loaders scan the files: a mounted table would not show rows loaded later in the run."""
         version = self._tables(table) if self._action.load else None
         return self._session.scan(version).sql if version else f"FROM {self._session.mount(table)}"
 
@@ -124,7 +126,7 @@ class Relations:
 
 
 def _loads(action: Action, graph: Graph) -> dict[str, Load]:
-    """What a loader sees besides: its own table, those of the loaders before it, and sources'."""
+    """What a loader may read undeclared: its own table, earlier loaders', and sources'."""
     if not action.load:
         return {}
     loads = {

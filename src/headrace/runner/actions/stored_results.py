@@ -21,7 +21,7 @@ class Payloads:
         self._project, self._secrets = project, secrets_of(project)
 
     def concealed(self, outcome: Outcome) -> Outcome:
-        """Metadata is for people to read, so it also loses the variables that the code names."""
+        """With references for secrets. In metadata, also for variables that the code names."""
         used = self._project.config.variables.from_environment
         named = named_variables(self._project.actions)
         return replace(
@@ -32,7 +32,7 @@ class Payloads:
         )
 
     def resolved(self, stored: Any) -> Any:
-        """A secret comes back as it is today, and another variable only if it is as it was."""
+        """Fill the references in: a secret with today's value, a variable only if unchanged."""
 
         def value(match: re.Match[str]) -> str:
             if match["secret"]:

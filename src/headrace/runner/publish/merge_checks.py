@@ -1,4 +1,4 @@
-"""What a merge must read rows to know: whether two tables are equal, and whether checks hold."""
+"""The parts of a merge that read rows: comparing two tables, and running recorded checks."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 class RowReferee:
-    """Most merges ask it nothing, and so never load DuckDB."""
+    """DuckDB is imported within its methods, as most merges never call them."""
 
     def __init__(self, lake: Lake, config: Config) -> None:
         self._lake, self._root = lake, config.root
@@ -88,7 +88,7 @@ class RowReferee:
 def _views(
     session: "Session", definition: "Definition"
 ) -> Iterator[tuple[TableName, TableVersion]]:
-    """A view for each unstored query. Each must be readable before the next is asked for."""
+    """A view for each ephemeral query. Each must be readable before the next is asked for."""
     from headrace.write.contracts import shape
     from headrace.write.schemas import new_schema
 

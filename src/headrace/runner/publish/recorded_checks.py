@@ -31,7 +31,7 @@ class Definition(Struct, frozen=True, omit_defaults=True):
 
     audit: Audit | None = None
     expectation: Expectation | None = None
-    #: The sources and unstored SQL models that it reads, each after those that it reads itself.
+    #: The sources and ephemeral SQL models that it reads, each after those that it reads itself.
     unstored: tuple[tuple[TableName, Query, Contract | None], ...] = ()
     parameters: dict[str, Scalar] = {}
     timezone: str = "UTC"
@@ -61,36 +61,36 @@ class _Recorder:
         self._lake, self._config = lake, plan.project.config
 
     def record(self, check: Audit | Expectation) -> Iterator[StoredCheck]:
-        stored, unstored = self._inputs(check)
+        stored, ephemeral = self._inputs(check)
         if not stored or not self._graph.lacking.keys().isdisjoint(
-            each.id for each in (check, *unstored)
+            each.id for each in (check, *ephemeral)
         ):
             return
-        definition = self._definition(check, unstored)
+        definition = self._definition(check, ephemeral)
         text = encode(definition).decode() if definition else ""
         yield StoredCheck(_title(check), tuple(sorted(stored, key=lambda name: name.key)), text)
 
     def _inputs(self, check: Audit | Expectation) -> tuple[set[TableName], list[Node]]:
-        """The lake's names that it reads, and the nodes between it and them."""
-        stored, unstored, pending = set[TableName](), dict[TableName, Node](), list(check.reads)
+        """The stored tables that it reads, and the ephemeral nodes through which it reads them."""
+        stored, ephemeral, pending = set[TableName](), dict[TableName, Node](), list(check.reads)
         while pending:
             node = self._graph.nodes.get(table := pending.pop())
             if not node or node.writing is not Writing.NONE:
                 stored.add(table)
-            elif table not in unstored:
-                unstored[table] = node
+            elif table not in ephemeral:
+                ephemeral[table] = node
                 pending += node.reads
-        return stored, list(in_running_order(unstored).values()) if unstored else []
+        return stored, list(in_running_order(ephemeral).values()) if ephemeral else []
 
-    def _definition(self, check: Audit | Expectation, unstored: list[Node]) -> Definition | None:
-        """None if it needs an unstored Python model or a secret. The lake keeps neither."""
+    def _definition(self, check: Audit | Expectation, ephemeral: list[Node]) -> Definition | None:
+        """None if it needs an ephemeral Python model or a secret. The lake keeps neither."""
         queries = []
-        for node in unstored:
+        for node in ephemeral:
             if not isinstance(node.code, SqlCode):
                 return None
             queries.append((node.table, self._query(node.code.compiled), node.contract))
         shared = Definition(unstored=tuple(queries), timezone=self._config.timezone)
-        # Lines that only move must not make a commit.
+        # Without line numbers, so that moving a check within its file makes no new commit.
         check = replace(_with_sql(check, self._sql), place=Place(check.place.path))
         if isinstance(check, Audit):
             return replace(shared, audit=check)

@@ -38,7 +38,7 @@ def broken_views(
 ) -> Iterator[Problem]:
     """An error for each view or function of the project that would no longer bind.
 
-    One that the project cannot build gets a warning, or its owner could block this project.
+    Another project's view gets only a warning, so that it cannot block this project's builds.
     """
     reshaped = {table for table, new in changes.items() if _is_reshaped(base.get(table), new)}
     if not reshaped:
