@@ -5,15 +5,24 @@ from pathlib import Path
 from typing import get_args
 
 import msgspec.inspect as types
-from headrace.client.owners import Home
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec import NODEFAULT
 
 from headrace.core.volatility import Cause, Volatility
-from headrace.lake.format import fingerprint_parts, objects, records
+from headrace.lake.format import fingerprint_parts, objects
 from headrace.lake.format.decoding import decode
-from headrace.lake.format.records import Claim, RecordKind, Site, StoredCheck, Usage
+from headrace.lake.format.records import (
+    Claim,
+    Home,
+    JournalEntry,
+    RecordKind,
+    RunRecord,
+    RunReport,
+    Site,
+    StoredCheck,
+    Usage,
+)
 from headrace.model.actions import Outcome
 from headrace.model.csv_options import CsvOptions
 from headrace.model.fingerprint import Fingerprint, encode
@@ -29,9 +38,9 @@ RECORDS = {
     "latest": Fingerprint,
     "outcomes": list[Outcome],
     "released": bool,
-    "run": records.RunRecord,
-    "report": records.RunReport,
-    "journal": list[records.JournalEntry],
+    "run": RunRecord,
+    "report": RunReport,
+    "journal": list[JournalEntry],
     "usage": Usage,
     "homes": list[Home],
 }
