@@ -120,7 +120,7 @@ def test_after_any_edit_cached_answers_equal_fresh_ones(tmp_path, monkeypatch, s
     assert len(tables(cached, True)[0]) == len(tables(fresh, False)[0]) == 7
     repeated = spy(monkeypatch, NoChangeShortcut, "take")
     recalled = spy(monkeypatch, CommandCache, "recall")
-    fitted = spy(monkeypatch, recompile, "fit_outlines")
+    fitted = spy(monkeypatch, recompile, "keep_signatures")
     bound = spy(monkeypatch, bind, "_bound")
     for _ in range(14):
         undo = change(rng, twins, monkeypatch)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Literal
 
 from msgspec.structs import replace
 
+from headrace.cache.dependencies import Witness
 from headrace.core.errors import Problem, ProjectError, error_count
 from headrace.lake.format.objects import Owner
 from headrace.lake.versioning.snapshot import Snapshot
@@ -23,13 +24,14 @@ def checked(
     project: "Project",
     snapshot: Snapshot | None,
     severity: Literal["warning", "error"] = "warning",
+    tracker: Witness | None = None,
     **options: bool,
 ) -> "Graph":
     """The graph. If it has errors, they are raised, with its missing inputs at that severity."""
     from headrace.compiler.compile import compile_project
 
     graph = _masked(
-        compile_project(project, snapshot, owner_of(project.config), **options), project
+        compile_project(project, snapshot, owner_of(project.config), tracker, **options), project
     )
     if error_count(graph.problems):
         raise ProjectError(*graph.problems, *lacking(graph, severity))

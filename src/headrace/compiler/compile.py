@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from headrace.cache.dependencies import Witness
 from headrace.compiler.context import CompileContext
 from headrace.compiler.passes.actions import link_actions
 from headrace.compiler.passes.bind import bind
@@ -29,6 +30,7 @@ def compile_project(
     project: Project,
     snapshot: Snapshot | None,
     owner: Owner,
+    tracker: Witness | None = None,
     sql_analysis: bool = True,
     before_loading: bool = False,
     cache: bool = True,
@@ -39,7 +41,7 @@ def compile_project(
     """
     graph, binds = Graph({}, ()), sql_analysis and project.config.sql_analysis
     query_cache = QueryCache(project.config.root if cache else None)
-    with CompileContext(project, snapshot, owner, before_loading, query_cache) as context:
+    with CompileContext(project, snapshot, owner, before_loading, query_cache, tracker) as context:
         for compiler_pass in (*STRUCTURE, *(TYPES if binds else ()), compile_tests):
             graph = compiler_pass(graph, context)
     is_complete = binds and not before_loading and not error_count(context.problems)

@@ -11,6 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Self, TypeVar
 
+from headrace.cache.dependencies import Witness
 from headrace.compiler.macros import Templates
 from headrace.compiler.query_cache import QueryCache
 from headrace.core.errors import Place, Problem
@@ -41,8 +42,11 @@ class CompileContext:
         owner: Owner,
         before_loading: bool,
         query_cache: QueryCache,
+        tracker: Witness | None = None,
     ) -> None:
         self.query_cache = query_cache
+        #: Records the files that the passes read, for a caller that caches the result.
+        self.tracker = tracker or Witness()
         self.project, self.snapshot, self.owner = project, snapshot, owner
         self.config = project.config
         #: Whether loaders are about to run, so that their tables' columns may change.
@@ -57,7 +61,7 @@ class CompileContext:
         has_seeds = any(node.kind == "seed" for node in project.nodes)
         scratch = Path(self._held.enter_context(TemporaryDirectory())) if has_seeds else None
         self.pool = self._held.enter_context(WorkerPool(self.config.timezone))
-        self.templates = Templates(project, self.pool)
+        self.templates = Templates(project, self.pool, self.tracker)
         self._scratch, self._opening = scratch, threading.Lock()
         self._session: Session | None = None
         self._threads = ThreadPoolExecutor(_THREADS)

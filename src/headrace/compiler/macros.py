@@ -5,6 +5,7 @@ import threading
 from collections.abc import Mapping
 from functools import partial
 
+from headrace.cache.dependencies import Witness
 from headrace.compiler.env_vars import macro_answer, variables_read
 from headrace.compiler.macro_arguments import no_such_parameter, python_request, sql_arguments
 from headrace.core.errors import ModelError, ProjectError, did_you_mean
@@ -36,8 +37,9 @@ Mocks = Mapping[str, str]
 
 
 class Templates:
-    def __init__(self, project: Project, pool: WorkerPool) -> None:
+    def __init__(self, project: Project, pool: WorkerPool, tracker: Witness) -> None:
         self._project, self._config, self._pool = project, project.config, pool
+        self._tracker = tracker
         self._answers: dict[str, str] = {}
         self._lock = threading.Lock()
 
@@ -165,9 +167,9 @@ class Templates:
             )
         except ModelError as error:
             raise ProjectError(f"Macro {macro.function} failed: {error}") from error
-        config.witness.is_spoiled |= bool(macro.volatility or reply["volatility"])
-        environments.note_use(declared, config.witness)
-        note_reads(self._pool, config.root, macro, config.witness)
+        self._tracker.is_spoiled |= bool(macro.volatility or reply["volatility"])
+        environments.note_use(declared, self._tracker)
+        note_reads(self._pool, config.root, macro, self._tracker)
         return str(reply["value"])
 
     def _filled(self, macro: SqlMacro, given: list[str], mocks: Mocks, depth: int) -> str:

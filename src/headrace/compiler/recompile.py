@@ -52,7 +52,7 @@ class _Signatures(Struct, frozen=True):
     schemas: dict[str, Raw]
 
 
-def outlines_of(project: Project, graph: Graph) -> bytes:
+def signatures_of(project: Project, graph: Graph) -> bytes:
     """Encode the signatures of the SQL models that are simple enough to compile alone.
 
     Those keep no history, call no function of the project, and have no warning.
@@ -83,7 +83,7 @@ def outlines_of(project: Project, graph: Graph) -> bytes:
     return msgspec.msgpack.encode(_Signatures(models, schemas))
 
 
-def fit_outlines(
+def keep_signatures(
     config: Config, parameters: Mapping[str, object], paths: list[str], signatures: memoryview
 ) -> bool:
     """Whether each of these files still compiles, and to the signature that it had."""

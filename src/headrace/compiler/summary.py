@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from headrace.cache.dependencies import Witness
 from headrace.compiler.checked import checked, lacking
 from headrace.core.errors import Problem, ProjectError
 from headrace.lake.versioning.snapshot import Snapshot
@@ -28,7 +29,7 @@ class _Findings(Struct, frozen=True):
     unbound: tuple[str, ...]
     #: As MessagePack, which few callers need decoded.
     dag: memoryview
-    outlines: memoryview
+    signatures: memoryview
 
 
 class Compiled:
@@ -62,10 +63,9 @@ class Compiled:
 
 def compile_cached(workspace: Workspace, request: RunRequest, sql_analysis: bool) -> Compiled:
     """Reuse the last result if no file changed, or only SQL models that still compile alike."""
-    config = workspace.config(request, needs_project=True)
-    cached = CommandCache(
-        "compile", _Findings, config, replace(request, branch=None, cache=True), sql_analysis
-    )
+    tracker, asked = Witness(), replace(request, branch=None, cache=True)
+    config = workspace.config(request, needs_project=True, tracker=tracker)
+    cached = CommandCache("compile", _Findings, config, tracker, asked, sql_analysis)
     with workspace.lake(config) as lake:
         snapshot = workspace.start_of(config, lake, request.branch)
         commit = snapshot.id if snapshot else ""
@@ -73,12 +73,12 @@ def compile_cached(workspace: Workspace, request: RunRequest, sql_analysis: bool
             findings, changed = recalled
             if not changed:
                 return Compiled(findings, config)
-            from headrace.compiler.recompile import fit_outlines
+            from headrace.compiler.recompile import keep_signatures
 
-            if fit_outlines(config, request.parameters, list(changed), findings.outlines):
+            if keep_signatures(config, request.parameters, list(changed), findings.signatures):
                 cached.confirm(changed)
                 return Compiled(findings, config)
-        findings = _findings(identified(config, lake), snapshot, request, sql_analysis)
+        findings = _findings(identified(config, lake), snapshot, request, sql_analysis, tracker)
     cached.keep(commit, findings)
     return Compiled(findings, config)
 
@@ -94,15 +94,21 @@ def compile_graph(workspace: Workspace, request: RunRequest) -> "Graph":
 
 
 def _findings(
-    config: Config, snapshot: Snapshot | None, request: RunRequest, sql_analysis: bool
+    config: Config,
+    snapshot: Snapshot | None,
+    request: RunRequest,
+    sql_analysis: bool,
+    tracker: Witness,
 ) -> _Findings:
     from headrace.compiler.artifact import artifact
-    from headrace.compiler.recompile import outlines_of
+    from headrace.compiler.recompile import signatures_of
     from headrace.model.code import SqlCode
     from headrace.project.loading import load_project
 
-    project = load_project(config, request.parameters)
-    graph = checked(project, snapshot, sql_analysis=sql_analysis, cache=request.cache)
+    project = load_project(config, request.parameters, tracker)
+    graph = checked(
+        project, snapshot, tracker=tracker, sql_analysis=sql_analysis, cache=request.cache
+    )
     dag = artifact(graph, config.name)
     counts = {part: len(dag[part]) for part in ("nodes", "edges", "checks")}
     unbound = (
@@ -115,7 +121,7 @@ def _findings(
         (*graph.problems, *lacking(graph, "warning")),
         tuple(unbound),
         memoryview(msgspec.msgpack.encode(dag, enc_hook=plain)),
-        memoryview(outlines_of(project, graph)),
+        memoryview(signatures_of(project, graph)),
     )
 
 

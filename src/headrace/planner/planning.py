@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
+from headrace.cache.dependencies import Witness
 from headrace.compiler.checked import checked, owner_of
 from headrace.core.errors import ProjectError
 from headrace.lake.lake import Lake
@@ -30,14 +31,15 @@ def plan_project(
     lake: Lake | None,
     base: Snapshot | None,
     prepare: Callable[[str], None] | None = None,
+    tracker: Witness | None = None,
 ) -> Plan:
     """The first plan of a run. Raises if it would drop rows that the request does not discard.
 
     With `prepare`, the Python environments are built too, and it is told of each.
     """
-    project = load_project(identified(config, lake), request.parameters)
+    project = load_project(identified(config, lake), request.parameters, tracker)
     request = replace(request, namespace=config.namespace)
-    plan = _plan(project, request, lake, base, None, prepare)
+    plan = _plan(project, request, lake, base, None, prepare, tracker)
     if not (lake and base and request.command == "build"):
         return plan
     refusals = list(discards.refusals(plan, base, request))
@@ -66,11 +68,14 @@ def _plan(
     base: Snapshot | None,
     blocked: Sequence[Action] | None,
     prepare: Callable[[str], None] | None = None,
+    tracker: Witness | None = None,
 ) -> Plan:
     """`blocked` is None until the loaders have run."""
     config, builds, is_first = project.config, request.command == "build", blocked is None
     loads = request.publishes and (config.auto_load if request.load is None else request.load)
-    graph = checked(project, base, "error", before_loading=loads and is_first, cache=request.cache)
+    graph = checked(
+        project, base, "error", tracker, before_loading=loads and is_first, cache=request.cache
+    )
     graph = replace(graph, actions={k: _as_asked(a, request) for k, a in graph.actions.items()})
     held = held_back(graph, blocked) if blocked else set()
     actions = [action for action in _actions(graph, request, loads) if action.key not in held]

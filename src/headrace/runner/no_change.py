@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from msgspec.structs import replace
 
+from headrace.cache.dependencies import Witness
 from headrace.core.results import UNCHANGED, Listener, RunResult, RunStarted
 from headrace.lake.format.records import RunRecord, RunReport
 from headrace.lake.lake import Lake
@@ -36,12 +37,13 @@ class _Saved(Struct, frozen=True):
 
 
 class NoChangeShortcut:
-    def __init__(self, config: Config, lake: Lake, request: RunRequest) -> None:
+    def __init__(self, config: Config, lake: Lake, request: RunRequest, tracker: Witness) -> None:
+        self._tracker = tracker
         self._config, self._lake, self._run_id = config, lake, request.run_id
         redoes = request.full_refresh or request.bounds != Bounds() or not request.cache
         self._applies = request.publishes and not redoes
         asked = replace(request, run_id="", deadline=None)
-        self._cache = CommandCache("build", _Saved, config, asked, lake.address)
+        self._cache = CommandCache("build", _Saved, config, tracker, asked, lake.address)
 
     def take(self, base: Snapshot, listener: Listener) -> RunResult | None:
         """Report and record the saved result as this run's. None if anything has changed."""
@@ -82,12 +84,11 @@ class NoChangeShortcut:
         run = base.store.recall("run", result.run_id, RunRecord)
         if not is_own or not run or result.problems != plan.graph.problems or result.dropped:
             return
-        witness = self._config.witness
-        note_use(plan.environments, witness)
-        note_paths(self._config.root, observed, witness)
+        note_use(plan.environments, self._tracker)
+        note_paths(self._config.root, observed, self._tracker)
         for spec in [*(s.spec for s in plan.steps.values()), *(s.spec for s in plan.checks)]:
             for listing in spec.files:
-                if witness.matches(listing.root, listing.pattern) != dict(listing.stamps):
+                if self._tracker.matches(listing.root, listing.pattern) != dict(listing.stamps):
                     return
         versions = filter(None, map(tip.get, plan.steps))
         files = {file.path: file.size for version in versions for file in self._lake.files(version)}

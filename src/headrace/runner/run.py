@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from headrace.cache.dependencies import Witness
 from headrace.core.errors import HeadraceError, ProjectError
 from headrace.core.results import INTERRUPTED, BuildError, RunResult
 from headrace.lake.lake import Lake
@@ -30,22 +31,23 @@ def run(workspace: Workspace, request: RunRequest) -> RunResult:
     began, named_branch = time.perf_counter(), request.branch
     run_id = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.urandom(3).hex()}"
     result = RunResult(run_id, "failed", None, named_branch or MAIN)
+    tracker = Witness()
 
     def make_plan(config: Config, lake: Lake | None, base: Snapshot | None) -> "Plan":
         from headrace.planner.planning import plan_project
 
-        return plan_project(config, request, lake, base, workspace.notify)
+        return plan_project(config, request, lake, base, workspace.notify, tracker)
 
     try:
         _check_executor(request.executor)
-        config = workspace.config(request, needs_project=True)
+        config = workspace.config(request, needs_project=True, tracker=tracker)
         result = replace(result, branch=workspace.branch_name(config, named_branch))
         request = replace(request, branch=result.branch, run_id=run_id)
         # No lake is created for a project that does not compile.
         plan = None if workspace.has_lake(config) else make_plan(config, None, None)
         with workspace.lake_for_writing(config) as lake, lake.leased(run_id):
             base = workspace.opened(config, lake).start_of(named_branch)
-            shortcut = NoChangeShortcut(config, lake, request)
+            shortcut = NoChangeShortcut(config, lake, request, tracker)
             if not plan and (repeated := shortcut.take(base, workspace.listener)):
                 result = repeated
             else:

@@ -5,7 +5,7 @@ from typing import Generic, TypeVar
 
 from msgspec import Struct
 
-from headrace.cache.dependencies import Evidence
+from headrace.cache.dependencies import Evidence, Witness
 from headrace.cache.project_cache import Shelf
 from headrace.cache.stamps import Stamp, is_settled
 from headrace.core.secrets.digests import keyed_digest
@@ -34,6 +34,7 @@ class CommandCache(Generic[T]):
         name: str,
         shape: type[T],
         config: Config,
+        tracker: Witness,
         request: RunRequest,
         *more: object,
     ) -> None:
@@ -41,7 +42,7 @@ class CommandCache(Generic[T]):
         asked = (request, secrets, config.namespace, os.getcwd(), *more)
         is_private = request.parameters or request.variables or config.variables.from_environment
         self._key = (keyed_digest if is_private else digest)(repr(asked))
-        self._name, self._config = name, config
+        self._name, self._config, self._tracker = name, config, tracker
         self._cache = Shelf(config.root)
         self._entry: _Entry[T] | None = None
         self._shape: type[_Entry[T]] = _Entry[shape]  # type: ignore[valid-type]
@@ -56,12 +57,12 @@ class CommandCache(Generic[T]):
 
     def confirm(self, changed: dict[str, Stamp | None]) -> None:
         """Record that the result just recalled also holds for these files as they are now."""
-        began = self._config.witness.began
+        began = self._tracker.began
         if self._entry and all(each and is_settled(each, began) for each in changed.values()):
             self._entry.dependencies.paths |= changed
             self._cache.save(self._name, self._entry)
 
     def keep(self, commit: str, result: T) -> None:
         config = self._config
-        if evidence := config.witness.evidence(config.root, config.variables.from_environment):
+        if evidence := self._tracker.evidence(config.root, config.variables.from_environment):
             self._cache.save(self._name, _Entry(self._key, commit, evidence, result))

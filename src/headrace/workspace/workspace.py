@@ -8,6 +8,7 @@ from typing import Self
 
 from msgspec import Struct
 
+from headrace.cache.dependencies import Witness
 from headrace.core.addresses import Address, address_in
 from headrace.core.errors import HeadraceError, LakeError, ProjectError
 from headrace.core.results import Listener, Notice
@@ -62,12 +63,18 @@ class Workspace(Struct, frozen=True):
     def notify(self, message: str) -> None:
         self.listener(Notice(message))
 
-    def config(self, request: RunRequest | None = None, *, needs_project: bool = False) -> Config:
+    def config(
+        self,
+        request: RunRequest | None = None,
+        *,
+        needs_project: bool = False,
+        tracker: Witness | None = None,
+    ) -> Config:
         """The project's settings. Outside a project, the defaults."""
         with file_errors(ProjectError):
             if not self.project_dir.is_dir():
                 raise ProjectError(f"{self.project_dir} is not a folder. Check --project-dir.")
-            config = load_config(self.project_dir, request or self.settings)
+            config = load_config(self.project_dir, request or self.settings, tracker)
         if needs_project and not config.file:
             raise no_project(self.project_dir)
         return config

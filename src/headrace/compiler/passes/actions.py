@@ -27,7 +27,7 @@ from headrace.workers.child.protocol import Request
 def link_actions(graph: Graph, context: CompileContext) -> Graph:
     faults_before, expander = error_count(context.problems), Expander(graph, context)
     actions: dict[TableName, Action] = {}
-    context.config.witness.is_spoiled |= bool(context.project.actions)  # Importing runs code.
+    context.tracker.is_spoiled |= bool(context.project.actions)  # Importing runs code.
     for script, described in _described(context):
         try:
             action = read_action(described, script, context.config, context.problems)

@@ -69,7 +69,7 @@ def _key(node: Node, context: CompileContext) -> str:
         return ""
     files = [stamps_of(str(config.root), pattern) for pattern in patterns]
     stamps = (each for found in files for each in found.values())
-    if not all(files) or not all(is_settled(each, config.witness.began) for each in stamps):
+    if not all(files) or not all(is_settled(each, context.tracker.began) for each in stamps):
         return ""
     return digest(context.settings_digest, own, ascii(files))
 

@@ -86,10 +86,10 @@ def _query(code: SqlCode, context: CompileContext) -> SqlCode:
     if code.environment:
         query = with_uses(query, code, parsed.offsets)
         code = replace(code, environment=query.environment)
-    root, witness = context.config.root, context.config.witness
+    root, tracker = context.config.root, context.tracker
     # DuckDB may find files where a glob finds none, as for `file:/a.csv` or `a[1].csv`.
-    if not knows_its_files(query) or not all(witness.matches(root, f.pattern) for f in query.files):
-        witness.is_spoiled = True
+    if not knows_its_files(query) or not all(tracker.matches(root, f.pattern) for f in query.files):
+        tracker.is_spoiled = True
     reads = dict(zip(query.reads, map(text.place, parsed.offsets), strict=True))
     return replace(code, query=query, reads=reads)
 

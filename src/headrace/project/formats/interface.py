@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from headrace.cache.dependencies import Witness
-from headrace.project.settings.config import DAG_FILE, Choices, Config
+from headrace.model.request import RunRequest
+from headrace.project.settings.config import DAG_FILE, Config
 
 if TYPE_CHECKING:
     from headrace.project.project import Project
@@ -24,7 +25,7 @@ class ProjectFormat(ABC):
     dag_file = DAG_FILE
 
     @abstractmethod
-    def read_config(self, root: Path, file: str, choices: Choices, tracker: Witness) -> Config:
+    def read_config(self, root: Path, file: str, request: RunRequest, tracker: Witness) -> Config:
         """Read the settings, or raise a ProjectError with all that is wrong with them.
 
         Every command calls this, so it must be quick. A subclass of `Config` can carry more to

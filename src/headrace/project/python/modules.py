@@ -98,14 +98,14 @@ def _bound_by(node: ast.AST, plainly: bool) -> Iterator[tuple[str, Binding]]:
 class Modules:
     """Parses each file once, and finds imports as a worker will."""
 
-    def __init__(self, root: Path, witness: Witness) -> None:
-        self.root, self._witness = root, witness
+    def __init__(self, root: Path, tracker: Witness) -> None:
+        self.root, self._tracker = root, tracker
         self._parsed: dict[str, Module] = {}
         self._located: dict[tuple[str, str], str | None] = {}
 
     def get(self, path: str) -> Module:
         if path not in self._parsed:
-            self._witness.note(self.root, [path])
+            self._tracker.note(self.root, [path])
             self._parsed[path] = Module(self.root, path)
         return self._parsed[path]
 
@@ -129,7 +129,7 @@ class Modules:
         if key not in self._located:
             stem = PurePosixPath(folder.removesuffix("__init__.py"), *parts)
             files = [f"{stem}/__init__.py".removeprefix("./"), *([f"{stem}.py"] if parts else [])]
-            self._witness.note(self.root, [*files, str(stem)] if parts else files)
+            self._tracker.note(self.root, [*files, str(stem)] if parts else files)
             found = next((file for file in files if (self.root / file).is_file()), None)
             self._located[key] = found or (str(stem) if (self.root / stem).is_dir() else None)
         return self._located[key]

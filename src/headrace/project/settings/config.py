@@ -5,20 +5,17 @@ from pathlib import Path
 
 from msgspec import Struct, field
 
-from headrace.cache.dependencies import Witness
 from headrace.core.addresses import Address
 from headrace.core.errors import Place
 from headrace.model.checks import Severity
 from headrace.model.code import Environment
 from headrace.model.nodes import Writing
-from headrace.model.request import RunRequest
 from headrace.project.settings.parameters import Parameter
 from headrace.project.settings.variables import Variables
 from headrace.project.syntax.options import Options
 
 CACHE_SIZE = 10 * 10**9
 DAG_FILE = "headrace_dag.json"
-Choices = RunRequest
 
 
 class Config(Struct, frozen=True):
@@ -64,8 +61,6 @@ class Config(Struct, frozen=True):
     #: Model options for the whole project, and for folders under models/.
     defaults: Options | None = None
     path_defaults: dict[str, Options] = {}
-    #: Notes all that is read for this project, from its project file on.
-    witness: Witness = field(default_factory=Witness)
 
     @property
     def threads(self) -> int:

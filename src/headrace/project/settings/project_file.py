@@ -6,8 +6,9 @@ from msgspec.structs import replace
 
 from headrace.cache.dependencies import Witness
 from headrace.core.errors import ProjectError, listed
+from headrace.model.request import RunRequest
 from headrace.project.formats import formats_by_file, project_file_in
-from headrace.project.settings.config import Choices, Config
+from headrace.project.settings.config import Config
 
 DBT_FILE = "dbt_project.yml"
 
@@ -31,15 +32,19 @@ def no_project(folder: Path) -> ProjectError:
     )
 
 
-def load_config(root: Path, choices: Choices) -> Config:
-    """Read the project file in `root`, or raise all that is wrong with it."""
-    tracker = Witness()
+def load_config(root: Path, request: RunRequest, tracker: Witness | None = None) -> Config:
+    """Read the project file in `root`, or raise all that is wrong with it.
+
+    A caller that caches its result passes one `tracker` here, to `load_project` and to the
+    compiler, which record in it every file that they read.
+    """
+    tracker = tracker or Witness()
     tracker.note(root, formats_by_file())
     if not (file := project_file_in(root)):
-        if any(choices.overrides):
+        if any(request.overrides):
             raise no_project(root)
         return Config(root)
     project_format = formats_by_file()[file]
     tracker.note(root, project_format.local_files)
-    config = project_format.read_config(root, file, choices, tracker)
-    return replace(config, dag_file=project_format.dag_file, witness=tracker)
+    config = project_format.read_config(root, file, request, tracker)
+    return replace(config, dag_file=project_format.dag_file)

@@ -4,10 +4,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from headrace.cache.dependencies import Witness
+from headrace.model.request import RunRequest
 from headrace.project.formats.common.layout import FolderLayout
 from headrace.project.formats.common.settings import read_settings
 from headrace.project.formats.interface import ProjectFormat
-from headrace.project.settings.config import Choices, Config
+from headrace.project.settings.config import Config
 
 if TYPE_CHECKING:
     from headrace.project.project import Project
@@ -22,9 +23,9 @@ class CommonFormat(ProjectFormat):
         """The settings of a project whose project file is empty."""
         return Config(root, file)
 
-    def read_config(self, root: Path, file: str, choices: Choices, tracker: Witness) -> Config:
+    def read_config(self, root: Path, file: str, request: RunRequest, tracker: Witness) -> Config:
         [local_file] = self.local_files
-        return read_settings(self.defaults(root, file), local_file, self.name_section, choices)
+        return read_settings(self.defaults(root, file), local_file, self.name_section, request)
 
     def read_project(self, config: Config, tracker: Witness) -> "Project":
         from headrace.project.formats.common.declarations import read_declarations

@@ -11,8 +11,9 @@ from headrace.core.errors import LakeError, Place, Problem, ProjectError, did_yo
 from headrace.core.names import checked_namespace
 from headrace.core.units import bytes_in, seconds_in
 from headrace.model.checks import Severity
+from headrace.model.request import RunRequest
 from headrace.project.declarations.python_environment import read_environment
-from headrace.project.settings.config import CACHE_SIZE, Choices, Config
+from headrace.project.settings.config import CACHE_SIZE, Config
 from headrace.project.settings.parameters import read_parameters
 from headrace.project.settings.targets import Targets, read_concurrency
 from headrace.project.settings.variables import Variables, plain, spelling
@@ -35,7 +36,7 @@ _FIXED_SETTINGS = {
 
 
 def read_settings(
-    base: Config, local_file: str, name_section: str | None, choices: Choices
+    base: Config, local_file: str, name_section: str | None, request: RunRequest
 ) -> Config:
     """`base` with what its project file and the command set. Raises all that is wrong with them."""
     assert base.file
@@ -45,7 +46,7 @@ def read_settings(
     top = Reader(options.overlaid(local, deep=True), list[Problem](), "The project file")
     local_variables = plain(top.nested(local.get("vars"), local.place, '"vars"').options)
     named = _with_name(base, top, name_section)
-    config = _with_options(named, top, choices, local_variables | dict(choices.variables))
+    config = _with_options(named, top, request, local_variables | dict(request.variables))
     if top.problems:
         raise ProjectError(*dict.fromkeys(top.problems))
     return config
@@ -63,18 +64,20 @@ def _with_name(base: Config, top: Reader, section: str | None) -> Config:
     )
 
 
-def _with_options(base: Config, top: Reader, choices: Choices, overrides: dict[str, Any]) -> Config:
+def _with_options(
+    base: Config, top: Reader, request: RunRequest, overrides: dict[str, Any]
+) -> Config:
     _check_engine(top)
     variables = Variables(overrides)
     declared = plain(variables.filled(top.section("vars").options, top.problems, "vars"))
-    overrides = {name: declared.get(name) for name in overrides} | dict(choices.variables)
+    overrides = {name: declared.get(name) for name in overrides} | dict(request.variables)
     variables.values = declared | overrides
     targets = Targets(top, variables)
-    target = targets.active(choices.target)
+    target = targets.active(request.target)
     variables.values |= target.variables | overrides
     own = target.schema or base.namespace
-    namespace = checked_namespace(choices.namespace or own)
-    loading = choices.defer_sources_to or target.defer_sources_to
+    namespace = checked_namespace(request.namespace or own)
+    loading = request.defer_sources_to or target.defer_sources_to
     loader = targets.named(loading) if loading else target
     settings = top.section("settings")
     _check_fixed_settings(settings)
@@ -91,8 +94,8 @@ def _with_options(base: Config, top: Reader, choices: Choices, overrides: dict[s
         seed_namespace=defaults.take("seed_schema", str),
         function_namespace=defaults.take("function_schema", str),
         managed_namespace=loader.loader_schema or loader.schema,
-        deferred_namespace=choices.defer_to
-        and (targets.named(choices.defer_to).schema or base.namespace),
+        deferred_namespace=request.defer_to
+        and (targets.named(request.defer_to).schema or base.namespace),
         loader_namespace=target.loader_schema or target.schema,
         auto_load=settings.take("auto_load_sources", bool) is not False,
         variables=variables,
