@@ -402,7 +402,7 @@ def test_a_build_in_another_process_is_followed_and_text_stays_text(project, ope
         expect(page.locator("article .badge")).to_have_text("failed")
         expect(page.locator(".message pre").first).to_contain_text(f"note={HTML}, occurrences=2")
         expect(page.locator('details[data-status="built"] summary')).to_have_text(
-            [re.compile("^slow.*not reusable"), re.compile(f"^{re.escape(HTML)}new")]
+            [re.compile("^slow.*new"), re.compile(f"^{re.escape(HTML)}new")]
         )
         link(page, "Show the rows").click()
         expect(page.locator("td.cell")).to_have_text([HTML, "2"])

@@ -1,4 +1,4 @@
-"""What the lake remembers of each run."""
+"""The stored record, report and log of each run."""
 
 from collections import Counter
 from datetime import UTC, datetime
@@ -17,6 +17,7 @@ def restarted(run: RunRecord, run_id: str) -> RunRecord:
 
 
 def record_end(store: Store, run: RunRecord, report: RunReport, tables: str) -> None:
+    """Store a run's final record and its report."""
     result, took = report.result, datetime.now(UTC) - datetime.fromisoformat(run.started)
     seconds = round(took.total_seconds(), 3)
     counts = dict(Counter(node.status for node in result.nodes))
@@ -26,7 +27,10 @@ def record_end(store: Store, run: RunRecord, report: RunReport, tables: str) -> 
 
 
 def all_runs(store: Store, prefix: str = "") -> list[RunRecord]:
-    """Newest first."""
+    """The runs whose ids have this prefix, newest first.
+
+    One that is recorded as running but holds no lease has lost its process, and is `interrupted`.
+    """
     live = set(store.catalog.leases())
     runs = store.recall_all("run", RunRecord, prefix).values()
     live.update(store.catalog.leases())  # One may have begun or ended in between.
@@ -40,7 +44,7 @@ def all_runs(store: Store, prefix: str = "") -> list[RunRecord]:
 
 
 def find_run(store: Store, run_id: str) -> RunRecord:
-    """By its id, or the newest for `last`."""
+    """The run with this id, or the newest for `last`."""
     if run_id.isprintable():
         for run in all_runs(store, "" if run_id == "last" else run_id):
             if run_id in (run.id, "last"):

@@ -51,14 +51,14 @@ def found(
         if data:
             check_unused(address)
     key = digest(host, str(address), data, origin and str(origin.address))
-    site = Site(key, data, endpoint, origin and origin.anchor)
-    storage = unguarded(site) if data else Folder(Path(str(address)))
-    _reserve(storage, site, data or str(address))
+    location = Site(key, data, endpoint, origin and origin.anchor)
+    storage = unguarded(location) if data else Folder(Path(str(address)))
+    _reserve(storage, location, data or str(address))
     contents = origin.copy_files(storage) if origin else write_first_commit
 
     def fill(catalog: Catalog) -> None:
         contents(catalog)
-        catalog.write({}, {LOCATION_RECORD: encode(site)})
+        catalog.write({}, {LOCATION_RECORD: encode(location)})
 
     if isinstance(address, Server):
         with PostgresCatalog.creating(address) as catalog:
@@ -116,13 +116,13 @@ def _check_outside_lakes(folder: Path, new_lake: Address | None = None) -> None:
             )
 
 
-def _reserve(storage: Storage, site: Site, location: str) -> None:
+def _reserve(storage: Storage, location: Site, shown: str) -> None:
     """Claim the data location for a new lake. If several processes try at once, one succeeds."""
     found = read_claim(storage)
     if not found and not storage.listing("data"):
         if isinstance(storage, Folder) and not storage.exists(CLAIM):
             check_unused(storage.root)
-        found = offer_claim(storage, Claim(site.id))
-    if found != Claim(site.id):
+        found = offer_claim(storage, Claim(location.id))
+    if found != Claim(location.id):
         holder = "an unfinished copy or lake" if found and not found.catalog else "another lake"
-        raise ExistsError(f"{location} holds the data of {holder}. Name another location.")
+        raise ExistsError(f"{shown} holds the data of {holder}. Name another location.")

@@ -42,19 +42,19 @@ def offer_claim(storage: Storage, claim: Claim) -> Claim | None:
 
 
 def unguarded(
-    site: Site, guard: Callable[[], None] = lambda: None, local: Path | None = None
+    location: Site, guard: Callable[[], None] = lambda: None, local: Path | None = None
 ) -> Storage:
     """Open the storage at a location with no check of the claim. `local` is its work folder."""
-    assert site.data
-    local = local or user_cache() / "lakes" / site.id
-    if not site.data.startswith("s3://"):
-        return SharedFolder(Path(site.data), local, guard)
+    assert location.data
+    local = local or user_cache() / "lakes" / location.id
+    if not location.data.startswith("s3://"):
+        return SharedFolder(Path(location.data), local, guard)
     from headrace.lake.storage.s3.storage import S3Storage
 
-    return S3Storage(site.data, site.endpoint, local, guard)
+    return S3Storage(location.data, location.endpoint, local, guard)
 
 
-def guarded(site: Site, identity: Callable[[], str], local: Path | None = None) -> Storage:
+def guarded(location: Site, identity: Callable[[], str], local: Path | None = None) -> Storage:
     """Open the storage at a location. It checks the claim before its first write or removal."""
     lock, is_checked = threading.Lock(), False
 
@@ -62,24 +62,24 @@ def guarded(site: Site, identity: Callable[[], str], local: Path | None = None) 
         nonlocal is_checked
         with lock:
             if not is_checked:
-                _check_claim(site, read_claim(storage), Claim(site.id, identity()))
+                _check_claim(location, read_claim(storage), Claim(location.id, identity()))
                 is_checked = True
 
-    storage = unguarded(site, guard, local)
+    storage = unguarded(location, guard, local)
     return storage
 
 
-def _check_claim(site: Site, found: Claim | None, own: Claim) -> None:
-    if found == Claim(site.id):
-        write_claim(unguarded(site), own)
-    elif not found or found.lake != site.id:
+def _check_claim(location: Site, found: Claim | None, own: Claim) -> None:
+    if found == Claim(location.id):
+        write_claim(unguarded(location), own)
+    elif not found or found.lake != location.id:
         raise LakeError(
-            f"{site.data} is not marked as this lake's: its {CLAIM} is missing, or is another's. "
-            "Check that the location is reachable here, or restore that file."
+            f"{location.data} is not marked as this lake's: its {CLAIM} is missing, or is "
+            "another's. Check that the location is reachable here, or restore that file."
         )
     elif found != own:
         raise LakeError(
-            f"{site.data} belongs to the catalog that this one was copied or restored from. If "
+            f"{location.data} belongs to the catalog that this one was copied or restored from. If "
             "that one is gone for good, run `headrace lake claim`. Else use `headrace lake copy`."
         )
 
