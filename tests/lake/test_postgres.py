@@ -263,8 +263,8 @@ def test_an_address_where_none_belongs_is_quoted_without_its_password(project, p
 
 def test_a_missing_extra_is_named(project, postgres, monkeypatch):
     monkeypatch.setitem(sys.modules, "psycopg", None)
-    for name in ("postgres", "link", "connections"):
-        monkeypatch.delitem(sys.modules, f"headrace.lake.{name}", raising=False)
+    for name in ("catalog", "session", "connections"):
+        monkeypatch.delitem(sys.modules, f"headrace.lake.catalog.postgres.{name}", raising=False)
     with pytest.raises(headrace.HeadraceError, match=r"extra \"postgres\".* install .*psycopg"):
         headrace.Client(project.root, lake=postgres.address()).build()
 
@@ -339,7 +339,7 @@ def test_two_lakes_stay_apart_behind_a_pool_in_session_mode(project, postgres, t
 
 def test_nothing_is_written_from_a_session_that_is_not_the_one_with_the_locks(team):
     with Lake.open(Server(team.address)) as lake:
-        link = lake.store.catalog._link
+        link = lake.store.catalog._session
         link._connection.process += 1
         with pytest.raises(headrace.HeadraceError, match="pool_mode = session"):
             lake.store.catalog.write({"a": b"1"}, {})
