@@ -64,7 +64,8 @@ def after_node(team, act):
 
 
 def until_no_lease(team):
-    with Lake.open(Server(team.direct._named_lake.url)) as lake:
+    workspace = team.direct._workspace
+    with Lake.open(workspace.lake_address(workspace.config())) as lake:
         while lake.store.catalog.leases():
             time.sleep(0.01)
 
