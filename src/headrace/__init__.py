@@ -13,6 +13,9 @@ _MODULES = (
     *("assets", "checks", "factories", "functions", "loaders", "refs", "retries"),
     *("standard_expectations", "tasks"),
 )
+with open(os.path.join(os.path.dirname(__file__), "__init__.pyi"), encoding="utf-8") as _stub:
+    #: Each name's module, from the stub's lines `from MODULE import NAME as NAME`.
+    _HOMES = {words[-1]: words[1] for words in map(str.split, _stub) if words[4:5] == ["as"]}
 
 # `headrace.model` is the decorator. Python binds a subpackage to its name on its first import only.
 import_module("headrace.model")
@@ -22,16 +25,7 @@ del globals()["model"]
 def __getattr__(name):
     if name in _MODULES:
         return import_module(f"headrace.{name}")
-    module = import_module("headrace.sdk")
-    if name not in (*module.__all__, "__all__"):
-        module = import_module(_module_of(name))
-    globals()[name] = value = getattr(module, name)
-    return value
-
-
-def _module_of(name):
-    with open(os.path.join(os.path.dirname(__file__), "__init__.pyi"), encoding="utf-8") as stub:
-        for line in stub:
-            if line.endswith(f" as {name}\n"):
-                return line.split()[1]
+    home = import_module(_HOMES.get(name, "headrace.sdk"))
+    if name in _HOMES or name in (*home.__all__, "__all__"):
+        return getattr(home, name)
     raise AttributeError(f"module 'headrace' has no attribute {name!r}")

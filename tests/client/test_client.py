@@ -120,7 +120,7 @@ def test_threads_share_a_client(project):
 def test_what_type_checkers_see_is_there_when_a_program_runs():
     tree = ast.parse(Path(headrace.__file__).with_suffix(".pyi").read_text())
     seen = {n.asname for n in ast.walk(tree) if isinstance(n, ast.alias) and n.asname}
-    assert "Client" in seen and seen.isdisjoint(headrace.__all__)
+    assert seen == set(headrace._HOMES) and seen.isdisjoint(headrace.__all__)
     assert all(getattr(headrace, name) for name in seen)
 
 
