@@ -14,7 +14,7 @@ from headrace.core.names import TableName
 from headrace.lake.catalog.interface import Move
 from headrace.lake.lake import Lake
 from headrace.lake.versioning import refs
-from headrace.lake.versioning.commits import Note, stage
+from headrace.lake.versioning.commits import CommitMetadata, stage
 
 
 class Timing(NamedTuple):
@@ -52,7 +52,7 @@ class Bench:
             assert version
             for n in range(1, self.size):
                 table = {TableName("public", f"t{n}"): replace(version, description=str(n))}
-                tip = stage(tip, table, Note(f"Import t{n}"))
+                tip = stage(tip, table, CommitMetadata(f"Import t{n}"))
             lake.store.flush(Move(refs.ref_key("branch", refs.MAIN), start.id, tip.id))
         return client
 

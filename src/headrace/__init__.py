@@ -17,10 +17,6 @@ with open(os.path.join(os.path.dirname(__file__), "__init__.pyi"), encoding="utf
     #: Each name's module, from the stub's lines `from MODULE import NAME as NAME`.
     _HOMES = {words[-1]: words[1] for words in map(str.split, _stub) if words[4:5] == ["as"]}
 
-# `headrace.model` is the decorator. Python binds a subpackage to its name on its first import only.
-import_module("headrace.model")
-del globals()["model"]
-
 
 def __getattr__(name):
     if name in _MODULES:

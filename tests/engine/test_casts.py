@@ -9,9 +9,9 @@ from fractions import Fraction
 import duckdb
 import pytest
 
-from headrace.engine.casts import always_fits, cast_column, cast_value
-from headrace.engine.widening import common
-from headrace.model.schema import Column
+from headrace.engine.conversion.casts import always_fits, cast_column, cast_value
+from headrace.engine.conversion.widening import common
+from headrace.pipeline.schema import Column
 from tests.support.projects import plain_duckdb
 
 RANGES = {

@@ -6,7 +6,7 @@ import random
 import pytest
 
 import headrace
-from headrace.engine import file_skipping
+from headrace.engine.mounting import file_skipping
 
 SEEDS = int(os.environ.get("SKIPPING_SEEDS", 1))
 TIMES = [

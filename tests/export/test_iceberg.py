@@ -31,8 +31,8 @@ from headrace.lake.format.objects import DataFile, Statistics
 from headrace.lake.lake import Lake
 from headrace.lake.manifests import with_files
 from headrace.lake.versioning import refs
-from headrace.model.code import Query, Routine
-from headrace.model.schema import Partition
+from headrace.pipeline.code import Query, Routine
+from headrace.pipeline.schema import Partition
 from headrace.write import writes
 
 NAME = TableName("shop", "t")

@@ -5,7 +5,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import headrace
-from headrace.cli.display import import_progress
+from headrace.cli.display import file_progress
 from headrace.core.results import ImportProgress
 
 
@@ -77,6 +77,6 @@ def test_the_command_says_what_it_skipped(folder, files):
 def test_progress_shows_only_after_a_while(monkeypatch, capsys):
     event = ImportProgress("reading", 1, 3, 1_500_000, 4_000_000)
     for quiet, text in [(1e9, ""), (0, "Reading: 1 of 3 files, 1.5 of 4.0 MB\n")]:
-        monkeypatch.setattr(import_progress, "_QUIET_SECONDS", quiet)
-        import_progress.ImportDisplay()(event)
+        monkeypatch.setattr(file_progress, "_QUIET_SECONDS", quiet)
+        file_progress.FileProgressDisplay()(event)
         assert capsys.readouterr() == ("", text)

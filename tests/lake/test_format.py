@@ -14,8 +14,8 @@ import headrace
 from headrace.lake.catalog.interface import FORMAT_VERSION
 from headrace.lake.format import objects, records
 from headrace.lake.lake import Lake
-from headrace.model.actions import Outcome
-from headrace.model.fingerprint import Fingerprint
+from headrace.pipeline.actions import ActionOutcome
+from headrace.pipeline.fingerprint import Fingerprint
 from tests.support.projects import REPOSITORY
 from tests.support.tables import add, numbers
 
@@ -23,7 +23,7 @@ RECORDS = {
     "result": objects.Result,
     "passed": bool,
     "latest": Fingerprint,
-    "outcomes": list[Outcome],
+    "outcomes": list[ActionOutcome],
     "released": bool,
     "run": records.RunRecord,
     "report": records.RunReport,

@@ -11,7 +11,7 @@ import pytest
 
 import headrace
 from headrace.cli.display.summaries import run_summary
-from headrace.core.addresses import Server
+from headrace.core.addresses import PostgresAddress
 from headrace.core.results import NodeResult
 from headrace.lake.catalog.interface import FORMAT_VERSION
 from headrace.lake.lake import Lake
@@ -149,7 +149,7 @@ def test_a_commit_that_is_cut_off_while_gc_runs_is_told_as_it_is(team, proxy, wh
 
 
 def test_a_lease_that_was_taken_again_protects_again(team, proxy):
-    with Lake.open(Server(team.address)) as lake, lake.leased("run"):
+    with Lake.open(PostgresAddress(team.address)) as lake, lake.leased("run"):
         team.direct.gc(grace="0")
         with lake.storage.scratch() as scratch:
             (scratch / "a.parquet").write_text("x")
@@ -339,7 +339,7 @@ def test_two_lakes_stay_apart_behind_a_pool_in_session_mode(project, postgres, t
 
 
 def test_nothing_is_written_from_a_session_that_is_not_the_one_with_the_locks(team):
-    with Lake.open(Server(team.address)) as lake:
+    with Lake.open(PostgresAddress(team.address)) as lake:
         link = lake.store.catalog._session
         link._connection.process += 1
         with pytest.raises(headrace.HeadraceError, match="pool_mode = session"):
@@ -386,7 +386,7 @@ def test_a_roles_time_limits_do_not_end_a_build_that_waits_for_gc(team, postgres
     team.write({"log.sql": APPENDING})
     waited = f"""SELECT 1 FROM pg_stat_activity WHERE usename = '{role}'
         AND wait_event = 'advisory' AND query_start < now() - interval '400ms'"""
-    with Lake.open(Server(team.address)) as lake, ThreadPoolExecutor() as threads:
+    with Lake.open(PostgresAddress(team.address)) as lake, ThreadPoolExecutor() as threads:
         with lake.store.catalog.gate(exclusive=True):
             build = threads.submit(client_as(role, team, postgres).build)
             while not build.done() and not postgres.execute(waited):

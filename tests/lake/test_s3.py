@@ -92,7 +92,7 @@ def test_rows_are_replaced_compacted_compared_and_lent_to_tests(remote, machine)
     assert remote.client.diff("before", "main").tables
     with (
         Lake.open(remote.root / ".headrace") as lake,
-        Lake.throwaway(remote.root.parent / "trial", lake.storage) as trial,
+        Lake.temporary(remote.root.parent / "trial", lake.storage) as trial,
     ):
         name = TableName("public", "t")
         lent = _borrowed(name, resolve(lake.store, "main").get(name), lake, trial)

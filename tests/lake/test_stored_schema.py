@@ -14,19 +14,19 @@ from headrace.lake.format import fingerprint_parts, objects
 from headrace.lake.format.decoding import decode
 from headrace.lake.format.records import (
     Claim,
+    DataLocation,
     Home,
     JournalEntry,
     RecordKind,
     RunRecord,
     RunReport,
-    Site,
     StoredCheck,
     Usage,
 )
-from headrace.model.actions import Outcome
-from headrace.model.csv_options import CsvOptions
-from headrace.model.fingerprint import Fingerprint, encode
-from headrace.model.updates import Bounds, History, Incremental
+from headrace.pipeline.actions import ActionOutcome
+from headrace.pipeline.csv_options import CsvOptions
+from headrace.pipeline.fingerprint import Fingerprint, encode
+from headrace.pipeline.updates import Bounds, History, Incremental
 from headrace.runner.publish.recorded_checks import Definition
 from headrace.workers.reads import Read
 
@@ -36,7 +36,7 @@ RECORDS = {
     "reads": list[Read],
     "passed": bool,
     "latest": Fingerprint,
-    "outcomes": list[Outcome],
+    "outcomes": list[ActionOutcome],
     "released": bool,
     "run": RunRecord,
     "report": RunReport,
@@ -46,7 +46,7 @@ RECORDS = {
 }
 SECTIONS = {
     "Objects": {kind.__struct_config__.tag: kind for kind in objects._Object.__subclasses__()},
-    "Records": RECORDS | {"site": Site},
+    "Records": RECORDS | {"site": DataLocation},
     "The claim file, and the JSON within a commit's list of checks": {
         "claim": Claim,
         "checks": list[StoredCheck],

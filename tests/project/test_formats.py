@@ -11,8 +11,8 @@ PLAIN = '''
 from headrace.core.errors import Place
 from headrace.core.names import TableName
 from headrace.core.sql_text import SqlText
-from headrace.model.code import SqlCode
-from headrace.model.nodes import Node, Writing
+from headrace.pipeline.code import SqlCode
+from headrace.pipeline.nodes import Node, Writing
 from headrace.project.formats.interface import ProjectFormat
 from headrace.project.project import Project
 from headrace.project.settings.config import Config

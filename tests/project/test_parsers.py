@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from headrace.core.errors import ProjectError
 from headrace.core.names import literal, quote
-from headrace.core.sql_text import essence, masked
+from headrace.core.sql_text import masked, normalized_sql
 from headrace.project.syntax.headers import split_header
 from tests.support.projects import plain_duckdb
 
@@ -36,7 +36,7 @@ items = st.one_of(
 def test_strings_and_comments_end_where_duckdb_ends_them(parts):
     sql = "SELECT " + ",".join(gap + item for gap, item in parts)
     assert masked(sql).count(",") == len(parts) - 1 and ";" not in masked(sql)
-    assert DB.execute(essence(sql)).fetchall() == DB.execute(sql).fetchall()
+    assert DB.execute(normalized_sql(sql)).fetchall() == DB.execute(sql).fetchall()
 
 
 values = st.recursive(

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 import headrace
 from headrace.core.errors import Place
 from headrace.core.sql_text import SqlText
-from headrace.model import env_vars
-from headrace.model.code import Query
+from headrace.pipeline import env_vars
+from headrace.pipeline.code import Query
 from tests.support.projects import REPOSITORY, plain_duckdb
 from tests.support.served import fetch, served
 

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import headrace
-from headrace.model.request import RunRequest
+from headrace.pipeline.request import RunRequest
 from headrace.query.session import open_session
 from headrace.workspace.workspace import Workspace
 

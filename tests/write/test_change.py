@@ -6,7 +6,7 @@ import pytest
 
 from headrace.engine.session import Session
 from headrace.lake.lake import Lake
-from headrace.model.schema import Partition
+from headrace.pipeline.schema import Partition
 from headrace.write import writes
 from headrace.write.file_sizes import MAX_ROWS_MIXED_WITH_NEW
 

@@ -10,11 +10,11 @@ from msgspec import Struct
 
 from headrace.cache.stamps import Stamp, entries, is_settled, stamp, stamps_of
 from headrace.core.secrets.digests import keyed_digest
-from headrace.model.env_vars import PLACEHOLDER, placeholder
-from headrace.model.fingerprint import digest
+from headrace.pipeline.env_vars import PLACEHOLDER, placeholder
+from headrace.pipeline.fingerprint import digest
 
 
-class Evidence(Struct):
+class Dependencies(Struct):
     #: Files and folders, by their paths from the project's root. None where there is nothing.
     paths: dict[str, Stamp | None]
     #: A digest of the `entries` of folders. Their stamps change when an editor saves a file.
@@ -42,7 +42,7 @@ class Evidence(Struct):
         }
 
 
-class Witness:
+class ReadTracker:
     """Records what some work reads. Each thing is stamped before it is read, and again afterwards.
 
     Comparing file times with the start would miss a folder that was moved or a link that changed.
@@ -54,7 +54,7 @@ class Witness:
         self._folders: dict[str, str] = {}
         self._matches: dict[tuple[str, str], dict[str, Stamp]] = {}
         #: Set when the work depends on something that cannot be tracked, such as the clock.
-        self.is_spoiled = False
+        self.is_volatile = False
 
     def note(self, root: Path, paths: Iterable[str]) -> None:
         """Record files and folders that are about to be read. They need not exist."""
@@ -75,13 +75,13 @@ class Witness:
             self._matches.setdefault(key, stamps_of(*key))
         return self._matches[key]
 
-    def evidence(self, root: Path, variables: dict[str, str]) -> Evidence | None:
+    def evidence(self, root: Path, variables: dict[str, str]) -> Dependencies | None:
         """All that was read. None if the result must not be cached, as when a file just changed."""
         matched = (each for found in self._matches.values() for each in found.values())
         stamps = filter(None, (*self._paths.values(), *matched))
-        if self.is_spoiled or not all(is_settled(each, self.began) for each in stamps):
+        if self.is_volatile or not all(is_settled(each, self.began) for each in stamps):
             return None
-        evidence = Evidence(
+        evidence = Dependencies(
             self._paths,
             self._folders,
             [

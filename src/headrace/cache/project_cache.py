@@ -14,14 +14,14 @@ import headrace
 from headrace.cache.stamps import stamp
 from headrace.core.addresses import user_cache
 from headrace.core.volatility import as_pair, from_pair
-from headrace.model.fingerprint import digest
+from headrace.pipeline.fingerprint import digest
 
 T = TypeVar("T")
 
 _SECONDS_UNTIL_FORGOTTEN = 30 * 86_400
 
 
-class Shelf:
+class ProjectCache:
     """An entry that is damaged, or was saved with other packages installed, counts as absent."""
 
     def __init__(self, project: Path) -> None:

@@ -5,9 +5,9 @@ from headrace.core.names import quote
 from headrace.engine.previews import preview, sample_text
 from headrace.engine.session import Session
 from headrace.lake.format.objects import ArrowTable, TableVersion
-from headrace.model.checks import Audit
-from headrace.model.nodes import label
-from headrace.model.schema import Column
+from headrace.pipeline.checks import Audit
+from headrace.pipeline.nodes import label
+from headrace.pipeline.schema import Column
 from headrace.write.keys import named_columns
 
 #: From here on it pays to try a bitmap before hashing, if it takes at most this many bits a row.

@@ -11,7 +11,7 @@ from headrace.engine import types
 from headrace.engine.connection import Connection
 from headrace.engine.rows import Rows, subquery
 from headrace.engine.types import INTEGERS
-from headrace.model.schema import Column, by_name
+from headrace.pipeline.schema import Column, by_name
 from headrace.write.keys import named_columns
 
 _SHOWN_ROWS = 5

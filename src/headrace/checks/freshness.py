@@ -7,8 +7,8 @@ from headrace.core.names import TableName, literal
 from headrace.engine.connection import Connection
 from headrace.engine.rows import subquery
 from headrace.lake.versioning.snapshot import Snapshot
-from headrace.model.checks import Freshness
-from headrace.model.updates import span_words
+from headrace.pipeline.checks import Freshness
+from headrace.pipeline.updates import span_words
 
 Status = Literal["passed", "warned", "failed"]
 

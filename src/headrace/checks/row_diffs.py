@@ -9,21 +9,21 @@ from headrace.core.errors import DataError, listed
 from headrace.core.names import fold, literal, quote
 from headrace.core.results import Preview
 from headrace.engine import types
-from headrace.engine.casts import always_fits
+from headrace.engine.conversion.casts import always_fits
 from headrace.engine.previews import preview
 from headrace.engine.rows import Rows, selected, subquery
 from headrace.engine.session import Session
 from headrace.engine.types import INTEGERS
 from headrace.lake.format.objects import TableVersion
 from headrace.lake.manifests import files_beyond
-from headrace.model.differences import RowChanges
-from headrace.model.schema import Column, by_name
+from headrace.pipeline.differences import RowChanges
+from headrace.pipeline.schema import Column, by_name
 from headrace.write.keys import column_list, named_columns, same_key
 
 _FRACTIONS = {"FLOAT": "float", "DOUBLE": "float", "DECIMAL": "decimal"}
 
 
-class Rules(Struct, frozen=True):
+class DiffOptions(Struct, frozen=True):
     """How to compare. A model's options give the defaults."""
 
     key: Sequence[str] = ()
@@ -49,7 +49,7 @@ def unshared_rows(session: Session, old: TableVersion, new: TableVersion) -> tup
 
 
 def row_changes(
-    session: Session, subject: object, old: Rows, new: Rows, rules: Rules
+    session: Session, subject: object, old: Rows, new: Rows, rules: DiffOptions
 ) -> RowChanges | None:
     """Compare rows in the columns that both sides have. None if they share no column."""
     theirs = by_name(old.columns)
@@ -63,8 +63,8 @@ def row_changes(
         return None
     select = ", ".join(f"{quote(c.name)}::{c.type} AS {quote(c.name)}" for c in columns)
     before, after = (subquery(selected(select, side.sql)) for side in (old, new))
-    gone = session.settled(f"{before} EXCEPT ALL {after}")
-    come = session.settled(f"{after} EXCEPT ALL {before}")
+    gone = session.materialize(f"{before} EXCEPT ALL {after}")
+    come = session.materialize(f"{after} EXCEPT ALL {before}")
     key = _usable_key(session, subject, gone, come, rules)
     compared = _Comparison(session, gone, come, key, rules)
     return compared.by_key() if key else compared.as_multisets()
@@ -93,7 +93,7 @@ def _family(column: Column) -> str | None:
 
 
 def _usable_key(
-    session: Session, subject: object, gone: Rows, come: Rows, rules: Rules
+    session: Session, subject: object, gone: Rows, come: Rows, rules: DiffOptions
 ) -> list[Column]:
     try:
         key = named_columns(subject, come.columns, rules.key, "--key")
@@ -116,7 +116,7 @@ class _Comparison:
     """Compares the rows that only the old side has with those that only the new side has."""
 
     def __init__(
-        self, session: Session, gone: Rows, come: Rows, key: list[Column], rules: Rules
+        self, session: Session, gone: Rows, come: Rows, key: list[Column], rules: DiffOptions
     ) -> None:
         self._session, self._gone, self._come, self._key = session, gone, come, key
         self._rules = rules

@@ -103,10 +103,10 @@ class Invocation:
         """Print this command again with the `--discard` options that it needs, without secrets."""
         import shlex
 
-        from headrace.core.discards import Refusal
+        from headrace.core.discards import DiscardRefusal
         from headrace.core.secrets.credentials import without_passwords
 
-        if not (tables := [each.table for each in problems if isinstance(each, Refusal)]):
+        if not (tables := [each.table for each in problems if isinstance(each, DiscardRefusal)]):
             return
         words = ["headrace", *sys.argv[1:], *(w for table in tables for w in ("--discard", table))]
         for each in self._project.get_parameters() if self._project else ():

@@ -19,7 +19,7 @@ from headrace.client import (
     upkeep,
 )
 from headrace.client.base import ClientBase
-from headrace.model.csv_options import CsvOptions
+from headrace.pipeline.csv_options import CsvOptions
 from headrace.planner.overview import Overview
 from headrace.planner.states import States
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from headrace.core.results import Listener
-from headrace.model.request import RunRequest
+from headrace.pipeline.request import RunRequest
 from headrace.workspace.workspace import PathLike, Workspace
 
 

@@ -3,7 +3,7 @@
 from headrace.client.arguments import Names, Values, as_request
 from headrace.client.base import ClientBase
 from headrace.core.results import RunResult
-from headrace.model.lake_info import RefLike
+from headrace.pipeline.lake_info import RefLike
 from headrace.runner.run import run
 
 

@@ -9,7 +9,7 @@ from headrace.client.compatible import refuse_others
 from headrace.lake.versioning.commits import new_commit
 from headrace.lake.versioning.log import CommitFilters, CommitInfo, log
 from headrace.lake.versioning.snapshot import Snapshot
-from headrace.model.lake_info import Ref, RefLike
+from headrace.pipeline.lake_info import Ref, RefLike
 
 
 def get_commits(

@@ -7,7 +7,7 @@ from headrace.client.arguments import Values, as_request
 from headrace.client.base import ClientBase
 from headrace.compiler.summary import Compiled, compile_cached, compile_graph
 from headrace.core.errors import ProjectError
-from headrace.model.lake_info import RefLike
+from headrace.pipeline.lake_info import RefLike
 from headrace.planner import overview as project_overview
 from headrace.planner.overview import Overview
 from headrace.planner.states import States, find_states

@@ -12,13 +12,13 @@ from headrace.client.compatible import Service, refuse_others
 from headrace.client.tables import table_info
 from headrace.core.errors import ConflictError, DataError, Place, Problem, ProjectError
 from headrace.core.names import TableName
-from headrace.model.csv_options import CsvOptions
-from headrace.model.imports import Imported, ImportMode, ImportRequest
-from headrace.model.lake_info import NamespaceLike, RefLike, TableInfo, TableLike
-from headrace.model.schema import Partition
+from headrace.pipeline.csv_options import CsvOptions
+from headrace.pipeline.imports import Imported, ImportMode, ImportRequest
+from headrace.pipeline.lake_info import NamespaceLike, RefLike, TableInfo, TableLike
+from headrace.pipeline.schema import Partition
 from headrace.project.declarations.partitioning import read_partitioning
 from headrace.project.syntax.options import Options, Reader
-from headrace.runner.publish.merge_checks import RowReferee
+from headrace.runner.publish.merge_checks import QueryRowChecker
 from headrace.workspace.workspace import PathLike
 
 Files = PathLike | Sequence[PathLike]
@@ -143,7 +143,9 @@ def _import(
         with self._workspace.working(namespace) as opened:
             config, lake = opened.config, opened.lake
             where = opened.table(table), opened.branch(branch), opened.start_of(branch)
-            yield ImportTarget(lake, *where, RowReferee(lake, config), config.root, config.timezone)
+            yield ImportTarget(
+                lake, *where, QueryRowChecker(lake, config), config.root, config.timezone
+            )
 
     done, version = run_import(request, opening(), self._workspace.listener)
     return done, table_info(self, TableName.parse(done.table, ""), version)

@@ -12,7 +12,7 @@ from headrace.client.base import ClientBase
 from headrace.client.compatible import Service, Switch, is_on, refuse_others
 from headrace.client.pipeline import build
 from headrace.core.results import BuildError, Event, Printed, RunResult
-from headrace.model.lake_info import NamespaceLike, RefLike, name_of
+from headrace.pipeline.lake_info import NamespaceLike, RefLike, name_of
 from headrace.workspace.workspace import PathLike
 
 

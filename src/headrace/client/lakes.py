@@ -48,11 +48,11 @@ def init_lake(
         data: Where its files go: `s3://bucket/prefix` or a folder. By default, the lake's own.
         endpoint: The URL of an S3-compatible store.
     """
-    from headrace.lake.maintenance.create import found
+    from headrace.lake.maintenance.create import create_lake
 
     address = self._workspace.lake_address(self._workspace.config())
     with file_errors():
-        found(address, _text(data), endpoint)
+        create_lake(address, _text(data), endpoint)
         _protect(address)
     return str(address)
 
@@ -80,7 +80,7 @@ def copy_lake(
 def get_lake_endpoint(self: ClientBase) -> str | None:
     """The URL of the S3-compatible store that the lake was made with, if any."""
     with self._workspace.reading() as opened:
-        return opened.lake.site.endpoint if opened.lake.site else None
+        return opened.lake.location.endpoint if opened.lake.location else None
 
 
 def claim_lake(self: ClientBase) -> str:

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 
 from headrace.client.arguments import names_in, note
 from headrace.client.base import ClientBase
-from headrace.lake.versioning.commits import Note
+from headrace.lake.versioning.commits import CommitMetadata
 from headrace.lake.versioning.merge_command import Merged, merge_into, merge_subject
 from headrace.lake.versioning.staleness import stale_models
-from headrace.model.lake_info import Ref, RefLike, name_of
-from headrace.runner.publish.merge_checks import RowReferee
+from headrace.pipeline.lake_info import Ref, RefLike, name_of
+from headrace.runner.publish.merge_checks import QueryRowChecker
 
 
 def merge(
@@ -30,13 +30,13 @@ def merge(
         keep: Tables in conflict that are to stay as they are.
     """
     with self._workspace.editing() as opened:
-        branch, referee = opened.branch(into), RowReferee(opened.lake, opened.config)
+        branch, row_checker = opened.branch(into), QueryRowChecker(opened.lake, opened.config)
         taken, kept = (
             [None if name == "*" else opened.table(name) for name in names_in(side)]
             for side in (take, keep)
         )
-        why = Note(message) if message else None
-        done = merge_into(opened.lake, name_of(source), branch, why, referee, taken, kept)
+        why = CommitMetadata(message) if message else None
+        done = merge_into(opened.lake, name_of(source), branch, why, row_checker, taken, kept)
         return done.summary(branch)
 
 
@@ -55,7 +55,9 @@ def merge_branch(
         subject = commit_message or merge_subject(source, branch)
         has_note = commit_message or commit_body or commit_properties
         why = note(subject, commit_body, commit_properties) if has_note else None
-        done = merge_into(opened.lake, source, branch, why, RowReferee(opened.lake, opened.config))
+        done = merge_into(
+            opened.lake, source, branch, why, QueryRowChecker(opened.lake, opened.config)
+        )
         return Ref(branch, done.after.id)
 
 

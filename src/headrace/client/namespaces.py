@@ -8,7 +8,7 @@ from headrace.core.errors import ExistsError, LakeError, NotFoundError, did_you_
 from headrace.core.names import checked_namespace, fold
 from headrace.lake.versioning.commits import stage
 from headrace.lake.versioning.snapshot import Snapshot
-from headrace.model.lake_info import Namespace, Ref, RefLike, name_of
+from headrace.pipeline.lake_info import Namespace, Ref, RefLike, name_of
 
 
 def get_namespaces(

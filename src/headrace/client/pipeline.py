@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from headrace.client.arguments import Names, as_request
 from headrace.client.base import ClientBase
 from headrace.core.results import RunResult
-from headrace.model.lake_info import RefLike
-from headrace.model.request import Executor
+from headrace.pipeline.lake_info import RefLike
+from headrace.pipeline.request import Executor
 from headrace.planner.summary import PlanSummary, summarize_plan
 from headrace.runner.run import run
 

@@ -12,8 +12,8 @@ from headrace.client.compatible import Service, refuse_others
 from headrace.core.errors import LakeError
 from headrace.core.names import quote
 from headrace.core.results import Preview
-from headrace.model.differences import Difference
-from headrace.model.lake_info import NamespaceLike, Ref, RefLike, TableLike
+from headrace.pipeline.differences import Difference
+from headrace.pipeline.lake_info import NamespaceLike, Ref, RefLike, TableLike
 from headrace.planner.overview import Overview
 from headrace.query.diff import compare
 from headrace.workspace.workspace import PathLike

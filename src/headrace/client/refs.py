@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from headrace.client.arguments import Names, first, names_in
 from headrace.client.base import ClientBase
-from headrace.core.discards import Guard
+from headrace.core.discards import DiscardGuard
 from headrace.core.errors import ExistsError, LakeError, NotFoundError
 from headrace.core.names import fold
 from headrace.lake.versioning import branches, refs
 from headrace.lake.versioning.ref_deletion import delete_ref
 from headrace.lake.versioning.refs import Kind
-from headrace.model.lake_info import Ref, RefLike, name_of
+from headrace.pipeline.lake_info import Ref, RefLike, name_of
 
 
 def checkout(self: ClientBase, branch: str | Ref) -> Ref:
@@ -130,7 +130,9 @@ def _has(self: ClientBase, kind: Kind, name: str) -> bool:
 def _delete(self: ClientBase, kind: Kind, name: str, if_exists: bool, discard: Names) -> bool:
     try:
         with self._workspace.editing() as opened:
-            delete_ref(opened.lake.store, kind, name, Guard(names_in(discard), opened.namespace))
+            delete_ref(
+                opened.lake.store, kind, name, DiscardGuard(names_in(discard), opened.namespace)
+            )
     except NotFoundError:
         if not if_exists:
             raise

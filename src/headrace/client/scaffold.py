@@ -5,7 +5,7 @@ from pathlib import Path
 
 from headrace.client.base import ClientBase
 from headrace.core.errors import ProjectError, listed
-from headrace.project.settings.project_file import DBT_FILE, find_root, no_project
+from headrace.project.root import DBT_FILE, find_root, no_project
 from headrace.workspace.workspace import file_errors
 
 _STARTER = Path(__file__).with_name("starter")

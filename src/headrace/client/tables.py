@@ -11,7 +11,7 @@ from headrace.lake.format.objects import TableVersion
 from headrace.lake.versioning.commits import stage
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.lake.versioning.virtual_names import no_such_table
-from headrace.model.lake_info import (
+from headrace.pipeline.lake_info import (
     ColumnInfo,
     NamespaceLike,
     Ref,

@@ -5,7 +5,7 @@ from datetime import timedelta
 from headrace.client.base import ClientBase
 from headrace.core.units import seconds_in
 from headrace.lake.maintenance.gc import Collected, collect
-from headrace.model.lake_info import RefLike, TableLike
+from headrace.pipeline.lake_info import RefLike, TableLike
 from headrace.runner import compaction
 from headrace.runner.compaction import Compacted
 

@@ -5,23 +5,23 @@ from typing import Any
 
 from headrace.core.names import TableName, fold
 from headrace.core.secrets.masking import without_values
-from headrace.model.actions import Action
-from headrace.model.checks import Audit, Check, Comparison, Freshness, Test
-from headrace.model.code import PythonCode
-from headrace.model.graph import Graph
-from headrace.model.nodes import Node, Writing
-from headrace.model.schema import Columns, Contract, by_name
-from headrace.model.updates import Custom, History
+from headrace.pipeline.actions import Action
+from headrace.pipeline.checks import Audit, Check, Comparison, Freshness, Test
+from headrace.pipeline.code import PythonCode
+from headrace.pipeline.graph import Graph
+from headrace.pipeline.nodes import Materialization, Node
+from headrace.pipeline.schema import Columns, Contract, by_name
+from headrace.pipeline.updates import Custom, History
 
 Json = dict[str, Any]
 
 _MATERIALIZATIONS = {
-    Writing.NONE: "ephemeral",
-    Writing.VIEW: "view",
-    Writing.TABLE: "table",
-    Writing.APPEND: "incremental",
-    Writing.OVERWRITE: "incremental",
-    Writing.UPDATE: "incremental",
+    Materialization.NONE: "ephemeral",
+    Materialization.VIEW: "view",
+    Materialization.TABLE: "table",
+    Materialization.APPEND: "incremental",
+    Materialization.OVERWRITE: "incremental",
+    Materialization.UPDATE: "incremental",
 }
 
 
@@ -143,7 +143,7 @@ def _columns(inferred: Columns, contract: Contract | None) -> list[Json]:
 
 
 def _check(check: Check, graph: Graph, ids: dict[TableName, str]) -> Json:
-    checked = check.trial.subjects if isinstance(check, Test) else check.reads
+    checked = check.compiled.subjects if isinstance(check, Test) else check.reads
     entry = {
         "id": check.id,
         "kind": check.id.partition(":")[0],
@@ -162,11 +162,11 @@ def _check(check: Check, graph: Graph, ids: dict[TableName, str]) -> Json:
     if check.kind == "sql_test":
         return entry | {"mode": check.mode}
     return entry | {
-        "assertion_names": [each.name for each in check.trial.checks if isinstance(each, Audit)],
+        "assertion_names": [each.name for each in check.compiled.checks if isinstance(each, Audit)],
         "expected_model_names": [
-            each.name for each in check.trial.checks if isinstance(each, Comparison)
+            each.name for each in check.compiled.checks if isinstance(each, Comparison)
         ],
-        "fixture_refs": list(check.trial.fixtures),
+        "fixture_refs": list(check.compiled.fixtures),
     }
 
 

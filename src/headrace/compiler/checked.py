@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Literal
 
 from msgspec.structs import replace
 
-from headrace.cache.dependencies import Witness
+from headrace.cache.dependencies import ReadTracker
 from headrace.core.errors import Problem, ProjectError, error_count
 from headrace.lake.format.objects import Owner
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.project.settings.config import Config
 
 if TYPE_CHECKING:
-    from headrace.model.graph import Graph
+    from headrace.pipeline.graph import Graph
     from headrace.project.project import Project
 
 
@@ -24,7 +24,7 @@ def checked(
     project: "Project",
     snapshot: Snapshot | None,
     severity: Literal["warning", "error"] = "warning",
-    tracker: Witness | None = None,
+    tracker: ReadTracker | None = None,
     **options: bool,
 ) -> "Graph":
     """The graph. If it has errors, they are raised, with its missing inputs at that severity."""

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from headrace.cache.dependencies import Witness
+from headrace.cache.dependencies import ReadTracker
 from headrace.compiler.context import CompileContext
 from headrace.compiler.passes.actions import link_actions
 from headrace.compiler.passes.bind import bind
@@ -19,7 +19,7 @@ from headrace.compiler.query_cache import QueryCache
 from headrace.core.errors import Place, error_count
 from headrace.lake.format.objects import Owner
 from headrace.lake.versioning.snapshot import Snapshot
-from headrace.model.graph import Graph
+from headrace.pipeline.graph import Graph
 from headrace.project.project import Project
 
 STRUCTURE = (declare, link_actions, expand, parse, resolve, order, link_cursors)
@@ -30,7 +30,7 @@ def compile_project(
     project: Project,
     snapshot: Snapshot | None,
     owner: Owner,
-    tracker: Witness | None = None,
+    tracker: ReadTracker | None = None,
     sql_analysis: bool = True,
     before_loading: bool = False,
     cache: bool = True,

@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Self, TypeVar
 
-from headrace.cache.dependencies import Witness
+from headrace.cache.dependencies import ReadTracker
 from headrace.compiler.macros import Templates
 from headrace.compiler.query_cache import QueryCache
 from headrace.core.errors import Place, Problem
@@ -20,9 +20,9 @@ from headrace.core.secrets.digests import keyed_digest
 from headrace.engine.session import Session
 from headrace.lake.format.objects import Owner, TableVersion
 from headrace.lake.versioning.snapshot import Snapshot
-from headrace.model.code import Routine
-from headrace.model.fingerprint import digest
-from headrace.model.schema import Columns
+from headrace.pipeline.code import Routine
+from headrace.pipeline.fingerprint import digest
+from headrace.pipeline.schema import Columns
 from headrace.project.project import Project
 from headrace.workers.pool import WorkerPool
 
@@ -42,11 +42,11 @@ class CompileContext:
         owner: Owner,
         before_loading: bool,
         query_cache: QueryCache,
-        tracker: Witness | None = None,
+        tracker: ReadTracker | None = None,
     ) -> None:
         self.query_cache = query_cache
         #: Records the files that the passes read, for a caller that caches the result.
-        self.tracker = tracker or Witness()
+        self.tracker = tracker or ReadTracker()
         self.project, self.snapshot, self.owner = project, snapshot, owner
         self.config = project.config
         #: Whether loaders are about to run, so that their tables' columns may change.
@@ -78,7 +78,7 @@ class CompileContext:
                     self.config.timezone,
                     self._scratch,
                 )
-                self._session.recycled().spare_the_optimizer()
+                self._session.recycled().disable_optimizer()
             return self._session
 
     @cached_property

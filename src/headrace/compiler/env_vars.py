@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from headrace.core.errors import DataError, HeadraceError
 from headrace.core.names import fold
 from headrace.core.secrets import masking
-from headrace.model.code import EnvironmentUse, Query, Script, SqlCode
-from headrace.model.env_vars import PLACEHOLDER, placeholder, value_of, with_values
-from headrace.model.schema import Columns
-from headrace.model.tokens import named_variables, private_variables, tokens
+from headrace.pipeline.code import EnvironmentUse, Query, Script, SqlCode
+from headrace.pipeline.env_vars import PLACEHOLDER, placeholder, value_of, with_values
+from headrace.pipeline.schema import Columns
+from headrace.pipeline.secret_variables import named_variables, private_variables, tokens
 from headrace.workers.reads import Observations, script_key
 
 _PYTHON_TEXT = re.compile(

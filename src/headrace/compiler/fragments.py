@@ -5,10 +5,10 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from headrace.core.names import TableName
-from headrace.model.checks import Audit, Check, Expectation, Freshness
-from headrace.model.code import PythonCode, SqlCode
-from headrace.model.graph import Graph
-from headrace.model.nodes import Node
+from headrace.pipeline.checks import Audit, Check, Expectation, Freshness
+from headrace.pipeline.code import PythonCode, SqlCode
+from headrace.pipeline.graph import Graph
+from headrace.pipeline.nodes import Node
 
 #: Takes SQL and, if that is a predicate, the table it is about. Gives None if the SQL is broken.
 Rewrite = Callable[[SqlCode, TableName | None], SqlCode | None]

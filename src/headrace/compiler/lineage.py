@@ -10,10 +10,10 @@ from msgspec import Struct
 
 from headrace.core.errors import ProjectError, did_you_mean
 from headrace.core.names import TableName, fold, quote
-from headrace.model.code import PythonCode, SqlCode
-from headrace.model.graph import Graph
-from headrace.model.nodes import Node, label
-from headrace.model.schema import Field, by_name, no_such_column
+from headrace.pipeline.code import PythonCode, SqlCode
+from headrace.pipeline.graph import Graph
+from headrace.pipeline.nodes import Node, label
+from headrace.pipeline.schema import Field, by_name, no_such_column
 
 Direction = Literal["upstream", "downstream", "both"]
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from headrace.core.errors import ProjectError, counted, did_you_mean
 from headrace.core.sql_text import masked
-from headrace.model.env_vars import with_names, with_values
+from headrace.pipeline.env_vars import with_names, with_values
 from headrace.project.declarations.macros import MacroParameter, SqlMacro
 from headrace.workers.child.protocol import PAIRS, REFERENCE, Request
 

@@ -5,16 +5,16 @@ import threading
 from collections.abc import Mapping
 from functools import partial
 
-from headrace.cache.dependencies import Witness
+from headrace.cache.dependencies import ReadTracker
 from headrace.compiler.env_vars import macro_answer, variables_read
 from headrace.compiler.macro_arguments import no_such_parameter, python_request, sql_arguments
 from headrace.core.errors import ModelError, ProjectError, did_you_mean
 from headrace.core.names import fold
 from headrace.core.secrets.masking import Mask, in_all_text
 from headrace.core.sql_text import Edit, SqlText, closing, masked, spans, spliced, split_list
-from headrace.model.code import Script
-from headrace.model.env_vars import PLACEHOLDER, escaped, opening_quote
-from headrace.model.fingerprint import digest
+from headrace.pipeline.code import Script
+from headrace.pipeline.env_vars import PLACEHOLDER, escaped, opening_quote
+from headrace.pipeline.fingerprint import digest
 from headrace.project.declarations.macros import SqlMacro
 from headrace.project.project import Project
 from headrace.workers import environments
@@ -37,7 +37,7 @@ Mocks = Mapping[str, str]
 
 
 class Templates:
-    def __init__(self, project: Project, pool: WorkerPool, tracker: Witness) -> None:
+    def __init__(self, project: Project, pool: WorkerPool, tracker: ReadTracker) -> None:
         self._project, self._config, self._pool = project, project.config, pool
         self._tracker = tracker
         self._answers: dict[str, str] = {}
@@ -167,7 +167,7 @@ class Templates:
             )
         except ModelError as error:
             raise ProjectError(f"Macro {macro.function} failed: {error}") from error
-        self._tracker.is_spoiled |= bool(macro.volatility or reply["volatility"])
+        self._tracker.is_volatile |= bool(macro.volatility or reply["volatility"])
         environments.note_use(declared, self._tracker)
         note_reads(self._pool, config.root, macro, self._tracker)
         return str(reply["value"])

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from headrace.cache.project_cache import Shelf
-from headrace.model.code import Query
-from headrace.model.schema import Columns
+from headrace.cache.project_cache import ProjectCache
+from headrace.pipeline.code import Query
+from headrace.pipeline.schema import Columns
 
 _NAME = "answers"
 
@@ -32,7 +32,7 @@ class QueryCache:
     """Passes look results up in `old`, and put each one that they use into `new`."""
 
     def __init__(self, project: Path | None) -> None:
-        self._shelf = Shelf(project) if project else None
+        self._shelf = ProjectCache(project) if project else None
         self.old = (self._shelf and self._shelf.load(_NAME, _Results)) or _Results()
         self.new = _Results()
 

@@ -18,10 +18,10 @@ from headrace.compiler.query_cache import QueryCache
 from headrace.core.errors import HeadraceError, Place
 from headrace.core.names import TableName, fold
 from headrace.lake.format.objects import Owner
-from headrace.model.code import SqlCode
-from headrace.model.graph import Graph
-from headrace.model.nodes import Node, Writing
-from headrace.model.schema import Columns
+from headrace.pipeline.code import SqlCode
+from headrace.pipeline.graph import Graph
+from headrace.pipeline.nodes import Materialization, Node
+from headrace.pipeline.schema import Columns
 from headrace.project.project import Project
 from headrace.project.settings.config import Config
 from headrace.project.settings.parameters import parameter_values
@@ -103,7 +103,7 @@ def _keeps_signature(path: str, known: _Signatures, context: CompileContext) -> 
     _, sql, header = read_model_file(context.config.root, path)
     if header != signature.header or "@" in sql.text:
         return False
-    model = Node("model", path, signature.table, Place(path), SqlCode(sql), Writing.VIEW)
+    model = Node("model", path, signature.table, Place(path), SqlCode(sql), Materialization.VIEW)
     nodes = {model.table: model}
     for each in signature.inputs:  # They have their columns, but no code to compile.
         schema = known.schemas[each.table.key]

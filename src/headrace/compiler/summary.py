@@ -9,18 +9,18 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from headrace.cache.dependencies import Witness
+from headrace.cache.dependencies import ReadTracker
 from headrace.compiler.checked import checked, lacking
 from headrace.core.errors import Problem, ProjectError
 from headrace.lake.versioning.snapshot import Snapshot
-from headrace.model.request import RunRequest
+from headrace.pipeline.request import RunRequest
 from headrace.project.settings.config import Config
 from headrace.workspace.command_cache import CommandCache
 from headrace.workspace.project_identity import identified
 from headrace.workspace.workspace import PathLike, Workspace
 
 if TYPE_CHECKING:
-    from headrace.model.graph import Graph
+    from headrace.pipeline.graph import Graph
 
 
 class _Findings(Struct, frozen=True):
@@ -63,7 +63,7 @@ class Compiled:
 
 def compile_cached(workspace: Workspace, request: RunRequest, sql_analysis: bool) -> Compiled:
     """Reuse the last result if no file changed, or only SQL models that still compile alike."""
-    tracker, asked = Witness(), replace(request, branch=None, cache=True)
+    tracker, asked = ReadTracker(), replace(request, branch=None, cache=True)
     config = workspace.config(request, needs_project=True, tracker=tracker)
     cached = CommandCache("compile", _Findings, config, tracker, asked, sql_analysis)
     with workspace.lake(config) as lake:
@@ -98,11 +98,11 @@ def _findings(
     snapshot: Snapshot | None,
     request: RunRequest,
     sql_analysis: bool,
-    tracker: Witness,
+    tracker: ReadTracker,
 ) -> _Findings:
     from headrace.compiler.artifact import artifact
     from headrace.compiler.recompile import signatures_of
-    from headrace.model.code import SqlCode
+    from headrace.pipeline.code import SqlCode
     from headrace.project.loading import load_project
 
     project = load_project(config, request.parameters, tracker)

@@ -11,7 +11,7 @@ from headrace.core.secrets import credentials
 _SCHEMES = ("postgresql", "postgres")
 
 
-class Server:
+class PostgresAddress:
     """A PostgreSQL address. It prints without its password, which only `url` holds."""
 
     def __init__(self, url: str) -> None:
@@ -37,12 +37,12 @@ class Server:
 
     __repr__ = __str__
 
-    def __reduce__(self) -> "tuple[type[Server], tuple[str]]":
+    def __reduce__(self) -> "tuple[type[PostgresAddress], tuple[str]]":
         """Unpickle through `__init__`, so that the other process hides the password too."""
-        return Server, (self.url,)
+        return PostgresAddress, (self.url,)
 
 
-Address = Path | Server
+Address = Path | PostgresAddress
 
 
 def _protect(passwords: set[str]) -> None:
@@ -63,7 +63,7 @@ def address_in(text: str | os.PathLike[str], base: Path) -> Address:
     text = os.fspath(text)
     scheme, is_url, _ = text.partition("://")
     if is_url and scheme in _SCHEMES:
-        return Server(text)
+        return PostgresAddress(text)
     if is_url or "password=" in text or text.startswith(("postgresql:", "postgres:")):
         raise LakeError(  # It is not quoted, as it may hold a password.
             "A lake is a folder or a postgresql:// address. To keep its data on S3, run "

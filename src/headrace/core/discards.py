@@ -9,13 +9,13 @@ from headrace.core.errors import Place, Problem, counted
 from headrace.core.names import TableName, fold
 
 
-class Refusal(Problem, frozen=True):
+class DiscardRefusal(Problem, frozen=True):
     """A problem that the user can resolve by passing `--discard` with this table."""
 
     table: str = ""
 
 
-class Guard(Struct, frozen=True):
+class DiscardGuard(Struct, frozen=True):
     """The tables whose irreplaceable rows the user has agreed to lose."""
 
     #: The values of `--discard`. `*` stands for every table.
@@ -31,7 +31,7 @@ class Guard(Struct, frozen=True):
 
     def check(
         self, table: TableName, rows: int | None, cause: str, place: Place | None = None
-    ) -> list[Refusal]:
+    ) -> list[DiscardRefusal]:
         """A refusal to drop `rows` rows of a table. Empty if there are none, or it is allowed."""
         if not rows or self.allows(table):
             return []
@@ -39,4 +39,4 @@ class Guard(Struct, frozen=True):
             f"{cause} That would drop {counted(rows, 'row')} of {table} that only the lake holds. "
             f"To confirm, add --discard {shlex.quote(str(table))}"
         )
-        return [Refusal(message, place, table=str(table))]
+        return [DiscardRefusal(message, place, table=str(table))]

@@ -63,7 +63,7 @@ def masked(sql: str) -> str:
     )
 
 
-def essence(sql: str) -> str:
+def normalized_sql(sql: str) -> str:
     """The SQL without comments and with its white space normalized, for comparing."""
     words: list[str] = []
     for kind, start, end in spans(sql):

@@ -19,7 +19,7 @@ from headrace.core.names import Scalar, literal, quote
 from headrace.engine.databases import MAIN, give_back, take_database
 from headrace.engine.errors import from_exception
 from headrace.engine.rows import Rows, subquery
-from headrace.model.schema import Column
+from headrace.pipeline.schema import Column
 
 T = TypeVar("T")
 
@@ -227,7 +227,7 @@ class Connection:
         self.execute(f"ATTACH ':memory:' AS {name}")
         self._attached.append(name)
 
-    def spare_the_optimizer(self) -> None:
+    def disable_optimizer(self) -> None:
         """Turn the optimizer off, for a connection that only parses and binds."""
         self._set(enable_optimizer=False)
 

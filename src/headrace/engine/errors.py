@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from headrace.core.errors import HeadraceError, LakeError, Problem, did_you_mean, listed
 from headrace.core.sql_text import SqlText, masked
-from headrace.model.schema import Columns, no_such_column
+from headrace.pipeline.schema import Columns, no_such_column
 
 _MISSING_COLUMN = re.compile(
     r'Referenced column "?(?P<bare>.+?)"? (?:not found in FROM|was not found)'

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from headrace.core.names import quote
-from headrace.model.schema import Columns
+from headrace.pipeline.schema import Columns
 
 
 class Rows(NamedTuple):

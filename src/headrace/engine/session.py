@@ -14,18 +14,18 @@ from headrace.core.volatility import Cause
 from headrace.engine import types
 from headrace.engine.connection import Connection
 from headrace.engine.databases import MAIN
+from headrace.engine.mounting.views import Definitions, PythonCaller
 from headrace.engine.rows import Rows, no_rows, subquery
-from headrace.engine.views import Definitions, PythonCaller
 from headrace.lake.format.objects import ArrowTable, DataFile, Schema, TableVersion
 from headrace.lake.lake import Lake
-from headrace.lake.versioning.virtual_names import Foreign
-from headrace.model.code import Query, Routine
-from headrace.model.nodes import label
-from headrace.model.schema import Columns, Partition
+from headrace.lake.versioning.virtual_names import ForeignView
+from headrace.pipeline.code import Query, Routine
+from headrace.pipeline.nodes import label
+from headrace.pipeline.schema import Columns, Partition
 
 #: What a name can resolve to. The compiler, which only binds, gives `Columns` for an empty table
 #: and a `Routine` for a function with no body.
-Relation = TableVersion | Foreign | ArrowTable | Columns | Routine
+Relation = TableVersion | ForeignView | ArrowTable | Columns | Routine
 
 _REMOTE = object()
 #: With so many files that are so small, opening them is most of a scan even on a local disk.
@@ -78,7 +78,7 @@ class Session(Connection):
         """
         if any(each.cause is Cause.TABLE_FUNCTION for each in query.volatility):
             self._is_altered = True  # `enable_logging()` would record whoever came next.
-        root = self.lake.outside(query.folder) if query.folder else self.root
+        root = self.lake.project_folder(query.folder) if query.folder else self.root
         if not query.files or root == Path.cwd():
             return query.sql
         base = glob.escape(str(root))
@@ -90,7 +90,7 @@ class Session(Connection):
         ]
         return spliced(query.sql, absolute)
 
-    def settled(self, sql: str) -> Rows:
+    def materialize(self, sql: str) -> Rows:
         """Materialize a SELECT in a work table: to read it often, or to learn its columns."""
         table = self.work_name()
         self.execute(f"CREATE TABLE {table} AS FROM {subquery(sql)}")
@@ -132,7 +132,7 @@ class Session(Connection):
         self.lake.integrity.check_readable(files)
         is_scattered = len(files) >= _MANY_FILES and all(f.rows < _FEW_ROWS for f in files)
         if is_scattered or "://" in self.source(files[0]):
-            from headrace.engine.file_skipping import grouped
+            from headrace.engine.mounting.file_skipping import grouped
 
             # With its fields named, DuckDB binds a scan without opening a file.
             scans = [
@@ -189,7 +189,7 @@ class Session(Connection):
 
     def _create(self, name: TableName) -> None:
         relation, commit = self._relations(name), None
-        if isinstance(relation, Foreign):
+        if isinstance(relation, ForeignView):
             commit, relation = relation.commit, relation.version
         if relation is None:
             raise LakeError(f"The lake has no table {label(name)}.")

@@ -11,7 +11,7 @@ import duckdb
 from headrace.core.errors import DataError, ProjectError, did_you_mean
 from headrace.core.names import quote
 from headrace.engine.databases import offline_database
-from headrace.model.schema import Column
+from headrace.pipeline.schema import Column
 
 NULL = '"NULL"'
 TIMESTAMPTZ = "TIMESTAMP WITH TIME ZONE"

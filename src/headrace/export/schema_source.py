@@ -7,9 +7,9 @@ import unicodedata
 
 from headrace import sdk
 from headrace.engine import types
-from headrace.engine.casts import always_fits, is_castable
+from headrace.engine.conversion.casts import always_fits, is_castable
 from headrace.engine.types import INTEGERS
-from headrace.model.schema import FIELD_TYPES, Column, Columns
+from headrace.pipeline.schema import FIELD_TYPES, Column, Columns
 
 
 def schema_source(table: str, columns: Columns, description: str | None) -> str:

@@ -16,8 +16,8 @@ from headrace.engine.rows import Rows
 from headrace.engine.session import Session
 from headrace.ingest.files.user_file import DigestedFile, UserFile
 from headrace.lake.format.objects import TableVersion
-from headrace.model.fingerprint import digest
-from headrace.model.schema import by_name
+from headrace.pipeline.fingerprint import digest
+from headrace.pipeline.schema import by_name
 
 #: A text file's state is its size, and a digest of this many bytes at its start and at its end.
 _SAMPLE_BYTES = 2**16

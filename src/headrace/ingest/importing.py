@@ -25,12 +25,12 @@ from headrace.ingest.union import OUT_OF_MEMORY, FileUnion
 from headrace.lake.format.objects import TableVersion
 from headrace.lake.lake import Lake
 from headrace.lake.versioning.appends import imported, with_imported
-from headrace.lake.versioning.commits import Note
+from headrace.lake.versioning.commits import CommitMetadata
 from headrace.lake.versioning.conflicts import RowChecker
 from headrace.lake.versioning.merge import publish
 from headrace.lake.versioning.snapshot import Snapshot
-from headrace.model.fingerprint import digest
-from headrace.model.imports import Imported, ImportRequest
+from headrace.pipeline.fingerprint import digest
+from headrace.pipeline.imports import Imported, ImportRequest
 
 
 class ImportTarget(NamedTuple):
@@ -62,7 +62,7 @@ def run_import(
         if urls:
             from headrace.ingest.files.s3 import fetch_files
 
-            endpoint = lake.site.endpoint if lake.site else None
+            endpoint = lake.location.endpoint if lake.location else None
             files += fetch_files(urls, endpoint, scratch, reporter.notify)
         session = Session(
             lake, base.get, target.root, target.timezone, scratch, request.memory_limit
@@ -73,7 +73,7 @@ def run_import(
         commit = None
         if count or not before:
             changes = {name: replace(after, fingerprint=None)}
-            note = Note(f"{'Create' if request.schema_only else 'Import'} {name}")
+            note = CommitMetadata(f"{'Create' if request.schema_only else 'Import'} {name}")
             with uninterrupted():
                 commit = publish(target.branch, base, changes, note, target.checker).id
     rows = (after.rows or 0) - ((before and before.rows) or 0)

@@ -11,8 +11,8 @@ from headrace.engine.session import Session
 from headrace.ingest.duplicates import OverlapCheck
 from headrace.ingest.files.user_file import UserFile
 from headrace.ingest.progress import Meter
-from headrace.model.imports import ImportRequest
-from headrace.model.schema import Partition
+from headrace.pipeline.imports import ImportRequest
+from headrace.pipeline.schema import Partition
 
 
 class FileRows(NamedTuple):

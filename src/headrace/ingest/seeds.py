@@ -11,8 +11,8 @@ from headrace.engine.rows import Rows
 from headrace.engine.session import Session
 from headrace.ingest.files.user_file import UserFile
 from headrace.ingest.readers.csv.reader import check_text_columns, read_csv
-from headrace.model.code import SeedCode
-from headrace.model.schema import Contract
+from headrace.pipeline.code import SeedCode
+from headrace.pipeline.schema import Contract
 
 _OPTION = re.compile(r"--(delimiter|encoding|skip|decimal|date-order|null|text)\b")
 _KEYS = {"date-order": "date_order", "null": "na_values"}

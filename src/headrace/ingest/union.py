@@ -10,16 +10,16 @@ from headrace.core.errors import DataError
 from headrace.core.names import fold
 from headrace.core.results import Listener
 from headrace.engine import types
-from headrace.engine.casts import spelled
+from headrace.engine.conversion.casts import spelled
+from headrace.engine.conversion.widening import common, widened
 from headrace.engine.errors import QueryError
 from headrace.engine.rows import Rows
 from headrace.engine.session import Session
-from headrace.engine.widening import common, widened
 from headrace.ingest.files.user_file import UserFile, named
 from headrace.ingest.progress import Meter
 from headrace.ingest.reader import FileRows, FormatReader, TypeMismatch
 from headrace.lake.format.objects import TableVersion
-from headrace.model.schema import Columns, Partition, by_name
+from headrace.pipeline.schema import Columns, Partition, by_name
 from headrace.write import writes
 from headrace.write.partitions import partition_values
 from headrace.write.schemas import evolved, new_schema

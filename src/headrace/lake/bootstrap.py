@@ -11,7 +11,7 @@ from headrace.lake.storage.folder import sync
 from headrace.lake.storage.locks import locked
 from headrace.lake.store import Store
 from headrace.lake.versioning import tree
-from headrace.lake.versioning.commits import Note, new_commit
+from headrace.lake.versioning.commits import CommitMetadata, new_commit
 from headrace.lake.versioning.refs import MAIN, ref_key
 
 CATALOG_FILE = "catalog.sqlite"
@@ -21,7 +21,9 @@ _UNFINISHED = "catalog.new"
 def write_first_commit(catalog: Catalog) -> None:
     """Give a new catalog its empty `main`."""
     store = Store(catalog)
-    first = new_commit(store, tree.updated(store, None, {}), (), (), Note("Create the lake"))
+    first = new_commit(
+        store, tree.updated(store, None, {}), (), (), CommitMetadata("Create the lake")
+    )
     store.flush(Move(ref_key("branch", MAIN), None, first.id))
 
 

@@ -13,7 +13,7 @@ from functools import partial
 from headrace.core.errors import DataError
 from headrace.lake.storage.checksums import ALTERED, SEAL_ONLY, CatalogFile, checksum_of, fault_of
 from headrace.lake.storage.folder import Folder
-from headrace.lake.storage.interface import FILE_NAME, Storage, in_parallel, is_unstored
+from headrace.lake.storage.interface import FILE_NAME, Storage, in_parallel, is_ephemeral_file
 
 #: A local table up to this size is always checksummed, which takes a few milliseconds.
 _SMALL_TABLE_SIZE = 16 * 2**20
@@ -130,7 +130,7 @@ class Integrity:
     def _fault(self, file: CatalogFile) -> str | None:
         """What is wrong with a file, if anything. One without a seal is checksummed and sealed."""
         storage, path = self._storage, file.path
-        if is_unstored(path):
+        if is_ephemeral_file(path):
             storage.holds(path, file.size)  # Counts as a use, which delays eviction.
         if storage.is_sealed(path, file.size):
             return None

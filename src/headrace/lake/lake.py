@@ -15,7 +15,7 @@ from headrace.lake.catalog.interface import LOCATION_RECORD, Catalog
 from headrace.lake.catalog.sqlite import SqliteCatalog, check_writable
 from headrace.lake.format.decoding import decode
 from headrace.lake.format.objects import ArrowTable, DataFile, TableVersion
-from headrace.lake.format.records import Site
+from headrace.lake.format.records import DataLocation
 from headrace.lake.integrity import Integrity
 from headrace.lake.manifests import files_of
 from headrace.lake.storage.folder import Folder
@@ -39,14 +39,16 @@ class Lake:
         self.address = address
         #: The name and folder of the current project. Stored views may read files in it.
         self.project: tuple[str, Path] | None = None
-        self.site: Site | None = None
+        self.location: DataLocation | None = None
         if recorded := catalog.records(LOCATION_RECORD[0], [LOCATION_RECORD[1]]).get(
             LOCATION_RECORD[1]
         ):
             from headrace.lake.storage import location
 
-            self.site = decode(recorded, Site)
-            storage = location.guarded(self.site, catalog.identity) if self.site.data else storage
+            self.location = decode(recorded, DataLocation)
+            storage = (
+                location.guarded(self.location, catalog.identity) if self.location.data else storage
+            )
         self.storage: Storage = storage or Folder(Path(str(address)))
         self.integrity = Integrity(self.storage)
 
@@ -81,7 +83,7 @@ class Lake:
         return create_catalog(root, write_first_commit)
 
     @classmethod
-    def throwaway(cls, root: Path, lender: Storage | None = None) -> Self:
+    def temporary(cls, root: Path, lender: Storage | None = None) -> Self:
         """A temporary lake with its catalog in memory, as for unit tests.
 
         It can also read the files of `lender`, the storage of a real lake.
@@ -116,19 +118,19 @@ class Lake:
     def anchor(self) -> Path | None:
         """The folder to which views' project paths are relative, so lake and project can move."""
         home = self.address if isinstance(self.address, Path) else None
-        if self.site and self.site.anchor:
-            return Path(os.path.normpath((home or Path()) / self.site.anchor))
+        if self.location and self.location.anchor:
+            return Path(os.path.normpath((home or Path()) / self.location.anchor))
         return home
 
-    def refer_to(self, project: Path) -> str:
+    def project_reference(self, project: Path) -> str:
         """The reference to a project's folder that is stored with a view which reads its files."""
         if isinstance(self.address, Path):
             return os.path.relpath(project, self.anchor)
         assert self.project, "a server has no folder to count from"
         return _BY_NAME + self.project[0]
 
-    def outside(self, reference: str) -> Path:
-        """The project folder for a reference that `refer_to` made."""
+    def project_folder(self, reference: str) -> Path:
+        """The project folder for a reference that `project_reference` made."""
         if (name := reference.removeprefix(_BY_NAME)) != reference:
             if not self.project or self.project[0] != name:
                 raise LakeError(
@@ -137,7 +139,7 @@ class Lake:
                 )
             return self.project[1]
         folder = Path(os.path.normpath((self.anchor or Path()) / reference))
-        if self.site and self.site.anchor and not folder.is_dir():
+        if self.location and self.location.anchor and not folder.is_dir():
             raise LakeError(
                 f"A view from before this lake was copied reads files in {folder}, which is not "
                 "here. Build the view again with --no-cache."
@@ -156,7 +158,7 @@ class Lake:
     def busy_since(self, besides: str | None = None) -> float:
         """When the oldest lease began, less some slack for clocks. Infinite if none is held."""
         began = (time for name, time in self.store.catalog.leases().items() if name != besides)
-        slack = _REMOTE_CLOCK_SLACK if self.site and self.site.data else _CLOCK_SLACK
+        slack = _REMOTE_CLOCK_SLACK if self.location and self.location.data else _CLOCK_SLACK
         return min(began, default=math.inf) - slack
 
     def trim_cache(self, limit: int, besides: str | None = None) -> None:

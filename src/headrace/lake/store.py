@@ -13,7 +13,7 @@ from headrace.core.errors import LakeError
 from headrace.lake.catalog.interface import Catalog, Move
 from headrace.lake.format.decoding import decode
 from headrace.lake.format.records import RecordKind
-from headrace.model.fingerprint import encode
+from headrace.pipeline.fingerprint import encode
 
 T = TypeVar("T")
 

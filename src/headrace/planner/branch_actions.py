@@ -6,8 +6,8 @@ from fnmatch import fnmatchcase
 
 from headrace.core.names import TableName, fold
 from headrace.lake.versioning.refs import MAIN
-from headrace.model.actions import Action
-from headrace.model.selectors import closure
+from headrace.pipeline.actions import Action
+from headrace.pipeline.selectors import closure
 
 
 def withheld(actions: Sequence[Action], branch: str, selectors: Sequence[str]) -> list[Action]:

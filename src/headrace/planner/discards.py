@@ -3,19 +3,19 @@
 import shlex
 from collections.abc import Iterator
 
-from headrace.core.discards import Guard, Refusal
+from headrace.core.discards import DiscardGuard, DiscardRefusal
 from headrace.core.names import TableName
 from headrace.lake.format.fingerprint_parts import HISTORY, SNAPSHOT
 from headrace.lake.format.objects import TableVersion
-from headrace.lake.versioning.only_copies import has_accumulated, holds_history
+from headrace.lake.versioning.irreplaceable_rows import has_accumulated, holds_history
 from headrace.lake.versioning.snapshot import Snapshot
-from headrace.model.nodes import Writing
-from headrace.model.request import RunRequest
-from headrace.model.updates import History, Incremental
+from headrace.pipeline.nodes import Materialization
+from headrace.pipeline.request import RunRequest
+from headrace.pipeline.updates import History, Incremental
 from headrace.planner.plan import Plan, Restart, Step
 
 
-def refusals(plan: Plan, base: Snapshot, request: RunRequest) -> Iterator[Refusal]:
+def refusals(plan: Plan, base: Snapshot, request: RunRequest) -> Iterator[DiscardRefusal]:
     """A refusal for each table whose history the build is certain to drop.
 
     `--adopt` names its table already, so one that is taken over needs no second confirmation.
@@ -33,7 +33,7 @@ def refusals(plan: Plan, base: Snapshot, request: RunRequest) -> Iterator[Refusa
                 "key any more. Undo the change, rename the model, or start anew."
             )
             yield from guard.check(node.table, 0 if confirmed else version.rows, cause, node.place)
-        elif node.writing in (Writing.TABLE, Writing.VIEW):
+        elif node.writing in (Materialization.TABLE, Materialization.VIEW):
             cause = (
                 f"{node.table} holds history, and {node.name} is now a plain {node.writing}. "
                 "Restore how it was materialized, rename it, or let it replace the table."
@@ -51,7 +51,7 @@ def refusals(plan: Plan, base: Snapshot, request: RunRequest) -> Iterator[Refusa
                 yield from guard.check(load.table, version.rows, cause, action.place)
 
 
-def unproven(orphans: set[TableName], guard: Guard) -> Iterator[Refusal]:
+def unproven(orphans: set[TableName], guard: DiscardGuard) -> Iterator[DiscardRefusal]:
     """A refusal for each table that `--prune` would remove, but that may be another project's."""
     for table in sorted(orphans, key=str):
         if not guard.allows(table):
@@ -60,10 +60,10 @@ def unproven(orphans: set[TableName], guard: Guard) -> Iterator[Refusal]:
                 "folder of this name. If so, build each of them once without --prune. Otherwise "
                 f"confirm with --discard {shlex.quote(str(table))}"
             )
-            yield Refusal(message, table=str(table))
+            yield DiscardRefusal(message, table=str(table))
 
 
-def restarts(plan: Plan, base: Snapshot, guard: Guard) -> list[Restart]:
+def restarts(plan: Plan, base: Snapshot, guard: DiscardGuard) -> list[Restart]:
     """The tables that start anew, where only the new rows can tell whether any are lost.
 
     A snapshot has a policy of its own, which `plan_history` applies.
@@ -86,7 +86,7 @@ def restarts(plan: Plan, base: Snapshot, guard: Guard) -> list[Restart]:
 
 def _steps_over_history(plan: Plan, base: Snapshot) -> Iterator[tuple[Step, TableVersion]]:
     for table, step in plan.steps.items():
-        if step.node.writing is not Writing.NONE and not _is_adopted(plan, base, table):
+        if step.node.writing is not Materialization.NONE and not _is_adopted(plan, base, table):
             version = base.get(table)
             if version and holds_history(version):
                 yield step, version

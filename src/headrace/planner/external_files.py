@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from headrace.cache.stamps import Stamp, stamps_of
-from headrace.model.fingerprint import digest
+from headrace.pipeline.fingerprint import digest
 from headrace.workers import reads
 
 #: Up to this many bytes of a pattern are hashed, so that a copy or a checkout changes nothing.

@@ -13,18 +13,18 @@ import headrace
 from headrace.core.errors import Place, ProjectError
 from headrace.core.names import TableName, fold
 from headrace.core.secrets.digests import key_id
-from headrace.core.sql_text import essence
+from headrace.core.sql_text import normalized_sql
 from headrace.core.volatility import Cause, Volatility
 from headrace.engine.connection import ENGINE_VERSION
 from headrace.lake.format import fingerprint_parts as part
 from headrace.lake.format.objects import TableVersion
 from headrace.lake.lake import Lake
-from headrace.model.checks import Check, Comparison, Expectation, Freshness, Test
-from headrace.model.code import Input, PythonCode, Query, Script, SeedCode, SqlCode
-from headrace.model.fingerprint import Fingerprint, digest
-from headrace.model.nodes import Node, label
-from headrace.model.schema import Contract
-from headrace.model.updates import Bounds, Custom, History, cursor_of
+from headrace.pipeline.checks import Check, Comparison, Expectation, Freshness, Test
+from headrace.pipeline.code import Input, PythonCode, Query, Script, SeedCode, SqlCode
+from headrace.pipeline.fingerprint import Fingerprint, digest
+from headrace.pipeline.nodes import Node, label
+from headrace.pipeline.schema import Contract
+from headrace.pipeline.updates import Bounds, Custom, History, cursor_of
 from headrace.planner.external_files import Listing, content_digest, list_files
 from headrace.planner.keyed_fingerprints import KeyedParts
 from headrace.project.project import Project
@@ -189,9 +189,12 @@ class Fingerprinter:
 
     def _test(self, test: Test) -> FingerprintSpec:
         """A test depends on every fixture, model and check in its small pipeline."""
-        trial, fingerprinter = test.trial, Fingerprinter(self._project, self._lake, test.bounds)
-        nodes = [*trial.existing, *trial.nodes.values()]
-        found = [*map(fingerprinter.of_node, nodes), *map(fingerprinter.of_check, trial.checks)]
+        compiled, fingerprinter = (
+            test.compiled,
+            Fingerprinter(self._project, self._lake, test.bounds),
+        )
+        nodes = [*compiled.existing, *compiled.nodes.values()]
+        found = [*map(fingerprinter.of_node, nodes), *map(fingerprinter.of_check, compiled.checks)]
         code = digest(
             [node.table for node in nodes], [(each.own.parts, each.reads) for each in found]
         )
@@ -255,7 +258,7 @@ class Fingerprinter:
         )
         parts = {
             part.CODE: digest(
-                [(essence(each.sql), each.selects) for each in queries],
+                [(normalized_sql(each.sql), each.selects) for each in queries],
                 [t.key for t in query.reads],
             )
         }
@@ -279,7 +282,7 @@ class Fingerprinter:
 
     def _root(self, query: Query) -> Path:
         if query.folder and self._lake:
-            return self._lake.outside(query.folder)
+            return self._lake.project_folder(query.folder)
         return self._project.config.root
 
     def _python(self, code: PythonCode) -> FingerprintSpec:
@@ -313,7 +316,7 @@ def _scripts_in(query: Query) -> frozenset[str]:
 
 
 def _sql(code: SqlCode | None) -> str | None:
-    return essence(code.text.text) if code else None
+    return normalized_sql(code.text.text) if code else None
 
 
 def _contract(contract: Contract | None) -> object:

@@ -5,10 +5,10 @@ from msgspec import Struct
 from headrace.core.errors import ProjectError
 from headrace.lake.format import fingerprint_parts as part
 from headrace.lake.format.objects import TableVersion
-from headrace.model.fingerprint import Fingerprint
-from headrace.model.nodes import Node, Writing
-from headrace.model.request import RunRequest
-from headrace.model.updates import Bounds, History, Incremental
+from headrace.pipeline.fingerprint import Fingerprint
+from headrace.pipeline.nodes import Materialization, Node
+from headrace.pipeline.request import RunRequest
+from headrace.pipeline.updates import Bounds, History, Incremental
 from headrace.planner.keyed_fingerprints import has_same_logic, may_be_unchanged
 from headrace.planner.reasons import Redo
 
@@ -43,7 +43,7 @@ def plan_history(
     """`is_rekeyed` if its inputs may be made again only because the digest key is another."""
     update, before = node.update, current.fingerprint if current else None
     if not update:
-        restarts = bool(current) and request.full_refresh and node.writing is Writing.APPEND
+        restarts = bool(current) and request.full_refresh and node.writing is Materialization.APPEND
         return HistoryPlan(redo=Redo.FULL_REFRESH, restarts=True) if restarts else HistoryPlan()
     if not current or current.view or (before and part.HISTORY not in before.parts):
         return HistoryPlan(None, request.bounds)

@@ -12,11 +12,11 @@ from msgspec.structs import replace
 from headrace.core.names import TableName
 from headrace.core.secrets.digests import are_comparable, keyed_digest
 from headrace.lake.format import fingerprint_parts as part
-from headrace.model.checks import Check, Test
-from headrace.model.code import PythonCode, SeedCode, SqlCode
-from headrace.model.env_vars import concealed_code, variables_in
-from headrace.model.fingerprint import Fingerprint, digest
-from headrace.model.nodes import Node
+from headrace.pipeline.checks import Check, Test
+from headrace.pipeline.code import PythonCode, SeedCode, SqlCode
+from headrace.pipeline.env_vars import concealed_code, variables_in
+from headrace.pipeline.fingerprint import Fingerprint, digest
+from headrace.pipeline.nodes import Node
 from headrace.project.settings.variables import Variables
 
 

@@ -16,17 +16,17 @@ from headrace.compiler.checked import checked, lacking
 from headrace.compiler.summary import plain
 from headrace.core.errors import NotFoundError
 from headrace.core.names import TableName, fold
-from headrace.model.code import PythonCode
-from headrace.model.graph import Graph
-from headrace.model.nodes import Node
-from headrace.model.request import RunRequest
-from headrace.model.schema import by_name
+from headrace.pipeline.code import PythonCode
+from headrace.pipeline.graph import Graph
+from headrace.pipeline.nodes import Node
+from headrace.pipeline.request import RunRequest
+from headrace.pipeline.schema import by_name
 from headrace.workspace.project_identity import identified
 from headrace.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
     from headrace.compiler.lineage import Tracer
-    from headrace.model.actions import Action
+    from headrace.pipeline.actions import Action
     from headrace.project.project import Project
 
 _MOST_LINES = 2000

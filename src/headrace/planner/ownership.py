@@ -5,11 +5,11 @@ from collections.abc import Collection, Sequence
 from headrace.core.errors import Problem, ProjectError, counted, did_you_mean
 from headrace.core.names import TableName, fold
 from headrace.lake.format.objects import Owner
-from headrace.lake.versioning.only_copies import holds_history
+from headrace.lake.versioning.irreplaceable_rows import holds_history
 from headrace.lake.versioning.snapshot import Snapshot
-from headrace.model.actions import Action
-from headrace.model.graph import Graph
-from headrace.model.nodes import Node, Writing
+from headrace.pipeline.actions import Action
+from headrace.pipeline.graph import Graph
+from headrace.pipeline.nodes import Materialization, Node
 from headrace.planner.scope import Scope
 
 
@@ -70,7 +70,9 @@ def adopted(
 
 def orphans(graph: Graph, snapshot: Snapshot | None, owner: Owner) -> list[TableName]:
     """The owner's tables that no model stores any more."""
-    stored = {table for table, node in graph.nodes.items() if node.writing is not Writing.NONE}
+    stored = {
+        table for table, node in graph.nodes.items() if node.writing is not Materialization.NONE
+    }
     stored.update(graph.loaders)
     entries = snapshot.entries() if snapshot else []
     return [entry.name for entry in entries if entry.owner == owner and entry.name not in stored]

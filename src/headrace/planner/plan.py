@@ -10,13 +10,13 @@ from headrace.core.names import TableName
 from headrace.lake.format.objects import Owner, Result, TableVersion
 from headrace.lake.lake import Lake
 from headrace.lake.versioning.snapshot import Snapshot
-from headrace.model.actions import Action
-from headrace.model.checks import Check
-from headrace.model.code import Environment
-from headrace.model.fingerprint import Fingerprint, digest
-from headrace.model.graph import Graph
-from headrace.model.nodes import Node, Writing
-from headrace.model.request import RunRequest
+from headrace.pipeline.actions import Action
+from headrace.pipeline.checks import Check
+from headrace.pipeline.code import Environment
+from headrace.pipeline.fingerprint import Fingerprint, digest
+from headrace.pipeline.graph import Graph
+from headrace.pipeline.nodes import Materialization, Node
+from headrace.pipeline.request import RunRequest
 from headrace.planner.fingerprints import Fingerprinter, FingerprintSpec
 from headrace.planner.history import (
     HistoryPlan,
@@ -219,7 +219,7 @@ class _Planner:
             return
         store, nodes = self._lake.store, scope.nodes.values()
         self._snapshot.prefetch(scope.nodes)
-        ephemeral = [n for n in nodes if n.writing is Writing.NONE and n.kind != "source"]
+        ephemeral = [n for n in nodes if n.writing is Materialization.NONE and n.kind != "source"]
         store.prefetch("latest", [latest_key(self._owner, node) for node in ephemeral])
         latest = (self._previous(node, None) for node in ephemeral)
         store.prefetch("result", [each.key for each in latest if each and each.key])
@@ -237,12 +237,14 @@ class _Planner:
         if (
             current
             and (is_current or has_nothing_to_add(node, now, step.history))
-            and node.writing is not Writing.APPEND
+            and node.writing is not Materialization.APPEND
             and self._lake.is_whole(current)
         ):
             return Step(node, spec, False, Reason(Why.UNCHANGED), Result(current))
         result = self._lake.store.recall("result", step.result_key(key), Result)
-        if result and node.writing is Writing.NONE:  # Its files matter only if a reader runs.
+        if (
+            result and node.writing is Materialization.NONE
+        ):  # Its files matter only if a reader runs.
             return Step(node, spec, False, Reason(Why.UNCHANGED), result)
         if not result or not self._lake.is_whole(result.table):
             return None
@@ -252,7 +254,7 @@ class _Planner:
         return Step(node, spec, False, Reason(Why.BUILT_EARLIER), result)
 
     def _previous(self, node: Node, current: TableVersion | None) -> Fingerprint | None:
-        if node.writing is Writing.NONE and self._lake:
+        if node.writing is Materialization.NONE and self._lake:
             return self._lake.store.recall("latest", latest_key(self._owner, node), Fingerprint)
         return current.fingerprint if current else None
 
@@ -267,13 +269,13 @@ def _with_needed(
     steps = dict(steps)
     for table, step in reversed(steps.items()):
         node = step.node
-        is_wanted = node.writing is Writing.NONE and (table in needed or table in inlined)
+        is_wanted = node.writing is Materialization.NONE and (table in needed or table in inlined)
         if is_wanted and not step.runs and not _is_available(step, lake):
             steps[table] = step = replace(step, runs=True, reason=Reason(Why.RESULT_GONE))
         if step.runs:
             needed.update(node.reads)
-        if (step.runs and node.writing is Writing.VIEW) or (
-            table in inlined and node.writing is Writing.NONE
+        if (step.runs and node.writing is Materialization.VIEW) or (
+            table in inlined and node.writing is Materialization.NONE
         ):
             inlined.update(node.reads)
     return steps

@@ -4,15 +4,15 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from headrace.cache.dependencies import Witness
+from headrace.cache.dependencies import ReadTracker
 from headrace.compiler.checked import checked, owner_of
 from headrace.core.errors import ProjectError
 from headrace.lake.lake import Lake
 from headrace.lake.versioning.snapshot import Snapshot
-from headrace.model.actions import Action
-from headrace.model.checks import Check, Freshness
-from headrace.model.graph import Graph
-from headrace.model.request import RunRequest
+from headrace.pipeline.actions import Action
+from headrace.pipeline.checks import Check, Freshness
+from headrace.pipeline.graph import Graph
+from headrace.pipeline.request import RunRequest
 from headrace.planner import branch_actions, discards, ownership
 from headrace.planner.plan import Plan, make_plan
 from headrace.planner.scope import data_checks, gather, gather_checks
@@ -31,7 +31,7 @@ def plan_project(
     lake: Lake | None,
     base: Snapshot | None,
     prepare: Callable[[str], None] | None = None,
-    tracker: Witness | None = None,
+    tracker: ReadTracker | None = None,
 ) -> Plan:
     """The first plan of a run. Raises if it would drop rows that the request does not discard.
 
@@ -68,7 +68,7 @@ def _plan(
     base: Snapshot | None,
     blocked: Sequence[Action] | None,
     prepare: Callable[[str], None] | None = None,
-    tracker: Witness | None = None,
+    tracker: ReadTracker | None = None,
 ) -> Plan:
     """`blocked` is None until the loaders have run."""
     config, builds, is_first = project.config, request.command == "build", blocked is None

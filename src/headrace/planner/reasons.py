@@ -16,8 +16,8 @@ from headrace.core.errors import listed
 from headrace.core.results import UNCHANGED
 from headrace.core.volatility import Cause, Volatility
 from headrace.lake.format import fingerprint_parts as part
-from headrace.model.fingerprint import Fingerprint
-from headrace.model.updates import span_words
+from headrace.pipeline.fingerprint import Fingerprint
+from headrace.pipeline.updates import span_words
 from headrace.planner.keyed_fingerprints import was_read_under_another_key
 
 

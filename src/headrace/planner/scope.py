@@ -12,13 +12,13 @@ from headrace.core.names import TableName, fold
 from headrace.core.sql_text import SqlText
 from headrace.lake.format.objects import TableVersion
 from headrace.lake.versioning.snapshot import Snapshot
-from headrace.model.actions import Action
-from headrace.model.checks import Audit, Check, Expectation, Test
-from headrace.model.code import Environment, Query, Script, SqlCode
-from headrace.model.env_vars import resolved
-from headrace.model.graph import Graph
-from headrace.model.nodes import Node, Writing
-from headrace.model.updates import Custom
+from headrace.pipeline.actions import Action
+from headrace.pipeline.checks import Audit, Check, Expectation, Test
+from headrace.pipeline.code import Environment, Query, Script, SqlCode
+from headrace.pipeline.env_vars import resolved
+from headrace.pipeline.graph import Graph
+from headrace.pipeline.nodes import Materialization, Node
+from headrace.pipeline.updates import Custom
 from headrace.project.settings.config import Config
 
 
@@ -35,7 +35,7 @@ class Scope(Struct, frozen=True):
 
     @property
     def environments(self) -> dict[Environment, Place]:
-        tests = [check.trial for check in self.checks if isinstance(check, Test)]
+        tests = [check.compiled for check in self.checks if isinstance(check, Test)]
         nodes = [*self.nodes.values(), *(node for test in tests for node in test.nodes.values())]
         scripts: list[object] = [
             check.code for check in self.checks if isinstance(check, Expectation)
@@ -80,7 +80,7 @@ def gather(
         if (
             isinstance(test, Test)
             and test.kind == "sql_test"
-            and (everything or involved.intersection(test.trial.covers))
+            and (everything or involved.intersection(test.compiled.covers))
         ):
             checks.append(test)
     return gatherer.scope(checks)
@@ -140,7 +140,7 @@ class _Gatherer:
             return False
         others = (self._graph.nodes.get(table) for table in check.reads if table not in involved)
         return any(
-            node and node.writing is not Writing.NONE and not self._in_lake(node.table)
+            node and node.writing is not Materialization.NONE and not self._in_lake(node.table)
             for node in others
         )
 
@@ -168,7 +168,7 @@ class _Gatherer:
         """Add the sources and ephemeral models inlined in stored views, so their audits run."""
         views = [version.view for version in self.standing.values() if version.view]
         for table, _ in (carried for view in views for carried in view.inlined):
-            if (node := self._graph.nodes.get(table)) and node.writing is Writing.NONE:
+            if (node := self._graph.nodes.get(table)) and node.writing is Materialization.NONE:
                 self.add(node)
 
     def add(self, first: Node | Check | Action) -> None:
@@ -188,7 +188,9 @@ class _Gatherer:
         self, reader: Node | Check | Action, table: TableName, place: Place
     ) -> Node | None:
         node = self._graph.nodes.get(table)
-        if node and (table in self._selected or node.writing is Writing.NONE or node.routine):
+        if node and (
+            table in self._selected or node.writing is Materialization.NONE or node.routine
+        ):
             return node
         if deferred := node and self._deferred(node, place):
             return deferred

@@ -6,10 +6,10 @@ from fnmatch import fnmatchcase
 
 from headrace.core.errors import ProjectError, did_you_mean
 from headrace.core.names import TableName, fold
-from headrace.model.actions import Action
-from headrace.model.checks import Test
-from headrace.model.graph import Graph
-from headrace.model.selectors import Selectable, Selector, closure
+from headrace.pipeline.actions import Action
+from headrace.pipeline.checks import Test
+from headrace.pipeline.graph import Graph
+from headrace.pipeline.selectors import Selectable, Selector, closure
 
 Edges = dict[TableName, list[TableName]]
 
@@ -61,7 +61,7 @@ def _tests_of(term: str, tests: list[Test], graph: Graph) -> set[str]:
         if not tagged:
             raise
         return tagged
-    return tagged | {test.id for test in tests if tables.intersection(test.trial.covers)}
+    return tagged | {test.id for test in tests if tables.intersection(test.compiled.covers)}
 
 
 def select_actions(

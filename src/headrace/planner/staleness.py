@@ -3,7 +3,7 @@
 from headrace.core.errors import Problem, ProjectError
 from headrace.lake.lake import Lake
 from headrace.lake.versioning.snapshot import Snapshot
-from headrace.model.request import RunRequest
+from headrace.pipeline.request import RunRequest
 from headrace.planner.plan import Plan, make_plan
 from headrace.planner.reasons import Why
 from headrace.planner.scope import gather

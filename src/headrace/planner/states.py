@@ -12,7 +12,7 @@ from headrace.core.results import CheckResult, NodeResult
 from headrace.lake.format.records import RunRecord, RunReport
 from headrace.lake.run_records import all_runs
 from headrace.lake.store import Store
-from headrace.model.request import RunRequest
+from headrace.pipeline.request import RunRequest
 from headrace.planner.overview import Overview
 from headrace.planner.reasons import Why
 from headrace.planner.summary import PlannedNode, PlanSummary, summarize_plan

@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from headrace.core.errors import Problem
-from headrace.model.request import RunRequest
+from headrace.pipeline.request import RunRequest
 from headrace.workspace.workspace import Workspace
 
 

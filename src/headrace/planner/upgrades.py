@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from headrace.core.names import TableName
 from headrace.lake.format import fingerprint_parts as part
 from headrace.lake.format.objects import TableVersion
-from headrace.model.fingerprint import Fingerprint
-from headrace.model.nodes import Node, Writing
+from headrace.pipeline.fingerprint import Fingerprint
+from headrace.pipeline.nodes import Materialization, Node
 from headrace.planner.fingerprints import Identities
 from headrace.planner.history import differing_parts
 
@@ -52,7 +52,12 @@ class Upgrades:
         if node.kind == "source":
             return replace(now, parts=now.parts | {part.ENGINE: engine}).key
         before = self._previous(node, current := self._current(node.table))
-        if not before or not now.key or step.history.restarts or node.writing is Writing.APPEND:
+        if (
+            not before
+            or not now.key
+            or step.history.restarts
+            or node.writing is Materialization.APPEND
+        ):
             return None
         if not before.key or differing_parts(now, before) - _INSTALLED:
             return None

@@ -4,9 +4,9 @@ from msgspec import Struct, field
 
 from headrace.core.errors import Problem
 from headrace.core.names import Scalar
-from headrace.model.checks import Check
-from headrace.model.code import Script
-from headrace.model.nodes import Node
+from headrace.pipeline.checks import Check
+from headrace.pipeline.code import Script
+from headrace.pipeline.nodes import Node
 from headrace.project.declarations.macros import Macros
 from headrace.project.scopes import Scoped
 from headrace.project.settings.config import Config

@@ -10,7 +10,7 @@ T = TypeVar("T")
 _MARKERS = ("_sqlbuild", "_macros", "_audits")
 
 
-class Scope(NamedTuple):
+class FolderScope(NamedTuple):
     #: "macros" or "audits", or whatever else a `_sqlbuild` folder holds.
     role: str
     folder: tuple[str, ...]
@@ -24,15 +24,19 @@ class Scope(NamedTuple):
         return folder == self.folder or (self.subtree and folder[: len(self.folder)] == self.folder)
 
 
-def scope_of(path: str) -> Scope | None:
+def scope_of(path: str) -> FolderScope | None:
     """`macros/`, `x/_sqlbuild/macros/` for all below x, or `x/[_sqlbuild/]_macros/` for x alone."""
     parts = tuple(path.split("/"))
     index = next((i for i, part in enumerate(parts[:-1]) if part in _MARKERS), None)
     if index is None:
-        return Scope(parts[0], (), True, parts[1:]) if parts[0] in ("macros", "audits") else None
+        return (
+            FolderScope(parts[0], (), True, parts[1:]) if parts[0] in ("macros", "audits") else None
+        )
     start = index + (parts[index] == "_sqlbuild")
     role = parts[start]
-    return Scope(role.lstrip("_"), parts[:index], not role.startswith("_"), parts[start + 1 :])
+    return FolderScope(
+        role.lstrip("_"), parts[:index], not role.startswith("_"), parts[start + 1 :]
+    )
 
 
 class Scoped(Generic[T]):
@@ -40,9 +44,9 @@ class Scoped(Generic[T]):
 
     def __init__(self, what: str) -> None:
         self._what = what
-        self._named: dict[str, list[tuple[Scope, Place, T]]] = defaultdict(list)
+        self._named: dict[str, list[tuple[FolderScope, Place, T]]] = defaultdict(list)
 
-    def add(self, name: str, scope: Scope, place: Place, thing: T) -> None:
+    def add(self, name: str, scope: FolderScope, place: Place, thing: T) -> None:
         for other, first, _ in self._named[name]:
             if other.folder == scope.folder:
                 message = duplicate(name, first, place)

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from headrace.core.names import TableName
 from headrace.lake.format.objects import TableVersion
 from headrace.lake.versioning.snapshot import Snapshot
-from headrace.lake.versioning.virtual_names import Meanings, at_commit, no_such_table
-from headrace.model.differences import Difference, RowChanges, TableChange, column_changes
-from headrace.model.lake_info import RefLike
+from headrace.lake.versioning.virtual_names import NameResolver, at_commit, no_such_table
+from headrace.pipeline.differences import Difference, RowChanges, TableChange, column_changes
+from headrace.pipeline.lake_info import RefLike
 from headrace.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ def compare(
         if rows and both:
             from headrace.query.session import QuerySession
 
-            config, names = opened.config, Meanings(new, opened.ref(after))
+            config, names = opened.config, NameResolver(new, opened.ref(after))
             with (
                 QuerySession(workspace, config, opened.lake, names, config.namespace) as queries,
                 queries.connect() as session,
@@ -73,7 +73,7 @@ def _rows(
     key: Sequence[str],
     samples: int,
 ) -> RowChanges | None:
-    from headrace.checks.row_diffs import Rules, row_changes, unshared_rows
+    from headrace.checks.row_diffs import DiffOptions, row_changes, unshared_rows
     from headrace.project.settings.variables import resolved_option
 
     a, b = old.get(name), new.get(name)
@@ -83,7 +83,7 @@ def _rows(
         before, after = (session.describe(f"FROM {each}") for each in mounted)
     else:
         before, after = unshared_rows(session, a, b)
-    rules = Rules(
+    rules = DiffOptions(
         key or b.properties.get("unique_key", ()),
         bool(key),
         b.properties.get("row_diff_exclude_columns", ()),

@@ -11,12 +11,12 @@ from headrace.core.results import Preview
 from headrace.engine.previews import preview
 from headrace.engine.session import Session
 from headrace.lake.format.objects import TableVersion
-from headrace.lake.versioning.virtual_names import Foreign
-from headrace.model.checks import Audit
-from headrace.model.code import SqlCode
-from headrace.model.graph import Graph
-from headrace.model.lake_info import RefLike
-from headrace.model.nodes import Node, Writing, label
+from headrace.lake.versioning.virtual_names import ForeignView
+from headrace.pipeline.checks import Audit
+from headrace.pipeline.code import SqlCode
+from headrace.pipeline.graph import Graph
+from headrace.pipeline.lake_info import RefLike
+from headrace.pipeline.nodes import Materialization, Node, label
 from headrace.workers.pool import WorkerPool
 from headrace.workers.udfs import UdfCaller
 from headrace.workspace.workspace import Workspace
@@ -38,9 +38,9 @@ def sample(
     if not (subject := next((each for each in graph.readers if each.id == key), None)):
         raise NotFoundError(f'The project has no model, source or audit "{key}".')
 
-    def relation(name: TableName) -> TableVersion | Foreign:
+    def relation(name: TableName) -> TableVersion | ForeignView:
         node = graph.nodes.get(name)
-        if node and node.writing is Writing.NONE:
+        if node and node.writing is Materialization.NONE:
             return _as_view(session, node)
         if not (found := names and names.get(name)):
             raise NotFoundError(f"{label(name)} is not in the lake yet. Run `headrace build`.")

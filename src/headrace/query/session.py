@@ -15,8 +15,8 @@ from headrace.engine.session import Session
 from headrace.lake.lake import Lake
 from headrace.lake.versioning.refs import MAIN
 from headrace.lake.versioning.snapshot import Snapshot
-from headrace.lake.versioning.virtual_names import Meanings
-from headrace.model.lake_info import NamespaceLike, RefLike, name_of
+from headrace.lake.versioning.virtual_names import NameResolver
+from headrace.pipeline.lake_info import NamespaceLike, RefLike, name_of
 from headrace.project.settings.config import Config
 from headrace.sql.references import analyze
 from headrace.workers.pool import WorkerPool
@@ -42,7 +42,7 @@ class QuerySession:
         workspace: Workspace,
         config: Config,
         lake: Lake | None,
-        names: Meanings | None,
+        names: NameResolver | None,
         namespace: str,
     ) -> None:
         """Without a lake, queries can read only files. `namespace` is for names that have none."""
@@ -108,7 +108,7 @@ class QuerySession:
             _describe_lake(session, names.snapshot, fold(sql))
         # Paths in the query are relative to the current folder first, not to the project's.
         text = session.open(replace(analysis.query, reads=tuple(own), files=()))
-        rows = session.settled(text) if analysis.dynamic else session.describe(text)
+        rows = session.materialize(text) if analysis.dynamic else session.describe(text)
         if max_rows is None:
             return rows
         return rows._replace(sql=f"FROM ({rows.sql}\n) LIMIT {int(max_rows)}")
@@ -131,7 +131,7 @@ def open_session(
 
 def _describe_lake(session: Session, snapshot: Snapshot, sql: str) -> None:
     """List the lake's tables in DuckDB's catalog. Only those that the SQL may name are mounted."""
-    from headrace.engine.information_schema import list_tables
+    from headrace.engine.mounting.information_schema import list_tables
 
     entries = snapshot.entries()
     tables = snapshot.versions(entry for entry in entries if not entry.name.is_function)

@@ -12,9 +12,9 @@ from headrace.engine.errors import QueryError
 from headrace.engine.session import Session
 from headrace.lake.format.objects import TableVersion
 from headrace.lake.versioning.snapshot import Snapshot
-from headrace.model.checks import Audit, Check, Comparison, Freshness, Test
+from headrace.pipeline.checks import Audit, Check, Comparison, Freshness, Test
 from headrace.runner.outputs import Outputs
-from headrace.runner.python_calls import Functions
+from headrace.runner.python_calls import PythonCaller
 
 #: Runs a test, and gives its failures and why another run might end otherwise.
 RunTest = Callable[[Test], tuple[list[str], list[Volatility]]]
@@ -31,7 +31,7 @@ class Checker:
         self,
         session: Session,
         outputs: Outputs,
-        functions: Functions,
+        functions: PythonCaller,
         strict: bool,
         base: Snapshot | None = None,
         run_test: RunTest | None = None,

@@ -7,10 +7,10 @@ from msgspec import Struct
 from headrace.core.errors import LakeError
 from headrace.lake.format.objects import TableVersion
 from headrace.lake.versioning import refs
-from headrace.lake.versioning.commits import Note
+from headrace.lake.versioning.commits import CommitMetadata
 from headrace.lake.versioning.merge import publish
-from headrace.model.lake_info import RefLike, TableLike
-from headrace.runner.publish.merge_checks import RowReferee
+from headrace.pipeline.lake_info import RefLike, TableLike
+from headrace.runner.publish.merge_checks import QueryRowChecker
 from headrace.workspace.workspace import Workspace
 
 
@@ -35,8 +35,8 @@ def compact_table(workspace: Workspace, table: TableLike, branch: RefLike) -> Co
             raise LakeError(f"{name} is a {old.kind}, and has no files to compact.")
         with Session(opened.lake, base.get, config.root, config.timezone, scratch) as session:
             new = session.interruptibly(partial(compact, session, old, name))
-        referee = RowReferee(opened.lake, config)
-        tip = publish(target, base, {name: new}, Note(f"Compact {name}"), referee)
+        row_checker = QueryRowChecker(opened.lake, config)
+        tip = publish(target, base, {name: new}, CommitMetadata(f"Compact {name}"), row_checker)
         if tip.get(name) != new:
             raise LakeError(f"Another writer changed {name} meanwhile. Run the command again.")
     return Compacted(str(name), target, tip.id, _file_count(old), _file_count(new))

@@ -15,15 +15,15 @@ from headrace.engine.session import Session
 from headrace.lake.format.objects import TableVersion
 from headrace.lake.lake import Lake
 from headrace.lake.versioning.snapshot import Snapshot
-from headrace.model.checks import Expectation, Test
-from headrace.model.code import PythonCode
-from headrace.model.request import RunRequest
+from headrace.pipeline.checks import Expectation, Test
+from headrace.pipeline.code import PythonCode
+from headrace.pipeline.request import RunRequest
 from headrace.planner.plan import Plan
 from headrace.runner.checks import Checker
-from headrace.runner.executor import LocalWork, Work
+from headrace.runner.executor import LocalExecutor, NodeExecutor
 from headrace.runner.materialize import Materializer
 from headrace.runner.outputs import Outputs
-from headrace.runner.python_calls import Functions
+from headrace.runner.python_calls import PythonCaller
 from headrace.runner.report import Report
 from headrace.runner.schedule import run_tasks
 from headrace.runner.steps import Steps
@@ -69,15 +69,15 @@ class Execution:
             udfs,
         )
         planned = [] if cluster else _python_in(plan)
-        functions = Functions(plan.project.parameters, self.session, outputs, pool, planned)
-        work: Work = LocalWork(
+        functions = PythonCaller(plan.project.parameters, self.session, outputs, pool, planned)
+        work: NodeExecutor = LocalExecutor(
             Materializer(plan.graph, base.get, self.session, outputs, functions),
             Checker(self.session, outputs, functions, request.strict, base, self._run_test),
         )
         if cluster:
-            from headrace.runner.ray.dispatch import ClusterWork
+            from headrace.runner.ray.dispatch import ClusterExecutor
 
-            work = ClusterWork(cluster, plan, lake, base, outputs, work, pool.observations)
+            work = ClusterExecutor(cluster, plan, lake, base, outputs, work, pool.observations)
         self.steps = Steps(
             plan, base, self.session, outputs, work, report, udfs.volatility, pool.observations
         )
@@ -88,7 +88,9 @@ class Execution:
         if not (self._cluster or config.concurrency) and _is_many_small_queries(self._plan):
             # Half of a small query's time goes to Python and to planning, which leaves cores free.
             threads *= 2
-            if not self.session.lake.site:  # Reading ahead pays only for large or distant files.
+            if (
+                not self.session.lake.location
+            ):  # Reading ahead pays only for large or distant files.
                 self.session.alter("SET GLOBAL async_threads = 0")
         run_tasks(self.steps.tasks(), threads, self.cancel, deadline)
 

@@ -4,15 +4,15 @@ from collections.abc import Callable
 from typing import Protocol
 
 from headrace.lake.format.objects import Result, TableVersion
-from headrace.model.checks import Check
-from headrace.model.fingerprint import Fingerprint
-from headrace.model.nodes import Node
+from headrace.pipeline.checks import Check
+from headrace.pipeline.fingerprint import Fingerprint
+from headrace.pipeline.nodes import Node
 from headrace.planner.plan import Step
 from headrace.runner.checks import Checker, Verdict
 from headrace.runner.materialize import Materialized, Materializer
 
 
-class Work(Protocol):
+class NodeExecutor(Protocol):
     """It only reads and writes rows. `Steps` decides what is recorded, staged and reported."""
 
     def run(self, step: Step, on_line: Callable[[str], None]) -> Materialized: ...
@@ -24,7 +24,7 @@ class Work(Protocol):
     def verdict(self, check: Check, on_line: Callable[[str], None]) -> Verdict: ...
 
 
-class LocalWork:
+class LocalExecutor:
     def __init__(self, materializer: Materializer, checker: Checker) -> None:
         self._materializer = materializer
         self.run, self.verdict = materializer.run, checker.verdict

@@ -14,10 +14,10 @@ from headrace.engine.databases import MAIN
 from headrace.engine.rows import Rows, subquery
 from headrace.engine.session import Session
 from headrace.lake.format.objects import ArrowTable, TableVersion
-from headrace.model.code import PythonCode, Query, SqlCode
-from headrace.model.nodes import Node, label
-from headrace.model.schema import by_name
-from headrace.model.updates import (
+from headrace.pipeline.code import PythonCode, Query, SqlCode
+from headrace.pipeline.nodes import Node, label
+from headrace.pipeline.schema import by_name
+from headrace.pipeline.updates import (
     Bounds,
     Cursor,
     CursorInput,
@@ -28,7 +28,7 @@ from headrace.model.updates import (
 )
 from headrace.planner.history import HistoryPlan
 from headrace.runner.outputs import Outputs
-from headrace.runner.python_calls import Functions
+from headrace.runner.python_calls import PythonCaller
 from headrace.write import ephemeral, writes
 from headrace.write.contracts import shape
 from headrace.write.keys import column_list, named_columns
@@ -61,7 +61,7 @@ class Updater:
         history: HistoryPlan,
         session: Session,
         outputs: Outputs,
-        functions: Functions,
+        functions: PythonCaller,
         on_line: Callable[[str], None],
     ) -> None:
         self._node, self._history, self._session = node, history, session
@@ -93,7 +93,7 @@ class Updater:
             self._on_line("Only installed software has changed, so its rows are not added again.")
             return table
         if isinstance(update, History):
-            rows = session.settled(self._rows(None).sql)
+            rows = session.materialize(self._rows(None).sql)
             return record_history(session, table, rows, update, node.name, node.partitioning)
         if isinstance(update, Custom):
             if table:
@@ -134,7 +134,7 @@ class Updater:
         if self._may_repeat(table) and self._unchanged(table, rows):
             return table
         increment = Increment(
-            self._session.settled(rows.sql),
+            self._session.materialize(rows.sql),
             spanning(windows) if windows else None,
             redoes=bool(
                 history.replay or history.bounds != Bounds() or (cursor and cursor.batch_size)
@@ -206,7 +206,7 @@ class Updater:
         session, gathered = self._session, None
         for number, window in enumerate(windows):
             rows = self._given(window)
-            batch = session.settled(f"SELECT *, {number} AS __batch FROM {subquery(rows.sql)}")
+            batch = session.materialize(f"SELECT *, {number} AS __batch FROM {subquery(rows.sql)}")
             self._release()
             if number and self._reaches_back(spec.cursor, batch, window):
                 self._on_line(
@@ -243,11 +243,11 @@ class Updater:
         """The rows so far and a batch in one work table. Python may give each batch other types."""
         session = self._session
         if not before or not self._has_rows(before):
-            return session.settled(batch.sql)
+            return session.materialize(batch.sql)
         if before.columns == batch.columns:
             session.execute(f"INSERT INTO {before.sql.removeprefix('FROM ')} {batch.sql}")
         elif self._has_rows(batch):
-            return session.settled(f"{before.sql} UNION ALL BY NAME ({batch.sql})")
+            return session.materialize(f"{before.sql} UNION ALL BY NAME ({batch.sql})")
         return before
 
     def _has_rows(self, rows: Rows) -> bool:
@@ -279,7 +279,7 @@ class Updater:
         session = self._session
         if not window:
             sql = session.open(query)
-            return session.settled(sql) if query.dynamic else session.describe(sql)
+            return session.materialize(sql) if query.dynamic else session.describe(sql)
         session.set_cursor(window.start, window.end)
         # One view serves every batch, as it takes its bounds from the cursor.
         moving = window._replace(start="__cursor_start()", end="__cursor_end()")

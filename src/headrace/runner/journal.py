@@ -27,8 +27,8 @@ from headrace.lake.run_records import record_end
 from headrace.lake.store import Store
 from headrace.lake.versioning.commits import author, timestamp
 from headrace.lake.versioning.refs import MAIN
-from headrace.model.code import Script, SqlCode
-from headrace.model.request import RunRequest
+from headrace.pipeline.code import Script, SqlCode
+from headrace.pipeline.request import RunRequest
 from headrace.planner.plan import Plan
 
 _SECONDS_BETWEEN_PAGES = 0.5

@@ -32,12 +32,12 @@ from headrace.engine.previews import preview
 from headrace.engine.session import Session
 from headrace.lake.format.objects import TableVersion
 from headrace.lake.lake import Lake
-from headrace.lake.versioning.commits import Changes, Note, stage
+from headrace.lake.versioning.commits import Changes, CommitMetadata, stage
 from headrace.lake.versioning.merge import publish
 from headrace.lake.versioning.refs import MAIN
 from headrace.lake.versioning.snapshot import Snapshot
-from headrace.model.actions import Action
-from headrace.model.request import RunRequest
+from headrace.pipeline.actions import Action
+from headrace.pipeline.request import RunRequest
 from headrace.planner.branch_actions import why_withheld
 from headrace.planner.discards import emptied
 from headrace.planner.plan import Plan, make_plan
@@ -47,7 +47,7 @@ from headrace.project.settings.secrets import masker
 from headrace.runner.actions.perform import Actions
 from headrace.runner.execution import Execution, execution
 from headrace.runner.journal import Journal
-from headrace.runner.publish.merge_checks import RowReferee
+from headrace.runner.publish.merge_checks import QueryRowChecker
 from headrace.runner.publish.recorded_checks import commit_checks
 from headrace.runner.publish.safeguards import Tables, broken_views, losses
 from headrace.runner.report import Report
@@ -133,7 +133,7 @@ class _Run:
         self._problems += actions.refusals
         if report.failures:
             return None
-        start = stage(self._base, actions.loaded, Note("Load", draft=True))
+        start = stage(self._base, actions.loaded, CommitMetadata("Load", draft=True))
         self._plan_again(start, ingress)
         return start
 
@@ -156,7 +156,7 @@ class _Run:
     def _build(self, start: Snapshot) -> None:
         """Run the models and their checks."""
         if anew := emptied(self._plan):
-            start = stage(start, dict.fromkeys(anew), Note("Full refresh", draft=True))
+            start = stage(start, dict.fromkeys(anew), CommitMetadata("Full refresh", draft=True))
         with (
             self._cluster() as cluster,
             self._execution(self._plan, start, self._report, cluster) as work,
@@ -180,10 +180,10 @@ class _Run:
 
     def _commit(self, changes: Changes) -> Snapshot:
         """If another writer has moved the branch meanwhile, the changes are merged with theirs."""
-        note = Note(self._message, self._request.run_id)
+        note = CommitMetadata(self._message, self._request.run_id)
         checks = commit_checks(self._plan, self._lake, self._base, self._request.strict)
-        referee = RowReferee(self._lake, self._config)
-        return publish(self._branch, self._base, changes, note, referee, checks)
+        row_checker = QueryRowChecker(self._lake, self._config)
+        return publish(self._branch, self._base, changes, note, row_checker, checks)
 
     def _after_commit(self, published: Snapshot) -> None:
         """Run the tasks, assets and checks, which see that commit and nothing else."""
@@ -221,7 +221,7 @@ class _Run:
             tuple(sorted(str(name) for name, version in changes.items() if not version)),
             tuple(problems),
         )
-        note = Note(f"{self._message} (not published)", request.run_id, draft=True)
+        note = CommitMetadata(f"{self._message} (not published)", request.run_id, draft=True)
         tables = commit or stage(self._base, self._actions.loaded | self._staged, note).id
         self._journal.finish(result, tables)
         try:

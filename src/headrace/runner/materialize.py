@@ -15,15 +15,15 @@ from headrace.engine.errors import QueryError
 from headrace.engine.rows import Rows, subquery
 from headrace.engine.session import Session
 from headrace.lake.format.objects import ArrowTable, Result, TableVersion
-from headrace.model.code import PythonCode, Query, SeedCode, SqlCode
-from headrace.model.fingerprint import Fingerprint
-from headrace.model.graph import Graph
-from headrace.model.nodes import Node, Writing, label
-from headrace.model.schema import Columns, names_and_types
+from headrace.pipeline.code import PythonCode, Query, SeedCode, SqlCode
+from headrace.pipeline.fingerprint import Fingerprint
+from headrace.pipeline.graph import Graph
+from headrace.pipeline.nodes import Materialization, Node, label
+from headrace.pipeline.schema import Columns, names_and_types
 from headrace.planner.plan import Step
 from headrace.runner.incremental import Batches, Updater
 from headrace.runner.outputs import Outputs
-from headrace.runner.python_calls import Functions
+from headrace.runner.python_calls import PythonCaller
 from headrace.write import ephemeral, writes
 from headrace.write.contracts import shape
 from headrace.write.schemas import new_schema
@@ -45,7 +45,7 @@ class Materializer:
         previous: Callable[[TableName], TableVersion | None],
         session: Session,
         outputs: Outputs,
-        functions: Functions,
+        functions: PythonCaller,
     ) -> None:
         """`previous` gives a table as it was before the run."""
         self._graph, self._previous, self._session = graph, previous, session
@@ -157,7 +157,7 @@ class Materializer:
     def _bound(self, node: Node, query: Query, sql: str) -> Rows:
         """The compiler's columns, unless the inputs have turned out otherwise than it thought."""
         if query.dynamic:
-            return self._session.settled(sql)
+            return self._session.materialize(sql)
         graph, tables = self._graph, self._outputs.tables
         known = None if query.files else graph.bound.get(node.table)
         if known and all(
@@ -179,7 +179,7 @@ class Materializer:
             returned = session.describe(session.scan_arrow(path))
             fit = shape(node.name, returned.columns, node.contract)
             rows = fit.of(returned.sql)
-            if fit.select or node.writing is Writing.TABLE:
+            if fit.select or node.writing is Materialization.TABLE:
                 with session.copying(path.stat().st_size):
                     kept = self._keep(node, rows)
             else:
@@ -190,7 +190,7 @@ class Materializer:
             path.unlink(missing_ok=True)
 
     def _keep(self, node: Node, rows: Rows) -> TableVersion | ArrowTable:
-        if node.writing is Writing.TABLE:
+        if node.writing is Materialization.TABLE:
             return writes.create(self._session, rows, node.name, node.partitioning)
         return ephemeral.keep(self._session, rows, node.name)
 

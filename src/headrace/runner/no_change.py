@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from msgspec.structs import replace
 
-from headrace.cache.dependencies import Witness
+from headrace.cache.dependencies import ReadTracker
 from headrace.core.results import UNCHANGED, Listener, RunResult, RunStarted
 from headrace.lake.format.records import RunRecord, RunReport
 from headrace.lake.lake import Lake
 from headrace.lake.run_records import record_end, restarted
 from headrace.lake.versioning.refs import head
 from headrace.lake.versioning.snapshot import Snapshot
-from headrace.model.request import RunRequest
-from headrace.model.updates import Bounds
+from headrace.pipeline.request import RunRequest
+from headrace.pipeline.updates import Bounds
 from headrace.project.settings.config import Config
 from headrace.workers.reads import Observation, Observer, note_paths
 from headrace.workspace.command_cache import CommandCache
@@ -37,7 +37,9 @@ class _Saved(Struct, frozen=True):
 
 
 class NoChangeShortcut:
-    def __init__(self, config: Config, lake: Lake, request: RunRequest, tracker: Witness) -> None:
+    def __init__(
+        self, config: Config, lake: Lake, request: RunRequest, tracker: ReadTracker
+    ) -> None:
         self._tracker = tracker
         self._config, self._lake, self._run_id = config, lake, request.run_id
         redoes = request.full_refresh or request.bounds != Bounds() or not request.cache

@@ -4,9 +4,9 @@ from msgspec.structs import replace
 
 from headrace.core.names import TableName
 from headrace.lake.format.objects import ArrowTable, Result, TableVersion
-from headrace.model.code import Query, SqlCode
-from headrace.model.fingerprint import Fingerprint
-from headrace.model.nodes import Node, Writing
+from headrace.pipeline.code import Query, SqlCode
+from headrace.pipeline.fingerprint import Fingerprint
+from headrace.pipeline.nodes import Materialization, Node
 from headrace.planner.external_files import Listing
 from headrace.planner.fingerprints import FingerprintSpec
 from headrace.planner.plan import identity
@@ -35,14 +35,14 @@ class Outputs:
     ) -> None:
         if result:
             self.tables[node.table] = result.table
-            is_ephemeral = node.writing is Writing.NONE and node.table not in self.standing
+            is_ephemeral = node.writing is Materialization.NONE and node.table not in self.standing
             if is_ephemeral and isinstance(node.code, SqlCode):
                 self.queries[node.table] = replace(node.code.compiled, selects=result.selects)
         if not node.writing.holds_rows:
             self._files[node.table] = self.files_of(spec)
             self._inputs[node.table] = self.inputs_of(node)
             stored = self.standing.get(node.table) or (result and result.table)
-            is_stored = node.writing is Writing.VIEW or node.table in self.standing
+            is_stored = node.writing is Materialization.VIEW or node.table in self.standing
             if is_stored and isinstance(stored, TableVersion):
                 self._inputs[node.table] |= {node.table.key: stored.content}
         self._identities[node.table] = identity(node, fingerprint, result)

@@ -13,9 +13,9 @@ from headrace.engine.filters import check_predicate
 from headrace.engine.rows import Rows, subquery
 from headrace.engine.session import Session
 from headrace.lake.format.objects import ArrowTable
-from headrace.model.code import Input, PythonCode
-from headrace.model.nodes import label
-from headrace.model.updates import Custom
+from headrace.pipeline.code import Input, PythonCode
+from headrace.pipeline.nodes import label
+from headrace.pipeline.updates import Custom
 from headrace.planner.fingerprints import input_key
 from headrace.runner.outputs import Outputs
 from headrace.workers.calls import Returned, call
@@ -26,7 +26,7 @@ from headrace.write.contracts import shape
 from headrace.write.unions import unite_files
 
 
-class Functions:
+class PythonCaller:
     def __init__(
         self,
         parameters: Mapping[str, Scalar],

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from headrace.core.discards import Refusal
+from headrace.core.discards import DiscardRefusal
 from headrace.core.errors import HeadraceError, Place, Problem
 from headrace.core.results import CheckResult, Event, Listener, NodeResult, Printed, Started
 from headrace.core.secrets.masking import in_all_text
@@ -87,7 +87,7 @@ def explained(error: Exception, name: str, place: Place) -> str:
 
     Refusals to lose rows are left out: the run reports those together, with one way to confirm.
     """
-    problems = (p for p in problems_in(error) if not isinstance(p, Refusal))
+    problems = (p for p in problems_in(error) if not isinstance(p, DiscardRefusal))
     return "\n".join(f"{p.place or place}: {name} failed: {p.message}" for p in problems)
 
 

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from headrace.cache.dependencies import Witness
+from headrace.cache.dependencies import ReadTracker
 from headrace.core.errors import HeadraceError, ProjectError
 from headrace.core.results import INTERRUPTED, BuildError, RunResult
 from headrace.lake.lake import Lake
 from headrace.lake.versioning.refs import MAIN
 from headrace.lake.versioning.snapshot import Snapshot
-from headrace.model.request import RunRequest
+from headrace.pipeline.request import RunRequest
 from headrace.project.settings.config import Config
 from headrace.runner.no_change import NoChangeShortcut
 from headrace.workspace.project_identity import record_location
@@ -31,7 +31,7 @@ def run(workspace: Workspace, request: RunRequest) -> RunResult:
     began, named_branch = time.perf_counter(), request.branch
     run_id = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.urandom(3).hex()}"
     result = RunResult(run_id, "failed", None, named_branch or MAIN)
-    tracker = Witness()
+    tracker = ReadTracker()
 
     def make_plan(config: Config, lake: Lake | None, base: Snapshot | None) -> "Plan":
         from headrace.planner.planning import plan_project

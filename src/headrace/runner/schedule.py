@@ -14,7 +14,7 @@ from headrace.core.signals import uninterrupted
 TIME_LIMIT = "The run was stopped at its time limit."
 
 
-class Outcome(Enum):
+class TaskOutcome(Enum):
     SUCCEEDED = "succeeded"
     FAILED = "failed"
     #: Failed, and the whole run stops.
@@ -23,7 +23,7 @@ class Outcome(Enum):
 
 class Task(NamedTuple):
     after: Collection[str]
-    perform: Callable[[], Outcome]
+    perform: Callable[[], TaskOutcome]
     #: Called instead of `perform` if an earlier task failed, with that task's id.
     skip: Callable[[str], None]
     #: Whether it is too brief to be worth a thread.
@@ -40,12 +40,12 @@ def run_tasks(
     sorter = TopologicalSorter({key: task.after for key, task in tasks.items()})
     sorter.prepare()
     causes: dict[str, str] = {}
-    running: dict[Future[Outcome], str] = {}
-    finished: queue.SimpleQueue[Future[Outcome]] = queue.SimpleQueue()
+    running: dict[Future[TaskOutcome], str] = {}
+    finished: queue.SimpleQueue[Future[TaskOutcome]] = queue.SimpleQueue()
     threads = ThreadPoolExecutor(concurrency)
 
-    def settle(key: str, outcome: Outcome) -> None:
-        if outcome is not Outcome.SUCCEEDED:
+    def settle(key: str, outcome: TaskOutcome) -> None:
+        if outcome is not TaskOutcome.SUCCEEDED:
             causes.setdefault(key, key)
         sorter.done(key)
 
@@ -56,7 +56,7 @@ def run_tasks(
                 if cause := next((causes[other] for other in task.after if other in causes), None):
                     causes[key] = cause
                     task.skip(cause)
-                    settle(key, Outcome.FAILED)
+                    settle(key, TaskOutcome.FAILED)
                 elif task.instant:
                     settle(key, task.perform())
                 else:
@@ -65,7 +65,7 @@ def run_tasks(
             if not ready:
                 outcome = (future := _next(finished, deadline)).result()
                 settle(running.pop(future), outcome)
-                if outcome is Outcome.HALTED:
+                if outcome is TaskOutcome.HALTED:
                     return
     finally:
         with uninterrupted():
@@ -78,8 +78,8 @@ def run_tasks(
 
 
 def _next(
-    finished: "queue.SimpleQueue[Future[Outcome]]", deadline: float | None
-) -> Future[Outcome]:
+    finished: "queue.SimpleQueue[Future[TaskOutcome]]", deadline: float | None
+) -> Future[TaskOutcome]:
     try:
         return finished.get(timeout=deadline and max(deadline - time.monotonic(), 0))
     except queue.Empty:

@@ -14,26 +14,26 @@ from headrace.engine.session import Session
 from headrace.lake.format import fingerprint_parts as part
 from headrace.lake.format.objects import ArrowTable, Result, TableVersion
 from headrace.lake.versioning.snapshot import Snapshot
-from headrace.model.checks import Audit, Expectation, Test
-from headrace.model.code import Query
-from headrace.model.env_vars import concealed
-from headrace.model.fingerprint import Fingerprint, digest
-from headrace.model.nodes import Node, Writing
+from headrace.pipeline.checks import Audit, Expectation, Test
+from headrace.pipeline.code import Query
+from headrace.pipeline.env_vars import concealed
+from headrace.pipeline.fingerprint import Fingerprint, digest
+from headrace.pipeline.nodes import Materialization, Node
 from headrace.planner.fingerprints import FingerprintSpec
 from headrace.planner.plan import CheckStep, Plan, Step, latest_key
 from headrace.runner.checks import Verdict
-from headrace.runner.executor import Work
+from headrace.runner.executor import NodeExecutor
 from headrace.runner.file_versions import FileVersions
 from headrace.runner.outputs import Outputs
 from headrace.runner.report import Report, explained
-from headrace.runner.schedule import Outcome, Task
+from headrace.runner.schedule import Task, TaskOutcome
 from headrace.workers.calls import FailedAssertion
 from headrace.workers.reads import Observation, Observations
 from headrace.write.contracts import shape
 
 
 class Steps:
-    """Has `Work` run each step, then records its result for reuse and stages its table."""
+    """Has `NodeExecutor` run each step, then records its result for reuse and stages its table."""
 
     def __init__(
         self,
@@ -41,7 +41,7 @@ class Steps:
         base: Snapshot,
         session: Session,
         outputs: Outputs,
-        work: Work,
+        work: NodeExecutor,
         report: Report,
         udf_volatility: list[Volatility],
         observations: Observations,
@@ -83,27 +83,27 @@ class Steps:
             )
         return tasks
 
-    def _node(self, step: Step) -> Outcome:
+    def _node(self, step: Step) -> TaskOutcome:
         node, began = step.node, time.perf_counter()
         if step.works:
             self._report.started(node.id)
         try:
             rows = self._provide(step)
         except Cancelled:
-            return Outcome.FAILED
+            return TaskOutcome.FAILED
         except Exception as error:
             message = explained(error, node.name, node.place)
             seconds = time.perf_counter() - began
             self._report.node(
                 NodeResult(node.id, "failed", str(step.reason), None, seconds, message)
             )
-            return Outcome.HALTED if isinstance(error, ClusterError) else Outcome.FAILED
+            return TaskOutcome.HALTED if isinstance(error, ClusterError) else TaskOutcome.FAILED
         if node.kind != "source":
             status: Literal["built", "reused"] = "built" if step.works else "reused"
             self._report.node(
                 NodeResult(node.id, status, str(step.reason), rows, time.perf_counter() - began)
             )
-        return Outcome.SUCCEEDED
+        return TaskOutcome.SUCCEEDED
 
     def _provide(self, step: Step) -> int | None:
         """Make a node's table available to its readers, and return its number of rows."""
@@ -139,7 +139,7 @@ class Steps:
             self._remember(step, result, fingerprint)
             if step.writes:
                 result = Result(self._work.accumulate(node, result, fingerprint, on_line))
-            if node.writing is not Writing.NONE:
+            if node.writing is not Materialization.NONE:
                 result = Result(self._stage(node, result, fingerprint))
         self._outputs.add(node, step.spec, fingerprint, result)
         return result.table.rows if result else None
@@ -165,7 +165,7 @@ class Steps:
     def _remember(self, step: Step, result: Result, fingerprint: Fingerprint) -> None:
         if step.runs and fingerprint.key:
             self._store.record("result", step.result_key(fingerprint.key), result)
-        if step.runs and step.node.writing is Writing.NONE:
+        if step.runs and step.node.writing is Materialization.NONE:
             self._store.record("latest", latest_key(self._plan.owner, step.node), fingerprint)
         if isinstance(result.table, ArrowTable) and not fingerprint.key:
             self.unrepeatable.append(result.table.path)
@@ -196,11 +196,11 @@ class Steps:
 
     def _located(self, view: Query) -> Query:
         """The view with the folder of its files, so that it can be read from anywhere."""
-        folder = self._session.lake.refer_to(self._plan.project.config.root)
+        folder = self._session.lake.project_reference(self._plan.project.config.root)
         inlined = tuple((name, self._located(query)) for name, query in view.inlined)
         return replace(view, folder=folder if view.files else None, inlined=inlined)
 
-    def _check(self, step: CheckStep) -> Outcome:
+    def _check(self, step: CheckStep) -> TaskOutcome:
         check, verdict = step.check, Verdict("passed")
         if step.runs and isinstance(check, Expectation | Test):
             self._report.started(check.id)
@@ -210,18 +210,18 @@ class Steps:
                 verdict = self._work.verdict(check, partial(self._report.printed, check.id))
             fingerprint = self._fingerprint(check.name, step.spec, began)
         except Cancelled:
-            return Outcome.FAILED
+            return TaskOutcome.FAILED
         except Exception as error:
             self._report.check(
                 CheckResult(check.id, "failed", explained(error, check.name, check.place))
             )
             halts = isinstance(error, FailedAssertion | ClusterError)
-            return Outcome.HALTED if halts else Outcome.FAILED
+            return TaskOutcome.HALTED if halts else TaskOutcome.FAILED
         if verdict.status != "passed":
             self.is_repeatable = False
             message = str(Problem(verdict.finding or "", check.place))
             self._report.check(CheckResult(check.id, verdict.status, message))
-            return Outcome.FAILED if verdict.status == "failed" else Outcome.SUCCEEDED
+            return TaskOutcome.FAILED if verdict.status == "failed" else TaskOutcome.SUCCEEDED
         volatility = (*verdict.volatility, *self._udf_volatility)
         self.volatility += volatility
         if step.runs:
@@ -230,4 +230,4 @@ class Steps:
             else:
                 self.is_repeatable = False
         self._report.check(CheckResult(check.id, "passed", verdict.finding))
-        return Outcome.SUCCEEDED
+        return TaskOutcome.SUCCEEDED

@@ -11,13 +11,13 @@ from headrace.core.volatility import Volatility
 from headrace.lake.format.objects import ArrowTable, TableVersion
 from headrace.lake.lake import Lake
 from headrace.lake.manifests import with_files
-from headrace.lake.versioning.commits import Note, stage
+from headrace.lake.versioning.commits import CommitMetadata, stage
 from headrace.lake.versioning.refs import MAIN, resolve
 from headrace.lake.versioning.snapshot import Snapshot
-from headrace.model.checks import Check, Test
-from headrace.model.graph import Graph
-from headrace.model.nodes import Node
-from headrace.model.request import RunRequest
+from headrace.pipeline.checks import Check, Test
+from headrace.pipeline.graph import Graph
+from headrace.pipeline.nodes import Node
+from headrace.pipeline.request import RunRequest
 from headrace.planner.plan import Plan, make_plan
 from headrace.planner.scope import Scope
 from headrace.runner.report import Report
@@ -37,8 +37,8 @@ def run_test(
     perform: Perform,
 ) -> tuple[list[str], list[Volatility]]:
     """The test's failures, and why another run might end otherwise."""
-    pipeline = test.trial
-    with Lake.throwaway(folder, real.storage) as lake:
+    pipeline = test.compiled
+    with Lake.temporary(folder, real.storage) as lake:
         base = resolve(lake.store, MAIN)
         borrowed = {name: _borrowed(name, tables[name], real, lake) for name in pipeline.borrowed}
 
@@ -55,7 +55,7 @@ def run_test(
             if not report.succeeded:
                 return report.failures, []
             old = {name: replace(version, fingerprint=None) for name, version in made.items()}
-            base = stage(base, old, Note("Existing rows", test.id))
+            base = stage(base, old, CommitMetadata("Existing rows", test.id))
         report, _, volatility = perform(plan(pipeline.nodes, pipeline.checks), lake, base)
         return report.failures, volatility
 

@@ -14,7 +14,7 @@ from headrace.core.sql_text import closing, masked, spans
 from headrace.core.volatility import Cause, Volatility
 from headrace.engine.connection import Connection
 from headrace.engine.errors import QueryError, from_report
-from headrace.model.code import FileRead, Query
+from headrace.pipeline.code import FileRead, Query
 from headrace.sql import volatility as functions
 from headrace.sql.pivots import as_unpivots
 

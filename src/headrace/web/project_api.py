@@ -10,7 +10,7 @@ from starlette.routing import Route
 
 from headrace.client import Client, Overview
 from headrace.core.errors import HeadraceError, NotFoundError, error_count
-from headrace.model.fingerprint import digest
+from headrace.pipeline.fingerprint import digest
 from headrace.web.responses import (
     QUERY_SECONDS,
     SAMPLE_ROWS,

@@ -5,12 +5,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypedDict
 
-from headrace.cache.dependencies import Witness
+from headrace.cache.dependencies import ReadTracker
 from headrace.core.errors import ModelError, Place
 from headrace.core.secrets import credentials
 from headrace.core.volatility import Cause, Volatility
-from headrace.model.code import Script
-from headrace.model.tokens import token_masker
+from headrace.pipeline.code import Script
+from headrace.pipeline.secret_variables import token_masker
 from headrace.workers.child.protocol import Job, Request
 from headrace.workers.environments import interpreter
 from headrace.workers.pool import OnAsk, WorkerPool
@@ -65,8 +65,8 @@ def call(
     return Returned(value=reply["value"], volatility=found)
 
 
-def note_reads(pool: WorkerPool, root: Path, script: Script, witness: Witness) -> None:
+def note_reads(pool: WorkerPool, root: Path, script: Script, tracker: ReadTracker) -> None:
     """Make a cached answer depend on what a function has read."""
     observed = pool.observations.of([script_key(script)])
-    note_paths(root, observed, witness)
-    witness.is_spoiled |= any(each.read.is_of_variables for each in observed)
+    note_paths(root, observed, tracker)
+    tracker.is_volatile |= any(each.read.is_of_variables for each in observed)

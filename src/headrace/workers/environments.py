@@ -15,11 +15,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from headrace.cache.dependencies import Witness
+from headrace.cache.dependencies import ReadTracker
 from headrace.core.addresses import user_cache
 from headrace.core.errors import Cancelled, ModelError, Place, Problem
-from headrace.model.code import Environment
-from headrace.model.fingerprint import digest
+from headrace.pipeline.code import Environment
+from headrace.pipeline.fingerprint import digest
 from headrace.workers.pool import child_environment
 
 _READY = "ready"
@@ -68,10 +68,10 @@ def installed() -> frozenset[str]:
     return frozenset([f"Python {sys.version.split()[0]}", *names])
 
 
-def note_use(used: Iterable[Environment], witness: Witness) -> None:
+def note_use(used: Iterable[Environment], tracker: ReadTracker) -> None:
     for environment in used:
         paths = [interpreter(environment), *_site_packages(environment)]
-        witness.note(Path(), (str(path.absolute()) for path in paths))
+        tracker.note(Path(), (str(path.absolute()) for path in paths))
 
 
 def prepare(declared: Mapping[Environment, Place], notify: Callable[[str], None]) -> None:

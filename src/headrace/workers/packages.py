@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from headrace.cache.project_cache import Shelf
+from headrace.cache.project_cache import ProjectCache
 from headrace.cache.stamps import stamp
-from headrace.model.fingerprint import digest
+from headrace.pipeline.fingerprint import digest
 
 _UNUSED_FOLDERS = {"__pycache__", "tests", "include"}
 _UNUSED_FILES = (".pyi", ".pxd", ".pyx", ".pxi", ".h", ".cc")
@@ -30,11 +30,11 @@ def paths_in(path: str) -> Iterator[str]:
 def package_digest(path: str) -> str:
     """By content, so that it is equal on all machines. It is kept until a file's stamp changes."""
     paths = list(paths_in(path))
-    shelf, stamps = Shelf(Path(path)), digest(list(map(stamp, paths)))
-    if (kept := shelf.load("package", tuple[str, str])) and kept[0] == stamps:
+    cache, stamps = ProjectCache(Path(path)), digest(list(map(stamp, paths)))
+    if (kept := cache.load("package", tuple[str, str])) and kept[0] == stamps:
         return kept[1]
     found = digest([(ascii(each.removeprefix(path)), _content(each)) for each in paths])
-    shelf.save("package", (stamps, found))
+    cache.save("package", (stamps, found))
     return found
 
 

@@ -13,11 +13,11 @@ from stat import S_ISDIR, S_ISREG
 
 from msgspec import Struct
 
-from headrace.cache.dependencies import Witness
+from headrace.cache.dependencies import ReadTracker
 from headrace.cache.stamps import Stamp, stamp
 from headrace.core.secrets.digests import keyed_digest
-from headrace.model.code import Environment, Script
-from headrace.model.fingerprint import digest
+from headrace.pipeline.code import Environment, Script
+from headrace.pipeline.fingerprint import digest
 from headrace.workers.child.protocol import ReadKind, Touch
 
 #: Files are compared by content up to this size, and beyond it by their stamps.
@@ -130,16 +130,16 @@ class Observations:
         return found
 
 
-def note_paths(root: Path, observations: Iterable[Observation], witness: Witness) -> None:
+def note_paths(root: Path, observations: Iterable[Observation], tracker: ReadTracker) -> None:
     """Make a cached answer depend on the paths that were read."""
     from headrace.workers.packages import paths_in
 
     for each in set(observations):
         if each.read.kind == "package":
-            witness.note(root, (path for top in _locations(each.read) for path in paths_in(top)))
+            tracker.note(root, (path for top in _locations(each.read) for path in paths_in(top)))
         elif each.read.is_of_path:
-            witness.note(root, [each.read.name])
-            witness.is_spoiled |= stamp(os.path.join(root, each.read.name)) != each.stamp
+            tracker.note(root, [each.read.name])
+            tracker.is_volatile |= stamp(os.path.join(root, each.read.name)) != each.stamp
 
 
 def _locations(package: Read) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from headrace.core.errors import ModelError
 from headrace.core.volatility import Volatility
-from headrace.model.code import Environment, Routine
+from headrace.pipeline.code import Environment, Routine
 from headrace.workers import environments
 from headrace.workers.calls import call
 from headrace.workers.child.protocol import Request, TableArgument

@@ -5,12 +5,12 @@ from typing import Generic, TypeVar
 
 from msgspec import Struct
 
-from headrace.cache.dependencies import Evidence, Witness
-from headrace.cache.project_cache import Shelf
+from headrace.cache.dependencies import Dependencies, ReadTracker
+from headrace.cache.project_cache import ProjectCache
 from headrace.cache.stamps import Stamp, is_settled
 from headrace.core.secrets.digests import keyed_digest
-from headrace.model.fingerprint import digest
-from headrace.model.request import RunRequest
+from headrace.pipeline.fingerprint import digest
+from headrace.pipeline.request import RunRequest
 from headrace.project.settings.config import Config
 from headrace.workers import SECRET_PREFIX
 
@@ -22,7 +22,7 @@ class _Entry(Struct, Generic[T]):
     key: str
     #: The commit that the command read. Empty for none.
     commit: str
-    dependencies: Evidence
+    dependencies: Dependencies
     result: T
 
 
@@ -34,7 +34,7 @@ class CommandCache(Generic[T]):
         name: str,
         shape: type[T],
         config: Config,
-        tracker: Witness,
+        tracker: ReadTracker,
         request: RunRequest,
         *more: object,
     ) -> None:
@@ -43,7 +43,7 @@ class CommandCache(Generic[T]):
         is_private = request.parameters or request.variables or config.variables.from_environment
         self._key = (keyed_digest if is_private else digest)(repr(asked))
         self._name, self._config, self._tracker = name, config, tracker
-        self._cache = Shelf(config.root)
+        self._cache = ProjectCache(config.root)
         self._entry: _Entry[T] | None = None
         self._shape: type[_Entry[T]] = _Entry[shape]  # type: ignore[valid-type]
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from headrace.lake.versioning.refs import MAIN
-from headrace.model.fingerprint import digest
+from headrace.pipeline.fingerprint import digest
 from headrace.workspace import git
 
 CHECKOUT_FOLDER = ".headrace-checkout"

@@ -35,7 +35,7 @@ def locate(project: Path) -> Location:
 
 def protect_lake(lake: Lake) -> None:
     """Make sure that `git clean` and `git worktree remove` spare a lake and its data."""
-    data = lake.site and lake.site.data
+    data = lake.location and lake.location.data
     for folder in (lake.address, data and "://" not in data and Path(data)):
         if isinstance(folder, Path) and folder.is_dir() and ".git" not in folder.parts:
             git.protect(folder, anywhere=folder.name == LAKE_FOLDER)

@@ -9,8 +9,8 @@ from headrace.lake.format.objects import TableVersion
 from headrace.lake.lake import Lake
 from headrace.lake.versioning import branches, refs
 from headrace.lake.versioning.snapshot import Snapshot
-from headrace.lake.versioning.virtual_names import Meanings, no_such_table
-from headrace.model.lake_info import NamespaceLike, Ref, RefLike, TableLike, name_of
+from headrace.lake.versioning.virtual_names import NameResolver, no_such_table
+from headrace.pipeline.lake_info import NamespaceLike, Ref, RefLike, TableLike, name_of
 from headrace.project.settings.config import Config
 from headrace.workspace.current_branch import CurrentBranch
 
@@ -59,9 +59,9 @@ class OpenLake(NamedTuple):
         """As `snapshot`, but it refuses the unpublished tables of a failed run."""
         return refs.resolve_published(self.lake.store, self.ref(ref))
 
-    def names(self, ref: RefLike) -> Meanings:
+    def names(self, ref: RefLike) -> NameResolver:
         """What the table names in a query on that ref stand for."""
-        return Meanings(self.snapshot(ref), self.ref(ref))
+        return NameResolver(self.snapshot(ref), self.ref(ref))
 
     def start_of(self, branch: RefLike) -> Snapshot:
         """Where a write to a branch starts: at its tip, or at the current branch's if it is new."""

@@ -14,9 +14,9 @@ from headrace.core.names import TableName
 from headrace.lake.format.records import Home, Repository
 from headrace.lake.lake import Lake
 from headrace.lake.versioning.snapshot import Snapshot
-from headrace.model.fingerprint import digest
+from headrace.pipeline.fingerprint import digest
+from headrace.project.root import find_root
 from headrace.project.settings.config import Config
-from headrace.project.settings.project_file import find_root
 
 
 def identified(config: Config, lake: Lake | None) -> Config:
@@ -78,7 +78,7 @@ def _homes(config: Config, lake: Lake) -> list[Home]:
 
 def _location(config: Config, lake: Lake) -> tuple[str, str]:
     if isinstance(lake.address, Path):
-        return lake.refer_to(config.root), ""
+        return lake.project_reference(config.root), ""
     return str(config.root), os.uname().nodename
 
 

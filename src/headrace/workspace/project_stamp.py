@@ -7,7 +7,7 @@ from pathlib import Path
 
 from headrace.cache.stamps import stamp
 from headrace.core.errors import ProjectError
-from headrace.model.fingerprint import digest
+from headrace.pipeline.fingerprint import digest
 from headrace.project.includes import included_files
 from headrace.workspace.workspace import Workspace
 

@@ -8,17 +8,17 @@ from typing import Self
 
 from msgspec import Struct
 
-from headrace.cache.dependencies import Witness
+from headrace.cache.dependencies import ReadTracker
 from headrace.core.addresses import Address, address_in
 from headrace.core.errors import HeadraceError, LakeError, ProjectError
 from headrace.core.results import Listener, Notice
 from headrace.lake.lake import Lake, no_lake
 from headrace.lake.versioning.refs import ref_key
 from headrace.lake.versioning.snapshot import Snapshot
-from headrace.model.lake_info import NamespaceLike, RefLike
-from headrace.model.request import RunRequest
+from headrace.pipeline.lake_info import NamespaceLike, RefLike
+from headrace.pipeline.request import RunRequest
+from headrace.project.root import find_root, load_config, no_project
 from headrace.project.settings.config import Config
-from headrace.project.settings.project_file import find_root, load_config, no_project
 from headrace.workspace.current_branch import CurrentBranch
 from headrace.workspace.lake_location import LAKE_FOLDER, locate, protect_lake, remember
 from headrace.workspace.open_lake import OpenLake
@@ -68,7 +68,7 @@ class Workspace(Struct, frozen=True):
         request: RunRequest | None = None,
         *,
         needs_project: bool = False,
-        tracker: Witness | None = None,
+        tracker: ReadTracker | None = None,
     ) -> Config:
         """The project's settings. Outside a project, the defaults."""
         with file_errors(ProjectError):

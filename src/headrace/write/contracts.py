@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from headrace.core.errors import DataError, Problem
 from headrace.core.names import fold, literal, quote
-from headrace.engine.casts import always_fits, cast_column, is_castable, spelled
+from headrace.engine.conversion.casts import always_fits, cast_column, is_castable, spelled
+from headrace.engine.conversion.scalar_casts import Rounding
 from headrace.engine.rows import Rows, selected
-from headrace.engine.scalar_casts import Rounding
 from headrace.engine.types import NULL
-from headrace.model.schema import Column, Columns, Contract, Field, by_name, no_such_column
+from headrace.pipeline.schema import Column, Columns, Contract, Field, by_name, no_such_column
 
 _ROUNDING: dict[str, Rounding] = {"unrounded": "floats", "any": "fractions"}
 

@@ -8,7 +8,7 @@ from headrace.engine import types
 from headrace.engine.connection import Connection
 from headrace.engine.previews import preview, sample_text
 from headrace.engine.rows import Rows, subquery
-from headrace.model.schema import Column, Columns, by_name, no_such_column
+from headrace.pipeline.schema import Column, Columns, by_name, no_such_column
 from headrace.write.change import OLD
 
 

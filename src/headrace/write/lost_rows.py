@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from headrace.core.names import fold, quote
 from headrace.engine.session import Session
 from headrace.lake.format.objects import TableVersion
-from headrace.model.schema import Column, by_name
+from headrace.pipeline.schema import Column, by_name
 from headrace.write.keys import column_list, same_key
 
 

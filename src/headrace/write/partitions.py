@@ -12,7 +12,7 @@ from headrace.engine.connection import Connection
 from headrace.engine.errors import QueryError
 from headrace.engine.filters import check_predicate
 from headrace.engine.rows import no_rows, subquery
-from headrace.model.schema import Column, Columns, Partition, by_name, no_such_column
+from headrace.pipeline.schema import Column, Columns, Partition, by_name, no_such_column
 
 _TIMESTAMPS = {"TIMESTAMP", "TIMESTAMP_NS", *types.INSTANTS}
 _TRUNCATABLE = {"INTEGER", "BIGINT", "DECIMAL", "VARCHAR", "BLOB"}

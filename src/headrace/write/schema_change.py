@@ -4,12 +4,12 @@ from msgspec.structs import replace
 
 from headrace.core.errors import DataError, listed
 from headrace.engine import types
-from headrace.engine.casts import always_fits
+from headrace.engine.conversion.casts import always_fits
+from headrace.engine.conversion.widening import widened
 from headrace.engine.session import Session
-from headrace.engine.widening import widened
 from headrace.lake.format.objects import TableVersion
-from headrace.model.schema import Columns, by_name
-from headrace.model.updates import SchemaChange
+from headrace.pipeline.schema import Columns, by_name
+from headrace.pipeline.updates import SchemaChange
 from headrace.write import writes
 from headrace.write.schemas import evolved, with_columns
 

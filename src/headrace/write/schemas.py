@@ -8,11 +8,11 @@ from msgspec.structs import replace
 from headrace.core.errors import DataError
 from headrace.core.names import fold, quote
 from headrace.engine import types
-from headrace.engine.casts import cast_column, spelled
+from headrace.engine.conversion.casts import cast_column, spelled
+from headrace.engine.conversion.widening import keeps_files, widened
 from headrace.engine.rows import Rows, selected
-from headrace.engine.widening import keeps_files, widened
 from headrace.lake.format.objects import Schema
-from headrace.model.schema import Column, Columns, by_name
+from headrace.pipeline.schema import Column, Columns, by_name
 
 
 def new_schema(columns: Columns) -> Schema:

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from headrace.core.errors import DataError
 from headrace.core.names import fold
+from headrace.engine.conversion.widening import common
 from headrace.engine.rows import Rows, subquery
 from headrace.engine.session import Session
-from headrace.engine.widening import common
-from headrace.model.schema import Column
+from headrace.pipeline.schema import Column
 from headrace.write.schemas import aligned, new_schema
 
 

@@ -10,7 +10,7 @@ from headrace.engine.rows import Rows
 from headrace.engine.session import Session
 from headrace.lake.format.objects import Schema, TableVersion
 from headrace.lake.storage.interface import Area
-from headrace.model.schema import Partition
+from headrace.pipeline.schema import Partition
 from headrace.write.change import change_rows, rows_where, unless
 from headrace.write.file_sizes import files_to_join
 from headrace.write.partitions import check_overwrite_filter, partition_values

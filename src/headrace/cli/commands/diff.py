@@ -10,7 +10,7 @@ from headrace.cli import completion
 from headrace.cli.invocation import Invocation, command_body
 
 if TYPE_CHECKING:
-    from headrace.model.differences import RowChanges, TableChange
+    from headrace.pipeline.differences import RowChanges, TableChange
 
 
 @click.command()

@@ -10,7 +10,7 @@ from headrace.cli.invocation import Invocation, command_body
 from headrace.cli.options import new_branch
 
 if TYPE_CHECKING:
-    from headrace.model.imports import Imported
+    from headrace.pipeline.imports import Imported
 
 
 @click.command("import")
@@ -55,7 +55,7 @@ def import_(invocation: Invocation, table: str, files: tuple[str, ...], **option
     headrace import raw.orders exports/orders_*.csv
     headrace import raw.users shop.duckdb --from-table users
     """
-    from headrace.cli.display.import_progress import ImportDisplay
+    from headrace.cli.display.file_progress import FileProgressDisplay
     from headrace.client import CsvOptions
 
     # `import *.csv` would name the table after the first file, and leave that file's rows out.
@@ -64,7 +64,7 @@ def import_(invocation: Invocation, table: str, files: tuple[str, ...], **option
             f"{table} is a file. Name the table first, as in: headrace import raw.orders {table}"
         )
     csv = CsvOptions(**{k: options.pop(k) for k in CsvOptions.__struct_fields__ if k in options})
-    with ImportDisplay() as display:
+    with FileProgressDisplay() as display:
         done = invocation.client(display).import_files(table, files, csv=csv, **options)
     invocation.show(done, lambda: _summary(done))
 

@@ -48,9 +48,9 @@ def verify_lake(invocation: Invocation) -> None:
     \b
     headrace lake verify
     """
-    from headrace.cli.display.import_progress import ImportDisplay
+    from headrace.cli.display.file_progress import FileProgressDisplay
 
-    with ImportDisplay() as display:
+    with FileProgressDisplay() as display:
         found = invocation.client(display).verify_lake()
     invocation.show(found, lambda: "\n".join(_findings(found)))
     if not found.whole:

@@ -9,7 +9,7 @@ from headrace.cli.invocation import Invocation, command_body
 from headrace.cli.options import at_ref, if_exists, on_branch
 
 if TYPE_CHECKING:
-    from headrace.model.lake_info import TableInfo
+    from headrace.pipeline.lake_info import TableInfo
 
 
 @click.group()

@@ -13,10 +13,10 @@ from headrace.compiler.passes.expand import Expander
 from headrace.core.errors import ModelError, Problem, ProjectError, duplicate, error_count
 from headrace.core.names import TableName, fold
 from headrace.core.secrets.masking import in_all_text
-from headrace.model.actions import Action, action_key
-from headrace.model.code import Environment, Script
-from headrace.model.graph import Graph
-from headrace.model.tokens import token_masker
+from headrace.pipeline.actions import Action, action_key
+from headrace.pipeline.code import Environment, Script
+from headrace.pipeline.graph import Graph
+from headrace.pipeline.secret_variables import token_masker
 from headrace.project.declarations.actions import SQL_KINDS, read_action
 from headrace.project.declarations.loaders import check_load, combined
 from headrace.workers import environments
@@ -27,7 +27,7 @@ from headrace.workers.child.protocol import Request
 def link_actions(graph: Graph, context: CompileContext) -> Graph:
     faults_before, expander = error_count(context.problems), Expander(graph, context)
     actions: dict[TableName, Action] = {}
-    context.tracker.is_spoiled |= bool(context.project.actions)  # Importing runs code.
+    context.tracker.is_volatile |= bool(context.project.actions)  # Importing runs code.
     for script, described in _described(context):
         try:
             action = read_action(described, script, context.config, context.problems)

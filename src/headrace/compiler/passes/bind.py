@@ -11,13 +11,13 @@ from headrace.compiler.passes.order import layers
 from headrace.core.errors import DataError
 from headrace.engine import types
 from headrace.engine.errors import QueryError
-from headrace.engine.routines import sample_call
-from headrace.model.code import SeedCode, SqlCode
-from headrace.model.fingerprint import digest
-from headrace.model.graph import Graph
-from headrace.model.nodes import Node, label
-from headrace.model.schema import Column, Columns, Contract, Field, by_name
-from headrace.model.updates import Custom, History, cursor_of
+from headrace.engine.mounting.routines import sample_call
+from headrace.pipeline.code import SeedCode, SqlCode
+from headrace.pipeline.fingerprint import digest
+from headrace.pipeline.graph import Graph
+from headrace.pipeline.nodes import Node, label
+from headrace.pipeline.schema import Column, Columns, Contract, Field, by_name
+from headrace.pipeline.updates import Custom, History, cursor_of
 from headrace.sql.pivots import is_lone_pivot
 from headrace.sql.references import knows_its_files
 from headrace.write.contracts import shape

@@ -6,12 +6,12 @@ from headrace.core.errors import DataError, Problem
 from headrace.core.names import TableName, fold
 from headrace.engine.errors import QueryError
 from headrace.engine.filters import check_predicate
-from headrace.model.checks import Audit, Check, Expectation, Freshness
-from headrace.model.code import Input, ParameterUse, PythonCode
-from headrace.model.graph import Graph
-from headrace.model.nodes import Node, label
-from headrace.model.schema import by_name, no_such_column
-from headrace.model.updates import Cursor, Custom, Incremental
+from headrace.pipeline.checks import Audit, Check, Expectation, Freshness
+from headrace.pipeline.code import Input, ParameterUse, PythonCode
+from headrace.pipeline.graph import Graph
+from headrace.pipeline.nodes import Node, label
+from headrace.pipeline.schema import by_name, no_such_column
+from headrace.pipeline.updates import Cursor, Custom, Incremental
 from headrace.project.settings.parameters import no_such_parameter
 from headrace.write.contracts import shape
 from headrace.write.keys import named_columns

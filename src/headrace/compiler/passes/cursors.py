@@ -8,10 +8,10 @@ from headrace.compiler.context import CompileContext
 from headrace.core.errors import ProjectError, did_you_mean, listed
 from headrace.core.names import TableName, fold
 from headrace.core.sql_text import masked
-from headrace.model.code import SqlCode
-from headrace.model.graph import Graph
-from headrace.model.nodes import Node, label
-from headrace.model.updates import Cursor, CursorInput, Incremental, cursor_of
+from headrace.pipeline.code import SqlCode
+from headrace.pipeline.graph import Graph
+from headrace.pipeline.nodes import Node, label
+from headrace.pipeline.updates import Cursor, CursorInput, Incremental, cursor_of
 
 _BOUND = re.compile(r"\b__cursor_(start|end)\s*\(")
 

@@ -9,11 +9,11 @@ from headrace.compiler.context import CompileContext
 from headrace.core.errors import ProjectError, duplicate
 from headrace.core.names import TableName, fold
 from headrace.engine.types import canonical
-from headrace.model.checks import Audit, Check, Expectation, Freshness, Test
-from headrace.model.code import PythonCode
-from headrace.model.graph import Graph
-from headrace.model.nodes import Node, label
-from headrace.model.schema import Columns, Contract, Field
+from headrace.pipeline.checks import Audit, Check, Expectation, Freshness, Test
+from headrace.pipeline.code import PythonCode
+from headrace.pipeline.graph import Graph
+from headrace.pipeline.nodes import Node, label
+from headrace.pipeline.schema import Columns, Contract, Field
 
 
 def declare(_: Graph, context: CompileContext) -> Graph:

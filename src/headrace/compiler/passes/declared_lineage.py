@@ -5,11 +5,11 @@ from msgspec.structs import replace
 from headrace.compiler.context import CompileContext
 from headrace.core.errors import ProjectError, did_you_mean, error_count
 from headrace.core.names import TableName, fold
-from headrace.engine.casts import is_castable, spelled
-from headrace.model.checks import Expectation
-from headrace.model.code import PythonCode
-from headrace.model.graph import Graph
-from headrace.model.schema import Field, by_name, no_such_column
+from headrace.engine.conversion.casts import is_castable, spelled
+from headrace.pipeline.checks import Expectation
+from headrace.pipeline.code import PythonCode
+from headrace.pipeline.graph import Graph
+from headrace.pipeline.schema import Field, by_name, no_such_column
 
 
 def follow_lineage(graph: Graph, context: CompileContext) -> Graph:

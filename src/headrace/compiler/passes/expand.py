@@ -9,11 +9,11 @@ from headrace.compiler.macros import Mocks
 from headrace.core.errors import ProjectError, did_you_mean, listed
 from headrace.core.names import Scalar, TableName, fold, parameter_value
 from headrace.core.sql_text import Edit, masked
-from headrace.model.actions import Action, action_key
-from headrace.model.code import SqlCode
-from headrace.model.env_vars import as_name, filled
-from headrace.model.graph import Graph
-from headrace.model.nodes import Node
+from headrace.pipeline.actions import Action, action_key
+from headrace.pipeline.code import SqlCode
+from headrace.pipeline.env_vars import as_name, filled
+from headrace.pipeline.graph import Graph
+from headrace.pipeline.nodes import Node
 from headrace.project.settings.parameters import no_such_parameter
 
 _PLACEHOLDER = re.compile(

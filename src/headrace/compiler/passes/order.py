@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from headrace.compiler.context import CompileContext
 from headrace.core.errors import Problem
 from headrace.core.names import TableName
-from headrace.model.code import PythonCode
-from headrace.model.graph import Graph
-from headrace.model.nodes import Node, Writing
-from headrace.model.updates import Incremental
+from headrace.pipeline.code import PythonCode
+from headrace.pipeline.graph import Graph
+from headrace.pipeline.nodes import Materialization, Node
+from headrace.pipeline.updates import Incremental
 
 
 def order(graph: Graph, context: CompileContext) -> Graph:
@@ -63,11 +63,11 @@ def _check_views(nodes: Mapping[TableName, Node], context: CompileContext) -> No
     ephemeral: dict[TableName, Node] = {}
     for node in nodes.values():
         through = next((table for table in node.reads if table in ephemeral), None)
-        if node.writing is Writing.NONE and isinstance(node.code, PythonCode):
+        if node.writing is Materialization.NONE and isinstance(node.code, PythonCode):
             ephemeral[node.table] = node
-        elif through and node.writing is Writing.NONE:
+        elif through and node.writing is Materialization.NONE:
             ephemeral[node.table] = ephemeral[through]
-        elif through and node.writing is Writing.VIEW:
+        elif through and node.writing is Materialization.VIEW:
             context.fail(
                 f"The view {node.name} reads {ephemeral[through].name}, a Python model that is not "
                 "stored. Store one of them as a table.",

@@ -12,10 +12,10 @@ from headrace.core.names import TableName
 from headrace.core.sql_text import masked
 from headrace.engine.errors import QueryError
 from headrace.engine.rows import subquery
-from headrace.model.code import SqlCode
-from headrace.model.fingerprint import digest
-from headrace.model.graph import Graph
-from headrace.model.nodes import Node
+from headrace.pipeline.code import SqlCode
+from headrace.pipeline.fingerprint import digest
+from headrace.pipeline.graph import Graph
+from headrace.pipeline.nodes import Node
 from headrace.sql.references import analyze, knows_its_files, parse_trees
 
 _AT_ONCE = 50
@@ -89,7 +89,7 @@ def _query(code: SqlCode, context: CompileContext) -> SqlCode:
     root, tracker = context.config.root, context.tracker
     # DuckDB may find files where a glob finds none, as for `file:/a.csv` or `a[1].csv`.
     if not knows_its_files(query) or not all(tracker.matches(root, f.pattern) for f in query.files):
-        tracker.is_spoiled = True
+        tracker.is_volatile = True
     reads = dict(zip(query.reads, map(text.place, parsed.offsets), strict=True))
     return replace(code, query=query, reads=reads)
 

@@ -6,9 +6,9 @@ from headrace.compiler.context import CompileContext
 from headrace.compiler.passes.expand import reads_action, reads_disabled
 from headrace.core.errors import Place, Problem
 from headrace.core.names import RESERVED_NAMESPACES, TableName, fold, similar_table
-from headrace.model.actions import Load, action_key
-from headrace.model.graph import Graph
-from headrace.model.schema import Column, by_name
+from headrace.pipeline.actions import Load, action_key
+from headrace.pipeline.graph import Graph
+from headrace.pipeline.schema import Column, by_name
 
 
 def resolve(graph: Graph, context: CompileContext) -> Graph:

@@ -15,11 +15,11 @@ from headrace.core.errors import Place, Problem, ProjectError, did_you_mean
 from headrace.core.names import TableName, fold
 from headrace.core.sql_text import SqlText, masked
 from headrace.engine.rows import no_rows
-from headrace.model.checks import Audit, Check, Comparison, Test, TestMode, Trial
-from headrace.model.code import PythonCode, Query, SqlCode
-from headrace.model.graph import Graph
-from headrace.model.nodes import Node, Writing, label
-from headrace.model.schema import Column, Contract, Field
+from headrace.pipeline.checks import Audit, Check, Comparison, CompiledTest, Test, TestMode
+from headrace.pipeline.code import PythonCode, Query, SqlCode
+from headrace.pipeline.graph import Graph
+from headrace.pipeline.nodes import Materialization, Node, label
+from headrace.pipeline.schema import Column, Contract, Field
 
 _RESULT = re.compile(r"__(macro|udf|table_fn)_(actual|expected)__")
 _NAMED = re.compile(r"__(ref|source|seed|table_fn|macro|expected|assert|existing)__(.+)")
@@ -43,10 +43,10 @@ def compile_tests(graph: Graph, context: CompileContext) -> Graph:
     return replace(graph, checks=tuple(filter(None, context.each(compiled, graph.checks))))
 
 
-def _writing(fixture: Query) -> Writing:
+def _writing(fixture: Query) -> Materialization:
     """Rows that are written out in the test are cheaper to evaluate again than to keep."""
     is_literal = not (fixture.reads or fixture.files or fixture.volatility or fixture.dynamic)
-    return Writing.VIEW if is_literal else Writing.NONE
+    return Materialization.VIEW if is_literal else Materialization.NONE
 
 
 class _TestBuilder:
@@ -96,7 +96,7 @@ class _TestBuilder:
         subjects = [
             t for t in dict.fromkeys(read) if t in self._graph.nodes and t not in self._fixtures
         ]
-        trial = Trial(
+        compiled = CompiledTest(
             nodes,
             tuple(self._checks),
             tuple(self._existing),
@@ -105,7 +105,7 @@ class _TestBuilder:
             tuple(self._mocked),
             tuple(t for t in (*nodes, *borrowed) if t not in self._fixtures),
         )
-        return replace(test, mode=mode if test.kind == "sql_test" else None, trial=trial)
+        return replace(test, mode=mode if test.kind == "sql_test" else None, compiled=compiled)
 
     def _enabled(self, ctes: Ctes) -> list[Cte]:
         """The CTEs, without those that expect a disabled model. Empty if all expectations do."""
@@ -189,7 +189,7 @@ class _TestBuilder:
                 raise ProjectError(f"{name} keeps no history, so it has no existing rows.")
             stand_in = self._stand_in(model.table, own)
             self._existing.append(
-                replace(stand_in, writing=Writing.TABLE, partitioning=model.partitioning)
+                replace(stand_in, writing=Materialization.TABLE, partitioning=model.partitioning)
             )
         elif role == "table_fn":
             function = self._expander.find(role, name)

@@ -10,7 +10,7 @@ from headrace.export.iceberg import avro
 from headrace.export.iceberg.specs import PartitionField
 from headrace.export.iceberg.values import as_bound, is_nan
 from headrace.lake.format.objects import DataFile
-from headrace.model.fingerprint import digest, encode
+from headrace.pipeline.fingerprint import digest, encode
 
 #: An exported table has one snapshot, which adds every file.
 SEQUENCE_NUMBER = 1

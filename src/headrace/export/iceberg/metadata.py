@@ -10,7 +10,7 @@ from headrace.core.names import TableName
 from headrace.export.iceberg import table
 from headrace.lake.format.objects import TableVersion
 from headrace.lake.lake import Lake
-from headrace.model.fingerprint import digest
+from headrace.pipeline.fingerprint import digest
 
 #: The lake's folder for this. Each folder in it starts with a digest of its version's files, by
 #: which `gc` knows it, and a dash.

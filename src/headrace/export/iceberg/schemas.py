@@ -5,7 +5,7 @@ from typing import Any
 
 from headrace.engine import types
 from headrace.lake.format.objects import Schema
-from headrace.model.schema import Column
+from headrace.pipeline.schema import Column
 
 _NAMES = {
     "BOOLEAN": "boolean",

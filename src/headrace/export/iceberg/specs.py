@@ -9,7 +9,7 @@ from headrace.engine import types
 from headrace.export.iceberg.schemas import stored_type
 from headrace.export.iceberg.values import Value, parsed
 from headrace.lake.format.objects import DataFile, TableVersion
-from headrace.model.schema import Partition
+from headrace.pipeline.schema import Partition
 
 FIRST_ID = 1000
 

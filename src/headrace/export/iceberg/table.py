@@ -6,7 +6,7 @@ from uuid import UUID
 
 from headrace.lake.format.objects import DataFile, TableVersion
 from headrace.lake.lake import Lake
-from headrace.model.fingerprint import digest, encode
+from headrace.pipeline.fingerprint import digest, encode
 
 _FILES_A_MANIFEST = 1000
 

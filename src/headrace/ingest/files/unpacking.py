@@ -19,7 +19,7 @@ from headrace.engine.session import Session
 from headrace.ingest.files.local import data_among, folder_values
 from headrace.ingest.files.user_file import ZIP, DigestedFile, UserFile
 from headrace.ingest.progress import Meter
-from headrace.model.fingerprint import digest
+from headrace.pipeline.fingerprint import digest
 
 _OPENERS: dict[str, Callable[[IO[bytes]], Any]] = {
     ".gz": gzip.open,

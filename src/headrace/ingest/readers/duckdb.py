@@ -13,8 +13,8 @@ from headrace.ingest.duplicates import OverlapCheck
 from headrace.ingest.files.user_file import UserFile
 from headrace.ingest.progress import Meter
 from headrace.ingest.reader import FileRows, FormatReader
-from headrace.model.fingerprint import digest
-from headrace.model.schema import names_and_types
+from headrace.pipeline.fingerprint import digest
+from headrace.pipeline.schema import names_and_types
 from headrace.write.keys import column_list
 
 

@@ -7,7 +7,7 @@ from dagster import AssetsDefinition, AssetSelection
 from headrace.core.errors import ProjectError
 from headrace.integrations.dagster.dag import Dag
 from headrace.integrations.dagster.specs import DAG, ID
-from headrace.model.selectors import Selectable, Selector
+from headrace.pipeline.selectors import Selectable, Selector
 
 Selectors = str | Sequence[str] | None
 

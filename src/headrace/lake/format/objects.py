@@ -7,9 +7,9 @@ from typing import Any
 from msgspec import Struct
 
 from headrace.core.names import TableName
-from headrace.model.code import Query
-from headrace.model.fingerprint import Fingerprint, digest
-from headrace.model.schema import Column, Columns, Partition
+from headrace.pipeline.code import Query
+from headrace.pipeline.fingerprint import Fingerprint, digest
+from headrace.pipeline.schema import Column, Columns, Partition
 
 
 class _Object(Struct, frozen=True, omit_defaults=True):

@@ -98,7 +98,7 @@ class StoredCheck(Struct, frozen=True, array_like=True):
     definition: str
 
 
-class Site(Struct, frozen=True, omit_defaults=True):
+class DataLocation(Struct, frozen=True, omit_defaults=True):
     """The catalog's record of where its data files are."""
 
     #: The lake's id, which the claim repeats.

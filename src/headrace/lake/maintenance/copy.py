@@ -14,9 +14,9 @@ from headrace.lake.format.decoding import decode
 from headrace.lake.format.objects import ArrowTable, Result
 from headrace.lake.format.records import RecordKind
 from headrace.lake.lake import Lake
-from headrace.lake.maintenance.create import CopySource, found
+from headrace.lake.maintenance.create import CopySource, create_lake
 from headrace.lake.maintenance.gc import reachable
-from headrace.lake.storage.interface import Storage, in_parallel, is_unstored
+from headrace.lake.storage.interface import Storage, in_parallel, is_ephemeral_file
 
 _ROWS_AT_ONCE = 1_000
 
@@ -39,7 +39,7 @@ def copy(source: Lake, address: Address, data: str | None, endpoint: str | None)
             anchor = (
                 os.path.relpath(source.anchor, str(address)) if is_local else str(source.anchor)
             )
-        found(address, data, endpoint, CopySource(source.address, anchor, copier.copy_files))
+        create_lake(address, data, endpoint, CopySource(source.address, anchor, copier.copy_files))
     return Copied(str(address), len(copier.refs), len(copier.sizes), sum(copier.sizes.values()))
 
 
@@ -54,7 +54,7 @@ class _Copier:
             for key, body, _ in self._catalog.scan(kind)
         ]
         self._objects, files = reachable(source)
-        stored = [file for file in files.values() if not is_unstored(file.path)]
+        stored = [file for file in files.values() if not is_ephemeral_file(file.path)]
         try:
             source.integrity.check_fully(stored, "The lake")
         except DataError as error:

@@ -5,17 +5,17 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from headrace.core.addresses import Address, Server
+from headrace.core.addresses import Address, PostgresAddress
 from headrace.core.errors import ExistsError, LakeError
 from headrace.lake.bootstrap import check_unused, create_catalog, write_first_commit
 from headrace.lake.catalog.interface import LOCATION_RECORD, Catalog
-from headrace.lake.format.records import Claim, Site
+from headrace.lake.format.records import Claim, DataLocation
 from headrace.lake.lake import Lake
 from headrace.lake.storage.folder import Folder
 from headrace.lake.storage.interface import Storage
 from headrace.lake.storage.location import CLAIM, offer_claim, read_claim, unguarded, write_claim
 from headrace.lake.storage.s3.bucket import split_url
-from headrace.model.fingerprint import digest, encode
+from headrace.pipeline.fingerprint import digest, encode
 
 
 class CopySource(NamedTuple):
@@ -27,7 +27,7 @@ class CopySource(NamedTuple):
     copy_files: Callable[[Storage], Callable[[Catalog], None]]
 
 
-def found(
+def create_lake(
     address: Address, data: str | None, endpoint: str | None, origin: CopySource | None = None
 ) -> None:
     """Create a lake at `address`, with its files at `data`.
@@ -42,7 +42,7 @@ def found(
         Lake.create(address)
         return
     # One address, such as localhost's, can mean another catalog on another machine.
-    if isinstance(address, Server):
+    if isinstance(address, PostgresAddress):
         from headrace.lake.catalog.postgres.catalog import PostgresCatalog
 
         host = PostgresCatalog.check_unused(address)
@@ -51,7 +51,7 @@ def found(
         if data:
             check_unused(address)
     key = digest(host, str(address), data, origin and str(origin.address))
-    location = Site(key, data, endpoint, origin and origin.anchor)
+    location = DataLocation(key, data, endpoint, origin and origin.anchor)
     storage = unguarded(location) if data else Folder(Path(str(address)))
     _reserve(storage, location, data or str(address))
     contents = origin.copy_files(storage) if origin else write_first_commit
@@ -60,7 +60,7 @@ def found(
         contents(catalog)
         catalog.write({}, {LOCATION_RECORD: encode(location)})
 
-    if isinstance(address, Server):
+    if isinstance(address, PostgresAddress):
         with PostgresCatalog.creating(address) as catalog:
             fill(catalog)
     elif not create_catalog(address, fill, is_reserved=not data):
@@ -74,11 +74,11 @@ def found(
 
 def claim(lake: Lake) -> None:
     """Make this catalog the only one that may change its data."""
-    if not lake.site or not lake.site.data:
+    if not lake.location or not lake.location.data:
         raise LakeError(f"The lake at {lake.address} holds its own data, and needs no claim.")
-    if (old := read_claim(storage := unguarded(lake.site))) and old.lake != lake.site.id:
-        raise LakeError(f"{lake.site.data} holds the data of another lake.")
-    write_claim(storage, Claim(lake.site.id, lake.store.catalog.identity()))
+    if (old := read_claim(storage := unguarded(lake.location))) and old.lake != lake.location.id:
+        raise LakeError(f"{lake.location.data} holds the data of another lake.")
+    write_claim(storage, Claim(lake.location.id, lake.store.catalog.identity()))
 
 
 def _checked(address: Address, data: str | None, endpoint: str | None) -> str | None:
@@ -96,7 +96,7 @@ def _checked(address: Address, data: str | None, endpoint: str | None) -> str | 
         return data.rstrip("/")
     if endpoint:
         raise LakeError("--endpoint is for data on S3. Add --data s3://BUCKET/PREFIX.")
-    if not data and isinstance(address, Server):
+    if not data and isinstance(address, PostgresAddress):
         raise LakeError(
             "A lake on PostgreSQL needs a place for its files. Add --data, with "
             "s3://BUCKET/PREFIX or a folder that all its machines mount."
@@ -116,7 +116,7 @@ def _check_outside_lakes(folder: Path, new_lake: Address | None = None) -> None:
             )
 
 
-def _reserve(storage: Storage, location: Site, shown: str) -> None:
+def _reserve(storage: Storage, location: DataLocation, shown: str) -> None:
     """Claim the data location for a new lake. If several processes try at once, one succeeds."""
     found = read_claim(storage)
     if not found and not storage.listing("data"):

@@ -14,8 +14,8 @@ from headrace.lake.format.records import RecordKind, RunRecord, RunReport
 from headrace.lake.lake import Lake
 from headrace.lake.maintenance.reachability import Reachable, needed_commits
 from headrace.lake.storage.checksums import FileSummary
-from headrace.lake.storage.interface import StoredFile, is_unstored
-from headrace.model.fingerprint import Fingerprint
+from headrace.lake.storage.interface import StoredFile, is_ephemeral_file
+from headrace.pipeline.fingerprint import Fingerprint
 
 DAY = 86_400.0
 #: The record of the space that history takes, which is out of date after `gc`.
@@ -93,7 +93,7 @@ class _Collector:
         #: Whatever was written, or was some ref's tip, since then is kept.
         self.cutoff = min(now - grace, busy_since)
         # A live run's new files are known only by their times, and a store's clock may be far out.
-        is_elsewhere = lake.site and lake.site.data
+        is_elsewhere = lake.location and lake.location.data
         self._files_from = min(self.cutoff, busy_since - DAY) if is_elsewhere else self.cutoff
         self._horizon = 0.0 if older_than is None else min(now - older_than, self.cutoff)
         self._runs_from = max(self._horizon, min(now - _UNPUBLISHED_RUNS_LAST, self.cutoff))
@@ -199,7 +199,7 @@ class _Collector:
             is_wanted = not paths or self._is_busy or written >= self.cutoff
             if isinstance(table, TableVersion) and table.view:
                 is_wanted = self._is_busy or written >= self._horizon or key in latest
-            elif all(map(is_unstored, paths)):
+            elif all(map(is_ephemeral_file, paths)):
                 is_wanted |= written >= self._horizon or paths <= cached or key in latest
             if not is_wanted:
                 self.dropped.append(("result", key))

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import IO, NamedTuple, Protocol
 
 from headrace.core.errors import NotFoundError
-from headrace.lake.storage.interface import Storage, is_unstored
+from headrace.lake.storage.interface import Storage, is_ephemeral_file
 
 MISSING, RESIZED, ALTERED = "is missing", "has the wrong size", "does not match its checksum"
 #: In place of a checksum, for a large cache file: once its seal is broken, it is made again.
@@ -53,7 +53,11 @@ def fault_of(storage: Storage, file: CatalogFile, reads: bool = True) -> str | N
         return None
     path = file.path
     try:
-        with storage.fetch(path).open("rb") if is_unstored(path) else storage.open(path) as content:
+        with (
+            storage.fetch(path).open("rb")
+            if is_ephemeral_file(path)
+            else storage.open(path) as content
+        ):
             if checksum_of(content) == file.checksum:
                 return None
     except (FileNotFoundError, NotFoundError):

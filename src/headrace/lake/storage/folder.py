@@ -13,7 +13,7 @@ from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import IO, Any
 
-from headrace.lake.storage.interface import Area, Storage, StoredFile, is_unstored, new_name
+from headrace.lake.storage.interface import Area, Storage, StoredFile, is_ephemeral_file, new_name
 from headrace.lake.storage.locks import held_folder
 
 _SYNCS_AT_ONCE = 16
@@ -118,7 +118,7 @@ class Folder:
     def holds(self, name: str, size: int) -> bool:
         if "://" in name:
             return True
-        if is_unstored(name):
+        if is_ephemeral_file(name):
             was_sealed = self.is_sealed(name, size)
             with suppress(OSError):
                 os.utime(self.root / name)

@@ -34,7 +34,7 @@ def is_own(name: str) -> bool:
     return bool(re.fullmatch(_OWN, name))
 
 
-def is_unstored(name: str) -> bool:
+def is_ephemeral_file(name: str) -> bool:
     """Whether a file holds the cached result of an ephemeral model, and is part of no table."""
     return name.startswith("cache/")
 

@@ -16,7 +16,7 @@ import msgspec
 
 from headrace.core.addresses import user_cache
 from headrace.core.errors import LakeError, NotFoundError
-from headrace.lake.format.records import Claim, Site
+from headrace.lake.format.records import Claim, DataLocation
 from headrace.lake.storage.folder import Folder
 from headrace.lake.storage.interface import Area, Storage, StoredFile, is_own
 
@@ -42,7 +42,7 @@ def offer_claim(storage: Storage, claim: Claim) -> Claim | None:
 
 
 def unguarded(
-    location: Site, guard: Callable[[], None] = lambda: None, local: Path | None = None
+    location: DataLocation, guard: Callable[[], None] = lambda: None, local: Path | None = None
 ) -> Storage:
     """Open the storage at a location with no check of the claim. `local` is its work folder."""
     assert location.data
@@ -54,7 +54,9 @@ def unguarded(
     return S3Storage(location.data, location.endpoint, local, guard)
 
 
-def guarded(location: Site, identity: Callable[[], str], local: Path | None = None) -> Storage:
+def guarded(
+    location: DataLocation, identity: Callable[[], str], local: Path | None = None
+) -> Storage:
     """Open the storage at a location. It checks the claim before its first write or removal."""
     lock, is_checked = threading.Lock(), False
 
@@ -69,7 +71,7 @@ def guarded(location: Site, identity: Callable[[], str], local: Path | None = No
     return storage
 
 
-def _check_claim(location: Site, found: Claim | None, own: Claim) -> None:
+def _check_claim(location: DataLocation, found: Claim | None, own: Claim) -> None:
     if found == Claim(location.id):
         write_claim(unguarded(location), own)
     elif not found or found.lake != location.id:

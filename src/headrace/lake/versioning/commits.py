@@ -18,7 +18,7 @@ from headrace.lake.versioning.snapshot import Snapshot
 Changes = Mapping[TableName, TableVersion | None]
 
 
-class Note(Struct, frozen=True):
+class CommitMetadata(Struct, frozen=True):
     """A commit's message and metadata. A draft can be queried, but no branch may take from it."""
 
     message: str
@@ -32,7 +32,7 @@ def new_commit(
     root: str,
     namespaces: Iterable[str],
     parents: Sequence[Snapshot],
-    note: Note,
+    note: CommitMetadata,
     checks: Mapping[str, str] | None = None,
 ) -> Snapshot:
     commit = Commit(
@@ -57,7 +57,7 @@ def new_commit(
 def stage(
     parent: Snapshot,
     changes: Changes,
-    note: Note,
+    note: CommitMetadata,
     namespaces: Mapping[str, str] | None = None,
     merged: Snapshot | None = None,
     checks: Mapping[str, str] | None = None,

@@ -37,7 +37,7 @@ class RowChecker(Protocol):
     def equal_rows(self, a: TableVersion, b: TableVersion) -> bool:
         """Whether two tables with the same columns and row count hold the same rows."""
 
-    def objection(self, check: StoredCheck, commit: Snapshot) -> str | None:
+    def check_failure(self, check: StoredCheck, commit: Snapshot) -> str | None:
         """Why the commit does not pass the check, or None if it does."""
 
 
@@ -66,7 +66,7 @@ def failed_checks(
     """The tables that fail an audit or an expectation once merged, each with the failure."""
     conflicts: dict[TableName, str] = {}
     for check, tables in checks_to_rerun(merged, target, source).items():
-        if not conflicts.keys() >= tables and (why := checker.objection(check, merged)):
+        if not conflicts.keys() >= tables and (why := checker.check_failure(check, merged)):
             conflicts |= dict.fromkeys(sorted(tables - conflicts.keys(), key=str), why)
     return conflicts
 

@@ -10,7 +10,7 @@ from headrace.core.errors import LakeError, NotFoundError
 from headrace.lake.format.objects import Commit
 from headrace.lake.versioning.ancestry import ancestry
 from headrace.lake.versioning.snapshot import Snapshot
-from headrace.model.lake_info import Ref
+from headrace.pipeline.lake_info import Ref
 
 
 class CommitInfo(Struct, frozen=True):

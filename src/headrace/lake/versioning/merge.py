@@ -15,29 +15,29 @@ from headrace.core.names import TableName, fold
 from headrace.lake.format.objects import Schema, TableVersion
 from headrace.lake.versioning.ancestry import merge_bases
 from headrace.lake.versioning.branches import advance
-from headrace.lake.versioning.commits import Changes, Note, stage
+from headrace.lake.versioning.commits import Changes, CommitMetadata, stage
 from headrace.lake.versioning.conflicts import RowChecker, failed_checks, merge_tables
 from headrace.lake.versioning.recorded_checks import CheckLists, merged_checks
 from headrace.lake.versioning.snapshot import Snapshot
-from headrace.model.code import Query
+from headrace.pipeline.code import Query
 
 Side = Literal["source", "target"]
 #: Why each table is in conflict.
-Clashes = dict[TableName, str]
+ConflictReasons = dict[TableName, str]
 
 
-class Conflicts(Exception):
+class UnresolvedConflicts(Exception):
     """A merge cannot go on until the user picks a side for these tables."""
 
-    def __init__(self, conflicts: Clashes) -> None:
-        self.clashes = conflicts
+    def __init__(self, conflicts: ConflictReasons) -> None:
+        self.reasons = conflicts
 
 
 def publish(
     branch: str,
     base: Snapshot,
     changes: Changes,
-    note: Note,
+    note: CommitMetadata,
     checker: RowChecker,
     checks: CheckLists | None = None,
 ) -> Snapshot:
@@ -67,7 +67,7 @@ def publish(
 def merged(
     target: Snapshot,
     source: Snapshot,
-    note: Note,
+    note: CommitMetadata,
     fast_forward: bool,
     winner: Callable[[TableName], Side | None],
     checker: RowChecker,
@@ -85,7 +85,7 @@ def merged(
     base = _single_base(bases, checker)
     changes, conflicts = merge_tables(base, target, _changes(base, source), checker)
     if unresolved := {t: why for t, why in conflicts.items() if not winner(t)}:
-        raise Conflicts(unresolved)
+        raise UnresolvedConflicts(unresolved)
     resolved, checks = set[TableName](), _merged_checks(base, target, source)
     while True:
         for name in conflicts:
@@ -97,7 +97,7 @@ def merged(
         if not (conflicts := failed_checks(after, target, source, checker)):
             return after
         if not any(map(winner, conflicts.keys() - resolved)):
-            raise Conflicts(conflicts)
+            raise UnresolvedConflicts(conflicts)
 
 
 def _changes(base: Snapshot, side: Snapshot) -> Changes:
@@ -133,7 +133,7 @@ def _single_base(bases: Sequence[Snapshot], checker: RowChecker) -> Snapshot:
         # Where the bases disagree, both sides must count as having changed the table.
         unknown = TableVersion(Schema((), (), 0), view=Query(os.urandom(8).hex(), ""))
         changes |= dict.fromkeys(conflicts, unknown)
-        note = Note("Merge bases", draft=True)
+        note = CommitMetadata("Merge bases", draft=True)
         spaces = _merged_namespaces(base, left, right, changes)
         return stage(left, changes, note, spaces, right, _merged_checks(base, left, right))
 

@@ -13,9 +13,9 @@ from headrace.core.errors import ConflictError, LakeError
 from headrace.core.names import TableName
 from headrace.lake.lake import Lake
 from headrace.lake.versioning import branches, refs
-from headrace.lake.versioning.commits import Note
+from headrace.lake.versioning.commits import CommitMetadata
 from headrace.lake.versioning.conflicts import RowChecker
-from headrace.lake.versioning.merge import Clashes, Conflicts, Side, merged
+from headrace.lake.versioning.merge import ConflictReasons, Side, UnresolvedConflicts, merged
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.lake.versioning.staleness import stale_models
 
@@ -56,8 +56,8 @@ def merge_into(
     lake: Lake,
     source: str,
     branch: str,
-    note: Note | None,
-    referee: RowChecker,
+    note: CommitMetadata | None,
+    row_checker: RowChecker,
     take: Collection[TableName | None] = (),
     keep: Collection[TableName | None] = (),
 ) -> MergeCommits:
@@ -78,8 +78,8 @@ def merge_into(
             in_conflict.add(name)
             return winners.get(name) or winners.get(None)
 
-        message = note or Note(merge_subject(source, branch))
-        after = merged(tip, theirs, message, not note, winner, referee)
+        message = note or CommitMetadata(merge_subject(source, branch))
+        after = merged(tip, theirs, message, not note, winner, row_checker)
         for name in winners.keys() - in_conflict:
             raise LakeError(
                 f"{name} is not in conflict, so nothing was merged. Leave it out, and to have it "
@@ -94,12 +94,12 @@ def merge_into(
 
     try:
         branches.advance(lake.store, branch, onto)  # It tries again if the branch moves meanwhile.
-    except Conflicts as conflicts:
-        raise _conflict(conflicts.clashes, source, branch) from None
+    except UnresolvedConflicts as conflicts:
+        raise _conflict(conflicts.reasons, source, branch) from None
     return attempts[-1]
 
 
-def _conflict(clashes: Clashes, source: str, branch: str) -> ConflictError:
+def _conflict(clashes: ConflictReasons, source: str, branch: str) -> ConflictError:
     lines = [f"  {name}: {why}" for name, why in clashes.items()]
     first = shlex.quote(str(next(iter(clashes))))
     return ConflictError(

@@ -11,7 +11,7 @@ from headrace.lake.format.objects import Owner, Text
 from headrace.lake.format.records import StoredCheck
 from headrace.lake.store import Store
 from headrace.lake.versioning.snapshot import Snapshot
-from headrace.model.fingerprint import digest, encode
+from headrace.pipeline.fingerprint import digest, encode
 
 #: As `Commit.checks`: for each owner, the id of a `Text` that lists its checks as JSON.
 CheckLists = Mapping[str, str]

@@ -1,13 +1,13 @@
 """Deleting a branch or a tag, without losing rows that only it holds."""
 
-from headrace.core.discards import Guard
+from headrace.core.discards import DiscardGuard
 from headrace.core.errors import LakeError
 from headrace.lake.store import Store
 from headrace.lake.versioning import branches, refs
-from headrace.lake.versioning.only_copies import unmerged_rows
+from headrace.lake.versioning.irreplaceable_rows import unmerged_rows
 
 
-def delete_ref(store: Store, kind: refs.Kind, name: str, guard: Guard) -> None:
+def delete_ref(store: Store, kind: refs.Kind, name: str, guard: DiscardGuard) -> None:
     """Refused if a table that `guard` does not allow has rows that no other ref has."""
     if (kind, name) != ("branch", refs.MAIN):
         unmerged = unmerged_rows(refs.existing(store, name, kind), kind, name)

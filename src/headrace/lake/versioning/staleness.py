@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from headrace.core.names import TableName
 from headrace.lake.versioning.snapshot import Snapshot
-from headrace.model.selectors import closure
+from headrace.pipeline.selectors import closure
 
 
 def stale_models(snapshot: Snapshot) -> list[TableName]:

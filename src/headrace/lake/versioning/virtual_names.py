@@ -17,7 +17,7 @@ _SEPARATOR = "__"
 _PINNED = "__at "
 
 
-class Foreign(Struct, frozen=True):
+class ForeignView(Struct, frozen=True):
     """A view or a function from another commit, in which the names in its SQL are resolved."""
 
     version: TableVersion
@@ -68,7 +68,7 @@ def _splits(spelling: str) -> Iterator[tuple[str, str]]:
         yield spelling[: separator.start()], spelling[separator.start() + len(_SEPARATOR) :]
 
 
-class Meanings:
+class NameResolver:
     """Resolves plain and virtual table names for one session.
 
     The tips of the other branches are read once, on first use, so they do not move meanwhile.
@@ -77,11 +77,11 @@ class Meanings:
     def __init__(self, snapshot: Snapshot, ref: str) -> None:
         self.snapshot, self._ref = snapshot, ref
 
-    def get(self, name: TableName) -> TableVersion | Foreign | None:
+    def get(self, name: TableName) -> TableVersion | ForeignView | None:
         snapshot, plain, _ = self.locate(name)
         version = snapshot.get(plain)
         is_foreign = version and version.view and snapshot.id != self.snapshot.id
-        return Foreign(version, snapshot.id) if version and is_foreign else version
+        return ForeignView(version, snapshot.id) if version and is_foreign else version
 
     def require(self, name: TableName, default_namespace: str) -> None:
         snapshot, plain, ref = self.locate(name)

@@ -6,10 +6,10 @@ from msgspec.structs import replace
 
 from headrace.core.errors import Place, Problem
 from headrace.core.names import TableName
-from headrace.model.actions import Action, Load, action_key
-from headrace.model.checks import Severity
-from headrace.model.code import Script
-from headrace.model.schema import Contract
+from headrace.pipeline.actions import Action, Load, action_key
+from headrace.pipeline.checks import Severity
+from headrace.pipeline.code import Script
+from headrace.pipeline.schema import Contract
 from headrace.project.declarations.columns import is_enforced, listed_columns, read_field
 from headrace.project.declarations.loaders import read_load
 from headrace.project.python.values import located

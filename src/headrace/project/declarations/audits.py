@@ -8,10 +8,10 @@ from typing import Literal, NamedTuple
 from headrace.core.errors import Place, Problem, ProjectError, did_you_mean, listed
 from headrace.core.names import TableName, literal, quote
 from headrace.core.sql_text import Edit, SqlText, spans
-from headrace.model.checks import Audit, Severity
-from headrace.model.code import SqlCode
-from headrace.project.reading import Reading
-from headrace.project.scopes import Scope
+from headrace.pipeline.checks import Audit, Severity
+from headrace.pipeline.code import SqlCode
+from headrace.project.read_context import ReadContext
+from headrace.project.scopes import FolderScope
 from headrace.project.settings.variables import spelling
 from headrace.project.syntax.blocks import Call
 from headrace.project.syntax.options import Options, Reader
@@ -48,7 +48,7 @@ class Subject(NamedTuple):
     table: TableName
 
 
-def read_audit_file(reading: Reading, path: str, scope: Scope) -> list[Audit]:
+def read_audit_file(reading: ReadContext, path: str, scope: FolderScope) -> list[Audit]:
     """A singular audit is returned. A generic one is kept for the nodes that name it."""
     if scope.rest[0] not in ("generic", "singular"):
         raise ProjectError("Move this audit into a folder named generic or singular.")
@@ -67,7 +67,7 @@ def read_audit_file(reading: Reading, path: str, scope: Scope) -> list[Audit]:
 
 
 def attached_audits(
-    reading: Reading, owner: Reader, subject: Subject, column: str | None
+    reading: ReadContext, owner: Reader, subject: Subject, column: str | None
 ) -> list[Audit]:
     audits = []
     place = owner.place("audits")
@@ -87,7 +87,12 @@ def attached_audits(
 
 
 def _attached(
-    reading: Reading, name: str, reader: Reader, subject: Subject, column: str | None, place: Place
+    reading: ReadContext,
+    name: str,
+    reader: Reader,
+    subject: Subject,
+    column: str | None,
+    place: Place,
 ) -> Audit:
     template = reading.generic_audits.find(name, place.path)
     if template and (name in _NATIVE or name in _BUILT_IN):
@@ -108,7 +113,7 @@ def _attached(
     return Audit(name, place, subject.table, column, severity, code, title)
 
 
-def _severity(reading: Reading, reader: Reader) -> Severity:
+def _severity(reading: ReadContext, reader: Reader) -> Severity:
     """Also takes the options that change nothing, as a whole table is always audited."""
     reader.take("run_scope", Literal["final", "delta_and_final"])
     reader.take("description", str)

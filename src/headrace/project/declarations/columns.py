@@ -5,10 +5,10 @@ from typing import Literal, NamedTuple
 
 from headrace.core.errors import Place, Problem
 from headrace.core.names import fold
-from headrace.model.checks import Audit
-from headrace.model.schema import Field
+from headrace.pipeline.checks import Audit
+from headrace.pipeline.schema import Field
 from headrace.project.declarations.audits import Subject, attached_audits
-from headrace.project.reading import Reading
+from headrace.project.read_context import ReadContext
 from headrace.project.syntax.options import Reader
 
 
@@ -42,7 +42,7 @@ def is_enforced(owner: Reader) -> bool:
 
 
 def read_columns(
-    reading: Reading, owner: Reader, columns: Iterable[tuple[str, Reader]], subject: Subject
+    reading: ReadContext, owner: Reader, columns: Iterable[tuple[str, Reader]], subject: Subject
 ) -> Declared:
     fields: dict[str, Field] = {}
     audits = []

@@ -9,12 +9,12 @@ from msgspec.structs import replace
 from headrace.core.errors import Place, ProjectError
 from headrace.core.names import TableName
 from headrace.core.sql_text import SqlText, masked, split_list
-from headrace.model.code import Routine, SqlCode
-from headrace.model.nodes import Node, Writing
-from headrace.model.schema import Column
+from headrace.pipeline.code import Routine, SqlCode
+from headrace.pipeline.nodes import Materialization, Node
+from headrace.pipeline.schema import Column
 from headrace.project.declarations.python_environment import read_environment
 from headrace.project.python.values import Evaluator, Expression
-from headrace.project.reading import Reading
+from headrace.project.read_context import ReadContext
 from headrace.project.syntax.lists import read_names
 from headrace.project.syntax.options import Options, Reader
 
@@ -23,7 +23,7 @@ _COLUMN = re.compile(r'(?:"((?:[^"]|"")+)"|(\w+))\s+(.+)', re.DOTALL)
 _ARRAY = re.compile(r"\b(Chunked)?Array\b")
 
 
-def read_sql_function(reading: Reading, path: str) -> Node:
+def read_sql_function(reading: ReadContext, path: str) -> Node:
     header, sql = reading.headed(path, "FUNCTION")
     returns = header.take("returns", str, required=True) or "INTEGER"
     routine = Routine(_arguments(header), (Column("value", returns),))
@@ -43,7 +43,7 @@ def read_sql_function(reading: Reading, path: str) -> Node:
     return _declare(reading, header, Place(path), sql, routine)
 
 
-def read_python_function(reading: Reading, path: str) -> list[Node]:
+def read_python_function(reading: ReadContext, path: str) -> list[Node]:
     """A file with no `@udf` is a module that others import."""
     module, evaluator = reading.modules.get(path), Evaluator(reading.modules, path)
     marked = [
@@ -95,7 +95,7 @@ def _as_pip(options: Reader) -> Options:
 
 
 def _declare(
-    reading: Reading, header: Reader, place: Place, sql: SqlText, routine: Routine
+    reading: ReadContext, header: Reader, place: Place, sql: SqlText, routine: Routine
 ) -> Node:
     config = reading.config
     namespace = header.take("schema", str) or config.function_namespace or config.namespace
@@ -108,7 +108,7 @@ def _declare(
         name.as_function(),
         place,
         SqlCode(sql),
-        Writing.VIEW,
+        Materialization.VIEW,
         description=description,
         tags=tuple(tags),
         routine=routine,

@@ -7,8 +7,8 @@ from msgspec.structs import astuple, replace
 
 from headrace.core.errors import Place, ProjectError, did_you_mean
 from headrace.core.units import interval
-from headrace.model.code import PythonCode
-from headrace.model.updates import (
+from headrace.pipeline.code import PythonCode
+from headrace.pipeline.updates import (
     Cursor,
     CursorInput,
     Custom,
@@ -22,7 +22,7 @@ from headrace.model.updates import (
 )
 from headrace.project.python.arguments import parameter_uses
 from headrace.project.python.values import Evaluator, Expression
-from headrace.project.reading import Reading
+from headrace.project.read_context import ReadContext
 from headrace.project.settings.variables import plain, spelling
 from headrace.project.spans import read_span
 from headrace.project.syntax.lists import read_names
@@ -54,7 +54,7 @@ NEEDS = {
 }
 
 
-def read_update(reading: Reading, reader: Reader, materialized: str) -> Update:
+def read_update(reading: ReadContext, reader: Reader, materialized: str) -> Update:
     if materialized == "incremental":
         return _incremental(reader)
     return (
@@ -212,7 +212,7 @@ def _history(reader: Reader) -> History:
     )
 
 
-def _custom(reading: Reading, reader: Reader, name: str) -> Custom:
+def _custom(reading: ReadContext, reader: Reader, name: str) -> Custom:
     folder = reading.config.root / "materializations"
     names = sorted(file.stem for file in folder.glob("*.py"))
     if name not in names:

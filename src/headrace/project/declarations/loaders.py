@@ -2,8 +2,8 @@
 
 from headrace.core.errors import ProjectError
 from headrace.core.names import TableName
-from headrace.model.actions import Load, Strategy
-from headrace.model.schema import Contract
+from headrace.pipeline.actions import Load, Strategy
+from headrace.pipeline.schema import Contract
 from headrace.project.syntax.lists import read_names
 from headrace.project.syntax.options import Reader
 

@@ -9,11 +9,11 @@ from msgspec import Struct
 
 from headrace.core.errors import Place, ProjectError
 from headrace.core.sql_text import SqlText, masked
-from headrace.model.code import Script
-from headrace.project.scopes import Scope, Scoped
+from headrace.pipeline.code import Script
+from headrace.project.scopes import FolderScope, Scoped
 
 if TYPE_CHECKING:
-    from headrace.project.reading import Reading
+    from headrace.project.read_context import ReadContext
 
 _PARAMETER = re.compile(
     r"(?P<type>.+?)(?P<const>\s+CONST)?(?:\s+DEFAULT\s+(?P<default>.+))?", re.I | re.S
@@ -40,7 +40,7 @@ class SqlMacro(Struct, frozen=True):
 Macros = Scoped[Script | SqlMacro]
 
 
-def read_macro_file(reading: "Reading", macros: Macros, path: str, scope: Scope) -> None:
+def read_macro_file(reading: "ReadContext", macros: Macros, path: str, scope: FolderScope) -> None:
     if not path.endswith(".py"):
         macro = _read_sql_macro(reading, path)
         macros.add(f"sql.{macro.name}", scope, Place(path), macro)
@@ -52,7 +52,7 @@ def read_macro_file(reading: "Reading", macros: Macros, path: str, scope: Scope)
             macros.add(f"py.{node.name}", scope, place, reading.script(node.name, place))
 
 
-def _read_sql_macro(reading: "Reading", path: str) -> SqlMacro:
+def _read_sql_macro(reading: "ReadContext", path: str) -> SqlMacro:
     header, body = reading.headed(path, "MACRO")
     header.take("description", str)
     section = header.section("arguments")

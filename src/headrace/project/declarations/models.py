@@ -5,17 +5,17 @@ from msgspec.structs import replace
 from headrace.core.errors import Place, Problem, ProjectError, error_count
 from headrace.core.names import TableName, fold
 from headrace.core.sql_text import SqlText
-from headrace.model.checks import Audit, Check
-from headrace.model.code import PythonCode, SqlCode
-from headrace.model.nodes import Node, Writing
-from headrace.model.schema import Contract, Field
-from headrace.model.updates import Update
+from headrace.pipeline.checks import Audit, Check
+from headrace.pipeline.code import PythonCode, SqlCode
+from headrace.pipeline.nodes import Materialization, Node
+from headrace.pipeline.schema import Contract, Field
+from headrace.pipeline.updates import Update
 from headrace.project.declarations.audits import Subject
 from headrace.project.declarations.columns import read_columns
 from headrace.project.declarations.incremental import NEEDS, read_update
 from headrace.project.declarations.partitioning import read_partitioning
 from headrace.project.python.schemas import find_schema
-from headrace.project.reading import Reading
+from headrace.project.read_context import ReadContext
 from headrace.project.settings.defaults import with_defaults
 from headrace.project.settings.variables import plain
 from headrace.project.syntax.lists import read_names
@@ -23,12 +23,16 @@ from headrace.project.syntax.options import Options, Reader
 from headrace.sdk import ModelCacheStrategy, ModelMaterializationStrategy
 
 _STRATEGIES = {
-    "NONE": Writing.NONE,
-    "REPLACE": Writing.TABLE,
-    "APPEND": Writing.APPEND,
-    "OVERWRITE_PARTITIONS": Writing.OVERWRITE,
+    "NONE": Materialization.NONE,
+    "REPLACE": Materialization.TABLE,
+    "APPEND": Materialization.APPEND,
+    "OVERWRITE_PARTITIONS": Materialization.OVERWRITE,
 }
-_MATERIALIZED = {"none": Writing.NONE, "view": Writing.VIEW, "table": Writing.TABLE}
+_MATERIALIZED = {
+    "none": Materialization.NONE,
+    "view": Materialization.VIEW,
+    "table": Materialization.TABLE,
+}
 _UNSUPPORTED = {
     *("audit_factories", "batch_concurrency", "constants", "critical", "database"),
     *("dynamic_columns", "enums", "function_database", "max_duration", "max_microbatches"),
@@ -38,7 +42,7 @@ _UNSUPPORTED = {
 
 
 def declare_model(
-    reading: Reading,
+    reading: ReadContext,
     own: Options,
     default_name: str,
     place: Place,
@@ -53,10 +57,10 @@ def declare_model(
         reading.disabled.add(fold(name))
         return []
     writing, update = _read_writing(reading, reader)
-    if writing is Writing.VIEW and isinstance(code, PythonCode):
+    if writing is Materialization.VIEW and isinstance(code, PythonCode):
         if "materialized" in own:
             reader.fail("materialized", "A Python model cannot be a view. Store it, or use NONE.")
-        writing = Writing.NONE  # In a folder of views, it is not stored either.
+        writing = Materialization.NONE  # In a folder of views, it is not stored either.
     if schema_name := reader.take("output_schema", str):
         try:
             contract = find_schema(reading.modules, reading.python_files, schema_name)
@@ -116,7 +120,7 @@ def _read_name(reader: Reader, default: str, namespace: str) -> tuple[str, Table
         return default, TableName(namespace, default)
 
 
-def _read_writing(reading: Reading, reader: Reader) -> tuple[Writing, Update | None]:
+def _read_writing(reading: ReadContext, reader: Reader) -> tuple[Materialization, Update | None]:
     strategy = reader.take("materialization_strategy", ModelMaterializationStrategy)
     materialized = (reader.take("materialized", str) or "").lower()
     if strategy and materialized:
@@ -125,20 +129,20 @@ def _read_writing(reading: Reading, reader: Reader) -> tuple[Writing, Update | N
         writing = _STRATEGIES.get(strategy) or _MATERIALIZED.get(materialized)
         return writing or reading.config.writing, None
     try:
-        return Writing.UPDATE, read_update(reading, reader, materialized)
+        return Materialization.UPDATE, read_update(reading, reader, materialized)
     except ProjectError as error:
         reader.problems += error.problems
-        return Writing.TABLE, None
+        return Materialization.TABLE, None
 
 
-def _check_writing(reader: Reader, writing: Writing, predicate: str | None) -> None:
+def _check_writing(reader: Reader, writing: Materialization, predicate: str | None) -> None:
     if error_count(reader.problems):
         return
     partitioned = bool(reader.options.get("partitioned_by"))
-    if writing is Writing.OVERWRITE and not (predicate and partitioned):
+    if writing is Materialization.OVERWRITE and not (predicate and partitioned):
         message = "OVERWRITE_PARTITIONS needs both partitioned_by and overwrite_filter."
         reader.fail("materialization_strategy", message)
-    if predicate and writing is not Writing.OVERWRITE:
+    if predicate and writing is not Materialization.OVERWRITE:
         message = "overwrite_filter needs materialization_strategy OVERWRITE_PARTITIONS."
         reader.fail("overwrite_filter", message)
     if partitioned and not writing.holds_rows:
@@ -147,7 +151,7 @@ def _check_writing(reader: Reader, writing: Writing, predicate: str | None) -> N
 
 
 def _read_columns(
-    reading: Reading, reader: Reader, subject: Subject, contract: Contract | None
+    reading: ReadContext, reader: Reader, subject: Subject, contract: Contract | None
 ) -> tuple[Contract | None, list[Audit]]:
     """The model's one contract: a schema class, a list of names, or columns with options."""
     detailed = isinstance(reader.options.get("columns"), Options)

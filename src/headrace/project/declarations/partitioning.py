@@ -4,7 +4,7 @@ import re
 from typing import cast, get_args
 
 from headrace.core.errors import did_you_mean, listed
-from headrace.model.schema import Partition, Transform
+from headrace.pipeline.schema import Partition, Transform
 from headrace.project.syntax.lists import list_items, read_names
 from headrace.project.syntax.options import Reader
 

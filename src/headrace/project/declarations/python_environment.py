@@ -2,7 +2,7 @@
 
 import re
 
-from headrace.model.code import Environment
+from headrace.pipeline.code import Environment
 from headrace.project.settings.variables import spelling
 from headrace.project.syntax.options import Reader
 

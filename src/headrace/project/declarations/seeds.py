@@ -5,14 +5,14 @@ from typing import Literal
 
 from headrace.core.errors import Place, ProjectError, did_you_mean
 from headrace.core.names import TableName, fold
-from headrace.model.checks import Check
-from headrace.model.code import SeedCode
-from headrace.model.csv_options import CsvOptions
-from headrace.model.nodes import Node, Writing
-from headrace.model.schema import Contract
+from headrace.pipeline.checks import Check
+from headrace.pipeline.code import SeedCode
+from headrace.pipeline.csv_options import CsvOptions
+from headrace.pipeline.nodes import Materialization, Node
+from headrace.pipeline.schema import Contract
 from headrace.project.declarations.audits import Subject
 from headrace.project.declarations.columns import listed_columns, read_columns
-from headrace.project.reading import Reading
+from headrace.project.read_context import ReadContext
 from headrace.project.settings.variables import plain, spelling
 from headrace.project.syntax.lists import read_names
 from headrace.project.syntax.options import Options, Reader
@@ -20,7 +20,7 @@ from headrace.project.syntax.options import Options, Reader
 _USUAL_NULLS = ("NA", "N/A", "n/a", "NULL", "null", "NaN", "nan", "None", "#N/A")
 
 
-def read_seeds(reading: Reading, files: list[str]) -> list[Node | Check]:
+def read_seeds(reading: ReadContext, files: list[str]) -> list[Node | Check]:
     paths = [file for file in files if file.lower().endswith(".csv")]
     names = {fold(PurePosixPath(path).stem) for path in paths}
     entries: dict[str, Reader] = {}
@@ -52,7 +52,7 @@ def read_seeds(reading: Reading, files: list[str]) -> list[Node | Check]:
     return declared
 
 
-def _declare(reading: Reading, path: str, name: str, entry: Reader) -> list[Node | Check]:
+def _declare(reading: ReadContext, path: str, name: str, entry: Reader) -> list[Node | Check]:
     config = reading.config
     table = TableName.parse(
         name, entry.take("schema", str) or config.seed_namespace or config.namespace
@@ -68,7 +68,7 @@ def _declare(reading: Reading, path: str, name: str, entry: Reader) -> list[Node
         table,
         Place(path),
         SeedCode(path, _read_settings(entry.section("csv_settings"))),
-        Writing.TABLE,
+        Materialization.TABLE,
         Contract(declared.fields, others, ordered=False) if declared.fields else None,
         description=entry.take("description", str),
         tags=tuple(read_names(entry, "tags")),

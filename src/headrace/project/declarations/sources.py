@@ -8,15 +8,15 @@ from msgspec.structs import replace
 from headrace.core.errors import Place, ProjectError, error_count
 from headrace.core.names import TableName, fold, quote
 from headrace.core.sql_text import SqlText, masked
-from headrace.model.actions import Load
-from headrace.model.checks import Check, Freshness
-from headrace.model.code import SqlCode
-from headrace.model.nodes import Node, source_relation
-from headrace.model.schema import Contract
+from headrace.pipeline.actions import Load
+from headrace.pipeline.checks import Check, Freshness
+from headrace.pipeline.code import SqlCode
+from headrace.pipeline.nodes import Node, source_relation
+from headrace.pipeline.schema import Contract
 from headrace.project.declarations.audits import Subject
 from headrace.project.declarations.columns import listed_columns, read_columns
 from headrace.project.declarations.loaders import read_load
-from headrace.project.reading import Reading
+from headrace.project.read_context import ReadContext
 from headrace.project.settings.variables import plain
 from headrace.project.spans import read_span
 from headrace.project.syntax.options import Reader
@@ -27,7 +27,7 @@ _QUERY = re.compile(
 _UNSUPPORTED = ("dlt_sources", "database", "ingestr")
 
 
-def read_sources(reading: Reading, path: str) -> list[Node | Check]:
+def read_sources(reading: ReadContext, path: str) -> list[Node | Check]:
     top = reading.document(path, "A sources file")
     declared: list[Node | Check] = []
     for entry in top.entries("sources", "A source"):
@@ -37,7 +37,7 @@ def read_sources(reading: Reading, path: str) -> list[Node | Check]:
     return declared
 
 
-def _declare(reading: Reading, entry: Reader, name: str) -> list[Node | Check]:
+def _declare(reading: ReadContext, entry: Reader, name: str) -> list[Node | Check]:
     place, faults_before = entry.place("name"), error_count(entry.problems)
     try:
         origin, text = _read_location(reading, entry, name)
@@ -79,7 +79,7 @@ def _declare(reading: Reading, entry: Reader, name: str) -> list[Node | Check]:
 
 
 def _read_load(
-    reading: Reading, entry: Reader, origin: TableName | None, contract: Contract | None
+    reading: ReadContext, entry: Reader, origin: TableName | None, contract: Contract | None
 ) -> Load | None:
     """A loader writes in its own target, even where the source is read from another."""
     config = reading.config
@@ -95,7 +95,9 @@ def _read_load(
     return None
 
 
-def _read_location(reading: Reading, entry: Reader, name: str) -> tuple[TableName | None, SqlText]:
+def _read_location(
+    reading: ReadContext, entry: Reader, name: str
+) -> tuple[TableName | None, SqlText]:
     """The lake's table that the source stands for, if it does, and the SQL that reads it."""
     config, place = reading.config, entry.place("name")
     schema, table, managed = (

@@ -10,10 +10,10 @@ from msgspec.structs import replace
 from headrace.core.errors import ProjectError, did_you_mean
 from headrace.core.names import literal
 from headrace.core.sql_text import SqlText, masked
-from headrace.model.checks import Test, TestMode
-from headrace.model.code import SqlCode
-from headrace.model.updates import Bounds
-from headrace.project.reading import Reading
+from headrace.pipeline.checks import Test, TestMode
+from headrace.pipeline.code import SqlCode
+from headrace.pipeline.updates import Bounds
+from headrace.project.read_context import ReadContext
 from headrace.project.settings.variables import spelling
 from headrace.project.syntax.documents import read_text
 from headrace.project.syntax.headers import split_blocks
@@ -24,7 +24,7 @@ _PARAMETER = re.compile(r"""@param\s*\(\s*("+|'+)\s*\)""")
 _TYPES = {"string": "VARCHAR", "integer": "BIGINT", "boolean": "BOOLEAN", "float": "DOUBLE"}
 
 
-def read_tests(reading: Reading, path: str) -> list[Test]:
+def read_tests(reading: ReadContext, path: str) -> list[Test]:
     """One for each block of the file, or for each case of a block."""
     is_scenario = path.startswith("tests/scenarios/")
     keyword = "SCENARIO" if is_scenario else "TEST"

@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from headrace.cache.dependencies import Witness
-from headrace.model.request import RunRequest
+from headrace.cache.dependencies import ReadTracker
+from headrace.pipeline.request import RunRequest
 from headrace.project.settings.config import DAG_FILE, Config
 
 if TYPE_CHECKING:
@@ -25,7 +25,9 @@ class ProjectFormat(ABC):
     dag_file = DAG_FILE
 
     @abstractmethod
-    def read_config(self, root: Path, file: str, request: RunRequest, tracker: Witness) -> Config:
+    def read_config(
+        self, root: Path, file: str, request: RunRequest, tracker: ReadTracker
+    ) -> Config:
         """Read the settings, or raise a ProjectError with all that is wrong with them.
 
         Every command calls this, so it must be quick. A subclass of `Config` can carry more to
@@ -33,7 +35,7 @@ class ProjectFormat(ABC):
         """
 
     @abstractmethod
-    def read_project(self, config: Config, tracker: Witness) -> "Project":
+    def read_project(self, config: Config, tracker: ReadTracker) -> "Project":
         """Find the project's files, and declare its nodes and checks.
 
         Mistakes go into `Project.problems`, so that all are reported together. A compile or a build

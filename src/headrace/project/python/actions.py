@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from headrace.core.errors import duplicate
-from headrace.model.code import Script
+from headrace.pipeline.code import Script
 from headrace.project.declarations.python_environment import read_environment
 from headrace.project.python.modules import Function
 from headrace.project.python.values import Evaluator, Expression
-from headrace.project.reading import Reading
+from headrace.project.read_context import ReadContext
 from headrace.project.syntax.options import Reader
 from headrace.sdk.actions import DECORATORS
 
@@ -23,7 +23,7 @@ def is_action(evaluator: Evaluator, function: Expression) -> bool:
     return False
 
 
-def action_scripts(reading: Reading, path: str) -> list[Script]:
+def action_scripts(reading: ReadContext, path: str) -> list[Script]:
     """The rest of what they declare is learnt by importing them."""
     module, evaluator = reading.modules.get(path), Evaluator(reading.modules, path)
     scripts: dict[str, Script] = {}

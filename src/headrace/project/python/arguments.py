@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from headrace.core.errors import ProjectError
 from headrace.core.names import TableName, fold
 from headrace.core.sql_text import SqlText
-from headrace.model.code import Input, ParameterUse, SqlCode
-from headrace.model.schema import Contract, Field
+from headrace.pipeline.code import Input, ParameterUse, SqlCode
+from headrace.pipeline.schema import Contract, Field
 from headrace.project.python.schemas import SchemaReader, annotated
 from headrace.project.python.values import Evaluator, Expression, External
 

@@ -7,10 +7,10 @@ from contextlib import contextmanager, suppress
 
 from headrace import sdk
 from headrace.core.errors import Problem, ProjectError, did_you_mean, duplicate, error_count
-from headrace.model.checks import Check, Expectation
-from headrace.model.code import Input, ParameterUse, PythonCode
-from headrace.model.nodes import Node
-from headrace.model.schema import Contract
+from headrace.pipeline.checks import Check, Expectation
+from headrace.pipeline.code import Input, ParameterUse, PythonCode
+from headrace.pipeline.nodes import Node
+from headrace.pipeline.schema import Contract
 from headrace.project.declarations.models import declare_model
 from headrace.project.declarations.python_environment import read_environment
 from headrace.project.python.actions import action_scripts, is_action
@@ -18,7 +18,7 @@ from headrace.project.python.arguments import arguments_of, read_argument
 from headrace.project.python.modules import Function
 from headrace.project.python.schemas import SchemaReader, annotated, without_none
 from headrace.project.python.values import Evaluator, Expression
-from headrace.project.reading import Reading
+from headrace.project.read_context import ReadContext
 from headrace.project.syntax.options import Options, Reader
 
 _MENTIONS_SDK = re.compile("|".join(("headrace", *sdk.ALIASES)).encode())
@@ -29,7 +29,7 @@ _DBT_MODEL = (
 _DECORATORS = ("model", "expectation", "python")
 
 
-def read_functions(reading: Reading, path: str) -> list[Node | Check]:
+def read_functions(reading: ReadContext, path: str) -> list[Node | Check]:
     try:
         module = reading.modules.get(path)
     except ProjectError:
@@ -69,7 +69,7 @@ def read_functions(reading: Reading, path: str) -> list[Node | Check]:
 class _FunctionReader:
     """Notes each fault and goes on, so that one function can report several."""
 
-    def __init__(self, reading: Reading, path: str) -> None:
+    def __init__(self, reading: ReadContext, path: str) -> None:
         self._reading, self._config, self._problems = reading, reading.config, reading.problems
         self.evaluator = Evaluator(reading.modules, path)
         self._schemas = SchemaReader(self.evaluator)

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from headrace.cache.dependencies import Witness
+from headrace.cache.dependencies import ReadTracker
 from headrace.core.errors import Place, ProjectError
 from headrace.project.syntax.documents import read_text
 from headrace.sdk import ALIASES
@@ -19,7 +19,7 @@ _NEVER_THE_PROJECTS = {*sys.stdlib_module_names, "headrace", "pyarrow", *ALIASES
 _MUTATORS = {"append", "extend", "insert", "update", "pop", "remove", "add", "sort", "clear"}
 
 
-class Imported(NamedTuple):
+class ImportedName(NamedTuple):
     """`from module import name`, or with no name the module itself. Dots lead if it is relative."""
 
     module: str
@@ -27,20 +27,20 @@ class Imported(NamedTuple):
 
 
 #: The definition of a name. None if it takes running the code to know, as in a loop.
-Binding = ast.expr | ast.ClassDef | Function | Imported | None
+Binding = ast.expr | ast.ClassDef | Function | ImportedName | None
 
 
-def imports_of(node: ast.Import | ast.ImportFrom) -> Iterator[tuple[str, Imported]]:
+def imports_of(node: ast.Import | ast.ImportFrom) -> Iterator[tuple[str, ImportedName]]:
     for alias in node.names:
         if isinstance(node, ast.ImportFrom):
             yield (
                 alias.asname or alias.name,
-                Imported("." * node.level + (node.module or ""), alias.name),
+                ImportedName("." * node.level + (node.module or ""), alias.name),
             )
         elif alias.asname:
-            yield alias.asname, Imported(alias.name)
+            yield alias.asname, ImportedName(alias.name)
         else:
-            yield alias.name.partition(".")[0], Imported(alias.name.partition(".")[0])
+            yield alias.name.partition(".")[0], ImportedName(alias.name.partition(".")[0])
 
 
 class Module:
@@ -98,7 +98,7 @@ def _bound_by(node: ast.AST, plainly: bool) -> Iterator[tuple[str, Binding]]:
 class Modules:
     """Parses each file once, and finds imports as a worker will."""
 
-    def __init__(self, root: Path, tracker: Witness) -> None:
+    def __init__(self, root: Path, tracker: ReadTracker) -> None:
         self.root, self._tracker = root, tracker
         self._parsed: dict[str, Module] = {}
         self._located: dict[tuple[str, str], str | None] = {}

@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 from headrace.core.errors import ProjectError
 from headrace.core.volatility import Cause, Volatility
-from headrace.model.fingerprint import digest
-from headrace.project.python.modules import Imported, Module, Modules, imports_of
+from headrace.pipeline.fingerprint import digest
+from headrace.project.python.modules import ImportedName, Module, Modules, imports_of
 from headrace.project.python.schemas import SchemaReader
 from headrace.project.python.values import Evaluator, Expression, External
 from headrace.project.python.volatility import KnownNames, find_volatility
@@ -87,7 +87,7 @@ def _names_of(module: Module, evaluator: Evaluator) -> KnownNames:
         with suppress(ProjectError):
             match evaluator.follow(Expression(module, ast.Name(name))):
                 case External(name=origin) if evaluator.defines(module, name):
-                    imports[name] = Imported(origin)
+                    imports[name] = ImportedName(origin)
                 case Expression(node=ast.Constant(value=int())):
                     numbers.add(name)
     return KnownNames(imports, numbers)

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from headrace.core.errors import ProjectError, did_you_mean, listed
 from headrace.core.names import fold, quote
-from headrace.model.schema import FIELD_TYPES, Contract, Field, Lineage
+from headrace.pipeline.schema import FIELD_TYPES, Contract, Field, Lineage
 from headrace.project.python.modules import Modules
 from headrace.project.python.values import Evaluator, Expression, External
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from headrace import sdk
 from headrace.core.errors import Place, ProjectError, did_you_mean
-from headrace.project.python.modules import Binding, Imported, Module, Modules
+from headrace.project.python.modules import Binding, ImportedName, Module, Modules
 from headrace.project.syntax.options import Options
 
 if TYPE_CHECKING:
@@ -205,7 +205,7 @@ class Evaluator:
                 f'"{name}" is not set just once in {module.path}, so it is not a constant.'
             )
         for star in module.bindings.get("*", []) if depth < _MAX_DEPTH else ():
-            assert isinstance(star, Imported)
+            assert isinstance(star, ImportedName)
             origin = self._import(module, star.module)
             if isinstance(origin, Package) and origin.path.endswith(".py"):
                 if found := self._global(self.modules.get(origin.path), name, at, depth + 10):
@@ -215,12 +215,12 @@ class Evaluator:
         return None
 
     def _is_library(self, module: Module, binding: Binding) -> bool:
-        return isinstance(binding, Imported) and isinstance(
+        return isinstance(binding, ImportedName) and isinstance(
             self._import(module, binding.module), External
         )
 
     def _bound(self, module: Module, binding: Binding, at: Expression, depth: int) -> Target:
-        if not isinstance(binding, Imported):
+        if not isinstance(binding, ImportedName):
             return self.follow(Expression(module, binding), depth + 1)
         origin = self._import(module, binding.module)
         return self._member(origin, binding.name, at, depth + 1) if binding.name else origin
@@ -236,7 +236,7 @@ class Evaluator:
             return at
         module = self.modules.get(owner.path) if owner.path.endswith(".py") else None
         # A package's `from . import name` means the file, and not itself again.
-        is_own = module and module.bindings.get(name) != [Imported(".", name)]
+        is_own = module and module.bindings.get(name) != [ImportedName(".", name)]
         if module and is_own and (found := self._global(module, name, at, depth)):
             return found
         if inner := self.modules.inside(owner.path, name):

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from headrace.core.volatility import Cause, Volatility
-from headrace.project.python.modules import Imported
+from headrace.project.python.modules import ImportedName
 
 #: By dotted name, or by the start of one. The longest match counts, and None is harmless.
 _NAMES: dict[str, Cause | None] = {
@@ -103,7 +103,7 @@ _BUILTINS = {"open", "id", "input", "eval", "exec", "__import__"}
 class KnownNames(NamedTuple):
     """What is known of the names in a statement."""
 
-    imports: dict[str, Imported]
+    imports: dict[str, ImportedName]
     #: Those that are constant whole numbers, and so can be seeds.
     numbers: set[str]
 
@@ -201,7 +201,7 @@ def _dotted(node: ast.expr) -> tuple[list[str], ast.expr | None]:
 
 
 def _of_name(
-    parts: list[str], imports: Mapping[str, Imported], is_called: bool
+    parts: list[str], imports: Mapping[str, ImportedName], is_called: bool
 ) -> Iterator[Volatility]:
     first, *rest = parts
     if origin := imports.get(first):

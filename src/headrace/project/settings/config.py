@@ -7,10 +7,10 @@ from msgspec import Struct, field
 
 from headrace.core.addresses import Address
 from headrace.core.errors import Place
-from headrace.model.checks import Severity
-from headrace.model.code import Environment
-from headrace.model.nodes import Writing
-from headrace.project.settings.parameters import Parameter
+from headrace.pipeline.checks import Severity
+from headrace.pipeline.code import Environment
+from headrace.pipeline.nodes import Materialization
+from headrace.project.settings.parameters import DeclaredParameter
 from headrace.project.settings.variables import Variables
 from headrace.project.syntax.options import Options
 
@@ -42,7 +42,7 @@ class Config(Struct, frozen=True):
     variables: Variables = field(default_factory=lambda: Variables({}))
     sql_analysis: bool = True
     #: How a model is written if it does not say.
-    writing: Writing = Writing.TABLE
+    writing: Materialization = Materialization.TABLE
     #: Whether `@name(` with no macro of that name is an error, and not DuckDB's absolute value.
     strict_macros: bool = False
     #: The name of the DAG artifact under `target/`.
@@ -56,7 +56,7 @@ class Config(Struct, frozen=True):
     concurrency: int | None = None
     audit_severity: Severity = "error"
     environment: Environment | None = None
-    parameters: dict[str, Parameter] = {}
+    parameters: dict[str, DeclaredParameter] = {}
     include_paths: tuple[tuple[str, Place], ...] = ()
     #: Model options for the whole project, and for folders under models/.
     defaults: Options | None = None

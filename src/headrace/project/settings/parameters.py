@@ -19,7 +19,7 @@ _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _WANTED = {"int": "a whole number", "float": "a number", "bool": "true or false"}
 
 
-class Parameter(Struct, frozen=True):
+class DeclaredParameter(Struct, frozen=True):
     name: str
     type: Kind
     place: Place
@@ -73,7 +73,7 @@ def kind_of(value: object) -> Kind:
     return next((kind for of, kind in kinds if isinstance(value, of)), "str")
 
 
-def read_parameters(top: Reader) -> dict[str, Parameter]:
+def read_parameters(top: Reader) -> dict[str, DeclaredParameter]:
     parameters = {}
     for name, entry in top.sections("parameters", "Parameter"):
         if fault := name_fault(name):
@@ -96,20 +96,20 @@ def read_parameters(top: Reader) -> dict[str, Parameter]:
         except ProjectError as error:
             entry.fail("default", str(error))
         description, required = entry.take("description", str), bool(entry.take("required", bool))
-        parameters[name] = Parameter(
+        parameters[name] = DeclaredParameter(
             name, kind, entry.options.place, default, description, required
         )
         entry.finish()
     return parameters
 
 
-def no_such_parameter(name: str, declared: Mapping[str, Parameter]) -> str:
+def no_such_parameter(name: str, declared: Mapping[str, DeclaredParameter]) -> str:
     others = f"It declares {listed(declared)}." if declared else "Declare it under `parameters`."
     return f'The project file has no parameter "{name}".{did_you_mean(name, declared, others)}'
 
 
 def parameter_values(
-    declared: Mapping[str, Parameter], given: Mapping[str, object], problems: list[Problem]
+    declared: Mapping[str, DeclaredParameter], given: Mapping[str, object], problems: list[Problem]
 ) -> dict[str, Scalar]:
     """The value of each parameter that has one."""
     problems += [

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from headrace.core.secrets.masking import Mask
-from headrace.model.code import Script
-from headrace.model.tokens import token_masker, tokens
-from headrace.model.updates import Custom
+from headrace.pipeline.code import Script
+from headrace.pipeline.secret_variables import token_masker, tokens
+from headrace.pipeline.updates import Custom
 from headrace.project.project import Project
 from headrace.project.settings.parameters import secret_variable
 

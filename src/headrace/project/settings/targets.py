@@ -12,7 +12,7 @@ from headrace.project.syntax.options import Reader
 _UNSUPPORTED = ("database", "clone", "execution_limits", "diff", "missing_migration_origin")
 
 
-class Target(Struct, frozen=True):
+class TargetSettings(Struct, frozen=True):
     name: str | None = None
     schema: str | None = None
     loader_schema: str | None = None
@@ -28,7 +28,7 @@ class Targets:
         self._top, self._variables = top, variables
         self._sections = dict(top.sections("targets", "Target"))
 
-    def active(self, wanted: str | None) -> Target:
+    def active(self, wanted: str | None) -> TargetSettings:
         top, names = self._top, list(self._sections)
         local, default = top.take("target", str), top.take("default_target", str)
         name = wanted or local or default or (names[0] if len(names) == 1 else None)
@@ -36,18 +36,18 @@ class Targets:
             top.fail("targets", "There are several targets. Set default_target, or pass --target.")
         return self.named(name, "targets" if wanted else "target" if local else "default_target")
 
-    def named(self, name: str | None, key: str = "targets") -> Target:
+    def named(self, name: str | None, key: str = "targets") -> TargetSettings:
         if name not in self._sections:
             if name:
                 others = f"Its targets: {listed(self._sections) or 'none'}."
                 hint = did_you_mean(name, self._sections, others)
                 self._top.fail(key, f'The project has no target "{name}".{hint}')
-            return Target()
+            return TargetSettings()
         problems = self._top.problems
         options = self._variables.filled(self._sections[name].options, problems)
         reader = Reader(options, problems, f'Target "{name}"')
         reader.take("connection", str)
-        target = Target(
+        target = TargetSettings(
             name,
             _namespace(reader, "schema"),
             _namespace(reader, "loader_schema"),

@@ -6,7 +6,7 @@ from typing import Any
 
 from headrace.core.errors import Place, Problem, ProjectError, did_you_mean
 from headrace.core.secrets.masking import in_all_text
-from headrace.model import env_vars
+from headrace.pipeline import env_vars
 from headrace.project.syntax.blocks import Call
 from headrace.project.syntax.options import Options
 

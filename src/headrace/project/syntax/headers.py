@@ -6,7 +6,7 @@ from pathlib import Path
 
 from headrace.core.errors import Place, ProjectError
 from headrace.core.sql_text import SqlText, masked, spans
-from headrace.model.fingerprint import digest
+from headrace.pipeline.fingerprint import digest
 from headrace.project.syntax.blocks import Block
 from headrace.project.syntax.documents import read_text
 from headrace.project.syntax.options import Options

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from headrace.core.discards import Refusal
+from headrace.core.discards import DiscardRefusal
 from headrace.core.errors import Cancelled, HeadraceError, ModelError, Problem, did_you_mean
 from headrace.core.names import TableName
 from headrace.core.results import CheckResult, NodeResult
@@ -20,9 +20,9 @@ from headrace.lake.store import Store
 from headrace.lake.versioning.branches import outcomes_prefix
 from headrace.lake.versioning.refs import MAIN
 from headrace.lake.versioning.snapshot import Snapshot
-from headrace.model.actions import Action, Load, Outcome, action_key
-from headrace.model.fingerprint import digest
-from headrace.model.request import RunRequest
+from headrace.pipeline.actions import Action, ActionOutcome, Load, action_key
+from headrace.pipeline.fingerprint import digest
+from headrace.pipeline.request import RunRequest
 from headrace.planner.plan import Plan
 from headrace.runner import schedule
 from headrace.runner.actions.relations import Relations, Tables
@@ -51,8 +51,8 @@ class Actions:
         self._pool, self._report, self._request = pool, report, request
         self._branch = request.branch or MAIN
         self._payloads = Payloads(plan.project)
-        self.outcomes: dict[TableName, Outcome] = {}
-        self.refusals: list[Refusal] = []
+        self.outcomes: dict[TableName, ActionOutcome] = {}
+        self.refusals: list[DiscardRefusal] = []
         #: The loaders' tables that differ from the base commit's.
         self.loaded: dict[TableName, TableVersion] = {}
 
@@ -88,7 +88,7 @@ class Actions:
 
     def _action(
         self, action: Action, session: Session, tables: Tables, commit: str | None
-    ) -> schedule.Outcome:
+    ) -> schedule.TaskOutcome:
         began, rows = time.perf_counter(), None
         if not (outcome := self._held_back(action)):
             self._report.started(action.id)
@@ -98,35 +98,37 @@ class Actions:
                     rows = self._load(action, action.load, session, outcome.payload)
                     outcome = replace(outcome, payload=None, metadata={"rows": rows})
             except Cancelled:
-                return schedule.Outcome.FAILED
+                return schedule.TaskOutcome.FAILED
             except Exception as error:
-                self.refusals += [p for p in problems_in(error) if isinstance(p, Refusal)]
-                outcome = Outcome("failed", message=explained(error, action.name, action.place))
+                self.refusals += [p for p in problems_in(error) if isinstance(p, DiscardRefusal)]
+                outcome = ActionOutcome(
+                    "failed", message=explained(error, action.name, action.place)
+                )
             outcome = replace(
                 outcome, run_id=self._request.run_id, time=datetime.now(UTC).isoformat()
             )
         self.outcomes[action.key] = outcome
         self._report_outcome(action, outcome, rows, time.perf_counter() - began)
-        return schedule.Outcome.SUCCEEDED
+        return schedule.TaskOutcome.SUCCEEDED
 
-    def _held_back(self, action: Action) -> Outcome | None:
+    def _held_back(self, action: Action) -> ActionOutcome | None:
         """The outcome of an action that must not run, given how its dependencies ended."""
         ended = {
             key.name: self.outcomes[key].status for key in action.after if key in self.outcomes
         }
         for name, status in ended.items():
             if status in ("failed", "blocked"):
-                return Outcome(
+                return ActionOutcome(
                     "blocked", message=f"{name} {'failed' if status == 'failed' else 'was skipped'}"
                 )
         has_other = action.references or len(ended) < len(action.after)
         if set(ended.values()) == {"skipped"} and not has_other:
-            return Outcome("skipped", message="all that it depends on was skipped")
+            return ActionOutcome("skipped", message="all that it depends on was skipped")
         return None
 
     def _call(
         self, action: Action, session: Session, tables: Tables, commit: str | None
-    ) -> Outcome:
+    ) -> ActionOutcome:
         config, request = self._plan.project.config, self._request
         relations = Relations(
             action, self._plan.graph, config.namespace, self._branch, session, tables
@@ -167,7 +169,7 @@ class Actions:
             answer,
         )
         try:
-            outcome = msgspec.convert(reply["value"], Outcome)
+            outcome = msgspec.convert(reply["value"], ActionOutcome)
         except msgspec.ValidationError as error:
             raise ModelError(f"It returned a result that cannot be used: {error}") from None
         if action.kind != "check" or outcome.status == "success":
@@ -200,7 +202,7 @@ class Actions:
         return table.rows
 
     def _report_outcome(
-        self, action: Action, outcome: Outcome, rows: int | None, seconds: float
+        self, action: Action, outcome: ActionOutcome, rows: int | None, seconds: float
     ) -> None:
         report, status, message = self._report, outcome.status, outcome.message
         metadata = report.masked(outcome.metadata)
@@ -247,10 +249,13 @@ class Actions:
             raise ModelError(declared[name].lacks_value())
         return Answer(value=project.parameters[name])
 
-    def _history(self, key: TableName) -> list[Outcome]:
+    def _history(self, key: TableName) -> list[ActionOutcome]:
         """Newest first. An action that was held back has no result of this run."""
         own = [outcome] if (outcome := self.outcomes.get(key)) and outcome.time else []
-        return [*own, *(self._store.recall("outcomes", self._record_key(key), list[Outcome]) or ())]
+        return [
+            *own,
+            *(self._store.recall("outcomes", self._record_key(key), list[ActionOutcome]) or ()),
+        ]
 
     def _record_key(self, key: TableName) -> str:
         return outcomes_prefix(self._branch) + digest(self._plan.owner, key.key)

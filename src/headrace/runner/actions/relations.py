@@ -11,10 +11,10 @@ from headrace.core.sql_text import masked
 from headrace.engine.session import Session
 from headrace.lake.format.objects import ArrowTable, TableVersion
 from headrace.lake.versioning.virtual_names import on_branch
-from headrace.model.actions import Action, Load
-from headrace.model.code import Query
-from headrace.model.graph import Graph
-from headrace.model.nodes import Node
+from headrace.pipeline.actions import Action, Load
+from headrace.pipeline.code import Query
+from headrace.pipeline.graph import Graph
+from headrace.pipeline.nodes import Node
 from headrace.sql.references import analyze
 from headrace.sql.volatility import OPAQUE
 from headrace.workers.child.protocol import Answer

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from headrace.core.secrets.digests import keyed_digest
 from headrace.core.secrets.masking import STARS, in_all_text
-from headrace.model.actions import Outcome
-from headrace.model.tokens import may_be_secret, named_variables
+from headrace.pipeline.actions import ActionOutcome
+from headrace.pipeline.secret_variables import may_be_secret, named_variables
 from headrace.project.project import Project
 from headrace.project.settings.secrets import secrets_of
 
@@ -20,7 +20,7 @@ class Payloads:
     def __init__(self, project: Project) -> None:
         self._project, self._secrets = project, secrets_of(project)
 
-    def concealed(self, outcome: Outcome) -> Outcome:
+    def concealed(self, outcome: ActionOutcome) -> ActionOutcome:
         """With references for secrets. In metadata, also for variables that the code names."""
         used = self._project.config.variables.from_environment
         named = named_variables(self._project.actions)

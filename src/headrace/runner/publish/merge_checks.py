@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from headrace.runner.publish.recorded_checks import Definition
 
 
-class RowReferee:
+class QueryRowChecker:
     """DuckDB is imported within its methods, as most merges never call them."""
 
     def __init__(self, lake: Lake, config: Config) -> None:
@@ -35,7 +35,7 @@ class RowReferee:
         ):
             return have_equal_rows(session, a, b)
 
-    def objection(self, check: StoredCheck, commit: Snapshot) -> str | None:
+    def check_failure(self, check: StoredCheck, commit: Snapshot) -> str | None:
         from headrace.runner.publish.recorded_checks import Definition
 
         try:
@@ -54,7 +54,7 @@ class RowReferee:
         from headrace.engine.session import Session
         from headrace.runner.checks import Checker
         from headrace.runner.outputs import Outputs
-        from headrace.runner.python_calls import Functions
+        from headrace.runner.python_calls import PythonCaller
         from headrace.workers import environments
         from headrace.workers.pool import WorkerPool
         from headrace.workers.udfs import UdfCaller
@@ -78,7 +78,7 @@ class RowReferee:
             for name, view in _views(session, definition):
                 views[name] = view
             outputs = Outputs({name: found for name in check.reads if (found := table(name))})
-            functions = Functions(definition.parameters, session, outputs, pool, ())
+            functions = PythonCaller(definition.parameters, session, outputs, pool, ())
             verdict = Checker(session, outputs, functions, definition.strict).verdict(
                 check, _ignore
             )
@@ -92,7 +92,7 @@ def _views(
     from headrace.write.contracts import shape
     from headrace.write.schemas import new_schema
 
-    for name, query, contract in definition.unstored:
+    for name, query, contract in definition.ephemeral:
         rows = session.describe(f"FROM {session.definitions.view(query)}")
         fit = shape(str(name), rows.columns, contract)
         view = msgspec.structs.replace(query, selects=(fit.select,) if fit.select else ())

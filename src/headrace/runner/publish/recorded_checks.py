@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from headrace.compiler.passes.order import in_running_order
@@ -14,12 +14,12 @@ from headrace.lake.format.records import StoredCheck
 from headrace.lake.lake import Lake
 from headrace.lake.versioning.recorded_checks import CheckLists, with_checks
 from headrace.lake.versioning.snapshot import Snapshot
-from headrace.model.checks import Audit, Expectation
-from headrace.model.code import PythonCode, Query, SqlCode
-from headrace.model.env_vars import concealed, resolved
-from headrace.model.fingerprint import encode
-from headrace.model.nodes import Node, Writing, label
-from headrace.model.schema import Contract
+from headrace.pipeline.checks import Audit, Expectation
+from headrace.pipeline.code import PythonCode, Query, SqlCode
+from headrace.pipeline.env_vars import concealed, resolved
+from headrace.pipeline.fingerprint import encode
+from headrace.pipeline.nodes import Materialization, Node, label
+from headrace.pipeline.schema import Contract
 from headrace.planner.plan import Plan
 from headrace.project.settings.secrets import masker
 
@@ -32,7 +32,9 @@ class Definition(Struct, frozen=True, omit_defaults=True):
     audit: Audit | None = None
     expectation: Expectation | None = None
     #: The sources and ephemeral SQL models that it reads, each after those that it reads itself.
-    unstored: tuple[tuple[TableName, Query, Contract | None], ...] = ()
+    ephemeral: tuple[tuple[TableName, Query, Contract | None], ...] = field(
+        default=(), name="unstored"
+    )
     parameters: dict[str, Scalar] = {}
     timezone: str = "UTC"
     strict: bool = True
@@ -75,7 +77,7 @@ class _Recorder:
         stored, ephemeral, pending = set[TableName](), dict[TableName, Node](), list(check.reads)
         while pending:
             node = self._graph.nodes.get(table := pending.pop())
-            if not node or node.writing is not Writing.NONE:
+            if not node or node.writing is not Materialization.NONE:
                 stored.add(table)
             elif table not in ephemeral:
                 ephemeral[table] = node
@@ -89,7 +91,7 @@ class _Recorder:
             if not isinstance(node.code, SqlCode):
                 return None
             queries.append((node.table, self._query(node.code.compiled), node.contract))
-        shared = Definition(unstored=tuple(queries), timezone=self._config.timezone)
+        shared = Definition(ephemeral=tuple(queries), timezone=self._config.timezone)
         # Without line numbers, so that moving a check within its file makes no new commit.
         check = replace(_with_sql(check, self._sql), place=Place(check.place.path))
         if isinstance(check, Audit):
@@ -114,7 +116,7 @@ class _Recorder:
         return SqlCode(SqlText("true", place), query)  # Its text is only for compile errors.
 
     def _query(self, query: Query) -> Query:
-        folder = self._lake.refer_to(self._config.root) if query.files else None
+        folder = self._lake.project_reference(self._config.root) if query.files else None
         return replace(concealed(query), folder=folder)
 
 

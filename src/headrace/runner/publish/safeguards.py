@@ -3,16 +3,16 @@
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 
-from headrace.core.discards import Guard
+from headrace.core.discards import DiscardGuard
 from headrace.core.errors import HeadraceError, Problem, listed
 from headrace.core.names import TableName
 from headrace.engine.session import Session
 from headrace.lake.format.objects import TableVersion
 from headrace.lake.versioning.commits import Changes
 from headrace.lake.versioning.snapshot import Snapshot
-from headrace.model.nodes import Writing
-from headrace.model.schema import names_and_types
-from headrace.model.selectors import closure
+from headrace.pipeline.nodes import Materialization
+from headrace.pipeline.schema import names_and_types
+from headrace.pipeline.selectors import closure
 from headrace.planner.plan import Plan
 from headrace.write.lost_rows import lost_rows
 
@@ -30,7 +30,7 @@ def losses(
             with open_session(base.get) as session:
                 rows = lost_rows(session, old, new, restart.key)
             cause = f"{restart.table} starts anew ({restart.cause}), and not all rows came again."
-            yield from Guard().check(restart.table, rows, cause, restart.place)
+            yield from DiscardGuard().check(restart.table, rows, cause, restart.place)
 
 
 def broken_views(
@@ -62,7 +62,7 @@ def broken_views(
                 continue
             message = f"With the change to {changed}, {table} no longer binds."
             node = plan.graph.nodes.get(table)
-            if node and node.writing is not Writing.NONE:
+            if node and node.writing is not Materialization.NONE:
                 advice = f"Build it too: add --select {node.name}"
                 yield Problem(f"{message} {advice}\n{fault}", node.place)
             else:

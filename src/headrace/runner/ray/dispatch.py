@@ -11,18 +11,18 @@ from msgspec.structs import replace
 from headrace.core.errors import DataError
 from headrace.core.volatility import Cause, Volatility
 from headrace.lake.format.objects import ArrowTable, Manifest, Result, TableVersion
-from headrace.lake.format.records import Site
+from headrace.lake.format.records import DataLocation
 from headrace.lake.lake import Lake
 from headrace.lake.storage.location import CLAIM
 from headrace.lake.versioning.snapshot import Snapshot
-from headrace.model.checks import Audit, Check, Expectation
-from headrace.model.fingerprint import Fingerprint, digest
-from headrace.model.nodes import Node
-from headrace.model.request import RunRequest
-from headrace.model.updates import cursor_of
+from headrace.pipeline.checks import Audit, Check, Expectation
+from headrace.pipeline.fingerprint import Fingerprint, digest
+from headrace.pipeline.nodes import Node
+from headrace.pipeline.request import RunRequest
+from headrace.pipeline.updates import cursor_of
 from headrace.planner.plan import CheckStep, Plan, Step
 from headrace.runner.checks import Verdict
-from headrace.runner.executor import Work
+from headrace.runner.executor import NodeExecutor
 from headrace.runner.incremental import Batches
 from headrace.runner.materialize import Materialized
 from headrace.runner.outputs import Outputs
@@ -84,8 +84,8 @@ class Cluster:
                 self._is_shipped = True
 
 
-class ClusterWork:
-    """A `Work`. Unit tests stay with `local`, as their fixtures are in a lake of this machine."""
+class ClusterExecutor:
+    """Runs nodes on the cluster. Unit tests stay with `local`, where their fixtures are."""
 
     def __init__(
         self,
@@ -94,7 +94,7 @@ class ClusterWork:
         lake: Lake,
         base: Snapshot,
         outputs: Outputs,
-        local: Work,
+        local: NodeExecutor,
         observations: Observations,
     ) -> None:
         self._observations = observations
@@ -202,7 +202,7 @@ def has_work(plan: Plan) -> bool:
 
 @contextmanager
 def cluster_for(plan: Plan, lake: Lake, request: RunRequest) -> Iterator[Cluster]:
-    config, site = plan.project.config, lake.site
+    config, location = plan.project.config, lake.location
     with (
         lake.storage.scratch() as scratch,
         shipping.marker_in(config.root) as root_marker,
@@ -210,16 +210,16 @@ def cluster_for(plan: Plan, lake: Lake, request: RunRequest) -> Iterator[Cluster
     ):
         catalog: str | None = None
         lake_marker: Path | None = scratch
-        if site and site.data:
+        if location and location.data:
             catalog = lake.store.catalog.identity()
-            lake_marker = None if site.data.startswith("s3://") else Path(site.data, CLAIM)
+            lake_marker = None if location.data.startswith("s3://") else Path(location.data, CLAIM)
         else:
-            site = Site("", str(lake.address))
+            location = DataLocation("", str(lake.address))
         settings = jobs.RunSettings(
             request.run_id,
             config.root,
             root_marker,
-            site,
+            location,
             catalog,
             lake_marker,
             config.timezone,

@@ -8,12 +8,12 @@ from msgspec.structs import replace
 from headrace.core.names import TableName
 from headrace.lake.format.objects import ArrowTable, TableVersion
 from headrace.lake.lake import Lake
-from headrace.model.checks import Audit, Expectation
-from headrace.model.code import PythonCode, Query, Script, SqlCode
-from headrace.model.env_vars import resolved
-from headrace.model.graph import Graph
-from headrace.model.nodes import Node
-from headrace.model.updates import Custom
+from headrace.pipeline.checks import Audit, Expectation
+from headrace.pipeline.code import PythonCode, Query, Script, SqlCode
+from headrace.pipeline.env_vars import resolved
+from headrace.pipeline.graph import Graph
+from headrace.pipeline.nodes import Node
+from headrace.pipeline.updates import Custom
 from headrace.planner.fingerprints import FingerprintSpec
 from headrace.planner.plan import Plan
 from headrace.runner.outputs import Outputs
@@ -62,7 +62,7 @@ class InputFinder:
             carried,
             {use.name: project.parameters[use.name] for use in uses},
             files,
-            {q.folder: self._lake.outside(q.folder) for q in queries if q.folder},
+            {q.folder: self._lake.project_folder(q.folder) for q in queries if q.folder},
             environments,
             None if all(script.environment for script in python) else self._installed,
             bool(python) or any(each.is_within(project.config.root) for each in files),

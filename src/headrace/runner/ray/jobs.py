@@ -9,12 +9,12 @@ from headrace.core.errors import Place, Problem
 from headrace.core.names import Scalar, TableName
 from headrace.core.volatility import Volatility
 from headrace.lake.format.objects import ArrowTable, Manifest, Result, TableVersion
-from headrace.lake.format.records import Site
-from headrace.model.checks import Audit, Expectation
-from headrace.model.code import Environment, Query
-from headrace.model.fingerprint import Fingerprint
-from headrace.model.graph import Graph
-from headrace.model.nodes import Node
+from headrace.lake.format.records import DataLocation
+from headrace.pipeline.checks import Audit, Expectation
+from headrace.pipeline.code import Environment, Query
+from headrace.pipeline.fingerprint import Fingerprint
+from headrace.pipeline.graph import Graph
+from headrace.pipeline.nodes import Node
 from headrace.planner.external_files import Listing
 from headrace.planner.plan import Step
 from headrace.runner.incremental import Batches
@@ -31,7 +31,7 @@ class RunSettings(Struct, frozen=True):
     #: Exists on the machines that see this very project folder. None if it could not be made.
     root_marker: Path | None
     #: Where the lake's files are. Its address and credentials stay with the driver.
-    site: Site
+    location: DataLocation
     #: Which catalog must have claimed that place. None for the lake's own folder.
     catalog: str | None
     #: Exists on the machines that see the lake's files. None for S3.

@@ -24,13 +24,13 @@ from headrace.lake.format.objects import Manifest, TableVersion
 from headrace.lake.lake import Lake
 from headrace.lake.storage.location import guarded, unguarded
 from headrace.lake.storage.locks import held_folder
-from headrace.model.code import PythonCode
-from headrace.model.fingerprint import digest
-from headrace.model.tokens import token_masker
+from headrace.pipeline.code import PythonCode
+from headrace.pipeline.fingerprint import digest
+from headrace.pipeline.secret_variables import token_masker
 from headrace.runner.checks import Checker
 from headrace.runner.materialize import Materializer
 from headrace.runner.outputs import Outputs
-from headrace.runner.python_calls import Functions
+from headrace.runner.python_calls import PythonCaller
 from headrace.runner.ray import jobs, shipping
 from headrace.runner.report import problems_in
 from headrace.workers import environments
@@ -83,12 +83,16 @@ class _NodeLake(Lake):
     """The lake's files, with a catalog that knows only what jobs have brought."""
 
     def __init__(self, settings: jobs.RunSettings, local: Path) -> None:
-        site, catalog = settings.site, settings.catalog
-        storage = guarded(site, lambda: catalog, local) if catalog else unguarded(site, local=local)
+        location, catalog = settings.location, settings.catalog
+        storage = (
+            guarded(location, lambda: catalog, local)
+            if catalog
+            else unguarded(location, local=local)
+        )
         super().__init__(SqliteCatalog.create(local / "catalog", mode="memory"), local, storage)
         self.folders: dict[str, Path] = {}
 
-    def outside(self, reference: str) -> Path:
+    def project_folder(self, reference: str) -> Path:
         return self.folders[reference]
 
 
@@ -97,7 +101,8 @@ class _WorkerSession:
         if settings.lake_marker and not settings.lake_marker.exists():
             raise ClusterError(
                 f"The Ray node {socket.gethostname()} cannot see the lake's folder, "
-                f"{settings.site.data}. Mount it there at that path, or move the data to S3 with "
+                f"{settings.location.data}. Mount it there at that path, or move the data "
+                "to S3 with "
                 "`headrace lake copy`."
             )
         credentials.hide(filter(None, [os.environ.get("RAY_AUTH_TOKEN")]))
@@ -131,7 +136,7 @@ class _WorkerSession:
             )
         )
         self._listed = cache(partial(shipping.listed_here, settings.root, self._root))
-        self._batched: dict[str, Functions] = {}
+        self._batched: dict[str, PythonCaller] = {}
 
     def perform(self, job: jobs.RayJob, get_project: _GetProject, on_line: _OnLine) -> jobs.Reply:
         inputs, lake, self._on_line = job.inputs, self._lake, on_line
@@ -207,7 +212,7 @@ class _WorkerSession:
             return materializer.run_batch(operation.step, operation.window, on_line)
         return materializer.run(operation.step, on_line, operation.batches)
 
-    def _functions(self, operation: jobs.Operation, inputs: jobs.Inputs) -> Functions:
+    def _functions(self, operation: jobs.Operation, inputs: jobs.Inputs) -> PythonCaller:
         """A model's batches share one, so an input that all read whole is written once."""
         code: object = None
         if isinstance(operation, jobs.RunCheck):
@@ -215,7 +220,9 @@ class _WorkerSession:
         elif isinstance(operation, jobs.Materialize | jobs.MaterializeBatch):
             code = operation.step.node.code
         planned = [code] if isinstance(code, PythonCode) else []
-        functions = Functions(inputs.parameters, self._session, self._outputs, self._pool, planned)
+        functions = PythonCaller(
+            inputs.parameters, self._session, self._outputs, self._pool, planned
+        )
         if isinstance(operation, jobs.MaterializeBatch):
             return self._batched.setdefault(operation.step.node.id, functions)
         return functions

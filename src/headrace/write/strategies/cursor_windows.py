@@ -12,8 +12,8 @@ from headrace.core.names import literal, quote
 from headrace.engine import types
 from headrace.engine.connection import Connection
 from headrace.engine.types import INTEGERS
-from headrace.model.schema import Column, Columns
-from headrace.model.updates import Bounds, Cursor, CursorInput, Grain
+from headrace.pipeline.schema import Column, Columns
+from headrace.pipeline.updates import Bounds, Cursor, CursorInput, Grain
 from headrace.write.keys import named_columns
 
 MAX_BATCHES = 100_000

@@ -7,8 +7,8 @@ from headrace.core.names import fold, quote
 from headrace.engine.rows import Rows, selected, subquery
 from headrace.engine.session import Session
 from headrace.lake.format.objects import TableVersion
-from headrace.model.schema import Column, Columns, Partition, by_name
-from headrace.model.updates import Incremental
+from headrace.pipeline.schema import Column, Columns, Partition, by_name
+from headrace.pipeline.updates import Incremental
 from headrace.write import writes
 from headrace.write.change import OLD
 from headrace.write.keys import column_list, has_key_in, named_columns, refuse_repeats, same_key
@@ -109,7 +109,7 @@ class IncrementalWriter:
         session, key = self._session, self._key(rows)
         refuse_repeats(session, rows, key)
         existing = f"FROM ({session.scan(table).sql}) {OLD}"
-        matched = session.settled(f"{existing} WHERE {has_key_in(session, key, rows.sql)}").sql
+        matched = session.materialize(f"{existing} WHERE {has_key_in(session, key, rows.sql)}").sql
 
         def value(column: Column) -> str:
             name = quote(column.name)
@@ -125,7 +125,7 @@ class IncrementalWriter:
         if window:  # A backfill must not put an older row in place of a newer one.
             later = f"FROM ({matched}) WHERE {window.is_before(self._cursor(table))}"
             merged += f" ANTI JOIN ({later}) later ON {same_key(key, 'later', 'new')}"
-        return session.settled(f"({merged}) EXCEPT ({matched}) ORDER BY {column_list(key)}")
+        return session.materialize(f"({merged}) EXCEPT ({matched}) ORDER BY {column_list(key)}")
 
     def _looks_back(self) -> bool:
         return bool(self._spec.inclusive or (self._spec.cursor and self._spec.cursor.lookback))
@@ -135,7 +135,7 @@ class IncrementalWriter:
     ) -> list[Column]:
         """The columns whose stored values this run reproduced. They can stand in for a key."""
         session, cursor = self._session, self._cursor(table)
-        again = session.settled(
+        again = session.materialize(
             f"FROM ({session.scan(table).sql}) {OLD} "
             f"WHERE {window.holds(cursor)} AND {has_key_in(session, [cursor], rows.sql)}"
         )

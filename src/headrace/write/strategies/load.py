@@ -10,10 +10,10 @@ from headrace.engine import types
 from headrace.engine.rows import Rows, no_rows, subquery
 from headrace.engine.session import Session
 from headrace.lake.format.objects import TableVersion
-from headrace.lake.versioning.only_copies import STRATEGY
-from headrace.model.actions import Load
-from headrace.model.schema import Column, Columns, Contract, Field, by_name, names_and_types
-from headrace.model.updates import Incremental
+from headrace.lake.versioning.irreplaceable_rows import STRATEGY
+from headrace.pipeline.actions import Load
+from headrace.pipeline.schema import Column, Columns, Contract, Field, by_name, names_and_types
+from headrace.pipeline.updates import Incremental
 from headrace.write import writes
 from headrace.write.change import OLD
 from headrace.write.contracts import shape
@@ -62,7 +62,7 @@ def _loaded(
         if not table:
             return writer.first(_latest(rows, load))
         newer = _newer(session.scan(table), _latest(rows, load), load)
-        return writer.apply(table, Increment(session.settled(newer)))
+        return writer.apply(table, Increment(session.materialize(newer)))
     if table and load.strategy == "delete_insert":
         old = session.scan(table)
         span = replaced_by(session, old, rows, load)

@@ -5,12 +5,12 @@ load lacks is ambiguous: its rows may have been deleted at the source, or the lo
 late and new values. A few isolated gaps count as deletions, and more need `--discard`.
 """
 
-from headrace.core.discards import Guard
+from headrace.core.discards import DiscardGuard
 from headrace.core.errors import DataError, Problem
 from headrace.core.names import quote
 from headrace.engine.rows import Rows
 from headrace.engine.session import Session
-from headrace.model.actions import Load
+from headrace.pipeline.actions import Load
 from headrace.write.change import OLD
 from headrace.write.keys import has_key_in, named_columns, value_range
 
@@ -43,5 +43,7 @@ def replaced_by(session: Session, old: Rows, rows: Rows, load: Load) -> str:
         f"its span. To keep their rows, send them too, or set unique_key to {cursor.name}, so that "
         "a load replaces only the values that it has."
     )
-    refusals = Guard().check(load.table, at_stake, "The load could replace its whole span instead.")
+    refusals = DiscardGuard().check(
+        load.table, at_stake, "The load could replace its whole span instead."
+    )
     raise DataError(Problem(advice), *refusals)

@@ -9,12 +9,12 @@ from collections.abc import Sequence
 from headrace.core.errors import DataError
 from headrace.core.names import fold, literal, quote
 from headrace.engine import types
-from headrace.engine.casts import cast_column
+from headrace.engine.conversion.casts import cast_column
 from headrace.engine.rows import Rows, subquery
 from headrace.engine.session import Session
 from headrace.lake.format.objects import TableVersion
-from headrace.model.schema import Column, Columns, Partition, by_name
-from headrace.model.updates import History
+from headrace.pipeline.schema import Column, Columns, Partition, by_name
+from headrace.pipeline.updates import History
 from headrace.write import writes
 from headrace.write.change import OLD
 from headrace.write.keys import column_list, has_key_in, named_columns, refuse_repeats, same_key
@@ -81,7 +81,7 @@ def record_history(
         c.name for c in rows.columns if fold(c.name) != fold(spec.observed_at or "")
     ]
     events = _Events(spec, table.columns, key, checked, f"{literal(now)}::TIMESTAMPTZ")
-    versions = session.settled(
+    versions = session.materialize(
         events.versions(session.scan(table).sql, aligned(rows, table.schema).sql)
     )
     is_open = f"{has_key_in(session, key, versions.sql)} AND {OLD}.{quote(spec.valid_to)} IS NULL"

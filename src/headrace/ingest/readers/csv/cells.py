@@ -17,7 +17,7 @@ from headrace.ingest.readers.csv.dialect import Dialect
 from headrace.ingest.readers.csv.layout import Layout, find_layout
 from headrace.ingest.readers.csv.normalizing import ScanSettings, normalized, unclosed_quote
 from headrace.ingest.scans import by_file, folder_columns, scan_of
-from headrace.model.csv_options import CsvOptions
+from headrace.pipeline.csv_options import CsvOptions
 
 #: A column beside the users' own, with the name of each row's file.
 FILE = f"file_{os.urandom(8).hex()}"

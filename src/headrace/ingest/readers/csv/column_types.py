@@ -21,8 +21,8 @@ from headrace.engine.connection import Connection
 from headrace.engine.rows import Rows, subquery
 from headrace.ingest.reader import TypeMismatch
 from headrace.ingest.readers.csv.value_formats import FORMATS, LOOKS_TYPED, ValueFormat, formats_for
-from headrace.model.csv_options import CsvOptions
-from headrace.model.schema import Column
+from headrace.pipeline.csv_options import CsvOptions
+from headrace.pipeline.schema import Column
 
 _SAMPLE_ROWS = 2048
 #: Values this long are matched only by DuckDB, as Python's patterns could take very long on them.

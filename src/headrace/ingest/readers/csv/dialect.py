@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from headrace.core.errors import DataError
-from headrace.model.csv_options import CsvOptions
+from headrace.pipeline.csv_options import CsvOptions
 
 
 class Dialect:

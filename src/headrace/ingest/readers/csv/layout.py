@@ -10,7 +10,7 @@ from headrace.core.errors import DataError
 from headrace.core.names import fold
 from headrace.ingest.files.text import HAS_NUL, MAX_ROW_BYTES, open_text
 from headrace.ingest.readers.csv.dialect import Dialect
-from headrace.model.csv_options import CsvOptions
+from headrace.pipeline.csv_options import CsvOptions
 
 _DELIMITERS = (",", ";", "\t", "|")
 _SAMPLE_CHARACTERS = 2**20

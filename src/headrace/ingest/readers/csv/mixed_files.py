@@ -9,7 +9,7 @@ from headrace.engine.rows import Rows, subquery
 from headrace.ingest.readers.csv.cells import FILE
 from headrace.ingest.readers.csv.column_types import trimmed
 from headrace.ingest.readers.csv.value_formats import FORMATS, ValueFormat
-from headrace.model.schema import by_name
+from headrace.pipeline.schema import by_name
 
 #: Pairs of types of which the second also holds the values of the first.
 _WIDER = {("BIGINT", "DOUBLE"), ("BIGINT", "DECIMAL(38,18)"), ("DATE", "TIMESTAMP")}

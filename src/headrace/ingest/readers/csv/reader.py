@@ -17,8 +17,8 @@ from headrace.ingest.reader import FileRows, FormatReader, TypeMismatch
 from headrace.ingest.readers.csv.cells import FILE, read_cells
 from headrace.ingest.readers.csv.column_types import typed
 from headrace.ingest.readers.csv.mixed_files import agreed_types, check_conflicts
-from headrace.model.csv_options import CsvOptions
-from headrace.model.schema import Columns, by_name, no_such_column
+from headrace.pipeline.csv_options import CsvOptions
+from headrace.pipeline.schema import Columns, by_name, no_such_column
 
 
 class CsvReader(FormatReader):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from headrace.core.names import literal
 from headrace.engine import types
-from headrace.engine.casts import is_plainly_kept
+from headrace.engine.conversion.casts import is_plainly_kept
 from headrace.engine.types import INTEGERS
 
 

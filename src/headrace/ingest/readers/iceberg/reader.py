@@ -12,7 +12,7 @@ from headrace.ingest.files.user_file import UserFile
 from headrace.ingest.progress import Meter
 from headrace.ingest.reader import FileRows, FormatReader
 from headrace.ingest.readers.parquet.reader import read_parquet
-from headrace.model.schema import Partition
+from headrace.pipeline.schema import Partition
 
 if TYPE_CHECKING:
     from headrace.ingest.readers.iceberg.table import IcebergSource

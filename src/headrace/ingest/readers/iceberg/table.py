@@ -22,8 +22,8 @@ from headrace.core.errors import DataError, listed
 from headrace.ingest.files.local import without_scheme
 from headrace.ingest.files.user_file import UserFile
 from headrace.ingest.readers.iceberg.data_files import rows_of
-from headrace.model.fingerprint import digest
-from headrace.model.schema import Partition, Transform
+from headrace.pipeline.fingerprint import digest
+from headrace.pipeline.schema import Partition, Transform
 
 _FAULTS = (
     *(OSError, EOFError, ValueError, TypeError, KeyError, NotImplementedError),

@@ -24,7 +24,7 @@ from headrace.ingest.readers.csv.column_types import typed
 from headrace.ingest.readers.json.column_types import JSON, TEXT, JsonType, ValueProfile, is_name
 from headrace.ingest.readers.json.parser import JsonText, Record
 from headrace.ingest.scans import scan_of
-from headrace.model.csv_options import CsvOptions
+from headrace.pipeline.csv_options import CsvOptions
 
 _MAX_COLUMNS = 4096
 _BATCH_BYTES = 2**22

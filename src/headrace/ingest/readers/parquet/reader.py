@@ -19,7 +19,7 @@ from headrace.ingest.reader import FileRows, FormatReader, TypeMismatch
 from headrace.ingest.readers.csv.column_types import typed
 from headrace.ingest.readers.parquet.transcoding import has_split_bytes, transcoded
 from headrace.ingest.scans import folder_columns, scan_of
-from headrace.model.csv_options import CsvOptions
+from headrace.pipeline.csv_options import CsvOptions
 
 _MAX_DECIMAL_DIGITS = 38
 

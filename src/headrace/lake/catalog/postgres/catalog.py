@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from typing import Self
 
-from headrace.core.addresses import Server
+from headrace.core.addresses import PostgresAddress
 from headrace.core.errors import UNKNOWN_OUTCOME, ExistsError, LakeError
 from headrace.lake.catalog.interface import FORMAT_VERSION, Move, Record, Records, check_format
 from headrace.lake.catalog.postgres.connections import schema_of
@@ -70,13 +70,13 @@ _TABLES = "SELECT relname FROM pg_class WHERE relnamespace = to_regnamespace(%s)
 
 
 class PostgresCatalog:
-    def __init__(self, server: Server) -> None:
+    def __init__(self, server: PostgresAddress) -> None:
         self._session = PostgresSession(server)
         self._run = self._session.run
         self._format = FORMAT_VERSION
 
     @classmethod
-    def open(cls, server: Server) -> Self | None:
+    def open(cls, server: PostgresAddress) -> Self | None:
         """None if the database has no lake."""
         catalog = cls(server)
         try:
@@ -92,7 +92,7 @@ class PostgresCatalog:
 
     @classmethod
     @contextmanager
-    def creating(cls, server: Server) -> Iterator[Self]:
+    def creating(cls, server: PostgresAddress) -> Iterator[Self]:
         """Create a catalog in one transaction, which commits if the block ends without an error."""
         catalog = cls(server)
         schema = catalog._session.schema
@@ -111,7 +111,7 @@ class PostgresCatalog:
             catalog.close()
 
     @classmethod
-    def check_unused(cls, server: Server) -> str:
+    def check_unused(cls, server: PostgresAddress) -> str:
         """Raise unless a lake can be made there. Returns a unique id of the database."""
         with closing(cls(server)) as catalog:
             catalog._check_usable()
@@ -239,7 +239,7 @@ def _starting_with(prefix: str) -> str:
     return re.sub(r"[\\%_]", r"\\\g<0>", prefix) + "%"
 
 
-def _unknown_outcome(server: Server, move: Move) -> LakeError:
+def _unknown_outcome(server: PostgresAddress, move: Move) -> LakeError:
     kind, _, name = move.ref.partition("/")
     check = (
         f"`headrace log {name}` lists {move.new[:12]}"

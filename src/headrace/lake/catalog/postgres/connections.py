@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 from urllib.parse import unquote
 
-from headrace.core.addresses import Server
+from headrace.core.addresses import PostgresAddress
 from headrace.core.errors import LakeError
 from headrace.core.extras import needing
 from headrace.core.names import quote
@@ -57,7 +57,7 @@ _idle: defaultdict[tuple[int, str], list[PostgresConnection]] = defaultdict(list
 _lock = threading.Lock()
 
 
-def schema_of(server: Server) -> str:
+def schema_of(server: PostgresAddress) -> str:
     named = _SCHEMA_OPTION.search(server.url)
     schema = unquote(named[1]) if named else "headrace"
     if not 0 < len(schema.encode()) <= _LONGEST_NAME:
@@ -65,7 +65,7 @@ def schema_of(server: Server) -> str:
     return schema
 
 
-def connect(server: Server) -> PostgresConnection:
+def connect(server: PostgresAddress) -> PostgresConnection:
     """Open an autocommit connection. Refuses a pooler that shares sessions between clients."""
     try:
         given = conninfo_to_dict(_SCHEMA_OPTION.sub("", server.url).rstrip("?&"))
@@ -90,14 +90,14 @@ def connect(server: Server) -> PostgresConnection:
     return connection
 
 
-def take_idle(server: Server) -> PostgresConnection | None:
+def take_idle(server: PostgresAddress) -> PostgresConnection | None:
     """A connection from the pool, if any. The server may have closed it since."""
     with _lock:
         idle = _idle[os.getpid(), server.url]
         return idle.pop() if idle else None
 
 
-def give_back(server: Server, connection: PostgresConnection) -> None:
+def give_back(server: PostgresAddress, connection: PostgresConnection) -> None:
     """Return a connection to the pool. It must hold no lock."""
     with _lock:
         idle = _idle[os.getpid(), server.url]
@@ -113,7 +113,9 @@ def cause_of(error: DatabaseError) -> str:
     return text.rpartition("failed: ")[2].removeprefix("FATAL:").strip().rstrip(".")
 
 
-def grants_for(error: DatabaseError, server: Server, connection: PostgresConnection) -> str:
+def grants_for(
+    error: DatabaseError, server: PostgresAddress, connection: PostgresConnection
+) -> str:
     """The advice to add to an error about missing privileges. Empty for other errors."""
     if not isinstance(error, psycopg.errors.InsufficientPrivilege):
         return ""

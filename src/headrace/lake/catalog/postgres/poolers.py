@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING, Any
 
-from headrace.core.addresses import Server
+from headrace.core.addresses import PostgresAddress
 from headrace.core.errors import LakeError
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ _PROCESS = b"SELECT pg_backend_pid()"
 _SECONDS_TO_WAIT = 1.0
 
 
-def shared_sessions(server: Server) -> LakeError:
+def shared_sessions(server: PostgresAddress) -> LakeError:
     """The error for such a pool."""
     return LakeError(
         f"Cannot use the catalog {server}: a pool in transaction or statement mode shares its "

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from headrace.core.addresses import Server
+from headrace.core.addresses import PostgresAddress
 from headrace.core.errors import LakeError
 from headrace.core.names import quote
 from headrace.lake.catalog.postgres import connections
@@ -41,7 +41,7 @@ class ConnectionLostError(LakeError):
 
 
 class PostgresSession:
-    def __init__(self, server: Server) -> None:
+    def __init__(self, server: PostgresAddress) -> None:
         self.server = server
         self.schema = quote(connections.schema_of(server))
         #: Whether it holds the gate exclusively, for `gc`.

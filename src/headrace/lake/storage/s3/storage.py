@@ -17,8 +17,8 @@ from headrace.lake.storage.interface import (
     Area,
     StoredFile,
     in_parallel,
+    is_ephemeral_file,
     is_own,
-    is_unstored,
     new_name,
 )
 from headrace.lake.storage.s3.block_cache import BlockCache
@@ -75,11 +75,11 @@ class S3Storage:
                 self.write(name, self._local.fetch(name).open("rb"))
                 self._shared.add(name)
 
-        in_parallel(upload, {name for name in names if is_unstored(name)} - self._shared)
+        in_parallel(upload, {name for name in names if is_ephemeral_file(name)} - self._shared)
 
     def holds(self, name: str, size: int) -> bool:
         """A table's file is assumed present: `gc` removes none that the catalog still lists."""
-        if not is_unstored(name) or self._local.holds(name, size):
+        if not is_ephemeral_file(name) or self._local.holds(name, size):
             return True
         return self._bucket.size(self._key(name)) == size
 
@@ -89,7 +89,7 @@ class S3Storage:
 
     def is_sealed(self, name: str, size: int) -> bool:
         """Objects count as sealed: S3 checks its own bytes, and reading a missing one fails."""
-        is_here = is_unstored(name) and self._local.exists(name)
+        is_here = is_ephemeral_file(name) and self._local.exists(name)
         return (self._local.is_sealed if is_here else self.holds)(name, size)
 
     def seal(self, name: str, is_whole: bool = True) -> None:
@@ -108,7 +108,7 @@ class S3Storage:
         return path
 
     def source(self, name: str, size: int) -> str:
-        return str(self.fetch(name)) if is_unstored(name) else f"{PROTOCOL}://{size}/{name}"
+        return str(self.fetch(name)) if is_ephemeral_file(name) else f"{PROTOCOL}://{size}/{name}"
 
     def file_system(self) -> Any:
         from headrace.lake.storage.s3.file_system import RangeFileSystem
@@ -143,13 +143,15 @@ class S3Storage:
     def remove(self, names: Iterable[str]) -> None:
         """For an ephemeral result, this removes the local file. `gc` removes the shared copy."""
         names = list(names)
-        self._local.remove(filter(is_unstored, names))
-        if keys := [self._key(name) for name in names if not is_unstored(name)]:
+        self._local.remove(filter(is_ephemeral_file, names))
+        if keys := [self._key(name) for name in names if not is_ephemeral_file(name)]:
             self._guard()
             self._bucket.remove(keys)
 
     def _key(self, name: str) -> str:
-        return self._prefix + (name.replace("cache/", "shared/") if is_unstored(name) else name)
+        return self._prefix + (
+            name.replace("cache/", "shared/") if is_ephemeral_file(name) else name
+        )
 
     def _read(self, name: str, size: int, start: int, end: int) -> bytes:
         fetch = partial(self._bucket.read, self._key(name))

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from headrace.model.nodes import Writing
+from headrace.pipeline.nodes import Materialization
 from headrace.project.formats.common.format import CommonFormat
 from headrace.project.formats.common.layout import ACTION_FOLDERS, FolderLayout
 from headrace.project.settings.config import Config
@@ -15,7 +15,7 @@ class BauplanFormat(CommonFormat):
     name_section = "project"
 
     def defaults(self, root: Path, file: str) -> Config:
-        return Config(root, file, namespace="bauplan", writing=Writing.NONE)
+        return Config(root, file, namespace="bauplan", writing=Materialization.NONE)
 
 
 FORMAT = BauplanFormat()

@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
-from headrace.cache.dependencies import Witness
+from headrace.cache.dependencies import ReadTracker
 from headrace.core.errors import Place, ProjectError
 from headrace.core.names import fold
-from headrace.model.checks import Check
-from headrace.model.code import SqlCode
-from headrace.model.nodes import Node
+from headrace.pipeline.checks import Check
+from headrace.pipeline.code import SqlCode
+from headrace.pipeline.nodes import Node
 from headrace.project.declarations.audits import read_audit_file
 from headrace.project.declarations.functions import read_python_function, read_sql_function
 from headrace.project.declarations.macros import Macros, read_macro_file
@@ -21,7 +21,7 @@ from headrace.project.formats.common.discovery import discover
 from headrace.project.formats.common.layout import ACTION_FOLDERS, FolderLayout
 from headrace.project.project import Project
 from headrace.project.python.declarations import read_functions
-from headrace.project.reading import Reading
+from headrace.project.read_context import ReadContext
 from headrace.project.scopes import Scoped, scope_of
 from headrace.project.settings.config import Config
 from headrace.project.syntax.documents import read_text
@@ -31,9 +31,9 @@ _FUNCTION_NAME = re.compile(r"^def\s+(\w+)", re.MULTILINE)
 _SOURCE_NAME = re.compile(r"""-\s+name:\s*["']?(\w+)""")
 
 
-def read_declarations(config: Config, layout: FolderLayout, tracker: Witness) -> Project:
+def read_declarations(config: Config, layout: FolderLayout, tracker: ReadTracker) -> Project:
     """Read every file, going on past faults so that all of them are reported together."""
-    reading = Reading(config, tracker)
+    reading = ReadContext(config, tracker)
     files = discover(config, layout, tracker, reading.problems)
     reading.python_files = [path for path in files["models"] if path.endswith(".py")]
     macros: Macros = Scoped("macro")
@@ -63,7 +63,9 @@ def read_declarations(config: Config, layout: FolderLayout, tracker: Witness) ->
     )
 
 
-def _read_file(reading: Reading, macros: Macros, role: str, path: str) -> Sequence[Node | Check]:
+def _read_file(
+    reading: ReadContext, macros: Macros, role: str, path: str
+) -> Sequence[Node | Check]:
     is_python, scope = path.endswith(".py"), scope_of(path)
     if role == "macros" and scope:
         read_macro_file(reading, macros, path, scope)

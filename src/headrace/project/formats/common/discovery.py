@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from headrace.cache.dependencies import Witness
+from headrace.cache.dependencies import ReadTracker
 from headrace.core.errors import Place, Problem
 from headrace.core.sql_text import masked
 from headrace.project.formats.common.layout import PYTHON, SQL, SUFFIXES, YAML, FolderLayout
@@ -18,7 +18,7 @@ _TEST_HEADER = re.compile(r"\s*(TEST|SCENARIO)\s*\(", re.IGNORECASE)
 
 
 def discover(
-    config: Config, layout: FolderLayout, tracker: Witness, problems: list[Problem]
+    config: Config, layout: FolderLayout, tracker: ReadTracker, problems: list[Problem]
 ) -> dict[str, list[str]]:
     """The project's files by role, each by its path from the root."""
     root, found = config.root, defaultdict[str, list[str]](list)
@@ -43,11 +43,11 @@ def discover(
     ]
     found["models"] = list(dict.fromkeys([*found["models"], *included_files(config, problems)]))
     tracker.note(root, (path for paths in found.values() for path in paths))
-    tracker.is_spoiled |= bool(config.include_paths)  # Only git knows what it ignores.
+    tracker.is_volatile |= bool(config.include_paths)  # Only git knows what it ignores.
     return found
 
 
-def _models_in_root(root: Path, tracker: Witness) -> list[str]:
+def _models_in_root(root: Path, tracker: ReadTracker) -> list[str]:
     suffixes = SUFFIXES["models"]
     for suffix in suffixes:
         tracker.matches(root, f"*{suffix}")
@@ -69,7 +69,7 @@ def _misplaced_test(root: Path, path: str) -> Iterator[Problem]:
         yield Problem(advice, Place(path), "warning")
 
 
-def _misplaced_snapshots(root: Path, tracker: Witness) -> Iterator[Problem]:
+def _misplaced_snapshots(root: Path, tracker: ReadTracker) -> Iterator[Problem]:
     for path in _walk(root, tracker, "snapshots", set()):
         if path.endswith(SQL):
             advice = "This is not run. A snapshot goes in models/, with `materialized snapshot`."
@@ -87,7 +87,7 @@ def _unsupported(layout: FolderLayout, path: str, role: str) -> str | None:
     return None
 
 
-def _walk(root: Path, tracker: Witness, folder: str, seen: set[str]) -> Iterator[str]:
+def _walk(root: Path, tracker: ReadTracker, folder: str, seen: set[str]) -> Iterator[str]:
     """The files under a folder in a fixed order, less hidden ones."""
     names = tracker.listing(root, folder)
     if names and (real := os.path.realpath(root / folder)) not in seen:

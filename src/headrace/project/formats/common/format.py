@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from headrace.cache.dependencies import Witness
-from headrace.model.request import RunRequest
+from headrace.cache.dependencies import ReadTracker
+from headrace.pipeline.request import RunRequest
 from headrace.project.formats.common.layout import FolderLayout
 from headrace.project.formats.common.settings import read_settings
 from headrace.project.formats.interface import ProjectFormat
@@ -23,11 +23,13 @@ class CommonFormat(ProjectFormat):
         """The settings of a project whose project file is empty."""
         return Config(root, file)
 
-    def read_config(self, root: Path, file: str, request: RunRequest, tracker: Witness) -> Config:
+    def read_config(
+        self, root: Path, file: str, request: RunRequest, tracker: ReadTracker
+    ) -> Config:
         [local_file] = self.local_files
         return read_settings(self.defaults(root, file), local_file, self.name_section, request)
 
-    def read_project(self, config: Config, tracker: Witness) -> "Project":
+    def read_project(self, config: Config, tracker: ReadTracker) -> "Project":
         from headrace.project.formats.common.declarations import read_declarations
 
         return read_declarations(config, self.layout, tracker)

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from headrace.core.errors import ProjectError
 from headrace.core.secrets import masking
 from headrace.core.sql_text import Edit, SqlText, spans, spliced
-from headrace.model.code import EnvironmentUse, FileRead, Query, SqlCode
+from headrace.pipeline.code import EnvironmentUse, FileRead, Query, SqlCode
 
 #: These brackets mean nothing in SQL or Python, so no project has a reason to write them.
 PLACEHOLDER = re.compile(r"⟦ENV:([^⟦⟧]+)⟧")

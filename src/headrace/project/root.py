@@ -4,9 +4,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from headrace.cache.dependencies import Witness
+from headrace.cache.dependencies import ReadTracker
 from headrace.core.errors import ProjectError, listed
-from headrace.model.request import RunRequest
+from headrace.pipeline.request import RunRequest
 from headrace.project.formats import formats_by_file, project_file_in
 from headrace.project.settings.config import Config
 
@@ -32,13 +32,13 @@ def no_project(folder: Path) -> ProjectError:
     )
 
 
-def load_config(root: Path, request: RunRequest, tracker: Witness | None = None) -> Config:
+def load_config(root: Path, request: RunRequest, tracker: ReadTracker | None = None) -> Config:
     """Read the project file in `root`, or raise all that is wrong with it.
 
     A caller that caches its result passes one `tracker` here, to `load_project` and to the
     compiler, which record in it every file that they read.
     """
-    tracker = tracker or Witness()
+    tracker = tracker or ReadTracker()
     tracker.note(root, formats_by_file())
     if not (file := project_file_in(root)):
         if any(request.overrides):

@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from headrace.core.discards import Guard
-from headrace.model.updates import Bounds
+from headrace.core.discards import DiscardGuard
+from headrace.pipeline.updates import Bounds
 
 Command = Literal["build", "audit", "test", "freshness", "check"]
 Executor = Literal["local", "ray"]
@@ -67,6 +67,6 @@ class RunRequest(Struct, frozen=True, kw_only=True):
         return self.command == "build" and not self.dry_run
 
     @property
-    def guard(self) -> Guard:
+    def guard(self) -> DiscardGuard:
         """Tells which tables may lose rows. The planner first fills in the project's namespace."""
-        return Guard(self.discard, self.namespace or "")
+        return DiscardGuard(self.discard, self.namespace or "")

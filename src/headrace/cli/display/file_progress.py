@@ -17,7 +17,7 @@ _SECONDS_PER_LINE = 2.0
 _CLEAR_LINE = "\r\x1b[K"
 
 
-class ImportDisplay(PlainProgress):
+class FileProgressDisplay(PlainProgress):
     """A terminal gets one line that changes, and a log a line now and then."""
 
     def __init__(self) -> None:

@@ -6,8 +6,8 @@ from msgspec import Struct
 
 from headrace.core.errors import Place
 from headrace.core.names import TableName
-from headrace.model.code import Script
-from headrace.model.schema import Contract
+from headrace.pipeline.code import Script
+from headrace.pipeline.schema import Contract
 
 Strategy = Literal["table", "append", "delete_insert", "merge"]
 
@@ -68,7 +68,7 @@ class Action(Struct, frozen=True):
         return dict.fromkeys(self.references.values(), self.place)
 
 
-class Outcome(Struct, frozen=True):
+class ActionOutcome(Struct, frozen=True):
     """How an action ended. `blocked` is a hard skip, which stops all that depends on it."""
 
     status: Literal["success", "skipped", "blocked", "warned", "failed"]

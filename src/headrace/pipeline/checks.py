@@ -6,9 +6,9 @@ from msgspec import Struct
 
 from headrace.core.errors import Place
 from headrace.core.names import TableName
-from headrace.model.code import PythonCode, SqlCode
-from headrace.model.nodes import Node
-from headrace.model.updates import Bounds
+from headrace.pipeline.code import PythonCode, SqlCode
+from headrace.pipeline.nodes import Node
+from headrace.pipeline.updates import Bounds
 
 Severity = Literal["error", "warn"]
 TestMode = Literal["model", "macro", "udf", "table_fn"]
@@ -82,7 +82,7 @@ class Freshness(Struct, frozen=True):
         return self.code.reads if self.code else {self.table: self.place}
 
 
-class Trial(Struct, frozen=True):
+class CompiledTest(Struct, frozen=True):
     """A compiled test: a small pipeline of real nodes over fixtures, and the checks on it."""
 
     nodes: dict[TableName, Node] = {}
@@ -99,7 +99,7 @@ class Trial(Struct, frozen=True):
 
 
 class Test(Struct, frozen=True):
-    """A unit test or a scenario. The compiler fills in `trial` from its code."""
+    """A unit test or a scenario. The compiler fills in `compiled` from its code."""
 
     name: str
     place: Place
@@ -110,12 +110,12 @@ class Test(Struct, frozen=True):
     all_columns: bool = False
     bounds: Bounds = Bounds()
     tags: tuple[str, ...] = ()
-    trial: Trial = Trial()
+    compiled: CompiledTest = CompiledTest()
     id: str = ""
 
     @property
     def reads(self) -> dict[TableName, Place]:
-        return self.trial.borrowed
+        return self.compiled.borrowed
 
 
 Check = Audit | Expectation | Comparison | Freshness | Test

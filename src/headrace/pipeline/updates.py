@@ -5,7 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from headrace.core.names import TableName
-from headrace.model.code import PythonCode
+from headrace.pipeline.code import PythonCode
 
 Grain = Literal["second", "minute", "hour", "day", "month", "year"]
 SchemaChange = Literal["append_new_columns", "sync_all_columns", "ignore", "fail"]

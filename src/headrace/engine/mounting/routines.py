@@ -6,12 +6,12 @@ import duckdb
 
 from headrace.core.names import fold, quote
 from headrace.engine import types
-from headrace.engine.casts import always_fits, cast_column, cast_value
 from headrace.engine.connection import Connection
+from headrace.engine.conversion.casts import always_fits, cast_column, cast_value
 from headrace.engine.errors import from_exception
 from headrace.engine.rows import no_rows, subquery
-from headrace.model.code import Routine
-from headrace.model.schema import Column, Columns, by_name
+from headrace.pipeline.code import Routine
+from headrace.pipeline.schema import Column, Columns, by_name
 
 
 def body_macro(name: str, routine: Routine, sql: str) -> str:

@@ -8,13 +8,14 @@ from collections.abc import Callable
 from typing import Any
 
 from headrace.core.names import TableName, fold, quote
-from headrace.engine import routines, types
+from headrace.engine import types
 from headrace.engine.connection import Connection
 from headrace.engine.databases import MAIN
+from headrace.engine.mounting import routines
 from headrace.engine.rows import selected, subquery
 from headrace.lake.versioning.virtual_names import at_commit
-from headrace.model.code import Query, Routine
-from headrace.model.env_vars import resolved
+from headrace.pipeline.code import Query, Routine
+from headrace.pipeline.env_vars import resolved
 
 #: Runs a Python function on a batch: an Arrow table in, and an array out.
 PythonCaller = Callable[[Routine, Any], Any]

@@ -4,8 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from headrace.model.csv_options import CsvOptions
-from headrace.model.schema import Columns, Partition
+from headrace.pipeline.csv_options import CsvOptions
+from headrace.pipeline.schema import Columns, Partition
 
 ImportMode = Literal["create", "append", "replace"]
 

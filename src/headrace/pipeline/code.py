@@ -6,8 +6,8 @@ from headrace.core.errors import Place
 from headrace.core.names import Scalar, TableName
 from headrace.core.sql_text import SqlText
 from headrace.core.volatility import Volatility
-from headrace.model.csv_options import CsvOptions
-from headrace.model.schema import Columns, Contract
+from headrace.pipeline.csv_options import CsvOptions
+from headrace.pipeline.schema import Columns, Contract
 
 
 class Environment(Struct, frozen=True):

@@ -3,7 +3,7 @@
 from functools import cache
 
 from headrace.core.names import fold, literal, quote
-from headrace.engine.scalar_casts import WHOLE_LIMITS, Rounding, attempt
+from headrace.engine.conversion.scalar_casts import WHOLE_LIMITS, Rounding, attempt
 from headrace.engine.types import (
     DIGITS_OF_A_DOUBLE,
     FLOATS,
@@ -17,7 +17,7 @@ from headrace.engine.types import (
     parts_of,
     with_parts,
 )
-from headrace.model.schema import Column, field_type
+from headrace.pipeline.schema import Column, field_type
 
 _WIDER = {
     ("FLOAT", "DOUBLE"),

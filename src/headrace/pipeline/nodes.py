@@ -7,10 +7,10 @@ from msgspec import Struct
 
 from headrace.core.errors import Place
 from headrace.core.names import TableName
-from headrace.model.actions import Load
-from headrace.model.code import PythonCode, Routine, SeedCode, SqlCode
-from headrace.model.schema import Contract, Partition
-from headrace.model.updates import Update
+from headrace.pipeline.actions import Load
+from headrace.pipeline.code import PythonCode, Routine, SeedCode, SqlCode
+from headrace.pipeline.schema import Contract, Partition
+from headrace.pipeline.updates import Update
 
 _SOURCE_PREFIX = "__source "
 
@@ -26,7 +26,7 @@ def label(table: TableName) -> str:
     return str(table).removesuffix("()") if source == table.namespace else source
 
 
-class Writing(StrEnum):
+class Materialization(StrEnum):
     """How a node is materialized in the lake. NONE is an ephemeral model."""
 
     NONE = "none"
@@ -39,11 +39,11 @@ class Writing(StrEnum):
 
     @property
     def holds_rows(self) -> bool:
-        return self not in (Writing.NONE, Writing.VIEW)
+        return self not in (Materialization.NONE, Materialization.VIEW)
 
     @property
     def accumulates(self) -> bool:
-        return self in (Writing.APPEND, Writing.OVERWRITE)
+        return self in (Materialization.APPEND, Materialization.OVERWRITE)
 
 
 class Node(Struct, frozen=True):
@@ -57,7 +57,7 @@ class Node(Struct, frozen=True):
     place: Place
     #: None if the declaration has errors. The node stays, so that its readers get no second error.
     code: SqlCode | PythonCode | SeedCode | None
-    writing: Writing = Writing.NONE
+    writing: Materialization = Materialization.NONE
     contract: Contract | None = None
     partitioning: tuple[Partition, ...] = ()
     overwrite_filter: SqlCode | None = None
@@ -89,4 +89,4 @@ class Node(Struct, frozen=True):
     @property
     def inline(self) -> bool:
         """Whether it stores no rows, so that its readers evaluate its query."""
-        return self.kind == "source" or self.writing is Writing.VIEW
+        return self.kind == "source" or self.writing is Materialization.VIEW

@@ -9,7 +9,7 @@ from headrace.core.names import TableName, fold, quote
 from headrace.engine.databases import MAIN
 from headrace.engine.session import Session
 from headrace.lake.format.objects import TableVersion
-from headrace.model.fingerprint import encode
+from headrace.pipeline.fingerprint import encode
 
 _SCHEMA = "__listing"
 _AT = f"{MAIN}.{_SCHEMA}"

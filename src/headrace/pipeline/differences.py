@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from headrace.core.results import Preview
-from headrace.model.schema import Columns, by_name
+from headrace.pipeline.schema import Columns, by_name
 
 
 class ColumnChange(Struct, frozen=True):

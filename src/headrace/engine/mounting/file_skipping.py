@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from headrace.core.names import fold, literal, quote
 from headrace.engine import types
 from headrace.lake.format.objects import DataFile, Schema
-from headrace.model.schema import Column, Partition
+from headrace.pipeline.schema import Column, Partition
 
 _FEWEST_FILES = 4
 #: Each group costs a millisecond to plan.

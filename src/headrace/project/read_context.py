@@ -2,10 +2,10 @@
 
 from functools import cache
 
-from headrace.cache.dependencies import Witness
+from headrace.cache.dependencies import ReadTracker
 from headrace.core.errors import Place, Problem
 from headrace.core.sql_text import SqlText
-from headrace.model.code import Script
+from headrace.pipeline.code import Script
 from headrace.project.python.modules import Modules
 from headrace.project.python.reach import Reaches
 from headrace.project.scopes import Scoped
@@ -15,8 +15,8 @@ from headrace.project.syntax.headers import split_header
 from headrace.project.syntax.options import Options, Reader
 
 
-class Reading:
-    def __init__(self, config: Config, tracker: Witness) -> None:
+class ReadContext:
+    def __init__(self, config: Config, tracker: ReadTracker) -> None:
         self.config = config
         self.problems: list[Problem] = []
         self.modules = Modules(config.root, tracker)

@@ -4,10 +4,10 @@ from msgspec import Struct
 
 from headrace.core.errors import Problem
 from headrace.core.names import TableName
-from headrace.model.actions import Action
-from headrace.model.checks import Check
-from headrace.model.nodes import Node
-from headrace.model.schema import Columns
+from headrace.pipeline.actions import Action
+from headrace.pipeline.checks import Check
+from headrace.pipeline.nodes import Node
+from headrace.pipeline.schema import Columns
 
 
 class Graph(Struct, frozen=True):

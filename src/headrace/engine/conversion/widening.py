@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from headrace.core.names import fold
-from headrace.engine.casts import always_fits, is_castable
+from headrace.engine.conversion.casts import always_fits, is_castable
 from headrace.engine.types import FLOATS, INSTANTS, INTEGERS, NULL, TIMESTAMPS, Type, nested, parse
 
 _MOST_DIGITS = 38

@@ -14,7 +14,7 @@ from headrace.core.secrets.masking import (
     is_secret_name,
     stand_ins,
 )
-from headrace.model.code import Script
+from headrace.pipeline.code import Script
 
 #: The shortest value that is taken for a secret without being declared as one.
 _SHORTEST_TOKEN = 6
