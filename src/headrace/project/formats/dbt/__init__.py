@@ -1,0 +1,1 @@
+"""dbt projects: their files, read into a manifest, and their Jinja, rendered into SQL."""

@@ -1,0 +1,73 @@
+"""Resources as templates see them: as relations, as `model`, and in `graph`."""
+
+from typing import Any
+
+from headrace.project.formats.dbt.jinja.relations import DbtRelation
+from headrace.project.formats.dbt.manifest import Manifest, Resource
+from headrace.project.formats.dbt.settings.project import DbtProject
+
+_SECTIONS = {"source": "sources", "exposure": "exposures", "unit_test": "unit_tests"}
+
+
+def relation_of(project: DbtProject, resource: Resource) -> DbtRelation:
+    relation = DbtRelation(
+        resource.database, resource.schema, resource.alias, external=resource.external_location
+    )
+    if resource.database == project.target.database and not project.names_database:
+        relation = relation.include(database=False)
+    if resource.kind == "source":
+        return relation.quote(**resource.properties["quoting"])
+    return relation.quote(**project.root.settings.get("quoting") or {})
+
+
+def node_values(project: DbtProject, resource: Resource) -> dict[str, Any]:
+    """Under the keys of dbt's manifest.json."""
+    properties, test, references = resource.properties, resource.test, resource.references
+    columns = {
+        column["name"]: {"description": "", "data_type": None, "meta": {}, "tags": []} | column
+        for column in properties.get("columns") or ()
+    }
+    values = properties | {
+        "unique_id": resource.id,
+        "resource_type": resource.kind,
+        "name": resource.name,
+        "package_name": resource.package,
+        "original_file_path": resource.place.path,
+        "path": "/".join([*resource.fqn[1:-1], resource.place.path.rpartition("/")[2]]),
+        "fqn": list(resource.fqn),
+        "database": resource.database,
+        "schema": resource.schema,
+        "alias": resource.alias,
+        "identifier": resource.alias,
+        "relation_name": str(relation_of(project, resource)),
+        "config": dict(resource.config),
+        "tags": list(resource.config.get("tags", ())),
+        "meta": resource.config.get("meta", {}),
+        "description": properties.get("description", ""),
+        "columns": columns,
+        "language": resource.language,
+        "raw_code": resource.code,
+        "version": resource.version,
+        "latest_version": resource.latest_version,
+        "depends_on": {"nodes": list(resource.depends_on), "macros": []},
+        "sources": [[each.source, each.name] for each in references if each.source],
+        "refs": [
+            {"name": each.name, "package": each.package, "version": each.version}
+            for each in references
+            if not each.source
+        ],
+    }
+    if resource.source_name:
+        values["source_name"] = resource.source_name
+    if test:
+        metadata = {"name": test.name, "namespace": test.namespace, "kwargs": test.arguments}
+        values |= {"test_metadata": metadata, "column_name": test.arguments.get("column_name")}
+    return values
+
+
+def graph_values(project: DbtProject, manifest: Manifest) -> dict[str, dict[str, Any]]:
+    sections = ("nodes", "metrics", "groups", "semantic_models", *_SECTIONS.values())
+    graph: dict[str, dict[str, Any]] = {section: {} for section in sections}
+    for resource in manifest.resources.values():
+        graph[_SECTIONS.get(resource.kind, "nodes")][resource.id] = node_values(project, resource)
+    return graph

@@ -1,0 +1,1 @@
+"""From the files of each package to the resources of a manifest."""

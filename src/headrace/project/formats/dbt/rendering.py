@@ -1,0 +1,195 @@
+"""The SQL of a manifest's resources, ahead of a run where that is possible, and else within it."""
+
+import os
+import re
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from headrace.core.errors import Place, Problem, ProjectError
+from headrace.core.secrets import masking
+from headrace.core.sql_text import SqlText, masked
+from headrace.model import env_vars
+from headrace.project.formats.dbt.jinja.graph import graph_values, relation_of
+from headrace.project.formats.dbt.jinja.node_context import NodeContext
+from headrace.project.formats.dbt.jinja.relations import DbtRelation
+from headrace.project.formats.dbt.jinja.templates import LazyNames, located
+from headrace.project.formats.dbt.manifest import Manifest, Reference, Resource
+from headrace.project.formats.dbt.run import NeedsRun, Run
+from headrace.project.formats.dbt.settings.project import DbtProject
+
+_WITH = re.compile(r"\s*with(\s+recursive)?\b", re.IGNORECASE)
+
+
+class Rendered(Struct, frozen=True):
+    #: With a placeholder (see `model.env_vars`) for each value that must not be stored.
+    sql: str
+    env_vars: tuple[str, ...]
+    warnings: tuple[Problem, ...]
+
+
+class Renderer:
+    """With no run, a template that needs one raises `NeedsRun`."""
+
+    def __init__(self, project: DbtProject, manifest: Manifest, run: Run | None = None) -> None:
+        self.project = project
+        self.manifest = manifest
+        self.run = run
+
+    def sql(self, resource: Resource, **names: Any) -> Rendered:
+        """Its SQL, with the ephemeral models that it reads. `names` are added to its context."""
+        context = _RenderContext(self, resource, names)
+        return self._finished(context, context.render_code())
+
+    def hooks(self, resource: Resource, key: str) -> list[Rendered]:
+        """Its `pre-hook` or `post-hook` statements. A hook that renders as nothing is left out."""
+        rendered = []
+        for hook in resource.config.get(key, ()):
+            context = _RenderContext(self, resource)
+            if (sql := context.render(hook["sql"], resource.place)).strip():
+                rendered.append(self._finished(context, sql))
+        return rendered
+
+    def call_macro(self, name: str, arguments: Mapping[str, Any]) -> Any:
+        """What `run-operation` does. The macro may refer to any resource."""
+        root, target = self.project.root.name, self.project.target
+        macro = self.project.macros.named(name, root)
+        operation = Resource(
+            kind="operation",
+            id=f"operation.{root}.{name}",
+            name=name,
+            package=root,
+            place=macro.place or Place("dbt_project.yml"),
+            fqn=(root, name),
+            database=target.database,
+            schema=target.schema,
+        )
+        try:
+            return _RenderContext(self, operation).call(macro, **arguments)
+        except Exception as error:
+            raise located(error, None, operation.place) from None
+
+    @cached_property
+    def graph(self) -> dict[str, dict[str, Any]]:
+        return graph_values(self.project, self.manifest)
+
+    def _finished(self, context: "_RenderContext", sql: str) -> Rendered:
+        if ctes := self._ctes(context, {}):
+            opening = _WITH.match(masked(sql))
+            listed = ", ".join(ctes.values())
+            at = opening.end() if opening else 0
+            sql = f"{sql[:at]} {listed},{sql[at:]}" if opening else f"with {listed} {sql}"
+        names = tuple(sorted(context.env_vars))
+        return Rendered(_concealed(sql, names), names, tuple(context.warnings))
+
+    def _ctes(self, reader: "_RenderContext", ctes: dict[str, str]) -> dict[str, str]:
+        """Add the ephemeral models that a template read, each after those that it reads."""
+        for model in reader.ephemeral:
+            if model.id not in ctes:
+                context = _RenderContext(self, model)
+                sql = context.render_code()
+                self._ctes(context, ctes)
+                ctes[model.id] = f"{DbtRelation.add_ephemeral_prefix(model.alias)} as (\n{sql}\n)"
+                reader.env_vars |= context.env_vars
+        return ctes
+
+
+class _RenderContext(NodeContext):
+    execute = True
+
+    def __init__(
+        self, renderer: Renderer, resource: Resource, extra: Mapping[str, Any] | None = None
+    ) -> None:
+        super().__init__(renderer.project, resource, extra)
+        self.ephemeral: list[Resource] = []
+        self.warnings: list[Problem] = []
+        self._renderer = renderer
+
+    @property
+    def run(self) -> Run:
+        if self._renderer.run is None:
+            raise NeedsRun
+        return self._renderer.run
+
+    @property
+    def graph(self) -> dict[str, dict[str, Any]]:
+        return self._renderer.graph
+
+    def find(self, name: str) -> Any:
+        found = super().find(name)
+        return LazyNames(lambda module: self._module(found, module)) if name == "modules" else found
+
+    def resolve(self, reference: Reference) -> DbtRelation:
+        found = self._renderer.manifest.find(reference, self.resource.package)
+        own = self.resource
+        is_known = found.id in own.depends_on or found.id == own.id or own.kind == "operation"
+        if not is_known and found.kind != "source":
+            raise ProjectError(
+                f"{reference} is only reached while the project runs, too late to order the "
+                f"build. Add this line to {self.resource.name}: -- depends_on: {{{{ {reference} }}}}"
+            )
+        if found.kind == "source":
+            self.env_vars.update(found.env_vars)
+        if not found.is_ephemeral:
+            return relation_of(self.project, found)
+        self.ephemeral.append(found)
+        name = DbtRelation.add_ephemeral_prefix(found.alias)
+        return DbtRelation(identifier=name, type="cte").quote(identifier=False)
+
+    def configure(self, options: Mapping[str, Any]) -> None:
+        """The configuration was settled when the project was parsed."""
+
+    def warn(self, message: Any, node: Any = None) -> str:
+        self.warnings.append(Problem(str(message).strip(), self.resource.place, "warning"))
+        return ""
+
+    def _module(self, modules: Mapping[str, Any], name: str) -> Any:
+        if name == "datetime" and self._renderer.run is None:
+            raise NeedsRun  # It can read the clock.
+        return modules[name]
+
+
+def _concealed(sql: str, names: tuple[str, ...]) -> str:
+    """Templates compute with the variables' values, so these are found again in the result."""
+    hidden = masking.stand_ins() if names else {}
+    values = {value: name for name in names if (value := os.environ.get(name)) and value in hidden}
+    text = sql
+    for value in sorted(values, key=len, reverse=True):
+        mark = env_vars.placeholder(values[value])
+        # A placeholder in a string gets its value with the quotes doubled.
+        for spelling in dict.fromkeys((value.replace("'", "''"), value)):
+            attempt = text.replace(spelling, mark)
+            filled = env_vars.filled(SqlText(attempt, Place("")))[0].text
+            if env_vars.with_values(filled) == sql:
+                text = attempt
+    return text
+
+
+def with_sql(project: DbtProject, manifest: Manifest) -> Manifest:
+    """The manifest with the SQL of each resource that needs no run, and the others marked."""
+    renderer = Renderer(project, manifest)
+    resources, problems = dict(manifest.resources), list(manifest.problems)
+    for resource in manifest.resources.values():
+        if resource.language != "sql":
+            continue
+        try:
+            if resource.kind == "operation":
+                raise NeedsRun  # Hooks at the end of a run are given its results.
+            rendered = renderer.sql(resource)
+        except NeedsRun:
+            resources[resource.id] = replace(resource, is_deferred=True)
+        except ProjectError as error:
+            problems += error.at(resource.place)
+        else:
+            names = tuple(sorted({*resource.env_vars, *rendered.env_vars}))
+            resources[resource.id] = replace(resource, sql=rendered.sql, env_vars=names)
+            problems += rendered.warnings
+    return replace(
+        manifest,
+        resources=resources,
+        problems=tuple(dict.fromkeys(problems)),
+        env_vars=tuple(sorted(project.templates.env_vars)),
+    )

@@ -1,0 +1,82 @@
+"""A seed's columns as dbt-duckdb types them, and the query that reads its rows."""
+
+import csv
+import re
+from collections.abc import Callable
+from datetime import datetime
+from decimal import Decimal, InvalidOperation
+from pathlib import Path
+
+from headrace.core.errors import Place, ProjectError
+from headrace.core.names import literal
+from headrace.project.formats.dbt.manifest import Resource
+
+_ISO_TIME = re.compile(r"\d{4}-?\d\d-?\d\dT\d\d(:?\d\d){0,2}([.,]\d+)?(Z|[-+]\d\d(:?\d\d)?)?")
+
+
+def seed_columns(folder: Path, seed: Resource) -> dict[str, str]:
+    """Each column's DuckDB type: that of `column_types`, or the first that fits all its values."""
+    path = seed.place.path
+    try:
+        with open(folder / path, encoding="utf-8-sig", newline="") as file:
+            csv.field_size_limit(2**31 - 1)
+            rows = csv.reader(file, delimiter=seed.config["delimiter"])
+            names = next(rows, [])
+            values: list[set[str]] = [set() for _ in names]
+            for row in rows:
+                if len(row) > len(names):
+                    message = f"This row has {len(row)} values, and the header has {len(names)}."
+                    raise ProjectError(message, place=Place(path, rows.line_num))
+                for seen, value in zip(values, row, strict=False):
+                    seen.add(value.strip())
+    except (OSError, UnicodeDecodeError, csv.Error, TypeError) as error:
+        raise ProjectError(f"Cannot read this seed: {error}.", place=seed.place) from None
+    if not all(names) or not names or len(set(names)) < len(names):
+        raise ProjectError("The first line must give each column its own name.", place=seed.place)
+    declared = seed.config["column_types"]
+    return {
+        name: declared.get(name) or _inferred({v for v in seen if v.lower() not in ("", "null")})
+        for name, seen in zip(names, values, strict=True)
+    }
+
+
+def seed_query(folder: Path, seed: Resource) -> str:
+    """DuckDB reads the values, so one that does not fit its column fails as it does in dbt."""
+    types = seed_columns(folder, seed)
+    if seed.config["quote_columns"] is False:
+        types = {name.strip(): kind for name, kind in types.items()}
+    columns = ", ".join(f"{literal(name)}: {literal(kind)}" for name, kind in types.items())
+    return (
+        f"select * from read_csv({literal(str(folder / seed.place.path))}, header = true, "
+        f"delim = {literal(seed.config['delimiter'])}, nullstr = ['', 'null', 'NULL', 'Null'], "
+        f"columns = {{{columns}}})"
+    )
+
+
+def _inferred(values: set[str]) -> str:
+    if all(_number(value) is not None for value in values):
+        numbers = filter(None, map(_number, values))
+        return "DOUBLE" if any(n.is_finite() and n != n.to_integral() for n in numbers) else "INTEGER"
+    tests: list[tuple[str, Callable[[str], object]]] = [
+        ("DATE", lambda value: _has_format(value, "%Y-%m-%d")),
+        ("TIMESTAMP", lambda value: _has_format(value, "%Y-%m-%d %H:%M:%S")),
+        ("TIMESTAMP", _ISO_TIME.fullmatch),
+        ("BOOLEAN", lambda value: value.lower() in ("true", "false")),
+    ]
+    return next((kind for kind, fits in tests if all(map(fits, values))), "VARCHAR")
+
+
+def _number(value: str) -> Decimal | None:
+    """agate reads past signs of currency, percent signs and thousands separators."""
+    try:
+        return Decimal(value.strip("%").removeprefix("-").strip("$€£¥¢₹₩").replace(",", ""))
+    except InvalidOperation:
+        return None
+
+
+def _has_format(value: str, pattern: str) -> bool:
+    try:
+        datetime.strptime(value, pattern)
+    except ValueError:
+        return False
+    return True

@@ -1,0 +1,126 @@
+"""A package: a folder with a dbt_project.yml. The project itself is the root package."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+
+from headrace.core.errors import ProjectError
+from headrace.project.formats.dbt.jinja.context import Context
+from headrace.project.formats.dbt.settings.documents import Entry, as_list, read_yaml
+from headrace.project.syntax.documents import read_text
+
+PROJECT_FILE = "dbt_project.yml"
+#: For each kind of folder: its option, the option's older name, and its default.
+FOLDERS = {
+    "models": ("model-paths", "source-paths", "models"),
+    "seeds": ("seed-paths", "data-paths", "seeds"),
+    "snapshots": ("snapshot-paths", None, "snapshots"),
+    "analyses": ("analysis-paths", None, "analyses"),
+    "tests": ("test-paths", None, "tests"),
+    "macros": ("macro-paths", None, "macros"),
+    "docs": ("docs-paths", None, None),
+    "functions": ("function-paths", None, "functions"),
+}
+#: What is rendered later, with the names of the node that uses it.
+LATE_KEYS = frozenset({"pre-hook", "post-hook", "pre_hook", "post_hook"})
+_LATE_SETTINGS = ("vars", "on-run-start", "on-run-end", "query-comment")
+
+
+class ProjectFile(NamedTuple):
+    #: From the project's root.
+    path: str
+    #: Those between the folder that the package lists and the file.
+    folders: tuple[str, ...]
+    stem: str
+    suffix: str
+
+
+class Package(Struct, frozen=True):
+    name: str
+    #: From the project's root. Empty for the root package.
+    folder: str
+    settings: Entry
+    files: dict[str, list[ProjectFile]]
+
+    def files_in(self, *kinds: str, suffixes: tuple[str, ...]) -> list[ProjectFile]:
+        found = {file.path: file for kind in kinds for file in self.files[kind]}
+        return [file for file in found.values() if file.suffix in suffixes]
+
+    def variables_for(self, package: str) -> dict[str, Any]:
+        """The `vars` that this package sets for a package's nodes."""
+        variables = self.settings.section("vars")
+        scoped = variables.get(package)
+        return variables | (scoped if isinstance(scoped, dict) else {})
+
+
+def read_package(root: Path, folder: str, context: Context) -> Package:
+    written = read_yaml(root, os.path.join(folder, PROJECT_FILE))
+    late = {key: written.pop(key) for key in _LATE_SETTINGS if key in written}
+    settings = context.evaluate(written, written.place, skip=LATE_KEYS)
+    settings.update(late)
+    if not isinstance(name := settings.get("name"), str):
+        raise ProjectError('The project needs a "name".', place=written.place)
+    ignored = _ignore_patterns(root, folder)
+    files: dict[str, list[ProjectFile]] = {}
+    for kind, (option, older, default) in FOLDERS.items():
+        listed = as_list(settings.get(option, settings.get(older, default)))
+        found = (file for each in listed for file in _walk(root, os.path.join(folder, str(each))))
+        files[kind] = [file for file in found if not _is_ignored(file, folder, ignored)]
+    return Package(name, folder, settings, files)
+
+
+def install_folder(settings: Entry) -> str:
+    return str(settings.get("packages-install-path", "dbt_packages"))
+
+
+def requirements(root: Path, folder: str, context: Context) -> list[Entry]:
+    """The packages that the package in a folder asks for."""
+    for name in ("packages.yml", "dependencies.yml"):
+        if (root / folder / name).is_file():
+            document = read_yaml(root, os.path.join(folder, name))
+            if entries := document.entries("packages", required=None):
+                return list(context.evaluate(entries, document.place))
+    return []
+
+
+def package_folders(root: Path, project: Package, context: Context) -> list[str]:
+    """Those of the installed packages, and of local ones, which need no installing."""
+    installed = sorted((root / install_folder(project.settings)).glob(f"*/{PROJECT_FILE}"))
+    folders = {file.parent.resolve(): os.path.relpath(file.parent, root) for file in installed}
+    wanted = requirements(root, "", context)
+    for entry in wanted:
+        if "local" in entry and (root / str(entry["local"]) / PROJECT_FILE).is_file():
+            folder = os.path.normpath(str(entry["local"]))
+            folders.setdefault((root / folder).resolve(), folder)
+    if len(folders) < len(wanted):
+        message = "Not all of these packages are installed. Run `headrace deps`."
+        raise ProjectError(message, place=wanted[0].place)
+    return list(folders.values())
+
+
+def _walk(root: Path, folder: str) -> Iterator[ProjectFile]:
+    top = os.path.join(root, folder)
+    for parent, children, names in os.walk(top):
+        children.sort()
+        inner = PurePosixPath(os.path.relpath(parent, top)).parts
+        prefix = PurePosixPath(folder, *inner).as_posix()
+        for name in sorted(names):
+            if not name.startswith((".", "#", "~")):
+                stem, suffix = os.path.splitext(name)
+                yield ProjectFile(f"{prefix}/{name}", inner, stem, suffix.lower())
+
+
+def _ignore_patterns(root: Path, folder: str) -> Any:
+    path = os.path.join(folder, ".dbtignore")
+    if not (root / path).is_file():
+        return None
+    from pathspec import GitIgnoreSpec
+
+    return GitIgnoreSpec.from_lines(read_text(root, path).splitlines())
+
+
+def _is_ignored(file: ProjectFile, folder: str, patterns: Any) -> bool:
+    return patterns is not None and patterns.match_file(file.path.removeprefix(f"{folder}/"))
