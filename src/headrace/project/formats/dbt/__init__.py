@@ -1,1 +1,30 @@
-"""dbt projects: their files, read into a manifest, and their Jinja, rendered into SQL."""
+"""dbt's format. Every command imports this file, so Jinja is imported only within the methods."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from headrace.cache.dependencies import Witness
+from headrace.project.formats.interface import ProjectFormat
+from headrace.project.settings.config import Choices, Config
+
+if TYPE_CHECKING:
+    from headrace.project.project import Project
+
+
+class DbtFormat(ProjectFormat):
+    project_files = ("dbt_project.yml",)
+    local_files = ("profiles.yml",)
+    precedence = -1
+
+    def read_config(self, root: Path, file: str, choices: Choices, tracker: Witness) -> Config:
+        from headrace.project.formats.dbt.loading.config import read_config
+
+        return read_config(root, file, choices, tracker)
+
+    def read_project(self, config: Config, tracker: Witness) -> "Project":
+        from headrace.project.formats.dbt.loading.project import read_project
+
+        return read_project(config, tracker)
+
+
+FORMAT = DbtFormat()

@@ -61,6 +61,7 @@ class Resource(Struct, frozen=True, kw_only=True):
     config: dict[str, Any] = {}
     #: Its entry in a properties file: `description`, `columns`, `freshness`, `given` and so on.
     properties: dict[str, Any] = {}
+    #: None if it has no code, or if its code has a mistake, which is among the problems.
     language: Literal["sql", "python"] | None = None
     code: str = ""
     database: str = ""

@@ -104,6 +104,7 @@ class _RenderContext(NodeContext):
         self, renderer: Renderer, resource: Resource, extra: Mapping[str, Any] | None = None
     ) -> None:
         super().__init__(renderer.project, resource, extra)
+        self.env_vars.update(resource.env_vars, renderer.project.secrets)
         self.ephemeral: list[Resource] = []
         self.warnings: list[Problem] = []
         self._renderer = renderer
@@ -129,7 +130,7 @@ class _RenderContext(NodeContext):
         if not is_known and found.kind != "source":
             raise ProjectError(
                 f"{reference} is only reached while the project runs, too late to order the "
-                f"build. Add this line to {self.resource.name}: -- depends_on: {{{{ {reference} }}}}"
+                f"build. Add this line to {own.name}: -- depends_on: {{{{ {reference} }}}}"
             )
         if found.kind == "source":
             self.env_vars.update(found.env_vars)
@@ -184,8 +185,7 @@ def with_sql(project: DbtProject, manifest: Manifest) -> Manifest:
         except ProjectError as error:
             problems += error.at(resource.place)
         else:
-            names = tuple(sorted({*resource.env_vars, *rendered.env_vars}))
-            resources[resource.id] = replace(resource, sql=rendered.sql, env_vars=names)
+            resources[resource.id] = replace(resource, sql=rendered.sql, env_vars=rendered.env_vars)
             problems += rendered.warnings
     return replace(
         manifest,

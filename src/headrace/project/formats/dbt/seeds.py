@@ -41,13 +41,13 @@ def seed_columns(folder: Path, seed: Resource) -> dict[str, str]:
 
 
 def seed_query(folder: Path, seed: Resource) -> str:
-    """DuckDB reads the values, so one that does not fit its column fails as it does in dbt."""
+    """With a path from the project's folder. A value that misfits its type fails, as in dbt."""
     types = seed_columns(folder, seed)
     if seed.config["quote_columns"] is False:
         types = {name.strip(): kind for name, kind in types.items()}
     columns = ", ".join(f"{literal(name)}: {literal(kind)}" for name, kind in types.items())
     return (
-        f"select * from read_csv({literal(str(folder / seed.place.path))}, header = true, "
+        f"select * from read_csv({literal(seed.place.path)}, header = true, "
         f"delim = {literal(seed.config['delimiter'])}, nullstr = ['', 'null', 'NULL', 'Null'], "
         f"columns = {{{columns}}})"
     )
@@ -56,7 +56,9 @@ def seed_query(folder: Path, seed: Resource) -> str:
 def _inferred(values: set[str]) -> str:
     if all(_number(value) is not None for value in values):
         numbers = filter(None, map(_number, values))
-        return "DOUBLE" if any(n.is_finite() and n != n.to_integral() for n in numbers) else "INTEGER"
+        return (
+            "DOUBLE" if any(n.is_finite() and n != n.to_integral() for n in numbers) else "INTEGER"
+        )
     tests: list[tuple[str, Callable[[str], object]]] = [
         ("DATE", lambda value: _has_format(value, "%Y-%m-%d")),
         ("TIMESTAMP", lambda value: _has_format(value, "%Y-%m-%d %H:%M:%S")),

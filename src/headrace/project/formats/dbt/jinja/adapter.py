@@ -97,7 +97,9 @@ class Adapter:
 
     def rename_relation(self, from_relation: DbtRelation, to_relation: DbtRelation) -> str:
         name = self.quote(to_relation.identifier)
-        return self._write(f"alter {from_relation.type or 'table'} {from_relation} rename to {name}")
+        return self._write(
+            f"alter {from_relation.type or 'table'} {from_relation} rename to {name}"
+        )
 
     def _write(self, sql: str) -> str:
         self._database().execute(sql)

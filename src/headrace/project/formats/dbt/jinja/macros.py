@@ -71,7 +71,9 @@ class MacroIndex:
     def named(self, name: str, package: str) -> JinjaMacro:
         """The macro that users call `name` or `package.name`."""
         namespace, _, last = name.rpartition(".")
-        found = self.packages.get(namespace, {}).get(last) if namespace else self.find(last, package)
+        found = (
+            self.packages.get(namespace, {}).get(last) if namespace else self.find(last, package)
+        )
         if found is None:
             known = [f"{p}.{each}" for p, macros in self.packages.items() for each in macros]
             known += [*self.packages[package], *self.packages[BUILT_IN]]

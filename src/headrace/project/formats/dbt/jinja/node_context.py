@@ -166,7 +166,9 @@ class NodeContext(Context, ABC):
     def flags(self) -> LazyNames:
         fixed = {"EMPTY": False, "STORE_FAILURES": False, "FAIL_FAST": False, "DEBUG": False}
         of_run = {"WHICH": "command", "FULL_REFRESH": "full_refresh"}
-        return LazyNames(lambda key: getattr(self.run, of_run[key]) if key in of_run else fixed[key])
+        return LazyNames(
+            lambda key: getattr(self.run, of_run[key]) if key in of_run else fixed[key]
+        )
 
     @property
     def invocation_args_dict(self) -> dict[str, Any]:

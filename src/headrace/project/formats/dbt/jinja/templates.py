@@ -10,6 +10,7 @@ from types import CodeType
 from typing import Any
 
 import jinja2
+from jinja2.filters import do_random
 from jinja2.nativetypes import NativeCodeGenerator
 from jinja2.sandbox import SandboxedEnvironment
 
@@ -89,8 +90,8 @@ class Templates:
         bucket = store.get_bucket(environment, name, None, text)
         if bucket.code is None:
             bucket.code = environment.compile(text)
-            with suppress(OSError):  # A project in a read-only folder works without its cache.
-                self._cache.mkdir(parents=True, exist_ok=True)
+            with suppress(OSError):  # A cache that cannot be written only costs time.
+                self._cache.mkdir(mode=0o700, parents=True, exist_ok=True)
                 store.set_bucket(bucket)
         return bucket.code
 
@@ -132,7 +133,14 @@ def _environment(native: bool, lenient: bool) -> jinja2.Environment:
         # In SQL these filters change nothing, as in dbt.
         environment.filters[name] = _unfolded(convert if native else lambda value: value)
     environment.filters["is_list"] = lambda value: isinstance(value, list)
+    environment.filters["random"] = _random
     return environment
+
+
+@jinja2.pass_context
+def _random(scope: Any, items: Any) -> Any:
+    scope.resolve("invocation_id")  # Each run draws anew, so ahead of one this raises NeedsRun.
+    return do_random(scope, items)
 
 
 def _unfolded(convert: Callable[[Any], Any]) -> Callable[..., Any]:

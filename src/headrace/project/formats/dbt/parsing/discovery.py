@@ -84,7 +84,9 @@ class Discovery:
             context.render_code()
         if context.layers:
             # A generic test's macro gives defaults, where a model's own code has the last word.
-            layers = [*context.layers, draft.config] if draft.test else [draft.config, *context.layers]
+            layers = (
+                [*context.layers, draft.config] if draft.test else [draft.config, *context.layers]
+            )
             context.resource = resource = replace(resource, config=configure(*scope, *layers))
         for key in HOOKS:
             for hook in resource.config.get(key, ()):
@@ -96,7 +98,7 @@ class Discovery:
             database=self._name("database", context),
             schema=self._name("schema", context),
             alias=self._name("alias", context),
-            env_vars=tuple(sorted(context.env_vars)),
+            env_vars=tuple(sorted({*draft.env_vars, *context.env_vars})),
         )
 
     def _name(self, part: str, context: _ParseContext) -> str:

@@ -91,7 +91,9 @@ def _names(test: GenericTest) -> tuple[str, str]:
 
 
 def _items(value: Any) -> Iterable[Any]:
-    return value.values() if isinstance(value, dict) else value if isinstance(value, list) else [value]
+    return (
+        value.values() if isinstance(value, dict) else value if isinstance(value, list) else [value]
+    )
 
 
 def _digest(name: str, test: GenericTest) -> str:

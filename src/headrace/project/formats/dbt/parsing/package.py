@@ -23,7 +23,7 @@ from headrace.project.formats.dbt.parsing.sources import source_table
 from headrace.project.formats.dbt.parsing.versions import model_versions
 from headrace.project.formats.dbt.settings.configuration import hook_sql
 from headrace.project.formats.dbt.settings.documents import Entry, as_list
-from headrace.project.formats.dbt.settings.packages import Package
+from headrace.project.formats.dbt.settings.packages import Package, ProjectFile
 from headrace.project.formats.dbt.settings.project import DbtProject
 from headrace.project.syntax.documents import read_text
 
@@ -56,6 +56,7 @@ class PackageParser:
         for declaration in read_declarations(self._project, self._package, self.problems):
             with self._reporting(declaration.entry.place):
                 self._declare(declaration)
+        self._context.env_vars.clear()
         for drafts in self._drafts.values():
             for draft in drafts:
                 self._add(draft)
@@ -68,7 +69,7 @@ class PackageParser:
         for file in files("functions", suffixes=(".sql", ".py")):
             message = "Headrace does not build dbt's functions. Make this one a macro."
             self.problems.append(Problem(message, Place(file.path)))
-        code: list[tuple[Kind, Any]] = [
+        code: list[tuple[Kind, list[ProjectFile]]] = [
             ("model", files("models", suffixes=(".sql", ".py"))),
             ("analysis", files("analyses", suffixes=(".sql",))),
             ("test", [f for f in files("tests", suffixes=(".sql",)) if not _is_support(f.folders)]),
@@ -154,6 +155,7 @@ class PackageParser:
 
     def _add(self, draft: Resource, **changes: Any) -> Resource:
         # One that is wrong keeps its name, which spares its readers a second error.
+        draft = replace(draft, env_vars=tuple(self._context.env_vars))
         resource = replace(draft, language=None, alias=draft.name)
         with self._reporting(draft.place):
             resource = self._discovery.complete(draft)

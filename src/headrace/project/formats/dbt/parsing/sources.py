@@ -53,7 +53,9 @@ def _freshness(levels: list[Any]) -> dict[str, Any] | None:
     merged: dict[str, Any] | None = None
     for level in levels:
         if "freshness" in level:
-            merged = None if level["freshness"] is None else {**(merged or {}), **level["freshness"]}
+            merged = (
+                None if level["freshness"] is None else {**(merged or {}), **level["freshness"]}
+            )
     return merged
 
 

@@ -27,7 +27,9 @@ def model_versions(model: Entry, stems: Collection[str]) -> Iterator[ModelVersio
         if stem not in stems and number == latest:
             stem = model["name"]
         has_tests = any(key in own for key in TEST_KEYS)
-        shared = {key: value for key, value in model.items() if not (has_tests and key in TEST_KEYS)}
+        shared = {
+            key: value for key, value in model.items() if not (has_tests and key in TEST_KEYS)
+        }
         entry = Entry.at(own.place, shared | own)
         entry["config"] = own_config(model) | own_config(own)
         entry["columns"] = _columns(model, own)

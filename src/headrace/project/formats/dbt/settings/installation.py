@@ -82,7 +82,9 @@ def _put(folder: Path, destination: Path, discarded: Path, is_clone: bool) -> No
 
 def _package_name(folder: Path, entry: Entry) -> str:
     if not (folder / PROJECT_FILE).is_file():
-        raise ProjectError(f"This package has no {PROJECT_FILE}. Check its path.", place=entry.place)
+        raise ProjectError(
+            f"This package has no {PROJECT_FILE}. Check its path.", place=entry.place
+        )
     name = str(read_yaml(folder, PROJECT_FILE).get("name", ""))
     if not name.isidentifier():
         message = f'This package is named "{name}". Use only letters, digits and underscores.'
@@ -94,7 +96,9 @@ def _locked_revisions(root: Path) -> dict[str, str]:
     if not (root / "package-lock.yml").is_file():
         return {}
     entries = read_yaml(root, "package-lock.yml").entries("packages", required=None)
-    return {each["git"]: str(each["revision"]) for each in entries if {"git", "revision"} <= {*each}}
+    return {
+        each["git"]: str(each["revision"]) for each in entries if {"git", "revision"} <= {*each}
+    }
 
 
 def _clone(entry: Entry, parent: Path, clone: Path, locked: str | None) -> str:

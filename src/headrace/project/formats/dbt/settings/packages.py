@@ -1,7 +1,7 @@
 """A package: a folder with a dbt_project.yml. The project itself is the root package."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
@@ -13,6 +13,8 @@ from headrace.project.formats.dbt.settings.documents import Entry, as_list, read
 from headrace.project.syntax.documents import read_text
 
 PROJECT_FILE = "dbt_project.yml"
+_REQUIREMENT_FILES = ("packages.yml", "dependencies.yml")
+_IGNORE_FILE = ".dbtignore"
 #: For each kind of folder: its option, the option's older name, and its default.
 FOLDERS = {
     "models": ("model-paths", "source-paths", "models"),
@@ -44,6 +46,8 @@ class Package(Struct, frozen=True):
     folder: str
     settings: Entry
     files: dict[str, list[ProjectFile]]
+    #: The folders that were looked in for those files, whether or not they exist.
+    searched: list[str]
 
     def files_in(self, *kinds: str, suffixes: tuple[str, ...]) -> list[ProjectFile]:
         found = {file.path: file for kind in kinds for file in self.files[kind]}
@@ -56,6 +60,13 @@ class Package(Struct, frozen=True):
         return variables | (scoped if isinstance(scoped, dict) else {})
 
 
+def input_paths(package: Package) -> list[str]:
+    """Every file and folder whose change, arrival or removal can change the package."""
+    names = (PROJECT_FILE, *_REQUIREMENT_FILES, _IGNORE_FILE)
+    files = (file.path for found in package.files.values() for file in found)
+    return [*(os.path.join(package.folder, name) for name in names), *package.searched, *files]
+
+
 def read_package(root: Path, folder: str, context: Context) -> Package:
     written = read_yaml(root, os.path.join(folder, PROJECT_FILE))
     late = {key: written.pop(key) for key in _LATE_SETTINGS if key in written}
@@ -63,13 +74,16 @@ def read_package(root: Path, folder: str, context: Context) -> Package:
     settings.update(late)
     if not isinstance(name := settings.get("name"), str):
         raise ProjectError('The project needs a "name".', place=written.place)
-    ignored = _ignore_patterns(root, folder)
+    is_ignored = _ignore_test(root, folder)
     files: dict[str, list[ProjectFile]] = {}
+    searched: list[str] = []
     for kind, (option, older, default) in FOLDERS.items():
         listed = as_list(settings.get(option, settings.get(older, default)))
-        found = (file for each in listed for file in _walk(root, os.path.join(folder, str(each))))
-        files[kind] = [file for file in found if not _is_ignored(file, folder, ignored)]
-    return Package(name, folder, settings, files)
+        tops = [os.path.join(folder, str(each)) for each in listed]
+        searched += tops
+        found = (file for top in tops for file in _walk(root, top, searched))
+        files[kind] = [file for file in found if not is_ignored(file.path)]
+    return Package(name, folder, settings, files, searched)
 
 
 def install_folder(settings: Entry) -> str:
@@ -78,7 +92,7 @@ def install_folder(settings: Entry) -> str:
 
 def requirements(root: Path, folder: str, context: Context) -> list[Entry]:
     """The packages that the package in a folder asks for."""
-    for name in ("packages.yml", "dependencies.yml"):
+    for name in _REQUIREMENT_FILES:
         if (root / folder / name).is_file():
             document = read_yaml(root, os.path.join(folder, name))
             if entries := document.entries("packages", required=None):
@@ -101,26 +115,24 @@ def package_folders(root: Path, project: Package, context: Context) -> list[str]
     return list(folders.values())
 
 
-def _walk(root: Path, folder: str) -> Iterator[ProjectFile]:
+def _walk(root: Path, folder: str, searched: list[str]) -> Iterator[ProjectFile]:
     top = os.path.join(root, folder)
     for parent, children, names in os.walk(top):
         children.sort()
         inner = PurePosixPath(os.path.relpath(parent, top)).parts
         prefix = PurePosixPath(folder, *inner).as_posix()
+        searched.append(prefix)
         for name in sorted(names):
             if not name.startswith((".", "#", "~")):
                 stem, suffix = os.path.splitext(name)
                 yield ProjectFile(f"{prefix}/{name}", inner, stem, suffix.lower())
 
 
-def _ignore_patterns(root: Path, folder: str) -> Any:
-    path = os.path.join(folder, ".dbtignore")
+def _ignore_test(root: Path, folder: str) -> Callable[[str], bool]:
+    path = os.path.join(folder, _IGNORE_FILE)
     if not (root / path).is_file():
-        return None
+        return lambda file: False
     from pathspec import GitIgnoreSpec
 
-    return GitIgnoreSpec.from_lines(read_text(root, path).splitlines())
-
-
-def _is_ignored(file: ProjectFile, folder: str, patterns: Any) -> bool:
-    return patterns is not None and patterns.match_file(file.path.removeprefix(f"{folder}/"))
+    patterns = GitIgnoreSpec.from_lines(read_text(root, path).splitlines())
+    return lambda file: patterns.match_file(file.removeprefix(f"{folder}/"))

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from headrace.core.errors import ProjectError, did_you_mean, listed
+from headrace.core.errors import Place, ProjectError, did_you_mean, listed
 from headrace.project.formats.dbt.jinja.context import Context
 from headrace.project.formats.dbt.settings.documents import Entry, read_yaml
 
@@ -22,6 +22,7 @@ class DbtTarget(Struct, frozen=True):
     schema: str
     #: The whole output, rendered: `path`, `settings`, `attach`, `secrets` and so on.
     options: dict[str, Any]
+    place: Place
 
     def for_templates(self) -> dict[str, Any]:
         return {key: self.options.get(key) for key in _VISIBLE} | {
@@ -37,7 +38,11 @@ class DbtTarget(Struct, frozen=True):
         return f"DbtTarget({self.name!r})"  # Never the credentials.
 
 
-def read_target(root: Path, profile: str, name: str | None, context: Context) -> DbtTarget:
+def read_target(root: Path, settings: Entry, name: str | None, context: Context) -> DbtTarget:
+    """`settings` is dbt_project.yml as written."""
+    profile = context.evaluate(settings.get("profile"), settings.place)
+    if not (profile := context.env_var("DBT_PROFILE", profile)):
+        raise ProjectError('The project needs a "profile".', place=settings.place)
     profiles = _read_profiles(root, profile, context)
     if profile not in profiles:
         hint = did_you_mean(profile, profiles, f"Add it:\n{_example(profile)}")
@@ -64,7 +69,9 @@ def read_target(root: Path, profile: str, name: str | None, context: Context) ->
     options |= context.evaluate(output, output.place)
     path = str(options["path"])
     database = options.get("database") or ("memory" if path == ":memory:" else PurePath(path).stem)
-    return DbtTarget(name, profile, str(database), str(options.get("schema", "main")), options)
+    return DbtTarget(
+        name, profile, str(database), str(options.get("schema", "main")), options, output.place
+    )
 
 
 def _read_profiles(root: Path, profile: str, context: Context) -> Entry:

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from headrace.core.errors import Place, ProjectError
+from headrace.core.secrets.masking import is_secret_name
 from headrace.project.formats.dbt.jinja.context import Context
 from headrace.project.formats.dbt.jinja.macros import MacroIndex
 from headrace.project.formats.dbt.jinja.templates import Templates
@@ -32,6 +32,8 @@ class DbtProject(Struct, frozen=True):
     templates: Templates
     #: Whether `ref`, `source` and `this` spell out the target's database, as they do in dbt.
     names_database: bool
+    #: The secret environment variables that settings use, and that so may reach any node's SQL.
+    secrets: frozenset[str]
 
 
 def open_project(
@@ -45,10 +47,7 @@ def open_project(
     """Read the settings and find the macros. `cache` is a folder for compiled templates."""
     templates, given = Templates(cache), variables or {}
     private = Context(templates, given, allows_secrets=True)
-    profile = private.evaluate(read_yaml(folder, PROJECT_FILE).get("profile"), Place(PROJECT_FILE))
-    if not (profile := private.env_var("DBT_PROFILE", profile)):
-        raise ProjectError('The project needs a "profile".', place=Place(PROJECT_FILE))
-    chosen = read_target(folder, str(profile), target, private)
+    chosen = read_target(folder, read_yaml(folder, PROJECT_FILE), target, private)
     context = Context(templates, given, {"target": chosen.for_templates()})
     root = read_package(folder, "", context)
     packages = {root.name: root}
@@ -60,7 +59,10 @@ def open_project(
         for name, package in packages.items()
     }
     macros = _find_macros(folder, root, packages)
-    return DbtProject(folder, root, packages, chosen, scoped, macros, templates, names_database)
+    secrets = frozenset(filter(is_secret_name, context.env_vars))
+    return DbtProject(
+        folder, root, packages, chosen, scoped, macros, templates, names_database, secrets
+    )
 
 
 def _find_macros(folder: Path, root: Package, packages: dict[str, Package]) -> MacroIndex:

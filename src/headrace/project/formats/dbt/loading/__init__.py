@@ -1,0 +1,1 @@
+"""From dbt's target and manifest to Headrace's settings, nodes and checks."""

@@ -1,0 +1,64 @@
+"""Headrace's settings for a dbt project, which come from its name and its target."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from headrace.cache.dependencies import Witness
+from headrace.core.errors import ProjectError, listed
+from headrace.core.names import checked_namespace
+from headrace.core.secrets import masking
+from headrace.project.formats.dbt.jinja.context import Context
+from headrace.project.formats.dbt.jinja.templates import Templates
+from headrace.project.formats.dbt.settings.documents import read_yaml
+from headrace.project.formats.dbt.settings.profile import DbtTarget, read_target
+from headrace.project.settings.config import Choices, Config
+from headrace.project.settings.variables import Variables
+
+#: Options of an output, and DuckDB settings, that change which rows a query gives or can read.
+_UNSUPPORTED = ("attach", "plugins", "filesystems", "secrets", "module_paths", "remote")
+_RESOURCE_SETTINGS = frozenset(
+    {"threads", "memory_limit", "max_memory", "temp_directory", "max_temp_directory_size"}
+    | {"preserve_insertion_order", "enable_progress_bar", "enable_object_cache"}
+)
+
+
+def read_config(root: Path, file: str, choices: Choices, tracker: Witness) -> Config:
+    if choices.namespace or choices.defer_to or choices.defer_sources_to:
+        raise ProjectError("A dbt project's schemas come from its target. Use --target.")
+    context = Context(Templates(), choices.variables, allows_secrets=True)
+    settings = read_yaml(root, file)
+    target = read_target(root, settings, choices.target, context)
+    tracker.note(root, [target.place.path])
+    _check_options(target)
+    masking.note_name(target.schema)
+    name = str(context.evaluate(settings.get("name", root.name), settings.place))
+    config = Config(
+        root,
+        file,
+        name=name,
+        identity=name,
+        target=target.name,
+        namespace=checked_namespace(target.schema),
+        variables=Variables(choices.variables),
+    )
+    note_env_vars(config, tracker, context.env_vars)
+    return config
+
+
+def note_env_vars(config: Config, tracker: Witness, names: Iterable[str]) -> None:
+    """So that a change in one, even from unset to set, ends the reuse of a compile."""
+    for name in names:
+        if name in os.environ:
+            config.variables.from_environment[name] = os.environ[name]
+        else:
+            tracker.is_spoiled = True  # It has no way to note that a variable is unset.
+
+
+def _check_options(target: DbtTarget) -> None:
+    settings = {**target.options["settings"], **(target.options.get("config_options") or {})}
+    lacking = [key for key in _UNSUPPORTED if target.options.get(key)]
+    lacking += [key for key in settings if key.lower() not in _RESOURCE_SETTINGS]
+    if lacking:
+        message = f"Headrace does not support {listed(lacking)} in a target. Use one without."
+        raise ProjectError(message, place=target.place)

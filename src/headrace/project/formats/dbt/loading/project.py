@@ -1,0 +1,115 @@
+"""A manifest's models, seeds and tests as Headrace's nodes and audits."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from headrace.cache.dependencies import Witness
+from headrace.core.addresses import user_cache
+from headrace.core.errors import Problem, ProjectError, listed
+from headrace.core.names import TableName
+from headrace.core.secrets.masking import without_values
+from headrace.core.sql_text import SqlText
+from headrace.model.checks import Audit
+from headrace.model.code import SqlCode
+from headrace.model.nodes import Node, Writing
+from headrace.project.formats.dbt.loading.config import note_env_vars
+from headrace.project.formats.dbt.loading.tests import audits_of
+from headrace.project.formats.dbt.manifest import Resource
+from headrace.project.formats.dbt.parsing.parse import parse_project
+from headrace.project.formats.dbt.seeds import seed_query
+from headrace.project.formats.dbt.settings.packages import input_paths, install_folder
+from headrace.project.formats.dbt.settings.project import DbtProject, open_project
+from headrace.project.project import Project
+from headrace.project.settings.config import Config
+
+_WRITING = {"view": Writing.VIEW, "table": Writing.TABLE, "seed": Writing.TABLE}
+_UNSUPPORTED_OPTIONS = (
+    "pre-hook",
+    "post-hook",
+    "sql_header",
+    "store_failures",
+    "store_failures_as",
+)
+
+
+def read_project(config: Config, tracker: Witness) -> Project:
+    project = open_project(
+        config.root,
+        target=config.target,
+        variables=config.variables.values,
+        cache=_template_cache(),
+        names_database=False,
+    )
+    tracker.note(config.root, [install_folder(project.root.settings)])
+    for package in project.packages.values():
+        tracker.note(config.root, input_paths(package))
+    manifest = parse_project(project)
+    note_env_vars(config, tracker, manifest.env_vars)
+    problems = list(manifest.problems)
+    nodes: dict[str, Node] = {}
+    audits: list[Audit] = []
+    for resource in manifest.resources.values():
+        if lacking := list(_unsupported(project, resource)):
+            message = f"Headrace cannot run this yet, as it has {listed(lacking)}."
+            problems.append(Problem(message, resource.place))
+        if resource.kind == "unit_test":
+            message = f"Headrace does not run the unit test {resource.name} yet."
+            problems.append(Problem(message, resource.place, "warning"))
+        elif resource.kind in ("model", "seed", "snapshot") and not resource.is_ephemeral:
+            try:
+                nodes[resource.id] = _node(project, resource, is_runnable=not lacking)
+            except ProjectError as error:
+                problems += error.at(resource.place)
+    for test in manifest.resources.values():
+        if test.kind == "test" and test.sql:
+            subject = test.test and nodes.get(manifest.find(test.test.subject, test.package).id)
+            audits += audits_of(test, test.sql, subject.table if subject else None)
+    paths = frozenset(each.place.path for each in manifest.resources.values())
+    return Project(
+        config, tuple(nodes.values()), tuple(audits), problems=tuple(problems), rendered=paths
+    )
+
+
+def _template_cache() -> Path | None:
+    try:
+        return user_cache() / "templates"
+    except RuntimeError:  # This user has no home folder.
+        return None
+
+
+def _node(project: DbtProject, resource: Resource, is_runnable: bool) -> Node:
+    is_seed = resource.kind == "seed"
+    sql = seed_query(project.folder, resource) if is_seed and resource.schema else resource.sql
+    description = resource.properties.get("description")
+    return Node(
+        "seed" if is_seed else "model",
+        f"{resource.name}_v{resource.version}" if resource.version else resource.name,
+        TableName.parse(resource.alias, resource.schema or project.target.schema),
+        resource.place,
+        SqlCode(SqlText(sql, resource.place)) if sql and is_runnable else None,
+        _WRITING.get(resource.config.get("materialized", ""), Writing.TABLE),
+        description=without_values(str(description)) if description else None,
+        tags=tuple(resource.config.get("tags", ())),
+    )
+
+
+def _unsupported(project: DbtProject, resource: Resource) -> Iterator[str]:
+    """What would change rows if it were left out."""
+    config = resource.config
+    if resource.kind == "operation":
+        yield f"an {config['tags'][0]} hook"
+    if resource.kind not in ("model", "seed", "snapshot", "test"):
+        return
+    materialized = config.get("materialized", "view")
+    is_custom = materialized in project.macros.materializations
+    if is_custom or materialized not in (*_WRITING, "ephemeral", "test"):
+        yield f'the materialization "{materialized}"'
+    elif resource.is_deferred:
+        yield "a template that reads the database or the run"
+    if resource.language == "python":
+        yield "Python code"
+    if resource.database not in ("", project.target.database):
+        yield "another database than the target's"
+    if config.get("contract", {}).get("enforced"):
+        yield "an enforced contract"
+    yield from (f'"{key}"' for key in _UNSUPPORTED_OPTIONS if config.get(key))
