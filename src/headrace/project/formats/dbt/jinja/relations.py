@@ -115,7 +115,7 @@ class DbtRelation:
         return hash((self.database, self.schema, self.identifier))
 
 
-Mapping.register(DbtRelation)  # type: ignore[attr-defined]
+Mapping.register(DbtRelation)
 
 
 def _switched_off(parts: frozenset[str], policy: Mapping[str, bool | None]) -> frozenset[str]:

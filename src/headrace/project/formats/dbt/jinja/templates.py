@@ -50,7 +50,7 @@ class _Unknown(jinja2.ChainableUndefined):
     # Jinja looks for these on whatever it calls.
     unsafe_callable = alters_data = jinja_pass_arg = None
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self
 
 
@@ -105,7 +105,7 @@ def located(error: Exception, template: jinja2.Template | None, start: Place | N
         return error
     line = error.lineno if isinstance(error, jinja2.TemplateSyntaxError) and not template else 1
     for frame, number in walk_tb(error.__traceback__):
-        if template and frame.f_globals.get("__jinja_template__") is template:
+        if template is not None and frame.f_globals is template.root_render_func.__globals__:
             line = template.get_corresponding_lineno(number)
     place = Place(start.path, start.line + line - 1)
     if isinstance(error, HeadraceError):
@@ -128,7 +128,12 @@ def _environment(native: bool, lenient: bool) -> jinja2.Environment:
     )
     if native:
         environment.code_generator_class = NativeCodeGenerator
-    conversions = {"as_text": str, "as_native": _native, "as_bool": _bool, "as_number": _number}
+    conversions: dict[str, Callable[[Any], Any]] = {
+        "as_text": str,
+        "as_native": _native,
+        "as_bool": _bool,
+        "as_number": _number,
+    }
     for name, convert in conversions.items():
         # In SQL these filters change nothing, as in dbt.
         environment.filters[name] = _unfolded(convert if native else lambda value: value)

@@ -56,7 +56,9 @@ def note_env_vars(config: Config, tracker: Witness, names: Iterable[str]) -> Non
 
 
 def _check_options(target: DbtTarget) -> None:
-    settings = {**target.options["settings"], **(target.options.get("config_options") or {})}
+    settings = [
+        name for key in ("settings", "config_options") for name in target.options.get(key) or ()
+    ]
     lacking = [key for key in _UNSUPPORTED if target.options.get(key)]
     lacking += [key for key in settings if key.lower() not in _RESOURCE_SETTINGS]
     if lacking:

@@ -1,7 +1,7 @@
 """The first rendering, which finds a resource's references and configuration and runs no query."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Literal
 
 from msgspec.structs import replace
@@ -10,7 +10,8 @@ from headrace.core.errors import ProjectError
 from headrace.core.secrets import masking
 from headrace.project.formats.dbt.jinja.node_context import NodeContext
 from headrace.project.formats.dbt.jinja.relations import DbtRelation
-from headrace.project.formats.dbt.manifest import Reference, Resource
+from headrace.project.formats.dbt.jinja.templates import is_template
+from headrace.project.formats.dbt.manifest import GenericTest, Reference, Resource
 from headrace.project.formats.dbt.parsing.python_models import python_calls
 from headrace.project.formats.dbt.run import Run
 from headrace.project.formats.dbt.settings.configuration import HOOKS, configure
@@ -58,6 +59,7 @@ class Discovery:
 
     def __init__(self, project: DbtProject) -> None:
         self._project = project
+        self._is_customized = cache(project.macros.is_customized)
         self._default_names: dict[tuple[str, ...], str] = {}
 
     def complete(self, draft: Resource) -> Resource:
@@ -80,6 +82,8 @@ class Discovery:
         context = _ParseContext(project, resource)
         if draft.language == "python":
             context.references, context.layers = python_calls(draft)
+        elif draft.test and self._reads_only_subject(draft.test, draft.package):
+            context.references.append(draft.test.subject)
         elif draft.language == "sql":
             context.render_code()
         if context.layers:
@@ -101,12 +105,22 @@ class Discovery:
             env_vars=tuple(sorted({*draft.env_vars, *context.env_vars})),
         )
 
+    def _reads_only_subject(self, test: GenericTest, package: str) -> bool:
+        """Most tests are the built-in `unique` and `not_null`, which need no first rendering."""
+        macros = (f"test_{test.name}", "get_where_subquery", "ref", "source")
+        return (
+            (test.namespace, test.name) in ((None, "unique"), (None, "not_null"))
+            and list(test.arguments) == ["column_name"]
+            and not is_template(str(test.arguments["column_name"]))
+            and not any(self._is_customized(macro, package) for macro in macros)
+        )
+
     def _name(self, part: str, context: _ParseContext) -> str:
         resource, macro = context.resource, f"generate_{part}_name"
         custom = resource.config.get(part)
         if resource.kind == "snapshot" and resource.config.get(f"target_{part}"):
             name = str(resource.config[f"target_{part}"])
-        elif self._project.macros.is_customized(macro, resource.package) or resource.version:
+        elif self._is_customized(macro, resource.package) or resource.version:
             name = str(context.names[macro](custom, context.model)).strip()
         elif part == "alias" and not custom:
             return resource.name

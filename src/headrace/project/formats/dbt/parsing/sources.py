@@ -24,7 +24,7 @@ def source_table(
     levels = [level for each in (source, table) for level in (each, each.section("config"))]
     inherited: dict[str, Any] = {
         "quoting": source.section("quoting") | table.section("quoting"),
-        "freshness": _freshness([{} if "freshness" not in config else config, *levels]),
+        "freshness": _freshness([Entry.at(table.place, config), *levels]),
         "loader": source.get("loader", ""),
     }
     for key in ("loaded_at_field", "loaded_at_query"):
@@ -48,13 +48,15 @@ def source_table(
     return replace(resource, external_location=_external_location(resource))
 
 
-def _freshness(levels: list[Any]) -> dict[str, Any] | None:
+def _freshness(levels: list[Entry]) -> dict[str, Any] | None:
     """Each level adds to the one before it, and `freshness: null` switches it off."""
     merged: dict[str, Any] | None = None
     for level in levels:
         if "freshness" in level:
             merged = (
-                None if level["freshness"] is None else {**(merged or {}), **level["freshness"]}
+                None
+                if level["freshness"] is None
+                else {**(merged or {}), **level.section("freshness")}
             )
     return merged
 

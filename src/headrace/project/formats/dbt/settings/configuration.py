@@ -23,7 +23,7 @@ _SECTIONS: dict[Kind, tuple[str, ...]] = {
 }
 _ANY: dict[str, Any] = {"enabled": True, "tags": [], "meta": {}}
 _NAMED = _ANY | {"alias": None, "schema": None, "database": None}
-_BUILT = _NAMED | {
+_BUILT: dict[str, Any] = _NAMED | {
     "pre-hook": [],
     "post-hook": [],
     "quoting": {},
