@@ -4,8 +4,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from headrace.cache.dependencies import Witness
+from headrace.model.request import RunRequest
 from headrace.project.formats.interface import ProjectFormat
-from headrace.project.settings.config import Choices, Config
+from headrace.project.settings.config import Config
 
 if TYPE_CHECKING:
     from headrace.project.project import Project
@@ -16,10 +17,10 @@ class DbtFormat(ProjectFormat):
     local_files = ("profiles.yml",)
     precedence = -1
 
-    def read_config(self, root: Path, file: str, choices: Choices, tracker: Witness) -> Config:
+    def read_config(self, root: Path, file: str, request: RunRequest, tracker: Witness) -> Config:
         from headrace.project.formats.dbt.loading.config import read_config
 
-        return read_config(root, file, choices, tracker)
+        return read_config(root, file, request, tracker)
 
     def read_project(self, config: Config, tracker: Witness) -> "Project":
         from headrace.project.formats.dbt.loading.project import read_project

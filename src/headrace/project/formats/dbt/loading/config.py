@@ -8,11 +8,12 @@ from headrace.cache.dependencies import Witness
 from headrace.core.errors import ProjectError, listed
 from headrace.core.names import checked_namespace
 from headrace.core.secrets import masking
+from headrace.model.request import RunRequest
 from headrace.project.formats.dbt.jinja.context import Context
 from headrace.project.formats.dbt.jinja.templates import Templates
 from headrace.project.formats.dbt.settings.documents import read_yaml
 from headrace.project.formats.dbt.settings.profile import DbtTarget, read_target
-from headrace.project.settings.config import Choices, Config
+from headrace.project.settings.config import Config
 from headrace.project.settings.variables import Variables
 
 #: Options of an output, and DuckDB settings, that change which rows a query gives or can read.
@@ -23,12 +24,12 @@ _RESOURCE_SETTINGS = frozenset(
 )
 
 
-def read_config(root: Path, file: str, choices: Choices, tracker: Witness) -> Config:
-    if choices.namespace or choices.defer_to or choices.defer_sources_to:
+def read_config(root: Path, file: str, request: RunRequest, tracker: Witness) -> Config:
+    if request.namespace or request.defer_to or request.defer_sources_to:
         raise ProjectError("A dbt project's schemas come from its target. Use --target.")
-    context = Context(Templates(), choices.variables, allows_secrets=True)
+    context = Context(Templates(), request.variables, allows_secrets=True)
     settings = read_yaml(root, file)
-    target = read_target(root, settings, choices.target, context)
+    target = read_target(root, settings, request.target, context)
     tracker.note(root, [target.place.path])
     _check_options(target)
     masking.note_name(target.schema)
@@ -40,7 +41,7 @@ def read_config(root: Path, file: str, choices: Choices, tracker: Witness) -> Co
         identity=name,
         target=target.name,
         namespace=checked_namespace(target.schema),
-        variables=Variables(choices.variables),
+        variables=Variables(request.variables),
     )
     note_env_vars(config, tracker, context.env_vars)
     return config
