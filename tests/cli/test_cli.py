@@ -219,8 +219,8 @@ def test_a_habit_from_elsewhere_gets_the_next_step(project, line, code, advice):
 
 def test_the_files_of_a_dbt_project_get_the_next_step(folder):
     folder.write({"dbt_project.yml": "name: shop\n"})
-    for command in ("compile", "init"):
-        assert "is a dbt project" in invoke(folder.root, command, code=1)
+    assert 'needs a "profile"' in invoke(folder.root, "compile", code=1)
+    assert "already" in invoke(folder.root, "init", code=1)
     advice = {
         "models/a.sql": ("{{ config(materialized='view') }} SELECT 1", "MODEL (materialized view)"),
         "models/b.sql": ("SELECT 1 {% if is_incremental() %}", "`cursor`"),

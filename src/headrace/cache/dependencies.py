@@ -55,6 +55,8 @@ class ReadTracker:
         self._matches: dict[tuple[str, str], dict[str, Stamp]] = {}
         #: Set when the work depends on something that cannot be tracked, such as the clock.
         self.is_volatile = False
+        #: Environment variables that the work asked for, and that were not set.
+        self.unset_variables: set[str] = set()
 
     def note(self, root: Path, paths: Iterable[str]) -> None:
         """Record files and folders that are about to be read. They need not exist."""
@@ -88,7 +90,10 @@ class ReadTracker:
                 (base, _without(variables, pattern), _digest(found))
                 for (base, pattern), found in self._matches.items()
             ],
-            {name: keyed_digest(value) for name, value in variables.items()},
+            {
+                name: keyed_digest(variables.get(name))
+                for name in {*variables, *self.unset_variables}
+            },
         )
         return evidence if evidence.changed_paths(root) == {} else None
 

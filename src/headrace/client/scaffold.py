@@ -5,7 +5,7 @@ from pathlib import Path
 
 from headrace.client.base import ClientBase
 from headrace.core.errors import ProjectError, listed
-from headrace.project.root import DBT_FILE, find_root, no_project
+from headrace.project.root import find_root
 from headrace.workspace.workspace import file_errors
 
 _STARTER = Path(__file__).with_name("starter")
@@ -17,8 +17,6 @@ def init(self: ClientBase) -> list[Path]:
     root = self.project_dir
     if find_root(root) == root:
         raise ProjectError(f"{root} is already a project. Name another folder.")
-    if (root / DBT_FILE).is_file():
-        raise no_project(root)
     files = {
         root / source.relative_to(_STARTER): source.read_text(encoding="utf-8")
         for source in sorted(_STARTER.rglob("*"))

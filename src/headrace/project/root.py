@@ -10,8 +10,6 @@ from headrace.pipeline.request import RunRequest
 from headrace.project.formats import formats_by_file, project_file_in
 from headrace.project.settings.config import Config
 
-DBT_FILE = "dbt_project.yml"
-
 
 def find_root(start: Path) -> Path | None:
     """The nearest folder with a project file, from `start` up."""
@@ -20,11 +18,6 @@ def find_root(start: Path) -> Path | None:
 
 
 def no_project(folder: Path) -> ProjectError:
-    if (folder / DBT_FILE).is_file():
-        return ProjectError(
-            f"{folder} is a dbt project, which Headrace does not run. Start one beside it with "
-            "`headrace init DIR`, and move the models over as the manual's docs/dbt.md shows."
-        )
     names = dict.fromkeys(each.project_files[0] for each in formats_by_file().values())
     return ProjectError(
         f"There is no project in {folder}: no {listed(names)}. Make one with "

@@ -50,3 +50,13 @@ def test_what_cannot_run_yet_is_an_error_that_names_it(dbt):
     )
     [problem] = dbt.problems()
     assert '"incremental", "post-hook"' in problem
+
+
+def test_a_variable_that_becomes_set_ends_the_reuse_of_a_compile(dbt, monkeypatch):
+    monkeypatch.setattr("headrace.cache.dependencies.is_settled", lambda *_: True)
+    monkeypatch.setenv("A", "1")
+    dbt.write({"models/m.sql": "select {{ env_var('A') }} + {{ env_var('B', 0) }}"}).build()
+    assert dbt.built() == []
+    monkeypatch.setenv("B", "2")
+    assert (dbt.built(), dbt.rows("from m")) == (["m"], [(3,)])
+    assert dbt.write({"models/new/n.sql": "select 1"}).built() == ["n"]

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from headrace.cache.dependencies import Witness
-from headrace.model.request import RunRequest
+from headrace.cache.dependencies import ReadTracker
+from headrace.pipeline.request import RunRequest
 from headrace.project.formats.interface import ProjectFormat
 from headrace.project.settings.config import Config
 
@@ -17,12 +17,14 @@ class DbtFormat(ProjectFormat):
     local_files = ("profiles.yml",)
     precedence = -1
 
-    def read_config(self, root: Path, file: str, request: RunRequest, tracker: Witness) -> Config:
+    def read_config(
+        self, root: Path, file: str, request: RunRequest, tracker: ReadTracker
+    ) -> Config:
         from headrace.project.formats.dbt.loading.config import read_config
 
         return read_config(root, file, request, tracker)
 
-    def read_project(self, config: Config, tracker: Witness) -> "Project":
+    def read_project(self, config: Config, tracker: ReadTracker) -> "Project":
         from headrace.project.formats.dbt.loading.project import read_project
 
         return read_project(config, tracker)

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from headrace.core.errors import Place, Problem, ProjectError
 from headrace.core.secrets import masking
 from headrace.core.sql_text import SqlText, masked
-from headrace.model import env_vars
+from headrace.pipeline import env_vars
 from headrace.project.formats.dbt.jinja.graph import graph_values, relation_of
 from headrace.project.formats.dbt.jinja.node_context import NodeContext
 from headrace.project.formats.dbt.jinja.relations import DbtRelation
@@ -25,7 +25,7 @@ _WITH = re.compile(r"\s*with(\s+recursive)?\b", re.IGNORECASE)
 
 
 class Rendered(Struct, frozen=True):
-    #: With a placeholder (see `model.env_vars`) for each value that must not be stored.
+    #: With a placeholder (see `pipeline.env_vars`) for each value that must not be stored.
     sql: str
     env_vars: tuple[str, ...]
     warnings: tuple[Problem, ...]

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from typing import Any, ClassVar
 
 from headrace.core.errors import Place, ProjectError
-from headrace.model import env_vars
+from headrace.pipeline import env_vars
 from headrace.project.formats.dbt.jinja.functions import FUNCTIONS
 from headrace.project.formats.dbt.jinja.templates import LazyNames, Templates, is_template, located
 from headrace.project.formats.dbt.settings.documents import Entry

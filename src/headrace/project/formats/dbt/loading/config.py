@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from headrace.cache.dependencies import Witness
+from headrace.cache.dependencies import ReadTracker
 from headrace.core.errors import ProjectError, listed
 from headrace.core.names import checked_namespace
 from headrace.core.secrets import masking
-from headrace.model.request import RunRequest
+from headrace.pipeline.request import RunRequest
 from headrace.project.formats.dbt.jinja.context import Context
 from headrace.project.formats.dbt.jinja.templates import Templates
 from headrace.project.formats.dbt.settings.documents import read_yaml
@@ -24,7 +24,7 @@ _RESOURCE_SETTINGS = frozenset(
 )
 
 
-def read_config(root: Path, file: str, request: RunRequest, tracker: Witness) -> Config:
+def read_config(root: Path, file: str, request: RunRequest, tracker: ReadTracker) -> Config:
     if request.namespace or request.defer_to or request.defer_sources_to:
         raise ProjectError("A dbt project's schemas come from its target. Use --target.")
     context = Context(Templates(), request.variables, allows_secrets=True)
@@ -47,13 +47,13 @@ def read_config(root: Path, file: str, request: RunRequest, tracker: Witness) ->
     return config
 
 
-def note_env_vars(config: Config, tracker: Witness, names: Iterable[str]) -> None:
+def note_env_vars(config: Config, tracker: ReadTracker, names: Iterable[str]) -> None:
     """So that a change in one, even from unset to set, ends the reuse of a compile."""
     for name in names:
         if name in os.environ:
             config.variables.from_environment[name] = os.environ[name]
         else:
-            tracker.is_spoiled = True  # It has no way to note that a variable is unset.
+            tracker.unset_variables.add(name)
 
 
 def _check_options(target: DbtTarget) -> None:

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from headrace.cache.dependencies import Witness
+from headrace.cache.dependencies import ReadTracker
 from headrace.core.addresses import user_cache
 from headrace.core.errors import Problem, ProjectError, listed
 from headrace.core.names import TableName
 from headrace.core.secrets.masking import without_values
 from headrace.core.sql_text import SqlText
-from headrace.model.checks import Audit
-from headrace.model.code import SqlCode
-from headrace.model.nodes import Node, Writing
+from headrace.pipeline.checks import Audit
+from headrace.pipeline.code import SqlCode
+from headrace.pipeline.nodes import Materialization, Node
 from headrace.project.formats.dbt.loading.config import note_env_vars
 from headrace.project.formats.dbt.loading.tests import audits_of
 from headrace.project.formats.dbt.manifest import Resource
@@ -22,7 +22,11 @@ from headrace.project.formats.dbt.settings.project import DbtProject, open_proje
 from headrace.project.project import Project
 from headrace.project.settings.config import Config
 
-_WRITING = {"view": Writing.VIEW, "table": Writing.TABLE, "seed": Writing.TABLE}
+_MATERIALIZATIONS = {
+    "view": Materialization.VIEW,
+    "table": Materialization.TABLE,
+    "seed": Materialization.TABLE,
+}
 _UNSUPPORTED_OPTIONS = (
     "pre-hook",
     "post-hook",
@@ -32,7 +36,7 @@ _UNSUPPORTED_OPTIONS = (
 )
 
 
-def read_project(config: Config, tracker: Witness) -> Project:
+def read_project(config: Config, tracker: ReadTracker) -> Project:
     project = open_project(
         config.root,
         target=config.target,
@@ -87,7 +91,7 @@ def _node(project: DbtProject, resource: Resource, is_runnable: bool) -> Node:
         TableName.parse(resource.alias, resource.schema or project.target.schema),
         resource.place,
         SqlCode(SqlText(sql, resource.place)) if sql and is_runnable else None,
-        _WRITING.get(resource.config.get("materialized", ""), Writing.TABLE),
+        _MATERIALIZATIONS.get(resource.config.get("materialized", ""), Materialization.TABLE),
         description=without_values(str(description)) if description else None,
         tags=tuple(resource.config.get("tags", ())),
     )
@@ -102,7 +106,7 @@ def _unsupported(project: DbtProject, resource: Resource) -> Iterator[str]:
         return
     materialized = config.get("materialized", "view")
     is_custom = materialized in project.macros.materializations
-    if is_custom or materialized not in (*_WRITING, "ephemeral", "test"):
+    if is_custom or materialized not in (*_MATERIALIZATIONS, "ephemeral", "test"):
         yield f'the materialization "{materialized}"'
     elif resource.is_deferred:
         yield "a template that reads the database or the run"

@@ -2,8 +2,8 @@
 
 from headrace.core.names import TableName
 from headrace.core.sql_text import SqlText
-from headrace.model.checks import Audit, Severity
-from headrace.model.code import SqlCode
+from headrace.pipeline.checks import Audit, Severity
+from headrace.pipeline.code import SqlCode
 from headrace.project.formats.dbt.manifest import Resource
 
 _PLAIN = {"fail_calc": "count(*)", "warn_if": "!= 0", "error_if": "!= 0", "limit": None}
