@@ -1,0 +1,223 @@
+"""What a read showed when a table was last built, what it shows now, and the change between."""
+
+import glob
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from headrace.core.names import TableName, fold, literal, quote
+from headrace.engine.rows import selected
+from headrace.engine.session import Session
+from headrace.increments.changes import Change, difference, names
+from headrace.lake.format.objects import TableVersion
+from headrace.lake.manifests import files_beyond
+from headrace.pipeline.code import FileRead, Query
+from headrace.pipeline.schema import Columns, names_and_types
+from headrace.sql.expansion import Definitions
+from headrace.sql.reads import FileScan, Read
+from headrace.sql.reasons import Reason, RunWhole
+
+_FILE = "__headrace_source"
+#: For each reader that can be shown some of its files, how many it reads to guess at formats.
+_SAMPLED_FILES = {
+    **dict.fromkeys(("read_parquet", "parquet_scan"), 0),
+    **dict.fromkeys(("read_csv", "read_csv_auto"), 10),
+    **dict.fromkeys(("read_json", "read_json_auto", "read_ndjson", "read_ndjson_auto"), 32),
+}
+_SAMPLE_OPTIONS = {"files_to_sniff", "maximum_sample_files", "union_by_name"}
+
+
+class Glob(NamedTuple):
+    """A path or pattern in a query, and the `Query.folder` that it counts from."""
+
+    pattern: str
+    folder: str | None = None
+
+
+class Files(Struct, frozen=True):
+    """The files outside the lake that a pattern matched at one moment."""
+
+    #: By each one's path from the pattern's folder: its size, and what changes when it does.
+    stamps: dict[str, tuple[int, str]]
+    #: Equal where DuckDB would spell the paths alike, which `filename = true` puts into rows.
+    spelling: str = ""
+
+    @property
+    def size(self) -> int:
+        return sum(size for size, _ in self.stamps.values())
+
+
+#: All that a query reads, through its views and sources.
+State = Mapping[TableName | Glob, TableVersion | Files]
+#: Changes that are known already, by the `content` of the old version and of the new.
+Changes = dict[tuple[str, str], Change]
+
+
+@dataclass(frozen=True)
+class Input:
+    columns: Columns
+    old: str
+    new: str
+    #: Finds the change. None if it is known without reading that there is none.
+    change: Callable[[], Change] | None = None
+    #: The number of old rows, if some may have been removed.
+    rows: int | None = None
+
+
+def sources(query: Query, definitions: Definitions) -> set[TableName | Glob]:
+    """What a `State` of a query must hold. It takes no parsing, so a first build can record it."""
+    found: set[TableName | Glob] = set()
+    pending, seen = [query], set[TableName]()
+    while pending:
+        each = pending.pop()
+        for carried in (each, *dict(each.inlined).values()):
+            found |= {Glob(file.pattern, carried.folder) for file in carried.files}
+        for name in set(each.reads) - seen:
+            seen.add(name)
+            if view := definitions(name):
+                pending.append(view)
+            else:
+                found.add(name)
+    return found
+
+
+def size_of(source: TableVersion | Files) -> int:
+    return source.size if isinstance(source, Files) else sum(m.size for m in source.manifests)
+
+
+def size_of_change(
+    session: Session, old: TableVersion | Files, new: TableVersion | Files, known: Changes
+) -> float:
+    """About how many bytes must be read to have the change, from the catalog alone."""
+    if isinstance(old, Files):
+        assert isinstance(new, Files)
+        if not old.stamps.items() <= new.stamps.items():
+            raise RunWhole(Reason.OLD_ROWS_GONE)
+        return new.size - old.size
+    assert isinstance(new, TableVersion)
+    if old.content == new.content:
+        return 0
+    if change := known.get((old.content, new.content)):
+        return change.count * size_of(new) / (new.rows or 1)
+    pairs = ((old.manifests, new.manifests), (new.manifests, old.manifests))
+    return sum(file.size for pair in pairs for file in files_beyond(session.lake.store, *pair))
+
+
+def table_input(
+    session: Session, read: Read, old: TableVersion, new: TableVersion, known: Changes
+) -> Input:
+    """Data files never change, so the change is in those that only one version has."""
+    if old.content == new.content:
+        sql = session.scan(new).sql
+        return Input(new.columns, sql, sql)
+    if not session.lake.is_whole(old):
+        raise RunWhole(Reason.OLD_ROWS_GONE, read.site)
+    columns, select = new.columns, None
+    if names_and_types(old.columns) != names_and_types(columns):
+        was, columns = (
+            tuple(c for c in side.columns if fold(c.name) in read.mentioned) for side in (old, new)
+        )
+        if read.sees_all or not columns or names_and_types(was) != names_and_types(columns):
+            raise RunWhole(Reason.COLUMNS_CHANGED, read.site)
+        select = names(columns)
+
+    def beyond(own: TableVersion, other: TableVersion) -> list[str]:
+        files = files_beyond(session.lake.store, own.manifests, other.manifests)
+        return [selected(select, session.scan_files(own.schema, files))] if files else []
+
+    def change() -> Change:
+        if select:  # It is of some columns only, and so of no use to other readers.
+            return difference(session, columns, beyond(old, new), beyond(new, old))
+        if (key := (old.content, new.content)) not in known:
+            known[key] = difference(session, columns, beyond(old, new), beyond(new, old))
+        return known[key]
+
+    before, after = (selected(select, session.scan(side).sql) for side in (old, new))
+    return Input(columns, before, after, change, old.rows)
+
+
+def file_input(session: Session, read: Read, before: State, after: State) -> Input:
+    """Files that were only added to.
+
+    Some files are read by filtering a scan of all, since a reader takes its types and its dialect
+    from the first files that it is given.
+    """
+    scan = read.source
+    assert isinstance(scan, FileScan)
+    patterns = ", ".join(_anchored(session, each, scan.folder) for each in scan.patterns)
+    options = dict(scan.options)
+    whole = _call(scan.reader, patterns, options)
+    columns = session.describe(whole).columns
+    old, new = (_listed(scan, state) for state in (before, after))
+    if old.stamps == new.stamps and ("filename" not in options or old.spelling == new.spelling):
+        return Input(columns, whole, whole)
+
+    root = session.lake.project_folder(scan.folder) if scan.folder else session.root
+    found = [path for (path,) in session.execute(f"FROM glob([{patterns}])")]
+    was, now = ({os.path.normpath(root / name) for name in each.stamps} for each in (old, new))
+    kept = [path for path in found if os.path.abspath(path) in was]
+    added = [path for path in found if os.path.abspath(path) not in was]
+    if (
+        scan.reader not in _SAMPLED_FILES
+        or not kept
+        or not added
+        or set(map(os.path.abspath, found)) != now
+        or ("filename" in options and old.spelling != new.spelling)
+        or not _reads_alike(session, scan, columns, kept, found)
+    ):
+        raise RunWhole(Reason.FILES_READ_DIFFERENTLY, read.site)
+
+    path = options.get("filename", literal(_FILE))
+    is_named = path.startswith("'")
+    tagged = _call(scan.reader, patterns, options | {"filename": path})
+    column = quote(path[1:-1].replace("''", "'")) if is_named else "filename"
+    rows = f"SELECT {names(columns)} {tagged} WHERE {column}"
+    listed = ", ".join(map(literal, added))
+    return Input(
+        columns,
+        f"{rows} NOT IN ({listed})",
+        whole,
+        lambda: difference(session, columns, [], [f"{rows} IN ({listed})"]),
+    )
+
+
+def _reads_alike(
+    session: Session, scan: FileScan, columns: Columns, kept: list[str], found: list[str]
+) -> bool:
+    """Whether the old files give the same rows among the new ones as they did alone."""
+    options, sampled = dict(scan.options), _SAMPLED_FILES[scan.reader]
+    escaped = ", ".join(literal(glob.escape(path)) for path in kept)
+    if session.describe(_call(scan.reader, escaped, options)).columns != columns:
+        return False
+    if not sampled or (kept[:sampled] == found[:sampled] and _SAMPLE_OPTIONS.isdisjoint(options)):
+        return True
+    # The guesses were made from other files. Is 01/02/2026 still in January?
+    has_dates = any("DATE" in column.type or "TIMESTAMP" in column.type for column in columns)
+    return kept[0] == found[0] and not has_dates
+
+
+def _listed(scan: FileScan, state: State) -> Files:
+    stamps: dict[str, tuple[int, str]] = {}
+    spelling = ""
+    for pattern in scan.patterns:
+        files = state[Glob(pattern, scan.folder)]
+        assert isinstance(files, Files)
+        stamps |= files.stamps
+        spelling += files.spelling
+    return Files(stamps, spelling)
+
+
+def _anchored(session: Session, pattern: str, folder: str | None) -> str:
+    """A pattern as SQL, spelled as the session spells it in a whole run."""
+    text = literal(pattern)
+    return session.anchored(
+        Query(text, "", files=(FileRead(pattern, 0, len(text)),), folder=folder)
+    )
+
+
+def _call(reader: str, paths: str, options: Mapping[str, str]) -> str:
+    named = "".join(f", {quote(name)} = {value}" for name, value in options.items())
+    return f"FROM {reader}([{paths}]{named})"

@@ -1,0 +1,111 @@
+"""Writing a change into a table's files, and keeping those few as the changes pile up."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from headrace.core.names import quote
+from headrace.engine.rows import Rows
+from headrace.engine.session import Session
+from headrace.increments.changes import Batch, Change, difference, held, union
+from headrace.increments.keys import Keys, keys_of
+from headrace.lake.format.objects import DataFile, TableVersion
+from headrace.lake.manifests import without_files
+from headrace.sql.splitting import Ending
+from headrace.write import writes
+from headrace.write.data_files import FILE_COLUMN
+
+#: Files with more rows are never joined, and files with fewer than the least are all of one size.
+_SMALL_FILE_ROWS, _LEAST_ROWS = 100_000, 4096
+#: So many files of about one size are joined, so each row is rewritten only a few times.
+_FAN_IN = 4
+_IS_LAST = "__headrace_is_last"
+
+
+@dataclass(frozen=True)
+class Stale:
+    """The stored rows that have certain keys, and the files that hold them."""
+
+    keys: Keys
+    rows: Batch
+    files: tuple[DataFile, ...]
+
+
+@dataclass(frozen=True)
+class Patch:
+    """Rows to put in place of the stale ones, if there are any, and the change that this makes."""
+
+    stale: Stale | None
+    fresh: Sequence[str]
+    change: Change
+
+
+def find_stale(session: Session, table: TableVersion, keys: Keys) -> Stale:
+    files = session.lake.files(table)
+    scan = session.scan_files(table.schema, files, FILE_COLUMN, table.partitioning)
+    if not files:
+        return Stale(keys, Batch(scan, 0), ())
+    found, path = held(session, keys.among(scan)), quote(FILE_COLUMN)
+    paths = {each for (each,) in session.execute(f"SELECT DISTINCT {path} {found.sql}")}
+    rows = Batch(f"SELECT * EXCLUDE ({path}) {found.sql}", found.count)
+    return Stale(keys, rows, tuple(file for file in files if session.source(file) in paths))
+
+
+def limited(session: Session, table: TableVersion, patch: Patch, ending: Ending) -> Patch:
+    """A patch for the first rows of a query, from one that ignores its LIMIT.
+
+    The untouched rows that the table lacks come after its last row. So they stay out as long as
+    enough known rows still come before them.
+    """
+    if not patch.stale or not patch.change.count:
+        return patch
+    columns, stored, order = table.columns, session.scan(table).sql, ending.order
+    candidates = union([patch.stale.keys.outside(stored), *patch.fresh], columns)
+    rows = f"SELECT *, false AS {_IS_LAST} FROM ({candidates})"
+    if table.rows == ending.limit:
+        last = f"FROM ({stored}) ORDER BY {order} OFFSET {table.rows} - 1"
+        rows += f" UNION ALL SELECT *, true FROM ({last})"
+    order += "" if order.startswith("ALL") else f", {_IS_LAST}"
+    first = held(session, f"FROM ({rows}) ORDER BY {order} LIMIT {ending.limit}")
+    if session.count(f"{first.sql} WHERE {_IS_LAST}"):
+        raise ending.cause
+    fresh = f"SELECT * EXCLUDE ({_IS_LAST}) {first.sql}"
+    stale = find_stale(session, table, keys_of(session, (), stored))
+    return Patch(stale, [fresh], difference(session, columns, [stored], [fresh]))
+
+
+def write_patch(
+    session: Session, table: TableVersion, patch: Patch, order: str | None, subject: object
+) -> TableVersion:
+    """Rewrite the files that lose a row, or all of them if the table is kept in an `order`."""
+    if not patch.change.count:
+        return table
+    hit: Sequence[DataFile] = ()
+    parts = [patch.change.added.sql]
+    if patch.stale and patch.change.removed.count:
+        hit = patch.stale.files
+        kept = patch.stale.keys.outside(session.scan_files(table.schema, list(hit)))
+        parts = [kept, *patch.fresh]
+    dropped = {file.path for file in hit}
+    others = [file for file in session.lake.files(table) if file.path not in dropped]
+    if joined := others if order else _crowded(others):
+        parts.insert(0, session.scan_files(table.schema, joined))
+        dropped |= {file.path for file in joined}
+    sql = union(parts, table.columns)
+    rows = Rows(f"FROM ({sql}) ORDER BY {order}" if order else sql, table.columns)
+    manifests = without_files(session.lake.store, table.manifests, dropped)
+    rest = replace(table, manifests=manifests, compacted=None)
+    return writes.append(session, rest, rows, subject, table.partitioning)
+
+
+def _crowded(files: Sequence[DataFile]) -> list[DataFile]:
+    """The small files of which a partition has too many of about one size."""
+    tiers = defaultdict(list)
+    for file in files:
+        if file.rows < _SMALL_FILE_ROWS:
+            tier = int(math.log(max(file.rows / _LEAST_ROWS, 1), _FAN_IN))
+            tiers[file.partition, tier].append(file)
+    return [file for tier in tiers.values() if len(tier) >= _FAN_IN for file in tier]

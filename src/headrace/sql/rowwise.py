@@ -1,0 +1,77 @@
+"""Queries that go row by row: each row of a read gives its own rows of the result."""
+
+from headrace.sql import aggregates, trees
+from headrace.sql.reads import Read
+from headrace.sql.reasons import Reason
+from headrace.sql.trees import Tree, refusal
+
+#: The kinds of join in which each row of that side gives its own rows of the result.
+_ROW_BY_ROW = {"left": ("INNER", "LEFT", "SEMI", "ANTI"), "right": ("INNER", "RIGHT")}
+_MODIFIERS = {"LIMIT": Reason.LIMIT, "DISTINCT": Reason.DISTINCT, "ORDER": Reason.ORDER_BY}
+
+
+def contribution(node: Tree, read: Read) -> Tree:
+    """The query for the rows that come of one read's rows. RunWhole if there is no such thing."""
+    for kind, reason in _MODIFIERS.items():
+        if clause := trees.modifier(node, kind):
+            raise refusal(reason, [clause, node])
+    if node["type"] == "SET_OPERATION_NODE":
+        if not is_union_all(node):
+            raise refusal(Reason.DISTINCT, node)
+        index = branch_of(node, read)
+        return trees.only_branch(node, index, contribution(node["children"][index], read))
+    if cause := aggregates.grouping(node):
+        raise refusal(Reason.AGGREGATE, cause)
+    return with_contributing_source(node, read)
+
+
+def with_contributing_source(select: Tree, read: Read) -> Tree:
+    """A SELECT, which may group, over the rows of its FROM that come of one read's rows."""
+    if cause := aggregates.windows(select):
+        raise refusal(Reason.WINDOW, cause)
+    if read.is_in(select["cte_map"]):
+        raise refusal(Reason.RECURSION, select["cte_map"])
+    if not read.is_in(select["from_table"]):
+        raise refusal(Reason.SUBQUERY, subquery_with(select, read))
+    return select | {"from_table": _source(select["from_table"], read)}
+
+
+def is_union_all(operation: Tree) -> bool:
+    return bool(operation["setop_type"].startswith("UNION") and operation["setop_all"])
+
+
+def branch_of(operation: Tree, read: Read) -> int:
+    return next(i for i, branch in enumerate(operation["children"]) if read.is_in(branch))
+
+
+def subquery_with(tree: Tree, read: Read) -> Tree | None:
+    """The outermost subquery expression that holds a read."""
+    nodes = trees.walk(tree, subqueries=False)
+    return next((n for n in nodes if n.get("class") == "SUBQUERY" and read.is_in(n)), None)
+
+
+def side_of(join: Tree, read: Read) -> str:
+    """The side of a join that holds a read, if the join is one whose meaning is known here."""
+    side = next((side for side in ("left", "right") if read.is_in(join[side])), None)
+    is_plain = join["ref_type"] in ("REGULAR", "NATURAL", "CROSS")
+    is_as_of = join["ref_type"] == "ASOF" and join["join_type"] in ("INNER", "LEFT")
+    if not side or not (is_plain or is_as_of):
+        raise refusal(Reason.JOIN, join)
+    return side
+
+
+def _source(source: Tree, read: Read) -> Tree:
+    match source["type"]:
+        case "BASE_TABLE":
+            return source
+        case "SUBQUERY":
+            return trees.with_inner_query(source, contribution(trees.inner_query(source), read))
+        case "JOIN":
+            side = side_of(source, read)
+            picks_nearest = source["ref_type"] == "ASOF" and side == "right"
+            if picks_nearest or source["join_type"] not in _ROW_BY_ROW[side]:
+                raise refusal(Reason.JOIN, source)
+            return source | {side: _source(source[side], read)}
+        case "PIVOT" if "unpivot_names" in source and read.is_in(source["source"]):
+            return source | {"source": _source(source["source"], read)}
+    raise refusal(Reason.PIVOT if source["type"] == "PIVOT" else Reason.SUBQUERY, source)

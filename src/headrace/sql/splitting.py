@@ -1,0 +1,215 @@
+"""The ways in which a query's work can be split: by rows, into partial sums, or by keys.
+
+Each method proves its way for the reads that it is given, or raises RunWhole. The SQL that it
+returns names the reads, and `reads.showing` gives them their rows.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+
+from headrace.core.names import fold
+from headrace.engine import types
+from headrace.engine.connection import Connection
+from headrace.pipeline.schema import Columns
+from headrace.sql import aggregates, rowwise, trees
+from headrace.sql.expansion import Expansion
+from headrace.sql.probes import Probe, probe, source_probe
+from headrace.sql.reads import Read
+from headrace.sql.reasons import Reason, RunWhole
+from headrace.sql.scopes import Binder, Scope, compares_exactly, group_terms
+from headrace.sql.trees import Tree, refusal
+
+
+class Combiner(StrEnum):
+    """How two results of an aggregate are joined. Over no values, only a count is not NULL."""
+
+    COUNT = "count"
+    SUM = "sum"
+    MIN = "min"
+    MAX = "max"
+
+
+_COMBINERS = {
+    **dict.fromkeys(("count", "count_star"), Combiner.COUNT),
+    **dict.fromkeys(("sum", "count_if", "countif"), Combiner.SUM),
+    **dict.fromkeys(("min", "bool_and"), Combiner.MIN),
+    **dict.fromkeys(("max", "bool_or"), Combiner.MAX),
+}
+_SELECT_ALL = trees.select([trees.STAR]) | {"from_table": None}
+_DIRECTIONS = {"ASCENDING": " ASC", "DESCENDING": " DESC"}
+
+
+@dataclass(frozen=True)
+class ByRows:
+    """The result is a sum over the rows of each read."""
+
+    #: For each read, the query for the rows that come of the rows which it is shown.
+    parts: Mapping[Read, str]
+
+
+@dataclass(frozen=True)
+class BySums:
+    """As `ByRows`, but the parts are partial aggregates, to be grouped once more."""
+
+    parts: Mapping[Read, str]
+    #: For each column, how its values combine. None for a column of the key.
+    combiners: tuple[Combiner | None, ...]
+
+
+@dataclass(frozen=True)
+class ByKeys:
+    """A change in a read touches only the rows with certain keys."""
+
+    #: The positions of the key's columns in the result.
+    key: tuple[int, ...]
+    #: For each read, the query that is shown its changed rows and gives all keys that they touch.
+    probes: Mapping[Read, str]
+
+
+@dataclass(frozen=True)
+class Ending:
+    #: The terms of ORDER BY, with each column named by its position.
+    order: str
+    limit: int | None
+    #: What to raise if the ending cannot be kept.
+    cause: RunWhole
+
+
+class Splitter:
+    def __init__(
+        self, connection: Connection, expansion: Expansion, inputs: Mapping[Read, Columns]
+    ) -> None:
+        self._connection, self._binder = connection, Binder(connection, inputs)
+        self._probes: dict[Read, Probe] = {}
+        for read, columns in inputs.items():
+            if read.virtual_columns - {fold(column.name) for column in columns}:
+                raise RunWhole(Reason.ROW_ORDER, read.site)
+        if correlated := list(filter(self._binder.is_correlated, expansion.nested_ctes)):
+            raise refusal(Reason.SUBQUERY, correlated)
+        self._query = query = _unwrapped(expansion.tree)
+        kinds = ("DISTINCT", "ORDER") if trees.distinct_on(query) else ("DISTINCT",)
+        kept = [clause for kind in kinds if (clause := trees.modifier(query, kind))]
+        self._tree: Tree = (
+            query | {"modifiers": kept} if kept else trees.without(query, "modifiers")
+        )
+
+    @cached_property
+    def sql(self) -> str:
+        """The whole query, less its `ending`."""
+        return self._sql(self._tree)
+
+    @cached_property
+    def columns(self) -> Columns:
+        return self._binder.columns(self._tree)
+
+    def ending(self) -> Ending | None:
+        """The final ORDER BY and LIMIT, which the other methods leave out."""
+        if not (order := trees.modifier(self._query, "ORDER")):
+            return None
+        terms = ", ".join(map(self._order_term, order["orders"]))
+        if not (limit := trees.modifier(self._query, "LIMIT")):
+            return Ending(terms, None, refusal(Reason.ORDER_BY, order))
+        count, cause = trees.integer(limit.get("limit", {})), refusal(Reason.LIMIT, limit)
+        if not count or "offset" in limit or limit.get("limit_type") != "ROW_COUNT":
+            raise cause
+        return Ending(terms, count, cause)
+
+    def by_rows(self, reads: Sequence[Read]) -> ByRows:
+        return ByRows({read: self._sql(rowwise.contribution(self._tree, read)) for read in reads})
+
+    def by_sums(self, reads: Sequence[Read]) -> BySums:
+        tree = self._tree
+        if (
+            tree["type"] != "SELECT_NODE"
+            or not aggregates.grouping(tree)
+            or not {"having", "qualify", "modifiers"}.isdisjoint(tree)
+            or len(tree["select_list"]) != len(self.columns)
+            or aggregates.unnests(tree["select_list"])
+        ):
+            raise refusal(Reason.AGGREGATE, tree)
+        parts = {read: self._sql(rowwise.with_contributing_source(tree, read)) for read in reads}
+        items = tree["select_list"]
+        scope = Scope.of(
+            tree, source_probe(tree["from_table"], reads[0], self._binder).fields, reads[0]
+        )
+        terms, meanings = group_terms(tree, items, scope), [*map(scope.meaning, items)]
+        if not all(term in meanings for term in terms):
+            raise refusal(Reason.AGGREGATE, tree.get("group_expressions"))
+        combiners = []
+        for item, meaning, column in zip(items, meanings, self.columns, strict=True):
+            combiner = _combiner(item, column.type)
+            if not compares_exactly(column.type) or not (combiner or meaning in terms):
+                raise refusal(Reason.AGGREGATE, item)
+            combiners.append(combiner)
+        return BySums(parts, tuple(combiners))
+
+    def by_keys(self, reads: Sequence[Read]) -> ByKeys:
+        probes = {read: self._probe(read) for read in reads}
+        key = tuple(
+            position
+            for position, column in enumerate(self.columns)
+            if compares_exactly(column.type)
+            and all(each.fields[position].known for each in probes.values())
+        )
+        if not key:
+            causes = [each.cause for each in probes.values() if each.cause]
+            raise causes[-1] if causes else RunWhole(Reason.NO_KEY)
+        return ByKeys(key, {read: self._sql(each.tree) for read, each in probes.items()})
+
+    def origin(self, read: Read, position: int) -> str | None:
+        """An expression of a read's columns that says which rows of the result each row bears on.
+
+        The result's rows with certain values in the column at `position` stay the same if the read
+        is shown only the rows for which the expression has those values. Periods and shares of
+        keys can so be pushed into inputs, into several at once.
+        """
+        try:
+            origin = self._probe(read).fields[position].origin
+        except RunWhole:
+            return None
+        return trees.render_expression(self._connection, origin) if origin else None
+
+    def _probe(self, read: Read) -> Probe:
+        if read not in self._probes:
+            self._probes[read] = probe(self._tree, read, self._binder)
+        return self._probes[read]
+
+    def _sql(self, tree: Tree) -> str:
+        return trees.render(self._connection, tree)
+
+    def _order_term(self, term: Tree) -> str:
+        expression = term["expression"]
+        nulls = term["null_order"].replace("_", " ") if "NULLS" in term["null_order"] else ""
+        return f"{self._position(expression)}{_DIRECTIONS.get(term['type'], '')} {nulls}".strip()
+
+    def _position(self, expression: Tree) -> str:
+        if position := trees.integer(expression):
+            return str(position)
+        if trees.placeless(expression) == trees.STAR | {"columns": True}:
+            return "ALL"
+        names = [[fold(column.name)] for column in self.columns]
+        path = [*map(fold, expression.get("column_names", ()))]
+        if path in names and [f"{path[0]}_1"] not in names:  # DuckDB numbers a repeated name.
+            return str(names.index(path) + 1)
+        items = [trees.without(item, "alias") for item in self._tree.get("select_list", ())]
+        if len(items) == len(names) and trees.placeless(expression) in trees.placeless(items):
+            return str(trees.placeless(items).index(trees.placeless(expression)) + 1)
+        raise refusal(Reason.ORDER_BY, expression)
+
+
+def _unwrapped(query: Tree) -> Tree:
+    """The query that a `SELECT * FROM final` stands for."""
+    source = query.get("from_table", {})
+    is_bare = trees.placeless(query | {"from_table": None}) == _SELECT_ALL
+    if is_bare and source["type"] == "SUBQUERY" and "column_name_alias" not in source:
+        return _unwrapped(trees.inner_query(source))
+    return query
+
+
+def _combiner(item: Tree, kind: str) -> Combiner | None:
+    if not aggregates.is_aggregate(item) or item["distinct"] or item["export_state"]:
+        return None
+    is_scalar = len(item.get("arguments", ())) < 2 and not types.parse(kind).children
+    return _COMBINERS.get(aggregates.function_name(item)) if is_scalar else None
