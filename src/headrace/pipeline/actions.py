@@ -7,9 +7,21 @@ from msgspec import Struct
 from headrace.core.errors import Place
 from headrace.core.names import TableName
 from headrace.pipeline.code import Script
+from headrace.pipeline.csv_options import CsvOptions
 from headrace.pipeline.schema import Contract
 
 Strategy = Literal["table", "append", "delete_insert", "merge"]
+
+
+class Feed(Struct, frozen=True):
+    """Where a source's rows come from, if no loader function gives them."""
+
+    #: A database, a glob, a file or a web address, with placeholders for environment variables.
+    address: str
+    #: Which table of a database to read, or which sheet of a workbook.
+    table: str | None = None
+    sheet: str | None = None
+    csv: CsvOptions = CsvOptions()
 
 
 class Load(Struct, frozen=True):
@@ -24,6 +36,11 @@ class Load(Struct, frozen=True):
     restarts: bool = False
     #: Whether this run's `--discard` names the table.
     may_discard: bool = False
+    feed: Feed | None = None
+    #: In a merge, a row that is true or not NULL in this column deletes the row of its key.
+    deleted_column: str | None = None
+    #: With "keep", a build goes on with the table's last rows if no new ones can be had.
+    on_error: Literal["fail", "keep"] | None = None
 
     @property
     def replaces(self) -> bool:
@@ -36,8 +53,8 @@ class Action(Struct, frozen=True):
     kind: Literal["loader", "task", "asset", "check"]
     name: str
     place: Place
-    #: Its function, or the factory that makes it.
-    script: Script
+    #: Its function, or the factory that makes it. None for the loader of a source with `from`.
+    script: Script | None
     #: The keys of the actions that it depends on.
     after: tuple[TableName, ...] = ()
     #: The SQL nodes that it may read, by kind and folded name, as in `model:orders`.

@@ -13,9 +13,10 @@ from headrace.compiler.passes.expand import Expander
 from headrace.core.errors import ModelError, Problem, ProjectError, duplicate, error_count
 from headrace.core.names import TableName, fold
 from headrace.core.secrets.masking import in_all_text
-from headrace.pipeline.actions import Action, action_key
+from headrace.pipeline.actions import Action, Load, action_key
 from headrace.pipeline.code import Environment, Script
 from headrace.pipeline.graph import Graph
+from headrace.pipeline.nodes import Node
 from headrace.pipeline.secret_variables import token_masker
 from headrace.project.declarations.actions import SQL_KINDS, read_action
 from headrace.project.declarations.loaders import check_load, combined
@@ -28,6 +29,12 @@ def link_actions(graph: Graph, context: CompileContext) -> Graph:
     faults_before, expander = error_count(context.problems), Expander(graph, context)
     actions: dict[TableName, Action] = {}
     context.tracker.is_volatile |= bool(context.project.actions)  # Importing runs code.
+    for node in graph.nodes.values():
+        if node.load and node.load.feed:
+            try:
+                actions[action_key(node.name)] = _loader_of(node, node.load)
+            except ProjectError as error:
+                context.problems += error.at(node.place)
     for script, described in _described(context):
         try:
             action = read_action(described, script, context.config, context.problems)
@@ -48,6 +55,20 @@ def link_actions(graph: Graph, context: CompileContext) -> Graph:
         for message in _faults(action, actions):
             context.fail(message, action.place)
     return replace(graph, actions=_ordered(actions, context))
+
+
+def _loader_of(source: Node, load: Load) -> Action:
+    """The loader that a source with `from` stands for."""
+    check_load(load)
+    return Action(
+        "loader",
+        source.name,
+        source.place,
+        None,
+        description=source.description,
+        load=replace(load, contract=source.contract),
+        source=source.table,
+    )
 
 
 def _described(context: CompileContext) -> Iterator[tuple[Script, dict[str, Any]]]:

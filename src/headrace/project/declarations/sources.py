@@ -15,7 +15,7 @@ from headrace.pipeline.nodes import Node, source_relation
 from headrace.pipeline.schema import Contract
 from headrace.project.declarations.audits import Subject
 from headrace.project.declarations.columns import listed_columns, read_columns
-from headrace.project.declarations.loaders import read_load
+from headrace.project.declarations.loaders import read_load, with_feed
 from headrace.project.read_context import ReadContext
 from headrace.project.settings.variables import plain
 from headrace.project.spans import read_span
@@ -88,11 +88,19 @@ def _read_load(
         namespace = origin.namespace
     load = read_load(entry, TableName(namespace, origin.name if origin else ""), contract)
     entry.take("load_batch_size", int)  # Rows are streamed whatever it says.
-    if entry.take("managed", bool):
+    if "from" in entry.options:
+        load = with_feed(entry, load)
+    if _is_managed(entry):
         return load if origin else None
-    if load.strategy:
-        entry.fail("write_strategy", 'A source with a "write_strategy" needs `managed: true`.')
+    for key in entry.untaken(("from_table", "sheet")):
+        entry.fail(key, f'A source with "{key}" needs "from": the address to read.')
+    for key in entry.options.keys() & {"write_strategy", "on_error", "deleted_column"}:
+        entry.fail(key, f'A source with a "{key}" needs `managed: true` and a loader, or "from".')
     return None
+
+
+def _is_managed(entry: Reader) -> bool:
+    return bool(entry.take("managed", bool) or entry.raw("from"))
 
 
 def _read_location(
@@ -100,16 +108,15 @@ def _read_location(
 ) -> tuple[TableName | None, SqlText]:
     """The lake's table that the source stands for, if it does, and the SQL that reads it."""
     config, place = reading.config, entry.place("name")
-    schema, table, managed = (
-        entry.take("schema", str),
-        entry.take("table", str),
-        entry.take("managed", bool),
-    )
+    schema, table, managed = entry.take("schema", str), entry.take("table", str), _is_managed(entry)
     expression = _sql(entry, "expression")
     TableName.parse(name, config.namespace)
     if expression:
         if table or managed:
-            raise ProjectError('A source with an "expression" has no table, and is not managed.')
+            raise ProjectError(
+                'A source with an "expression" has no table, and is not managed or loaded "from" '
+                "an address."
+            )
         is_query = _QUERY.match(masked(expression.text))
         return None, expression if is_query else expression.edited([(0, 0, "FROM ")])
     default = (managed and config.managed_namespace) or config.namespace

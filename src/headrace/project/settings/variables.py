@@ -17,6 +17,8 @@ _SQL_KEYS = ("expression", "query", "filter")
 _SHOWN_KEYS = ("description", "meta", "row_diff_tolerances")
 #: These go into SQL or other options, which put in the values of environment variables.
 _DEFERRED_KEYS = ("vars", "audits", "overwrite_filter")
+#: A source's address, whose environment variables need to be set only when it is loaded.
+_ADDRESS_KEY = "from"
 #: These name things in the lake, in an audit too.
 _NAME_KEYS = re.compile(r"name|alias|table|column|severity|run_scope|(\w+_)?schema")
 
@@ -50,6 +52,9 @@ class Variables:
             raise ProjectError(f'Variable "{name}" is not one value. Read it in a Python macro.')
         return spelling(value) or ""
 
+    def _unread(self, name: str) -> str:
+        return env_vars.placeholder(name[4:]) if name.startswith("ENV:") else self.text(name)
+
     def filled(self, options: Options, problems: list[Problem], within: str = "") -> Options:
         """The options with each `${...}` in their text replaced. `within` is their parent key."""
         filled = Options(options.place)
@@ -72,12 +77,13 @@ class Variables:
             return [self.fill(item, place, problems, key) for item in value]
         if not isinstance(value, str) or not _PLACEHOLDER.search(value):
             return value
+        lookup = self._unread if key == _ADDRESS_KEY else self.text
         try:
-            text = _PLACEHOLDER.sub(lambda match: self.text(match[2] or match[1].strip()), value)
+            text = _PLACEHOLDER.sub(lambda match: lookup(match[2] or match[1].strip()), value)
         except ProjectError as error:
             problems += error.at(place)
             return value
-        if key in _DEFERRED_KEYS:
+        if key in (*_DEFERRED_KEYS, _ADDRESS_KEY):
             return text
         if key in _SHOWN_KEYS:
             return env_vars.with_names(text)

@@ -21,10 +21,12 @@ from headrace.lake.versioning.branches import outcomes_prefix
 from headrace.lake.versioning.refs import MAIN
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.pipeline.actions import Action, ActionOutcome, Load, action_key
+from headrace.pipeline.code import Script
 from headrace.pipeline.fingerprint import digest
 from headrace.pipeline.request import RunRequest
 from headrace.planner.plan import Plan
 from headrace.runner import schedule
+from headrace.runner.actions.feeds import Feeds
 from headrace.runner.actions.relations import Relations, Tables
 from headrace.runner.actions.stored_results import Payloads
 from headrace.runner.report import Report, explained, problems_in
@@ -51,6 +53,7 @@ class Actions:
         self._pool, self._report, self._request = pool, report, request
         self._branch = request.branch or MAIN
         self._payloads = Payloads(plan.project)
+        self._feeds = Feeds(request.reload)
         self.outcomes: dict[TableName, ActionOutcome] = {}
         self.refusals: list[DiscardRefusal] = []
         #: The loaders' tables that differ from the base commit's.
@@ -76,7 +79,8 @@ class Actions:
             self._pool.cancel()
 
         threads, deadline = self._plan.project.config.threads, self._request.deadline
-        schedule.run_tasks(tasks, threads, cancel, deadline)
+        with self._feeds:
+            schedule.run_tasks(tasks, threads, cancel, deadline)
 
     def record(self) -> None:
         """Store this run's results, for later runs to read."""
@@ -93,7 +97,9 @@ class Actions:
         if not (outcome := self._held_back(action)):
             self._report.started(action.id)
             try:
-                outcome = self._call(action, session, tables, commit)
+                outcome = ActionOutcome("success")
+                if action.script:
+                    outcome = self._call(action, action.script, session, tables, commit)
                 if action.load and outcome.status == "success":
                     rows = self._load(action, action.load, session, outcome.payload)
                     outcome = replace(outcome, payload=None, metadata={"rows": rows})
@@ -127,7 +133,7 @@ class Actions:
         return None
 
     def _call(
-        self, action: Action, session: Session, tables: Tables, commit: str | None
+        self, action: Action, script: Script, session: Session, tables: Tables, commit: str | None
     ) -> ActionOutcome:
         config, request = self._plan.project.config, self._request
         relations = Relations(
@@ -159,7 +165,7 @@ class Actions:
             "end": request.bounds.end,
         }
         job = Request(kind="action", context=about, output=str(session.scratch_path()))
-        script = replace(action.script, place=action.place)
+        script = replace(script, place=action.place)
         reply = call(
             self._pool,
             config.root,
@@ -182,18 +188,11 @@ class Actions:
 
     def _load(self, action: Action, load: Load, session: Session, paths: list[str]) -> int | None:
         before = self._base.get(load.table)
-        for path in paths:
-            unite_files(session, Path(path))
-        scans = [session.scan_arrow(Path(path)) for path in paths]
-        table = load_rows(
-            session,
-            None if before and before.view else before,
-            list(map(session.describe, scans)),
-            load,
-        )
-        for scan, path in zip(scans, paths, strict=True):
-            session.release_arrow(scan)
-            Path(path).unlink()
+        table = None if before and before.view else before
+        if load.feed:
+            table = self._feeds.load(session, load, table, partial(self._report.printed, action.id))
+        else:
+            table = _with_returned_rows(session, table, paths, load)
         table = replace(
             table, description=action.description, owner=self._plan.owner, fingerprint=None
         )
@@ -259,3 +258,16 @@ class Actions:
 
     def _record_key(self, key: TableName) -> str:
         return outcomes_prefix(self._branch) + digest(self._plan.owner, key.key)
+
+
+def _with_returned_rows(
+    session: Session, table: TableVersion | None, paths: list[str], load: Load
+) -> TableVersion:
+    for path in paths:
+        unite_files(session, Path(path))
+    scans = [session.scan_arrow(Path(path)) for path in paths]
+    table = load_rows(session, table, list(map(session.describe, scans)), load)
+    for scan, path in zip(scans, paths, strict=True):
+        session.release_arrow(scan)
+        Path(path).unlink()
+    return table

@@ -15,9 +15,9 @@ from headrace.pipeline.actions import Load
 from headrace.pipeline.schema import Column, Columns, Contract, Field, by_name, names_and_types
 from headrace.pipeline.updates import Incremental
 from headrace.write import writes
-from headrace.write.change import OLD
+from headrace.write.change import OLD, change_rows, rows_where
 from headrace.write.contracts import shape
-from headrace.write.keys import column_list, named_columns, same_key
+from headrace.write.keys import column_list, has_key_in, named_columns, same_key
 from headrace.write.schema_change import reconciled
 from headrace.write.schemas import aligned, evolved
 from headrace.write.strategies.incremental import Increment, IncrementalWriter
@@ -26,11 +26,26 @@ from headrace.write.unions import united
 
 
 def load_rows(
-    session: Session, table: TableVersion | None, parts: Sequence[Rows], load: Load
+    session: Session,
+    table: TableVersion | None,
+    parts: Sequence[Rows],
+    load: Load,
+    deleted: Rows | None = None,
 ) -> TableVersion:
-    """The table after a load, whose rows come in any number of parts."""
+    """The table after a load, whose rows come in any number of parts.
+
+    `deleted` has the keys of rows to remove first.
+    """
+    if table and deleted:
+        table = _without_keys(session, table, deleted, load)
     loaded = _loaded(session, table, parts, load)
     return replace(loaded, properties={STRATEGY: load.strategy or "table"})
+
+
+def _without_keys(session: Session, table: TableVersion, keys: Rows, load: Load) -> TableVersion:
+    key = named_columns(load.table, table.columns, load.unique_key, "unique_key")
+    removal = rows_where(session, table, has_key_in(session, key, keys.sql), load.table)
+    return change_rows(session, table, load.table, remove=removal) if removal.files else table
 
 
 def _loaded(
