@@ -5,7 +5,7 @@ look like new rows.
 """
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from msgspec.structs import replace
 
@@ -14,19 +14,27 @@ from headrace.lake.format import fingerprint_parts as part
 from headrace.lake.format.objects import TableVersion
 from headrace.pipeline.fingerprint import Fingerprint
 from headrace.pipeline.nodes import Materialization, Node
-from headrace.planner.fingerprints import Identities
-from headrace.planner.history import differing_parts
-
-if TYPE_CHECKING:
-    from headrace.planner.plan import Step
+from headrace.planner.fingerprints import FingerprintSpec, Identities
+from headrace.planner.history import HistoryPlan, differing_parts
 
 _INSTALLED = frozenset({part.ENGINE, part.PACKAGES})
+
+
+class _Planned(Protocol):
+    """What is needed here of a plan's `Step`."""
+
+    @property
+    def node(self) -> Node: ...
+    @property
+    def spec(self) -> FingerprintSpec: ...
+    @property
+    def history(self) -> HistoryPlan: ...
 
 
 class Upgrades:
     def __init__(
         self,
-        steps: Mapping[TableName, "Step"],
+        steps: Mapping[TableName, _Planned],
         identities: Identities,
         current: Callable[[TableName], TableVersion | None],
         previous: Callable[[Node, TableVersion | None], Fingerprint | None],
@@ -36,7 +44,7 @@ class Upgrades:
         #: Each table's identity under an earlier engine. None if more than software has changed.
         self._former: dict[str, dict[TableName, str | None]] = {}
 
-    def is_only_upgraded(self, step: "Step") -> bool:
+    def is_only_upgraded(self, step: _Planned) -> bool:
         """Whether nothing else has changed since it last ran, in it or in anything upstream."""
         before = self._previous(step.node, self._current(step.node.table))
         if not before or not (engine := before.parts.get(part.ENGINE)):
@@ -47,7 +55,7 @@ class Upgrades:
                 self._former[engine][table] = self._former_identity(each, engine)
         return bool(self._former[engine][step.node.table])
 
-    def _former_identity(self, step: "Step", engine: str) -> str | None:
+    def _former_identity(self, step: _Planned, engine: str) -> str | None:
         node, now = step.node, step.spec.fingerprint(self._former[engine])
         if node.kind == "source":
             return replace(now, parts=now.parts | {part.ENGINE: engine}).key

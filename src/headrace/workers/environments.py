@@ -18,9 +18,10 @@ from pathlib import Path
 from headrace.cache.dependencies import ReadTracker
 from headrace.core.addresses import user_cache
 from headrace.core.errors import Cancelled, ModelError, Place, Problem
+from headrace.core.secrets import credentials
 from headrace.pipeline.code import Environment
 from headrace.pipeline.fingerprint import digest
-from headrace.workers.pool import child_environment
+from headrace.workers import SECRET_PREFIX
 
 _READY = "ready"
 #: Packages from before NumPy 2 do not say that they cannot use it, and PyArrow does not say that
@@ -36,6 +37,15 @@ _BEFORE_NUMPY_2 = ("numpy<2", "pyarrow<26")
 
 def interpreter(environment: Environment | None) -> Path:
     return _folder(environment) / "bin" / "python" if environment else Path(sys.executable)
+
+
+def child_environment() -> dict[str, str]:
+    """This process's variables without the secrets: a function gets only those it asks for."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(SECRET_PREFIX) and name not in credentials.variables
+    }
 
 
 def packages(environment: Environment | None) -> str | None:

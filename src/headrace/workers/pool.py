@@ -15,9 +15,8 @@ from typing import Any, Self
 
 import headrace
 from headrace.core.errors import Cancelled, ModelError
-from headrace.core.secrets import credentials
-from headrace.workers import SECRET_PREFIX
 from headrace.workers.child.protocol import Answer, Job, Reply
+from headrace.workers.environments import child_environment
 from headrace.workers.reads import Observations
 
 #: Loads this package by its path, without putting its neighbours in another environment's reach.
@@ -36,15 +35,6 @@ _POLL_SECONDS = 0.5
 
 #: Answers a question that a job asks while it runs.
 OnAsk = Callable[[list[Any]], Answer]
-
-
-def child_environment() -> dict[str, str]:
-    """This process's variables without the secrets: a function gets only those it asks for."""
-    return {
-        name: value
-        for name, value in os.environ.items()
-        if not name.startswith(SECRET_PREFIX) and name not in credentials.variables
-    }
 
 
 class _Worker:

@@ -27,7 +27,7 @@ from headrace.engine.connection import ENGINE_VERSION
 from headrace.runner.ray.jobs import RayJob, Reply
 from headrace.runner.ray.shipping import ProjectArchive
 from headrace.runner.schedule import TIME_LIMIT
-from headrace.workers.pool import child_environment
+from headrace.workers.environments import child_environment
 
 _TRIES = 4
 _SECONDS_TO_JOIN = 20
