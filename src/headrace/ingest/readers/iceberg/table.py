@@ -10,10 +10,9 @@ from urllib.parse import urlparse
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pyiceberg.avro.codecs import KNOWN_CODECS
-from pyiceberg.avro.codecs.snappy_codec import SnappyCodec
 from pyiceberg.catalog.noop import NoopCatalog
 from pyiceberg.exceptions import ResolveError, ValidationError
+from pyiceberg.io import InputStream
 from pyiceberg.io import pyarrow as iceberg_arrow
 from pyiceberg.serializers import NOOP_COMPRESSOR, FromByteStream, GzipCompressor
 from pyiceberg.table import StaticTable
@@ -22,6 +21,7 @@ from headrace.core.errors import DataError, listed
 from headrace.ingest.files.local import without_scheme
 from headrace.ingest.files.user_file import UserFile
 from headrace.ingest.readers.iceberg.data_files import rows_of
+from headrace.ingest.readers.iceberg.snappy import without_snappy
 from headrace.pipeline.fingerprint import digest
 from headrace.pipeline.schema import Partition, Transform
 
@@ -32,23 +32,10 @@ _FAULTS = (
 )
 
 
-class _Snappy(SnappyCodec):
-    """Reads manifests with PyArrow's Snappy, as PyIceberg's own needs two more packages."""
-
-    @staticmethod
-    def decompress(data: bytes) -> bytes:
-        block, size = data[:-4], 0
-        for index, byte in enumerate(block[:5]):  # It starts with its full size, as a varint.
-            size |= (byte & 0x7F) << 7 * index
-            if byte < 0x80:
-                break
-        plain: bytes = pa.decompress(block, size, "snappy", asbytes=True)
-        if zlib.crc32(plain).to_bytes(4, "big") != data[-4:]:
-            raise ValueError("A manifest does not match its checksum.")
-        return plain
-
-
-KNOWN_CODECS["snappy"] = _Snappy
+class _LocalFile(iceberg_arrow.PyArrowFile):
+    def open(self, seekable: bool = True) -> InputStream:
+        plain = without_snappy(Path(without_scheme(self.location)))
+        return cast(InputStream, pa.BufferReader(plain)) if plain else super().open(seekable)
 
 
 class _LocalFiles(iceberg_arrow.PyArrowFileIO):
@@ -63,7 +50,7 @@ class _LocalFiles(iceberg_arrow.PyArrowFileIO):
         if urlparse(location).scheme not in ("", "file"):
             raise DataError(f"It needs {location}. Copy the table's whole folder here first.")
         path = without_scheme(location)
-        return iceberg_arrow.PyArrowFile(location, path, self.fs_by_scheme("file", None))
+        return _LocalFile(location, path, self.fs_by_scheme("file", None))
 
 
 class IcebergSource:
