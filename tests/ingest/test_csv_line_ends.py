@@ -1,11 +1,14 @@
 """CSV files that DuckDB's strict mode cannot read as they are."""
 
 import csv
+import io
 import random
+from contextlib import nullcontext
 
 import pytest
 
 import headrace
+from headrace.ingest.readers.csv.dialect import Dialect
 
 PIECES = ["x", "é", " ", ",", '"', "\n", "\r\n", "\r", "\nx,x,x\n"]
 
@@ -53,3 +56,14 @@ def test_a_long_cell_leaves_the_limit_of_the_csv_module_alone(folder):
 def test_lines_within_values_are_not_taken_for_rows(folder, value):
     folder.load("t", "a,b\n" + f'1,"{value * 20}"\n' * 50_000)
     assert folder.rows("SELECT b, count(*) FROM t GROUP BY b") == [(value * 20, 50_000)]
+
+
+def test_rows_end_where_the_csv_module_ends_them():
+    chance, dialect = random.Random(2), Dialect(",", headrace.CsvOptions())
+    for _ in range(3000):
+        text = "".join(chance.choices([*'x,"\r\n', '"x"', ',"\n",'], k=chance.randint(0, 9)))
+        rows, rest = dialect.rows(text)
+        expected = csv.reader(io.StringIO(text.removesuffix(rest), newline=""), strict=True)
+        assert [next(csv.reader([row]), []) for row in rows] == list(expected), text
+        with pytest.raises(csv.Error) if rest else nullcontext():
+            list(csv.reader(io.StringIO(rest, newline=""), strict=True))

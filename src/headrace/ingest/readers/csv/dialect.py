@@ -29,7 +29,31 @@ class Dialect:
         )
         cell = f"(?>{space}{mark}{quoted}{mark}{' *' * bool(space)}|(?!{space}{mark}){rest})"
         #: One row whose quotes are all closed. Group 1 is the row without its line end.
-        self.row = re.compile(rf"((?>{cell}(?:{comma}{cell})*))(?:\r\n?|\n|\Z)")
+        self._row = re.compile(rf"((?>{cell}(?:{comma}{cell})*))(?:\r\n?|\n|\Z)")
+        self._has_escape = escape != mark
+        other = rf"[^{comma}{mark}\r\n]"
+        #: A quote that is not at a cell's edge, in text whose quoted parts are each one quote.
+        self._stray_quote = re.compile(f"{mark}(?:{other}|(?<={other}{mark}))")
+
+    def rows(self, text: str) -> tuple[list[str], str]:
+        """The rows without their line ends, and the text from the first with a fault in quoting."""
+        parts = text.split(self.quote)
+        unquoted = self.quote.join(parts[::2] + [""] * (1 - len(parts) % 2))
+        if self._has_escape or "\0" in text or self._stray_quote.search(unquoted):
+            return self._rows_one_by_one(text)
+        # Every other part lies within quotes, so the rest has the line ends of rows, and no others.
+        for line_end in ("\r\n", "\r", "\n"):
+            unquoted = unquoted.replace(line_end, "\0")
+        parts[::2] = unquoted.split(self.quote)[: (len(parts) + 1) // 2]
+        *rows, rest = self.quote.join(parts).split("\0")
+        return ([*rows, rest], "") if rest and len(parts) % 2 else (rows, rest)
+
+    def _rows_one_by_one(self, text: str) -> tuple[list[str], str]:
+        rows, at = [], 0
+        while at < len(text) and (match := self._row.match(text, at)):
+            rows.append(match[1])
+            at = match.end()
+        return rows, text[at:]
 
     def split(self, text: str) -> Iterator[tuple[list[str], int]]:
         """The cells of each row, and where the row ends. Faults in quoting are read past."""

@@ -79,21 +79,23 @@ def _rewrite(
     out.write("skipped\r\n" * layout.skip)
     # A line within a value that could be taken for the start of a row.
     comma, mark = re.escape(layout.delimiter), re.escape(dialect.quote)
-    cells = rf"(?:[^{comma}\r\n]*+{comma}){{{len(layout.names) - 1}}}"
-    false_start = re.compile(rf"[\r\n](?:{mark}|{cells})")
+    cells = rf"(?:[^{comma}\n\0]*+{comma}){{{len(layout.names) - 1}}}"
+    false_start = re.compile(rf"\n(?:{mark}|{cells})")
     text, parallel = "", True
     longest = 0  # In bytes, of the rows that are longer than a block.
     while more := source.read(max(_BLOCK_CHARACTERS, len(text))):
         session.check_cancelled()
-        text, at = text + more + source.readline(MAX_ROW_BYTES), 0
-        while at < len(text) and (match := dialect.row.match(text, at)):
-            row, at = match[1], match.end()
-            if len(row) > _BLOCK_CHARACTERS:
-                longest = max(longest, len(row.encode()))
-            parallel = parallel and not false_start.search(row)
-            is_blank = row.isspace() and layout.names[1:] and layout.delimiter not in row
-            out.write("\r\n" if is_blank else f"{row}\r\n")
-        lines, text = lines + _count_lines(text[:at]), text[at:]
+        text += more + source.readline(MAX_ROW_BYTES)
+        rows, rest = dialect.rows(text)
+        if max(map(len, rows), default=0) > _BLOCK_CHARACTERS:
+            longest = max(longest, *(len(row.encode()) for row in rows))
+        if parallel:  # One search for all rows, with NUL between them, is several times quicker.
+            joined = "\0".join(rows).replace("\r", "\n")
+            parallel = "\0" not in text and not false_start.search(joined)
+        if layout.names[1:] and any(map(str.isspace, rows)):
+            rows = ["" if row.isspace() and layout.delimiter not in row else row for row in rows]
+        out.write("\r\n".join([*rows, ""]))
+        lines, text = lines + _count_lines(text[: len(text) - len(rest)]), rest
         if longest > MAX_ROW_BYTES:
             raise DataError(f"It has a row of over {MAX_ROW_BYTES // 2**20} MB.")
         if len(text) > MAX_ROW_BYTES:
