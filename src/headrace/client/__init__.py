@@ -1,29 +1,34 @@
 """The Python API. Each method checks its arguments and calls the package that does the work."""
 
-from headrace.client import (
-    checks,
-    commits,
-    compiling,
-    imports,
-    jobs,
-    lakes,
-    merges,
-    namespaces,
-    parameters,
-    pipeline,
-    queries,
-    refs,
-    run_records,
-    scaffold,
-    tables,
-    upkeep,
-)
-from headrace.client.base import ClientBase
-from headrace.pipeline.csv_options import CsvOptions
-from headrace.planner.overview import Overview
-from headrace.planner.states import States
+from typing import TYPE_CHECKING
 
-__all__ = ["Client", "CsvOptions", "Overview", "States"]
+from headrace.client.base import ClientBase
+from headrace.client.lazy import lazy_modules
+from headrace.pipeline.csv_options import CsvOptions
+
+if TYPE_CHECKING:
+    from headrace.client import (
+        checks,
+        commits,
+        compiling,
+        imports,
+        jobs,
+        lakes,
+        merges,
+        namespaces,
+        parameters,
+        pipeline,
+        queries,
+        refs,
+        run_records,
+        scaffold,
+        tables,
+        upkeep,
+    )
+else:  # Each of them is imported only when one of its methods is first used.
+    globals().update(_stand_ins := lazy_modules(__name__, __path__))
+
+__all__ = ["Client", "CsvOptions"]
 
 
 class Client(ClientBase):
@@ -116,3 +121,8 @@ class Client(ClientBase):
     claim_lake = lakes.claim_lake
     compact_table = upkeep.compact_table
     gc = upkeep.gc
+
+
+if not TYPE_CHECKING:
+    for _name in _stand_ins:
+        del globals()[_name]

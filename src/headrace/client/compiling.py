@@ -15,6 +15,9 @@ from headrace.planner.states import States, find_states
 if TYPE_CHECKING:
     from headrace.compiler.lineage import Direction, Trace
 
+#: For the web view, which keeps these between requests.
+__all__ = ["Overview", "States"]
+
 
 def compile(
     self: ClientBase,

@@ -10,7 +10,8 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from headrace.client import Client, Overview, States
+from headrace.client import Client
+from headrace.client.compiling import Overview, States
 from headrace.core.errors import HeadraceError, Problem, error_count
 
 _SECONDS_BETWEEN_POLLS = 0.3

@@ -2,18 +2,21 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
-from headrace import Compiled, PlanSummary
 from headrace.cli.display.output import grid, rows_grid, short_name
 from headrace.core.errors import UNKNOWN_OUTCOME, counted, listed
 from headrace.core.results import RunResult
+
+if TYPE_CHECKING:
+    from headrace import Compiled, PlanSummary
 
 _KINDS = {
     kind: f"{kind.title()}s" for kind in ("loader", "seed", "function", "model", "task", "asset")
 }
 
 
-def compile_summary(compiled: Compiled, written: str | None) -> str:
+def compile_summary(compiled: "Compiled", written: str | None) -> str:
     kinds = Counter(compiled.counts)
     parts = [counted(kinds[kind], kind) for kind in ("model", "source")]
     parts += [
@@ -30,7 +33,7 @@ def compile_summary(compiled: Compiled, written: str | None) -> str:
     return "\n".join(lines)
 
 
-def plan_summary(plan: PlanSummary) -> str:
+def plan_summary(plan: "PlanSummary") -> str:
     building = [(short_name(n.id), n.reason) for n in plan.nodes if n.action == "build"]
     earlier = [short_name(n.id) for n in plan.nodes if n.action == "reuse" and n.why != "unchanged"]
     reused = sum(node.action == "reuse" for node in plan.nodes)
