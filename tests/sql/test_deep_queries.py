@@ -19,3 +19,28 @@ def test_a_tree_past_the_limit_holds_the_same_values():
     for _ in range(20_000):
         [tree] = tree["x"]
     assert tree == inner
+
+
+def test_column_lineage_follows_deep_brackets(project):
+    deep = "abs(" * 80 + "n" + ")" * 80
+    project.write({"a.sql": f"SELECT {deep} AS m FROM b", "b.sql": "SELECT 1 AS n"})
+    trace = project.client.lineage("a.m")
+    assert [link.source for link in trace.upstream] == ["b.n"] and not trace.unknown
+
+
+def chain(project, length):
+    view = "MODEL (materialized view); FROM v{}"
+    project.write({f"v{i + 1}.sql": view.format(i) for i in range(length)})
+    return project.write({"v0.sql": "SELECT 1 AS n", "z.sql": f"FROM v{length}"})
+
+
+def test_a_long_chain_of_views_is_read(project):
+    chain(project, 260).client.build(select=["+v260"])
+    assert project.rows("FROM v260") == [(1,)]
+
+
+def test_stored_views_follow_a_table_whose_columns_changed(project):
+    chain(project, 3).build()
+    project.write({"v0.sql": "SELECT 'a' AS n, 2 AS m"}).client.build(select=["v0"])
+    project.client.build(select=["z"])
+    assert project.rows("FROM z") == [("a", 2)]

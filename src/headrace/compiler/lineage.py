@@ -1,10 +1,9 @@
 """Lineage: which nodes, or which columns, one comes from and goes into."""
 
-import logging
 from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping
 from functools import cache
-from typing import Any, Literal
+from typing import Literal
 
 from msgspec import Struct
 
@@ -145,24 +144,18 @@ class Tracer:
 def _from_sql(
     node: Node, code: SqlCode, graph: Graph, unknown: dict[str, str]
 ) -> dict[str, set[_Point]]:
-    from sqlglot import exp
-    from sqlglot.errors import SqlglotError
-    from sqlglot.lineage import lineage
+    from headrace.sql.column_lineage import Tables, column_origins
 
-    logging.getLogger("sqlglot").addHandler(logging.NullHandler())
-    query, schema = code.compiled, defaultdict[str, dict[str, Any]](dict)
+    query = code.compiled
+    schema: Tables = defaultdict(dict)
     for table in (table for table in node.reads if not table.is_function):
         if columns := graph.schemas.get(table):
             typed = {quote(column.name): "UNKNOWN" for column in columns}
             schema[quote(table.namespace)][quote(table.name)] = typed
-    try:
-        trees = lineage(
-            None, query.sql, dict(schema), dialect="duckdb", db=exp.to_identifier(query.namespace)
-        )
-    except (SqlglotError, RecursionError):
+    if (origins := column_origins(query.sql, query.namespace, dict(schema))) is None:
         unknown[node.name] = "its SQL is beyond what column lineage can read"
         return {}
-    named = {fold(name) for name in trees}
+    named = {fold(name) for name in origins}
     if any(
         t.is_function and (n := graph.nodes.get(t)) and n.routine and n.routine.is_table
         for t in node.reads
@@ -170,15 +163,13 @@ def _from_sql(
         unknown[node.name] = "some come through a table function"
     elif by_name(graph.bound.get(node.table, ())).keys() - named:
         unknown[node.name] = "some have no name of their own in its SQL"
-    elif "*" in trees:
+    elif "*" in origins:
         unknown[node.name] = "the columns of its input are not known before it runs"
     return {
         fold(name): {
-            (table, fold(exp.to_column(leaf.name, dialect="duckdb").name))
-            for leaf in tree.walk()
-            if isinstance(leaf.expression, exp.Table)
-            and (table := TableName(leaf.expression.db or query.namespace, leaf.expression.name))
-            in node.reads
+            (table, fold(column))
+            for namespace, table_name, column in found
+            if (table := TableName(namespace, table_name)) in node.reads
         }
-        for name, tree in trees.items()
+        for name, found in origins.items()
     }

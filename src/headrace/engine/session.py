@@ -4,8 +4,10 @@ import glob
 import os
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from headrace.core.errors import LakeError
 from headrace.core.names import TableName, literal, quote
@@ -18,14 +20,15 @@ from headrace.engine.mounting.views import Definitions, PythonCaller
 from headrace.engine.rows import Rows, no_rows, subquery
 from headrace.lake.format.objects import ArrowTable, DataFile, Schema, TableVersion
 from headrace.lake.lake import Lake
-from headrace.lake.versioning.virtual_names import ForeignView
+from headrace.lake.versioning.virtual_names import ForeignView, at_commit
 from headrace.pipeline.code import Query, Routine
 from headrace.pipeline.nodes import label
 from headrace.pipeline.schema import Columns, Partition
 
 #: What a name can resolve to. The compiler, which only binds, gives `Columns` for an empty table
 #: and a `Routine` for a function with no body.
-Relation = TableVersion | ForeignView | ArrowTable | Columns | Routine
+_OwnRelation = TableVersion | ArrowTable | Columns | Routine
+Relation = _OwnRelation | ForeignView
 
 _REMOTE = object()
 #: With so many files that are so small, opening them is most of a scan even on a local disk.
@@ -98,6 +101,27 @@ class Session(Connection):
 
     def mount(self, name: TableName) -> str:
         """Make a name readable, and return it as SQL."""
+        for each in self._inputs_first(name):
+            self._mount_one(each)
+        return f"{MAIN}.{name.sql}"
+
+    def _inputs_first(self, name: TableName) -> Iterator[TableName]:
+        """The name and all unmounted ones under it. A chain of views is too long to recurse on."""
+        seen: set[TableName] = set()
+        pending = [(name, False)]
+        while pending:
+            name, has_inputs = pending.pop()
+            if has_inputs:
+                yield name
+            elif name not in seen and name not in self._done:
+                seen.add(name)
+                pending.append((name, True))
+                relation, commit = self._resolve(name)
+                if isinstance(relation, TableVersion) and relation.view:
+                    reads = reversed(relation.view.reads)
+                    pending += ((at_commit(n, commit) if commit else n, False) for n in reads)
+
+    def _mount_one(self, name: TableName) -> None:
         with self._locks[name]:
             if name in self._mounting:
                 raise LakeError(f"The view {name} reads itself. Build its project again.")
@@ -108,7 +132,26 @@ class Session(Connection):
                 finally:
                     self._mounting.remove(name)
                 self._done.add(name)
-        return f"{MAIN}.{name.sql}"
+
+    def view_columns(
+        self, view: Query, inputs: Mapping[TableName, TableVersion | ArrowTable]
+    ) -> Columns:
+        """A stored view's columns today, given those of its inputs.
+
+        Empty tables stand in for the views that it reads, or each view of a chain would bind all
+        that lie under it.
+        """
+        carried = dict(view.inlined)
+        if not any(query.dynamic for query in (view, *carried.values())):
+            stand_ins = (
+                (name, Query(no_rows(table.columns), name.namespace))
+                for name in view.reads
+                if isinstance(table := inputs.get(name), TableVersion)
+                and table.view
+                and not (name.is_function or name in carried)
+            )
+            view = replace(view, inlined=(*stand_ins, *view.inlined))
+        return self.describe(f"FROM {self.definitions.view(view)}").columns
 
     def scan(self, table: TableVersion | ArrowTable) -> Rows:
         """A SELECT of a table version or an Arrow file, without mounting it under a name."""
@@ -187,10 +230,15 @@ class Session(Connection):
         """Unmap the file behind what `scan_arrow` gave, so that its space can be freed."""
         self.execute(f"DROP VIEW {scan.removeprefix('FROM ')}")
 
-    def _create(self, name: TableName) -> None:
-        relation, commit = self._relations(name), None
+    def _resolve(self, name: TableName) -> tuple[_OwnRelation | None, str | None]:
+        """What a name means and, for a view of another branch, the commit that it reads."""
+        relation = self._relations(name)
         if isinstance(relation, ForeignView):
-            commit, relation = relation.commit, relation.version
+            return relation.version, relation.commit
+        return relation, None
+
+    def _create(self, name: TableName) -> None:
+        relation, commit = self._resolve(name)
         if relation is None:
             raise LakeError(f"The lake has no table {label(name)}.")
         self.ensure_schema(MAIN, name.namespace)

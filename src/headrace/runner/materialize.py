@@ -112,7 +112,7 @@ class Materializer:
                 )
                 return Result(TableVersion(new_schema(query.routine.returns), view=view)), []
             if node.table in self._outputs.standing:  # The lake's own view, over today's inputs.
-                columns = session.scan(TableVersion(new_schema(()), view=query)).columns
+                columns = session.view_columns(query, self._outputs.tables)
                 return Result(TableVersion(new_schema(columns), view=query)), []
             sql = session.open(query)
             return self._sql(node, query, sql), []
