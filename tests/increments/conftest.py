@@ -5,7 +5,7 @@ import pytest
 
 from headrace.core.names import TableName
 from headrace.engine.session import Session
-from headrace.increments.inputs import Files, Glob, sources
+from headrace.increments.state import Files, Glob, sources
 from headrace.increments.update import ALWAYS, Build, update
 from headrace.lake.format.objects import TableVersion
 from headrace.lake.lake import Lake

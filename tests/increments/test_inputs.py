@@ -37,9 +37,9 @@ def test_new_files_are_read_and_lost_ones_cannot_be(pipeline, suffix, source):
     assert pipeline.build() == {"m": "rows", "n": "keys"}
     assert pipeline.outcomes["m"].change.added.count == 2
     write(pipeline, f"data/2.{suffix}", numbers(5, 90))
-    assert pipeline.build()["m"] == "old_rows_gone"
+    assert pipeline.build()["m"] == "file_replaced"
     (pipeline.root / f"data/1.{suffix}").unlink()
-    assert pipeline.build()["m"] == "old_rows_gone"
+    assert pipeline.build()["m"] == "file_replaced"
 
 
 def test_old_files_are_not_read_again(pipeline):
@@ -220,9 +220,9 @@ def test_running_whole_is_quicker(pipeline):
     pipeline.model("m", "FROM t")
     pipeline.build()
     for rows, thresholds, way in [
-        (1, Thresholds(), "small"),
-        (1, Thresholds(least_size=0), "rows"),
-        (9000, Thresholds(least_size=0), "large_change"),
+        (1, Thresholds(always_compared=0), "rows"),
+        (9000, Thresholds(always_compared=0), "large_change"),
+        (90_000, Thresholds(), "rows"),
     ]:
         pipeline.append("t", numbers(0, rows))
         assert pipeline.build(thresholds) == {"m": way}

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from headrace.core.errors import HeadraceError, Problem
+from headrace.core.errors import HeadraceError, Place, Problem, counted
 
 
 class Preview(Struct, frozen=True):
@@ -21,6 +21,26 @@ class Preview(Struct, frozen=True):
 UNCHANGED = "unchanged"
 
 
+class Extent(Struct, frozen=True):
+    """Whether a table is updated in part or built whole."""
+
+    mode: Literal["partial", "whole"]
+    #: In part: the rows that the table gained and lost. A changed row counts in both.
+    added: int | None = None
+    removed: int | None = None
+    #: Whole: the kind of reason for programs, the reason in words, and the construct at fault.
+    why: str | None = None
+    reason: str | None = None
+    place: Place | None = None
+
+    def __str__(self) -> str:
+        if self.mode == "whole":
+            return f"whole: {self.reason}" + (f" ({self.place})" if self.place else "")
+        if self.added is None or self.removed is None:
+            return "in part, if the change allows"
+        return f"in part: {counted(self.added, 'row')} added, {self.removed:,} removed"
+
+
 class NodeResult(Struct, frozen=True):
     id: str
     status: Literal["built", "reused", "skipped", "failed"]
@@ -31,6 +51,8 @@ class NodeResult(Struct, frozen=True):
     #: The metadata that a task or an asset returned, and whether the asset produced anything.
     metadata: dict[str, Any] = {}
     materialized: bool = True
+    #: How a table model was built.
+    extent: Extent | None = None
 
 
 class CheckResult(Struct, frozen=True):

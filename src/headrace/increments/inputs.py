@@ -4,19 +4,16 @@ import glob
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from msgspec import Struct
-
-from headrace.core.names import TableName, fold, literal, quote
+from headrace.core.names import fold, literal, quote
 from headrace.engine.rows import selected
 from headrace.engine.session import Session
 from headrace.increments.changes import Change, difference, names
+from headrace.increments.state import Files, Glob, State, size_of
 from headrace.lake.format.objects import TableVersion
 from headrace.lake.manifests import files_beyond
 from headrace.pipeline.code import FileRead, Query
 from headrace.pipeline.schema import Columns, names_and_types
-from headrace.sql.expansion import Definitions
 from headrace.sql.reads import FileScan, Read
 from headrace.sql.reasons import Reason, RunWhole
 
@@ -30,28 +27,6 @@ _SAMPLED_FILES = {
 _SAMPLE_OPTIONS = {"files_to_sniff", "maximum_sample_files", "union_by_name"}
 
 
-class Glob(NamedTuple):
-    """A path or pattern in a query, and the `Query.folder` that it counts from."""
-
-    pattern: str
-    folder: str | None = None
-
-
-class Files(Struct, frozen=True):
-    """The files outside the lake that a pattern matched at one moment."""
-
-    #: By each one's path from the pattern's folder: its size, and what changes when it does.
-    stamps: dict[str, tuple[int, str]]
-    #: Equal where DuckDB would spell the paths alike, which `filename = true` puts into rows.
-    spelling: str = ""
-
-    @property
-    def size(self) -> int:
-        return sum(size for size, _ in self.stamps.values())
-
-
-#: All that a query reads, through its views and sources.
-State = Mapping[TableName | Glob, TableVersion | Files]
 #: Changes that are known already, by the `content` of the old version and of the new.
 Changes = dict[tuple[str, str], Change]
 
@@ -67,27 +42,6 @@ class Input:
     rows: int | None = None
 
 
-def sources(query: Query, definitions: Definitions) -> set[TableName | Glob]:
-    """What a `State` of a query must hold. It takes no parsing, so a first build can record it."""
-    found: set[TableName | Glob] = set()
-    pending, seen = [query], set[TableName]()
-    while pending:
-        each = pending.pop()
-        for carried in (each, *dict(each.inlined).values()):
-            found |= {Glob(file.pattern, carried.folder) for file in carried.files}
-        for name in set(each.reads) - seen:
-            seen.add(name)
-            if view := definitions(name):
-                pending.append(view)
-            else:
-                found.add(name)
-    return found
-
-
-def size_of(source: TableVersion | Files) -> int:
-    return source.size if isinstance(source, Files) else sum(m.size for m in source.manifests)
-
-
 def size_of_change(
     session: Session, old: TableVersion | Files, new: TableVersion | Files, known: Changes
 ) -> float:
@@ -95,7 +49,7 @@ def size_of_change(
     if isinstance(old, Files):
         assert isinstance(new, Files)
         if not old.stamps.items() <= new.stamps.items():
-            raise RunWhole(Reason.OLD_ROWS_GONE)
+            raise RunWhole(Reason.FILE_REPLACED)
         return new.size - old.size
     assert isinstance(new, TableVersion)
     if old.content == new.content:

@@ -1,27 +1,18 @@
 """Writing a change into a table's files, and keeping those few as the changes pile up."""
 
-import math
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from msgspec.structs import replace
-
 from headrace.core.names import quote
-from headrace.engine.rows import Rows
 from headrace.engine.session import Session
 from headrace.increments.changes import Batch, Change, difference, held, union
 from headrace.increments.keys import Keys, keys_of
 from headrace.lake.format.objects import DataFile, TableVersion
-from headrace.lake.manifests import without_files
 from headrace.sql.splitting import Ending
-from headrace.write import writes
+from headrace.write.change import Removal, change_rows
 from headrace.write.data_files import FILE_COLUMN
+from headrace.write.file_sizes import crowded
 
-#: Files with more rows are never joined, and files with fewer than the least are all of one size.
-_SMALL_FILE_ROWS, _LEAST_ROWS = 100_000, 4096
-#: So many files of about one size are joined, so each row is rewritten only a few times.
-_FAN_IN = 4
 _IS_LAST = "__headrace_is_last"
 
 
@@ -83,29 +74,18 @@ def write_patch(
     """Rewrite the files that lose a row, or all of them if the table is kept in an `order`."""
     if not patch.change.count:
         return table
-    hit: Sequence[DataFile] = ()
-    parts = [patch.change.added.sql]
-    if patch.stale and patch.change.removed.count:
-        hit = patch.stale.files
-        kept = patch.stale.keys.outside(session.scan_files(table.schema, list(hit)))
-        parts = [kept, *patch.fresh]
-    dropped = {file.path for file in hit}
-    others = [file for file in session.lake.files(table) if file.path not in dropped]
-    if joined := others if order else _crowded(others):
-        parts.insert(0, session.scan_files(table.schema, joined))
-        dropped |= {file.path for file in joined}
-    sql = union(parts, table.columns)
-    rows = Rows(f"FROM ({sql}) ORDER BY {order}" if order else sql, table.columns)
-    manifests = without_files(session.lake.store, table.manifests, dropped)
-    rest = replace(table, manifests=manifests, compacted=None)
-    return writes.append(session, rest, rows, subject, table.partitioning)
-
-
-def _crowded(files: Sequence[DataFile]) -> list[DataFile]:
-    """The small files of which a partition has too many of about one size."""
-    tiers = defaultdict(list)
-    for file in files:
-        if file.rows < _SMALL_FILE_ROWS:
-            tier = int(math.log(max(file.rows / _LEAST_ROWS, 1), _FAN_IN))
-            tiers[file.partition, tier].append(file)
-    return [file for tier in tiers.values() if len(tier) >= _FAN_IN for file in tier]
+    files = session.lake.files(table)
+    remove, fresh = Removal(), [patch.change.added.sql]
+    if (stale := patch.stale) and patch.change.removed.count:
+        has_survivors = stale.rows.count < sum(file.rows for file in stale.files)
+        survivors = stale.keys.outside(session.scan_files(table.schema, list(stale.files)))
+        remove = Removal(stale.files, stale.rows.count, survivors if has_survivors else None)
+        fresh = list(patch.fresh)
+    hit = {file.path for file in remove.files}
+    others = [file for file in files if file.path not in hit]
+    if not order:
+        add = union(fresh, table.columns)
+        return change_rows(session, table, subject, remove=remove, add=add, rewrite=crowded(others))
+    kept = [session.scan_files(table.schema, others), *filter(None, [remove.survivors])]
+    add = f"FROM ({union([*kept, *fresh], table.columns)}) ORDER BY {order}"
+    return change_rows(session, table, subject, remove=Removal(files, table.rows or 0), add=add)

@@ -18,14 +18,13 @@ from headrace.increments.changes import Change, difference, held, union
 from headrace.increments.inputs import (
     Changes,
     Input,
-    State,
     file_input,
-    size_of,
     size_of_change,
     table_input,
 )
 from headrace.increments.keys import Keys, keys_of
 from headrace.increments.patches import Patch, find_stale, limited, write_patch
+from headrace.increments.state import State, size_of
 from headrace.increments.sums import combine
 from headrace.lake.format.objects import TableVersion
 from headrace.pipeline.code import Query
@@ -51,19 +50,22 @@ class Method(StrEnum):
 class Thresholds:
     """Where running whole is quicker."""
 
-    #: Inputs of fewer bytes are read in less time than the statements of an update take.
-    least_size: float = 4 * 2**20
+    #: So many bytes are compared even if they are all of a table, as after it ran whole.
+    always_compared: float = 32 * 2**20
     #: The largest share of the inputs, or of the table's rows, that may have changed.
     most_share: float = 0.3
 
 
 #: For work that is costly for each row, and for tests.
-ALWAYS = Thresholds(0, math.inf)
+ALWAYS = Thresholds(math.inf, math.inf)
 
 
 @dataclass(frozen=True)
 class Build:
-    """A table that `query` gave over the inputs `before`, with the same code as today."""
+    """A table that `query` gave over the inputs `before`, with the same code as today.
+
+    A table that is in neither state must not have changed.
+    """
 
     name: object
     query: Query
@@ -102,14 +104,12 @@ def update(
 
 def _check_sizes(session: Session, build: Build, known: Changes, thresholds: Thresholds) -> None:
     size = sum(map(size_of, build.after.values()))
-    if size < thresholds.least_size:
-        raise RunWhole(Reason.SMALL)
     if build.before.keys() != build.after.keys() or not session.lake.is_whole(build.table):
         raise RunWhole(Reason.OLD_ROWS_GONE)
     changed = sum(
         size_of_change(session, build.before[key], new, known) for key, new in build.after.items()
     )
-    if changed > thresholds.most_share * max(size, 1):
+    if changed > max(thresholds.most_share * size, thresholds.always_compared):
         raise RunWhole(Reason.LARGE_CHANGE)
 
 
@@ -133,6 +133,9 @@ class _Updater:
         if not isinstance(read.source, TableName):
             return file_input(self._session, read, build.before, build.after)
         old, new = build.before.get(read.source), build.after.get(read.source)
+        if not old and not new:
+            rows = self._session.describe(f"FROM {self._session.mount(read.source)}")
+            return Input(rows.columns, rows.sql, rows.sql)
         if not isinstance(old, TableVersion) or not isinstance(new, TableVersion):
             raise RunWhole(Reason.OLD_ROWS_GONE, read.site)
         return table_input(self._session, read, old, new, self._known)

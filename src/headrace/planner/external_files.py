@@ -23,6 +23,15 @@ class Listing(Struct, frozen=True):
     stamps: tuple[tuple[str, Stamp], ...]
     #: None if there is no such file, or one is a pipe or cannot be read.
     digest: str | None
+    #: A digest of each file's bytes, if they are few enough.
+    contents: tuple[str, ...] = ()
+
+    @property
+    def versions(self) -> dict[str, tuple[int, str]]:
+        """Each file's size, and a text that changes whenever the file does."""
+        texts = self.contents or ("{1} {2} {3}".format(*stamp) for _, stamp in self.stamps)
+        pairs = zip(self.stamps, texts, strict=True)
+        return {name: (stamp[0], text) for (name, stamp), text in pairs}
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -41,17 +50,18 @@ class Listing(Struct, frozen=True):
 
 
 def list_files(root: Path, pattern: str) -> Listing:
-    stamps = _stamps(root, pattern)
+    stamps, contents = _stamps(root, pattern), tuple[str, ...]()
     try:
         if not stamps or not all((root / name).is_file() for name, *_ in stamps):
             found = None
         elif sum(size for _, (size, *_) in stamps) > MAX_HASHED_BYTES:
             found = digest(stamps)
         else:
-            found = digest([(name, content_digest(root / name)) for name, *_ in stamps])
+            hashed = [(name, content_digest(root / name)) for name, *_ in stamps]
+            found, contents = digest(hashed), tuple(content for _, content in hashed)
     except OSError:
         found = None
-    return Listing(root, pattern, stamps, found)
+    return Listing(root, pattern, stamps, found, contents)
 
 
 def _stamps(root: Path, pattern: str) -> tuple[tuple[str, Stamp], ...]:

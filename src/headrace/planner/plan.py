@@ -12,7 +12,7 @@ from headrace.lake.lake import Lake
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.pipeline.actions import Action
 from headrace.pipeline.checks import Check
-from headrace.pipeline.code import Environment
+from headrace.pipeline.code import Environment, SqlCode
 from headrace.pipeline.fingerprint import Fingerprint, digest
 from headrace.pipeline.graph import Graph
 from headrace.pipeline.nodes import Materialization, Node
@@ -266,14 +266,19 @@ def _with_needed(
     needed = {table for step in checks if step.runs for table in step.check.reads}
     needed.update(scope.wanted)
     inlined: set[TableName] = set()
+    # A table's basis names what its sources read, even those behind a reused ephemeral model.
+    traced: set[TableName] = set()
     steps = dict(steps)
     for table, step in reversed(steps.items()):
         node = step.node
         is_wanted = node.writing is Materialization.NONE and (table in needed or table in inlined)
+        is_wanted |= node.kind == "source" and table in traced
         if is_wanted and not step.runs and not _is_available(step, lake):
             steps[table] = step = replace(step, runs=True, reason=Reason(Why.RESULT_GONE))
         if step.runs:
             needed.update(node.reads)
+        if step.runs or (table in traced and node.writing is Materialization.NONE):
+            traced.update(node.reads if isinstance(node.code, SqlCode) or step.runs else ())
         if (step.runs and node.writing is Materialization.VIEW) or (
             table in inlined and node.writing is Materialization.NONE
         ):

@@ -6,6 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from headrace.core.errors import Problem
+from headrace.core.results import Extent
 from headrace.pipeline.request import RunRequest
 from headrace.workspace.workspace import Workspace
 
@@ -16,6 +17,8 @@ class PlannedNode(Struct, frozen=True):
     reason: str
     #: The kind of reason, for programs: a value of `planner.reasons.Why`. None for an action.
     why: str | None = None
+    #: How a table model will be built, as far as that is known before its inputs are.
+    extent: Extent | None = None
 
 
 class PlannedCheck(Struct, frozen=True):

@@ -18,6 +18,7 @@ from headrace.lake.versioning.snapshot import Snapshot
 from headrace.pipeline.checks import Expectation, Test
 from headrace.pipeline.code import PythonCode
 from headrace.pipeline.request import RunRequest
+from headrace.planner.partial import PartialPlan
 from headrace.planner.plan import Plan
 from headrace.runner.checks import Checker
 from headrace.runner.executor import LocalExecutor, NodeExecutor
@@ -79,7 +80,15 @@ class Execution:
 
             work = ClusterExecutor(cluster, plan, lake, base, outputs, work, pool.observations)
         self.steps = Steps(
-            plan, base, self.session, outputs, work, report, udfs.volatility, pool.observations
+            plan,
+            PartialPlan(plan, base.get, request),
+            base,
+            self.session,
+            outputs,
+            work,
+            report,
+            udfs.volatility,
+            pool.observations,
         )
 
     def perform(self, deadline: float | None = None) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Protocol
 
+from headrace.increments.state import Baseline
 from headrace.lake.format.objects import Result, TableVersion
 from headrace.pipeline.checks import Check
 from headrace.pipeline.fingerprint import Fingerprint
@@ -15,7 +16,11 @@ from headrace.runner.materialize import Materialized, Materializer
 class NodeExecutor(Protocol):
     """It only reads and writes rows. `Steps` decides what is recorded, staged and reported."""
 
-    def run(self, step: Step, on_line: Callable[[str], None]) -> Materialized: ...
+    def run(
+        self, step: Step, on_line: Callable[[str], None], baseline: Baseline | None
+    ) -> Materialized: ...
+
+    def as_view(self, node: Node) -> Materialized: ...
 
     def accumulate(
         self, node: Node, new: Result, fingerprint: Fingerprint, on_line: Callable[[str], None]
@@ -27,7 +32,8 @@ class NodeExecutor(Protocol):
 class LocalExecutor:
     def __init__(self, materializer: Materializer, checker: Checker) -> None:
         self._materializer = materializer
-        self.run, self.verdict = materializer.run, checker.verdict
+        self.run, self.as_view = materializer.run, materializer.as_view
+        self.verdict = checker.verdict
 
     def accumulate(
         self, node: Node, new: Result, fingerprint: Fingerprint, on_line: Callable[[str], None]

@@ -10,10 +10,12 @@ from msgspec.structs import replace
 
 from headrace.core.errors import DataError
 from headrace.core.names import TableName, quote
+from headrace.core.results import Extent
 from headrace.core.volatility import Volatility
 from headrace.engine.errors import QueryError
 from headrace.engine.rows import Rows, subquery
 from headrace.engine.session import Session
+from headrace.increments.state import Baseline
 from headrace.lake.format.objects import ArrowTable, Result, TableVersion
 from headrace.pipeline.code import PythonCode, Query, SeedCode, SqlCode
 from headrace.pipeline.fingerprint import Fingerprint
@@ -23,7 +25,9 @@ from headrace.pipeline.schema import Columns, names_and_types
 from headrace.planner.plan import Step
 from headrace.runner.incremental import Batches, Updater
 from headrace.runner.outputs import Outputs
+from headrace.runner.partial import update_in_part
 from headrace.runner.python_calls import PythonCaller
+from headrace.sql.reasons import RunWhole
 from headrace.write import ephemeral, writes
 from headrace.write.contracts import shape
 from headrace.write.schemas import new_schema
@@ -36,6 +40,8 @@ class Materialized(NamedTuple):
     volatility: list[Volatility]
     #: A digest of the packages that made it, if they are not those of the plan.
     packages: str | None = None
+    #: The change that an update in part made, or what kept the model from one.
+    extent: Extent | RunWhole | None = None
 
 
 class Materializer:
@@ -52,15 +58,36 @@ class Materializer:
         self._outputs, self._functions = outputs, functions
 
     def run(
-        self, step: Step, on_line: Callable[[str], None], batches: Batches | None = None
+        self,
+        step: Step,
+        on_line: Callable[[str], None],
+        baseline: Baseline | None = None,
+        batches: Batches | None = None,
     ) -> Materialized:
         if not step.node.update:
-            with self._checking_inputs(step.node):
-                return Materialized(*self._from_scratch(step.node, on_line))
+            return self._plain(step.node, baseline, on_line)
         with self._updater(step, on_line) as updater:
             return Materialized(
                 Result(updater.run(bool(step.spec.own.volatility), batches)), updater.volatility
             )
+
+    def as_view(self, node: Node) -> Materialized:
+        """An ephemeral SQL model as a query for its readers to evaluate, in place of its rows."""
+        view = replace(node, writing=Materialization.VIEW)
+        return Materialized(*self._from_scratch(view, lambda _: None))
+
+    def _plain(
+        self, node: Node, baseline: Baseline | None, on_line: Callable[[str], None]
+    ) -> Materialized:
+        whole = None
+        if baseline:
+            try:
+                result, extent = update_in_part(self._session, self._outputs, node, baseline)
+                return Materialized(result, [], extent=extent)
+            except RunWhole as verdict:
+                whole = RunWhole(verdict.reason, verdict.site)  # Without its traceback.
+        with self._checking_inputs(node):
+            return Materialized(*self._from_scratch(node, on_line), extent=whole)
 
     def find_batches(self, step: Step, on_line: Callable[[str], None]) -> Batches:
         with self._updater(step, on_line) as updater:

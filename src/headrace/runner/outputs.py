@@ -1,15 +1,21 @@
 """The results of a run's nodes so far, as their readers see them."""
 
+from typing import TYPE_CHECKING
+
 from msgspec.structs import replace
 
 from headrace.core.names import TableName
 from headrace.lake.format.objects import ArrowTable, Result, TableVersion
 from headrace.pipeline.code import Query, SqlCode
+from headrace.pipeline.env_vars import resolved
 from headrace.pipeline.fingerprint import Fingerprint
 from headrace.pipeline.nodes import Materialization, Node
 from headrace.planner.external_files import Listing
 from headrace.planner.fingerprints import FingerprintSpec
 from headrace.planner.plan import identity
+
+if TYPE_CHECKING:
+    from headrace.increments.inputs import Changes
 
 
 class Outputs:
@@ -26,6 +32,23 @@ class Outputs:
         #: For what has no rows of its own, the `inputs` that its readers get from it.
         self._inputs: dict[TableName, dict[str, str]] = {}
         self._files: dict[TableName, set[Listing]] = {}
+        #: The changes of tables that the session has found so far.
+        self.changes: Changes = {}
+
+    def identity(self, table: TableName) -> str | None:
+        return self._identities.get(table)
+
+    def definition(self, table: TableName) -> Query | None:
+        """The query of a source, a view, a function or an ephemeral SQL model."""
+        if table in self.queries:
+            return self.queries[table]
+        found = self.tables.get(table)
+        return resolved(found.view) if isinstance(found, TableVersion) and found.view else None
+
+    def stored(self, table: TableName) -> TableVersion | None:
+        """A table whose rows are in the lake."""
+        found = None if table in self._inputs else self.tables.get(table)
+        return found if isinstance(found, TableVersion) and not found.view else None
 
     def fingerprint(self, spec: FingerprintSpec) -> Fingerprint:
         return spec.fingerprint(self._identities)

@@ -1,6 +1,7 @@
 """Carrying out a plan's steps, and reporting each."""
 
 import time
+from collections.abc import Callable
 from functools import partial
 from typing import Literal
 
@@ -8,7 +9,7 @@ from msgspec.structs import replace
 
 from headrace.core.errors import Cancelled, ClusterError, Problem
 from headrace.core.names import TableName, fold
-from headrace.core.results import CheckResult, NodeResult
+from headrace.core.results import CheckResult, Extent, NodeResult
 from headrace.core.volatility import Cause, Volatility
 from headrace.engine.session import Session
 from headrace.lake.format import fingerprint_parts as part
@@ -20,13 +21,17 @@ from headrace.pipeline.env_vars import concealed
 from headrace.pipeline.fingerprint import Fingerprint, digest
 from headrace.pipeline.nodes import Materialization, Node
 from headrace.planner.fingerprints import FingerprintSpec
+from headrace.planner.partial import PartialPlan, is_plain_table
 from headrace.planner.plan import CheckStep, Plan, Step, latest_key
+from headrace.runner.baselines import Baselines
 from headrace.runner.checks import Verdict
 from headrace.runner.executor import NodeExecutor
 from headrace.runner.file_versions import FileVersions
+from headrace.runner.materialize import Materialized
 from headrace.runner.outputs import Outputs
 from headrace.runner.report import Report, explained
 from headrace.runner.schedule import Task, TaskOutcome
+from headrace.sql.reasons import Reason, RunWhole
 from headrace.workers.calls import FailedAssertion
 from headrace.workers.reads import Observation, Observations
 from headrace.write.contracts import shape
@@ -38,6 +43,7 @@ class Steps:
     def __init__(
         self,
         plan: Plan,
+        in_part: PartialPlan,
         base: Snapshot,
         session: Session,
         outputs: Outputs,
@@ -49,6 +55,8 @@ class Steps:
         self._plan, self._base, self._session, self._outputs = plan, base, session, outputs
         self._work, self._report, self._udf_volatility = work, report, udf_volatility
         self._store, self._observations = session.lake.store, observations
+        self._in_part = in_part
+        self._baselines = Baselines(plan, in_part, session.lake, base.get, outputs)
         self._versions = FileVersions(plan.project.config.root)
         #: What the Python of the nodes and checks so far read, now or when it last ran.
         self.observed: set[Observation] = set()
@@ -88,7 +96,7 @@ class Steps:
         if step.works:
             self._report.started(node.id)
         try:
-            rows = self._provide(step)
+            rows, extent = self._provide(step)
         except Cancelled:
             return TaskOutcome.FAILED
         except Exception as error:
@@ -100,18 +108,35 @@ class Steps:
             return TaskOutcome.HALTED if isinstance(error, ClusterError) else TaskOutcome.FAILED
         if node.kind != "source":
             status: Literal["built", "reused"] = "built" if step.works else "reused"
+            seconds = time.perf_counter() - began
             self._report.node(
-                NodeResult(node.id, status, str(step.reason), rows, time.perf_counter() - began)
+                NodeResult(node.id, status, str(step.reason), rows, seconds, extent=extent)
             )
         return TaskOutcome.SUCCEEDED
 
-    def _provide(self, step: Step) -> int | None:
-        """Make a node's table available to its readers, and return its number of rows."""
+    def _run(
+        self, step: Step, on_line: Callable[[str], None]
+    ) -> tuple[Materialized, Extent | None]:
+        node, in_part = step.node, self._in_part
+        if node.table in in_part.looked_through:
+            return self._work.as_view(node), None
+        obstacle = in_part.obstacle(step) if is_plain_table(node) else None
+        made = self._work.run(step, on_line, None if obstacle else self._baselines.of(step))
+        if isinstance(made.extent, RunWhole):
+            return made, in_part.whole(step, made.extent.reason, made.extent.site)
+        if not made.extent and is_plain_table(node):
+            return made, in_part.whole(step, obstacle or Reason.OLD_ROWS_GONE)
+        return made, made.extent
+
+    def _provide(self, step: Step) -> tuple[int | None, Extent | None]:
+        """Make a node's table available to its readers. Gives its row count, and how it ran."""
         node, result, volatility, packages = step.node, step.result, list[Volatility](), None
         on_line = partial(self._report.printed, node.id)
         began = time.time_ns() if step.runs else None
+        extent = None
         if step.runs:
-            result, volatility, packages = self._work.run(step, on_line)
+            made, extent = self._run(step, on_line)
+            result, volatility, packages = made.result, made.volatility, made.packages
             volatility += self._udf_volatility
             self.volatility += volatility
         elif (
@@ -125,9 +150,9 @@ class Steps:
         if node.inline:  # Its files are read by its readers.
             fingerprint = self._outputs.fingerprint(step.spec).with_volatility(*volatility)
         else:
-            fingerprint = self._fingerprint(node.name, step.spec, began).with_volatility(
-                *volatility
-            )
+            keeps_rows = bool(extent and extent.mode == "partial")
+            fingerprint = self._fingerprint(node.name, step.spec, began, keeps_rows)
+            fingerprint = fingerprint.with_volatility(*volatility)
         if packages:
             other = digest(fingerprint.parts.get(part.PACKAGES), packages)
             fingerprint = replace(fingerprint, parts=fingerprint.parts | {part.PACKAGES: other})
@@ -136,21 +161,29 @@ class Steps:
         if result and node.kind != "source":
             if isinstance(table := result.table, TableVersion) and table.view:
                 result = replace(result, table=replace(table, view=concealed(table.view)))
+            if step.runs:
+                result = self._baselines.recorded(step, result, fingerprint)
             self._remember(step, result, fingerprint)
             if step.writes:
                 result = Result(self._work.accumulate(node, result, fingerprint, on_line))
             if node.writing is not Materialization.NONE:
                 result = Result(self._stage(node, result, fingerprint))
         self._outputs.add(node, step.spec, fingerprint, result)
-        return result.table.rows if result else None
+        return result.table.rows if result else None, extent
 
-    def _fingerprint(self, reader: str, spec: FingerprintSpec, began: int | None) -> Fingerprint:
+    def _fingerprint(
+        self, reader: str, spec: FingerprintSpec, began: int | None, keeps_rows: bool = False
+    ) -> Fingerprint:
         """The complete fingerprint, now that the inputs are built. `began` is None for a reuse.
 
         Raises DataError if it saw another version of a file than the rest of the run did.
         """
         if spec.scripts and began is not None:
-            spec = replace(spec, observed=self._observations.of(spec.scripts))
+            observed = self._observations.of(spec.scripts)
+            if keeps_rows:  # They still depend on what was read to make them.
+                again = {each.read for each in observed}
+                observed = (*observed, *(each for each in spec.observed if each.read not in again))
+            spec = replace(spec, observed=observed)
             reads = dict.fromkeys(each.read for each in spec.observed)
             self._store.record("reads", spec.reads_key, list(reads))
         self.observed.update(spec.observed)

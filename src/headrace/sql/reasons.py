@@ -8,6 +8,13 @@ from headrace.core.names import TableName
 
 
 class Reason(StrEnum):
+    # What is known without reading the query.
+    NEW = "new"
+    ASKED = "asked"
+    NO_BASIS = "no_basis"
+    CODE_CHANGED = "code_changed"
+    PYTHON = "python"
+    PYTHON_INPUT = "python_input"
     # What the query is.
     VOLATILE = "volatile"
     ROW_ORDER = "row_order"
@@ -30,6 +37,7 @@ class Reason(StrEnum):
     # What happened to its inputs.
     COLUMNS_CHANGED = "columns_changed"
     OLD_ROWS_GONE = "old_rows_gone"
+    FILE_REPLACED = "file_replaced"
     FILES_READ_DIFFERENTLY = "files_read_differently"
     # What it would cost.
     SMALL = "small"
@@ -37,6 +45,46 @@ class Reason(StrEnum):
     # What came of trying.
     ROWS_NOT_FOUND = "rows_not_found"
     FAILED = "failed"
+
+    @property
+    def words(self) -> str:
+        return _WORDS[self]
+
+
+_WORDS = {
+    Reason.NEW: "there is no table yet",
+    Reason.ASKED: "the command asks for it",
+    Reason.NO_BASIS: "its table does not record what it was built from",
+    Reason.CODE_CHANGED: "its code or settings changed, or those of a view or source under it",
+    Reason.PYTHON: "it is Python without row_wise=True",
+    Reason.PYTHON_INPUT: "an ephemeral Python model that it reads changed",
+    Reason.VOLATILE: "it can give other rows for the same inputs",
+    Reason.ROW_ORDER: "it depends on the order of its input rows",
+    Reason.SAMPLE: "it takes a sample",
+    Reason.COLLATION: "it uses a collation",
+    Reason.FUNCTION: "a function sees more than one row",
+    Reason.RECURSION: "a recursive query reads the changed rows",
+    Reason.PIVOT: "a PIVOT reads the changed rows",
+    Reason.LIMIT: "any row may move into its LIMIT",
+    Reason.ORDER_BY: "its ORDER BY sorts the whole table",
+    Reason.AGGREGATE: "an aggregate spans rows that no selected column tells apart",
+    Reason.WINDOW: "a window spans rows that no selected column tells apart",
+    Reason.DISTINCT: "a DISTINCT spans rows that no selected column tells apart",
+    Reason.JOIN: "a join can carry the change to any row",
+    Reason.SUBQUERY: "a subquery can carry the change to any row",
+    Reason.UNNEST: "an UNNEST hides which rows change",
+    Reason.NO_KEY: "no selected column tells which rows change",
+    Reason.TOO_COMPLEX: "its query is too large to analyse",
+    Reason.UNSUPPORTED: "it uses SQL that is not analysed",
+    Reason.COLUMNS_CHANGED: "the columns of an input changed",
+    Reason.OLD_ROWS_GONE: "the rows that it was built from can no longer be read",
+    Reason.FILE_REPLACED: "a file was changed or removed, and its old rows are not known",
+    Reason.FILES_READ_DIFFERENTLY: "the new files may change how the old ones are read",
+    Reason.SMALL: "that is quicker for inputs under 1 MB in a build of over 20 tables",
+    Reason.LARGE_CHANGE: "that is quicker for a change this large",
+    Reason.ROWS_NOT_FOUND: "its table lacks rows that the removed input rows should have given",
+    Reason.FAILED: "the query failed on the changed rows alone",
+}
 
 
 class Site(Struct, frozen=True):

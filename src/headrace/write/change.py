@@ -37,7 +37,6 @@ def change_rows(
     add: str | None = None,
     rewrite: Sequence[DataFile] = (),
     batch: str | None = None,
-    split: bool = True,
     area: Area = "data",
 ) -> TableVersion:
     """The table's next version. It shares all files with this one but those that lose a row.
@@ -48,7 +47,6 @@ def change_rows(
         rewrite: More files whose rows move to new files: to join them, or to partition them anew.
         batch: Identifies added rows that were computed without reading the table, so that a merge
             of branches can combine two appends. Files with older rows never carry it.
-        split: Whether to start a new file whenever one is full.
     """
     store, remove = session.lake.store, remove or Removal()
     if table.manifests:
@@ -63,9 +61,7 @@ def change_rows(
     added = [add] if add else []
 
     def write(selects: list[str]) -> list[DataFile]:
-        return (
-            write_files(session, union_all(selects), table, subject, split, area) if selects else []
-        )
+        return write_files(session, union_all(selects), table, subject, area) if selects else []
 
     if batch or kept_rows > MAX_ROWS_MIXED_WITH_NEW:
         files = write(kept) + [replace(file, batch=batch) for file in write(added)]

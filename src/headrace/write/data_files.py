@@ -26,7 +26,7 @@ _ROW_GROUPS = "ROW_GROUP_SIZE_BYTES '128MB'"
 
 
 def write_files(
-    session: Session, sql: str, table: TableVersion, subject: object, split: bool, area: Area
+    session: Session, sql: str, table: TableVersion, subject: object, area: Area
 ) -> list[DataFile]:
     """Write a SELECT of exactly the table's columns. The files are durable, but in no table yet."""
     schema, spec = table.schema, table.partitioning
@@ -39,9 +39,9 @@ def write_files(
         # DuckDB makes a folder of each value, so it is given a hash and never the user's text.
         sql = selected(f"*, md5(to_json([{', '.join(values)}])) AS {_PARTITION}", sql)
         options += f", PARTITION_BY {_PARTITION}"
-    elif split:
+    else:
         options += f", ROW_GROUPS_PER_FILE {ROW_GROUPS_PER_FILE}"
-    target = session.scratch_path("" if values or split else ".parquet")
+    target = session.scratch_path()
     written = session.execute(f"COPY {subquery(sql)} TO {literal(str(target))} ({options})")
     written = sorted((row for row in written if row[1]), key=lambda row: (len(row[0]), row[0]))
     partitions = _partitions_of(session, [row[0] for row in written], values)

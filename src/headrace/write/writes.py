@@ -26,7 +26,7 @@ def create(
 ) -> TableVersion:
     """A new table of these rows."""
     empty = TableVersion(new_schema(rows.columns), partitioning=tuple(partitioning))
-    return change_rows(session, empty, subject, add=rows.sql, split=False, area=area)
+    return change_rows(session, empty, subject, add=rows.sql, area=area)
 
 
 def append(

@@ -6,7 +6,7 @@ import click
 
 from headrace.cli.display.output import short_name
 from headrace.core.errors import counted
-from headrace.core.results import CheckResult, Event, NodeResult, Notice, Printed
+from headrace.core.results import CheckResult, Event, Extent, NodeResult, Notice, Printed
 
 COLOURS = {"built": "green", "failed": "red", "warned": "yellow", "skipped": "yellow"}
 
@@ -21,12 +21,18 @@ def line_for(event: Event) -> str | None:
         case NodeResult(status="built"):
             kind = "view" if event.id.startswith("model:") else event.id.partition(":")[0]
             rows = kind if event.rows is None else counted(event.rows, "row")
-            return _line(event, f"{rows}, {event.seconds:.2f} s, {event.reason}")
+            line = _line(event, f"{rows}, {event.seconds:.2f} s, {event.reason}")
+            return line + extent_words(event.extent)
         case NodeResult(status="skipped"):
             return _line(event, event.reason)
         case NodeResult(status="failed") | CheckResult(status="failed" | "warned"):
             return _line(event, "")
     return None
+
+
+def extent_words(extent: Extent | None) -> str:
+    """The end of a model's line. That a new table is built whole needs no saying."""
+    return f" {extent}" if extent and extent.why != "new" else ""
 
 
 def _line(result: NodeResult | CheckResult, detail: str) -> str:

@@ -105,6 +105,30 @@ class Owner(Struct, frozen=True, omit_defaults=True):
         return f"project {self.project}" + (f" (target {self.target})" if self.target else "")
 
 
+class FileList(_Object, frozen=True, tag="FileList"):
+    """Some of the files outside the lake that a table was built from."""
+
+    #: By path: the size, and a digest of the bytes or of the inode and times.
+    stamps: dict[str, tuple[int, str]]
+    #: A digest of how the paths were spelled to DuckDB.
+    spelling: str
+
+
+class Basis(Struct, frozen=True, omit_defaults=True):
+    """What a table was built from, so that the next build can find what has changed since."""
+
+    #: A digest of its code and options, and of those of the views and sources under it.
+    code: str
+    #: The table's own `content` then. Any other write voids the basis.
+    content: str
+    #: For each table that it read, a `TableVersion`. For each pattern of files, its `FileList`s.
+    inputs: dict[str, tuple[str, ...]] = {}
+    #: A digest of the inputs that have no versions: ephemeral Python models.
+    others: str = ""
+    #: The `Query.selects` with which its query gave its columns.
+    selects: tuple[str, ...] = ()
+
+
 class TableVersion(_Object, frozen=True, tag="TableVersion"):
     """A table's rows at one moment, or a view, or a function. An imported table has no owner."""
 
@@ -123,6 +147,11 @@ class TableVersion(_Object, frozen=True, tag="TableVersion"):
     imports: tuple[str, ...] = ()
     #: After compaction, what `content` would be now, and what it was before.
     compacted: tuple[str, str] | None = None
+    basis: Basis | None = None
+
+    @property
+    def valid_basis(self) -> Basis | None:
+        return self.basis if self.basis and self.basis.content == self.content else None
 
     @property
     def columns(self) -> Columns:

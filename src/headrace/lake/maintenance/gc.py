@@ -124,6 +124,7 @@ class _Collector:
         self._mark_results({each.key for each in latest})
         self._drop_reads(live.code | {each.parts.get("code") for each in latest})
         self.expired = sum(commits[key].tree not in live.objects for key in whole)
+        live.bases()
         self._drop_older("passed", self._horizon)
         return current, committed
 

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from headrace.lake.format.decoding import is_a
+from headrace.lake.format.decoding import decode, is_a
 from headrace.lake.format.objects import Commit, Manifest, TableVersion, Tree
 from headrace.lake.storage.checksums import FileSummary
 from headrace.lake.store import Store
@@ -26,6 +26,8 @@ class Reachable:
     def __init__(self, store: Store) -> None:
         self._store = store
         self.objects: set[str] = set()
+        #: The ids in the tables' bases. They are kept for comparison, without their data files.
+        self._bases: set[str] = set()
         self.files: dict[str, FileSummary] = {}
         self.contents: set[str] = set()
         #: The digests of the code that built the tables.
@@ -63,9 +65,20 @@ class Reachable:
             if version.fingerprint:
                 self.code.add(version.fingerprint.parts.get("code"))
             self.objects.update(version.imports)
+            if version.basis:
+                self._bases.update(key for ids in version.basis.inputs.values() for key in ids)
             manifests.update(manifest.id for manifest in version.manifests)
         for _, manifest in self._new(manifests, Manifest):
             self.files |= {f.path: FileSummary(f.path, f.size, f.checksum) for f in manifest.files}
+
+    def bases(self) -> None:
+        """Mark the objects in the bases of all marked tables. It must be the last call."""
+        keys = list(self._bases)
+        for start in range(0, len(keys), _OBJECTS_AT_ONCE):
+            bodies = self._store.catalog.objects(keys[start : start + _OBJECTS_AT_ONCE])
+            self.objects.update(bodies)
+            tables = (decode(b, TableVersion) for b in bodies.values() if is_a(b, TableVersion))
+            self.objects.update(each.id for table in tables for each in table.manifests)
 
     def _new(self, keys: Iterable[str], kind: type[T]) -> Iterator[tuple[str, T]]:
         new = list({key for key in keys if key not in self.objects})

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from headrace.core.errors import DataError
 from headrace.core.volatility import Cause, Volatility
+from headrace.increments.state import Baseline
 from headrace.lake.format.objects import ArrowTable, Manifest, Result, TableVersion
 from headrace.lake.format.records import DataLocation
 from headrace.lake.lake import Lake
@@ -104,10 +105,13 @@ class ClusterExecutor:
         self._specs = {step.check.id: step.spec for step in plan.checks}
         self._local_slots = threading.Semaphore(plan.project.config.threads)
 
-    def run(self, step: Step, on_line: _OnLine) -> Materialized:
+    def run(self, step: Step, on_line: _OnLine, baseline: Baseline | None) -> Materialized:
         step, cursor = replace(step, result=None), cursor_of(step.node.update)
-        inputs = self._inputs.of(step.node, step.spec)
+        inputs = self._inputs.of(step.node, step.spec, looks_through=bool(baseline))
         own: list[_Table] = [step.history.table] if step.history.table else []
+        if baseline:
+            own += [baseline.table]
+            own += [each for each in baseline.before.values() if isinstance(each, TableVersion)]
         batches, parts = None, []
         if cursor and cursor.batch_size:
             parts = [self._cluster.perform(jobs.FindBatches(step), inputs, on_line, own)]
@@ -122,7 +126,7 @@ class ClusterExecutor:
                 batches = Batches(batches.windows, volatility, [each.result.table for each in made])
                 own += batches.tables
         previous = self._base.get(step.node.table) if step.node.writing.accumulates else None
-        operation = jobs.Materialize(step, previous, batches)
+        operation = jobs.Materialize(step, previous, baseline, batches)
         parts.append(self._cluster.perform(operation, inputs, on_line, own))
         self._discard(batches.tables if batches else ())
         whole: Materialized = parts[-1].value
@@ -132,7 +136,11 @@ class ClusterExecutor:
             whole.result,
             [*whole.volatility, *(cause for part in parts for cause in part.volatility)],
             digest(others, all(part.packages for part in parts)) if others else None,
+            whole.extent,
         )
+
+    def as_view(self, node: Node) -> Materialized:
+        return self._local.as_view(node)
 
     def accumulate(
         self, node: Node, new: Result, fingerprint: Fingerprint, on_line: _OnLine

@@ -30,9 +30,14 @@ class InputFinder:
         self._packages = cache(packages)
         self._installed = installed()
 
-    def of(self, reader: Node | Audit | Expectation, spec: FingerprintSpec) -> Inputs:
+    def of(
+        self, reader: Node | Audit | Expectation, spec: FingerprintSpec, looks_through: bool = False
+    ) -> Inputs:
+        """With `looks_through`, also what the ephemeral SQL models under it read."""
         outputs, project, code = self._outputs, self._plan.project, reader.code
-        tables = {name: self._table(name) for name in _reached(reader.reads, self._view)}
+        reached = _reached(reader.reads, self._view)
+        reached |= _reached(reader.reads, outputs.definition) if looks_through else set()
+        tables = {name: self._table(name) for name in reached}
         views = [view for name in tables if (view := self._view(name))]
         own = [code.compiled] if isinstance(code, SqlCode) else []
         queries = [q for each in (*own, *views) for q in (each, *dict(each.inlined).values())]
@@ -40,7 +45,7 @@ class InputFinder:
         graph, standing, carried = NO_INPUTS.graph, {}, {}
         if isinstance(reader, Node):
             scripts += [reader.update.script] if isinstance(reader.update, Custom) else []
-            if reader.inline or reader.routine:
+            if reader.inline or reader.routine or looks_through:
                 under = _reached(reader.reads, outputs.queries.get)
                 carried = {name: outputs.queries[name] for name in under if name in outputs.queries}
             standing = {

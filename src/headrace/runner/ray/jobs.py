@@ -8,6 +8,7 @@ from msgspec import Struct
 from headrace.core.errors import Place, Problem
 from headrace.core.names import Scalar, TableName
 from headrace.core.volatility import Volatility
+from headrace.increments.state import Baseline
 from headrace.lake.format.objects import ArrowTable, Manifest, Result, TableVersion
 from headrace.lake.format.records import DataLocation
 from headrace.pipeline.checks import Audit, Expectation
@@ -45,6 +46,7 @@ class Materialize(Struct, frozen=True):
     step: Step
     #: The table that it adds its rows to, for its columns.
     previous: TableVersion | None
+    baseline: Baseline | None
     batches: Batches | None
 
 

@@ -210,7 +210,7 @@ class _WorkerSession:
             return materializer.find_batches(operation.step, on_line)
         if isinstance(operation, jobs.MaterializeBatch):
             return materializer.run_batch(operation.step, operation.window, on_line)
-        return materializer.run(operation.step, on_line, operation.batches)
+        return materializer.run(operation.step, on_line, operation.baseline, operation.batches)
 
     def _functions(self, operation: jobs.Operation, inputs: jobs.Inputs) -> PythonCaller:
         """A model's batches share one, so an input that all read whole is written once."""

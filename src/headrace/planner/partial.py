@@ -1,0 +1,124 @@
+"""Which tables may be updated in part, as far as that is known before anything runs."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from functools import cached_property
+
+from headrace.core.names import TableName
+from headrace.core.results import Extent
+from headrace.lake.format import fingerprint_parts as part
+from headrace.lake.format.objects import TableVersion
+from headrace.pipeline.code import SqlCode
+from headrace.pipeline.fingerprint import Fingerprint, digest
+from headrace.pipeline.nodes import Materialization, Node
+from headrace.pipeline.request import RunRequest
+from headrace.planner.plan import Plan, Step
+from headrace.sql.reasons import Reason, Site
+
+#: An update in part takes some 30 ms however little there is to do, and in that time a whole run
+#: reads about `_SMALL_INPUTS` bytes. That adds up only in a build of many tables.
+_MANY_TABLES, _SMALL_INPUTS = 20, 2**20
+
+
+def has_basis(node: Node) -> bool:
+    """Whether a node's table records what it was built from."""
+    return node.kind == "model" and node.writing in (Materialization.TABLE, Materialization.UPDATE)
+
+
+def is_plain_table(node: Node) -> bool:
+    return node.kind == "model" and node.writing is Materialization.TABLE
+
+
+class PartialPlan:
+    def __init__(
+        self, plan: Plan, previous: Callable[[TableName], TableVersion | None], request: RunRequest
+    ) -> None:
+        """`previous` gives a table as it was before the run."""
+        self._plan, self._previous, self._request = plan, previous, request
+        self._codes: dict[TableName, str | None] = {}
+        #: The nodes whose SQL holds an environment variable's value, or that of a view under them.
+        self._private: set[TableName] = set()
+        for table, step in plan.steps.items():
+            parts, under = step.spec.own.parts, [t for t in step.node.reads if self._code_under(t)]
+            if part.ENVIRONMENT in parts or not self._private.isdisjoint(under):
+                self._private.add(table)
+            if not step.node.writing.holds_rows and isinstance(step.node.code, SqlCode):
+                self._codes[table] = self.code_of(step, step.spec.own)
+        tables = sum(step.runs and is_plain_table(step.node) for step in plan.steps.values())
+        self.least_size = _SMALL_INPUTS if tables > _MANY_TABLES else 0
+
+    def code_of(self, step: Step, fingerprint: Fingerprint) -> str:
+        """A digest of all that decides a model's rows, other than the rows of its inputs."""
+        inputs = {part.named(part.INPUT, n) for n in part.names_of(part.INPUT, fingerprint.parts)}
+        parts = {k: v for k, v in fingerprint.parts.items() if k not in inputs and k != part.FILES}
+        return digest(parts, {table.key: self._code_under(table) for table in step.node.reads})
+
+    def uses_environment(self, step: Step) -> bool:
+        return step.node.table in self._private
+
+    def obstacle(self, step: Step) -> Reason | None:
+        """Why a plain table that runs must run whole, whatever has happened to its inputs."""
+        table = self._previous(step.node.table)
+        if not table or table.view:
+            return Reason.NEW
+        if not self._request.cache or self._request.full_refresh:
+            return Reason.ASKED
+        if step.spec.own.volatility:
+            return Reason.VOLATILE
+        if not (basis := table.valid_basis):
+            return Reason.NO_BASIS
+        if basis.code != self.code_of(step, step.spec.fingerprint(dict.fromkeys(step.spec.reads))):
+            return Reason.CODE_CHANGED
+        return Reason.VOLATILE if table.fingerprint and table.fingerprint.volatility else None
+
+    def whole(self, step: Step, reason: Reason, site: Site | None = None) -> Extent:
+        """A reason to run whole, with its line in the model or in the view that holds it."""
+        holder = site and self._plan.steps.get(site.within or step.node.table)
+        code = holder and holder.node.code
+        place = code.text.place(site.offset) if site and isinstance(code, SqlCode) else None
+        return Extent("whole", why=reason.value, reason=reason.words, place=place)
+
+    @cached_property
+    def looked_through(self) -> set[TableName]:
+        """The ephemeral SQL models that run only for readers which may need few of their rows."""
+        plan, found = self._plan, set[TableName]()
+        if self._request.dry_run or self.least_size:
+            return found
+        #: For each table, whether each of its readers can do without its rows.
+        readers: defaultdict[TableName, list[bool]] = defaultdict(list)
+        for table in (table for each in plan.checks if each.runs for table in each.check.reads):
+            readers[table].append(False)
+        for table, step in reversed(plan.steps.items()):
+            node, code = step.node, step.node.code
+            if not step.runs:
+                continue
+            if not isinstance(code, SqlCode) or code.compiled.dynamic:
+                spares = False
+            elif is_plain_table(node):
+                spares = not self.obstacle(step)
+            else:
+                spares = not node.writing.holds_rows and all(readers[table] or [False])
+                if spares and node.kind == "model" and not node.inline and self._is_all_sql(node):
+                    found.add(table)
+            for read in node.reads:
+                readers[read].append(spares)
+        return found
+
+    def _is_all_sql(self, node: Node) -> bool:
+        """Whether it can be evaluated at any time, with the same rows and no Python model."""
+        steps, pending, seen = self._plan.steps, [node.table], set[TableName]()
+        while pending:
+            step = steps.get(table := pending.pop())
+            if step and table not in seen and not step.node.writing.holds_rows:
+                seen.add(table)
+                if not isinstance(step.node.code, SqlCode) or step.spec.own.volatility:
+                    return False
+                pending += step.node.reads
+        return True
+
+    def _code_under(self, table: TableName) -> str | None:
+        """None for a table with rows."""
+        if table not in self._codes and (version := self._plan.standing.get(table)):
+            under = [*map(self._code_under, version.view.reads)] if version.view else None
+            self._codes[table] = None if under is None else digest(version.content, under)
+        return self._codes.get(table)

@@ -1,0 +1,34 @@
+"""Updating a plain SQL table in part."""
+
+from msgspec.structs import replace
+
+from headrace.core.results import Extent
+from headrace.engine.session import Session
+from headrace.increments.state import Baseline, size_of
+from headrace.lake.format.objects import Result
+from headrace.pipeline.code import SqlCode
+from headrace.pipeline.nodes import Node
+from headrace.runner.outputs import Outputs
+from headrace.sql.reasons import Reason, RunWhole
+
+
+def update_in_part(
+    session: Session, outputs: Outputs, node: Node, baseline: Baseline
+) -> tuple[Result, Extent]:
+    """Raises RunWhole if that is what the caller must do."""
+    if not isinstance(node.code, SqlCode):
+        raise RunWhole(Reason.PYTHON)
+    if not baseline.has_same_code:
+        raise RunWhole(Reason.PYTHON_INPUT)
+    query = replace(node.code.compiled, selects=baseline.selects)
+    size = sum(map(size_of, baseline.after.values()))
+    if size < baseline.least_size and not any(table.is_function for table in query.reads):
+        raise RunWhole(Reason.SMALL)
+    from headrace.increments.update import Build, update
+
+    build = Build(
+        node.name, query, outputs.definition, baseline.table, baseline.before, baseline.after
+    )
+    done = update(session, build, outputs.changes)
+    extent = Extent("partial", done.change.added.count, done.change.removed.count)
+    return Result(done.table, baseline.selects), extent
