@@ -14,6 +14,7 @@ from headrace.core.errors import ClusterError as ClusterError
 from headrace.core.errors import ConflictError as ConflictError
 from headrace.core.errors import DataError as DataError
 from headrace.core.errors import ExistsError as ExistsError
+from headrace.core.errors import ExportError as ExportError
 from headrace.core.errors import HeadraceError as HeadraceError
 from headrace.core.errors import LakeError as LakeError
 from headrace.core.errors import ModelError as ModelError
@@ -45,6 +46,8 @@ from headrace.pipeline.differences import ColumnChange as ColumnChange
 from headrace.pipeline.differences import Difference as Difference
 from headrace.pipeline.differences import RowChanges as RowChanges
 from headrace.pipeline.differences import TableChange as TableChange
+from headrace.pipeline.exports import Exported as Exported
+from headrace.pipeline.exports import ExportedTable as ExportedTable
 from headrace.pipeline.imports import Imported as Imported
 from headrace.pipeline.lake_info import ColumnInfo as ColumnInfo
 from headrace.pipeline.lake_info import Namespace as Namespace

@@ -18,7 +18,12 @@ _SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
     "Build": {"pipeline": ("init", "compile", "dag", "plan", "build", "run")},
     "Check": {"checks": ("test", "audit", "freshness", "check")},
     "Look": {"query": ("query",), "serve": ("serve",), "lineage": ("lineage",), "runs": ("runs",)},
-    "Tables": {"imports": ("import",), "tables": ("table",), "namespaces": ("namespace",)},
+    "Tables": {
+        "imports": ("import",),
+        "exports": ("export",),
+        "tables": ("table",),
+        "namespaces": ("namespace",),
+    },
     "Branches and history": {
         "refs": ("branch", "checkout", "tag"),
         "diff": ("diff",),

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
         checks,
         commits,
         compiling,
+        exports,
         imports,
         jobs,
         lakes,
@@ -85,6 +86,8 @@ class Client(ClientBase):
     import_files = imports.import_files
     create_table = imports.create_table
     import_data = imports.import_data
+    export = exports.export
+    run_exports = exports.run_exports
     get_namespaces = namespaces.get_namespaces
     get_namespace = namespaces.get_namespace
     has_namespace = namespaces.has_namespace

@@ -4,9 +4,18 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from headrace.core.results import Listener
 from headrace.pipeline.request import RunRequest
+from headrace.workspace.open_lake import OpenLake
 from headrace.workspace.workspace import PathLike, Workspace
+
+
+def _export(workspace: Workspace, opened: OpenLake, commit: str) -> None:
+    from headrace.runner.exports.declared import export_after_commit
+
+    export_after_commit(workspace, opened, commit)
 
 
 class ClientBase:
@@ -40,7 +49,8 @@ class ClientBase:
             defer_to=defer_to,
             defer_sources_to=defer_sources_to,
         )
-        self._workspace = Workspace.find(project_dir, lake, settings, listener or (lambda _: None))
+        found = Workspace.find(project_dir, lake, settings, listener or (lambda _: None))
+        self._workspace = replace(found, after_commit=_export)
 
     @property
     def project_dir(self) -> Path:

@@ -11,10 +11,13 @@ from headrace.workspace.workspace import file_errors
 _STARTER = Path(__file__).with_name("starter")
 
 
-@file_errors(ProjectError)
 def init(self: ClientBase) -> list[Path]:
     """Write a small working project with its data, and return its files' paths in it."""
-    root = self.project_dir
+    return _write_starter(self.project_dir)
+
+
+@file_errors(ProjectError)
+def _write_starter(root: Path) -> list[Path]:
     if find_root(root) == root:
         raise ProjectError(f"{root} is already a project. Name another folder.")
     files = {

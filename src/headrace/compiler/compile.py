@@ -11,6 +11,7 @@ from headrace.compiler.passes.cursors import link_cursors
 from headrace.compiler.passes.declare import declare
 from headrace.compiler.passes.declared_lineage import follow_lineage
 from headrace.compiler.passes.expand import expand
+from headrace.compiler.passes.exports import check_exports
 from headrace.compiler.passes.order import order
 from headrace.compiler.passes.parse import parse
 from headrace.compiler.passes.resolve import resolve
@@ -42,7 +43,7 @@ def compile_project(
     graph, binds = Graph({}, ()), sql_analysis and project.config.sql_analysis
     query_cache = QueryCache(project.config.root if cache else None)
     with CompileContext(project, snapshot, owner, before_loading, query_cache, tracker) as context:
-        for compiler_pass in (*STRUCTURE, *(TYPES if binds else ()), compile_tests):
+        for compiler_pass in (*STRUCTURE, *(TYPES if binds else ()), compile_tests, check_exports):
             graph = compiler_pass(graph, context)
     is_complete = binds and not before_loading and not error_count(context.problems)
     query_cache.save(is_complete, private=project.config.variables.from_environment.values())

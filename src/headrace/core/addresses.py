@@ -21,7 +21,7 @@ class PostgresAddress:
         user, _, password = login.partition(":")
         if re.search(r"[@/]|\?\w+=", login):
             raise LakeError(
-                "The lake's address can be read in two ways. In a user's name or a password, "
+                "The address can be read in two ways. In a user's name or a password, "
                 "write @ as %40 and / as %2F."
             )
         place, _, query = place.partition("?")

@@ -76,6 +76,10 @@ class DataError(HeadraceError):
     """Rows or files cannot be read or kept as they are."""
 
 
+class ExportError(HeadraceError):
+    """A destination cannot be written, and is as it was."""
+
+
 class ModelError(HeadraceError):
     """A Python function of the project, or its environment, failed."""
 

@@ -22,7 +22,7 @@ def export(connection: Connection, rows: Rows, path: Path, format: Format) -> in
     elif format != "csv":
         options = f"FORMAT json, ARRAY {literal(format == 'json')}"
         select = ", ".join(
-            f"{_as_json(quote(column.name), types.parse(column.type))} AS {quote(column.name)}"
+            f"{as_json(quote(column.name), types.parse(column.type))} AS {quote(column.name)}"
             for column in rows.columns
         )
     sql = subquery(selected(select, rows.sql))
@@ -30,7 +30,7 @@ def export(connection: Connection, rows: Rows, path: Path, format: Format) -> in
     return int(count)
 
 
-def _as_json(value: str, of: types.Type) -> str:
+def as_json(value: str, of: types.Type) -> str:
     """The value with NaN and the infinities as strings, as JSON has no such numbers."""
     if of.kind in ("FLOAT", "DOUBLE"):
         number = f"to_json({value}::VARCHAR::DOUBLE)" if of.kind == "FLOAT" else f"to_json({value})"
@@ -39,9 +39,9 @@ def _as_json(value: str, of: types.Type) -> str:
         return value
     if of.kind in ("LIST", "MAP"):
         items = value if of.kind == "LIST" else f"map_values({value})"
-        items = f"list_transform({items}, lambda item: {_as_json('item', of.children[-1][1])})"
+        items = f"list_transform({items}, lambda item: {as_json('item', of.children[-1][1])})"
         return items if of.kind == "LIST" else f"map(map_keys({value}), {items})"
     if of.kind != "STRUCT":
         return value
-    fields = (f"{quote(n)}: {_as_json(f'({value}).{quote(n)}', t)}" for n, t in of.children)
+    fields = (f"{quote(n)}: {as_json(f'({value}).{quote(n)}', t)}" for n, t in of.children)
     return f"CASE WHEN {value} IS NOT NULL THEN {{{', '.join(fields)}}} END"

@@ -64,7 +64,7 @@ def difference(
         for c in columns
         if (name := quote(c.name))
     ]
-    groups = map(_identity, columns)
+    groups = map(identity, columns)
     signed = " UNION ALL ".join(
         f"SELECT *, {sign} AS {_COUNT} FROM ({union(side, columns)})"
         for sign, side in ((-1, old), (1, new))
@@ -85,7 +85,7 @@ def difference(
     return Change(removed, added)
 
 
-def _identity(column: Column) -> str:
+def identity(column: Column) -> str:
     """Text tells apart the values that compare equal, such as 0.0 and -0.0."""
     name = quote(column.name)
     if column.type in ("FLOAT", "DOUBLE"):  # Parquet's dictionaries do not keep the sign of a NaN.

@@ -5,7 +5,7 @@
 3. Models, tests and audits run, each as soon as its inputs are ready. New tables are only staged.
 4. Safeguards look for rows that would be lost, and for views that would break.
 5. If nothing failed, the loaded and staged tables are published in one commit.
-6. Tasks, assets and their checks run, and read that commit.
+6. On main, exports run. Then tasks, assets and their checks do, and read that commit.
 
 A failure before step 5 leaves the branch where it was. In any case, the run is recorded.
 """
@@ -21,7 +21,6 @@ from headrace.core.names import TableName
 from headrace.core.results import (
     INTERRUPTED,
     CheckResult,
-    Listener,
     NodeResult,
     Preview,
     RunResult,
@@ -46,6 +45,7 @@ from headrace.planner.scope import gather_reads
 from headrace.project.settings.secrets import masker
 from headrace.runner.actions.perform import Actions
 from headrace.runner.execution import Execution, execution
+from headrace.runner.exports.progress import due_exports
 from headrace.runner.journal import Journal
 from headrace.runner.publish.merge_checks import QueryRowChecker
 from headrace.runner.publish.recorded_checks import commit_checks
@@ -54,20 +54,22 @@ from headrace.runner.report import Report
 from headrace.workers.pool import WorkerPool
 from headrace.workers.reads import Observation
 from headrace.workers.udfs import UdfCaller
+from headrace.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
     from headrace.runner.ray.dispatch import Cluster
 
 
 def load_build_commit(
-    plan: Plan, request: RunRequest, lake: Lake, base: Snapshot, listener: Listener
+    plan: Plan, request: RunRequest, lake: Lake, base: Snapshot, workspace: Workspace
 ) -> tuple[RunResult, set[Observation] | None]:
     """The result and, if a repetition would reuse every node and check, what its Python read."""
     with (
         Journal(plan, lake.store, request, masker(plan.project)) as journal,
         WorkerPool(plan.project.config.timezone) as pool,
     ):
-        run = _Run(plan, request, lake, base, pool, Report(plan, journal, listener), journal)
+        report = Report(plan, journal, workspace.listener)
+        run = _Run(plan, request, lake, base, pool, report, journal, workspace)
         return run.perform(), run.observed
 
 
@@ -81,7 +83,9 @@ class _Run:
         pool: WorkerPool,
         report: Report,
         journal: Journal,
+        workspace: Workspace,
     ) -> None:
+        self._workspace = workspace
         self._plan, self._request, self._lake, self._base = plan, request, lake, base
         self._pool, self._report, self._journal = pool, report, journal
         self._config, self._branch = plan.project.config, request.branch or MAIN
@@ -110,6 +114,8 @@ class _Run:
                 if self._goes_well and request.publishes:
                     commit = self._commit(changes)
             if self._goes_well:
+                if commit and due_exports(self._config, self._branch):
+                    self._export()
                 self._after_commit(commit or self._base)
         with uninterrupted():
             return self._finish(commit.id if commit else None, changes if commit else {})
@@ -184,6 +190,12 @@ class _Run:
         checks = commit_checks(self._plan, self._lake, self._base, self._request.strict)
         row_checker = QueryRowChecker(self._lake, self._config)
         return publish(self._branch, self._base, changes, note, row_checker, checks)
+
+    def _export(self) -> None:
+        from headrace.runner.exports.declared import export_in_run
+
+        opened = self._workspace.opened(self._config, self._lake)
+        export_in_run(self._workspace, opened, self._plan.graph, self._report)
 
     def _after_commit(self, published: Snapshot) -> None:
         """Run the tasks, assets and checks, which see that commit and nothing else."""

@@ -18,6 +18,7 @@ from headrace.lake.versioning.refs import MAIN
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.pipeline.request import RunRequest
 from headrace.project.settings.config import Config
+from headrace.runner.exports.progress import are_caught_up
 from headrace.runner.no_change import NoChangeShortcut
 from headrace.workspace.project_identity import record_location
 from headrace.workspace.workspace import Workspace
@@ -48,7 +49,8 @@ def run(workspace: Workspace, request: RunRequest) -> RunResult:
         with workspace.lake_for_writing(config) as lake, lake.leased(run_id):
             base = workspace.opened(config, lake).start_of(named_branch)
             shortcut = NoChangeShortcut(config, lake, request, tracker)
-            if not plan and (repeated := shortcut.take(base, workspace.listener)):
+            may_repeat = not plan and are_caught_up(config, result.branch, base.id)
+            if may_repeat and (repeated := shortcut.take(base, workspace.listener)):
                 result = repeated
             else:
                 from headrace.lake.maintenance.history_size import history_notice
@@ -58,7 +60,7 @@ def run(workspace: Workspace, request: RunRequest) -> RunResult:
                     plan = make_plan(config, lake, base)
                 if request.publishes:
                     record_location(plan.project.config, lake, base, plan.orphans)
-                result, observed = load_build_commit(plan, request, lake, base, workspace.listener)
+                result, observed = load_build_commit(plan, request, lake, base, workspace)
                 if observed is not None:
                     shortcut.prepare(plan, base, result, observed)
                 if notice := history_notice(lake, base, result.commit, config.keep_history):

@@ -1,7 +1,7 @@
 """Finding a project and its lake, and opening that lake to read or to write."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Self
@@ -13,7 +13,7 @@ from headrace.core.addresses import Address, address_in
 from headrace.core.errors import HeadraceError, LakeError, ProjectError
 from headrace.core.results import Listener, Notice
 from headrace.lake.lake import Lake, no_lake
-from headrace.lake.versioning.refs import ref_key
+from headrace.lake.versioning.refs import MAIN, existing, ref_key
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.pipeline.lake_info import NamespaceLike, RefLike
 from headrace.pipeline.request import RunRequest
@@ -37,6 +37,8 @@ class Workspace(Struct, frozen=True):
     listener: Listener
     #: Another working copy's current branch, for a project that is built into that copy's lake.
     borrowed_branch: CurrentBranch | None = None
+    #: Runs the project's exports, once `editing` or `working` has moved main to a commit.
+    after_commit: "Callable[[Workspace, OpenLake, str], None] | None" = None
 
     @classmethod
     def find(
@@ -129,15 +131,23 @@ class Workspace(Struct, frozen=True):
         config = self.config()
         if not creates and not self.has_lake(config):
             raise self.no_lake(config)
-        with self.lake_for_writing(config) as lake, lake.store.catalog.gate():
+        with self._committing(config) as lake, lake.store.catalog.gate():
             yield self.opened(config, lake, namespace)
 
     @contextmanager
     def working(self, namespace: NamespaceLike = None) -> Iterator[OpenLake]:
         """The lake, for long work. `gc` may run meanwhile, and spares all that it may use."""
         config = self.config()
-        with self.lake_for_writing(config) as lake, lake.leased(os.urandom(8).hex()):
+        with self._committing(config) as lake, lake.leased(os.urandom(8).hex()):
             yield self.opened(config, lake, namespace)
+
+    @contextmanager
+    def _committing(self, config: Config) -> Iterator[Lake]:
+        with self.lake_for_writing(config) as lake:
+            before = existing(lake.store, MAIN).id if config.exports else None
+            yield lake
+            if before and self.after_commit and (tip := existing(lake.store, MAIN).id) != before:
+                self.after_commit(self, self.opened(config, lake), tip)
 
     def opened(self, config: Config, lake: Lake, namespace: NamespaceLike = None) -> OpenLake:
         return OpenLake(config, lake, self.current_branch(config), namespace)

@@ -12,7 +12,8 @@ if TYPE_CHECKING:
     from headrace import Compiled, PlanSummary
 
 _KINDS = {
-    kind: f"{kind.title()}s" for kind in ("loader", "seed", "function", "model", "task", "asset")
+    kind: f"{kind.title()}s"
+    for kind in ("loader", "seed", "function", "model", "export", "task", "asset")
 }
 
 

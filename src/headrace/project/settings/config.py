@@ -9,6 +9,7 @@ from headrace.core.addresses import Address
 from headrace.core.errors import Place
 from headrace.pipeline.checks import Severity
 from headrace.pipeline.code import Environment
+from headrace.pipeline.exports import DeclaredExport
 from headrace.pipeline.nodes import Materialization
 from headrace.project.settings.parameters import DeclaredParameter
 from headrace.project.settings.variables import Variables
@@ -57,6 +58,7 @@ class Config(Struct, frozen=True):
     audit_severity: Severity = "error"
     environment: Environment | None = None
     parameters: dict[str, DeclaredParameter] = {}
+    exports: tuple[DeclaredExport, ...] = ()
     include_paths: tuple[tuple[str, Place], ...] = ()
     #: Model options for the whole project, and for folders under models/.
     defaults: Options | None = None

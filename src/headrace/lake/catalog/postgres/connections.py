@@ -65,8 +65,8 @@ def schema_of(server: PostgresAddress) -> str:
     return schema
 
 
-def connect(server: PostgresAddress) -> PostgresConnection:
-    """Open an autocommit connection. Refuses a pooler that shares sessions between clients."""
+def options_of(server: PostgresAddress) -> dict[str, Any]:
+    """libpq's options for an address, over Headrace's defaults."""
     try:
         given = conninfo_to_dict(_SCHEMA_OPTION.sub("", server.url).rstrip("?&"))
     except (DatabaseError, ValueError):  # Its message may quote the password.
@@ -75,7 +75,12 @@ def connect(server: PostgresAddress) -> PostgresConnection:
             "with only schema and libpq's options after a ?, and with % as %25."
         ) from None
     timeout = {"connect_timeout": os.environ.get("PGCONNECT_TIMEOUT", 10)}
-    options: dict[str, Any] = _DEFAULTS | timeout | given
+    return _DEFAULTS | timeout | given
+
+
+def connect(server: PostgresAddress) -> PostgresConnection:
+    """Open an autocommit connection. Refuses a pooler that shares sessions between clients."""
+    options = options_of(server)
     new = partial(PostgresConnection.connect, autocommit=True, prepare_threshold=None, **options)
     connection = new()
     try:

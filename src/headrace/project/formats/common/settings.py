@@ -14,6 +14,7 @@ from headrace.pipeline.checks import Severity
 from headrace.pipeline.request import RunRequest
 from headrace.project.declarations.python_environment import read_environment
 from headrace.project.settings.config import CACHE_SIZE, Config
+from headrace.project.settings.exports import read_exports
 from headrace.project.settings.parameters import read_parameters
 from headrace.project.settings.targets import Targets, read_concurrency
 from headrace.project.settings.variables import Variables, plain, spelling
@@ -108,6 +109,7 @@ def _with_options(
         audit_severity=settings.take("default_audit_severity", Severity) or "error",
         environment=read_environment(defaults, "python_version"),
         parameters=read_parameters(top),
+        exports=read_exports(top),
         include_paths=tuple(
             (str(pattern), Place(includes.path, getattr(pattern, "line", includes.line)))
             for pattern in top.take("include_paths", list) or ()

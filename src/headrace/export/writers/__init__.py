@@ -1,0 +1,1 @@
+"""One writer for each kind of destination. Each module has `opened`, which gives its `Writer`."""

@@ -1,0 +1,1 @@
+from tests.support.destinations import database, reports  # noqa: F401
