@@ -13,6 +13,7 @@ from pathlib import Path
 
 import click
 import scaling
+import sql_endpoint
 from timing import Bench, Results, Timing, timed
 
 import headrace
@@ -79,7 +80,8 @@ def ray(bench: Bench) -> Results:
 
 
 SCENARIOS = {
-    each.__name__: each for each in (branch, commit, merge, append, ray, *scaling.SCENARIOS)
+    each.__name__: each
+    for each in (branch, commit, merge, append, ray, sql_endpoint.endpoint, *scaling.SCENARIOS)
 }
 
 

@@ -1,8 +1,6 @@
 """The HTTP server of `headrace serve`."""
 
-import errno
 import re
-import socket
 from pathlib import Path
 
 import uvicorn
@@ -14,6 +12,7 @@ from starlette.routing import Mount, Route
 
 from headrace.client import Client
 from headrace.core.errors import HeadraceError, NotFoundError
+from headrace.core.listening import address_of, listen
 from headrace.web.guard import RequestGuard, is_loopback
 from headrace.web.iceberg import IcebergCatalog
 from headrace.web.lake_api import LakeApi
@@ -60,9 +59,8 @@ class WebServer:
             ],
             exception_handlers=dict.fromkeys((HeadraceError, HTTPException, Exception), _failed),
         )
-        self._socket = _listen(host, port)
-        name = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-        self.url = f"http://{f'[{name}]' if ':' in name else name}:{self._socket.getsockname()[1]}"
+        self._socket = listen(host, port, "--port")
+        self.url = f"http://{address_of(host, self._socket)}"
         config = uvicorn.Config(
             RequestGuard(app, local, token),
             lifespan="off",
@@ -86,22 +84,6 @@ class WebServer:
 
     def stop(self) -> None:
         self._server.should_exit = True
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family)
-    except OSError as error:
-        if error.errno == errno.EADDRINUSE:
-            raise HeadraceError(
-                f"Port {port} is taken. Name another with --port, or pass --port 0 for any."
-            ) from error
-        raise HeadraceError(
-            f"Cannot listen on {host}, port {port}: {error.strerror}. Check --host and --port."
-        ) from error
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
 
 
 def _static_routes() -> list[Route]:

@@ -1,0 +1,1 @@
+"""PostgreSQL's protocol over a guarded read session, for BI tools and drivers."""
