@@ -5,7 +5,11 @@ public class Jdbc {
     static void print(ResultSet rows, String... columns) throws SQLException {
         while (rows.next()) {
             StringBuilder line = new StringBuilder();
-            for (String column : columns) line.append(rows.getObject(column)).append('|');
+            for (String column : columns) {
+                Object value = rows.getObject(column);
+                if (value instanceof Array array) value = java.util.List.of((Object[]) array.getArray());
+                line.append(value).append('|');
+            }
             System.out.println(line);
         }
     }

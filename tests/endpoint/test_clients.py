@@ -86,7 +86,8 @@ def test_jdbc(shop, serve):
         *("main|", "information_schema|", "marts|", "pg_catalog|", "public|"),
         *("public|orders|TABLE|One row for each order.|", "marts|large|VIEW|null|"),
         *("id|int4|0|", "amount|numeric|2|", "day|date|0|", "name|text|0|", "pair|_int8|0|"),
-        *["2|2.50|2026-01-03|name 2|{2,3}|"] * 7,
+        "SELECT|",
+        *["2|2.50|2026-01-03|name 2|[2, 3]|"] * 7,
         "true|",
         *(f"{n}|" for n in range(5)),
     ]

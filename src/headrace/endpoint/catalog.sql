@@ -38,7 +38,7 @@ CREATE VIEW pg_class AS
         if(_view IS NULL, 'r', 'v') AS relkind, 0 AS relchecks, false AS relhasrules,
         false AS relhastriggers, false AS relhassubclass, false AS relrowsecurity,
         false AS relforcerowsecurity, true AS relispopulated, 'd' AS relreplident,
-        false AS relispartition, NULL::TEXT[] AS relacl, NULL::TEXT[] AS reloptions,
+        false AS relispartition, ['=r/headrace'] AS relacl, NULL::TEXT[] AS reloptions,
         NULL::TEXT AS relpartbound,
         (SELECT count(*) FROM __columns WHERE _relation = _oid) AS relnatts, 1259 AS tableoid
     FROM __relations;
