@@ -568,7 +568,7 @@ def test_a_second_call_writes_nothing_and_loads_no_writer(project):
     code = f"""if True:
         import pathlib, sys
         from headrace.core.names import TableName
-        from headrace.lake import refs
+        from headrace.lake.versioning import refs
         from headrace.lake.lake import Lake
         from headrace.export.iceberg.metadata import metadata_location
         lake = Lake.open(pathlib.Path({str(project.root / ".headrace")!r}))

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 
 import dagster as dg
 import pytest
@@ -194,7 +195,9 @@ def test_an_interrupt_ends_the_build_and_its_workers(project):
     with pytest.raises(dg.DagsterExecutionInterruptedError):
         process.run([*HeadraceProject(project.root).command, "build"], project.root, log)
     with pytest.raises(ProcessLookupError):
-        os.kill(log.worker, 0)
+        for _ in range(200):  # The killed job keeps its id until the system has reaped it.
+            os.kill(log.worker, 0)
+            time.sleep(0.05)
     assert project.tip() is None
 
 

@@ -12,7 +12,7 @@ from headrace.core.errors import Place
 from headrace.core.names import TableName
 from headrace.core.sql_text import SqlText
 from headrace.pipeline.code import SqlCode
-from headrace.pipeline.nodes import Node, Writing
+from headrace.pipeline.nodes import Materialization, Node
 from headrace.project.formats.interface import ProjectFormat
 from headrace.project.project import Project
 from headrace.project.settings.config import Config
@@ -33,7 +33,7 @@ class Plain(ProjectFormat):
         for name, path in paths.items():
             code = SqlCode(SqlText((config.root / path).read_text(), Place(path)))
             table = TableName(config.namespace, name)
-            nodes.append(Node("model", name, table, Place(path), code, Writing.TABLE))
+            nodes.append(Node("model", name, table, Place(path), code, Materialization.TABLE))
         return Project(config, tuple(nodes), (), rendered=frozenset(paths.values()))
 
 

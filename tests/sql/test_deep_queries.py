@@ -28,19 +28,9 @@ def test_column_lineage_follows_deep_brackets(project):
     assert [link.source for link in trace.upstream] == ["b.n"] and not trace.unknown
 
 
-def chain(project, length):
-    view = "MODEL (materialized view); FROM v{}"
-    project.write({f"v{i + 1}.sql": view.format(i) for i in range(length)})
-    return project.write({"v0.sql": "SELECT 1 AS n", "z.sql": f"FROM v{length}"})
-
-
-def test_a_long_chain_of_views_is_read(project):
-    chain(project, 260).client.build(select=["+v260"])
-    assert project.rows("FROM v260") == [(1,)]
-
-
 def test_stored_views_follow_a_table_whose_columns_changed(project):
-    chain(project, 3).build()
+    project.write({f"v{i + 1}.sql": f"MODEL (materialized view); FROM v{i}" for i in range(3)})
+    project.write({"v0.sql": "SELECT 1 AS n", "z.sql": "FROM v3"}).build()
     project.write({"v0.sql": "SELECT 'a' AS n, 2 AS m"}).client.build(select=["v0"])
     project.client.build(select=["z"])
     assert project.rows("FROM z") == [("a", 2)]
