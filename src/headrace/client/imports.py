@@ -41,6 +41,7 @@ def import_files(
     branch: RefLike = None,
     csv: CsvOptions | None = None,
     from_table: str | None = None,
+    sheet: str | None = None,
     partitioned_by: str | Sequence[str] | None = None,
     import_duplicate_files: bool = False,
     memory_limit: str | None = None,
@@ -51,6 +52,7 @@ def import_files(
         files: Parquet, CSV, JSON or DuckDB files, or Iceberg tables.
         csv: How to read CSV files, where that cannot be told from their content.
         from_table: The table to read of a DuckDB file.
+        sheet: The sheet to read of a workbook.
         partitioned_by: For a new table, such as "day(ordered_at), shop".
         import_duplicate_files: Also read files whose content the table has.
         memory_limit: For DuckDB, such as "2GB".
@@ -63,6 +65,7 @@ def import_files(
         _partitioning(partitioned_by),
         import_duplicate_files,
         memory_limit=memory_limit,
+        sheet=sheet,
     )
     return _import(self, request, table, branch)[0]
 

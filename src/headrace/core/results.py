@@ -133,7 +133,7 @@ class Notice(Struct, frozen=True):
     message: str
 
 
-ImportStage = Literal["checking", "reading", "writing"]
+ImportStage = Literal["downloading", "checking", "reading", "writing"]
 
 
 class ImportProgress(Struct, frozen=True):

@@ -9,9 +9,11 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path, PurePath
+from typing import TYPE_CHECKING
 
 from headrace.core.errors import DataError, listed
 from headrace.core.names import fold, quote
+from headrace.engine import types
 from headrace.engine.rows import Rows
 from headrace.engine.session import Session
 from headrace.ingest.files.user_file import DigestedFile, UserFile
@@ -19,6 +21,11 @@ from headrace.lake.format.objects import TableVersion
 from headrace.pipeline.fingerprint import digest
 from headrace.pipeline.schema import by_name
 
+if TYPE_CHECKING:
+    from headrace.ingest.reader import FileRows
+
+#: These formats have checks of their own.
+_TABLES = ("duckdb", "iceberg")
 #: A text file's state is its size, and a digest of this many bytes at its start and at its end.
 _SAMPLE_BYTES = 2**16
 
@@ -77,10 +84,27 @@ class OverlapCheck:
 
     def by_rows(self, file: UserFile, rows: Rows) -> None:
         """For a database that was imported before: whether the table has any of its rows."""
-        session, table, source = self._session, self._table, _source(file)
-        self.records.add(f"{source} database")
-        known = by_name(table.columns) if table and self._earlier[source] else {}
-        shared = [f"{quote(c.name)}::VARCHAR" for c in rows.columns if fold(c.name) in known]
+        self.records.add(f"{_source(file)} database")
+        if self._earlier[_source(file)]:
+            self._check_rows(file, rows)
+
+    def by_name(self, files: Sequence[DigestedFile], parts: Sequence["FileRows"]) -> None:
+        """For a file that comes again under its name: whether some of its rows are as before."""
+        self.records.update(f"{digest(_source(each.file))} {each.digest}" for each in files)
+        for part in parts:
+            sources = {_source(file): file for file in part.files if file.format not in _TABLES}
+            again = [f for s, f in sources.items() if self._earlier[s] or self._earlier[digest(s)]]
+            if again:
+                self._check_rows(again[0], part.rows)
+
+    def _check_rows(self, file: UserFile, rows: Rows) -> None:
+        session, table = self._session, self._table
+        known = by_name(table.columns) if table else {}
+        shared = [
+            f"TRY_CAST({quote(c.name)} AS {known[fold(c.name)].type})::VARCHAR"
+            for c in rows.columns
+            if fold(c.name) in known and known[fold(c.name)].type != types.NULL
+        ]
         if table and shared:
             new, old = (
                 f"SELECT {', '.join(shared)} FROM ({each.sql})"
@@ -108,5 +132,6 @@ def _overlap(file: UserFile) -> DataError:
     return DataError(
         f"{file.name}: The table has rows from an earlier state of it, which would be there twice. "
         "Pass --mode replace to have it as it is now, import only its new rows, or pass "
-        "--import-duplicate-files to add all of them."
+        "--import-duplicate-files to add all of them. A source with `from` lets a corrected file "
+        "replace its own rows."
     )

@@ -1,12 +1,12 @@
 """An import from start to end: find the files, skip those already imported, read them, commit."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from headrace.core.errors import DataError, ExistsError, LakeError, listed
 from headrace.core.names import TableName, fold
@@ -15,13 +15,11 @@ from headrace.core.signals import uninterrupted
 from headrace.engine.errors import QueryError
 from headrace.engine.session import Session
 from headrace.ingest.duplicates import OverlapCheck, without_duplicates
+from headrace.ingest.file_reading import FileReading, check_options_apply
 from headrace.ingest.files.local import find_files
-from headrace.ingest.files.unpacking import unpacked
-from headrace.ingest.files.user_file import ZIP, DigestedFile, UserFile, named
-from headrace.ingest.progress import Meter, Reporter
-from headrace.ingest.readers import reader_classes
-from headrace.ingest.readers.csv.reader import check_text_columns
-from headrace.ingest.union import OUT_OF_MEMORY, FileUnion
+from headrace.ingest.files.user_file import DigestedFile, UserFile, is_web_address
+from headrace.ingest.progress import Reporter
+from headrace.ingest.union import OUT_OF_MEMORY
 from headrace.lake.format.objects import TableVersion
 from headrace.lake.lake import Lake
 from headrace.lake.versioning.appends import imported, with_imported
@@ -55,7 +53,9 @@ def run_import(
     urls = [each for each in request.locations if each.startswith("s3://")]
     if not request.locations:
         raise DataError("Name at least one file to import.")
-    files = find_files([each for each in request.locations if each not in urls], reporter.notify)
+    web = list(dict.fromkeys(filter(is_web_address, request.locations)))
+    paths = [each for each in request.locations if each not in urls + web]
+    files = find_files(paths, reporter.notify)
     with opening as target, target.lake.storage.scratch() as scratch:
         lake, name, base = target.lake, target.table, target.base
         before = _version_to_extend(name, base.get(name), request)
@@ -64,6 +64,10 @@ def run_import(
 
             endpoint = lake.location.endpoint if lake.location else None
             files += fetch_files(urls, endpoint, scratch, reporter.notify)
+        for url in web:
+            from headrace.ingest.files.web import download
+
+            files.append(download(url, scratch, reporter).file)
         session = Session(
             lake, base.get, target.root, target.timezone, scratch, request.memory_limit
         )
@@ -105,14 +109,8 @@ def _version_to_extend(
     return existing
 
 
-class _Importer:
-    """Takes files through the readers of their formats, and writes their rows."""
-
-    def __init__(self, session: Session, request: ImportRequest, reporter: Reporter) -> None:
-        self._session, self._request, self._reporter = session, request, reporter
-        self._readers = {
-            reader.format: reader(session, request, reporter.notify) for reader in reader_classes()
-        }
+class _Importer(FileReading):
+    """Reads files, and writes the rows of those that the table lacks."""
 
     def add(
         self, table: TableVersion | None, files: Sequence[UserFile]
@@ -121,8 +119,8 @@ class _Importer:
         request = self._request
         held = imported(self._session.lake.store, table) if table else set()
         try:
-            new, skipped = list(self._digested(files)), tuple[str, ...]()
-            _check_options_apply(request, {each.file.format for each in new})
+            new, skipped = list(self.digested(files)), tuple[str, ...]()
+            check_options_apply(request, {each.file.format for each in new})
             if not (request.duplicates or request.schema_only):
                 new, skipped = without_duplicates(new, held, self._reporter.notify)
             try:
@@ -135,15 +133,6 @@ class _Importer:
             raise DataError(OUT_OF_MEMORY.sub(advice, str(error))) from error
         return table, 0 if request.schema_only else len(new), skipped
 
-    def _digested(self, files: Sequence[UserFile]) -> Iterator[DigestedFile]:
-        meter = Meter(self._session, self._reporter, "checking", files)
-        for file in files:
-            if file.format != ZIP and (content := self._readers[file.format].open(file)):
-                yield DigestedFile(file, content)
-            else:
-                yield from unpacked(self._session, file, meter, self._reporter.notify)
-            meter.done([file])
-
     def _appended(
         self, table: TableVersion | None, held: set[str], new: Sequence[DigestedFile]
     ) -> TableVersion:
@@ -155,7 +144,8 @@ class _Importer:
         overlap = OverlapCheck(session, table, () if request.duplicates else held)
         for file in files:
             self._readers[file.format].check_overlap(file, overlap)
-        union = self._read(table, files)
+        union = self.read(table, files)
+        overlap.by_name(new, union.parts)
         table = union.table(session, partitioning)
         if request.schema_only:
             return table
@@ -163,25 +153,3 @@ class _Importer:
         batch = digest(sorted(digests)) if request.mode == "append" else None
         table = union.written(session, table, batch, self._reporter)
         return with_imported(session.lake.store, table, {*digests, *overlap.records} - held)
-
-    def _read(self, table: TableVersion | None, files: list[UserFile]) -> FileUnion:
-        union = FileUnion(table, self._request.adds_columns)
-        meter = Meter(self._session, self._reporter, "reading", files)
-        for name, reader in self._readers.items():
-            if own := [file for file in files if file.format == name]:
-                union.read(reader, own, meter)
-        if not union.columns:
-            raise DataError(f"{named(files)}: It is empty, so nothing tells the table's columns.")
-        check_text_columns(self._request.csv, files, union.columns)
-        return union
-
-
-def _check_options_apply(request: ImportRequest, formats: Collection[str]) -> None:
-    """An option that none of the files' formats obeys is an error, and never ignored."""
-    given, defaults = (asdict(each) | asdict(each.csv) for each in (request, ImportRequest(())))
-    for option, value in given.items():
-        readers = [reader for reader in reader_classes() if option in reader.options]
-        if readers and value != defaults[option] and not any(r.format in formats for r in readers):
-            kinds = " or ".join(sorted(reader.title for reader in readers))
-            flag = f"--{option.replace('_', '-')}"
-            raise DataError(f"{flag} is for {kinds} files, and no file is a {kinds} file.")

@@ -1,6 +1,5 @@
 """Reading a seed's CSV file, with the reader that `import` uses."""
 
-import re
 from collections.abc import Callable
 
 from msgspec.structs import replace
@@ -12,10 +11,8 @@ from headrace.engine.session import Session
 from headrace.ingest.files.user_file import UserFile
 from headrace.ingest.readers.csv.reader import check_text_columns, read_csv
 from headrace.pipeline.code import SeedCode
+from headrace.pipeline.csv_options import with_yaml_keys
 from headrace.pipeline.schema import Contract
-
-_OPTION = re.compile(r"--(delimiter|encoding|skip|decimal|date-order|null|text)\b")
-_KEYS = {"date-order": "date_order", "null": "na_values"}
 
 
 def read_seed(
@@ -27,10 +24,7 @@ def read_seed(
     options = replace(seed.options, encoding=seed.options.encoding or "utf-8", plain_line_ends=True)
 
     def for_seed(message: str) -> str:
-        """The message with each command-line option renamed to its key in a seed's YAML."""
-        return _OPTION.sub(
-            lambda m: f"csv_settings.{_KEYS.get(m[1], m[1])}", message.removeprefix(f"{path}: ")
-        )
+        return with_yaml_keys(message.removeprefix(f"{path}: "))
 
     try:
         file = UserFile(str(path), path, "csv", {})

@@ -37,7 +37,7 @@ class FileUnion:
         self._types = {key: c.type for key, c in self._columns.items() if c.type != types.NULL}
         self._stored = set(self._types)
         self._origins: dict[str, FileRows] = {}
-        self._parts: list[FileRows] = []
+        self.parts: list[FileRows] = []
 
     @property
     def columns(self) -> Columns:
@@ -76,7 +76,7 @@ class FileUnion:
                 self._origins[key] = part
                 if kind != types.NULL:
                     self._types[key] = kind
-        self._parts.append(part)
+        self.parts.append(part)
 
     def _origin(self, column: str) -> str:
         part = self._origins.get(fold(column))
@@ -92,9 +92,9 @@ class FileUnion:
     def written(
         self, session: Session, table: TableVersion, batch: str | None, listener: Listener
     ) -> TableVersion:
-        files = [file for part in self._parts for file in part.files]
+        files = [file for part in self.parts for file in part.files]
         meter = Meter(session, listener, "writing", files)
-        for part in self._parts:
+        for part in self.parts:
             try:
                 with meter.querying(part.files):
                     table = _appended(session, table, part.rows, batch)

@@ -12,6 +12,9 @@ from headrace.pipeline.schema import Contract
 
 Strategy = Literal["table", "append", "delete_insert", "merge"]
 
+#: Where a table that collects the rows of files keeps each row's file.
+FILE_COLUMN = "_file"
+
 
 class Feed(Struct, frozen=True):
     """Where a source's rows come from, if no loader function gives them."""
@@ -37,6 +40,8 @@ class Load(Struct, frozen=True):
     #: Whether this run's `--discard` names the table.
     may_discard: bool = False
     feed: Feed | None = None
+    #: For a resource under `dlt_sources`, what a worker makes its dlt source of.
+    dlt: dict[str, Any] | None = None
     #: In a merge, a row that is true or not NULL in this column deletes the row of its key.
     deleted_column: str | None = None
     #: With "keep", a build goes on with the table's last rows if no new ones can be had.

@@ -29,6 +29,8 @@ class ImportRequest(Struct, frozen=True):
     timeout: float | None = None
     #: For DuckDB, such as "2GB".
     memory_limit: str | None = None
+    #: Which sheet of a workbook to read.
+    sheet: str | None = None
 
 
 class Imported(Struct, frozen=True):

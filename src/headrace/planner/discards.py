@@ -7,7 +7,7 @@ from headrace.core.discards import DiscardGuard, DiscardRefusal
 from headrace.core.names import TableName
 from headrace.lake.format.fingerprint_parts import HISTORY, SNAPSHOT
 from headrace.lake.format.objects import TableVersion
-from headrace.lake.versioning.irreplaceable_rows import has_accumulated, holds_history
+from headrace.lake.versioning.irreplaceable_rows import DLT_STATE, has_accumulated, holds_history
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.pipeline.nodes import Materialization
 from headrace.pipeline.request import RunRequest
@@ -43,7 +43,9 @@ def refusals(plan: Plan, base: Snapshot, request: RunRequest) -> Iterator[Discar
         load = action.load
         if load and load.replaces and not _is_adopted(plan, base, load.table):
             version = base.get(load.table)
-            if version and has_accumulated(base, load.table):
+            # Only its run tells how a dlt source is written, and it is checked then.
+            is_open = version and not load.strategy and DLT_STATE in version.properties
+            if version and not is_open and has_accumulated(base, load.table):
                 cause = (
                     f"{load.table} holds history, and {action.name} now has write_strategy table. "
                     "Restore its strategy, or let it replace the table."

@@ -136,7 +136,7 @@ class _Run:
 
         with self._session(table) as session:
             actions.perform(ingress, session, table, None)
-        self._problems += actions.refusals
+        self._problems += actions.problems
         if report.failures:
             return None
         start = stage(self._base, actions.loaded, CommitMetadata("Load", draft=True))

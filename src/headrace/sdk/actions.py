@@ -97,13 +97,16 @@ def loader(
     write_strategy: Literal["table", "append", "delete_insert", "merge"] | None = None,
     cursor_column: str | None = None,
     unique_key: str | Sequence[str] | None = None,
+    deleted_column: str | None = None,
+    on_error: Literal["fail", "keep"] | None = None,
     columns: Columns = (),
     contract: Literal["none", "enforced"] | None = None,
     retry: RetryPolicy | None = None,
 ) -> Any:
     """Mark a function of a `LoaderContext` that gives the rows of the managed source of its name.
 
-    It returns or yields dicts, or anything that a model may return. The source's own options win.
+    It returns or yields dicts, or anything that a model may return, or it returns a dlt source.
+    The source's own options win.
     """
     return _marked("loader", **locals())
 

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 @click.option("--memory-limit", metavar="SIZE", help="For DuckDB, such as 2GB.")
 @click.option("--from-table", metavar="NAME", help="DuckDB: the table, if the file has several.")
 @click.option("--delimiter", metavar="CHAR", help="CSV: if not one of , ; | and tab.")
+@click.option("--sheet", metavar="NAME", help="Excel: the sheet, if the workbook has several.")
 @click.option("--encoding", metavar="NAME", help="CSV, JSON: if not UTF-8, such as cp1252.")
 @click.option(
     "--skip", type=click.IntRange(0), metavar="N", help="CSV: the lines above the header."

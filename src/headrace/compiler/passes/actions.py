@@ -24,13 +24,15 @@ from headrace.workers import environments
 from headrace.workers.calls import call
 from headrace.workers.child.protocol import Request
 
+_DLT_LOADER = "from headrace.workers.child.dlt_sources import declared_source"
+
 
 def link_actions(graph: Graph, context: CompileContext) -> Graph:
     faults_before, expander = error_count(context.problems), Expander(graph, context)
     actions: dict[TableName, Action] = {}
     context.tracker.is_volatile |= bool(context.project.actions)  # Importing runs code.
     for node in graph.nodes.values():
-        if node.load and node.load.feed:
+        if node.load and (node.load.feed or node.load.dlt):
             try:
                 actions[action_key(node.name)] = _loader_of(node, node.load)
             except ProjectError as error:
@@ -58,13 +60,14 @@ def link_actions(graph: Graph, context: CompileContext) -> Graph:
 
 
 def _loader_of(source: Node, load: Load) -> Action:
-    """The loader that a source with `from` stands for."""
+    """The loader that a source with `from`, or one under `dlt_sources`, stands for."""
     check_load(load)
+    script = Script("declared_source", source.place, {source.place.path: _DLT_LOADER}, "", ())
     return Action(
         "loader",
         source.name,
         source.place,
-        None,
+        script if load.dlt else None,
         description=source.description,
         load=replace(load, contract=source.contract),
         source=source.table,

@@ -18,18 +18,27 @@ _OTHER_TABLE_FORMATS = {"_delta_log": "Delta", ".hoodie": "Hudi"}
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
-def find_files(patterns: Sequence[str], notify: Callable[[str], None]) -> list[UserFile]:
-    """Each file once, however often it is named."""
+class NoFiles(DataError):
+    """A path or a glob names no data file."""
+
+
+def find_files(
+    patterns: Sequence[str], notify: Callable[[str], None], root: Path = Path()
+) -> list[UserFile]:
+    """Each file once, however often it is named. Relative paths are taken from `root`."""
     files: dict[Path, UserFile] = {}
     for pattern in patterns:
         if not pattern:  # As from a shell variable that is not set.
             raise DataError("A file's name is empty. For the current folder, write a dot.")
-        base = given = Path(without_scheme(pattern)).expanduser()
+        given = Path(without_scheme(pattern)).expanduser()
+        base = root / given
         try:
-            found = [given]
-            if not given.exists():
-                base = Path(*takewhile(lambda part: glob.escape(part) == part, given.parts))
-                found = sorted(map(Path, glob.glob(str(given), recursive=True)))
+            found = [base]
+            if not base.exists():
+                base = Path(root, *takewhile(lambda part: glob.escape(part) == part, given.parts))
+                names = glob.glob(str(given), root_dir=root, recursive=True)
+                # Excel keeps such a file beside each workbook that it has open.
+                found = sorted(root / n for n in names if not Path(n).name.startswith("~$"))
             matches = [match for path in found for match in _files_in(path, notify)]
         except OSError as error:
             raise DataError(f"{error.filename or pattern}: {error.strerror}.") from error
@@ -41,8 +50,8 @@ def find_files(patterns: Sequence[str], notify: Callable[[str], None]) -> list[U
     return list(files.values())
 
 
-def nothing_at(pattern: str) -> DataError:
-    return DataError(f"{pattern}: No data file is there. Check the path.")
+def nothing_at(pattern: str) -> NoFiles:
+    return NoFiles(f"{pattern}: No data file is there. Check the path.")
 
 
 def without_scheme(location: str) -> str:

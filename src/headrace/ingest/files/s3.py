@@ -16,14 +16,22 @@ from headrace.ingest.files.local import (
     nothing_at,
 )
 from headrace.ingest.files.user_file import UserFile
-from headrace.lake.storage.interface import in_parallel
+from headrace.lake.storage.interface import StoredFile, in_parallel
 from headrace.lake.storage.s3.bucket import Bucket, split_url
 
 
 def fetch_files(
     patterns: Sequence[str], endpoint: str | None, folder: Path, notify: Callable[[str], None]
 ) -> list[UserFile]:
-    """Each file once, however often it is named."""
+    files = list_files(patterns, endpoint, folder, notify)
+    in_parallel(lambda file: download(file, endpoint), files)
+    return files
+
+
+def list_files(
+    patterns: Sequence[str], endpoint: str | None, folder: Path, notify: Callable[[str], None]
+) -> list[UserFile]:
+    """Each file once, however often it is named. Its path is where `download` will put it."""
     files: dict[str, UserFile] = {}
     for pattern in patterns:
         name, wanted = split_url(pattern)
@@ -35,14 +43,21 @@ def fetch_files(
                 # A key may hold `..`, so only its last part makes a path.
                 path = folder / f"s3-{len(files)}" / below.name
                 files[url] = UserFile(url, path, form, folder_values(below))
-
-    def download(url: str) -> None:
-        name, key = split_url(url)
-        files[url].path.parent.mkdir()
-        Bucket(name, endpoint).download(key, files[url].path)
-
-    in_parallel(download, files)
     return list(files.values())
+
+
+def download(file: UserFile, endpoint: str | None) -> UserFile:
+    name, key = split_url(file.name)
+    file.path.parent.mkdir()
+    Bucket(name, endpoint).download(key, file.path)
+    return file
+
+
+def stored_under(url: str, endpoint: str | None) -> dict[str, StoredFile]:
+    """The size and time of each object under a prefix, by its address."""
+    name, prefix = split_url(url)
+    bucket = Bucket(name, endpoint)
+    return {bucket.url(each.name): each for each in bucket.listing(prefix)}
 
 
 def _matches(

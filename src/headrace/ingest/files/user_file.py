@@ -32,3 +32,7 @@ class DigestedFile(NamedTuple):
 def named(files: Sequence[UserFile]) -> str:
     """Several files in a message, as in "a.csv and 2 other files"."""
     return files[0].name + (f" and {counted(len(files) - 1, 'other file')}" if files[1:] else "")
+
+
+def is_web_address(location: str) -> bool:
+    return location.lower().startswith(("https://", "http://"))

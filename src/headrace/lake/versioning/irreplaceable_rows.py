@@ -13,6 +13,8 @@ from headrace.lake.versioning.snapshot import Snapshot
 
 #: The property of a loader's table that says how it was last written.
 STRATEGY = "write_strategy"
+#: The property that holds the state of the dlt source which gave the rows.
+DLT_STATE = "dlt_state"
 
 
 def holds_history(version: TableVersion) -> bool:

@@ -9,10 +9,13 @@ from headrace.core.errors import ProjectError
 from headrace.core.names import TableName
 from headrace.pipeline.actions import Feed, Load, Strategy
 from headrace.pipeline.schema import Contract
+from headrace.project.declarations.csv_settings import read_csv_settings
+from headrace.project.settings.variables import spelling
 from headrace.project.syntax.lists import read_names
 from headrace.project.syntax.options import Reader
 
 _ONE_FILE = re.compile(r"https?://.*|[^*?\[]*\.\w+")
+_GLOB = re.compile(r"(s3://|(?!.*://)).*[*?\[]")
 
 
 def read_load(options: Reader, table: TableName, contract: Contract | None) -> Load:
@@ -31,8 +34,9 @@ def read_load(options: Reader, table: TableName, contract: Contract | None) -> L
 def with_feed(options: Reader, load: Load) -> Load:
     """The load of a source with `from`. Files add up by default, and one table is replaced."""
     address = options.take("from", str, required=True) or ""
-    feed = Feed(address, options.take("from_table", str), options.take("sheet", str))
-    is_one = _ONE_FILE.fullmatch(address) or (feed.table and not re.search(r"[*]", address))
+    sheet, csv = spelling(options.raw("sheet")), read_csv_settings(options.section("csv_settings"))
+    feed = Feed(address, options.take("from_table", str), sheet, csv)
+    is_one = _ONE_FILE.fullmatch(address) or (feed.table and not _GLOB.match(address))
     return replace(load, feed=feed, strategy=load.strategy or ("table" if is_one else "append"))
 
 

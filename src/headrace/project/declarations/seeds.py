@@ -7,17 +7,15 @@ from headrace.core.errors import Place, ProjectError, did_you_mean
 from headrace.core.names import TableName, fold
 from headrace.pipeline.checks import Check
 from headrace.pipeline.code import SeedCode
-from headrace.pipeline.csv_options import CsvOptions
 from headrace.pipeline.nodes import Materialization, Node
 from headrace.pipeline.schema import Contract
 from headrace.project.declarations.audits import Subject
 from headrace.project.declarations.columns import listed_columns, read_columns
+from headrace.project.declarations.csv_settings import read_csv_settings
 from headrace.project.read_context import ReadContext
-from headrace.project.settings.variables import plain, spelling
+from headrace.project.settings.variables import plain
 from headrace.project.syntax.lists import read_names
 from headrace.project.syntax.options import Options, Reader
-
-_USUAL_NULLS = ("NA", "N/A", "n/a", "NULL", "null", "NaN", "nan", "None", "#N/A")
 
 
 def read_seeds(reading: ReadContext, files: list[str]) -> list[Node | Check]:
@@ -67,7 +65,7 @@ def _declare(reading: ReadContext, path: str, name: str, entry: Reader) -> list[
         table.name,
         table,
         Place(path),
-        SeedCode(path, _read_settings(entry.section("csv_settings"))),
+        SeedCode(path, read_csv_settings(entry.section("csv_settings"))),
         Materialization.TABLE,
         Contract(declared.fields, others, ordered=False) if declared.fields else None,
         description=entry.take("description", str),
@@ -76,41 +74,3 @@ def _declare(reading: ReadContext, path: str, name: str, entry: Reader) -> list[
     )
     entry.finish(("database",))
     return [node, *declared.audits]
-
-
-def _read_settings(settings: Reader) -> CsvOptions:
-    def character(key: str) -> str | None:
-        value: str | None = settings.take(key, str)
-        if value is not None and len(value.encode()) != 1:
-            settings.fail(key, f'"{key}" must be one ASCII character.')
-            return None
-        return value
-
-    def texts(value: object) -> tuple[str, ...]:
-        items = value if isinstance(value, list) else [] if value is None else [value]
-        return tuple(text for text in map(spelling, items) if text is not None)
-
-    nulls, escape = settings.raw("na_values"), character("escapechar")
-    if settings.take("doublequote", bool) is False and not escape:
-        settings.fail(
-            "doublequote", 'Without doubled quotes, a quote in a value needs "escapechar".'
-        )
-    if settings.take("lineterminator", str) not in (None, "\n", "\r\n", "\r"):
-        settings.fail("lineterminator", "Headrace supports only the usual line ends.")
-    by_column = nulls if isinstance(nulls, Options) else {}
-    usual = _USUAL_NULLS if settings.take("keep_default_na", bool) else ()
-    options = CsvOptions(
-        delimiter=character("delimiter"),
-        encoding=settings.take("encoding", str),
-        skip=settings.take("skip", int),
-        decimal=settings.take("decimal", Literal[".", ","]),
-        date_order=settings.take("date_order", Literal["dmy", "mdy"]),
-        null=(*usual, *(() if by_column else texts(nulls))),
-        text=tuple(read_names(settings, "text")),
-        null_in={column: texts(value) for column, value in by_column.items()},
-        quote=character("quotechar") or '"',
-        escape=escape,
-        padded=settings.take("skipinitialspace", bool),
-    )
-    settings.finish()
-    return options

@@ -8,13 +8,14 @@ from msgspec.structs import replace
 from headrace.core.errors import Place, ProjectError, error_count
 from headrace.core.names import TableName, fold, quote
 from headrace.core.sql_text import SqlText, masked
-from headrace.pipeline.actions import Load
+from headrace.pipeline.actions import FILE_COLUMN, Load
 from headrace.pipeline.checks import Check, Freshness
 from headrace.pipeline.code import SqlCode
 from headrace.pipeline.nodes import Node, source_relation
-from headrace.pipeline.schema import Contract
+from headrace.pipeline.schema import Contract, Field, by_name
 from headrace.project.declarations.audits import Subject
 from headrace.project.declarations.columns import listed_columns, read_columns
+from headrace.project.declarations.dlt_sources import dlt_entries
 from headrace.project.declarations.loaders import read_load, with_feed
 from headrace.project.read_context import ReadContext
 from headrace.project.settings.variables import plain
@@ -24,7 +25,7 @@ from headrace.project.syntax.options import Reader
 _QUERY = re.compile(
     r"[\s(]*((select|with|from|values|table|pivot|unpivot)\b|@[\w.]+\()", re.IGNORECASE
 )
-_UNSUPPORTED = ("dlt_sources", "database", "ingestr")
+_UNSUPPORTED = ("database", "ingestr")
 
 
 def read_sources(reading: ReadContext, path: str) -> list[Node | Check]:
@@ -33,6 +34,10 @@ def read_sources(reading: ReadContext, path: str) -> list[Node | Check]:
     for entry in top.entries("sources", "A source"):
         if name := entry.take("name", str, required=True):
             declared += _declare(reading, entry, name)
+    for entry, dlt in dlt_entries(top):
+        node, *_ = _declare(reading, entry, entry.take("name", str))
+        assert isinstance(node, Node)
+        declared.append(replace(node, load=node.load and replace(node.load, dlt=dlt)))
     top.finish(_UNSUPPORTED)
     return declared
 
@@ -62,6 +67,9 @@ def _declare(reading: ReadContext, entry: Reader, name: str) -> list[Node | Chec
         else []
     )
     load = _read_load(reading, entry, origin, contract if declared.fields else None)
+    collects_files = load and load.feed and not (load.replaces or load.feed.table)
+    if collects_files and declared.enforced and FILE_COLUMN not in by_name(contract.fields):
+        contract = replace(contract, fields=(*contract.fields, Field(FILE_COLUMN, "VARCHAR")))
     entry.finish(_UNSUPPORTED)
     node = Node(
         "source",
@@ -92,7 +100,7 @@ def _read_load(
         load = with_feed(entry, load)
     if _is_managed(entry):
         return load if origin else None
-    for key in entry.untaken(("from_table", "sheet")):
+    for key in entry.untaken(("from_table", "sheet", "csv_settings")):
         entry.fail(key, f'A source with "{key}" needs "from": the address to read.')
     for key in entry.options.keys() & {"write_strategy", "on_error", "deleted_column"}:
         entry.fail(key, f'A source with a "{key}" needs `managed: true` and a loader, or "from".')

@@ -7,13 +7,17 @@ from contextlib import ExitStack
 
 from msgspec.structs import replace
 
-from headrace.core.errors import DataError
+from headrace.core.errors import DataError, HeadraceError
+from headrace.core.results import Event, Notice
 from headrace.engine.session import Session
 from headrace.ingest.feed import Database, open_database
 from headrace.lake.format.objects import TableVersion
-from headrace.pipeline.actions import Load
+from headrace.pipeline.actions import Feed, Load
+from headrace.pipeline.csv_options import with_yaml_keys
 from headrace.pipeline.env_vars import with_values
 from headrace.write.strategies.load import load_rows
+
+Notify = Callable[[str], None]
 
 
 class Feeds(ExitStack):
@@ -22,32 +26,51 @@ class Feeds(ExitStack):
     def __init__(self, reload: bool) -> None:
         super().__init__()
         self._reload = reload
-        self._databases: dict[str, Database | None] = {}
+        self._databases: dict[str, Database | HeadraceError | None] = {}
         self._locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
     def load(
-        self,
-        session: Session,
-        load: Load,
-        table: TableVersion | None,
-        notify: Callable[[str], None],
+        self, session: Session, load: Load, table: TableVersion | None, notify: Notify
     ) -> TableVersion:
         """The table after the load."""
-        assert load.feed
-        address = with_values(load.feed.address)
+        feed = load.feed
+        assert feed
+        address = with_values(feed.address)
         load = replace(load, restarts=self._reload)
         with self._locks[address]:
-            if not (database := self._database(address, session)):
-                raise DataError("Its address is not that of a database.")
-            known = None if load.replaces or load.restarts else table
-            change = database.changes(session, load, known, notify)
-        # The database's row is the right one, even if its cursor has gone back.
-        load = replace(load, cursor_column=None) if load.strategy == "merge" else load
-        return load_rows(session, table, change.rows, load, change.deleted)
+            if database := self._database(address, session):
+                known = None if load.replaces or load.restarts else table
+                change = database.changes(session, load, known, notify)
+                return load_rows(session, table, change.rows, load, change.deleted)
+        return _from_files(session, load, feed, table, notify)
 
     def _database(self, address: str, session: Session) -> Database | None:
+        """One that is down is tried once, so that all of its tables fare alike."""
         if address not in self._databases:
-            self._databases[address] = database = open_database(address, session.root)
-            if database:
-                self.callback(database.close)
-        return self._databases[address]
+            try:
+                self._databases[address] = opened = open_database(address, session.root)
+                if opened:
+                    self.callback(opened.close)
+            except HeadraceError as error:
+                self._databases[address] = error
+        if isinstance(database := self._databases[address], HeadraceError):
+            raise database
+        return database
+
+
+def _from_files(
+    session: Session, load: Load, feed: Feed, table: TableVersion | None, notify: Notify
+) -> TableVersion:
+    from headrace.ingest.file_feed.load import FileLoad
+    from headrace.ingest.progress import Reporter
+
+    def listener(event: Event) -> None:
+        session.check_cancelled()
+        if isinstance(event, Notice):
+            notify(with_yaml_keys(event.message))
+
+    try:
+        return FileLoad(session, load, feed, Reporter(listener)).apply(table)
+    except DataError as error:
+        problems = (replace(p, message=with_yaml_keys(p.message)) for p in error.problems)
+        raise DataError(*problems) from error

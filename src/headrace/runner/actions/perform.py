@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import partial
-from pathlib import Path
+from importlib.util import find_spec
 from typing import Any
 
 import msgspec
@@ -12,12 +12,14 @@ from msgspec.structs import replace
 
 from headrace.core.discards import DiscardRefusal
 from headrace.core.errors import Cancelled, HeadraceError, ModelError, Problem, did_you_mean
+from headrace.core.extras import missing_extra
 from headrace.core.names import TableName
 from headrace.core.results import CheckResult, NodeResult
 from headrace.engine.session import Session
 from headrace.lake.format.objects import TableVersion
 from headrace.lake.store import Store
 from headrace.lake.versioning.branches import outcomes_prefix
+from headrace.lake.versioning.irreplaceable_rows import DLT_STATE
 from headrace.lake.versioning.refs import MAIN
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.pipeline.actions import Action, ActionOutcome, Load, action_key
@@ -28,13 +30,12 @@ from headrace.planner.plan import Plan
 from headrace.runner import schedule
 from headrace.runner.actions.feeds import Feeds
 from headrace.runner.actions.relations import Relations, Tables
+from headrace.runner.actions.returned_rows import Extracted, with_extracted, with_rows
 from headrace.runner.actions.stored_results import Payloads
 from headrace.runner.report import Report, explained, problems_in
 from headrace.workers.calls import call
 from headrace.workers.child.protocol import Answer, Request
 from headrace.workers.pool import WorkerPool
-from headrace.write.strategies.load import load_rows
-from headrace.write.unions import unite_files
 
 KEPT_OUTCOMES = 100
 
@@ -55,7 +56,8 @@ class Actions:
         self._payloads = Payloads(plan.project)
         self._feeds = Feeds(request.reload)
         self.outcomes: dict[TableName, ActionOutcome] = {}
-        self.refusals: list[DiscardRefusal] = []
+        #: Refusals to lose rows, and warnings of sources that were not loaded.
+        self.problems: list[Problem] = []
         #: The loaders' tables that differ from the base commit's.
         self.loaded: dict[TableName, TableVersion] = {}
 
@@ -101,21 +103,42 @@ class Actions:
                 if action.script:
                     outcome = self._call(action, action.script, session, tables, commit)
                 if action.load and outcome.status == "success":
-                    rows = self._load(action, action.load, session, outcome.payload)
+                    rows = self._load(action, action.load, session, outcome)
                     outcome = replace(outcome, payload=None, metadata={"rows": rows})
             except Cancelled:
                 return schedule.TaskOutcome.FAILED
             except Exception as error:
-                self.refusals += [p for p in problems_in(error) if isinstance(p, DiscardRefusal)]
-                outcome = ActionOutcome(
-                    "failed", message=explained(error, action.name, action.place)
-                )
+                outcome = self._failed(action, error)
             outcome = replace(
                 outcome, run_id=self._request.run_id, time=datetime.now(UTC).isoformat()
             )
         self.outcomes[action.key] = outcome
         self._report_outcome(action, outcome, rows, time.perf_counter() - began)
         return schedule.TaskOutcome.SUCCEEDED
+
+    def _failed(self, action: Action, error: Exception) -> ActionOutcome:
+        """With `on_error: keep`, a load that fails is a warning, if it has last rows to keep."""
+        refusals = [p for p in problems_in(error) if isinstance(p, DiscardRefusal)]
+        self.problems += refusals
+        message, load = explained(error, action.name, action.place), action.load
+        if refusals or not (load and load.on_error == "keep" and self._table(load)):
+            return ActionOutcome("failed", message=message)
+        message = self._report.mask(
+            f"{message}\n{load.table} keeps its last rows (on_error: keep)."
+        )
+        self.problems.append(Problem(message, severity="warning"))
+        return ActionOutcome("warned", message=message)
+
+    def _table(self, load: Load) -> TableVersion | None:
+        """The loader's table as the run found it."""
+        table = self._base.get(load.table)
+        return None if table and table.view else table
+
+    def _dlt_state(self, load: Load | None) -> str | None:
+        """A load that starts anew, or replaces its table, must not go on from an old cursor."""
+        table = self._table(load) if load and load.strategy != "table" else None
+        state = table.properties.get(DLT_STATE) if table and not self._request.reload else None
+        return state and self._payloads.resolved(state)
 
     def _held_back(self, action: Action) -> ActionOutcome | None:
         """The outcome of an action that must not run, given how its dependencies ended."""
@@ -163,7 +186,11 @@ class Actions:
             "texts": {f.name: f.type for f in fields if f.type in ("JSON", "VARCHAR")},
             "start": request.bounds.start,
             "end": request.bounds.end,
+            "dlt": action.load and action.load.dlt,
+            "state": self._dlt_state(action.load),
         }
+        if about["dlt"] and not find_spec("dlt"):
+            raise ModelError(missing_extra("dlt", "A dlt source"))
         job = Request(kind="action", context=about, output=str(session.scratch_path()))
         script = replace(script, place=action.place)
         reply = call(
@@ -186,13 +213,19 @@ class Actions:
         status = "warned" if action.severity == "warn" else outcome.status
         return replace(outcome, status=status, message=str(message))
 
-    def _load(self, action: Action, load: Load, session: Session, paths: list[str]) -> int | None:
-        before = self._base.get(load.table)
-        table = None if before and before.view else before
+    def _load(
+        self, action: Action, load: Load, session: Session, outcome: ActionOutcome
+    ) -> int | None:
+        table = before = self._table(load)
         if load.feed:
             table = self._feeds.load(session, load, table, partial(self._report.printed, action.id))
+        elif isinstance(outcome.payload, dict):
+            state = replace(outcome, payload=outcome.payload["state"])
+            payload = outcome.payload | {"state": self._payloads.concealed(state).payload}
+            extracted = msgspec.convert(payload, Extracted)
+            table = with_extracted(session, table, extracted, load, self._request.reload)
         else:
-            table = _with_returned_rows(session, table, paths, load)
+            table = with_rows(session, table, outcome.payload, load)
         table = replace(
             table, description=action.description, owner=self._plan.owner, fingerprint=None
         )
@@ -221,6 +254,9 @@ class Actions:
                     outcome.materialized,
                 )
             )
+        elif status == "warned" and action.load and (table := self._table(action.load)):
+            reason = "it failed, and keeps its last rows"
+            report.node(NodeResult(action.id, "reused", reason, table.rows, seconds))
         elif status == "failed":
             report.node(NodeResult(action.id, "failed", "always runs", None, seconds, message))
         else:
@@ -258,16 +294,3 @@ class Actions:
 
     def _record_key(self, key: TableName) -> str:
         return outcomes_prefix(self._branch) + digest(self._plan.owner, key.key)
-
-
-def _with_returned_rows(
-    session: Session, table: TableVersion | None, paths: list[str], load: Load
-) -> TableVersion:
-    for path in paths:
-        unite_files(session, Path(path))
-    scans = [session.scan_arrow(Path(path)) for path in paths]
-    table = load_rows(session, table, list(map(session.describe, scans)), load)
-    for scan, path in zip(scans, paths, strict=True):
-        session.release_arrow(scan)
-        Path(path).unlink()
-    return table

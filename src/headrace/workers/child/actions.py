@@ -17,6 +17,7 @@ from headrace.sdk import contexts
 from headrace.sdk.actions import Declaration, Function, declaration_of
 from headrace.sdk.contexts import ContextError, Ending
 from headrace.sdk.references import SqlResourceRef
+from headrace.workers.child.dlt_sources import extracted, is_dlt_source
 from headrace.workers.child.failures import BadResult
 from headrace.workers.child.protocol import Answer, Request, TableArgument
 
@@ -62,6 +63,8 @@ def perform(defined: Function, request: Request, exchange: Callable[[list[Any]],
         return table
 
     about = request["context"]
+    if about["dlt"]:
+        return asdict(extracted(defined(about["dlt"]), about, request["output"]))
     found = [pair for pair in _nodes(defined) if pair[1].name == about["name"]]
     if not found:
         raise BadResult(
@@ -73,6 +76,8 @@ def perform(defined: Function, request: Request, exchange: Callable[[list[Any]],
         result = function(_CONTEXTS[declared.kind](about, ask))
         if isinstance(result, Ending):
             return result
+        if declared.kind == "loader" and is_dlt_source(result):
+            return extracted(result, about, request["output"])
         if declared.kind == "loader":
             return _loaded(result, request["output"], about["texts"])
         if inspect.iscoroutine(result) or inspect.isgenerator(result):
@@ -145,7 +150,7 @@ def _written(result: Any, stem: str, texts: dict[str, str]) -> Iterator[str]:
     if result is None:
         raise BadResult(
             "It returned None. Headrace does not support loaders that write their own table: "
-            "return or yield the rows, or return ctx.skip(...)."
+            "return or yield the rows, or return a dlt source or ctx.skip(...)."
         )
     is_stream = isinstance(result, Iterator | list | tuple) and not hasattr(result, "schema")
     for number, part in enumerate(_parts(result, texts) if is_stream else [result]):

@@ -29,6 +29,8 @@ def serve(channel: socket.socket, preloaded: Preloaded) -> None:
     job: Job = json.loads(line)
     os.chdir(job["root"])
     os.environ.update(job["variables"])
+    if job["request"]["kind"] in ("describe", "action"):
+        os.environ.setdefault("RUNTIME__DLTHUB_TELEMETRY", "false")
     listener = syscalls.report_own_calls() if is_reusable(job) else None
     socket.send_fds(channel, [b"\n"], [] if listener is None else [listener])
     if listener is not None:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from headrace.core.errors import DataError
-from headrace.core.names import fold, quote
+from headrace.core.names import fold
 from headrace.engine import types
-from headrace.engine.rows import Rows, no_rows, subquery
+from headrace.engine.rows import Rows, no_rows, selected, subquery
 from headrace.engine.session import Session
 from headrace.lake.format.objects import TableVersion
 from headrace.lake.versioning.irreplaceable_rows import STRATEGY
@@ -17,11 +17,12 @@ from headrace.pipeline.updates import Incremental
 from headrace.write import writes
 from headrace.write.change import OLD, change_rows, rows_where
 from headrace.write.contracts import shape
-from headrace.write.keys import column_list, has_key_in, named_columns, same_key
+from headrace.write.keys import column_list, has_key_in, named_columns
 from headrace.write.schema_change import reconciled
 from headrace.write.schemas import aligned, evolved
 from headrace.write.strategies.incremental import Increment, IncrementalWriter
 from headrace.write.strategies.load_span import replaced_by
+from headrace.write.strategies.row_versions import RowVersions, split_deletions
 from headrace.write.unions import united
 
 
@@ -31,32 +32,43 @@ def load_rows(
     parts: Sequence[Rows],
     load: Load,
     deleted: Rows | None = None,
+    batch: str | None = None,
+    files_in_order: Sequence[str] = (),
 ) -> TableVersion:
     """The table after a load, whose rows come in any number of parts.
 
-    `deleted` has the keys of rows to remove first.
+    Args:
+        deleted: The rows that have these values in these columns are removed first.
+        batch: Identifies the rows of an append, so that a merge of branches can combine two.
+        files_in_order: In a merge, the row of a later file wins where the cursor does not decide.
     """
     if table and deleted:
         table = _without_keys(session, table, deleted, load)
-    loaded = _loaded(session, table, parts, load)
+    loaded = _loaded(session, table, parts, load, batch, files_in_order)
     return replace(loaded, properties={STRATEGY: load.strategy or "table"})
 
 
 def _without_keys(session: Session, table: TableVersion, keys: Rows, load: Load) -> TableVersion:
-    key = named_columns(load.table, table.columns, load.unique_key, "unique_key")
-    removal = rows_where(session, table, has_key_in(session, key, keys.sql), load.table)
+    removal = rows_where(session, table, has_key_in(session, keys.columns, keys.sql), load.table)
     return change_rows(session, table, load.table, remove=removal) if removal.files else table
 
 
 def _loaded(
-    session: Session, table: TableVersion | None, parts: Sequence[Rows], load: Load
+    session: Session,
+    table: TableVersion | None,
+    parts: Sequence[Rows],
+    load: Load,
+    batch: str | None,
+    files: Sequence[str],
 ) -> TableVersion:
     subject, replaces = load.table, load.replaces or load.restarts
     if table and not replaces:
         session.lake.check_history(table, subject)
     if not parts and table and not replaces:
         return table
-    rows = _united(parts, load) if parts else _nothing(table, load)
+    if load.strategy == "merge":
+        return _merged(session, None if replaces else table, parts, load, files)
+    rows = fitted_rows(parts, load) if parts else _nothing(table, load)
     if load.cursor_column:
         named_columns(subject, rows.columns, [load.cursor_column], "cursor_column")
     if replaces:
@@ -64,27 +76,59 @@ def _loaded(
             table
             and names_and_types(table.columns) == names_and_types(rows.columns)
             and session.lake.is_whole(table)
-            and _same(session, session.scan(table).sql, rows.sql)
+            and same_rows(session, session.scan(table).sql, rows.sql)
         ):
             return table
-        return writes.create(session, rows, subject)
+        if load.replaces or not batch:
+            return writes.create(session, rows, subject)
+        table = None
     if table:
-        columns = _columns_after(table, rows, load)
-        table = reconciled(session, table, columns, "sync_all_columns", subject)
+        table = _with_columns_of(session, table, rows, load)
         rows = aligned(rows, table.schema)
-    if load.strategy == "merge":
-        writer = IncrementalWriter(session, Incremental("merge", load.unique_key), subject, ())
-        if not table:
-            return writer.first(_latest(rows, load))
-        newer = _newer(session.scan(table), _latest(rows, load), load)
-        return writer.apply(table, Increment(session.materialize(newer)))
     if table and load.strategy == "delete_insert":
         old = session.scan(table)
         span = replaced_by(session, old, rows, load)
-        if _same(session, f"FROM ({old.sql}) {OLD} WHERE {span}", rows.sql):
+        if same_rows(session, f"FROM ({old.sql}) {OLD} WHERE {span}", rows.sql):
             return table
         return writes.append(session, table, rows, subject, (), replacing=span)
-    return writes.append(session, table, rows, subject, ())
+    return writes.append(session, table, rows, subject, (), batch)
+
+
+def _merged(
+    session: Session,
+    table: TableVersion | None,
+    parts: Sequence[Rows],
+    load: Load,
+    files: Sequence[str],
+) -> TableVersion:
+    """Each key gets its latest row, or loses its row if the latest is marked as deleted."""
+    subject = load.table
+    kept, deletions = split_deletions(parts, load.deleted_column)
+    rows = fitted_rows(kept, load) if parts else _nothing(table, load)
+    key = named_columns(subject, rows.columns, load.unique_key, "unique_key")
+    if load.cursor_column:
+        named_columns(subject, rows.columns, [load.cursor_column], "cursor_column")
+    if table:
+        table = _with_columns_of(session, table, rows, load)
+        rows = aligned(rows, table.schema)
+    versions = RowVersions(key, load.cursor_column, files)
+    if deletions:
+        gone = versions.deletions(session, [_fitted(part, load) for part in deletions], rows)
+        rows, gone = versions.settled(session, rows, gone)
+        if table:
+            gone = versions.unless_later(gone, session.scan(table))
+            keys = session.materialize(selected(column_list(key), gone.sql))
+            table = _without_keys(session, table, keys, load)
+    writer = IncrementalWriter(session, Incremental("merge", load.unique_key), subject, ())
+    if not table:
+        return writer.first(versions.latest(rows))
+    newer = versions.unless_later(versions.latest(rows), session.scan(table))
+    return writer.apply(table, Increment(session.materialize(newer.sql)))
+
+
+def _with_columns_of(session: Session, table: TableVersion, rows: Rows, load: Load) -> TableVersion:
+    columns = _columns_after(table, rows, load)
+    return reconciled(session, table, columns, "sync_all_columns", load.table)
 
 
 def _fields(load: Load) -> Sequence[Field]:
@@ -105,17 +149,6 @@ def _columns_after(table: TableVersion, rows: Rows, load: Load) -> Columns:
     return tuple((by_name(schema.columns) | retyped).values())
 
 
-def _newer(old: Rows, rows: Rows, load: Load) -> str:
-    """The rows, less those of which the table has a later version."""
-    if not load.cursor_column:
-        return rows.sql
-    key = named_columns(load.table, rows.columns, load.unique_key, "unique_key")
-    cursor = quote(load.cursor_column)
-    later = f"{same_key(key, 'was', 'new')} AND "
-    later += f"coalesce(was.{cursor} > new.{cursor}, was.{cursor} IS NOT NULL)"
-    return f"FROM {subquery(rows.sql)} new ANTI JOIN {subquery(old.sql)} was ON {later}"
-
-
 def _nothing(table: TableVersion | None, load: Load) -> Rows:
     """An empty result with the table's columns and the declared ones."""
     declared = [Column(f.name, f.type or types.NULL) for f in _fields(load) if f.type or not table]
@@ -125,7 +158,7 @@ def _nothing(table: TableVersion | None, load: Load) -> Rows:
     return Rows(no_rows(columns), columns)
 
 
-def _united(parts: Sequence[Rows], load: Load) -> Rows:
+def fitted_rows(parts: Sequence[Rows], load: Load) -> Rows:
     rows = united([_fitted(part, load) for part in parts])
     contract = load.contract and replace(load.contract, fills=True)
     return shape(load.table.name, rows.columns, contract).of(rows.sql)
@@ -139,15 +172,7 @@ def _fitted(part: Rows, load: Load) -> Rows:
     return shape(load.table.name, part.columns, contract).of(part.sql)
 
 
-def _latest(rows: Rows, load: Load) -> Rows:
-    """Each key's row with the highest cursor. Differing rows that tie stay, to be refused later."""
-    key = column_list(named_columns(load.table, rows.columns, load.unique_key, "unique_key"))
-    order = f"ORDER BY {quote(load.cursor_column)} DESC NULLS LAST" if load.cursor_column else ""
-    latest = f"FROM {subquery(rows.sql)} QUALIFY rank() OVER (PARTITION BY {key} {order}) = 1"
-    return rows._replace(sql=f"SELECT DISTINCT * FROM ({latest}) ORDER BY {key}")
-
-
-def _same(session: Session, old: str, new: str) -> bool:
+def same_rows(session: Session, old: str, new: str) -> bool:
     """Whether two SELECTs of the same columns hold the same rows. Digests rule out most pairs."""
 
     def digest(sql: str) -> object:

@@ -13,7 +13,9 @@ Folder names, and JSON text that goes into a column of dates, are typed here too
 """
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+
+from msgspec.structs import replace
 
 from headrace.core.errors import DataError
 from headrace.core.names import fold, literal, quote
@@ -43,22 +45,30 @@ def typed(
     options: CsvOptions,
     delimiter: str,
     notify: Callable[[str], None],
+    with_point: Collection[str] = (),
 ) -> Rows:
-    """Rows of text as typed rows. `known` has the table's existing types, by folded name."""
+    """Rows of text as typed rows. `known` has the table's existing types, by folded name.
+
+    The columns in `with_point` are known to have a decimal point, which says nothing of the others.
+    """
+    pointed = replace(options, decimal=".")
     as_text = set(map(fold, options.text))
     candidates = {
-        column.name: _allowed(known.get(fold(column.name)), options)
+        column.name: _allowed(
+            known.get(fold(column.name)), pointed if fold(column.name) in with_point else options
+        )
         for column in text.columns
         if fold(column.name) not in as_text
     }
     candidates, filled = _fitting_formats(connection, text.sql, candidates)
+    telling = {name for name in filled if fold(name) not in with_point}
     chosen: dict[str, ValueFormat] = {}
     for name, formats in candidates.items():
         wanted = known.get(fold(name), "VARCHAR")
         if name not in filled:
             chosen[name] = ValueFormat(wanted, "")
         elif formats:
-            form = _choose(connection, text.sql, name, candidates, filled, delimiter)
+            form = _choose(connection, text.sql, name, candidates, telling, delimiter)
             if form.convention == ("decimal", ",") and delimiter == "," and not options.decimal:
                 # In such a file, 1,5 is as likely a list of two numbers.
                 if wanted != "VARCHAR":

@@ -4,7 +4,7 @@
 gives each column its type.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 from headrace.core.errors import DataError
 from headrace.core.names import fold, quote
@@ -46,8 +46,9 @@ def read_csv(
     known: Mapping[str, str],
     options: CsvOptions,
     notify: Callable[[str], None],
+    with_point: Collection[str] = (),
 ) -> FileRows:
-    """The files' rows, united by column name and typed together."""
+    """The files' rows, united by column name and typed together. See `typed` for `with_point`."""
     texts = read_cells(session, files, options, notify)
 
     def file_where(text: Rows, predicate: str) -> list[str]:
@@ -58,7 +59,7 @@ def read_csv(
         own, text = texts[delimiter]
         cells = Rows(text.sql, tuple(column for column in text.columns if column.name != FILE))
         try:
-            return typed(session, cells, types, options, delimiter, notify)
+            return typed(session, cells, types, options, delimiter, notify, with_point)
         except TypeMismatch as mismatch:
             mismatch.file = next(iter(file_where(text, mismatch.where)), None)
             raise

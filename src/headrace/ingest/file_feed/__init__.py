@@ -1,0 +1,1 @@
+"""Loading a source whose `from` names files."""

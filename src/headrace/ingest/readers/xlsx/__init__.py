@@ -1,0 +1,1 @@
+"""Reading one sheet of an Excel workbook."""
