@@ -60,7 +60,7 @@ def test_random_days_against_a_dict(project, options):
             send(project, **{name: sent[name]})
         project.build()
         if day % 4 == 3:
-            project.client.compact("raw")
+            project.client.compact_table("raw")
             project.client.gc()
         expected = [row for each in sent.values() for row in each]
         assert rows(project) == sorted(dict(expected).items() if options else expected)

@@ -101,7 +101,7 @@ def test_sheets(project):
     assert imported(project, made) == [(1,)]
     more = made.create_sheet("More")
     more["A1"], more["A2"] = "a", 2
-    with pytest.raises(HeadraceError, match="several sheets: Sheet.* More. Pass --sheet"):
+    with pytest.raises(HeadraceError, match=r"several sheets: Sheet.* More. Pass --sheet"):
         imported(project, made)
     with pytest.raises(HeadraceError, match='Did you mean "More"'):
         imported(project, made, sheet="Mor")

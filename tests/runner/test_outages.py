@@ -42,7 +42,7 @@ def test_the_latest_of_a_keys_rows_and_deletions_wins(project):
         {"id": 9, "at": 6, "x": True},
     ).build()
     assert project.rows("FROM m ORDER BY id") == [(2, 5, "old"), (3, 7, "back"), (4, 5, "old")]
-    assert len(project.rows("FROM m", ref=before)) == 4
+    assert len(project.rows("FROM m", ref=f"@{before}")) == 4
     assert 'has no "at"' in send(project, {"id": 2, "x": True}).error()
 
 

@@ -33,6 +33,7 @@ def link_actions(graph: Graph, context: CompileContext) -> Graph:
     context.tracker.is_volatile |= bool(context.project.actions)  # Importing runs code.
     for node in graph.nodes.values():
         if node.load and (node.load.feed or node.load.dlt):
+            context.tracker.is_volatile = True  # No earlier build can stand in for its load.
             try:
                 actions[action_key(node.name)] = _loader_of(node, node.load)
             except ProjectError as error:

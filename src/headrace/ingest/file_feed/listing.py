@@ -90,7 +90,8 @@ def _on_s3(session: Session, location: str, reporter: Reporter) -> _Found:
         matched = PurePath(base).name if is_one else file.name.removeprefix(f"{base}/")
 
         def fetch(file: UserFile = file) -> UserFile:
-            return s3.download(file, endpoint)
+            s3.download(file, endpoint)
+            return file
 
         yield matched, digest(file.name, list(found)) if found and is_telling else None, fetch
 

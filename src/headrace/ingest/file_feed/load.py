@@ -24,6 +24,7 @@ from headrace.ingest.files.local import NoFiles
 from headrace.ingest.files.user_file import DigestedFile
 from headrace.ingest.progress import Reporter
 from headrace.ingest.reader import FileRows
+from headrace.ingest.scans import by_file
 from headrace.lake.format.objects import TableVersion
 from headrace.lake.versioning.appends import imported, with_imported
 from headrace.lake.versioning.irreplaceable_rows import STRATEGY
@@ -182,7 +183,7 @@ class FileLoad:
                     "where the table keeps each row's file. Rename it."
                 )
             is_carried = len(own) < len(part.rows.columns)
-            name = _CARRIED if is_carried else literal(part.files[0].folders[_CARRIED])
+            name = _CARRIED if is_carried else by_file([part.files[0].folders[_CARRIED]])
             select.append(f"{name} AS {FILE_COLUMN}")
             own.append(Column(FILE_COLUMN, "VARCHAR"))
         if not own:

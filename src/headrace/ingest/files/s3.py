@@ -4,6 +4,7 @@ import glob
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from functools import partial
 from itertools import takewhile
 from pathlib import Path, PurePath
 
@@ -24,7 +25,7 @@ def fetch_files(
     patterns: Sequence[str], endpoint: str | None, folder: Path, notify: Callable[[str], None]
 ) -> list[UserFile]:
     files = list_files(patterns, endpoint, folder, notify)
-    in_parallel(lambda file: download(file, endpoint), files)
+    in_parallel(partial(download, endpoint=endpoint), files)
     return files
 
 
@@ -46,11 +47,10 @@ def list_files(
     return list(files.values())
 
 
-def download(file: UserFile, endpoint: str | None) -> UserFile:
+def download(file: UserFile, endpoint: str | None) -> None:
     name, key = split_url(file.name)
     file.path.parent.mkdir()
     Bucket(name, endpoint).download(key, file.path)
-    return file
 
 
 def stored_under(url: str, endpoint: str | None) -> dict[str, StoredFile]:

@@ -3,7 +3,6 @@
 import base64
 import ssl
 import time
-from collections.abc import Callable
 from email.message import Message
 from http import HTTPStatus
 from http.client import HTTPException, HTTPResponse, IncompleteRead, InvalidURL
@@ -97,7 +96,7 @@ def _request(url: str, etag: str | None) -> Request:
 class _SecureRedirects(HTTPRedirectHandler):
     """Follows only those to https, and gives the login to no other host."""
 
-    def redirect_request(self, request: Request, *details: Any) -> Request | None:  # type: ignore[override]
+    def redirect_request(self, request: Request, *details: Any) -> Request | None:
         following = super().redirect_request(request, *details)
         if following and following.type != "https":
             raise DataError(f"{shown(request.full_url)}: It redirects to a plain http:// address.")
@@ -111,18 +110,14 @@ def _saved(url: str, response: HTTPResponse, folder: Path, listener: Listener) -
     name = _name(url, response.url, response.headers)
     path = Path(mkdtemp(dir=folder)) / f"download{''.join(PurePosixPath(name).suffixes[-2:])}"
     size, done = response.length, 0
-    report: Callable[[int], None] = lambda files: listener(  # noqa: E731
-        ImportProgress("downloading", files, 1, done, size or done)
-    )
     with path.open("wb") as out:
         while chunk := response.read(_CHUNK_BYTES):
             done += out.write(chunk)
-            report(0)
+            listener(ImportProgress("downloading", 0, 1, done, size or done))
     if size is not None and done < size:
         raise IncompleteRead(b"")
     if size is None and not response.chunked:
         listener(Notice(f"{name}: The server gave no length, so a cut download would not show."))
-    report(1)
     form = format_of(path)
     assert form
     return Download(UserFile(name, path, form, {}), response.headers["ETag"])

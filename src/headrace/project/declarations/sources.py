@@ -69,7 +69,9 @@ def _declare(reading: ReadContext, entry: Reader, name: str) -> list[Node | Chec
     load = _read_load(reading, entry, origin, contract if declared.fields else None)
     collects_files = load and load.feed and not (load.replaces or load.feed.table)
     if collects_files and declared.enforced and FILE_COLUMN not in by_name(contract.fields):
-        contract = replace(contract, fields=(*contract.fields, Field(FILE_COLUMN, "VARCHAR")))
+        contract = replace(
+            contract, fields=(*contract.fields, Field(FILE_COLUMN, place, "VARCHAR"))
+        )
     entry.finish(_UNSUPPORTED)
     node = Node(
         "source",

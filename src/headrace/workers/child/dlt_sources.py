@@ -25,6 +25,8 @@ def extracted(source: Any, about: dict[str, Any], stem: str) -> Ending:
     """Its rows as Parquet files, how its hints say to write them, and its new state."""
     import dlt
     from dlt.common import json
+    from dlt.common.exceptions import DltException
+    from dlt.pipeline.exceptions import PipelineStepFailed
 
     source, resource = _one_resource(source, (about["name"], about["destination"][1]))
     resource.add_map(_lists_as_json, insert_at=len(resource._pipe))
@@ -32,7 +34,8 @@ def extracted(source: Any, about: dict[str, Any], stem: str) -> Ending:
 
     def keep(path: Any, table: Any) -> None:
         own = paths.setdefault(table["name"], [])
-        own.append(shutil.move(path, f"{stem}-{len(paths)}-{len(own)}.parquet"))
+        own.append(f"{stem}-{len(paths)}-{len(own)}.parquet")
+        shutil.copyfile(path, own[-1])
 
     destination = dlt.destination(
         keep,
@@ -48,7 +51,13 @@ def extracted(source: Any, about: dict[str, Any], stem: str) -> Ending:
         if about["state"]:
             with pipeline.managed_state() as state:
                 state["sources"] = json.typed_loads(about["state"])
-        pipeline.run(source)
+        try:
+            pipeline.run(source)
+        except PipelineStepFailed as failure:  # Its own message is about a folder that is gone.
+            cause = failure.exception
+            while isinstance(cause, DltException) and cause.__cause__:
+                cause = cause.__cause__
+            raise cause from None
         tables = [t for t in pipeline.default_schema.data_tables() if t["name"] in paths]
         new_state = json.typed_dumps(pipeline.state.get("sources", {}), sort_keys=True)
     if tables[1:]:
@@ -126,7 +135,7 @@ def declared_source(declared: dict[str, Any]) -> Any:
         from dlt.sources.rest_api import rest_api_source
 
         own = {"name": name, "endpoint": declared["endpoint"]}
-        source = rest_api_source({**config, "resources": [own]})  # type: ignore[typeddict-item]
+        source = rest_api_source({**config, "resources": [own]})
         resource = source.resources[name]
     elif declared["type"] == "sql_database":
         from dlt.sources.sql_database import sql_database

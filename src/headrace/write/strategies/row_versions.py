@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from headrace.core.errors import DataError
+from headrace.core.errors import DataError, Place
 from headrace.core.names import fold, literal, quote
 from headrace.engine import types
 from headrace.engine.connection import Connection
@@ -63,7 +63,7 @@ class RowVersions:
         names = [column.name for column in self._key]
         ages = [*filter(None, [self._cursor]), *[FILE_COLUMN] * bool(self._files)]
         columns = tuple(by_name(named_columns("", rows.columns, [*names, *ages], "")).values())
-        fields = tuple(Field(column.name, column.type) for column in columns)
+        fields = tuple(Field(column.name, Place(""), column.type) for column in columns)
         contract = Contract(fields, "keep", "unrounded", ordered=False, fills=True)
         selects = []
         for part in parts:
