@@ -36,6 +36,8 @@ RECORDS = {
     "reads": list[Read],
     "passed": bool,
     "latest": Fingerprint,
+    "ledger": objects.Ledger,
+    "audited": objects.Basis,
     "outcomes": list[ActionOutcome],
     "released": bool,
     "run": RunRecord,

@@ -6,6 +6,7 @@ from headrace.engine.previews import preview, sample_text
 from headrace.engine.session import Session
 from headrace.lake.format.objects import ArrowTable, TableVersion
 from headrace.pipeline.checks import Audit
+from headrace.pipeline.code import Query
 from headrace.pipeline.nodes import label
 from headrace.pipeline.schema import Column
 from headrace.write.keys import named_columns
@@ -38,16 +39,21 @@ def violation(
 
 def offenders(session: Session, audit: Audit) -> str:
     """A SELECT of the rows, or the repeated values, that fail an audit."""
+    return session.open(query_of(audit))
+
+
+def query_of(audit: Audit) -> Query:
     if audit.code:
-        return session.open(audit.code.compiled)
+        return audit.code.compiled
     assert audit.table and audit.column
-    source, value = session.mount(audit.table), quote(audit.column)
-    if audit.name == "not_null":
-        return f"FROM {source} WHERE {value} IS NULL"
-    return (
-        f"SELECT {value}, count(*) AS occurrences FROM {source} WHERE {value} IS NOT NULL "
+    source, value = audit.table.sql, quote(audit.column)
+    sql = (
+        f"FROM {source} WHERE {value} IS NULL"
+        if audit.name == "not_null"
+        else f"SELECT {value}, count(*) AS occurrences FROM {source} WHERE {value} IS NOT NULL "
         "GROUP BY 1 HAVING count(*) > 1"
     )
+    return Query(sql, audit.table.namespace, (audit.table,))
 
 
 def _report(session: Session, audit: Audit, opening: str, unit: str) -> str | None:

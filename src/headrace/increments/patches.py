@@ -8,6 +8,8 @@ from headrace.engine.session import Session
 from headrace.increments.changes import Batch, Change, difference, held, union
 from headrace.increments.keys import Keys, keys_of
 from headrace.lake.format.objects import DataFile, TableVersion
+from headrace.sql.reasons import Reason, RunWhole
+from headrace.sql.scopes import compares_exactly
 from headrace.sql.splitting import Ending
 from headrace.write.change import Removal, change_rows
 from headrace.write.data_files import FILE_COLUMN
@@ -43,6 +45,18 @@ def find_stale(session: Session, table: TableVersion, keys: Keys) -> Stale:
     paths = {each for (each,) in session.execute(f"SELECT DISTINCT {path} {found.sql}")}
     rows = Batch(f"SELECT * EXCLUDE ({path}) {found.sql}", found.count)
     return Stale(keys, rows, tuple(file for file in files if session.source(file) in paths))
+
+
+def patch_by_rows(session: Session, table: TableVersion, change: Change) -> Patch:
+    """The patch that makes a change. Raises RunWhole if the table lacks a row that it removes."""
+    if not change.removed.count:
+        return Patch(None, (), change)
+    key = tuple(column for column in table.columns if compares_exactly(column.type))
+    stale = find_stale(session, table, keys_of(session, key, change.removed.sql))
+    spared = difference(session, table.columns, [change.removed.sql], [stale.rows.sql])
+    if spared.removed.count:  # The query does not give the same rows each time.
+        raise RunWhole(Reason.ROWS_NOT_FOUND)
+    return Patch(stale, (spared.added.sql, change.added.sql), change)
 
 
 def limited(session: Session, table: TableVersion, patch: Patch, ending: Ending) -> Patch:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from headrace.core.names import TableName
-from headrace.lake.format.objects import TableVersion
+from headrace.lake.format.objects import Ledger, TableVersion
 from headrace.pipeline.code import Query
 
 
@@ -45,6 +45,27 @@ class Baseline(Struct, frozen=True):
     has_same_code: bool = True
     #: Inputs of fewer bytes are not worth an update in part.
     least_size: int = 0
+
+
+class Passed(Struct, frozen=True):
+    """The inputs on which an audit passed, and those of this run."""
+
+    before: State
+    after: State
+
+
+class Ledgers(Struct, frozen=True):
+    """The earlier calls of a row-wise model that still count, and its table before the run."""
+
+    own: Ledger
+    #: The latest, if that is of another branch or of a run that failed.
+    spare: Ledger | None
+    table: TableVersion | None
+
+    @property
+    def tables(self) -> list[TableVersion]:
+        entries = [each.entries for each in (self.own, self.spare) if each]
+        return [*entries, self.table] if self.table else entries
 
 
 def sources(

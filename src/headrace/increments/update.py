@@ -23,7 +23,7 @@ from headrace.increments.inputs import (
     table_input,
 )
 from headrace.increments.keys import Keys, keys_of
-from headrace.increments.patches import Patch, find_stale, limited, write_patch
+from headrace.increments.patches import Patch, find_stale, limited, patch_by_rows, write_patch
 from headrace.increments.state import State, size_of
 from headrace.increments.sums import combine
 from headrace.lake.format.objects import TableVersion
@@ -32,7 +32,6 @@ from headrace.pipeline.schema import Columns
 from headrace.sql.expansion import Definitions, expand
 from headrace.sql.reads import Read, showing
 from headrace.sql.reasons import Reason, RunWhole
-from headrace.sql.scopes import compares_exactly
 from headrace.sql.splitting import ByKeys, Ending, Splitter
 
 T = TypeVar("T")
@@ -124,6 +123,9 @@ class _Updater:
         for function in expansion.functions:
             session.mount(function)
         self._inputs = {read: self._input(read) for read in expansion.reads}
+        for read in expansion.for_columns:
+            each = self._inputs[read]
+            self._inputs[read] = Input(each.columns, each.new, each.new)
         columns = {read: each.columns for read, each in self._inputs.items()}
         self._splitter = Splitter(session, expansion, columns)
         self._changes: dict[Read, Change] = {}
@@ -173,16 +175,8 @@ class _Updater:
 
     def _by_rows(self, parts: Mapping[Read, str]) -> Patch:
         change = self._difference(self._steps(parts, "removed"), self._steps(parts, "added"))
-        if not change.removed.count:
-            return Patch(None, (), change)
         self._check_share(change.removed.count, self._table.rows)
-        key = tuple(column for column in self._columns if compares_exactly(column.type))
-        keys = keys_of(self._session, key, change.removed.sql)
-        stale = find_stale(self._session, self._table, keys)
-        spared = self._difference([change.removed.sql], [stale.rows.sql])
-        if spared.removed.count:  # The query does not give the same rows each time.
-            raise RunWhole(Reason.ROWS_NOT_FOUND)
-        return Patch(stale, (spared.added.sql, change.added.sql), change)
+        return patch_by_rows(self._session, self._table, change)
 
     def _by_keys(self, split: ByKeys) -> Patch:
         session, columns = self._session, self._columns

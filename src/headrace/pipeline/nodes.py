@@ -77,6 +77,8 @@ class Node(Struct, frozen=True):
     is_fixture: bool = False
     #: Options that a build ignores: `meta`, and the defaults for row diffs.
     properties: dict[str, Any] = {}
+    #: Whether each row of its Python function's first input gives its rows on its own.
+    row_wise: bool = False
 
     @property
     def id(self) -> str:

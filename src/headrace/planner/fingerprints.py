@@ -55,10 +55,7 @@ class FingerprintSpec(Struct, frozen=True):
         return f"{parts.get(part.CODE)} {digest(sorted(self.scripts), parts.get(part.PARAMETERS))}"
 
     def fingerprint(self, identities: Identities) -> Fingerprint:
-        inputs = {
-            part.named(part.INPUT, fold(str(t) if t.is_function else label(t))): identities[t] or ""
-            for t in self.reads
-        }
+        inputs = {input_part(t): identities[t] or "" for t in self.reads}
         volatility = (Volatility(Cause.INPUT, label(t)) for t in self.reads if not identities[t])
         parts = self.own.parts | self._observed_parts() | inputs
         return Fingerprint(parts, self.own.volatility).with_volatility(*volatility)
@@ -74,6 +71,11 @@ class FingerprintSpec(Struct, frozen=True):
             if key := key_id(each.state or ""):  # A Ray node may have a key of its own.
                 states[part.READS_KEY].add(key)
         return {key: digest(sorted(found)) for key, found in states.items()}
+
+
+def input_part(table: TableName) -> str:
+    """The name in a fingerprint of a table or a function that is read."""
+    return part.named(part.INPUT, fold(str(table) if table.is_function else label(table)))
 
 
 def part_of(read: Read) -> str:
@@ -134,6 +136,7 @@ class Fingerprinter:
             _contract(node.contract),
             node.partitioning,
             _sql(predicate),
+            *(["row_wise"] if node.row_wise else []),
         )
         volatility = [*(predicate.compiled.volatility if predicate else ())]
         volatility += [] if node.reusable else [Volatility(Cause.NO_CACHE)]

@@ -12,7 +12,7 @@ from headrace.pipeline.code import SqlCode
 from headrace.pipeline.fingerprint import Fingerprint, digest
 from headrace.pipeline.nodes import Materialization, Node
 from headrace.pipeline.request import RunRequest
-from headrace.planner.plan import Plan, Step
+from headrace.planner.plan import CheckStep, Plan, Step
 from headrace.sql.reasons import Reason, Site
 
 #: An update in part takes some 30 ms however little there is to do, and in that time a whole run
@@ -47,11 +47,15 @@ class PartialPlan:
         tables = sum(step.runs and is_plain_table(step.node) for step in plan.steps.values())
         self.least_size = _SMALL_INPUTS if tables > _MANY_TABLES else 0
 
-    def code_of(self, step: Step, fingerprint: Fingerprint) -> str:
+    @property
+    def request(self) -> RunRequest:
+        return self._request
+
+    def code_of(self, step: Step | CheckStep, fingerprint: Fingerprint) -> str:
         """A digest of all that decides a model's rows, other than the rows of its inputs."""
         inputs = {part.named(part.INPUT, n) for n in part.names_of(part.INPUT, fingerprint.parts)}
         parts = {k: v for k, v in fingerprint.parts.items() if k not in inputs and k != part.FILES}
-        return digest(parts, {table.key: self._code_under(table) for table in step.node.reads})
+        return digest(parts, {table.key: self._code_under(table) for table in step.spec.reads})
 
     def uses_environment(self, step: Step) -> bool:
         return step.node.table in self._private

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from headrace.core.errors import Place, Problem
 from headrace.core.names import TableName
+from headrace.increments.state import Ledgers
 from headrace.lake.format.objects import Owner, Result, TableVersion
 from headrace.lake.lake import Lake
 from headrace.lake.versioning.snapshot import Snapshot
@@ -42,6 +43,8 @@ class Step(Struct, frozen=True):
     #: Whether rows are added to its table, which happens even if they are reused.
     writes: bool = False
     history: HistoryPlan = HistoryPlan()
+    #: For a row-wise model, once its inputs are built.
+    ledgers: Ledgers | None = None
 
     def result_key(self, key: str) -> str:
         """The key of its stored result. With history, that depends on the old rows too."""

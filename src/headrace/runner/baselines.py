@@ -1,6 +1,6 @@
 """Recording what each table of a run is built from, and comparing that with its last build."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -12,8 +12,9 @@ from headrace.increments.basis import Conceal, load_inputs, store_inputs
 from headrace.increments.state import Baseline, Files, Glob, State, sources
 from headrace.lake.format.objects import Basis, Result, TableVersion
 from headrace.lake.lake import Lake
-from headrace.pipeline.code import SqlCode
+from headrace.pipeline.code import Query, SqlCode
 from headrace.pipeline.fingerprint import Fingerprint, digest
+from headrace.planner.fingerprints import FingerprintSpec
 from headrace.planner.partial import PartialPlan, has_basis
 from headrace.planner.plan import Plan, Step
 from headrace.runner.outputs import Outputs
@@ -61,12 +62,16 @@ class Baselines:
         return replace(result, table=replace(table, basis=basis))
 
     def _inputs(self, step: Step) -> tuple[State, str]:
+        code = step.node.code
+        read = code.compiled if isinstance(code, SqlCode) else step.node.reads
+        return self.inputs(step.spec, read)
+
+    def inputs(self, spec: FingerprintSpec, read: Query | Iterable[TableName]) -> tuple[State, str]:
         """The inputs whose changes can be found, and a digest of the others."""
-        outputs, code = self._outputs, step.node.code
-        listings = {(each.root, each.pattern): each for each in outputs.files_of(step.spec)}
+        outputs = self._outputs
+        listings = {(each.root, each.pattern): each for each in outputs.files_of(spec)}
         state: dict[TableName | Glob, TableVersion | Files] = {}
         others = {}
-        read = code.compiled if isinstance(code, SqlCode) else step.node.reads
         for name in sources(read, outputs.definition):
             if isinstance(name, Glob):
                 root = self._plan.project.config.root

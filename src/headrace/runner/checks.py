@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
-from headrace.checks.audits import violation
+from headrace.checks.audits import query_of, violation
 from headrace.checks.comparisons import difference
 from headrace.checks.freshness import age_of, last_change
 from headrace.core.errors import DataError
 from headrace.core.volatility import Volatility
 from headrace.engine.errors import QueryError
 from headrace.engine.session import Session
+from headrace.increments.state import Passed
 from headrace.lake.format.objects import TableVersion
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.pipeline.checks import Audit, Check, Comparison, Freshness, Test
@@ -39,10 +40,20 @@ class Checker:
         """Only freshness checks need `base`, and only unit tests need `run_test`."""
         self._base, self._session, self._tables = base, session, outputs.tables
         self._functions, self._run_test, self._strict = functions, run_test, strict
+        self._outputs = outputs
 
-    def verdict(self, check: Check, on_line: Callable[[str], None]) -> Verdict:
-        session = self._session
+    def verdict(
+        self, check: Check, on_line: Callable[[str], None], passed: Passed | None = None
+    ) -> Verdict:
+        """`passed` spares an audit the rows that it has passed on before."""
+        session, outputs = self._session, self._outputs
         if isinstance(check, Audit):
+            if passed:
+                from headrace.increments.audits import still_holds
+
+                query = query_of(check)
+                if still_holds(session, check, query, passed, outputs.definition, outputs.changes):
+                    return Verdict("passed")
             return _verdict(self._audit(check), check.severity == "error")
         if isinstance(check, Comparison):
             actual, expected = (

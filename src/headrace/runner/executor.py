@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Protocol
 
-from headrace.increments.state import Baseline
+from headrace.increments.state import Baseline, Passed
 from headrace.lake.format.objects import Result, TableVersion
 from headrace.pipeline.checks import Check
 from headrace.pipeline.fingerprint import Fingerprint
@@ -26,7 +26,9 @@ class NodeExecutor(Protocol):
         self, node: Node, new: Result, fingerprint: Fingerprint, on_line: Callable[[str], None]
     ) -> TableVersion: ...
 
-    def verdict(self, check: Check, on_line: Callable[[str], None]) -> Verdict: ...
+    def verdict(
+        self, check: Check, on_line: Callable[[str], None], passed: Passed | None = None
+    ) -> Verdict: ...
 
 
 class LocalExecutor:

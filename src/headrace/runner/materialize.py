@@ -16,7 +16,7 @@ from headrace.engine.errors import QueryError
 from headrace.engine.rows import Rows, subquery
 from headrace.engine.session import Session
 from headrace.increments.state import Baseline
-from headrace.lake.format.objects import ArrowTable, Result, TableVersion
+from headrace.lake.format.objects import ArrowTable, Ledger, Result, TableVersion
 from headrace.pipeline.code import PythonCode, Query, SeedCode, SqlCode
 from headrace.pipeline.fingerprint import Fingerprint
 from headrace.pipeline.graph import Graph
@@ -42,6 +42,8 @@ class Materialized(NamedTuple):
     packages: str | None = None
     #: The change that an update in part made, or what kept the model from one.
     extent: Extent | RunWhole | None = None
+    #: A row-wise model's calls. Its `code` is for the caller to fill in.
+    ledger: Ledger | None = None
 
 
 class Materializer:
@@ -64,6 +66,13 @@ class Materializer:
         baseline: Baseline | None = None,
         batches: Batches | None = None,
     ) -> Materialized:
+        if step.node.row_wise:
+            from headrace.runner.row_wise import RowWiseRun
+
+            with self._checking_inputs(step.node):
+                return RowWiseRun(
+                    step, self._session, self._outputs, self._functions, on_line
+                ).run()
         if not step.node.update:
             return self._plain(step.node, baseline, on_line)
         with self._updater(step, on_line) as updater:

@@ -19,7 +19,7 @@ from headrace.pipeline.updates import Custom
 from headrace.planner.fingerprints import input_key
 from headrace.runner.outputs import Outputs
 from headrace.workers.calls import Returned, call
-from headrace.workers.child.protocol import Request, TableArgument
+from headrace.workers.child.protocol import Request, RowWise, TableArgument
 from headrace.workers.environments import interpreter
 from headrace.workers.pool import WorkerPool
 from headrace.write.contracts import shape
@@ -52,10 +52,12 @@ class PythonCaller:
         output: Path | None = None,
         columns: Iterable[str] = (),
         within: Mapping[TableName, str] | None = None,
+        row_wise: tuple[TableArgument, RowWise] | None = None,
     ) -> Returned:
         """Raises ModelError, at the user's line, if the function fails.
 
         `within` is for a model that runs in batches: a predicate for each input that is split.
+        `row_wise` has the rows that stand in for the first input, and how to call it on them.
         """
         narrowed = within or {}
         keys = [input_key(each) + narrowed.get(each.table, "") for each in code.inputs]
@@ -69,12 +71,15 @@ class PythonCaller:
                 tables={
                     each.argument: self._argument(each, key, narrowed.get(each.table))
                     for each, key in zip(code.inputs, keys, strict=True)
+                    if not row_wise or each is not code.inputs[0]
                 },
                 streamed=[each.argument for each in code.inputs if each.streamed],
                 values=self._values(code),
                 output=str(output),
                 columns=list(columns),
             )
+            if row_wise:
+                request["tables"][code.inputs[0].argument], request["row_wise"] = row_wise
             reply = call(self._pool, self._session.root, code, request, on_line)
             if output:
                 unite_files(self._session, output)
@@ -131,17 +136,20 @@ class PythonCaller:
         if isinstance(table, ArrowTable) and not fit.select and not each.filter and not predicate:
             path = session.lake.storage.fetch(table.path)
         else:
-            if each.filter:
-                check_predicate(session, session.mount(each.table), each.filter.text.text)
-            sql = (
-                session.open(each.filter.compiled)
-                if each.filter
-                else f"FROM {session.mount(each.table)}"
-            )
-            sql = f"FROM {subquery(sql)} WHERE {predicate}" if predicate else sql
+            rows = self.rows_of(each, predicate)
             path = self._written[key] = session.scratch_path(".arrow")
-            write_file(session, fit.of(sql), path)
+            write_file(session, rows, path)
         return TableArgument(path=str(path), date64=[c.name for c in fit.columns if c.date64])
+
+    def rows_of(self, each: Input, predicate: str | None = None) -> Rows:
+        """An input's rows after its filter and its projection."""
+        session, table = self._session, self._outputs.tables[each.table]
+        fit = shape(label(each.table), table.columns, each.projection, refuse_nulls=True)
+        sql = f"FROM {session.mount(each.table)}"
+        if each.filter:
+            check_predicate(session, session.mount(each.table), each.filter.text.text)
+            sql = session.open(each.filter.compiled)
+        return fit.of(f"FROM {subquery(sql)} WHERE {predicate}" if predicate else sql)
 
     def _release(self, key: str) -> None:
         with self._locks[key]:

@@ -13,7 +13,7 @@ from headrace.core.results import CheckResult, Extent, NodeResult
 from headrace.core.volatility import Cause, Volatility
 from headrace.engine.session import Session
 from headrace.lake.format import fingerprint_parts as part
-from headrace.lake.format.objects import ArrowTable, Result, TableVersion
+from headrace.lake.format.objects import ArrowTable, Ledger, Result, TableVersion
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.pipeline.checks import Audit, Expectation, Test
 from headrace.pipeline.code import Query
@@ -21,8 +21,10 @@ from headrace.pipeline.env_vars import concealed
 from headrace.pipeline.fingerprint import Fingerprint, digest
 from headrace.pipeline.nodes import Materialization, Node
 from headrace.planner.fingerprints import FingerprintSpec
+from headrace.planner.ledgers import find_ledgers, ledger_code
 from headrace.planner.partial import PartialPlan, is_plain_table
 from headrace.planner.plan import CheckStep, Plan, Step, latest_key
+from headrace.runner.audit_baselines import AuditBaselines
 from headrace.runner.baselines import Baselines
 from headrace.runner.checks import Verdict
 from headrace.runner.executor import NodeExecutor
@@ -57,6 +59,7 @@ class Steps:
         self._store, self._observations = session.lake.store, observations
         self._in_part = in_part
         self._baselines = Baselines(plan, in_part, session.lake, base.get, outputs)
+        self._audited = AuditBaselines(self._store, outputs, in_part, self._baselines)
         self._versions = FileVersions(plan.project.config.root)
         #: What the Python of the nodes and checks so far read, now or when it last ran.
         self.observed: set[Observation] = set()
@@ -120,11 +123,17 @@ class Steps:
         node, in_part = step.node, self._in_part
         if node.table in in_part.looked_through:
             return self._work.as_view(node), None
-        obstacle = in_part.obstacle(step) if is_plain_table(node) else None
-        made = self._work.run(step, on_line, None if obstacle else self._baselines.of(step))
+        if node.row_wise:
+            now, lake = self._outputs.fingerprint(step.spec), self._session.lake
+            found = find_ledgers(lake, node, now, self._base.get, in_part.request)
+            obstacle, ledgers = (found, None) if isinstance(found, Reason) else (None, found)
+            made = self._work.run(replace(step, ledgers=ledgers), on_line, None)
+        else:
+            obstacle = in_part.obstacle(step) if is_plain_table(node) else None
+            made = self._work.run(step, on_line, None if obstacle else self._baselines.of(step))
         if isinstance(made.extent, RunWhole):
             return made, in_part.whole(step, made.extent.reason, made.extent.site)
-        if not made.extent and is_plain_table(node):
+        if not made.extent and (is_plain_table(node) or node.row_wise):
             return made, in_part.whole(step, obstacle or Reason.OLD_ROWS_GONE)
         return made, made.extent
 
@@ -163,6 +172,7 @@ class Steps:
                 result = replace(result, table=replace(table, view=concealed(table.view)))
             if step.runs:
                 result = self._baselines.recorded(step, result, fingerprint)
+                result = self._with_ledger(node, result, made.ledger, fingerprint)
             self._remember(step, result, fingerprint)
             if step.writes:
                 result = Result(self._work.accumulate(node, result, fingerprint, on_line))
@@ -194,6 +204,17 @@ class Steps:
             if not self._versions.note_listing(reader, listing, began)
         ]
         return self._outputs.fingerprint(spec).with_volatility(*volatility)
+
+    def _with_ledger(
+        self, node: Node, result: Result, ledger: Ledger | None, fingerprint: Fingerprint
+    ) -> Result:
+        """The record outlasts a run that fails, and serves a model that has no table."""
+        if not ledger or not (code := ledger_code(node, fingerprint)):
+            return result
+        self._store.record("ledger", code, ledger := replace(ledger, code=code))
+        if not node.writing.holds_rows:
+            return result
+        return replace(result, table=replace(result.table, ledger=ledger))
 
     def _remember(self, step: Step, result: Result, fingerprint: Fingerprint) -> None:
         if step.runs and fingerprint.key:
@@ -240,7 +261,8 @@ class Steps:
         began = time.time_ns() if step.runs else None
         try:
             if step.runs:
-                verdict = self._work.verdict(check, partial(self._report.printed, check.id))
+                on_line = partial(self._report.printed, check.id)
+                verdict = self._work.verdict(check, on_line, self._audited.of(step))
             fingerprint = self._fingerprint(check.name, step.spec, began)
         except Cancelled:
             return TaskOutcome.FAILED
@@ -260,6 +282,7 @@ class Steps:
         if step.runs:
             if key := fingerprint.with_volatility(*volatility).key:
                 self._store.record("passed", key, True)
+                self._audited.record(step)
             else:
                 self.is_repeatable = False
         self._report.check(CheckResult(check.id, "passed", verdict.finding))

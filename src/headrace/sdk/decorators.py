@@ -26,6 +26,7 @@ def model(
     *,
     columns: Sequence[str] | Mapping[str, object] | None = None,
     tags: Sequence[str] | None = None,
+    row_wise: bool | None = None,
     **options: object,
 ) -> Callable[[Function], Function]:
     """Mark a function that takes Arrow tables and returns one.
@@ -39,6 +40,8 @@ def model(
         internet_access: Whether the function may open network connections.
         columns: The names of the output columns, or options such as audits for each.
         tags: Labels for `--select tag:...`.
+        row_wise: Whether each output row comes of one row of the first input alone. The function
+            is then called on new rows only.
         options: Any other option of a SQL model's header, such as `materialized` or `audits`.
     """
     return _unchanged

@@ -39,6 +39,8 @@ class Expansion:
     functions: tuple[TableName, ...]
     #: CTEs from inside subqueries. They mean the same at each use only if they are not correlated.
     nested_ctes: tuple[Tree, ...]
+    #: The reads under a LIMIT 0, whose rows do not matter.
+    for_columns: tuple[Read, ...]
 
 
 def expand(connection: Connection, query: Query, definitions: Definitions) -> Expansion:
@@ -49,7 +51,9 @@ def expand(connection: Connection, query: Query, definitions: Definitions) -> Ex
     again = trees.parse(connection, trees.render(connection, tree))
     if _operations(again) != _operations(tree):
         raise RunWhole(Reason.UNSUPPORTED)
-    return Expansion(tree, tuple(expander.reads), tuple(expander.functions), tuple(expander.nested))
+    reads, empty = tuple(expander.reads), list(filter(_has_no_rows, trees.walk(tree)))
+    for_columns = tuple(read for read in reads if read.is_in(empty))
+    return Expansion(tree, reads, tuple(expander.functions), tuple(expander.nested), for_columns)
 
 
 @dataclass(frozen=True)
@@ -226,7 +230,13 @@ def _obstacle(node: Tree) -> Reason | None:
     if aggregates.depends_on_row_order(node) or node.get("ref_type") == "POSITIONAL":
         return Reason.ROW_ORDER
     picks = trees.modifier(node, "LIMIT") or trees.distinct_on(node)
-    return Reason.ROW_ORDER if picks and not trees.modifier(node, "ORDER") else None
+    is_arbitrary = picks and not trees.modifier(node, "ORDER") and not _has_no_rows(node)
+    return Reason.ROW_ORDER if is_arbitrary else None
+
+
+def _has_no_rows(node: Tree) -> bool:
+    limit = trees.modifier(node, "LIMIT")
+    return bool(limit and trees.integer(limit.get("limit", {})) == 0)
 
 
 def _in_place_of(old: Tree, new: Tree) -> Tree:

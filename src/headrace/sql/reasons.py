@@ -13,6 +13,7 @@ class Reason(StrEnum):
     ASKED = "asked"
     NO_BASIS = "no_basis"
     CODE_CHANGED = "code_changed"
+    CALLS_OUTDATED = "calls_outdated"
     PYTHON = "python"
     PYTHON_INPUT = "python_input"
     # What the query is.
@@ -56,6 +57,7 @@ _WORDS = {
     Reason.ASKED: "the command asks for it",
     Reason.NO_BASIS: "its table does not record what it was built from",
     Reason.CODE_CHANGED: "its code or settings changed, or those of a view or source under it",
+    Reason.CALLS_OUTDATED: "its code, a parameter, another input or something that it read changed",
     Reason.PYTHON: "it is Python without row_wise=True",
     Reason.PYTHON_INPUT: "an ephemeral Python model that it reads changed",
     Reason.VOLATILE: "it can give other rows for the same inputs",

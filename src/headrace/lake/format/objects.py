@@ -129,6 +129,18 @@ class Basis(Struct, frozen=True, omit_defaults=True):
     selects: tuple[str, ...] = ()
 
 
+class Ledger(Struct, frozen=True):
+    """What a row-wise model's function gave for each input row, so that no call is made twice."""
+
+    #: A digest of all else that decided those calls: code, parameters, reads and other inputs.
+    code: str
+    #: A digest of the input's columns.
+    columns: str
+    entries: "TableVersion"
+    #: The `content` of the table that was written from it.
+    content: str
+
+
 class TableVersion(_Object, frozen=True, tag="TableVersion"):
     """A table's rows at one moment, or a view, or a function. An imported table has no owner."""
 
@@ -148,6 +160,7 @@ class TableVersion(_Object, frozen=True, tag="TableVersion"):
     #: After compaction, what `content` would be now, and what it was before.
     compacted: tuple[str, str] | None = None
     basis: Basis | None = None
+    ledger: Ledger | None = None
 
     @property
     def valid_basis(self) -> Basis | None:

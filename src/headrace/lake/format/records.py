@@ -13,6 +13,8 @@ RecordKind = Literal[
     "reads",
     "passed",
     "latest",
+    "ledger",
+    "audited",
     "outcomes",
     "released",
     "run",

@@ -9,7 +9,7 @@ import time
 from msgspec import Struct
 
 from headrace.lake.format.decoding import decode
-from headrace.lake.format.objects import ArrowTable, Result, TableVersion
+from headrace.lake.format.objects import ArrowTable, Ledger, Result, TableVersion
 from headrace.lake.format.records import RecordKind, RunRecord, RunReport
 from headrace.lake.lake import Lake
 from headrace.lake.maintenance.reachability import Reachable, needed_commits
@@ -121,11 +121,17 @@ class _Collector:
         live.trees(root for root in roots if root in self._times)
         live.recent_trees(key for key, written in self._times.items() if written >= self.cutoff)
         latest = self._lake.store.recall_all("latest", Fingerprint).values()
+        ledgers = self._lake.store.recall_all("ledger", Ledger)
+        expired = (
+            ledgers.keys() - self._drop_older("ledger", self._horizon) if self._horizon else ()
+        )
+        live.versions(each.entries for key, each in ledgers.items() if key not in expired)
         self._mark_results({each.key for each in latest})
         self._drop_reads(live.code | {each.parts.get("code") for each in latest})
         self.expired = sum(commits[key].tree not in live.objects for key in whole)
         live.bases()
         self._drop_older("passed", self._horizon)
+        self._drop_older("audited", self._horizon)
         return current, committed
 
     def is_dead(self, file: StoredFile) -> bool:

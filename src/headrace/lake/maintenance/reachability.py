@@ -65,6 +65,8 @@ class Reachable:
             if version.fingerprint:
                 self.code.add(version.fingerprint.parts.get("code"))
             self.objects.update(version.imports)
+            if version.ledger:
+                self.versions([version.ledger.entries])
             if version.basis:
                 self._bases.update(key for ids in version.basis.inputs.values() for key in ids)
             manifests.update(manifest.id for manifest in version.manifests)

@@ -87,6 +87,7 @@ def declare_model(
         update=update,
         sql_analysis=config.sql_analysis if sql_analysis is None else sql_analysis,
         properties=_read_diff_defaults(reader),
+        row_wise=_read_row_wise(reader, writing, code),
     )
     is_sound = not error_count(faults)
     for key in reader.untaken(NEEDS):
@@ -95,6 +96,24 @@ def declare_model(
     reader.finish(_UNSUPPORTED)
     reading.problems += faults
     return [replace(node, code=None) if error_count(faults) else node, *audits]
+
+
+def _read_row_wise(
+    reader: Reader, writing: Materialization, code: SqlCode | PythonCode | None
+) -> bool:
+    if not reader.take("row_wise", bool):
+        return False
+    if isinstance(code, SqlCode):
+        reader.fail("row_wise", "row_wise is for Python. SQL is updated in part without it.")
+    elif code and not code.inputs:
+        reader.fail("row_wise", "row_wise needs an input table, whose rows it goes by.")
+    elif writing not in (Materialization.TABLE, Materialization.NONE):
+        reader.fail(
+            "row_wise",
+            "row_wise needs a plain table or an ephemeral model. To keep history, read this "
+            "model from an incremental one.",
+        )
+    return True
 
 
 def _read_diff_defaults(reader: Reader) -> dict[str, object]:

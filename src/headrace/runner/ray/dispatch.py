@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from headrace.core.errors import DataError
 from headrace.core.volatility import Cause, Volatility
-from headrace.increments.state import Baseline
+from headrace.increments.state import Baseline, Passed
 from headrace.lake.format.objects import ArrowTable, Manifest, Result, TableVersion
 from headrace.lake.format.records import DataLocation
 from headrace.lake.lake import Lake
@@ -72,7 +72,7 @@ class Cluster:
             raise reply.kind(*reply.problems)
         for manifest in reply.manifests:
             store.add(manifest)
-        if made := jobs.table_in(reply.value):
+        for made in jobs.tables_in(reply.value):
             self._shared.update(_parts(made))
         return reply
 
@@ -112,6 +112,7 @@ class ClusterExecutor:
         if baseline:
             own += [baseline.table]
             own += [each for each in baseline.before.values() if isinstance(each, TableVersion)]
+        own += step.ledgers.tables if step.ledgers else []
         batches, parts = None, []
         if cursor and cursor.batch_size:
             parts = [self._cluster.perform(jobs.FindBatches(step), inputs, on_line, own)]
@@ -137,6 +138,7 @@ class ClusterExecutor:
             [*whole.volatility, *(cause for part in parts for cause in part.volatility)],
             digest(others, all(part.packages for part in parts)) if others else None,
             whole.extent,
+            whole.ledger,
         )
 
     def as_view(self, node: Node) -> Materialized:
@@ -151,12 +153,14 @@ class ClusterExecutor:
         version: TableVersion = self._cluster.perform(operation, NO_INPUTS, on_line, tables).value
         return version
 
-    def verdict(self, check: Check, on_line: _OnLine) -> Verdict:
+    def verdict(self, check: Check, on_line: _OnLine, passed: Passed | None = None) -> Verdict:
         if not isinstance(check, Audit | Expectation):
             with self._local_slots:
                 return self._local.verdict(check, on_line)
-        inputs = self._inputs.of(check, self._specs[check.id])
-        done = self._cluster.perform(jobs.RunCheck(check), inputs, on_line)
+        inputs = self._inputs.of(check, self._specs[check.id], looks_through=bool(passed))
+        before = passed.before.values() if passed else ()
+        old = [each for each in before if isinstance(each, TableVersion)]
+        done = self._cluster.perform(jobs.RunCheck(check, passed), inputs, on_line, old)
         self._note_reads([done])
         verdict: Verdict = done.value
         other = [Volatility(Cause.OTHER_PACKAGES)] if done.packages else []

@@ -8,7 +8,7 @@ from msgspec import Struct
 from headrace.core.errors import Place, Problem
 from headrace.core.names import Scalar, TableName
 from headrace.core.volatility import Volatility
-from headrace.increments.state import Baseline
+from headrace.increments.state import Baseline, Passed
 from headrace.lake.format.objects import ArrowTable, Manifest, Result, TableVersion
 from headrace.lake.format.records import DataLocation
 from headrace.pipeline.checks import Audit, Expectation
@@ -68,6 +68,7 @@ class Accumulate(Struct, frozen=True):
 
 class RunCheck(Struct, frozen=True):
     check: Audit | Expectation
+    passed: Passed | None
 
 
 Operation = Materialize | FindBatches | MaterializeBatch | Accumulate | RunCheck
@@ -129,8 +130,8 @@ class ProjectMissing(Struct, frozen=True):
 Reply = JobResult | JobFailure | ProjectMissing
 
 
-def table_in(value: object) -> TableVersion | ArrowTable | None:
-    """The table that an operation made, if it made one."""
+def tables_in(value: object) -> list[TableVersion | ArrowTable]:
+    """The tables that an operation made."""
     if isinstance(value, Materialized):
-        return value.result.table
-    return value if isinstance(value, TableVersion) else None
+        return [value.result.table, *([value.ledger.entries] if value.ledger else [])]
+    return [value] if isinstance(value, TableVersion) else []

@@ -168,10 +168,10 @@ class _WorkerSession:
         observed = self._pool.observations.take()
         has_read = any(map(shipping.has_read_files, observed.values()))
         self._require_whole_project(has_read or shipping.may_read_files(seen))
-        if table := jobs.table_in(value):
+        for table in jobs.tables_in(value):
             lake.share(table)
             if isinstance(table, TableVersion):
-                new = [each.id for each in table.manifests if each.id not in known]
+                new += [each.id for each in table.manifests if each.id not in known]
         others = [
             _packages(environment)
             for environment, (_, planned) in inputs.environments.items()
@@ -197,7 +197,7 @@ class _WorkerSession:
         functions = self._functions(operation, inputs)
         if isinstance(operation, jobs.RunCheck):
             checker = Checker(session, outputs, functions, self._settings.strict)
-            return checker.verdict(operation.check, on_line)
+            return checker.verdict(operation.check, on_line, operation.passed)
         previous = (
             operation.previous
             if isinstance(operation, jobs.Materialize | jobs.Accumulate)

@@ -7,6 +7,8 @@ from typing import Any, Literal, TypedDict
 
 #: Keys that mark a macro's argument as a reference, or as a dict.
 REFERENCE, PAIRS = "__reference__", "__pairs__"
+#: The column that says which input row a row-wise model's output row comes of, by position.
+ORIGIN = "__headrace_origin"
 
 
 #: "variables" are all whose names start alike. "status" is a look at a path that does not open it.
@@ -19,6 +21,15 @@ class TableArgument(TypedDict):
     #: An Arrow IPC file.
     path: str
     date64: list[str]
+
+
+class RowWise(TypedDict):
+    #: The table whose rows the function takes apart from each other.
+    argument: str
+    #: Whether a second call on a row would do no harm.
+    is_repeatable: bool
+    #: Whether no call has shown the function's columns yet.
+    is_first: bool
 
 
 class _Kind(TypedDict):
@@ -38,6 +49,7 @@ class Request(_Kind, total=False):
     #: A model's declared columns, which an empty list of rows does not tell.
     columns: list[str]
     vectorized: bool
+    row_wise: RowWise
     #: What the `ctx` of a macro or an action knows.
     context: dict[str, Any]
 

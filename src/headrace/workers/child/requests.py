@@ -6,6 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from headrace.workers.child import row_wise
 from headrace.workers.child.arrow import values
 from headrace.workers.child.arrow.rows import array_of
 from headrace.workers.child.failures import BadResult
@@ -13,21 +14,26 @@ from headrace.workers.child.protocol import Request
 
 
 def answer(function: Callable[..., Any], request: Request) -> object:
-    tables = {
-        name: values.stream(table) if name in request.get("streamed", ()) else values.read(table)
-        for name, table in request.get("tables", {}).items()
-    }
     if request["kind"] == "udf":
-        return values.write(
-            _udf(function, tables["batch"], request["vectorized"]), request["output"], []
-        )
-    arguments = {**tables, **request.get("values", {})}
+        batch = values.read(request["tables"]["batch"])
+        return values.write(_udf(function, batch, request["vectorized"]), request["output"], [])
+    given, streamed = request.get("tables", {}), request.get("streamed", ())
+    whole = {name: values.read(table) for name, table in given.items() if name not in streamed}
     parameters = inspect.signature(function).parameters.values()
-    leading = [arguments.pop(p.name, p.default) for p in parameters if p.kind is p.POSITIONAL_ONLY]
-    result = function(*leading, **arguments)
+
+    def call(tables: dict[str, Any]) -> Any:
+        streams = {name: values.stream(given[name]) for name in streamed if name not in tables}
+        arguments = {**whole, **streams, **tables, **request.get("values", {})}
+        leading = [
+            arguments.pop(p.name, p.default) for p in parameters if p.kind is p.POSITIONAL_ONLY
+        ]
+        return function(*leading, **arguments)
+
+    if "row_wise" in request:
+        return row_wise.answer(call, request)
     if request["kind"] == "expectation":
-        return values.verdict(result)
-    return values.write(result, request["output"], request.get("columns", []))
+        return values.verdict(call({}))
+    return values.write(call({}), request["output"], request.get("columns", []))
 
 
 def _udf(function: Callable[..., Any], batch: pa.Table, vectorized: bool) -> pa.Table:

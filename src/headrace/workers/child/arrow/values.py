@@ -50,14 +50,20 @@ def verdict(result: object) -> bool:
 def write(result: object, path: str, declared: list[str]) -> int:
     """Write a result as an IPC file, a batch at a time, and return its number of rows."""
     file = ResultFile(path)
-    if isinstance(result, Iterator) and not isinstance(result, pa.RecordBatchReader):
-        file.add(_reader([], declared))  # In case it yields nothing.
-        for piece in result:
-            file.add(_reader(piece, declared, "yield"))
-    else:
-        file.add(_reader(result, declared))
+    for piece in pieces(result, declared):
+        file.add(piece)
     file.finish()
     return file.rows
+
+
+def pieces(result: object, declared: list[str]) -> Iterator[pa.RecordBatchReader]:
+    """What a function returned, or each thing that it yields."""
+    if isinstance(result, Iterator) and not isinstance(result, pa.RecordBatchReader):
+        yield _reader([], declared)  # In case it yields nothing.
+        for piece in result:
+            yield _reader(piece, declared, "yield")
+    else:
+        yield _reader(result, declared)
 
 
 def _reader(result: Any, declared: list[str], verb: str = "return") -> pa.RecordBatchReader:

@@ -1,0 +1,195 @@
+"""Python models with row_wise=True are called on new rows only."""
+
+import pytest
+
+from tests.support.projects import plain_duckdb
+
+MODEL = """\
+@model(materialization_strategy="{strategy}", row_wise=True{options})
+def m(rows={source}{arguments}):
+    for n in rows["n"].to_pylist():
+        print(n)
+    {body}
+"""
+TWICE = 'return [{"twice": n and 2 * n} for n in rows["n"].to_pylist()]'
+
+
+def declare(project, body=TWICE, source='Model("t")', options="", arguments="", strategy="REPLACE"):
+    project.write({"models/m.py": MODEL.format(**locals())})
+
+
+def load(project, *numbers, table="t", **options):
+    rows = "".join(f"{'' if n is None else n},x\n" for n in numbers)
+    project.load(table, f"n,s\n{rows}", **{"mode": "replace", **options})
+
+
+def calls(project, **options):
+    """Builds, and gives the rows that the function saw."""
+    project.events.clear()
+    project.result = project.build(**options)
+    return [None if line == "None" else int(line) for line in project.printed()]
+
+
+def extent(project):
+    [found] = (node.extent for node in project.result.nodes if node.id == "model:m")
+    return found.why or (found.added, found.removed)
+
+
+def column(project, table="m", **options):
+    return [row[0] for row in project.rows(f"FROM {table} ORDER BY ALL", **options)]
+
+
+def test_each_distinct_row_is_seen_once_and_removed_rows_need_no_call(project):
+    declare(project)
+    load(project, 1, 2, 2, None)
+    assert calls(project) == [1, 2, None]
+    assert column(project) == [2, 4, 4, None]
+    load(project, 3, 1, mode="append")
+    assert (calls(project), extent(project)) == ([3], (2, 0))
+    load(project, 1, 2, 3, 4)
+    assert (calls(project), extent(project)) == ([4], (1, 3))
+    assert column(project) == [2, 4, 6, 8]
+    load(project, 4)
+    assert (calls(project), column(project)) == ([], [8])
+
+
+def test_a_row_may_give_none_or_several_and_keeps_what_a_chance_gave_it(project):
+    body = 'import random; return [{"r": random.random()} for n in rows["n"] for _ in range(n.as_py())]'
+    declare(project, body, options=", internet_access=True")
+    load(project, 0, 2)
+    assert calls(project) == [0, 2]
+    first = column(project)
+    load(project, 0, 2, 3)
+    assert calls(project) == [3]
+    assert calls(project) == []
+    load(project, 2, 0, 0)
+    assert (calls(project), column(project), len(first)) == ([], first, 2)
+
+
+def test_only_the_rows_and_columns_that_it_takes_count(project):
+    declare(project, source='Model("v", columns=["n"], filter="n > 1")')
+    project.write({"models/v.sql": "MODEL (materialized view); FROM 'data/*.csv'"})
+    project.write({"data/a.csv": "n,s\n1,a\n2,b\n"})
+    assert calls(project) == [2]
+    project.write({"data/a.csv": "n,s\n0,a\n2,c\n", "data/b.csv": "n,s\n5,a\n"})
+    assert calls(project) == [5]
+    project.edit("models/v.sql", ".csv'", ".csv' WHERE n < 5")
+    assert (calls(project), column(project)) == ([], [4])
+
+
+def test_all_else_that_it_depends_on_means_a_whole_run(project):
+    body = 'return [{"v": n.as_py() * len(other) * int(open("k").read())} for n in rows["n"]]'
+    declare(project, body, arguments=', other=Model("u")')
+    project.write({"k": "1"})
+    load(project, 1, 2)
+    load(project, 0, table="u")
+    calls(project)
+    load(project, 1)
+    assert calls(project) == []
+    project.write({"k": "10"})
+    assert (calls(project), extent(project)) == ([1], "calls_outdated")
+    load(project, 0, 0, table="u")
+    assert (calls(project), column(project)) == ([1], [20])
+    project.edit("models/m.py", "len(other)", "-len(other)")
+    assert (calls(project), column(project)) == ([1], [-20])
+    assert (calls(project, cache=False), extent(project)) == ([1], "asked")
+    project.load("t", "n,s,more\n1,x,0\n", mode="replace")
+    assert (calls(project), extent(project)) == ([1], "columns_changed")
+
+
+@pytest.mark.parametrize("strategy", ["REPLACE", "NONE"])
+def test_calls_outlast_a_failed_run_a_branch_and_gc(project, strategy):
+    declare(project, strategy=strategy)
+    project.write({"models/out.sql": "MODEL (columns (twice (audits [not_null]))); FROM m"})
+    load(project, 1, 2, None)
+    project.failure()
+    load(project, 1, 2, 3)
+    assert calls(project) == [3]
+    project.client.create_branch("dev", from_ref="main")
+    load(project, 4, mode="append", branch="dev")
+    assert calls(project, branch="dev") == [4]
+    project.client.gc(grace="0s")
+    load(project, 2, 3, 4, 5)
+    assert (calls(project), column(project, "out")) == ([5], [4, 6, 8, 10])
+
+
+def test_a_table_that_was_dropped_is_restored_without_calls(project):
+    declare(project)
+    load(project, 1)
+    calls(project)
+    project.client.delete_table("m")
+    load(project, 1, 2)
+    assert (calls(project), column(project)) == ([2], [2, 4])
+    project.client.gc(older_than="0s", grace="0s")
+    load(project, 2, 3)
+    assert (calls(project), column(project)) == ([3], [4, 6])
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        'return [{"v": {1: None, 2: 2, 3: 3.5}[n]} for n in rows["n"].to_pylist()]',
+        'return rows.to_pandas().assign(v=lambda f: f.n.map({2: "2.0", 3: "3.5"}))[["v"]]',
+    ],
+)
+def test_types_that_the_first_rows_do_not_show(project, body):
+    declare(project, body)
+    for n in (1, 2, 3):
+        load(project, *range(1, n + 1))
+        assert calls(project) == [n]
+    found = project.rows("SELECT v::DOUBLE FROM m ORDER BY 1"), project.types("m")
+    assert found[0] == [(2,), (3.5,), (None,)]
+    calls(project, cache=False)
+    assert (project.rows("SELECT v::DOUBLE FROM m ORDER BY 1"), project.types("m")) == found
+
+
+@pytest.mark.parametrize(
+    "rows_of, sql, most_calls",
+    [
+        ("[(n, n % 7)]", "SELECT n, n % 7 AS v FROM rows", 1010),
+        ("[(n, v) for v in range(n % 3)]", "SELECT n, unnest(range(n % 3)) AS v FROM rows", 1010),
+        # It only seems to keep n.
+        ("[(n + (n == 1500), n)]", "SELECT n + (n = 1500)::INT, n FROM rows", 3000),
+    ],
+)
+def test_many_rows_go_together_if_their_origins_are_plain(project, rows_of, sql, most_calls):
+    model = f"""
+        @model(materialization_strategy="REPLACE", row_wise=True)
+        def m(rows=Model("t")):
+            print(0)
+            return [{{"n": a, "v": b}} for n in rows["n"].to_pylist() for a, b in {rows_of}]
+    """
+    project.write({"models/m.py": model})
+    load(project, *range(2200))
+    assert len(calls(project)) < most_calls
+    load(project, *(left := [n for n in range(2200) if n % 4 != 1]))
+    assert calls(project) == []
+    expected = plain_duckdb().execute(f"WITH rows(n) AS (SELECT unnest({left})) {sql} ORDER BY ALL")
+    assert project.rows("FROM m ORDER BY ALL") == expected.fetchall()
+
+
+def test_a_stream_a_schema_class_and_an_empty_input(project):
+    model = """
+        class Out(TableSchema):
+            n: Int32
+
+        @model(materialization_strategy="REPLACE", row_wise=True)
+        def m(rows: Annotated[pa.RecordBatchReader, Model("t", filter="n > 0")]) -> Annotated[pa.Table, Out]:
+            for batch in rows:
+                yield batch.select(["n"])
+    """
+    project.write({"models/m.py": model})
+    for numbers in ([0], [0, 1, 2], [0]):
+        load(project, *numbers)
+        project.build()
+        assert (column(project), project.types("m")) == (numbers[1:], {"n": "INTEGER"})
+
+
+def test_a_false_or_misplaced_declaration_is_an_error(project):
+    load(project, 1, 2)
+    declare(project, 'return [{"count": len(rows)}]')
+    assert "gives rows for an input that has none" in project.error()
+    declare(project, strategy="APPEND")
+    project.write({"models/s.sql": "MODEL (row_wise true); FROM t"})
+    problems = "\n".join(project.problems())
+    assert "needs a plain table" in problems and "row_wise is for Python" in problems
