@@ -1,15 +1,17 @@
 """The scenario of benchmark.py that reads through `headrace serve --sql-port`."""
 
+import os
 import re
 import subprocess
 import sys
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from subprocess import PIPE
 
 import duckdb
 import psycopg
-from timing import Bench, Results, timed
+from timing import Bench, Results, Timing, timed
 
 _REPEATS = 100
 _MIXED = """
@@ -21,7 +23,7 @@ _SMALL = "SELECT kind, count(*), sum(amount) FROM small WHERE id < {} GROUP BY k
 
 
 def endpoint(bench: Bench) -> Results:
-    """The server is another process, so only the wall time says what it costs."""
+    """It needs Linux, which tells the server's processor time and memory."""
     (root := bench.root / "endpoint").mkdir()
     (root / "headrace.toml").write_text('name = "endpoint"')
     sizes = {"small": 10_000, "large": 100 * bench.size, "larger": 1000 * bench.size}
@@ -43,11 +45,12 @@ def endpoint(bench: Bench) -> Results:
                     return connection.execute(_SMALL.format(5000 + n)).fetchall()
 
                 for title, each in (("DuckDB alone", plain), ("through the endpoint", db)):
-                    timings = [timed(partial(small, each, n)) for n in range(_REPEATS)]
-                    yield f"a small query, {title}", timings
+                    small(each, -1)
+                    calls = [partial(small, each, n) for n in range(_REPEATS)]
+                    yield f"a small query, {title}", _timed_with(server.pid, calls)
                 for name in ("large", "larger"):
-                    timing = timed(partial(_read_all, db, name))
-                    yield f"{sizes[name]:,} rows; server's peak {_peak(server.pid)}", [timing]
+                    timings = _timed_with(server.pid, [partial(_read_all, db, name)])
+                    yield f"{sizes[name]:,} rows; server's peak {_peak(server.pid)}", timings
         finally:
             server.terminate()
 
@@ -57,8 +60,19 @@ def _read_all(db: psycopg.Connection, table: str) -> None:
         pass
 
 
+def _timed_with(pid: int, calls: Sequence[Callable[[], object]]) -> list[Timing]:
+    """Each call gets an equal share of the server's processor time, which is counted coarsely."""
+    before = _cpu(pid)
+    timings = list(map(timed, calls))
+    share = (_cpu(pid) - before) / len(calls)
+    return [Timing(each.wall, each.cpu + share) for each in timings]
+
+
+def _cpu(pid: int) -> float:
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
 def _peak(pid: int) -> str:
-    """The most memory that a process has had, where Linux tells it."""
-    status = Path(f"/proc/{pid}/status")
-    found = status.exists() and re.search(r"VmHWM:\s*(\d+)", status.read_text())
-    return f"{int(found[1]) // 1000} MB" if found else "unknown"
+    [kilobytes] = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return f"{int(kilobytes) // 1000} MB"

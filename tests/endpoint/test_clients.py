@@ -106,4 +106,6 @@ def test_the_catalog_by_hand(db):
     count = "SELECT count(*) FROM pg_attribute WHERE attrelid = 'public.orders'::regclass"
     assert db.execute(count).fetchone() == (5,)
     assert db.execute("FROM information_schema.table_constraints").fetchall() == []
+    quoted = 'SELECT count(*) FROM "main"."information_schema"."tables", "pg_catalog"."pg_class" JOIN main.marts.large ON true'
+    assert db.execute(quoted).fetchone() == (8,)
     assert TypeInfo.fetch(db, "int4").array_oid == 1007

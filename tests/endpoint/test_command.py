@@ -1,7 +1,9 @@
 import os
 import signal
 import subprocess
+import sys
 
+import psycopg
 import pytest
 
 from tests.support.projects import COMMAND
@@ -11,7 +13,16 @@ SERVE = ["serve", "--no-browser", "--port", "0"]
 
 
 def test_serve(shop, connect):
-    command = [*COMMAND, *SERVE, "--sql-port", "0"]
+    command = [
+        "sh",
+        "-c",
+        'ulimit -S -d 3000000 && exec "$@"',
+        "sh",
+        *COMMAND,
+        *SERVE,
+        "--sql-port",
+        "0",
+    ]
     environment = os.environ | {"HEADRACE_SERVE_TOKEN": TOKEN}
     with subprocess.Popen(
         command, cwd=shop.root, env=environment, stdout=subprocess.PIPE, text=True
@@ -23,6 +34,9 @@ def test_serve(shop, connect):
                 password=TOKEN,
                 require_auth="scram-sha-256",
             )
+            if sys.platform == "linux":
+                with pytest.raises(psycopg.errors.OutOfMemory):
+                    db.execute("SELECT len(range(1_000_000_000))")
             assert db.execute("SELECT count(*) FROM orders").fetchone() == (5,)
         finally:
             server.send_signal(signal.SIGINT)

@@ -79,6 +79,15 @@ def test_errors_leave_the_connection_usable(db):
     )
 
 
+def test_an_error_drops_the_rest_of_a_pipeline(db):
+    with pytest.raises((errors.UndefinedTable, errors.PipelineAborted)), db.pipeline():
+        first = db.execute("SELECT %s", [1])
+        db.execute("FROM nothing")
+        db.execute("SET application_name = 'late'")
+    assert first.fetchall() == [(1,)]
+    assert one(db, "SHOW application_name") == ""
+
+
 def test_settings(port, connect):
     db = connect(port, options="-c search_path=marts")
     assert one(db, "SELECT count(*) FROM large") == 2

@@ -15,6 +15,7 @@ from headrace.endpoint.parameters import TEXT_ARRAY, decoded, typed
 
 _MOST_PARAMETERS = 2**16 - 1
 _PARAMETER = re.compile(r"(?P<any>\b(?:ANY|ALL)\s*\(\s*(?=\$\d+\s*\)))?(?<![\w$])\$(\d{1,9})", re.I)
+_QUALIFIED_TABLE = r'(\b(?:FROM|JOIN)\s++)("++|\w++)\.(?=(?:"++|\w++)\.["\w])'
 _OID_TYPE = r"(regclass|regtype|regnamespace)\b"
 _STRING = r"(?<!')'++"
 _VALUE = rf"({_STRING}|\$\d+)"
@@ -29,8 +30,16 @@ def _text_array(text: str) -> str:
     return ", ".join("NULL" if each is None else literal(str(each)) for each in values)
 
 
+def _system_name(group: Callable[[int], str]) -> str:
+    """Drop the quotes from a name in a system schema, so that the later rules find it."""
+    schema, name = unquoted(group(1)), unquoted(group(2))
+    is_system = schema in ("pg_catalog", "information_schema") and name.isidentifier()
+    return f"{schema}.{name}" if is_system else group(0)
+
+
 #: In order. Each pattern sees masked SQL, in which a string is a run of quotes.
 _RULES: dict[str, _Respell] = {
+    r'(?<!")("++)\.("++|\w++)': _system_name,
     r"\bOPERATOR\s*\(\s*pg_catalog\.([^\s)]+)\s*\)": lambda group: group(1),
     r"\bpg_catalog\s*\.\s*": lambda _: "",
     r'\bCOLLATE\s+(default\b|"+)': lambda group: (
@@ -98,9 +107,12 @@ def with_parameters(
     return spliced(sql, edits), used
 
 
-def translated(sql: str) -> str:
+def translated(sql: str, database: str) -> str:
+    def without_database(group: Callable[[int], str]) -> str:
+        return group(1) if unquoted(group(2)) == database else group(0)
+
     code = masked(sql)
-    for pattern, respell in _RULES.items():
+    for pattern, respell in {_QUALIFIED_TABLE: without_database, **_RULES}.items():
         edits = [
             (*match.span(), respell(partial(_group, sql, match)))
             for match in re.finditer(pattern, code, re.IGNORECASE)

@@ -64,4 +64,6 @@ def as_sql_error(error: HeadraceError) -> SqlError:
     reported = re.search(r'"exception_type":"([^"]+)"', str(error.__cause__))
     states = (state for kind, state in _BY_CLASS.items() if isinstance(error, kind))
     state = _BY_DUCKDB_TYPE.get(reported[1]) if reported else None
+    if state is State.OUT_OF_MEMORY:  # DuckDB advises settings that a client cannot change.
+        return SqlError(state, "The query needs too much memory. See `serve --sql-memory`.")
     return SqlError(state or next(states, State.SYSTEM), str(error))

@@ -7,8 +7,8 @@ from headrace.core.errors import HeadraceError
 from headrace.core.listening import address_of, listen
 from headrace.core.units import bytes_in, seconds_in
 from headrace.endpoint.server import SqlServer, tls_context
-from headrace.query.guard import cap_process_memory
 from headrace.query.limits import Limits
+from headrace.query.memory_cap import cap_process_memory
 
 _LEAST_MEMORY = 32 * 10**6
 _MOST_SECONDS = 7 * 86_400

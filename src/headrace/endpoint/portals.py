@@ -60,14 +60,15 @@ class QueryPortal(Portal):
         statement: Statement,
         sql: str,
         values: dict[str, object],
-        search_path: str,
+        set_path: str,
     ) -> None:
         self._session, self._statement, self._values = session, statement, values
-        self._sql, self._use_path = sql, search_path
+        self._sql, self._set_path = sql, set_path
         with session.cursor(sql) as cursor:
-            cursor.execute(search_path)
-            columns = cursor.execute(f"DESCRIBE {sql}", values).fetchall()
-        super().__init__(fields=[Field(name, pg_type(kind)) for name, kind, *_ in columns])
+            cursor.execute(set_path)
+            bound = cursor.sql(sql, params=values)
+            columns = zip(bound.columns, bound.types, strict=True)
+        super().__init__(fields=[Field(name, pg_type(str(kind))) for name, kind in columns])
         self._batches = self._read()
         self._unsent = pa.array([], pa.large_binary())
 
@@ -116,7 +117,7 @@ class QueryPortal(Portal):
         select = ", ".join((t.binary if binary else t.text).format(c) for c, t, binary in columns)
         names = ", ".join(name for name, *_ in columns)
         with self._session.own_cursor() as cursor:
-            cursor.execute(self._use_path)
+            cursor.execute(self._set_path)
             sql = f"SELECT {select} FROM {subquery(self._sql)} _({names})"
             # `execute` would hold the whole result.
             for batch in cursor.sql(sql, params=self._values).to_arrow_reader(_BATCH_ROWS):

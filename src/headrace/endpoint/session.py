@@ -99,7 +99,9 @@ class ClientSession:
 
         if matches(r"(ROLLBACK|ABORT)(\s++(WORK|TRANSACTION))?\s++TO\b.*"):
             return Portal(partial(self._savepoint, "ROLLBACK"))
-        if found := matches(r"(?:(COMMIT|END)|ROLLBACK|ABORT)(?:\s++\w+)??(\s++AND\s++CHAIN)?"):
+        if found := matches(
+            r"(?:(COMMIT|END)|ROLLBACK|ABORT)(?:\s++\w++)??(?:\s++AND\s++(?:(CHAIN)|NO\s++CHAIN))?"
+        ):
             return Portal(partial(self._end, bool(found[1]), bool(found[2])))
         if self.status is Status.FAILED:
             raise SqlError(State.FAILED_TRANSACTION, "The transaction has failed. Send ROLLBACK.")
@@ -164,11 +166,11 @@ class ClientSession:
         if self._is_jdbc:
             values = list(map(without_zone, values, statement.oids))
         sql, bound = dialect.with_parameters(sql, statement.oids, values)
-        sql = dialect.translated(sql)
+        sql = dialect.translated(sql, self._ref)
         self._catalog.provide(sql)
         sql = session.checked(sql, namespace, self._catalog.has)
-        search_path = f"SET search_path = {literal(f'memory.{quote(namespace)},memory.{SCHEMA}')}"
-        return QueryPortal(session, statement, sql, bound, search_path)
+        set_path = f"SET search_path = {literal(f'memory.{quote(namespace)},memory.{SCHEMA}')}"
+        return QueryPortal(session, statement, sql, bound, set_path)
 
     def _show(self, name: str) -> str:
         if name == "all":

@@ -6,7 +6,6 @@ DuckDB itself is locked, so that it opens no files but the lake's and changes no
 
 import glob
 import re
-import resource
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
@@ -16,9 +15,7 @@ import duckdb
 
 from headrace.core.errors import Cancelled, HeadraceError
 from headrace.core.names import TableName, fold, literal
-from headrace.core.units import bytes_in
 from headrace.core.volatility import Cause
-from headrace.engine.databases import offline_database
 from headrace.engine.rows import Rows
 from headrace.engine.session import Session
 from headrace.lake.format.objects import DataFile, TableVersion
@@ -53,7 +50,7 @@ class Forbidden(HeadraceError):
 
 
 class OutOfMemory(HeadraceError):
-    """The process has reached the cap that `cap_process_memory` sets."""
+    """The process has reached the cap that `memory_cap.py` sets."""
 
 
 class LockedSession(Session):
@@ -212,19 +209,6 @@ class GuardedSession:
 def open_guarded(workspace: Workspace, ref: RefLike, limits: Limits) -> Iterator[GuardedSession]:
     with workspace.reading() as opened, closing(GuardedSession(opened, ref, limits)) as session:
         yield session
-
-
-def cap_process_memory() -> None:
-    """Make allocations fail before the machine runs out of memory.
-
-    DuckDB's limit counts joins, sorts and aggregates, but not the values that functions such as
-    `repeat` make. With this cap such a query fails, where the system would kill the process.
-    """
-    with offline_database() as database:  # Its default allows for a container's limit.
-        [(available,)] = database.execute("SELECT current_setting('memory_limit')").fetchall()
-    limits = resource.getrlimit(resource.RLIMIT_DATA)
-    cap = min([bytes_in(available), *(n for n in limits if n != resource.RLIM_INFINITY)])
-    resource.setrlimit(resource.RLIMIT_DATA, (cap, limits[1]))
 
 
 def _reads_outside(query: Query) -> bool:
