@@ -5,6 +5,13 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.databases import (  # noqa: F401
+    application,
+    in_mysql,
+    in_postgres,
+    in_sqlite,
+    mariadb_port,
+)
 from tests.support.projects import Project
 from tests.support.servers import new_team_lake, postgres, s3, s3_port  # noqa: F401
 

@@ -97,7 +97,7 @@ def test_one_of_several_duckdb_tables_is_chosen_by_name(folder, database):
             folder.client.import_files("t", database, from_table=name)
     folder.client.import_files("t", database, from_table="Orders")
     assert folder.rows("FROM t") == [(1,)]
-    with pytest.raises(headrace.HeadraceError, match="no file is a DuckDB file"):
+    with pytest.raises(headrace.HeadraceError, match="no file is a DuckDB or SQLite file"):
         folder.load("u", "n\n1\n", from_table="orders")
 
 

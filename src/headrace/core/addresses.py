@@ -9,10 +9,11 @@ from headrace.core.errors import LakeError
 from headrace.core.secrets import credentials
 
 _SCHEMES = ("postgresql", "postgres")
+_SERVER = r"(postgres|mysql|mariadb)[\w+]*://"
 
 
-class PostgresAddress:
-    """A PostgreSQL address. It prints without its password, which only `url` holds."""
+class ServerAddress:
+    """A database server's address. It prints without its password, which only `url` holds."""
 
     def __init__(self, url: str) -> None:
         self.url = url
@@ -37,9 +38,13 @@ class PostgresAddress:
 
     __repr__ = __str__
 
-    def __reduce__(self) -> "tuple[type[PostgresAddress], tuple[str]]":
+    def __reduce__(self) -> "tuple[type[ServerAddress], tuple[str]]":
         """Unpickle through `__init__`, so that the other process hides the password too."""
-        return PostgresAddress, (self.url,)
+        return type(self), (self.url,)
+
+
+class PostgresAddress(ServerAddress):
+    """One that libpq reads."""
 
 
 Address = Path | PostgresAddress
@@ -54,7 +59,7 @@ def _protect(passwords: set[str]) -> None:
         name
         for name, value in os.environ.items()
         if (value in passwords and name not in ("USER", "LOGNAME"))
-        or (value.startswith(_SCHEMES) and "://" in value and any(p in value for p in passwords))
+        or (re.match(_SERVER, value) and any(p in value for p in passwords))
     )
 
 

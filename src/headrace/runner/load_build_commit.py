@@ -169,7 +169,8 @@ class _Run:
         ):
             self._staged = work.steps.staged
             work.perform(self._request.deadline)
-            if work.steps.is_repeatable and not (self._plan.actions or self._plan.withheld):
+            has_actions = self._actions.outcomes or self._plan.actions or self._plan.withheld
+            if work.steps.is_repeatable and not has_actions:
                 self.observed = work.steps.observed
             if self._request.dry_run and self._report.succeeded:
                 self._previews = _previews(self._plan, work, self._report)

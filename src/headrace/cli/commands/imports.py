@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     "--import-duplicate-files", is_flag=True, help="Also read files whose content the table has."
 )
 @click.option("--memory-limit", metavar="SIZE", help="For DuckDB, such as 2GB.")
-@click.option("--from-table", metavar="NAME", help="DuckDB: the table, if the file has several.")
+@click.option("--from-table", metavar="NAME", help="A database: the table or view to read.")
 @click.option("--delimiter", metavar="CHAR", help="CSV: if not one of , ; | and tab.")
 @click.option("--sheet", metavar="NAME", help="Excel: the sheet, if the workbook has several.")
 @click.option("--encoding", metavar="NAME", help="CSV, JSON: if not UTF-8, such as cp1252.")
@@ -46,7 +46,7 @@ if TYPE_CHECKING:
     "--null", multiple=True, metavar="TEXT", help="CSV: what stands for NULL, such as NA."
 )
 @click.option(
-    "--text", multiple=True, metavar="COLUMN", help="CSV, JSON: a column to keep as text."
+    "--text", multiple=True, metavar="COLUMN", help="A column to keep as text."
 )
 @command_body("--param")
 def import_(invocation: Invocation, table: str, files: tuple[str, ...], **options: Any) -> None:
@@ -55,6 +55,7 @@ def import_(invocation: Invocation, table: str, files: tuple[str, ...], **option
     \b
     headrace import raw.orders exports/orders_*.csv
     headrace import raw.users shop.duckdb --from-table users
+    headrace import raw.users postgresql://reader@db/shop --from-table users
     """
     from headrace.cli.display.file_progress import FileProgressDisplay
     from headrace.client import CsvOptions

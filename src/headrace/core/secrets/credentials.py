@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 
 _DISTINCTIVE_LENGTH = 8
-_IN_ADDRESS = r"(postgres(?:ql)?://[^:/@\s]*:)\S+(?=@)|([?&]password=)[^&\s]+"
+_IN_ADDRESS = r"((?:postgres|mysql|mariadb)[\w+]*://[^:/@\s]*:)\S+(?=@)|([?&]password=)[^&\s]+"
 
 #: The values to mask in all that a run reports.
 secrets: set[str] = set()
@@ -27,7 +27,7 @@ def hide(values: Iterable[str]) -> None:
 
 
 def without_passwords(text: str) -> str:
-    """Mask the password of any PostgreSQL address in a text."""
+    """Mask the password of any database's address in a text."""
     return re.sub(_IN_ADDRESS, r"\1\2***", text) if "://" in text else text
 
 

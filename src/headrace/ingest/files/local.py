@@ -9,6 +9,7 @@ from pathlib import Path, PurePath
 from urllib.parse import unquote
 
 from headrace.core.errors import DataError, listed
+from headrace.ingest.databases import server_file, without_sqlite_scheme
 from headrace.ingest.files.user_file import ZIP, UserFile
 from headrace.ingest.readers import reader_classes
 
@@ -30,7 +31,10 @@ def find_files(
     for pattern in patterns:
         if not pattern:  # As from a shell variable that is not set.
             raise DataError("A file's name is empty. For the current folder, write a dot.")
-        given = Path(without_scheme(pattern)).expanduser()
+        if server := server_file(pattern):
+            files[server.path] = server
+            continue
+        given = Path(without_scheme(without_sqlite_scheme(pattern))).expanduser()
         base = root / given
         try:
             found = [base]

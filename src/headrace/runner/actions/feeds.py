@@ -10,12 +10,12 @@ from msgspec.structs import replace
 from headrace.core.errors import DataError, HeadraceError
 from headrace.core.results import Event, Notice
 from headrace.engine.session import Session
-from headrace.ingest.feed import Database, open_database
+from headrace.ingest.databases import open_database
+from headrace.ingest.databases.database import Database
 from headrace.lake.format.objects import TableVersion
 from headrace.pipeline.actions import Feed, Load
 from headrace.pipeline.csv_options import with_yaml_keys
 from headrace.pipeline.env_vars import with_values
-from headrace.write.strategies.load import load_rows
 
 Notify = Callable[[str], None]
 
@@ -39,9 +39,9 @@ class Feeds(ExitStack):
         load = replace(load, restarts=self._reload)
         with self._locks[address]:
             if database := self._database(address, session):
-                known = None if load.replaces or load.restarts else table
-                change = database.changes(session, load, known, notify)
-                return load_rows(session, table, change.rows, load, change.deleted)
+                from headrace.ingest.databases.mirror import mirror
+
+                return mirror(database, session, load, table, notify)
         return _from_files(session, load, feed, table, notify)
 
     def _database(self, address: str, session: Session) -> Database | None:

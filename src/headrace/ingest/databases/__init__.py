@@ -1,0 +1,82 @@
+"""Reading tables of PostgreSQL, MySQL and SQLite. `mirror` keeps a table of the lake like one."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import unquote
+
+from headrace.core.addresses import PostgresAddress, ServerAddress
+from headrace.core.errors import DataError
+from headrace.core.extras import missing_extra
+from headrace.ingest.files.user_file import UserFile
+
+if TYPE_CHECKING:
+    from headrace.ingest.databases.database import Database
+
+#: SQLAlchemy names a driver after a plus, and applications keep their addresses so.
+_SERVER = re.compile(r"(postgresql|postgres|mysql|mariadb)(?:\+\w+)?(://.*)", re.DOTALL)
+_SQLITE = re.compile(r"sqlite(?:\+\w+)?:(?:///?)?(.*)", re.DOTALL)
+_SQLITE_HEADER = b"SQLite format 3\0"
+#: The `format` of the reader of databases.
+FORMAT = "database"
+SQLITE_SUFFIXES = (".sqlite", ".sqlite3", ".db3")
+
+
+def server_in(address: str) -> ServerAddress | None:
+    """The server that an address names, if it does. From then on its password is masked."""
+    if not (match := _SERVER.fullmatch(address)):
+        return None
+    kind = PostgresAddress if match[1].startswith("postgres") else ServerAddress
+    return kind(match[1] + match[2])
+
+
+def server_file(address: str) -> UserFile | None:
+    """A server as one of an import's files, which is named without its password."""
+    server = server_in(address)
+    return UserFile(str(server), Path(str(server)), FORMAT, {}) if server else None
+
+
+def without_sqlite_scheme(address: str) -> str:
+    """The path in `sqlite:///relative` or `sqlite:////absolute`. Anything else stays as it is."""
+    match = _SQLITE.fullmatch(address)
+    return unquote(match[1]) if match else address
+
+
+def is_sqlite_file(path: Path) -> bool:
+    """Whether a file is SQLite's, going by its first bytes."""
+    try:
+        if not path.is_file():
+            return False
+        with path.open("rb") as file:
+            return file.read(len(_SQLITE_HEADER)) == _SQLITE_HEADER
+    except OSError:
+        return False
+
+
+def open_database(address: str, root: Path) -> "Database | None":
+    """Connect, if the address is a database's. A relative path is taken from `root`."""
+    if server := server_in(address):
+        return connect(server)
+    name = without_sqlite_scheme(address)
+    path = root / Path(name).expanduser()
+    if name == address and not is_sqlite_file(path):
+        return None
+    from headrace.ingest.databases.sqlite import Sqlite
+
+    return Sqlite(name, path)
+
+
+def connect(server: ServerAddress) -> "Database":
+    from importlib.util import find_spec
+
+    is_postgres = isinstance(server, PostgresAddress)
+    extra, library = ("postgres", "psycopg") if is_postgres else ("mysql", "pymysql")
+    if not find_spec(library):
+        raise DataError(missing_extra(extra, f"Reading {server}"))
+    if isinstance(server, PostgresAddress):
+        from headrace.ingest.databases.postgres import Postgres
+
+        return Postgres(server)
+    from headrace.ingest.databases.mysql import MySql
+
+    return MySql(server)

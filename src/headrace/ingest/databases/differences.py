@@ -1,0 +1,125 @@
+"""Finding how a table of the lake differs from a database's, without fetching all its rows.
+
+Each way gives None if it does not apply or would not pay.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from headrace.core.names import fold, literal, quote
+from headrace.engine import types
+from headrace.engine.rows import Rows, no_rows, selected, subquery
+from headrace.ingest.databases.columns import TEXT, RemoteColumn, filled
+from headrace.ingest.databases.database import Database, Fetched, Reading, RemoteTable
+from headrace.lake.format.objects import TableVersion
+from headrace.pipeline.schema import by_name
+from headrace.write.change import OLD
+from headrace.write.keys import column_list, has_key_in, same_key
+
+#: The most rows that one statement asks for by name. With more, the table is read whole.
+_MOST_NAMED = 200_000
+_HASH = "__headrace_hash"
+
+
+class Difference(NamedTuple):
+    #: A predicate for the lake's rows to remove, if there are any.
+    stale: str | None
+    #: The rows to add.
+    fresh: Rows
+    fresh_count: int
+
+
+class Comparison:
+    """`fit` gives fetched rows the types that the lake's table has."""
+
+    def __init__(
+        self,
+        database: Database,
+        remote: RemoteTable,
+        table: TableVersion,
+        reading: Reading,
+        fit: Callable[[Rows], Rows],
+    ) -> None:
+        self._database, self._remote, self._table = database, remote, table
+        self._reading, self._session, self._fit = reading, reading.session, fit
+        self._held = f"FROM ({self._session.scan(table).sql}) {OLD}"
+
+    def since(self, moment: int) -> Difference | None:
+        """By the database's record of when each row was written. Counts tell of deleted rows."""
+        session, remote, held = self._session, self._remote, self._table.rows or 0
+        if not (written := self._database.written_since(moment)):
+            return None
+        total = self._database.count(remote)
+        fetched = self._database.fetch(remote, self._reading, written)
+        if fetched.row_count == total:
+            return Difference("true", self._fit(fetched.rows), total)
+        if not remote.key or not (fetched.row_count or total != held):
+            return self._appended(fetched, total)
+        columns = by_name(self._table.columns)
+        key = [columns[fold(name)] for name in remote.key]
+        if any(by_name(fetched.rows.columns)[fold(c.name)].type != c.type for c in key):
+            return None
+        fresh = session.materialize(self._fit(fetched.rows).sql)
+        keys, unchanged = selected(column_list(key), fresh.sql), total - fetched.row_count
+        others = f"{self._held} ANTI JOIN {subquery(keys)} new ON {same_key(key, OLD, 'new')}"
+        if session.count(others) != unchanged:
+            own = [column for column in remote.columns if column.name in remote.key]
+            alive = self._database.fetch(remote._replace(columns=own), self._reading).rows
+            gone = session.materialize(
+                f"SELECT {column_list(key)} {self._held} "
+                f"ANTI JOIN {subquery(alive.sql)} new ON {same_key(key, OLD, 'new')}"
+            )
+            keys = f"({keys}) UNION ALL ({gone.sql})"
+        stale = has_key_in(session, key, keys)
+        is_complete = held - session.count(f"{self._held} WHERE {stale}") == unchanged
+        return Difference(stale, fresh, fetched.row_count) if is_complete else None
+
+    def _appended(self, fetched: Fetched, total: int) -> Difference | None:
+        """If every row that the lake holds is still there unwritten, the others are new."""
+        if total - fetched.row_count != self._table.rows:
+            return None
+        return Difference(None, self._fit(fetched.rows), fetched.row_count)
+
+    def by_hashes(self) -> Difference | None:
+        """By a hash of each row, made on both sides. It needs neither a key nor a cursor."""
+        session, remote = self._session, self._remote
+        if not (remote_hash := self._database.row_hash(remote)):
+            return None
+        # With an integer key the database finds the rows by its index, and hashes none again.
+        key = [c for c in remote.columns if (c.name,) == remote.key]
+        key = [c for c in key if c.conversion.type in types.INTEGERS]
+        listing = [RemoteColumn(_HASH, TEXT, remote_hash), *key]
+        theirs = self._database.fetch(remote._replace(columns=listing), self._reading).rows.sql
+        own_hash = row_hash(remote.columns)
+        differing = session.materialize(
+            f"SELECT {_HASH} FROM (SELECT {_HASH}, 1 AS side FROM ({theirs}) "
+            f"UNION ALL SELECT {own_hash}, -1 {self._held}) GROUP BY ALL HAVING sum(side) <> 0"
+        ).sql
+        if not (count := session.count(differing)):
+            return Difference(None, Rows(no_rows(self._table.columns), self._table.columns), 0)
+        if count > _MOST_NAMED:
+            return None
+        name = key[0].name if key else _HASH
+        wanted = session.execute(
+            f"SELECT {quote(name)}, count(*) FROM ({theirs}) WHERE {_HASH} IN ({differing}) "
+            "GROUP BY ALL"
+        )
+        values = ", ".join(literal(value) for value, _ in wanted)
+        where = f"{self._database.quote(name) if key else remote_hash} IN ({values})"
+        fetched = self._database.fetch(remote, self._reading, where if wanted else "false")
+        if fetched.row_count != sum(copies for _, copies in wanted):
+            return None  # The table is not of a kind that stands still during a transaction.
+        stale = f"{own_hash} IN ({differing})"
+        return Difference(stale, self._fit(fetched.rows), fetched.row_count)
+
+
+def row_hash(columns: Sequence[RemoteColumn]) -> str:
+    """DuckDB's SQL for the hash that `Database.row_hash` gives for the same row."""
+
+    def piece(column: RemoteColumn) -> str:
+        name, conversion = f"{OLD}.{quote(column.name)}", column.conversion
+        text = filled(conversion.spell, f"TRY_CAST({name} AS {conversion.type})")
+        text = f"md5({text})" if conversion.is_free_text else text
+        return f"CASE WHEN {name} IS NULL THEN '-' ELSE {text} END"
+
+    return f"left(md5(concat_ws(',', {', '.join(map(piece, columns))})), 16)"

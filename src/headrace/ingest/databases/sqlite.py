@@ -1,0 +1,181 @@
+"""Reading a SQLite file in one transaction. Its columns can hold values of any type."""
+
+import re
+import sqlite3
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from headrace.core.errors import DataError
+from headrace.core.names import fold, literal, quote
+from headrace.engine import types
+from headrace.engine.session import Session
+from headrace.ingest.databases.columns import (
+    KEEP_AS_TEXT,
+    UTC_INSTANT,
+    Conversion,
+    RemoteColumn,
+)
+from headrace.ingest.databases.database import (
+    Database,
+    Reading,
+    RemoteTable,
+    Tally,
+    check_names,
+    download_batches,
+)
+
+_TABLES = r"""
+SELECT 'main', name FROM sqlite_master
+WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite\_%' ESCAPE '\' ORDER BY name
+"""
+_DAY = r"\d{4}-\d\d-\d\d"
+_CLOCK = r"\d\d:\d\d(:\d\d(\.\d{1,6}0*)?)?"
+_ZONE = r"(Z|[+-]\d\d(:?\d\d)?)"
+
+
+def _matching(pattern: str, kind: str, parse: str = "") -> Conversion:
+    value = parse or f"TRY_CAST({{}} AS {kind})"
+    return Conversion(kind, f"CASE WHEN regexp_full_match({{}}, '{pattern}') THEN {value} END")
+
+
+#: By SQLite's name for how a value is stored.
+_STORED = {
+    "integer": Conversion("BIGINT"),
+    "real": Conversion("DOUBLE"),
+    "text": Conversion("VARCHAR"),
+    "blob": Conversion("BLOB"),
+}
+_ARROW = {"integer": pa.int64(), "real": pa.float64(), "text": pa.string(), "blob": pa.binary()}
+_BOOLEAN = Conversion("BOOLEAN", "CASE WHEN {} IN (0, 1) THEN {} = 1 END")
+_TEXT_BOOLEAN = _matching("(?i)t|f|true|false", "BOOLEAN")
+_DATE = _matching(f"{_DAY}([ T]00:00(:00(\\.0+)?)?)?", "DATE")
+_TIME = _matching(_CLOCK, "TIME")
+_TIMESTAMP = _matching(f"{_DAY}([ T]{_CLOCK})?", "TIMESTAMP")
+#: A time with no zone among those with one is in UTC, as in SQLite's own functions.
+_INSTANT = _matching(
+    f"{_DAY}([ T]{_CLOCK} ?{_ZONE}?)?",
+    types.TIMESTAMPTZ,
+    "if(regexp_matches({}[12:], '[Z+-]'), TRY_CAST(regexp_replace({}, "
+    f"'^(.{{16}}) ?([Z+-])', '\\1:00\\2') AS TIMESTAMPTZ), {UTC_INSTANT})",
+)
+#: SQLite's own text of a real has 15 digits, which may not be enough.
+_AS_TEXT = Conversion(
+    "VARCHAR",
+    send="CASE WHEN typeof({}) = 'real' THEN quote({}) ELSE CAST({} AS TEXT) END",
+)
+
+
+class Sqlite(Database):
+    errors = (sqlite3.Error,)
+
+    def __init__(self, name: str, path: Path) -> None:
+        super().__init__(name)
+        if not path.is_file():
+            raise DataError(f"{name}: No database is there. Check the path.")
+        #: How each column of the table that was last described stores its values.
+        self._arrow_types: dict[str, pa.DataType] = {}
+        with self.explaining():
+            address = f"{path.absolute().as_uri()}?mode=ro"
+            self._connection = sqlite3.connect(address, 30, uri=True, check_same_thread=False)
+            try:
+                self._connection.execute("BEGIN")
+                self._tables = self._all(_TABLES)  # The first read fixes the moment.
+            except BaseException:
+                self.close()
+                raise
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _interrupt(self) -> None:
+        self._connection.interrupt()
+
+    def _all(self, query: str, *values: object) -> list[Any]:
+        return self._connection.execute(query, values).fetchall()
+
+    def describe(self, wanted: str | None, reading: Reading) -> RemoteTable:
+        _, name = self._chosen(self._tables, wanted, ["main"])
+        found = self._all(
+            "SELECT name, type, pk FROM pragma_table_xinfo(?) WHERE hidden <> 1", name
+        )
+        check_names(name, [row[0] for row in found])
+        table = RemoteTable(name, quote(name), (), tuple(row[0] for row in found if row[2]))
+        naming = table.key or tuple(row[0] for row in found[:3])
+        columns = []
+        for column, declared, _ in found:
+            stored, conversion = "text", _AS_TEXT
+            if fold(column) not in reading.as_text:
+                stored = self._storage(table, column, declared.upper(), naming)
+                conversion = self._conversion(table, quote(column), declared.upper(), stored)
+            self._arrow_types[column] = _ARROW[stored]
+            columns.append(RemoteColumn(column, conversion))
+        return table._replace(columns=columns)
+
+    def _first(self, table: RemoteTable, select: str, where: str) -> Any:
+        return next(
+            iter(self._all(f"SELECT {select} FROM {table.sql} WHERE {where} LIMIT 1")), None
+        )
+
+    def _storage(self, table: RemoteTable, column: str, declared: str, key: Sequence[str]) -> str:
+        """How all the values of a column are stored. Raises for one that is not like the rest."""
+        name = quote(column)
+        stored = _affinity(declared)
+        if not stored:
+            first = self._first(table, f"typeof({name})", f"{name} IS NOT NULL")
+            stored = first[0] if first else _expected_storage(declared)
+            if stored == "integer" and self._first(table, "1", f"typeof({name}) = 'real'"):
+                stored = "real"
+        misfit = f"typeof({name}) NOT IN ('null', '{stored}')"
+        if stored == "real":
+            misfit += (
+                f" AND NOT (typeof({name}) = 'integer' AND {name} BETWEEN -{2**53} AND {2**53})"
+            )
+        shown = ", ".join(f"substr(quote({quote(each)}), 1, 60)" for each in (column, *key))
+        if row := self._first(table, shown, misfit):
+            where = ", ".join(f"{each} = {value}" for each, value in zip(key, row[1:], strict=True))
+            raise DataError(
+                f'Column "{column}" of {table.name} is {_STORED[stored].type}, but holds {row[0]} '
+                f"in the row with {where}. {KEEP_AS_TEXT}"
+            )
+        return stored
+
+    def _conversion(self, table: RemoteTable, name: str, declared: str, stored: str) -> Conversion:
+        """The declared type, if the values are stored in a way that can spell it."""
+        if declared.startswith("BOOL"):
+            return {"integer": _BOOLEAN, "text": _TEXT_BOOLEAN}.get(stored, _STORED[stored])
+        if stored == "text" and declared.startswith(("DATETIME", "TIMESTAMP")):
+            is_zoned = f"substr({name}, 12) GLOB {literal('*[Z+-]*')}"
+            return _INSTANT if self._first(table, "1", is_zoned) else _TIMESTAMP
+        if stored == "text" and declared in ("DATE", "TIME"):
+            return _DATE if declared == "DATE" else _TIME
+        sized = re.fullmatch(r"(?:DECIMAL|NUMERIC) *\( *(\d+) *, *(\d+) *\)", declared)
+        if sized and stored in ("integer", "real") and 0 < int(sized[2]) <= int(sized[1]) <= 38:
+            precision, scale = int(sized[1]), int(sized[2])
+            limit = 10 ** (min(precision, types.DIGITS_OF_A_DOUBLE) - scale)
+            rounded = f"round({name} * 1e{scale}) / 1e{scale}"
+            if not self._first(table, "1", f"abs({name} + 0.0) >= {limit} OR {rounded} <> {name}"):
+                kind = f"DECIMAL({precision},{scale})"
+                return Conversion(kind, f"TRY_CAST({{}}::VARCHAR AS {kind})")
+        return _STORED[stored]
+
+    def _download(
+        self, query: str, columns: Sequence[RemoteColumn], session: Session, tally: Tally
+    ) -> str:
+        kinds = [self._arrow_types[column.name] for column in columns]
+        cursor = self._connection.execute(query)
+        return download_batches(cursor.fetchmany, kinds, session, tally)
+
+
+def _affinity(declared: str) -> str | None:
+    """How SQLite tries to store a column's values. None if it keeps them as they come."""
+    rules = {"integer": "INT", "text": "CHAR|CLOB|TEXT", "real": "REAL|FLOA|DOUB"}
+    return next((stored for stored, words in rules.items() if re.search(words, declared)), None)
+
+
+def _expected_storage(declared: str) -> str:
+    """For a column with no value yet."""
+    rules = {"integer": "BOOL", "real": "DEC|NUM", "blob": "BLOB"}
+    return next((stored for stored, words in rules.items() if re.search(words, declared)), "text")

@@ -1,0 +1,212 @@
+"""A source whose `from` is a database mirrors its table."""
+
+import random
+from collections import Counter
+from contextlib import closing
+
+import pytest
+
+from tests.ingest.test_databases import VALUES
+from tests.support.servers import Proxy
+
+MERGE = "write_strategy: merge, unique_key: [id], cursor_column: changed"
+
+
+@pytest.fixture
+def declare(project, monkeypatch):
+    def write(address, **tables):
+        monkeypatch.setenv("APP_DB", address)
+        lines = (
+            f'  - {{name: {name}, from: "${{ENV:APP_DB}}", from_table: {name}, {options}}}\n'
+            for name, options in tables.items()
+        )
+        models = {f"models/all_{name}.sql": f'FROM __source("{name}")' for name in tables}
+        project.write({"sources/app.yml": f"sources:\n{''.join(lines)}", **models})
+
+    return write
+
+
+def people(database, key="PRIMARY KEY", count=3):
+    rows = ", ".join(f"({n}, 'name {n} {'x' * 200}', 10)" for n in range(count))
+    database.execute(
+        f"CREATE TABLE t (id int {key}, name text, changed int)", f"INSERT INTO t VALUES {rows}"
+    )
+
+
+def assert_mirrored(project, database):
+    project.build()
+    assert Counter(project.rows("FROM all_t")) == Counter(database.execute("SELECT * FROM t"))
+
+
+@pytest.mark.parametrize(("key", "options"), [("PRIMARY KEY", MERGE), ("", "")])
+def test_random_changes_all_arrive(project, application, declare, key, options):
+    people(application, key, 12)
+    declare(application.address, t=options)
+    assert_mirrored(project, application)
+    chance = random.Random(1)
+    for step in range(8):
+        one, new = chance.randrange(12), 100 + step
+        changes = [
+            f"INSERT INTO t VALUES ({new}, 'late', 1)",
+            f"UPDATE t SET name = {chance.choice(['NULL', repr(''), repr('-')])} WHERE id = {one}",
+            f"UPDATE t SET changed = -changed WHERE id = {chance.randrange(12)}",
+            f"UPDATE t SET id = -{new} WHERE id = {chance.randrange(12)}",
+            f"DELETE FROM t WHERE id = {chance.randrange(12)}",
+            *([] if key else [f"INSERT INTO t SELECT * FROM t WHERE id = {one}"] * 2),
+        ]
+        application.execute(*chance.sample(changes, chance.randint(1, 3)))
+        assert_mirrored(project, application)
+
+
+def test_no_change_rebuilds_nothing_and_a_deleted_row_stays_in_history(
+    project, application, declare
+):
+    people(application)
+    declare(application.address, t=MERGE)
+    project.build()
+    first = project.tip()
+    assert "all_t" not in project.built() and project.tip() == first
+    application.execute("UPDATE t SET name = name WHERE id = 1")
+    assert "all_t" not in project.built()
+    application.execute("DELETE FROM t WHERE id = 1")
+    assert_mirrored(project, application)
+    assert project.rows("SELECT count(*) FROM all_t", ref=f"@{first}") == [(3,)]
+
+
+@pytest.mark.parametrize("kind", ["postgres", "mysql"])
+@pytest.mark.parametrize("read", ["keyed", "keyless", "view"])
+def test_unchanged_rows_stay_off_the_network(project, request, declare, kind, read):
+    """Also shows that both sides hash each type alike."""
+    database = request.getfixturevalue(f"in_{kind}")
+    cases = [case for case in VALUES[kind] if not any(w in case[1] for w in ("repeat", "BC"))]
+    if kind == "postgres":
+        database.execute("CREATE TYPE mood AS ENUM ('glad'); CREATE DOMAIN price numeric(6,2)")
+    columns = ", ".join(f"c{n} {case[0]}" for n, case in enumerate(cases))
+    values, base = ", ".join(case[1] for case in cases), "base" if read == "view" else "t"
+    database.execute(
+        f"CREATE TABLE {base} (id int {'PRIMARY KEY' * (read == 'keyed')}, pad text, {columns})",
+        f"INSERT INTO {base} VALUES "
+        + ", ".join(f"({n}, repeat('x', 9000), {values})" for n in range(100)),
+        f"INSERT INTO {base} (id, pad) VALUES (100, repeat('x', 90000))",
+        *["CREATE VIEW t AS SELECT * FROM base"] * (read == "view"),
+    )
+    with Proxy(database.port) as proxy:
+        declare(database.through(proxy), t="")
+        project.build()
+        whole, proxy.bytes_back = proxy.bytes_back, 0
+        database.execute("UPDATE t SET pad = 'new' WHERE id = 5", "DELETE FROM t WHERE id = 6")
+        project.build()
+        assert proxy.bytes_back < whole / 20
+    assert project.rows("SELECT count(*), min(pad) FROM all_t") == [(100, "new")]
+
+
+@pytest.mark.parametrize("kind", ["postgres", "mysql"])
+def test_a_transaction_that_was_open_during_a_sync_arrives_later(project, request, declare, kind):
+    database = request.getfixturevalue(f"in_{kind}")
+    people(database)
+    declare(database.address, t=MERGE)
+    with closing(database.connect()) as slow:
+        for statement in ("BEGIN", "SAVEPOINT a", "UPDATE t SET name = 'slow' WHERE id = 0"):
+            slow.cursor().execute(statement)
+        database.execute("INSERT INTO t VALUES (9, 'quick', 99)")
+        assert_mirrored(project, database)
+        slow.cursor().execute("COMMIT")
+    assert_mirrored(project, database)
+
+
+def test_tables_are_read_at_one_moment(project, application, declare, monkeypatch):
+    from headrace.ingest.databases.database import Database
+
+    application.execute("CREATE TABLE a (id int)", "CREATE TABLE b (id int)")
+    fetch = Database.fetch
+
+    def fetch_then_write(*arguments):
+        fetched = fetch(*arguments)
+        application.execute("INSERT INTO a VALUES (1)", "INSERT INTO b VALUES (1)")
+        return fetched
+
+    monkeypatch.setattr(Database, "fetch", fetch_then_write)
+    declare(application.address, a="", b="")
+    for _ in range(3):
+        project.build()
+        assert project.rows("FROM all_a") == project.rows("FROM all_b")
+    assert project.rows("FROM all_a")
+
+
+def test_columns_follow_the_database(project, application, declare):
+    people(application)
+    declare(application.address, t=MERGE)
+    project.build()
+    for change in (
+        "ADD COLUMN age int DEFAULT 7",
+        "RENAME COLUMN age TO years",
+        "DROP COLUMN name",
+    ):
+        application.execute(f"ALTER TABLE t {change}")
+        assert_mirrored(project, application)
+    assert list(project.types("all_t")) == ["id", "changed", "years"]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "ALTER TYPE mood RENAME VALUE 'glad' TO 'happy'",
+        "ALTER TABLE t DROP COLUMN n; ALTER TABLE t ADD COLUMN n int DEFAULT 5",
+        "ALTER TABLE t DETACH PARTITION low; ALTER TABLE t ATTACH PARTITION spare DEFAULT",
+        "ALTER TABLE t RENAME TO old; ALTER TABLE spare RENAME TO t",
+    ],
+)
+def test_a_change_that_writes_no_row_arrives(project, in_postgres, declare, change):
+    in_postgres.execute(
+        "CREATE TYPE mood AS ENUM ('glad');"
+        "CREATE TABLE t (id int PRIMARY KEY, m mood, n int) PARTITION BY RANGE (id);"
+        "CREATE TABLE low PARTITION OF t DEFAULT; INSERT INTO t VALUES (1, 'glad', 1);"
+        "CREATE TABLE spare (LIKE t INCLUDING ALL); INSERT INTO spare VALUES (1, 'glad', 2)"
+    )
+    declare(in_postgres.address, t="")
+    project.build()
+    in_postgres.execute(change)
+    assert_mirrored(project, in_postgres)
+
+
+def test_a_table_that_is_empty_or_gone_keeps_its_rows(project, application, declare):
+    people(application)
+    declare(application.address, t=MERGE)
+    project.build()
+    application.execute("DELETE FROM t")
+    assert "is empty in the database, and had 3 rows" in project.error()
+    project.build(discard=["t"])
+    assert project.rows("FROM all_t") == []
+    application.execute("INSERT INTO t VALUES (1, 'back', 1)")
+    assert_mirrored(project, application)
+    application.execute("DROP TABLE t")
+    assert 'has no table "t"' in project.error()
+
+
+def test_a_key_must_be_unique(project, application, declare):
+    people(application, key="")
+    declare(application.address, t=MERGE)
+    project.build()
+    application.execute("INSERT INTO t VALUES (1, 'again', 11)")
+    assert "repeat 1 value of the key (id)" in project.error()
+    declare(application.address, t="write_strategy: merge, unique_key: [idd]")
+    assert 'Did you mean "id"?' in project.error()
+
+
+def test_declared_types_apply_to_later_rows_too(project, application, declare):
+    people(application)
+    declare(application.address, t=f"{MERGE}, columns: [{{name: changed, type: DOUBLE}}]")
+    project.build()
+    application.execute("UPDATE t SET changed = 11 WHERE id = 1")
+    assert_mirrored(project, application)
+    assert project.types("all_t")["changed"] == "DOUBLE"
+
+
+def test_an_append_keeps_rows_that_the_database_drops(project, in_sqlite, declare):
+    people(in_sqlite)
+    declare(in_sqlite.address, t="write_strategy: append, cursor_column: changed")
+    project.build()
+    in_sqlite.execute("DELETE FROM t WHERE id = 0", "INSERT INTO t VALUES (3, 'late', 1)")
+    project.build()
+    assert project.rows("SELECT id FROM all_t ORDER BY id") == [(0,), (1,), (2,), (3,)]
+    assert "all_t" not in project.built()
