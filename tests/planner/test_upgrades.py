@@ -70,7 +70,7 @@ def test_an_upgrade_adds_only_new_rows(project, monkeypatch, is_at_once):
         project.build()
         assert sums(project) == dict.fromkeys(TABLES, 1)
     project.write({"in.csv": "n\n10\n"}).build()
-    assert sums(project) == dict.fromkeys(TABLES, 11) | {"from_append": 12}
+    assert sums(project) == dict.fromkeys(TABLES, 11)
 
 
 def test_an_input_that_was_rebuilt_alone_is_not_added_again(project, monkeypatch):

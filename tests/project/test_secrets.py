@@ -271,12 +271,12 @@ def test_another_user_adds_no_row_twice_and_replays_nothing(project, monkeypatch
     assert sorted(project.rows("FROM log")) == [("mon",), ("tue",)]
 
 
-def test_another_user_appends_a_new_batch_of_rows_seen_before(project, monkeypatch):
+def test_another_user_appends_a_new_row_that_is_like_an_old_one(project, monkeypatch):
     header = "MODEL (materialized incremental, incremental_strategy append);"
     monkeypatch.setenv("SHOP", "north")
     project.load("sold", "item\ntea\njam\n")
     project.write({"log.sql": f"{header}\nSELECT item, '@@ENV:SHOP' AS shop FROM sold"}).build()
-    project.load("sold", "item\ntea\n", mode="replace")
+    project.load("sold", "item\ntea\ntea\n", mode="replace")
     for key in ("the key of another user", "that of a third"):
         monkeypatch.setenv("HEADRACE_DIGEST_KEY", key)
         project.build()

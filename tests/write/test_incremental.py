@@ -59,9 +59,6 @@ def test_any_arrivals_end_as_the_reference(tmp_path_factory, strategy, cursor, l
     expected, highest = [], 0
     for run, arrival in enumerate(arrivals):
         new = [(key, highest + max(step, -lateness), v) for key, step, v in arrival]
-        if strategy == "merge" and cursor:  # An input whose highest cursor falls is a backfill.
-            newest = {row[0] for row in expected if row[1] == highest}
-            new = [(key, max(n, highest) if key in newest else n, v) for key, n, v in new]
         new = [(key, n, hour(7 * n), v if cursor else run) for key, n, v in new]
         if strategy == "merge":
             new = list({row[0]: row for row in new}.values())
@@ -213,15 +210,14 @@ def test_an_append_doubles_nothing_after_its_code_changed(project):
     model(project, options, "SELECT *, 1 AS v, 2 AS w FROM raw")
     for count in (3, 4, 5):
         assert [row[:2] for row in feed(project, "n INT, id INT", *rows[:count])] == rows[:count]
-    assert table(project)[0] == (1, 1, 0, None)
+    assert table(project)[0] == (1, 1, 1, 2)
 
 
 @pytest.mark.parametrize("strategy", ["append", "delete_insert", "merge, unique_key [n]"])
-def test_a_backfill_takes_its_window_alone(project, strategy):
+def test_a_backfill_takes_its_window_alone_and_the_next_build_the_rest(project, strategy):
     numbers(model(project, f"{strategy}, {BY_NUMBER}"), 2, 9)
-    assert numbers(project, 1, 2, 3, 4, 9) == [2, 9]
     assert numbers(project, 1, 2, 3, 4, 9, start_cursor=2, end_cursor=4) == [2, 3, 9]
-    assert numbers(project, 1, 2, 3, 4, 9, 10) == [2, 3, 9, 10]
+    assert numbers(project, 1, 2, 3, 4, 9, 10) == [1, 2, 3, 4, 9, 10]
     assert '"soon" is not a whole number' in project.error(start_cursor="soon")
     assert "before its end" in project.error(start_cursor=4, end_cursor=2)
 
@@ -253,9 +249,8 @@ def test_batch_limits(project):
         return model(project, f"append, {BY_NUMBER}, {BATCHED} 1, {limit}")
 
     assert numbers(limited("cap_from_start"), 1, 2, 3, 8) == [1, 2]
-    assert numbers(project, 1, 2, 3, 8) == [1, 2, 3]
     assert numbers(project, 1, 2, 3, 8) == [1, 2, 3, 8]
-    assert "8 batches, and the limit is 2" in limited("error").error(full_refresh=True)
+    assert "4 batches, and the limit is 2" in limited("error").error(full_refresh=True)
     assert numbers(limited("warn"), 1, 2, 3, full_refresh=True, discard="t") == [1, 2, 3]
     assert numbers(limited("cap_from_end"), 1, 2, 3, full_refresh=True, discard="t") == [2, 3]
 
@@ -329,7 +324,7 @@ def test_it_reads_sources_views_and_functions(project):
     project.build()
     project.load("raw", "n\n3\n", mode="append")
     project.build()
-    assert table(project) == [(1, 2, 2), (2, 4, 3), (3, 6, 3)]
+    assert table(project) == [(1, 2, 3), (2, 4, 3), (3, 6, 3)]
 
 
 def test_python_models_get_each_batch_and_may_vary_its_types(project):
@@ -343,7 +338,7 @@ def test_python_models_get_each_batch_and_may_vary_its_types(project):
     project.write({"m.py": code})
     assert feed(project, "n INT", [1], [2], [5]) == [(1, None), (2, 1), (5, 2.5)]
     assert feed(project, "n INT", [1], [2], [5], [7])[2:] == [(5, 2.5), (7, 3.5)]
-    assert project.printed()[5:] == ["[5]", "[]", "[7]"]
+    assert project.printed() == ["[1]", "[2]", "[5]", "[7]", "Redid 7: rows of public.raw changed."]
 
 
 def test_a_custom_materialization_gets_new_and_existing_rows(project):

@@ -47,11 +47,8 @@ def _key(name: TableName | Glob, conceal: Conceal) -> str:
 
 
 def _objects(source: TableVersion | Files, conceal: Conceal) -> list[TableVersion | FileList]:
-    if isinstance(source, TableVersion):  # Without its own basis, which would chain for ever.
-        bare = TableVersion(
-            source.schema, source.manifests, source.partitioning, compacted=source.compacted
-        )
-        return [bare]
+    if isinstance(source, TableVersion):
+        return [source.bare]
     stamps = [(conceal(path), stamp) for path, stamp in source.stamps.items()]
     return [
         FileList(dict(stamps[start : start + _FILES_IN_A_PIECE]), source.spelling)

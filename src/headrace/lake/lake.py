@@ -98,6 +98,12 @@ class Lake:
     def result_files(self, table: TableVersion | ArrowTable) -> Sequence[DataFile | ArrowTable]:
         return [table] if isinstance(table, ArrowTable) else self.files(table)
 
+    def all_files(self, table: TableVersion | ArrowTable) -> Sequence[DataFile | ArrowTable]:
+        """With those of the input rows that an incremental model keeps."""
+        return (
+            [table] if isinstance(table, ArrowTable) else files_of(self.store, table.all_manifests)
+        )
+
     def is_whole(self, table: TableVersion | ArrowTable) -> bool:
         """Whether a table's files are all present and unchanged. Sealed files are not read."""
         return self.integrity.is_whole(self.result_files(table))
@@ -112,7 +118,7 @@ class Lake:
 
     def share(self, table: TableVersion | ArrowTable) -> None:
         """Make a result's files readable on other machines, even if it is ephemeral."""
-        self.storage.share(file.path for file in self.result_files(table))
+        self.storage.share(file.path for file in self.all_files(table))
 
     @property
     def anchor(self) -> Path | None:

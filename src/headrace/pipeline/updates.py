@@ -1,10 +1,12 @@
 """The options of models that build on their own table: incremental, snapshot and custom."""
 
+import re
 from typing import Any, Literal
 
 from msgspec import Struct
 
 from headrace.core.names import TableName
+from headrace.core.sql_text import masked
 from headrace.pipeline.code import PythonCode
 
 Grain = Literal["second", "minute", "hour", "day", "month", "year"]
@@ -41,7 +43,7 @@ class Cursor(Struct, frozen=True):
     lookback: str | None = None
     inputs: tuple[CursorInput, ...] = ()
     #: Whether the window waits for the slowest input, or follows the fastest.
-    waits_for_all: bool = True
+    waits_for_all: bool = False
     #: Whether the window ends at the present, and not where the inputs do.
     rolling: bool = False
     batch_size: str | None = None
@@ -56,10 +58,14 @@ class Incremental(Struct, frozen=True):
     cursor: Cursor | None = None
     #: Whether an append looks again at rows with the table's highest cursor.
     inclusive: bool = True
-    on_schema_change: SchemaChange = "append_new_columns"
-    #: What is redone when the code changes: "forward", "full", or a span of time.
-    replay: str = "forward"
+    #: None appends new columns, unless all rows are redone: then the table gets the model's.
+    on_schema_change: SchemaChange | None = None
+    #: What is redone when the code changes: "forward", "full", or a span of time. None is all
+    #: periods that the inputs hold, if there is a cursor.
+    replay: str | None = None
     full_refresh: bool | None = None
+    #: Whether an append adds every row that it is given, as where the model itself picks the new.
+    is_plain: bool = False
 
 
 class History(Struct, frozen=True):
@@ -103,6 +109,11 @@ class Bounds(Struct, frozen=True):
 
 def cursor_of(update: Update | None) -> Cursor | None:
     return update.cursor if isinstance(update, Incremental) else None
+
+
+def window_use(sql: str) -> re.Match[str] | None:
+    """The first call of `__cursor_start()` or `__cursor_end()`. Its group says which."""
+    return re.search(r"\b__cursor_(start|end)\s*\(", masked(sql)) if "__cursor_" in sql else None
 
 
 def span_words(interval: str) -> str:

@@ -8,7 +8,7 @@ from headrace.lake.format.objects import TableVersion
 from headrace.pipeline.fingerprint import Fingerprint
 from headrace.pipeline.nodes import Materialization, Node
 from headrace.pipeline.request import RunRequest
-from headrace.pipeline.updates import Bounds, History, Incremental
+from headrace.pipeline.updates import Bounds, History, Incremental, cursor_of
 from headrace.planner.keyed_fingerprints import has_same_logic, may_be_unchanged
 from headrace.planner.reasons import Redo
 
@@ -19,7 +19,8 @@ class HistoryPlan(Struct, frozen=True):
     #: The table to update. None builds it from scratch.
     table: TableVersion | None = None
     bounds: Bounds = Bounds()
-    #: Whether the model's code has changed since that table was written.
+    #: Whether the model's code has changed since that table was written. With a cursor, also
+    #: whether its options have, or a file that it reads.
     changed: bool = False
     #: The span of time that is redone because of that.
     replay: str | None = None
@@ -55,19 +56,30 @@ def plan_history(
         return HistoryPlan(None, request.bounds, redo=Redo.FULL_REFRESH, restarts=True)
     if not before:
         return HistoryPlan(current, request.bounds)
+    replay = update.replay if isinstance(update, Incremental) else None
     if has_same_logic(now, before) and now.parts.get(part.PARAMETERS) == before.parts.get(
         part.PARAMETERS
     ):
         is_unsure = may_be_unchanged(now, before) or _is_upgraded_append(node, now, before)
         is_unsure |= is_rekeyed and bool(before.key)
         may_repeat = request.cache and repeats_rows(node) and is_unsure
-        return HistoryPlan(current, request.bounds, may_repeat=may_repeat)
-    replay = update.replay if isinstance(update, Incremental) else "forward"
-    if replay == "full":
+        if not cursor_of(update):
+            return HistoryPlan(current, request.bounds, may_repeat=may_repeat)
+        if not _bears_on_all_periods(differing_parts(now, before), current):
+            return HistoryPlan(current, request.bounds, redo=Redo.CHANGED_PERIODS)
+    elif replay == "full":
         return HistoryPlan(redo=Redo.REPLAY_ALL, restarts=True)
-    if replay == "forward":
+    if cursor_of(update) and replay in (None, "full"):
+        return HistoryPlan(current, request.bounds, True, redo=Redo.REPLAY_HELD)
+    if replay in (None, "forward"):
         return HistoryPlan(current, request.bounds, True, redo=Redo.REPLAY_NONE)
     return HistoryPlan(current, request.bounds, True, replay, Redo.REPLAY_SPAN)
+
+
+def _bears_on_all_periods(changed: set[str], table: TableVersion) -> bool:
+    """Whether a part has changed that is neither code nor an input table, but decides rows."""
+    own = {part.OPTIONS, part.FILES, part.TIMEZONE, *([part.HISTORY] if table.progress else [])}
+    return bool(changed & own or part.names_of(part.READ, changed))
 
 
 def repeats_rows(node: Node) -> bool:

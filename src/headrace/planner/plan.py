@@ -49,9 +49,8 @@ class Step(Struct, frozen=True):
     def result_key(self, key: str) -> str:
         """The key of its stored result. With history, that depends on the old rows too."""
         table = self.history.table
-        return (
-            digest(key, table and table.content, self.history.replay) if self.node.update else key
-        )
+        before = table and (table.content, table.progress)
+        return digest(key, before, self.history.replay) if self.node.update else key
 
     @property
     def works(self) -> bool:

@@ -103,6 +103,8 @@ class Redo(StrEnum):
     REPLAY_ALL = "all history is replayed"
     REPLAY_SPAN = "the last {} of history are replayed"
     REPLAY_NONE = "history is not replayed"
+    REPLAY_HELD = "all periods that its inputs hold are redone"
+    CHANGED_PERIODS = "the periods that changed are redone"
 
 
 class VolatileSource(NamedTuple):

@@ -5,15 +5,17 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from headrace.core.errors import DataError
 from headrace.core.names import Scalar, TableName
 from headrace.core.volatility import Volatility
 from headrace.engine.errors import QueryError
 from headrace.engine.filters import check_predicate
-from headrace.engine.rows import Rows, subquery
+from headrace.engine.rows import Rows
 from headrace.engine.session import Session
 from headrace.lake.format.objects import ArrowTable
-from headrace.pipeline.code import Input, PythonCode
+from headrace.pipeline.code import Input, PythonCode, Query
 from headrace.pipeline.nodes import label
 from headrace.pipeline.updates import Custom
 from headrace.planner.fingerprints import input_key
@@ -56,7 +58,7 @@ class PythonCaller:
     ) -> Returned:
         """Raises ModelError, at the user's line, if the function fails.
 
-        `within` is for a model that runs in batches: a predicate for each input that is split.
+        `within` is for a model that keeps history: a SELECT for each input that shows other rows.
         `row_wise` has the rows that stand in for the first input, and how to call it on them.
         """
         narrowed = within or {}
@@ -118,38 +120,40 @@ class PythonCaller:
             values[use.argument] = float(value) if use.annotation == "float" else value
         return values
 
-    def _argument(self, each: Input, key: str, predicate: str | None) -> TableArgument:
+    def _argument(self, each: Input, key: str, shown: str | None) -> TableArgument:
         """An input as an Arrow file, shared by functions that take the same rows and columns."""
         with self._locks[key]:
             if key not in self._arguments:
                 try:
-                    self._arguments[key] = self._write_input(each, key, predicate)
+                    self._arguments[key] = self._write_input(each, key, shown)
                 except (DataError, QueryError) as error:
                     raise DataError(*error.at(each.place)) from error
             return self._arguments[key]
 
-    def _write_input(self, each: Input, key: str, predicate: str | None) -> TableArgument:
+    def _write_input(self, each: Input, key: str, shown: str | None) -> TableArgument:
         from headrace.engine.arrow import write_file
 
         session, table = self._session, self._outputs.tables[each.table]
         fit = shape(label(each.table), table.columns, each.projection, refuse_nulls=True)
-        if isinstance(table, ArrowTable) and not fit.select and not each.filter and not predicate:
+        if isinstance(table, ArrowTable) and not fit.select and not each.filter and not shown:
             path = session.lake.storage.fetch(table.path)
         else:
-            rows = self.rows_of(each, predicate)
+            rows = self.rows_of(each, shown)
             path = self._written[key] = session.scratch_path(".arrow")
             write_file(session, rows, path)
         return TableArgument(path=str(path), date64=[c.name for c in fit.columns if c.date64])
 
-    def rows_of(self, each: Input, predicate: str | None = None) -> Rows:
+    def rows_of(self, each: Input, shown: str | None = None) -> Rows:
         """An input's rows after its filter and its projection."""
         session, table = self._session, self._outputs.tables[each.table]
         fit = shape(label(each.table), table.columns, each.projection, refuse_nulls=True)
-        sql = f"FROM {session.mount(each.table)}"
+        sql = shown or f"FROM {session.mount(each.table)}"
         if each.filter:
             check_predicate(session, session.mount(each.table), each.filter.text.text)
-            sql = session.open(each.filter.compiled)
-        return fit.of(f"FROM {subquery(sql)} WHERE {predicate}" if predicate else sql)
+            query = each.filter.compiled
+            view = shown and session.definitions.view(showing(query, {each.table: shown}))
+            sql = f"FROM {view}" if view else session.open(query)
+        return fit.of(sql)
 
     def _release(self, key: str) -> None:
         with self._locks[key]:
@@ -157,3 +161,9 @@ class PythonCaller:
             if not self._uses[key] and key in self._written:
                 self._arguments.pop(key, None)
                 self._written.pop(key).unlink(missing_ok=True)
+
+
+def showing(query: Query, shown: Mapping[TableName, str]) -> Query:
+    """A query in which some tables show the rows of a SELECT."""
+    inlined = tuple((table, Query(sql, query.namespace)) for table, sql in shown.items())
+    return replace(query, inlined=inlined)

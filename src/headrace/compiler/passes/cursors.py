@@ -1,19 +1,14 @@
 """Tie each incremental model's cursor to its inputs."""
 
-import re
-
 from msgspec.structs import replace
 
 from headrace.compiler.context import CompileContext
 from headrace.core.errors import ProjectError, did_you_mean, listed
 from headrace.core.names import TableName, fold
-from headrace.core.sql_text import masked
 from headrace.pipeline.code import SqlCode
 from headrace.pipeline.graph import Graph
 from headrace.pipeline.nodes import Node, label
-from headrace.pipeline.updates import Cursor, CursorInput, Incremental, cursor_of
-
-_BOUND = re.compile(r"\b__cursor_(start|end)\s*\(")
+from headrace.pipeline.updates import Cursor, CursorInput, Incremental, cursor_of, window_use
 
 
 def link_cursors(graph: Graph, context: CompileContext) -> Graph:
@@ -35,7 +30,7 @@ def _linked(node: Node, graph: Graph) -> Node:
             raise ProjectError("cursor_inputs needs an input with the role watermark.")
         return replace(node, update=replace(node.update, cursor=replace(cursor, inputs=inputs)))
     text = node.code.text if isinstance(node.code, SqlCode) else None
-    if text and "__cursor_" in text.text and (use := _BOUND.search(masked(text.text))):
+    if text and (use := window_use(text.text)):
         message = f"__cursor_{use[1]}() needs an incremental model with a cursor."
         raise ProjectError(message, place=text.place(use.start()))
     return node

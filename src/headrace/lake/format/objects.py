@@ -141,6 +141,41 @@ class Ledger(Struct, frozen=True):
     content: str
 
 
+class InputHistory(Struct, frozen=True, omit_defaults=True):
+    """All rows that an incremental model has had from one input, as last corrected."""
+
+    #: The input when the model last read it. A stored input shares its files with this.
+    seen: "TableVersion"
+    #: The rows that had aged out of it by then.
+    aged: "TableVersion | None" = None
+
+
+class Progress(Struct, frozen=True, omit_defaults=True):
+    """What an incremental model needs in order to tell, in its next build, what has changed."""
+
+    #: By the input's folded name. An append with no cursor has its own last result, under "".
+    inputs: dict[str, InputHistory] = {}
+    #: The table's `content`. If that differs, something else has written to the table since.
+    content: str = ""
+    #: For each input with no cursor, its `content` if it is stored, and a digest of its rows.
+    lookups: dict[str, tuple[str, str]] = {}
+    #: A digest of how the inputs' rows map to the table's cursor.
+    mapping: str = ""
+    #: The cursor values that are still to be redone, as a limit kept them out of a build.
+    pending: "TableVersion | None" = None
+    #: The cursor values whose rows come of input rows that `inputs` lacks.
+    inherited: "TableVersion | None" = None
+    #: As SQL, the cursor value below which `replay_on_change` has kept outdated rows.
+    kept_before: str | None = None
+    #: Whether a batch has given rows of another, so that the model must run in one piece.
+    is_indivisible: bool = False
+
+    @property
+    def tables(self) -> "list[TableVersion]":
+        histories = (table for each in self.inputs.values() for table in (each.seen, each.aged))
+        return [table for table in (*histories, self.pending, self.inherited) if table]
+
+
 class TableVersion(_Object, frozen=True, tag="TableVersion"):
     """A table's rows at one moment, or a view, or a function. An imported table has no owner."""
 
@@ -161,6 +196,7 @@ class TableVersion(_Object, frozen=True, tag="TableVersion"):
     compacted: tuple[str, str] | None = None
     basis: Basis | None = None
     ledger: Ledger | None = None
+    progress: Progress | None = None
 
     @property
     def valid_basis(self) -> Basis | None:
@@ -173,6 +209,19 @@ class TableVersion(_Object, frozen=True, tag="TableVersion"):
     @property
     def rows(self) -> int | None:
         return None if self.view else sum(manifest.rows for manifest in self.manifests)
+
+    @property
+    def bare(self) -> "TableVersion":
+        """Its rows, without the records of how it was made, which would chain for ever."""
+        return TableVersion(
+            self.schema, self.manifests, self.partitioning, compacted=self.compacted
+        )
+
+    @property
+    def all_manifests(self) -> tuple[ManifestRef, ...]:
+        """Its own, and those of the rows that its next build needs."""
+        tables = (self, *(self.progress.tables if self.progress else ()))
+        return tuple(dict.fromkeys(each for table in tables for each in table.manifests))
 
     @property
     def kind(self) -> str:

@@ -86,5 +86,5 @@ class _Copier:
         """Whether the files of a reusable result are part of the copy."""
         table = decode(result, Result).table
         return not isinstance(table, ArrowTable) and all(
-            manifest.id in self._objects for manifest in table.manifests
+            manifest.id in self._objects for manifest in table.all_manifests
         )

@@ -199,10 +199,10 @@ class _Collector:
             table = decode(body, Result).table
             if isinstance(table, ArrowTable):
                 paths = {table.path}
-            elif all(each.id in self.live.objects for each in table.manifests):
+            elif all(each.id in self.live.objects for each in table.all_manifests):
                 paths = set()
             else:
-                paths = {file.path for file in lake.files(table)}
+                paths = {file.path for file in lake.all_files(table)}
             is_wanted = not paths or self._is_busy or written >= self.cutoff
             if isinstance(table, TableVersion) and table.view:
                 is_wanted = self._is_busy or written >= self._horizon or key in latest

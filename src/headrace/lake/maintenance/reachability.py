@@ -69,7 +69,7 @@ class Reachable:
                 self.versions([version.ledger.entries])
             if version.basis:
                 self._bases.update(key for ids in version.basis.inputs.values() for key in ids)
-            manifests.update(manifest.id for manifest in version.manifests)
+            manifests.update(manifest.id for manifest in version.all_manifests)
         for _, manifest in self._new(manifests, Manifest):
             self.files |= {f.path: FileSummary(f.path, f.size, f.checksum) for f in manifest.files}
 

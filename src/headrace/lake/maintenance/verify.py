@@ -120,7 +120,7 @@ class _Verifier:
             trees = {child for node in nodes for child in node.children.values()}
         manifests: set[str] = set()
         for key, version in self._read(self._names, TableVersion).items():
-            manifests.update(own := [manifest.id for manifest in version.manifests])
+            manifests.update(own := [manifest.id for manifest in version.all_manifests])
             self._parts[key] = [*own, *version.imports]
             self._read(version.imports, object)
         for key in manifests:  # One at a time, as their statistics are large.

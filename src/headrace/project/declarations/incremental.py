@@ -56,17 +56,17 @@ NEEDS = {
 
 def read_update(reading: ReadContext, reader: Reader, materialized: str) -> Update:
     if materialized == "incremental":
-        return _incremental(reader)
+        return _incremental(reader, reading.config.moves_forward)
     return (
         _history(reader) if materialized == "snapshot" else _custom(reading, reader, materialized)
     )
 
 
-def _incremental(reader: Reader) -> Incremental:
+def _incremental(reader: Reader, moves_forward: bool) -> Incremental:
     strategy = reader.take(
         "incremental_strategy", Literal["append", "delete_insert", "merge"], required=True
     )
-    key, cursor = tuple(read_names(reader, "unique_key")), _cursor(reader)
+    key, cursor = tuple(read_names(reader, "unique_key")), _cursor(reader, moves_forward)
     if strategy == "merge" and not key:
         reader.fail("incremental_strategy", "A merge needs unique_key.")
     if strategy == "delete_insert" and not key and not cursor:
@@ -74,9 +74,9 @@ def _incremental(reader: Reader) -> Incremental:
     if strategy == "delete_insert" and key and cursor:
         message = "With a cursor, delete_insert replaces by window and not by unique_key."
         reader.warn("unique_key", f"{message} Use merge if a key's cursor can move.")
-    replay = (reader.take("replay_on_change", str) or "forward").lower()
+    replay = (reader.take("replay_on_change", str) or ("forward" if moves_forward else "")).lower()
     span = interval(replay.removeprefix("bounded-")) if replay.startswith("bounded-") else None
-    if not span and replay not in ("forward", "full"):
+    if not span and replay not in ("", "forward", "full"):
         reader.fail(
             "replay_on_change", '"replay_on_change" must be forward, full, or like bounded-14d.'
         )
@@ -87,14 +87,15 @@ def _incremental(reader: Reader) -> Incremental:
         tuple(read_names(reader, "merge_exclude_columns")) if strategy == "merge" else (),
         cursor,
         not is_windowed_append or reader.take("append_cursor_inclusive", bool) is not False,
-        reader.take("on_schema_change", SchemaChange) or "append_new_columns",
+        reader.take("on_schema_change", SchemaChange)
+        or ("append_new_columns" if moves_forward else None),
         # A span of time says nothing about a cursor that is not a time.
-        (span if cursor and cursor.type == "timestamp" else "forward") if span else replay,
+        (span if cursor and cursor.type == "timestamp" else "forward") if span else replay or None,
         reader.take("full_refresh", bool),
     )
 
 
-def _cursor(reader: Reader) -> Cursor | None:
+def _cursor(reader: Reader, moves_forward: bool) -> Cursor | None:
     if not (column := reader.take("cursor", str)):
         return None
     kind = reader.take("cursor_type", Literal["timestamp", "integer"], required=True)
@@ -110,6 +111,7 @@ def _cursor(reader: Reader) -> Cursor | None:
             reader.fail("incremental_mode", "Microbatches need a batch_size above zero.")
         if rolling and is_whole:
             reader.fail("microbatch_strategy", "A rolling window needs cursor_type timestamp.")
+    mode = reader.take("cursor_watermark_mode", Literal["all", "any"])
     return Cursor(
         column,
         kind,
@@ -118,7 +120,7 @@ def _cursor(reader: Reader) -> Cursor | None:
         spelling(reader.raw("cursor_end")),
         read_span(reader, "lookback", is_whole),
         _cursor_inputs(reader.section("cursor_inputs")),
-        reader.take("cursor_watermark_mode", Literal["all", "any"]) != "any",
+        mode == "all" if mode else moves_forward,
         rolling,
         size,
         limit,

@@ -46,6 +46,9 @@ class Config(Struct, frozen=True):
     writing: Materialization = Materialization.TABLE
     #: Whether `@name(` with no macro of that name is an error, and not DuckDB's absolute value.
     strict_macros: bool = False
+    #: Whether incremental models have SQLBuild's defaults: `replay_on_change forward`,
+    #: `cursor_watermark_mode all` and `on_schema_change append_new_columns`.
+    moves_forward: bool = False
     #: The name of the DAG artifact under `target/`.
     dag_file: str = DAG_FILE
     timezone: str = "UTC"

@@ -63,7 +63,7 @@ class Cluster:
             if not self._shared.issuperset(_parts(table)):
                 self._lake.share(table)
                 self._shared.update(_parts(table))
-        ids = [each.id for t in tables if isinstance(t, TableVersion) for each in t.manifests]
+        ids = [each.id for t in tables if isinstance(t, TableVersion) for each in t.all_manifests]
         job = jobs.RayJob(self._settings, operation, inputs, store.get_all(ids, Manifest))
         with self._slots:
             while isinstance(reply := self._gateway.perform(job, on_line), jobs.ProjectMissing):
@@ -242,4 +242,4 @@ def cluster_for(plan: Plan, lake: Lake, request: RunRequest) -> Iterator[Cluster
 
 
 def _parts(table: _Table) -> Iterable[object]:
-    return [table.path] if isinstance(table, ArrowTable) else table.manifests
+    return [table.path] if isinstance(table, ArrowTable) else table.all_manifests

@@ -171,7 +171,7 @@ class _WorkerSession:
         for table in jobs.tables_in(value):
             lake.share(table)
             if isinstance(table, TableVersion):
-                new += [each.id for each in table.manifests if each.id not in known]
+                new += [each.id for each in table.all_manifests if each.id not in known]
         others = [
             _packages(environment)
             for environment, (_, planned) in inputs.environments.items()

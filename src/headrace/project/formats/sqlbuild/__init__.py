@@ -14,7 +14,7 @@ class SqlBuildFormat(CommonFormat):
     layout = FolderLayout(models_in_root=False)
 
     def defaults(self, root: Path, file: str) -> Config:
-        return Config(root, file, strict_macros=True)
+        return Config(root, file, strict_macros=True, moves_forward=True)
 
 
 FORMAT = SqlBuildFormat()

@@ -1,0 +1,98 @@
+"""Periods whose input rows had aged out before the table began to keep them.
+
+A table has such periods if an earlier release built it, or if rows were imported into it. They
+cannot be computed again, so they are never replaced unless the user asks for that.
+"""
+
+from typing import NamedTuple
+
+from headrace.core.errors import DataError
+from headrace.engine.session import Session
+from headrace.increments.cursors.schedule import Schedule
+from headrace.increments.cursors.values import VALUE, Values
+
+
+class Protected(NamedTuple):
+    #: The values whose rows must stay in this build.
+    skipped: Values
+    #: The inherited values after it.
+    inherited: Values
+
+
+class Inherited:
+    def __init__(self, session: Session, schedule: Schedule) -> None:
+        self._session, self._schedule, self._sets = session, schedule, schedule.sets
+        self.values = self._sets.load(schedule.situation.progress.inherited)
+
+    def protect(self, differing: Values, value: str, old: str, new: str, extra: str) -> Protected:
+        """Raises if new rows have come for a period whose other input rows are unknown.
+
+        Args:
+            differing: The values at which the model's rows are not the table's.
+            value: The cursor's value in the rows of the three SELECTs.
+            old: The table's rows that the model has run for.
+            new: The model's rows.
+            extra: The old rows that are not among the new.
+        """
+        sets, schedule, situation = self._sets, self._schedule, self._schedule.situation
+        if not self.values and not situation.is_adopted:
+            return Protected(sets.none, sets.none)
+        given = sets.of(sets.select(value, new))
+        unexplained = sets.of(sets.select(value, extra))
+        inherited, hit = self.values, schedule.hit
+        if situation.is_adopted:
+            found, newest = self._found(value, old, new, given, unexplained)
+            inherited, hit = sets.united(inherited, found), sets.united(hit, newest)
+        at_stake = sets.where(inherited, f"{differing.has(VALUE)} AND {unexplained.has(VALUE)}")
+        is_asked = schedule.is_backfill or any(x.is_restated for x in situation.inputs.values())
+        replaced = sets.where(at_stake, given.has(VALUE)) if is_asked else sets.none
+        at_stake = sets.without(at_stake, replaced)
+        short = sets.where(at_stake, f"{hit.has(VALUE)} AND {given.has(VALUE)}")
+        is_row_wise = bool(situation.origins and situation.origins.is_row_wise)
+        if situation.spec.strategy == "merge" and (is_row_wise or not situation.origins):
+            at_stake = sets.none  # It adds and updates by key, and needs no other rows for that.
+        elif short and (situation.spec.strategy != "append" or not self._adds_rows):
+            raise DataError(
+                f"The rows of {situation.name} for {sets.words(short)} come partly of input rows "
+                "that aged out before the table began to keep them, so they cannot be computed "
+                "again. Load that period whole into the input, or replace it with what the input "
+                "holds by naming it in --start-cursor and --end-cursor."
+            )
+        explained = sets.without(given, unexplained)
+        return Protected(at_stake, sets.without(inherited, sets.united(replaced, explained)))
+
+    @property
+    def _adds_rows(self) -> bool:
+        """Whether new input rows may be taken to give new rows, and to change no old ones."""
+        origins = self._schedule.situation.origins
+        return not origins or origins.is_row_wise
+
+    def _found(
+        self, value: str, old: str, new: str, given: Values, unexplained: Values
+    ) -> tuple[Values, Values]:
+        """The values that the inputs may not hold whole, and those of them that are still open."""
+        sets, schedule, situation = self._sets, self._schedule, self._schedule.situation
+        computed = sets.of(*schedule.held(with_aged=True)) if situation.origins else given
+        gone = sets.without(sets.of(schedule.stored), sets.united(given, computed))
+        if situation.spec.strategy == "append" and not situation.is_outdated:
+            return sets.united(gone, unexplained), sets.none
+        if not gone and situation.spec.strategy != "append":
+            return sets.none, sets.none
+        counts = (
+            f"SELECT {VALUE} FROM (SELECT *, 1 AS n FROM ({sets.select(value, old)}) "
+            f"UNION ALL SELECT *, -1 FROM ({sets.select(value, new)})) GROUP BY 1 HAVING sum(n) > 0"
+        )
+        lowest = sets.extreme("min", given.sql) or "NULL"
+        first = sets.where(unexplained, f"{VALUE} = {lowest}") if gone else sets.none
+        doubtful = sets.united(sets.of(counts), first)
+        is_open = f"{VALUE} >= {schedule.recent or 'NULL'} AND {given.has(VALUE)}"
+        if situation.spec.strategy == "append":
+            return sets.united(gone, sets.of(counts)), sets.none
+        # An open period is redone as it always was, unless the inputs begin in the middle of it.
+        begins = [
+            sets.select(schedule.axis.value(each.cursor), each.rows)
+            for each in situation.inputs.values()
+        ]
+        start = sets.extreme("min", " UNION ALL ".join(begins)) if begins else None
+        cut = sets.where(first, f"{is_open} AND {VALUE} < {start or 'NULL'}")
+        return sets.united(gone, sets.where(doubtful, f"({is_open}) IS NOT TRUE"), cut), cut

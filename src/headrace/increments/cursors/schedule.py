@@ -1,0 +1,373 @@
+"""Which cursor values a build must redo, and the windows in which the model runs for them."""
+
+from collections.abc import Mapping, Sequence
+from enum import Enum, auto
+from functools import cached_property
+from typing import NamedTuple, get_args
+
+from headrace.core.errors import DataError
+from headrace.core.names import TableName, quote
+from headrace.engine.rows import subquery
+from headrace.engine.session import Session
+from headrace.increments.cursors.history import Tracked
+from headrace.increments.cursors.origins import Origins
+from headrace.increments.cursors.values import VALUE, Values, ValueSets
+from headrace.lake.format.objects import Progress, TableVersion
+from headrace.pipeline.fingerprint import digest
+from headrace.pipeline.updates import Bounds, Cursor, Grain, Incremental
+from headrace.write.strategies.cursor_windows import Axis, Window, cursor_column
+
+
+class Split(Enum):
+    """Why a model may be shown only a window of its inputs."""
+
+    #: Its query proves which input rows each cursor value comes of.
+    PROVED = auto()
+    #: It is Python that asks for batches.
+    BATCHES = auto()
+    #: It makes rows for the window that it is given, as SQL that reads `__cursor_start()` does.
+    WINDOW = auto()
+    #: It may not be. It runs on all rows, and what differs from the table is written.
+    NONE = auto()
+
+
+class Situation(NamedTuple):
+    """All that a schedule is worked out from."""
+
+    name: str
+    spec: Incremental
+    cursor: Cursor
+    table: TableVersion | None
+    inputs: Mapping[TableName, Tracked]
+    split: Split
+    origins: Origins | None
+    #: The window of a backfill.
+    bounds: Bounds
+    #: Whether the code, or an input with no cursor, has changed.
+    is_outdated: bool
+    #: How much is redone for that: None for all, "forward" for the last period, or a span of time.
+    replay: str | None
+    is_volatile: bool
+
+    @property
+    def progress(self) -> Progress:
+        return (self.table and self.table.progress) or Progress()
+
+    @property
+    def is_adopted(self) -> bool:
+        """Whether the table has rows of which it is not known what they were made from."""
+        return bool(self.table and self.progress.content != self.table.content)
+
+
+class Schedule:
+    """`due` are the values to redo now, and `pending` those that a limit leaves for later.
+
+    With `covers_all`, the model runs for every value, as it may give some that no input has.
+    """
+
+    def __init__(self, session: Session, situation: Situation) -> None:
+        self._session, self.situation = session, situation
+        name, cursor, table = situation.name, situation.cursor, situation.table
+        self._own = table and cursor_column(cursor, name, table.columns, cursor.column)
+        self.axis = self._axis()
+        self.sets = ValueSets(session, self.axis)
+        #: What is worth telling the user.
+        self.notes: list[str] = []
+        self.has_batches_left = False
+        self._backfill = self._backfill_test()
+        self.limits = " AND ".join([self._backfill or "true", *self._limit_tests()])
+        self.touched = self._touched()
+        self.kept_before = self._kept_before()
+        self.covers_all = self._covers_all()
+        self.pending = self.due = self.sets.none
+        self.windows: list[Window | None] = [None]
+        if table or self.limits != "true" or cursor.batch_size or situation.split is Split.WINDOW:
+            self._plan()
+
+    @property
+    def mapping(self) -> str:
+        """Equal for builds that put each input row at the same cursor value."""
+        origins = self.situation.origins
+        expressions = sorted((t.key, e) for t, e in origins.expressions.items()) if origins else []
+        return digest(expressions, self.axis.evaluate("current_setting('TimeZone')"))
+
+    @property
+    def is_backfill(self) -> bool:
+        return bool(self._backfill)
+
+    def expressions(self, table: TableName) -> list[str]:
+        """The cursor values that a row of an input bears on. Empty if that is not known."""
+        situation, origins = self.situation, self.situation.origins
+        if situation.split is Split.PROVED and origins:
+            found = origins.expressions.get(table, ())
+            return [self.axis.value(origins.column, each) for each in found]
+        return [self.axis.value(situation.inputs[table].cursor)]
+
+    @cached_property
+    def stored(self) -> str:
+        """A SELECT of the table's values."""
+        table = self.situation.table
+        if not table or not self._own:
+            return self.sets.none.sql
+        return self.sets.select(self.axis.value(self._own), self._session.scan(table).sql)
+
+    def held(self, with_aged: bool = False) -> list[str]:
+        """SELECTs of the values that the inputs' rows bear on."""
+        return [
+            self.sets.select(expression, each.rows if with_aged else each.live)
+            for table, each in self.situation.inputs.items()
+            for expression in self.expressions(table)
+        ]
+
+    @cached_property
+    def recent(self) -> str | None:
+        """Where the table's last period starts, less the lookback."""
+        highest = self.sets.extreme("max", self.stored)
+        return highest and self._before(highest, self.situation.cursor.lookback)
+
+    def spared(self, is_volatile: bool, has_other_columns: bool) -> Values:
+        """The table's values that stay as they are, though the model has run for them."""
+        situation, sets, tests = self.situation, self.sets, []
+        if self.is_backfill or not (self.covers_all or situation.split is Split.WINDOW):
+            return sets.none
+        if self.kept_before:
+            tests.append(f"{VALUE} < {self.kept_before}")
+        elif is_volatile and self.recent and not self._redoes_all:
+            tests.append(f"{VALUE} < {self.recent}")
+        has_aged = any(each.aged for each in situation.inputs.values())
+        if has_aged and self._maps_as_before and not has_other_columns:
+            aged = sets.without(sets.of(*self.held(with_aged=True)), sets.of(*self.held()))
+            tests.append(aged.has(VALUE))
+        if not tests:
+            return sets.none
+        return sets.without(sets.of(self.stored, where=" OR ".join(tests)), self.hit)
+
+    @cached_property
+    def hit(self) -> Values:
+        """The table's values that a changed row bears on, or else the nearest before that row."""
+        if self.situation.split is Split.PROVED or not self.touched:
+            return self.touched
+        nearest = (
+            f"SELECT own.{VALUE} FROM ({self.touched.sql}) changed "
+            f"ASOF LEFT JOIN (SELECT DISTINCT * FROM ({self.stored})) own "
+            f"ON changed.{VALUE} >= own.{VALUE}"
+        )
+        return self.sets.of(nearest)
+
+    def limited(self, due: Values) -> str:
+        """For a model that has run in one piece, the test for what its limit on batches allows."""
+        cursor = self.situation.cursor
+        if not (due and cursor.batch_size and cursor.batch_limit):
+            return "true"
+        windows = self.sets.batches(self.sets.span(due), cursor.batch_size, due, fills_gaps=True)
+        return spanning(self._capped(windows)).holds(VALUE)
+
+    def _plan(self) -> None:
+        situation, sets = self.situation, self.sets
+        owed = sets.united(self.touched, sets.load(situation.progress.pending), self._forced())
+        self.due = sets.where(owed, self.limits)
+        self.pending = sets.where(owed, f"({self.limits}) IS NOT TRUE")
+        if situation.split is Split.NONE:
+            return
+        windows = self._windows()
+        kept = self._capped(windows)
+        if len(kept) < len(windows):
+            within = spanning(kept).holds(VALUE)
+            self.pending = sets.united(self.pending, sets.where(self.due, f"{within} IS NOT TRUE"))
+            self.due = sets.where(self.due, within)
+        self.windows = [*kept] if kept or situation.table else [self._nowhere]
+
+    def _windows(self) -> list[Window]:
+        situation, sets, size = self.situation, self.sets, self.situation.cursor.batch_size
+        if situation.split is Split.WINDOW:
+            span = self._one_window()
+            return (sets.steps(span, size) if size else [span]) if span else []
+        if not self.due and not self.covers_all:
+            return []
+        span = sets.span(self.due)
+        if self.covers_all:
+            span = span._replace(is_first=True, is_last=True)
+        if not size:
+            return [span if self.covers_all else sets.narrowed(self.due)]
+        anchor = None
+        if situation.split is Split.BATCHES:  # Its batches must be cut alike in every build.
+            lowest = sets.extreme("min", " UNION ALL ".join(self.held(with_aged=True)))
+            anchor = lowest and self.axis.constant(self.axis.floor(lowest))
+        return sets.batches(span, size, self.due, self.covers_all, anchor)
+
+    def _one_window(self) -> Window | None:
+        """From the first value that is due to the end, since a row may bear on later periods."""
+        axis, cursor, sets = self.axis, self.situation.cursor, self.sets
+        start, end = axis.checked(self.situation.bounds)
+        first, last = axis.checked(Bounds(cursor.start, cursor.end))
+        lowest = sets.extreme("min", self.due.sql)
+        starts = [start] if start else [lowest, self.recent]
+        if not any(starts) and cursor.rolling:
+            starts = [first or f"now()::{axis.type}"]
+        ends = [self.axis.ceiling(end) if end else self._inputs_end(), last]
+        begin = _extreme("least", starts)
+        begin = _extreme("greatest", [begin and axis.floor(begin), first])
+        stop = _extreme("least", ends) if ends[0] else None
+        begin, stop = (each and axis.constant(each) for each in (begin, stop))
+        is_open = not (start or end or first or last)
+        if not begin or not stop or not axis.evaluate(f"{begin} < {stop}"):
+            return self._nowhere._replace(is_last=True) if is_open and self.due else None
+        return Window(begin, stop, is_first=not (self.recent or start or first), is_last=is_open)
+
+    @property
+    def _nowhere(self) -> Window:
+        return Window(f"NULL::{self.axis.type}", f"NULL::{self.axis.type}")
+
+    def _capped(self, windows: list[Window]) -> list[Window]:
+        if not (limit := self.situation.cursor.batch_limit) or len(windows) <= limit[0]:
+            return windows
+        most, action = limit
+        excess = f"The window holds {len(windows)} batches, and the limit is {most}."
+        if action == "error":
+            raise DataError(f"{excess} Raise the limit, or narrow the window.")
+        self.notes.append(excess)
+        if action == "cap_from_start":
+            if self.situation.split is Split.WINDOW and self.due:  # It must get past the redone.
+                lowest = self.sets.extreme("min", self.due.sql)
+                ends = ", ".join(window.end for window in windows)
+                before = self.axis.evaluate(
+                    f"len([e FOR e IN [{ends}] IF e <= {lowest or 'NULL'}])"
+                )
+                most = max(most, before + 1)
+            self.has_batches_left = most < len(windows)
+            return windows[:most]
+        return windows[-most:] if action == "cap_from_end" else windows
+
+    def _touched(self) -> Values:
+        return self.sets.of(
+            *(
+                self.sets.select(expression, each.changed.sql)
+                for table, each in self.situation.inputs.items()
+                for expression in (self.expressions(table) if each.changed.count else ())
+            )
+        )
+
+    def _forced(self) -> Values:
+        """The values that are redone whether or not their input rows changed."""
+        situation, sets = self.situation, self.sets
+        everything = [*self.held(with_aged=True), self.stored]
+        if self._redoes_all or (self.covers_all and situation.split is not Split.NONE):
+            return sets.of(*everything)
+        found = [sets.of(*everything, where=self._backfill)] if self._backfill else []
+        if situation.is_outdated and self._replay_start:
+            found.append(sets.of(*everything, where=f"{VALUE} >= {self._replay_start}"))
+        if (situation.cursor.lookback or situation.is_volatile) and self.recent:
+            found.append(sets.of(*self.held(), where=f"{VALUE} >= {self.recent}"))
+        return sets.united(*found)
+
+    @cached_property
+    def _redoes_all(self) -> bool:
+        situation = self.situation
+        is_reshaped = any(each.is_reshaped for each in situation.inputs.values())
+        is_new = not situation.table or situation.is_adopted or is_reshaped
+        return is_new or (situation.is_outdated and not situation.replay)
+
+    def _covers_all(self) -> bool:
+        situation = self.situation
+        if situation.split is Split.WINDOW:
+            return False
+        is_unplaced = any(
+            each.changed.count and not self.expressions(table)
+            for table, each in situation.inputs.items()
+        )
+        return situation.split is Split.NONE or self._redoes_all or is_unplaced
+
+    @cached_property
+    def _maps_as_before(self) -> bool:
+        situation = self.situation
+        is_placed = all(
+            self.expressions(table) or not each.changed.count
+            for table, each in situation.inputs.items()
+        )
+        is_known = situation.split in (Split.PROVED, Split.BATCHES) and is_placed
+        return is_known and situation.progress.mapping == self.mapping
+
+    @cached_property
+    def _replay_start(self) -> str | None:
+        replay = self.situation.replay
+        highest = self.sets.extreme("max", self.stored) if replay else None
+        if not highest or replay == "forward":
+            return highest and self.recent
+        return self.axis.constant(f"least({self.recent}, {self._before(highest, replay)})")
+
+    def _kept_before(self) -> str | None:
+        situation = self.situation
+        if situation.is_outdated or situation.is_adopted or self._redoes_all:
+            return self._replay_start
+        return situation.progress.kept_before
+
+    def _before(self, value: str, span: str | None) -> str | None:
+        start = self.axis.floor(value)
+        return self.axis.constant(self.axis.floor(f"({start} - {span})") if span else start)
+
+    def _backfill_test(self) -> str | None:
+        start, end = self.axis.checked(self.situation.bounds)
+        tests = [f"{VALUE} >= {self.axis.constant(self.axis.floor(start))}"] if start else []
+        tests += [f"{VALUE} < {self.axis.constant(self.axis.ceiling(end))}"] if end else []
+        return " AND ".join(tests) or None
+
+    def _limit_tests(self) -> list[str]:
+        cursor = self.situation.cursor
+        start, end = self.axis.checked(Bounds(cursor.start, cursor.end))
+        tests = [f"{VALUE} >= {start}"] if start else []
+        tests += [f"{VALUE} < {end}"] if end else []
+        bounding = [each for each in cursor.inputs if each.bounds]
+        waits = len(bounding) < len(cursor.inputs) or (cursor.waits_for_all and bounding[1:])
+        if (waits or cursor.rolling) and not self.situation.bounds.end:
+            tests.append(f"({VALUE} IS NULL OR {VALUE} < {self._inputs_end() or 'NULL'})")
+        return tests
+
+    def _inputs_end(self) -> str | None:
+        """The end of the last period that the inputs with the role watermark have reached."""
+        axis, cursor, inputs = self.axis, self.situation.cursor, self.situation.inputs
+        if cursor.rolling:
+            return axis.constant(axis.next(f"now()::{axis.type}"))
+        tracked = [inputs[each.table] for each in cursor.inputs if each.bounds and each.table]
+        highest = [
+            self.sets.extreme("max", self.sets.select(axis.value(each.cursor), each.rows))
+            for each in tracked
+        ]
+        if not (all if cursor.waits_for_all else any)(highest):
+            return None
+        reached = _extreme("least" if cursor.waits_for_all else "greatest", highest)
+        return axis.constant(axis.next(str(reached)))
+
+    def _axis(self) -> Axis:
+        situation, cursor = self.situation, self.situation.cursor
+        own = situation.origins.column if situation.origins else self._own
+        kinds = {each.cursor.type for each in situation.inputs.values()}
+        kinds |= {own.type} if own else set()
+        # A batch must hold whole periods of every input, or a join across them would lose rows.
+        grains: list[Grain] = [
+            cursor.grain or "second",
+            *(x.grain or "second" for x in cursor.inputs),
+        ]
+        is_declared = situation.split in (Split.BATCHES, Split.WINDOW)
+        if "DATE" in kinds or (is_declared and cursor.type == "timestamp" and self._joins_days()):
+            grains.append("day")
+        return Axis(self._session, cursor, kinds, max(grains, key=get_args(Grain).index))
+
+    def _joins_days(self) -> bool:
+        """Whether one of several inputs has only midnights."""
+        inputs = list(self.situation.inputs.values())
+        for each in inputs if inputs[1:] else ():
+            value = f"{quote(each.cursor.name)}::TIMESTAMP"
+            [(is_daily,)] = self._session.execute(
+                f"SELECT bool_and({value} = date_trunc('day', {value})) FROM {subquery(each.live)}"
+            )
+            if is_daily:
+                return True
+        return False
+
+
+def spanning(windows: list[Window]) -> Window:
+    return windows[-1]._replace(start=windows[0].start, is_first=windows[0].is_first)
+
+
+def _extreme(function: str, values: Sequence[str | None]) -> str | None:
+    return f"{function}({', '.join(filter(None, values))})" if any(values) else None
