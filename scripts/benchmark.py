@@ -12,6 +12,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import click
+import increments
 import scaling
 import sql_endpoint
 from timing import Bench, Results, Timing, timed
@@ -82,6 +83,7 @@ def ray(bench: Bench) -> Results:
 SCENARIOS = {
     each.__name__: each
     for each in (branch, commit, merge, append, ray, sql_endpoint.endpoint, *scaling.SCENARIOS)
+    + increments.SCENARIOS
 }
 
 

@@ -27,7 +27,7 @@ def write(pipeline, name, sql):
         ("json", "read_json('data/*.json')"),
     ],
 )
-def test_new_files_are_read_and_lost_ones_cannot_be(pipeline, suffix, source):
+def test_new_files_are_read_and_lost_ones_known_only_by_their_paths(pipeline, suffix, source):
     write(pipeline, f"data/1.{suffix}", numbers(0, 5))
     pipeline.view("raw", f"FROM {source}")
     pipeline.model("m", "FROM raw")
@@ -37,7 +37,7 @@ def test_new_files_are_read_and_lost_ones_cannot_be(pipeline, suffix, source):
     assert pipeline.build() == {"m": "rows", "n": "keys"}
     assert pipeline.outcomes["m"].change.added.count == 2
     write(pipeline, f"data/2.{suffix}", numbers(5, 90))
-    assert pipeline.build()["m"] == "file_replaced"
+    assert pipeline.build()["m"] == ("keys" if "filename = true" in source else "file_replaced")
     (pipeline.root / f"data/1.{suffix}").unlink()
     assert pipeline.build()["m"] == "file_replaced"
 

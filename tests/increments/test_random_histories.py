@@ -22,6 +22,8 @@ from tests.support.random_sql import (
 
 SEEDS = range(*map(int, os.environ.get("INCREMENT_SEEDS", "0:6").split(":")))
 TABLES = ("p", "q", "r")
+LOOKUP = """SELECT t.{y} AS k, count(*) AS n, sum(s.a) AS a, max(t.b) AS b
+    FROM {0} s LEFT JOIN {1} t ON s.k = t.{x} GROUP BY 1"""
 
 
 def change(rng, pipeline, name):
@@ -52,6 +54,9 @@ def test_tables_hold_what_whole_runs_give(pipeline, seed, monkeypatch):
         "top", SUMS.format("q") + f" ORDER BY {rng.choice(('ALL', 'a DESC, k'))} LIMIT 3"
     )
     pipeline.model("totals", TOTALS)
+    looked_up = random_relation(rng, ROW_BY_ROW, seed % 2, TABLES)
+    columns = {"x": rng.choice("kab"), "y": rng.choice("kab")}
+    pipeline.model("lookup", LOOKUP.format(rng.choice(TABLES), looked_up, **columns))
     pipeline.view("v", "FROM " + random_relation(rng, ANYTHING, 1, TABLES))
     for name in ("free", "freer"):
         pipeline.model(name, "FROM " + random_relation(rng, ANYTHING, 2, (*TABLES, "v", "by_keys")))
@@ -62,7 +67,7 @@ def test_tables_hold_what_whole_runs_give(pipeline, seed, monkeypatch):
         ways = pipeline.build()
         assert ways["by_rows"] in (Method.ROWS, Method.NOTHING)
         assert isinstance(ways["by_keys"], Method), pipeline.models["by_keys"].sql
-        assert isinstance(ways["sums"], Method)
+        assert isinstance(ways["sums"], Method) and isinstance(ways["lookup"], Method)
         for name, way in ways.items():
             assert way not in (Reason.FAILED, Reason.ROWS_NOT_FOUND), (
                 pipeline.models[name].sql,

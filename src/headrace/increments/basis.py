@@ -58,5 +58,11 @@ def _objects(source: TableVersion | Files, conceal: Conceal) -> list[TableVersio
 
 def _joined(pieces: list[FileList], now: Files, conceal: Conceal) -> Files:
     paths = {conceal(path): path for path in now.stamps}
-    stamps = {paths.get(key, key): each for piece in pieces for key, each in piece.stamps.items()}
+    # The concealed path of a file that has gone stays unknown, which the slash shows.
+    lost = "{}" if conceal is str else "{}/"
+    stamps = {
+        paths.get(key) or lost.format(key): each
+        for piece in pieces
+        for key, each in piece.stamps.items()
+    }
     return Files(stamps, pieces[0].spelling)

@@ -32,7 +32,7 @@ class Change:
         return self.removed.count + self.added.count
 
 
-def names(columns: Columns) -> str:
+def names(columns: Iterable[Column]) -> str:
     return ", ".join(quote(column.name) for column in columns)
 
 

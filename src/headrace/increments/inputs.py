@@ -19,12 +19,12 @@ from headrace.sql.reasons import Reason, RunWhole
 
 _FILE = "__headrace_source"
 #: For each reader that can be shown some of its files, how many it reads to guess at formats.
-_SAMPLED_FILES = {
+SAMPLED_FILES = {
     **dict.fromkeys(("read_parquet", "parquet_scan"), 0),
     **dict.fromkeys(("read_csv", "read_csv_auto"), 10),
     **dict.fromkeys(("read_json", "read_json_auto", "read_ndjson", "read_ndjson_auto"), 32),
 }
-_SAMPLE_OPTIONS = {"files_to_sniff", "maximum_sample_files", "union_by_name"}
+SAMPLE_OPTIONS = {"files_to_sniff", "maximum_sample_files", "union_by_name"}
 
 
 #: Changes that are known already, by the `content` of the old version and of the new.
@@ -48,9 +48,7 @@ def size_of_change(
     """About how many bytes must be read to have the change, from the catalog alone."""
     if isinstance(old, Files):
         assert isinstance(new, Files)
-        if not old.stamps.items() <= new.stamps.items():
-            raise RunWhole(Reason.FILE_REPLACED)
-        return new.size - old.size
+        return sum(size for _, (size, _) in old.stamps.items() ^ new.stamps.items())
     assert isinstance(new, TableVersion)
     if old.content == new.content:
         return 0
@@ -80,6 +78,7 @@ def table_input(
 
     def beyond(own: TableVersion, other: TableVersion) -> list[str]:
         files = files_beyond(session.lake.store, own.manifests, other.manifests)
+        session.lake.integrity.check_fully(files, read.source)
         return [selected(select, session.scan_files(own.schema, files))] if files else []
 
     def change() -> Change:
@@ -101,21 +100,22 @@ def file_input(session: Session, read: Read, before: State, after: State) -> Inp
     """
     scan = read.source
     assert isinstance(scan, FileScan)
-    patterns = ", ".join(_anchored(session, each, scan.folder) for each in scan.patterns)
-    options = dict(scan.options)
+    patterns, options = _patterns(session, scan), dict(scan.options)
     whole = _call(scan.reader, patterns, options)
     columns = session.describe(whole).columns
-    old, new = (_listed(scan, state) for state in (before, after))
+    old, new = (listed(scan, state) for state in (before, after))
     if old.stamps == new.stamps and ("filename" not in options or old.spelling == new.spelling):
         return Input(columns, whole, whole)
+    if not old.stamps.items() <= new.stamps.items():
+        raise RunWhole(Reason.FILE_REPLACED, read.site)
 
     root = session.lake.project_folder(scan.folder) if scan.folder else session.root
-    found = [path for (path,) in session.execute(f"FROM glob([{patterns}])")]
+    found = spelled(session, scan)
     was, now = ({os.path.normpath(root / name) for name in each.stamps} for each in (old, new))
     kept = [path for path in found if os.path.abspath(path) in was]
     added = [path for path in found if os.path.abspath(path) not in was]
     if (
-        scan.reader not in _SAMPLED_FILES
+        scan.reader not in SAMPLED_FILES
         or not kept
         or not added
         or set(map(os.path.abspath, found)) != now
@@ -129,31 +129,44 @@ def file_input(session: Session, read: Read, before: State, after: State) -> Inp
     tagged = _call(scan.reader, patterns, options | {"filename": path})
     column = quote(path[1:-1].replace("''", "'")) if is_named else "filename"
     rows = f"SELECT {names(columns)} {tagged} WHERE {column}"
-    listed = ", ".join(map(literal, added))
+    new_paths = ", ".join(map(literal, added))
     return Input(
         columns,
-        f"{rows} NOT IN ({listed})",
+        f"{rows} NOT IN ({new_paths})",
         whole,
-        lambda: difference(session, columns, [], [f"{rows} IN ({listed})"]),
+        lambda: difference(session, columns, [], [f"{rows} IN ({new_paths})"]),
     )
+
+
+def whole_scan(session: Session, scan: FileScan) -> str:
+    return _call(scan.reader, _patterns(session, scan), dict(scan.options))
+
+
+def spelled(session: Session, scan: FileScan) -> list[str]:
+    """The paths that a scan reads, as DuckDB spells and orders them."""
+    return [path for (path,) in session.execute(f"FROM glob([{_patterns(session, scan)}])")]
+
+
+def _patterns(session: Session, scan: FileScan) -> str:
+    return ", ".join(_anchored(session, each, scan.folder) for each in scan.patterns)
 
 
 def _reads_alike(
     session: Session, scan: FileScan, columns: Columns, kept: list[str], found: list[str]
 ) -> bool:
     """Whether the old files give the same rows among the new ones as they did alone."""
-    options, sampled = dict(scan.options), _SAMPLED_FILES[scan.reader]
+    options, sampled = dict(scan.options), SAMPLED_FILES[scan.reader]
     escaped = ", ".join(literal(glob.escape(path)) for path in kept)
     if session.describe(_call(scan.reader, escaped, options)).columns != columns:
         return False
-    if not sampled or (kept[:sampled] == found[:sampled] and _SAMPLE_OPTIONS.isdisjoint(options)):
+    if not sampled or (kept[:sampled] == found[:sampled] and SAMPLE_OPTIONS.isdisjoint(options)):
         return True
     # The guesses were made from other files. Is 01/02/2026 still in January?
     has_dates = any("DATE" in column.type or "TIMESTAMP" in column.type for column in columns)
     return kept[0] == found[0] and not has_dates
 
 
-def _listed(scan: FileScan, state: State) -> Files:
+def listed(scan: FileScan, state: State) -> Files:
     stamps: dict[str, tuple[int, str]] = {}
     spelling = ""
     for pattern in scan.patterns:

@@ -91,6 +91,7 @@ def write_patch(
     files = session.lake.files(table)
     remove, fresh = Removal(), [patch.change.added.sql]
     if (stale := patch.stale) and patch.change.removed.count:
+        session.lake.integrity.check_fully(stale.files, subject)
         has_survivors = stale.rows.count < sum(file.rows for file in stale.files)
         survivors = stale.keys.outside(session.scan_files(table.schema, list(stale.files)))
         remove = Removal(stale.files, stale.rows.count, survivors if has_survivors else None)

@@ -1,13 +1,15 @@
 """All that a model reads at one moment, through its views, sources and ephemeral models."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import NamedTuple
+from pathlib import Path
+from typing import NamedTuple, Self
 
 from msgspec import Struct
 
 from headrace.core.names import TableName
 from headrace.lake.format.objects import Ledger, TableVersion
 from headrace.pipeline.code import Query
+from headrace.pipeline.fingerprint import digest
 
 
 class Glob(NamedTuple):
@@ -24,6 +26,10 @@ class Files(Struct, frozen=True):
     stamps: dict[str, tuple[int, str]]
     #: Equal where DuckDB would spell the paths alike, which `filename = true` puts into rows.
     spelling: str = ""
+
+    @classmethod
+    def of(cls, stamps: dict[str, tuple[int, str]], root: Path) -> Self:
+        return cls(stamps, digest(str(root), root == Path.cwd()))
 
     @property
     def size(self) -> int:

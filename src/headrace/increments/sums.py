@@ -1,11 +1,11 @@
 """Stored aggregates, combined with those of the added rows and of the removed ones."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from headrace.core.names import quote
 from headrace.engine.session import Session
 from headrace.increments.changes import difference, held, union
-from headrace.increments.keys import keys_of
+from headrace.increments.keys import Keys, keys_of
 from headrace.increments.patches import Patch, find_stale
 from headrace.lake.format.objects import TableVersion
 from headrace.pipeline.schema import Columns
@@ -20,8 +20,9 @@ def combine(
     combiners: Sequence[Combiner | None],
     removed: Sequence[str],
     added: Sequence[str],
-) -> Patch | None:
-    """None if some group's new row cannot be told without reading its rows.
+    recompute: Callable[[Keys], str],
+) -> Patch:
+    """`recompute` gives the groups whose new row cannot be told without reading their rows.
 
     That is so if a removed row may have held its minimum or maximum, or may have been its last row
     or the last with a value to sum.
@@ -39,10 +40,10 @@ def combine(
     found = held(
         session, f"SELECT {_select_list(columns, combiners)} FROM ({rows}) part GROUP BY {groups}"
     )
-    if removed and session.count(f"{found.sql} WHERE {_IS_SURE} IS NOT TRUE"):
-        return None
-    fresh = f"SELECT * EXCLUDE ({_IS_SURE}) {found.sql}"
-    return Patch(stale, [fresh], difference(session, columns, [stale.rows.sql], [fresh]))
+    fresh = [f"SELECT * EXCLUDE ({_IS_SURE}) {found.sql}"]
+    if removed and session.count(unsure := f"{found.sql} WHERE {_IS_SURE} IS NOT TRUE"):
+        fresh = [f"{fresh[0]} WHERE {_IS_SURE}", recompute(keys_of(session, key, unsure))]
+    return Patch(stale, fresh, difference(session, columns, [stale.rows.sql], fresh))
 
 
 def _select_list(columns: Columns, combiners: Sequence[Combiner | None]) -> str:

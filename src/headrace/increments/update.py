@@ -6,23 +6,28 @@ read that differs, which is the case that `sql.splitting` proves things about.
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import partial
 from typing import TypeVar
 
+from headrace.core.errors import DataError
 from headrace.core.names import TableName
 from headrace.engine.errors import QueryError
+from headrace.engine.rows import Rows
 from headrace.engine.session import Session
-from headrace.increments.changes import Change, difference, held, union
+from headrace.increments.changes import Change, difference, held, names, union
 from headrace.increments.inputs import (
     Changes,
     Input,
     file_input,
     size_of_change,
     table_input,
+    whole_scan,
 )
 from headrace.increments.keys import Keys, keys_of
+from headrace.increments.lost_files import changed_paths, has_lost_files
 from headrace.increments.patches import Patch, find_stale, limited, patch_by_rows, write_patch
 from headrace.increments.state import State, size_of
 from headrace.increments.sums import combine
@@ -32,9 +37,12 @@ from headrace.pipeline.schema import Columns
 from headrace.sql.expansion import Definitions, expand
 from headrace.sql.reads import Read, showing
 from headrace.sql.reasons import Reason, RunWhole
-from headrace.sql.splitting import ByKeys, Ending, Splitter
+from headrace.sql.splitting import BySums, Ending, Splitter
+from headrace.write.unions import union_all
 
 T = TypeVar("T")
+
+_SMALL_INPUTS = 2**20
 
 
 class Method(StrEnum):
@@ -95,6 +103,8 @@ def update(
         done = _Updater(session, build, known, thresholds).run()
     except QueryError as error:
         raise RunWhole(Reason.FAILED) from error
+    except DataError as error:  # A damaged file, which the whole run may not need.
+        raise RunWhole(Reason.OLD_ROWS_GONE) from error
     except RecursionError:
         raise RunWhole(Reason.TOO_COMPLEX) from None
     known[build.table.content, done.table.content] = done.change
@@ -119,12 +129,16 @@ class _Updater:
         self._session, self._build, self._known = session, build, known
         self._table, self._columns = build.table, build.table.columns
         self._most_share = thresholds.most_share
+        self._size = sum(map(size_of, build.after.values()))
         expansion = expand(session, build.query, build.definitions)
         for function in expansion.functions:
             session.mount(function)
+        #: For each read that has lost files, what the paths of its changed files tell.
+        self._paths: dict[Read, Rows] = {}
         self._inputs = {read: self._input(read) for read in expansion.reads}
         for read in expansion.for_columns:
             each = self._inputs[read]
+            self._paths.pop(read, None)
             self._inputs[read] = Input(each.columns, each.new, each.new)
         columns = {read: each.columns for read, each in self._inputs.items()}
         self._splitter = Splitter(session, expansion, columns)
@@ -133,7 +147,11 @@ class _Updater:
     def _input(self, read: Read) -> Input:
         build = self._build
         if not isinstance(read.source, TableName):
-            return file_input(self._session, read, build.before, build.after)
+            if not has_lost_files(read.source, build.before, build.after):
+                return file_input(self._session, read, build.before, build.after)
+            self._paths[read] = changed_paths(self._session, read, build.before, build.after)
+            rows = self._session.describe(whole_scan(self._session, read.source))
+            return Input(rows.columns, rows.sql, rows.sql)
         old, new = build.before.get(read.source), build.after.get(read.source)
         if not old and not new:
             rows = self._session.describe(f"FROM {self._session.mount(read.source)}")
@@ -146,8 +164,7 @@ class _Updater:
         if _types(self._splitter.columns) != _types(self._columns):
             raise RunWhole(Reason.COLUMNS_CHANGED)
         ending = self._splitter.ending()
-        inputs = sum(map(size_of, self._build.after.values()))
-        if ending and size_of(self._table) > self._most_share * max(inputs, 1):
+        if ending and size_of(self._table) > max(self._most_share * self._size, _SMALL_INPUTS):
             raise ending.cause  # The table has to be sorted and written anew.
         changes = {read: each.change() for read, each in self._inputs.items() if each.change}
         self._changes = {read: change for read, change in changes.items() if change.count}
@@ -159,66 +176,95 @@ class _Updater:
         return Update(table, patch.change, method)
 
     def _patch(self, ending: Ending | None) -> tuple[Method, Patch]:
-        reads = list(self._changes)
-        if not reads:
+        reads, splitter = list(self._changes), self._splitter
+        if not reads and not self._paths:
             return Method.NOTHING, Patch(None, (), self._difference([], []))
         if ending and ending.limit:
-            patch = self._by_keys(self._splitter.by_keys(reads))
-            return Method.KEYS, limited(self._session, self._table, patch, ending)
-        if rows := _if_proved(self._splitter.by_rows, reads):
+            return Method.KEYS, limited(self._session, self._table, self._by_keys(reads), ending)
+        if self._paths:
+            return Method.KEYS, self._by_keys(reads)
+        if rows := _if_proved(splitter.by_rows, reads):
             return Method.ROWS, self._by_rows(rows.parts)
-        if sums := _if_proved(self._splitter.by_sums, reads):
-            removed, added = (self._steps(sums.parts, side) for side in ("removed", "added"))
-            if combined := combine(self._session, self._table, sums.combiners, removed, added):
-                return Method.SUMS, combined
-        return Method.KEYS, self._by_keys(self._splitter.by_keys(reads))
+        if sums := _if_proved(partial(splitter.by_sums, pads=True), reads):
+            return self._by_sums(sums)
+        return Method.KEYS, self._by_keys(reads)
 
     def _by_rows(self, parts: Mapping[Read, str]) -> Patch:
         change = self._difference(self._steps(parts, "removed"), self._steps(parts, "added"))
         self._check_share(change.removed.count, self._table.rows)
         return patch_by_rows(self._session, self._table, change)
 
-    def _by_keys(self, split: ByKeys) -> Patch:
-        session, columns = self._session, self._columns
-        touched = union(self._steps(split.probes, "removed", "added"), columns)
-        keys = keys_of(session, tuple(columns[position] for position in split.key), touched)
+    def _by_sums(self, sums: BySums) -> tuple[Method, Patch]:
+        key = [position for position, combiner in enumerate(sums.combiners) if not combiner]
+
+        def recompute(keys: Keys) -> str:
+            self._check_share(keys.count, self._table.rows)
+            return self._rows_for(keys, key, sums.parts)
+
+        removed = self._steps(sums.parts, "removed", padded=sums.padded)
+        added = self._steps(sums.parts, "added", padded=sums.padded)
+        patch = combine(self._session, self._table, sums.combiners, removed, added, recompute)
+        return Method.KEYS if patch.fresh[1:] else Method.SUMS, patch
+
+    def _by_keys(self, reads: list[Read]) -> Patch:
+        session, columns, splitter = self._session, self._columns, self._splitter
+        split = splitter.by_keys(reads)
+        key, touched = split.key, [union(self._steps(split.probes, "removed", "added"), columns)]
+        if self._paths:  # They take their turns first, so no step needs their old rows.
+            key = (splitter.by_paths({r: each.columns for r, each in self._paths.items()}, key),)
+            touched = [f"SELECT {names([columns[key[0]]])} FROM ({touched[0]})"] + [
+                f"SELECT {splitter.origin(read, key[0])} FROM ({paths.sql})"
+                for read, paths in self._paths.items()
+            ]
+        keys = keys_of(session, tuple(columns[each] for each in key), union_all(touched))
         if not keys.count:
             return Patch(None, (), self._difference([], []))
         stale = find_stale(session, self._table, keys)
         self._check_share(stale.rows.count, self._table.rows)
-        new = {read: each.new for read, each in self._inputs.items()}
-        if not (listed := keys.listed(session)):
-            new |= {read: self._bearing_on(keys, split, read) for read in split.probes}
-        whole = union([showing(self._splitter.sql, new)], columns)
-        fresh = held(session, keys.among(whole, listed))
-        return Patch(stale, [fresh.sql], self._difference([stale.rows.sql], [fresh.sql]))
+        fresh = self._rows_for(keys, key, [*reads, *self._paths])
+        return Patch(stale, [fresh], self._difference([stale.rows.sql], [fresh]))
 
-    def _bearing_on(self, keys: Keys, split: ByKeys, read: Read) -> str:
+    def _rows_for(self, keys: Keys, positions: Sequence[int], changed: Iterable[Read]) -> str:
+        """Run the query for some keys, which are the columns at `positions`."""
+        new = {read: each.new for read, each in self._inputs.items()}
+        if not (listed := keys.listed(self._session)):
+            new |= {read: self._bearing_on(keys, positions, read) for read in changed}
+        whole = union([showing(self._splitter.sql, new)], self._columns)
+        return held(self._session, keys.among(whole, listed)).sql
+
+    def _bearing_on(self, keys: Keys, positions: Sequence[int], read: Read) -> str:
         """A read's rows, less those that are proved to have no bearing on any of the keys."""
         rows = self._inputs[read].new
-        for position, column in zip(split.key, keys.columns, strict=True):
+        for position, column in zip(positions, keys.columns, strict=True):
             if origin := self._splitter.origin(read, position):
                 return keys.through(rows, origin, column)
         return rows
 
-    def _steps(self, queries: Mapping[Read, str], *sides: str) -> list[str]:
+    def _steps(
+        self, queries: Mapping[Read, str], *sides: str, padded: Collection[Read] = ()
+    ) -> list[str]:
         """Each changed read's query, over those sides of its change, in its turn."""
         shown = {
             read: each.old if read in queries else each.new for read, each in self._inputs.items()
         }
         steps = []
         for read, sql in queries.items():
-            batches = [getattr(self._changes[read], side) for side in sides]
-            if rows := [batch.sql for batch in batches if batch.count]:
-                steps.append(showing(sql, shown | {read: union(rows, self._inputs[read].columns)}))
-            shown[read] = self._inputs[read].new
+            given, change = self._inputs[read], self._changes[read]
+            if read in padded:
+                both = union([change.removed.sql, change.added.sql], given.columns)
+                state = given.old if sides == ("removed",) else given.new
+                steps.append(showing(sql, shown | {read: state, read.changes: both}))
+            elif rows := [b.sql for side in sides if (b := getattr(change, side)).count]:
+                steps.append(showing(sql, shown | {read: union(rows, given.columns)}))
+            shown[read] = given.new
         return steps
 
     def _difference(self, old: list[str], new: list[str]) -> Change:
         return difference(self._session, self._columns, old, new)
 
     def _check_share(self, rows: int, of: int | None) -> None:
-        if rows > self._most_share * (of or 1):
+        """Over small inputs, to finish takes no longer than to start again."""
+        if self._size > _SMALL_INPUTS and rows > self._most_share * (of or 1):
             raise RunWhole(Reason.LARGE_CHANGE)
 
 

@@ -41,8 +41,8 @@ def with_files(
 def without_files(
     store: Store, manifests: Sequence[ManifestRef], paths: Collection[str]
 ) -> tuple[ManifestRef, ...]:
-    pieces = ([f for f in files_of(store, [m]) if f.path not in paths] for m in manifests)
-    return tuple(_stored(store, piece) for piece in pieces if piece)
+    pieces = ((m, [f for f in files_of(store, [m]) if f.path not in paths]) for m in manifests)
+    return tuple(m if len(kept) == m.files else _stored(store, kept) for m, kept in pieces if kept)
 
 
 def _stored(store: Store, files: Sequence[DataFile]) -> ManifestRef:

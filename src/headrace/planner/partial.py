@@ -6,6 +6,8 @@ from functools import cached_property
 
 from headrace.core.names import TableName
 from headrace.core.results import Extent
+from headrace.core.secrets.digests import keyed_digest
+from headrace.increments.basis import Conceal
 from headrace.lake.format import fingerprint_parts as part
 from headrace.lake.format.objects import TableVersion
 from headrace.pipeline.code import SqlCode
@@ -57,8 +59,8 @@ class PartialPlan:
         parts = {k: v for k, v in fingerprint.parts.items() if k not in inputs and k != part.FILES}
         return digest(parts, {table.key: self._code_under(table) for table in step.spec.reads})
 
-    def uses_environment(self, step: Step) -> bool:
-        return step.node.table in self._private
+    def concealer(self, step: Step) -> Conceal:
+        return keyed_digest if step.node.table in self._private else str
 
     def obstacle(self, step: Step) -> Reason | None:
         """Why a plain table that runs must run whole, whatever has happened to its inputs."""

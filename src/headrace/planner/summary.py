@@ -39,6 +39,7 @@ class PlanSummary(Struct, frozen=True):
 def summarize_plan(workspace: Workspace, request: RunRequest) -> PlanSummary:
     """Plan as a build would, but write nothing and prepare no Python environment."""
     from headrace.planner.branch_actions import why_withheld
+    from headrace.planner.forecast import forecast
     from headrace.planner.planning import plan_project
 
     config = workspace.config(request, needs_project=True)
@@ -46,12 +47,14 @@ def summarize_plan(workspace: Workspace, request: RunRequest) -> PlanSummary:
     with workspace.lake(config) as lake:
         base = workspace.start_of(config, lake, request.branch)
         plan = plan_project(config, replace(request, branch=branch), lake, base)
+        extents = forecast(plan, request, lake, base)
     nodes = [
         PlannedNode(
             step.node.id,
             "build" if step.works else "reuse",
             str(step.reason),
             step.reason.why.value,
+            extents.get(step.node.table),
         )
         for step in plan.steps.values()
         if step.node.kind != "source"

@@ -1,14 +1,12 @@
 """Recording what each table of a run is built from, and comparing that with its last build."""
 
 from collections.abc import Callable, Iterable
-from pathlib import Path
 
 from msgspec.structs import replace
 
 from headrace.core.names import TableName
-from headrace.core.secrets.digests import keyed_digest
 from headrace.core.volatility import Cause
-from headrace.increments.basis import Conceal, load_inputs, store_inputs
+from headrace.increments.basis import load_inputs, store_inputs
 from headrace.increments.state import Baseline, Files, Glob, State, sources
 from headrace.lake.format.objects import Basis, Result, TableVersion
 from headrace.lake.lake import Lake
@@ -33,7 +31,6 @@ class Baselines:
     ) -> None:
         self._plan, self._partial, self._lake = plan, partial, lake
         self._previous, self._outputs = previous, outputs
-        self._folder = Path.cwd()
 
     def of(self, step: Step) -> Baseline | None:
         """None if it is not known what the model's table, as it stands, was built from."""
@@ -41,7 +38,7 @@ class Baselines:
         if not has_basis(step.node) or not table or not (basis := table.valid_basis):
             return None
         after, others = self._inputs(step)
-        before = load_inputs(self._lake.store, basis, after, self._concealer(step))
+        before = load_inputs(self._lake.store, basis, after, self._partial.concealer(step))
         if before is None:
             return None
         code = self._partial.code_of(step, self._outputs.fingerprint(step.spec))
@@ -56,7 +53,7 @@ class Baselines:
         if any(each.cause in _FILES_IN_DOUBT for each in fingerprint.volatility):
             return replace(result, table=replace(table, basis=None))
         state, others = self._inputs(step)
-        inputs = store_inputs(self._lake.store, state, self._concealer(step))
+        inputs = store_inputs(self._lake.store, state, self._partial.concealer(step))
         code = self._partial.code_of(step, fingerprint)
         basis = Basis(code, table.content, inputs, others, result.selects)
         return replace(result, table=replace(table, basis=basis))
@@ -77,13 +74,9 @@ class Baselines:
                 root = self._plan.project.config.root
                 root = self._lake.project_folder(name.folder) if name.folder else root
                 listing = listings.get((root, name.pattern))
-                spelling = digest(str(root), root == self._folder)
-                state[name] = Files(listing.versions if listing else {}, spelling)
+                state[name] = Files.of(listing.versions if listing else {}, root)
             elif table := outputs.stored(name):
                 state[name] = table
             else:
                 others[name.key] = outputs.identity(name)
         return state, digest(others) if others else ""
-
-    def _concealer(self, step: Step) -> Conceal:
-        return keyed_digest if self._partial.uses_environment(step) else str

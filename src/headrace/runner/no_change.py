@@ -94,7 +94,10 @@ class NoChangeShortcut:
                     return
         versions = filter(None, map(tip.get, plan.steps))
         files = {file.path: file.size for version in versions for file in self._lake.files(version)}
-        nodes = (replace(n, status="reused", reason=UNCHANGED, seconds=0.0) for n in result.nodes)
+        nodes = (
+            replace(n, status="reused", reason=UNCHANGED, seconds=0.0, extent=None)
+            for n in result.nodes
+        )
         saved = replace(result, nodes=tuple(nodes), published=())
         variables = [each for each in observed if each.read.is_of_variables]
         self._cache.keep(tip.id, _Saved(saved, run, files, variables))

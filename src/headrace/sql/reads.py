@@ -1,7 +1,7 @@
 """The leaves of an expanded query: each use of a table or of files."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from headrace.core.names import TableName, fold
@@ -42,6 +42,11 @@ class Read:
     @property
     def virtual_columns(self) -> frozenset[str]:
         return self.mentioned & _VIRTUAL_COLUMNS
+
+    @property
+    def changes(self) -> "Read":
+        """A second read of the same table, which is shown the rows that were added or removed."""
+        return replace(self, name=f"{self.name}_changes")
 
     def is_in(self, tree: Any) -> bool:
         return any(node.get("table_name") == self.name for node in trees.walk(tree))

@@ -83,7 +83,7 @@ _WORDS = {
     Reason.FILE_REPLACED: "a file was changed or removed, and its old rows are not known",
     Reason.FILES_READ_DIFFERENTLY: "the new files may change how the old ones are read",
     Reason.SMALL: "that is quicker for inputs under 1 MB in a build of over 20 tables",
-    Reason.LARGE_CHANGE: "that is quicker for a change this large",
+    Reason.LARGE_CHANGE: "the change reaches so many rows that this is quicker",
     Reason.ROWS_NOT_FOUND: "its table lacks rows that the removed input rows should have given",
     Reason.FAILED: "the query failed on the changed rows alone",
 }

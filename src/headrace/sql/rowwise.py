@@ -10,8 +10,12 @@ _ROW_BY_ROW = {"left": ("INNER", "LEFT", "SEMI", "ANTI"), "right": ("INNER", "RI
 _MODIFIERS = {"LIMIT": Reason.LIMIT, "DISTINCT": Reason.DISTINCT, "ORDER": Reason.ORDER_BY}
 
 
-def contribution(node: Tree, read: Read) -> Tree:
-    """The query for the rows that come of one read's rows. RunWhole if there is no such thing."""
+def contribution(node: Tree, read: Read, pads: bool = False) -> Tree:
+    """The query for the rows that come of one read's rows. RunWhole if there is no such thing.
+
+    With `pads`, the read may be on the padded side of a LEFT JOIN. The query then gives what comes
+    of the left rows that match `read.changes`: once for all old rows, and once for all new ones.
+    """
     for kind, reason in _MODIFIERS.items():
         if clause := trees.modifier(node, kind):
             raise refusal(reason, [clause, node])
@@ -19,13 +23,13 @@ def contribution(node: Tree, read: Read) -> Tree:
         if not is_union_all(node):
             raise refusal(Reason.DISTINCT, node)
         index = branch_of(node, read)
-        return trees.only_branch(node, index, contribution(node["children"][index], read))
+        return trees.only_branch(node, index, contribution(node["children"][index], read, pads))
     if cause := aggregates.grouping(node):
         raise refusal(Reason.AGGREGATE, cause)
-    return with_contributing_source(node, read)
+    return with_contributing_source(node, read, pads)
 
 
-def with_contributing_source(select: Tree, read: Read) -> Tree:
+def with_contributing_source(select: Tree, read: Read, pads: bool = False) -> Tree:
     """A SELECT, which may group, over the rows of its FROM that come of one read's rows."""
     if cause := aggregates.windows(select):
         raise refusal(Reason.WINDOW, cause)
@@ -33,7 +37,7 @@ def with_contributing_source(select: Tree, read: Read) -> Tree:
         raise refusal(Reason.RECURSION, select["cte_map"])
     if not read.is_in(select["from_table"]):
         raise refusal(Reason.SUBQUERY, subquery_with(select, read))
-    return select | {"from_table": _source(select["from_table"], read)}
+    return select | {"from_table": _source(select["from_table"], read, pads)}
 
 
 def is_union_all(operation: Tree) -> bool:
@@ -60,18 +64,32 @@ def side_of(join: Tree, read: Read) -> str:
     return side
 
 
-def _source(source: Tree, read: Read) -> Tree:
+def _source(source: Tree, read: Read, pads: bool) -> Tree:
     match source["type"]:
         case "BASE_TABLE":
             return source
         case "SUBQUERY":
-            return trees.with_inner_query(source, contribution(trees.inner_query(source), read))
+            return trees.with_inner_query(
+                source, contribution(trees.inner_query(source), read, pads)
+            )
         case "JOIN":
             side = side_of(source, read)
+            how = (side, source["join_type"], source["ref_type"])
+            if pads and how == ("right", "LEFT", "REGULAR"):
+                changed = _renamed(_source(source["right"], read, False), read, read.changes)
+                return source | {"left": source | {"join_type": "SEMI", "right": changed}}
             picks_nearest = source["ref_type"] == "ASOF" and side == "right"
             if picks_nearest or source["join_type"] not in _ROW_BY_ROW[side]:
                 raise refusal(Reason.JOIN, source)
-            return source | {side: _source(source[side], read)}
+            return source | {side: _source(source[side], read, pads)}
         case "PIVOT" if "unpivot_names" in source and read.is_in(source["source"]):
-            return source | {"source": _source(source["source"], read)}
+            return source | {"source": _source(source["source"], read, pads)}
     raise refusal(Reason.PIVOT if source["type"] == "PIVOT" else Reason.SUBQUERY, source)
+
+
+def _renamed(tree: Tree, old: Read, new: Read) -> Tree:
+    def rename(node: Tree) -> Tree | None:
+        return node | trees.table(new.name) if node.get("table_name") == old.name else None
+
+    renamed: Tree = trees.rewritten(tree, rename)
+    return renamed

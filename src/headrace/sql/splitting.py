@@ -5,9 +5,10 @@ returns names the reads, and `reads.showing` gives them their rows.
 """
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, partial
 
 from headrace.core.names import fold
 from headrace.engine import types
@@ -56,6 +57,8 @@ class BySums:
     parts: Mapping[Read, str]
     #: For each column, how its values combine. None for a column of the key.
     combiners: tuple[Combiner | None, ...]
+    #: The reads on the padded side of a join. See `rowwise.contribution` for what they are shown.
+    padded: frozenset[Read] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -119,7 +122,7 @@ class Splitter:
     def by_rows(self, reads: Sequence[Read]) -> ByRows:
         return ByRows({read: self._sql(rowwise.contribution(self._tree, read)) for read in reads})
 
-    def by_sums(self, reads: Sequence[Read]) -> BySums:
+    def by_sums(self, reads: Sequence[Read], pads: bool = False) -> BySums:
         tree = self._tree
         if (
             tree["type"] != "SELECT_NODE"
@@ -129,7 +132,7 @@ class Splitter:
             or aggregates.unnests(tree["select_list"])
         ):
             raise refusal(Reason.AGGREGATE, tree)
-        parts = {read: self._sql(rowwise.with_contributing_source(tree, read)) for read in reads}
+        parts = {read: rowwise.with_contributing_source(tree, read, pads) for read in reads}
         items = tree["select_list"]
         scope = Scope.of(
             tree, source_probe(tree["from_table"], reads[0], self._binder).fields, reads[0]
@@ -143,7 +146,9 @@ class Splitter:
             if not compares_exactly(column.type) or not (combiner or meaning in terms):
                 raise refusal(Reason.AGGREGATE, item)
             combiners.append(combiner)
-        return BySums(parts, tuple(combiners))
+        padded = frozenset(read for read, part in parts.items() if read.changes.is_in(part))
+        texts = {read: self._sql(part) for read, part in parts.items()}
+        return BySums(texts, tuple(combiners), padded)
 
     def by_keys(self, reads: Sequence[Read]) -> ByKeys:
         probes = {read: self._probe(read) for read in reads}
@@ -157,6 +162,32 @@ class Splitter:
             causes = [each.cause for each in probes.values() if each.cause]
             raise causes[-1] if causes else RunWhole(Reason.NO_KEY)
         return ByKeys(key, {read: self._sql(each.tree) for read, each in probes.items()})
+
+    def by_paths(self, known: Mapping[Read, Columns], among: Sequence[int] | None = None) -> int:
+        """The position of a column whose `origin` in each read needs only its known columns."""
+
+        def is_decided(read: Read, position: int) -> bool:
+            origin = self.origin(read, position) and self._probe(read).fields[position].origin
+            names = {
+                fold(n["column_names"][-1]) for n in trees.walk(origin or []) if "column_names" in n
+            }
+            return bool(names) and names <= {fold(column.name) for column in known[read]}
+
+        for position in range(len(self.columns)) if among is None else among:
+            if compares_exactly(self.columns[position].type) and all(
+                is_decided(read, position) for read in known
+            ):
+                return position
+        raise RunWhole(Reason.FILE_REPLACED, next(iter(known)).site)
+
+    def check(self, reads: Sequence[Read]) -> None:
+        """Raise RunWhole unless some way is proved for changes in these reads."""
+        if not (ending := self.ending()) or not ending.limit:
+            for way in (self.by_rows, partial(self.by_sums, pads=True)):
+                with suppress(RunWhole):
+                    way(reads)
+                    return
+        self.by_keys(reads)
 
     def origin(self, read: Read, position: int) -> str | None:
         """An expression of a read's columns that says which rows of the result each row bears on.

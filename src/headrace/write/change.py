@@ -46,7 +46,7 @@ def change_rows(
         add: A SELECT with exactly the table's columns.
         rewrite: More files whose rows move to new files: to join them, or to partition them anew.
         batch: Identifies added rows that were computed without reading the table, so that a merge
-            of branches can combine two appends. Files with older rows never carry it.
+            of branches can combine two appends. Rewritten rows never carry it.
     """
     store, remove = session.lake.store, remove or Removal()
     if table.manifests:

@@ -13,6 +13,7 @@ from headrace.lake.storage.interface import Area
 from headrace.pipeline.schema import Partition
 from headrace.write.change import change_rows, rows_where, unless
 from headrace.write.file_sizes import files_to_join
+from headrace.write.joining import join_older_files
 from headrace.write.partitions import check_overwrite_filter, partition_values
 from headrace.write.schemas import aligned, evolved, needs_rewrite, new_schema
 
@@ -43,7 +44,7 @@ def append(
     The table gains the columns that it lacks, and is rewritten if its partitioning differs.
     """
     table = _evolved(session, table or TableVersion(new_schema(())), rows, subject)
-    return change_rows(
+    changed = change_rows(
         session,
         replace(table, partitioning=tuple(partitioning)),
         subject,
@@ -52,6 +53,7 @@ def append(
         rewrite=session.lake.files(table) if table.partitioning != tuple(partitioning) else (),
         batch=batch,
     )
+    return join_older_files(session, table, changed, subject, bool(batch))
 
 
 def overwrite(

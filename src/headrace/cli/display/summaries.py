@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from headrace.cli.display.output import grid, rows_grid, short_name
+from headrace.cli.display.progress import extent_words
 from headrace.core.errors import UNKNOWN_OUTCOME, counted, listed
 from headrace.core.results import RunResult
 
@@ -39,7 +40,9 @@ def plan_summary(plan: "PlanSummary") -> str:
     earlier = [short_name(n.id) for n in plan.nodes if n.action == "reuse" and n.why != "unchanged"]
     reused = sum(node.action == "reuse" for node in plan.nodes)
     checks = sum(check.action == "run" for check in plan.checks)
-    lines = [grid(("build", "because"), building), ""] if building else []
+    hows = [extent_words(n.extent).strip() for n in plan.nodes if n.action == "build"]
+    rows = [(*row, how) if any(hows) else row for row, how in zip(building, hows, strict=True)]
+    lines = [grid(("build", "because", "how")[: len(rows[0])], rows), ""] if rows else []
     lines.append(
         f"On {plan.branch}: {len(building)} to build, {reused} to reuse, "
         f"{counted(checks, 'check')} to run."

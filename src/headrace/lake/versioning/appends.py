@@ -3,10 +3,13 @@
 Only files with a `batch` id count as appended. They come from writes that never read the table, so
 their rows cannot depend on what the other side added. Each version also lists the files that were
 imported into it, so that the same rows are not added twice.
+
+Appends also join small files. A joined file's `batch` lists the beginnings of the ids in it.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import partial
+from itertools import filterfalse
 
 from msgspec.structs import replace
 
@@ -15,6 +18,7 @@ from headrace.lake.manifests import files_beyond, files_of, with_files
 from headrace.lake.store import Store
 
 _DIGESTS_IN_A_PIECE = 128
+_JOINED, _SHORT_ID = "+", 8
 
 
 class TableConflict(Exception):
@@ -34,6 +38,11 @@ def with_imported(store: Store, version: TableVersion, digests: Collection[str])
     return replace(version, imports=(*pieces, store.add(Names(tuple(tail))))) if tail else version
 
 
+def joined_batch(files: Iterable[DataFile]) -> str:
+    """The `batch` of a file that holds the rows of these appended ones."""
+    return _JOINED + _JOINED.join(sorted(_batches(files)))
+
+
 def combine_appends(
     store: Store, base: TableVersion | None, ours: TableVersion, theirs: TableVersion
 ) -> TableVersion:
@@ -44,8 +53,8 @@ def combine_appends(
     """
     start = base or TableVersion(ours.schema, partitioning=ours.partitioning)
     added = [files_beyond(store, side.manifests, start.manifests) for side in (ours, theirs)]
+    why = "changed on both sides" if base else "created on both sides"
     if not all(map(partial(_only_adds, store, start), (ours, theirs), added)):
-        why = "changed on both sides" if base else "created on both sides"
         is_compacted = {ours.compacted, theirs.compacted} - {start.compacted, None}
         raise TableConflict(f"{why}, and compacted" if is_compacted else why)
     if ours.owner != theirs.owner:
@@ -56,11 +65,22 @@ def combine_appends(
         raise TableConflict("has other columns on each side")
     had = imported(store, start)
     our_files, their_files = (imported(store, side) - had for side in (ours, theirs))
-    if our_files & their_files or {f.batch for f in added[0]} & {f.batch for f in added[1]}:
+    old = _batches(files_of(store, start.manifests))
+    our_batches, their_batches = (
+        _batches(filter(_is_joined, files)) - old | _batches(filterfalse(_is_joined, files))
+        for files in added
+    )
+    if our_files & their_files or our_batches & their_batches:
         raise TableConflict("got the same rows on both sides")
+    if appended := _appended(start, theirs, added[1]):
+        manifests = with_files(store, ours.manifests, appended)
+    elif appended := _appended(start, ours, added[0]):
+        manifests = with_files(store, theirs.manifests, appended)
+    else:
+        raise TableConflict(f"{why}, each so often that its small files were joined")
     combined = replace(
         newest,
-        manifests=with_files(store, ours.manifests, added[1]),
+        manifests=manifests,
         imports=ours.imports,
         fingerprint=None,
         inputs={},
@@ -74,10 +94,30 @@ def _only_adds(
     return (
         not (start.view or side.view)
         and side.partitioning == start.partitioning
-        and not files_beyond(store, start.manifests, side.manifests)
-        and bool(added)
+        and _rows(files_beyond(store, start.manifests, side.manifests))
+        <= _rows(filter(_is_joined, added))
+        and (side.rows or 0) > (start.rows or 0)
         and all(file.batch for file in added)
     )
+
+
+def _appended(start: TableVersion, side: TableVersion, added: Sequence[DataFile]) -> list[DataFile]:
+    """The files with the rows that a side added. None, if it has joined some with older rows."""
+    own = list(filterfalse(_is_joined, added))
+    growth = (side.rows or 0) - (start.rows or 0)
+    return next((files for files in (own, list(added)) if _rows(files) == growth), [])
+
+
+def _is_joined(file: DataFile) -> bool:
+    return (file.batch or "").startswith(_JOINED)
+
+
+def _batches(files: Iterable[DataFile]) -> set[str]:
+    return {key[:_SHORT_ID] for file in files for key in (file.batch or "").split(_JOINED) if key}
+
+
+def _rows(files: Iterable[DataFile]) -> int:
+    return sum(file.rows for file in files)
 
 
 def _has_evolved(store: Store, base: TableVersion, later: TableVersion) -> bool:

@@ -1,0 +1,131 @@
+"""How `plan` expects each table to be built. Only the build knows how large a change is."""
+
+from contextlib import suppress
+
+from headrace.core.errors import HeadraceError
+from headrace.core.names import TableName
+from headrace.core.results import Extent
+from headrace.engine.session import Relation, Session
+from headrace.increments.basis import load_inputs
+from headrace.increments.state import Files, Glob, State, size_of, sources
+from headrace.lake.format.objects import Basis, TableVersion
+from headrace.lake.lake import Lake
+from headrace.lake.versioning.snapshot import Snapshot
+from headrace.pipeline.code import Query, SqlCode
+from headrace.pipeline.env_vars import resolved
+from headrace.pipeline.request import RunRequest
+from headrace.planner.partial import PartialPlan, is_plain_table
+from headrace.planner.plan import Plan, Step
+from headrace.sql.reasons import Reason, RunWhole
+
+
+def forecast(
+    plan: Plan, request: RunRequest, lake: Lake | None, base: Snapshot | None
+) -> dict[TableName, Extent]:
+    """For each plain table that runs."""
+    in_part = PartialPlan(plan, base.get if base else lambda _: None, request)
+    steps = [step for step in plan.steps.values() if step.runs and is_plain_table(step.node)]
+    found = {s.node.table: in_part.whole(s, why) for s in steps if (why := in_part.obstacle(s))}
+    if not lake or not base or len(found) == len(steps):
+        return found
+    with _Forecaster(plan, in_part, lake, base) as forecaster:
+        return {s.node.table: found.get(s.node.table) or forecaster.extent(s) for s in steps}
+
+
+class _Forecaster(Session):
+    """A session that binds queries to the tables' columns, and reads no rows."""
+
+    def __init__(self, plan: Plan, in_part: PartialPlan, lake: Lake, base: Snapshot) -> None:
+        config = plan.project.config
+        super().__init__(lake, self._relation, config.root, config.timezone)
+        self._plan, self._in_part, self._base = plan, in_part, base
+        self._listings = {(f.root, f.pattern): f for s in plan.steps.values() for f in s.spec.files}
+
+    def extent(self, step: Step) -> Extent:
+        try:
+            with suppress(HeadraceError, RecursionError):  # The build will tell.
+                self._check(step)
+        except RunWhole as whole:
+            return self._in_part.whole(step, whole.reason, whole.site)
+        return Extent("partial")
+
+    def _check(self, step: Step) -> None:
+        from headrace.increments.inputs import listed, whole_scan
+        from headrace.sql.expansion import expand
+        from headrace.sql.reads import FileScan
+        from headrace.sql.splitting import Splitter
+
+        code, table = step.node.code, self._base.get(step.node.table)
+        if not isinstance(code, SqlCode):
+            if not step.node.row_wise:
+                raise RunWhole(Reason.PYTHON)
+            return
+        assert table and table.basis
+        names = sources(code.compiled, self._definition)
+        now = {name: found for name in names if (found := self._source(name))}
+        if sum(map(size_of, now.values())) < self._in_part.least_size:
+            raise RunWhole(Reason.SMALL)
+        expansion = expand(self, code.compiled, self._definition)
+        for function in expansion.functions:
+            self.mount(function)
+        before = self._before(step, table.basis, now)
+        columns, changing, lossy = {}, [], []
+        for read in expansion.reads:
+            if isinstance(source := read.source, FileScan):
+                columns[read] = self.describe(whole_scan(self, source)).columns
+                old, new = (listed(source, state).stamps.items() for state in (before, now))
+                changing += [read] if old != new else []
+                lossy += [] if old <= new else [read]
+            else:
+                columns[read] = self.describe(f"FROM {self.mount(source)}").columns
+                changing += [read] if self._changes(source, table) else []
+        splitter = Splitter(self, expansion, columns)
+        changing = [read for read in changing if read not in expansion.for_columns]
+        if lossy:
+            from headrace.increments.lost_files import changed_paths
+
+            splitter.by_paths({r: changed_paths(self, r, before, now).columns for r in lossy})
+        elif changing:
+            splitter.check(changing)
+
+    def _before(self, step: Step, basis: Basis, now: State) -> State:
+        """The files of a view are recorded under the folder that the lake knows it by."""
+        folder, store = self.lake.project_reference(self.root), self.lake.store
+        conceal = self._in_part.concealer(step)
+        before = dict(now)
+        for name in (name for name in now if isinstance(name, Glob)):
+            keys = (name, Glob(name.pattern, folder))
+            found = load_inputs(store, basis, dict.fromkeys(keys, now[name]), conceal) or {}
+            before[name] = next(iter(found.values()), now[name])
+        return before
+
+    def _changes(self, name: TableName, reader: TableVersion) -> bool:
+        step, table = self._plan.steps.get(name), self._base.get(name)
+        if step and not step.node.writing.holds_rows:
+            if step.works:
+                raise RunWhole(Reason.PYTHON_INPUT)
+            return False
+        if step and step.result and isinstance(step.result.table, TableVersion):
+            table = step.result.table
+        return (
+            bool(step and step.works) or not table or reader.inputs.get(name.key) != table.content
+        )
+
+    def _source(self, name: TableName | Glob) -> TableVersion | Files | None:
+        if not isinstance(name, Glob):
+            return self._base.get(name)
+        root = self.lake.project_folder(name.folder) if name.folder else self.root
+        listing = self._listings.get((root, name.pattern))
+        return Files.of(listing.versions if listing else {}, root)
+
+    def _definition(self, name: TableName) -> Query | None:
+        if (version := self._plan.standing.get(name)) or not (step := self._plan.steps.get(name)):
+            return resolved(version.view) if version and version.view else None
+        code = None if step.node.writing.holds_rows else step.node.code
+        return code.compiled if isinstance(code, SqlCode) else None
+
+    def _relation(self, name: TableName) -> Relation | None:
+        if query := self._definition(name):
+            return query.routine
+        table = self._base.get(name)
+        return self._plan.graph.schemas.get(name) or (table.columns if table else None)
