@@ -82,8 +82,16 @@ def ray(bench: Bench) -> Results:
 
 SCENARIOS = {
     each.__name__: each
-    for each in (branch, commit, merge, append, ray, sql_endpoint.endpoint, *scaling.SCENARIOS)
-    + increments.SCENARIOS
+    for each in (
+        branch,
+        commit,
+        merge,
+        append,
+        ray,
+        sql_endpoint.endpoint,
+        *scaling.SCENARIOS,
+        *increments.SCENARIOS,
+    )
 }
 
 

@@ -198,6 +198,8 @@ class _Updater:
         key = [position for position, combiner in enumerate(sums.combiners) if not combiner]
 
         def recompute(keys: Keys) -> str:
+            if not key:  # That is all of the query, and this raises the verdict that says why.
+                self._splitter.by_keys(list(sums.parts))
             self._check_share(keys.count, self._table.rows)
             return self._rows_for(keys, key, sums.parts)
 

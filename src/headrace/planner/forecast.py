@@ -25,7 +25,13 @@ def forecast(
     """For each plain table that runs."""
     in_part = PartialPlan(plan, base.get if base else lambda _: None, request)
     steps = [step for step in plan.steps.values() if step.runs and is_plain_table(step.node)]
-    found = {s.node.table: in_part.whole(s, why) for s in steps if (why := in_part.obstacle(s))}
+    found = {}
+    for step in steps:
+        why = in_part.obstacle(step)
+        if step.node.row_wise and why in (None, Reason.VOLATILE, Reason.NO_BASIS):
+            found[step.node.table] = Extent("partial")
+        elif why or not isinstance(step.node.code, SqlCode):
+            found[step.node.table] = in_part.whole(step, why or Reason.PYTHON)
     if not lake or not base or len(found) == len(steps):
         return found
     with _Forecaster(plan, in_part, lake, base) as forecaster:
@@ -56,11 +62,7 @@ class _Forecaster(Session):
         from headrace.sql.splitting import Splitter
 
         code, table = step.node.code, self._base.get(step.node.table)
-        if not isinstance(code, SqlCode):
-            if not step.node.row_wise:
-                raise RunWhole(Reason.PYTHON)
-            return
-        assert table and table.basis
+        assert isinstance(code, SqlCode) and table and table.basis
         names = sources(code.compiled, self._definition)
         now = {name: found for name in names if (found := self._source(name))}
         if sum(map(size_of, now.values())) < self._in_part.least_size:
