@@ -113,12 +113,12 @@ class History:
 
     def put(self, name, sql, mode):
         path = self.project.root.parent / "rows.parquet"
-        # A file that was imported before would be skipped.
-        self.files += 1
-        self.plain.execute(f"COPY ({sql}) TO '{path}' (KV_METADATA {{n: '{self.files}'}})")
+        self.plain.execute(f"COPY ({sql}) TO '{path}'")
         how = f"INSERT INTO {name}" if mode == "append" else f"CREATE OR REPLACE TABLE {name} AS"
         self.plain.execute(f"{how} FROM '{path}'")
-        self.client.import_files(name, path, mode=mode, branch=self.branch)
+        self.client.import_files(
+            name, path, mode=mode, branch=self.branch, import_duplicate_files=True
+        )
 
     def add_file(self, name=None):
         self.files += 1
@@ -160,7 +160,7 @@ class History:
     def on_branch(self):
         """Starts a branch, or merges the one that was started."""
         if self.branch == "main":
-            self.client.create_branch(branch := f"b{self.files}", from_ref="main")
+            self.client.create_branch(branch := f"b{self.rng.getrandbits(32)}", from_ref="main")
         else:
             self.client.merge(self.branch, into=(branch := "main"))
         self.branch = branch
