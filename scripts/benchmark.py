@@ -12,6 +12,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import click
+import exporting
 import increments
 import scaling
 import sql_endpoint
@@ -90,6 +91,7 @@ SCENARIOS = {
         ray,
         sql_endpoint.endpoint,
         *scaling.SCENARIOS,
+        *exporting.SCENARIOS,
         *increments.SCENARIOS,
     )
 }

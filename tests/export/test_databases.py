@@ -88,7 +88,7 @@ def test_another_s_table_is_replaced_only_when_asked(project, database, exported
 def test_views_and_indexes_survive_new_columns_or_stop_the_export(project, database):
     build(project, a=NUMBERS.format(1), b="SELECT 1 AS n")
     project.client.export("*", database.to)
-    database.sql("CREATE VIEW v AS SELECT n FROM a")
+    database.sql('CREATE VIEW v AS SELECT "n" FROM a')
     database.sql("CREATE VIEW w AS SELECT n + 1 AS m FROM v")
     database.sql("CREATE INDEX by_n ON a (n)")
     build(project, a="SELECT 5000000000 AS n, true AS flag")

@@ -113,5 +113,9 @@ def test_mistakes_show_at_compile_time(project):
         'needs "select"' in project.problems()[0],
         'Did you mean "select"' in project.problems()[1],
     ] == [True, True]
+    twice = (f'[exports.{name}]\nto = "a.xlsx"\nselect = "*"\n' for name in "ab")
+    assert (
+        "writes this workbook too" in project.write({"headrace.toml": "".join(twice)}).problems()[0]
+    )
     declare(project, "out/", '"tag:absent"')
     assert "matches nothing" in str(project.client.compile().problems[0])

@@ -67,6 +67,8 @@ def test_another_s_file_is_replaced_only_when_asked(project, tmp_path, name):
         ("s3://bucket/x", "cannot export to that"),
         (".", "holds the project"),
         ("", "cannot export"),
+        (".headrace/catalog.sqlite", "within the lake"),
+        ("postgresql://127.0.0.1:1/x?schema=y", "Remove schema="),
         ("a.sql/x.duckdb", "Cannot write"),
     ],
 )
@@ -112,6 +114,9 @@ def test_what_another_program_is_writing_to_a_duckdb_file_is_not_lost(project, t
     ):
         project.client.export("a", file.to)
     project.client.export("a", file.to)
+    build(project, a="SELECT 2 AS n")
+    with dashboard(file.to, False), pytest.raises(headrace.ExportError, match="is writing"):
+        project.client.export("a", file.to)
     assert file.rows("a, main.mine") == [(1, 7)]
 
 

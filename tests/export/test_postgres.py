@@ -1,4 +1,5 @@
 import os
+import random
 import signal
 import subprocess
 import threading
@@ -24,6 +25,12 @@ VALUES = [
         "numeric(38,9)",
         "-12345678901234567890.123456789",
     ),
+    (f"'{1 - 10**38}'::HUGEINT", "numeric", str(1 - 10**38)),
+    (f"'{-(2**63)}'::HUGEINT", "numeric", str(-(2**63))),
+    ("'-infinity'::TIMESTAMP", "timestamp without time zone", "-infinity"),
+    ("'infinity'::DATE", "date", "infinity"),
+    ("'01:02:03.000004'::TIME_NS", "time without time zone", "01:02:03.000004"),
+    ("'-0.0'::DOUBLE", "double precision", "-0"),
     ("0.1::FLOAT", "real", "0.1"),
     ("0.1::DOUBLE + 0.2::DOUBLE", "double precision", "0.30000000000000004"),
     ("'5e-324'::DOUBLE", "double precision", "5e-324"),
@@ -87,23 +94,53 @@ VALUES = [
 ]
 
 
-def test_every_type_arrives_exactly_and_is_found_again_to_delete(project, reports):
+@pytest.mark.parametrize("format", ["binary", "csv"])
+def test_every_type_arrives_exactly_and_is_found_again_to_delete(project, reports, format):
+    only_text = ("[]", "interval", "time with time zone", "bit varying")
+    cases = [case for case in VALUES if format == "csv" or not case[1].endswith(only_text)]
     project.write({"headrace.toml": 'name = "shop"\ntimezone = "Europe/Amsterdam"'})
-    row = ", ".join(f"{value} AS c{n}" for n, (value, _, _) in enumerate(VALUES))
+    row = ", ".join(f"{value} AS c{n}" for n, (value, _, _) in enumerate(cases))
     select = f"SELECT 1 AS id, {row} FROM range({{}}) UNION ALL BY NAME SELECT 2 AS id"
     build(project, t=select.replace("range({})", "range(2)"))
     project.client.export("t", reports.to)
     build(project, t=select.replace("range({})", "range(1)"))
     assert sent(project.client.export("t", reports.to)) == {"t": ("changes", 0, 1)}
-    texts = ", ".join(f"c{n}::text" for n in range(len(VALUES)))
+    texts = ", ".join(f"c{n}::text" for n in range(len(cases)))
     values, nulls = reports.sql(f"SELECT {texts} FROM t ORDER BY id")
     kinds = reports.sql(
         "SELECT format_type(atttypid, atttypmod) FROM pg_attribute WHERE attrelid = 't'::regclass AND attnum > 1 ORDER BY attnum"
     )
     assert [(kind, text) for (kind,), text in zip(kinds, values, strict=True)] == [
-        each[1:] for each in VALUES
+        each[1:] for each in cases
     ]
     assert set(nulls) == {None}
+
+
+def test_decimals_of_any_precision_and_scale(project, reports):
+    draw, columns = random.Random(3), []
+    for n in range(60):
+        precision = draw.randint(1, 38)
+        scale = draw.randint(0, precision)
+        digits = [
+            0,
+            10**precision - 1,
+            *(draw.randrange(10 ** draw.randint(1, precision)) for _ in range(6)),
+        ]
+        texts = [format(Decimal(f"{draw.choice('+-')}{each}e-{scale}"), "f") for each in digits]
+        columns.append(f"({texts}::DECIMAL({precision},{scale})[])[id] AS c{n}")
+    build(project, t=f"SELECT id, {', '.join(columns)} FROM range(1, 10) t(id)")
+    project.client.export("t", reports.to)
+    assert reports.rows("t") == project.rows("FROM t ORDER BY id")
+
+
+def test_nulls_among_many_rows(project, reports):
+    values = "'x' || n AS s, if(n % 3 = 0, NULL, 'y' || n) AS t, if(n % 5 = 0, NULL, n) AS i, if(n % 7 = 0, n::VARCHAR::BLOB, NULL) AS b"
+    build(
+        project,
+        t=f"SELECT n, {values}, nullif(['a', 'b'][n % 2 + 1], 'a') AS d FROM range(20000) t(n)",
+    )
+    project.client.export("t", reports.to)
+    assert reports.sql("SELECT * FROM t ORDER BY n") == project.rows("FROM t ORDER BY n")
 
 
 @pytest.mark.parametrize(
@@ -237,3 +274,20 @@ def test_a_password_shows_nowhere(project, reports, monkeypatch):
     assert not any(
         b"hush" in text for text in (*stored, *((o.stdout + o.stderr).encode() for o in outputs))
     )
+
+
+def test_a_role_needs_only_its_schema(project, reports):
+    role = f"r{os.urandom(4).hex()}"
+    [(name,)] = reports.sql("SELECT current_database()")
+    reports.sql(
+        f"CREATE ROLE {role} LOGIN PASSWORD '{PASSWORD}'; REVOKE TEMP ON DATABASE {name} FROM PUBLIC"
+    )
+    to = reports.to.replace("tester:", f"{role}:")
+    build(project, t="FROM range(3)")
+    with pytest.raises(headrace.ExportError, match="permission denied for schema public"):
+        project.client.export("t", to)
+    reports.sql(f"GRANT CREATE ON SCHEMA public TO {role}")
+    project.client.export("t", to)
+    build(project, t="FROM range(1, 4)")
+    project.client.export("t", to)
+    assert reports.rows("t") == [(1,), (2,), (3,)]

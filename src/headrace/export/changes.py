@@ -1,8 +1,11 @@
 """Whether a table's rows differ from those that a destination holds, and by which rows."""
 
-from contextlib import suppress
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
-from headrace.core.errors import DataError, LakeError
+from headrace.core.errors import LakeError
+from headrace.engine.errors import QueryError
 from headrace.engine.rows import no_rows
 from headrace.engine.session import Session
 from headrace.export.writer import Receipt, Transfer
@@ -15,6 +18,7 @@ from headrace.pipeline.fingerprint import digest
 
 #: Deleting this many rows one by one is always cheap enough.
 _FEW_ROWS = 10_000
+_MEGABYTES, _MEGABYTES_A_CORE = 384, 96
 
 
 def content_of(version: TableVersion, snapshot: Snapshot, session: Session) -> str | None:
@@ -47,13 +51,26 @@ def change_since(transfer: Transfer, snapshot: Snapshot, session: Session) -> Ch
     if old.content == new.content:
         return Change(*[Batch(no_rows(columns), 0)] * 2)
     version = snapshot.store.get(new.version, TableVersion)
-    with suppress(LakeError, DataError):  # `gc` took the old rows, or another lake sent them.
+    # The old rows may be gone, or another lake's. Very wide ones may not fit in the memory.
+    with suppress(LakeError, QueryError), _little_memory(session):
         if sides := _differing_rows(old, transfer, version, session):
             change = difference(session, columns, *sides)
             rows = session.count(transfer.rows.sql) if version.rows is None else version.rows
             if change.added.count < rows and change.removed.count <= max(rows, _FEW_ROWS):
                 return change
     return None
+
+
+@contextmanager
+def _little_memory(session: Session) -> Iterator[None]:
+    """Make a comparison of large tables spill to disk, long before it has most of the memory."""
+    [(limit,)] = session.execute("SELECT current_setting('memory_limit')")
+    megabytes = _MEGABYTES + _MEGABYTES_A_CORE * (os.cpu_count() or 1)
+    session.alter(f"SET GLOBAL memory_limit = '{megabytes}MB'")
+    try:
+        yield
+    finally:
+        session.execute(f"SET GLOBAL memory_limit = '{limit}'")
 
 
 def _differing_rows(

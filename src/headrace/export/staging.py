@@ -10,6 +10,7 @@ from pathlib import Path
 
 from headrace.core.errors import ExportError
 from headrace.export.writer import fitted
+from headrace.lake.storage.folder import sync
 from headrace.lake.storage.locks import locked
 
 _AT_FDCWD, _SWAP = -100, 2
@@ -72,14 +73,6 @@ def keep_access(old: Path, new: Path) -> None:
         times = new.stat()
         shutil.copystat(old, new)  # Access lists too.
         os.utime(new, ns=(times.st_atime_ns, times.st_mtime_ns))
-
-
-def sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def _exchange(one: bytes, other: bytes) -> int:

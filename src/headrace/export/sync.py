@@ -9,6 +9,7 @@ from headrace.core.names import TableName, fold
 from headrace.engine import types
 from headrace.export.changes import change_since, content_of
 from headrace.export.writer import ExportContext, Receipt, Transfer, Writer, not_ours
+from headrace.lake.format.objects import TableVersion
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.pipeline.exports import Exported, ExportedTable
 from headrace.pipeline.fingerprint import digest
@@ -117,7 +118,9 @@ class Sync:
             if change and writer.patch(transfer, change):
                 added, removed = change.added.count, change.removed.count
                 return ExportedTable(table, transfer.name, "changes", added, removed)
-        return ExportedTable(table, transfer.name, "whole", writer.replace(transfer))
+        version = self._snapshot.store.get(transfer.receipt.version, TableVersion)
+        with self._context.session.copying(sum(each.size for each in version.manifests)):
+            return ExportedTable(table, transfer.name, "whole", writer.replace(transfer))
 
     def _drop_removed(self, sent: set[str]) -> list[ExportedTable]:
         """A declared export drops the tables that it sent, once this lake has removed them."""

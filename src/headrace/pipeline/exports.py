@@ -1,6 +1,7 @@
 """Where tables are exported to, what a project declares about that, and what an export did."""
 
 import os
+import re
 from pathlib import Path
 from typing import Literal
 
@@ -37,6 +38,8 @@ class Destination(Struct, frozen=True):
             raise ProjectError(f'"{format}" is not a format for a folder. Use parquet or csv.')
         if text.startswith(("postgresql://", "postgres://")):
             destination = cls("postgres", PostgresAddress(text))
+            if re.search("[?&]schema=", text):
+                raise ProjectError("Remove schema= from the address. Namespaces become schemas.")
         elif not text or any(mark in text for mark in (":/", "password=", "\0")):
             # It is not quoted, as it may hold a password.
             raise ProjectError(f"Headrace cannot export to that. {_CHOICES}")

@@ -100,10 +100,10 @@ class _Run:
 
     def perform(self) -> RunResult:
         request, report, commit = self._request, self._report, None
+        exports = due_exports(self._config, self._branch) if request.publishes else ()
         with self._noting_problems():
-            report.emit(
-                RunStarted(request.run_id, self._branch, len(report.nodes), len(report.checks))
-            )
+            nodes = len(report.nodes) + len(exports)
+            report.emit(RunStarted(request.run_id, self._branch, nodes, len(report.checks)))
             if start := self._load():
                 self._build(start)
         changes = self._changes()
@@ -114,7 +114,7 @@ class _Run:
                 if self._goes_well and request.publishes:
                     commit = self._commit(changes)
             if self._goes_well:
-                if commit and due_exports(self._config, self._branch):
+                if exports:
                     self._export()
                 self._after_commit(commit or self._base)
         with uninterrupted():

@@ -45,16 +45,17 @@ def opened(context: ExportContext) -> Iterator[Writer]:
             shutil.copyfile(path, draft)
         options = "" if is_copy else f", STORAGE_VERSION '{_STORAGE_VERSION}'"
         session.alter(f"ATTACH {literal(str(draft))} AS {_FILE} (TYPE duckdb{options})")
-        yield DuckdbWriter(session, path, draft, before)
+        yield DuckdbWriter(context, path, draft, before)
 
 
 class DuckdbWriter(Writer):
     takes_changes = True
 
     def __init__(
-        self, session: Session, path: Path, draft: Path, before: list[Stamp | None]
+        self, context: ExportContext, path: Path, draft: Path, before: list[Stamp | None]
     ) -> None:
-        self._session, self._path, self._draft, self._before = session, path, draft, before
+        self._session = session = context.session
+        self._path, self._draft, self._before, self._notify = path, draft, before, context.notify
         session.ensure_schema(_FILE, "_headrace")
         session.execute(f"CREATE TABLE IF NOT EXISTS {_RECEIPTS} (name VARCHAR, receipt VARCHAR)")
         self._tables = self._names("duckdb_tables()", "table_name")
@@ -129,10 +130,19 @@ class DuckdbWriter(Writer):
         for view in self._working_views:
             if fault := self._fault_of(view):
                 raise breaks_view(str(view), fault)
+        tables = self._names("duckdb_tables()", "table_name", "schema_name <> '_headrace'")
+        is_shared = len(tables) > len(self.receipts())
         self._session.execute(f"CHECKPOINT {_FILE}; DETACH {_FILE}")
-        if _stamps(self._path) != self._before:
+        # Dashboards often open a file for writing, and only read. Other tables show a real writer.
+        has_writer = _has_writer(self._path)
+        if (has_writer and is_shared) or _stamps(self._path) != self._before:
             raise _in_use(self._path)
         put_file(self._draft, self._path)
+        if has_writer:
+            self._notify(
+                f"Another program has the old {self._path.name} open for writing. It must "
+                "reconnect to see the new tables, and before it writes anything."
+            )
 
     def _finish(self, transfer: Transfer, describes: bool) -> None:
         session, table = self._session, transfer.table
@@ -190,15 +200,24 @@ def _stamps(path: Path) -> list[Stamp | None]:
     return [stamp(str(each)) for each in (path, _log_of(path))]
 
 
+def _has_writer(path: Path) -> bool:
+    """Whether another process has the file open, and not as read-only."""
+    try:
+        with path.open("rb") as file:
+            fcntl.lockf(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except FileNotFoundError:
+        return False
+    except (BlockingIOError, PermissionError):
+        return True
+    return False
+
+
 def _absorb_log(session: Session, path: Path) -> None:
     """Move what a crashed writer left in its log into the file. A live writer is an error."""
     if not _log_of(path).exists():
         return
-    with path.open("r+b") as file:
-        try:
-            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except OSError:
-            raise _in_use(path) from None
+    if _has_writer(path) or _has_writer(_log_of(path)):
+        raise _in_use(path)
     attach = f"ATTACH {literal(str(path))} AS {_FILE} (TYPE duckdb)"
     session.alter(f"{attach}; CHECKPOINT {_FILE}; DETACH {_FILE}")
 

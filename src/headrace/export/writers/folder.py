@@ -17,10 +17,11 @@ from headrace.core.errors import ExportError
 from headrace.core.names import TableName, literal, quote
 from headrace.engine import types
 from headrace.engine.rows import subquery
-from headrace.export.staging import keep_access, put_folder, staging, sync
+from headrace.export.staging import keep_access, put_folder, staging
 from headrace.export.values import Conversion, as_text, explained
 from headrace.export.writer import ExportContext, Receipt, Transfer, Writer, fitted
 from headrace.lake.storage.checksums import file_checksum
+from headrace.lake.storage.folder import sync
 from headrace.pipeline.schema import Column
 
 #: The receipts, by the paths of their files.

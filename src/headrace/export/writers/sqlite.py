@@ -46,11 +46,12 @@ def opened(context: ExportContext) -> Iterator[Writer]:
 
 def _is_usable(path: Path, may_replace: bool) -> bool:
     """Whether there is a database to change in place. Otherwise a new file takes the name."""
-    if not path.exists() or not path.stat().st_size:
+    if not path.exists():
         return False
     try:
         with closing(sqlite3.connect(path, _SECONDS_TO_WAIT)) as database:
-            database.execute("PRAGMA schema_version")
+            if database.execute("PRAGMA page_count").fetchall() == [(0,)]:
+                database.execute("PRAGMA journal_mode = WAL")  # A dashboard made it, by opening it.
     except sqlite3.DatabaseError as error:
         if error.sqlite_errorcode != sqlite3.SQLITE_NOTADB:
             raise
@@ -106,6 +107,7 @@ class SqliteWriter(Writer):
         ]
         definitions = (f"{quote(c.name)} {_converted(c).type}{_comment(c.doc)}" for c in columns)
         body = ",\n  ".join(definitions)
+        self._check_quoted_columns(transfer)
         self._execute(f"DROP TABLE IF EXISTS {name}")
         self._execute(f"CREATE TABLE {name} ({_comment(transfer.description)}\n  {body}\n)")
         count = self._insert(name, transfer, transfer.rows.sql)
@@ -154,6 +156,25 @@ class SqliteWriter(Writer):
             for suffix in ("-wal", "-shm", "-journal"):  # Those of a file that was deleted.
                 path.with_name(path.name + suffix).unlink(missing_ok=True)
             put_file(self._file, path)
+
+    def _check_quoted_columns(self, transfer: Transfer) -> None:
+        """A view would go on without a column that it quotes, as SQLite takes that for text."""
+        kept = {fold(column.name) for column in transfer.rows.columns}
+        read: set[str] = set()
+
+        def note(action: int, table: str | None, column: str | None, *_: object) -> int:
+            if action == sqlite3.SQLITE_READ and column and fold(table or "") == transfer.name:
+                read.add(fold(column))
+            return sqlite3.SQLITE_OK
+
+        for view in self._working_views:
+            read.clear()
+            self._database.set_authorizer(note)
+            self._fault_of(view)
+            self._database.set_authorizer(None)
+            for column in read - kept:
+                if quote(column) in fold(self._definitions(view)[fold(view)]):
+                    raise breaks_view(view, f"no such column: {column}")
 
     def _insert(self, target: str, transfer: Transfer, rows: str) -> int:
         conversions, count = list(map(_converted, transfer.rows.columns)), 0

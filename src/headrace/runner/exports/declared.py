@@ -30,13 +30,16 @@ def export_all(workspace: Workspace, opened: OpenLake, replace: bool = False) ->
 
 def export_after_commit(workspace: Workspace, opened: OpenLake, commit: str) -> None:
     """For a commit that no build made, such as a merge, an import or a rollback."""
+    stands = f"Commit {commit[:12]} was published, and stands. The next build exports it."
     try:
         for done in export_all(workspace, opened):
             if done.changed:
                 workspace.notify(f"Exported {_summary(done)}.")
     except ExportError as error:
-        stands = f"Commit {commit[:12]} was published, and stands. The next build exports it."
         raise ExportError(*error.problems, stands) from error
+    except KeyboardInterrupt:
+        workspace.notify(stands)
+        raise
 
 
 def _each(

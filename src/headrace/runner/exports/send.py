@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 
 from headrace.compiler.export_selection import select_tables
 from headrace.core.errors import ProjectError, listed
@@ -84,6 +85,9 @@ class Exporter:
         self, destination: Destination, names: NameResolver
     ) -> Iterator[tuple[ExportContext, Writer]]:
         workspace, (config, lake, *_) = self._workspace, self._opened
+        place = destination.address
+        if isinstance(place, Path) and place.is_relative_to(str(lake.address)):
+            raise ProjectError(f"{destination} is within the lake. Export to another place.")
         with (
             QuerySession(workspace, config, lake, names, config.namespace) as queries,
             queries.connect() as session,

@@ -198,19 +198,26 @@ class PostgresWriter(Writer):
         self._dropped_views = dropped
 
     def _copy(self, target: str, transfer: Transfer, rows: str, is_new: bool = False) -> int:
-        conversions = list(map(converted, transfer.rows.columns))
+        from headrace.export.writers.postgres import binary  # It loads Arrow and NumPy.
+
+        columns, writing = transfer.rows.columns, self._database.cursor()
+        conversions = list(map(converted, columns))
+        raw = list(filter(None, map(binary.in_binary, columns, conversions)))
+        is_binary = len(raw) == len(columns)
+        select = ", ".join(each.checked for each in raw) if is_binary else csv_line(conversions)
         names = ", ".join(map(quote, _columns_of(transfer)))
-        statement = f"COPY {target} ({names}) FROM STDIN (FORMAT csv, FREEZE {is_new})"
-        select = f"SELECT {csv_line(conversions)} FROM {subquery(rows)}"
-        writing = self._database.cursor()
+        options = f"FORMAT {'binary' if is_binary else 'csv'}, FREEZE {is_new}"
         with (
             explained(self._session, transfer, conversions),
-            writing.copy(statement) as copy,
+            writing.copy(f"COPY {target} ({names}) FROM STDIN ({options})") as copy,
             self._session.cursor() as reading,
         ):
-            for batch in reading.sql(select).to_arrow_reader(BATCH_ROWS):
-                _, offsets, lines = batch.column(0).buffers()  # Arrow keeps them end to end.
-                copy.write(memoryview(lines)[: memoryview(offsets).cast("i")[len(batch)]])
+            batches = reading.sql(f"SELECT {select} FROM {subquery(rows)}").to_arrow_reader(
+                BATCH_ROWS
+            )
+            lines = (binary.joined(batch.column(0)) for batch in batches)
+            for block in binary.encoded(batches) if is_binary else lines:
+                copy.write(block)
         return writing.rowcount
 
     def _finish(self, transfer: Transfer, new_rows: int | None = None) -> None:
