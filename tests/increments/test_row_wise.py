@@ -66,6 +66,15 @@ def test_a_row_may_give_none_or_several_and_keeps_what_a_chance_gave_it(project)
     assert (calls(project), column(project), len(first)) == ([], first, 2)
 
 
+def test_an_http_client_does_not_tie_the_calls_to_every_variable(project, monkeypatch):
+    body = f"import urllib.request; urllib.request.build_opener(); {TWICE}"
+    declare(project, body, options=", internet_access=True")
+    load(project, 1)
+    calls(project)
+    monkeypatch.setenv("JOB_NUMBER", "2")
+    assert calls(project) == []
+
+
 def test_only_the_rows_and_columns_that_it_takes_count(project):
     declare(project, source='Model("v", columns=["n"], filter="n > 1")')
     project.write({"models/v.sql": "MODEL (materialized view); FROM 'data/*.csv'"})

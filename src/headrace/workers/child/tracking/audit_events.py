@@ -28,6 +28,8 @@ _FILES = {"open", "os.listdir", "os.scandir", "sqlite3.connect"}
 _WATCHED = _NETWORK | _PROCESSES | _FILES
 #: They start programs to count the processors and to find the C library.
 _MACHINE_PROBES = {"joblib.externals.loky.backend.context", "threadpoolctl", "platform"}
+#: They look through all environment variables for proxies and certificates.
+_HTTP_CLIENTS = {"urllib.request", "requests.sessions", "requests.utils", "ssl"}
 _NATIVE_READERS = {"duckdb", "polars", "h5py", "netCDF4", "pyogrio", "deltalake"} | {
     f"pyarrow.{name}" for name in ("parquet", "csv", "json", "orc", "feather", "dataset", "fs")
 }
@@ -108,7 +110,9 @@ class Tracker:
     def _watch_variables(self) -> None:
         def note(caller: FrameType, kind: ReadKind, name: str) -> None:
             if (kind, name) not in self._variables and not (
-                libraries.is_starting_up(caller) or _is_probe(caller)
+                libraries.is_starting_up(caller)
+                or _is_probe(caller)
+                or (self._job["internet_access"] and _is_within(caller, _HTTP_CLIENTS))
             ):
                 self._variables.add((kind, name))
 
@@ -174,7 +178,11 @@ def is_reusable(job: Job) -> bool:
 
 
 def _is_probe(frame: FrameType) -> bool:
-    return any(f.f_globals.get("__name__") in _MACHINE_PROBES for f in libraries.callers(frame))
+    return _is_within(frame, _MACHINE_PROBES)
+
+
+def _is_within(frame: FrameType, modules: set[str]) -> bool:
+    return any(f.f_globals.get("__name__") in modules for f in libraries.callers(frame))
 
 
 def _file_of(module: str) -> str | None:

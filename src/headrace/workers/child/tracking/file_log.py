@@ -18,6 +18,11 @@ _SYSTEM = (
     *("/usr/share/zoneinfo/", "/usr/share/locale/", "/etc/ld.so.", "/etc/localtime/"),
     *("/etc/timezone/", "/etc/nsswitch.conf/", "/etc/passwd/"),
 )
+#: How this machine reaches the network. In a container, it differs at every start.
+_NETWORK = (
+    *("/etc/hosts/", "/etc/host.conf/", "/etc/resolv.conf/", "/etc/gai.conf/", "/etc/services/"),
+    *("/etc/ssl/", "/etc/pki/", "/usr/share/ca-certificates/"),
+)
 
 
 @cache
@@ -46,6 +51,7 @@ class FileLog:
         self._touches: dict[tuple[ReadKind, str], Stamp | None] = {}
         #: Its own code, its arguments, and what it wrote before it read it.
         self._own = {self._root + path for path in job["sources"]}
+        self._ignored = (*_untracked(), *(_NETWORK if job["internet_access"] else ()))
         self.expect(job)
 
     def expect(self, job: Job) -> None:
@@ -87,7 +93,7 @@ class FileLog:
             return False
         if kind == "status" and any(f.startswith(path) for f in (self._root, *_untracked())):
             return False  # Resolving a path looks at every folder above it.
-        return path.startswith(self._root) or not path.startswith(_untracked())
+        return path.startswith(self._root) or not path.startswith(self._ignored)
 
 
 def _is_folder(path: str) -> bool:
