@@ -128,3 +128,7 @@ def test_an_import_refuses_a_corrected_file_but_takes_a_new_day_under_the_same_n
     with pytest.raises(Exception, match="would be there twice"):
         project.load("t", "id,v\n1,9\n2,2\n", mode="append")
     assert project.load("t", "id,v\n3,3\n", mode="append").rows == 1
+    dated = project.root / "2026-01-02.csv"
+    project.write({dated.name: "id,v\n4,4\n"}).client.import_files("t", dated, mode="append")
+    with pytest.raises(Exception, match="would be there twice"):
+        project.write({dated.name: "id,v\n4,5\n"}).client.import_files("t", dated, mode="append")

@@ -25,9 +25,9 @@ def test_a_file_that_has_grown(folder, name, old, more):
 
 
 def test_a_file_that_only_starts_alike_is_new(folder):
-    for text in ("n\n1", "n\n", "n\n12", "n\n3\n1"):
+    for text in ("n\n1", "n\n", "n\n12", "n\n3\n4"):
         folder.load("t", text, mode="append")
-    assert folder.rows("FROM t ORDER BY n") == [(1,), (1,), (3,), (12,)]
+    assert folder.rows("FROM t ORDER BY n") == [(1,), (3,), (4,), (12,)]
 
 
 def test_a_duckdb_table_that_has_grown(folder):

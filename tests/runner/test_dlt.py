@@ -49,7 +49,7 @@ def test_a_merge_follows_dlts_hints(project):
     send(declare(project, "merge"), {"id": 1, "at": 1}, {"id": 2, "at": 1}).build()
     send(project, {"id": 1, "at": 2, "gone": True}, {"id": 2, "at": 2}, {"id": 2, "at": 3}).build()
     send(project).build()
-    assert project.rows('SELECT id, "at" FROM raw') == [(2, 3)]
+    assert project.rows("FROM raw") == [(2, 3)]
 
 
 def test_sqlbuilds_declared_sources(sqlbuild):
@@ -72,6 +72,6 @@ def test_sqlbuilds_declared_sources(sqlbuild):
         with closing(sqlite3.connect(sqlbuild.root / "app.db")) as database:
             database.executescript(statement)
         sqlbuild.build()
-    assert sqlbuild.rows("FROM dev.people, files.events") == [(1, 2, 1)]
+    assert sqlbuild.rows("SELECT id, v, n FROM dev.people, files.events") == [(1, 2, 1)]
     sqlbuild.edit("sources/s.yml", "primary_key", "primary_keys")
     assert 'Did you mean "primary_key"' in "".join(sqlbuild.problems())

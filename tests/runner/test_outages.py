@@ -43,7 +43,7 @@ def test_the_latest_of_a_keys_rows_and_deletions_wins(project):
     ).build()
     assert project.rows("FROM m ORDER BY id") == [(2, 5, "old"), (3, 7, "back"), (4, 5, "old")]
     assert len(project.rows("FROM m", ref=f"@{before}")) == 4
-    assert 'has no "at"' in send(project, {"id": 2, "x": True}).error()
+    assert 'has no "at"' in send(project, {"id": 2, "at": None, "x": True}).error()
 
 
 def test_without_a_cursor_a_deletion_needs_only_its_key(project):

@@ -77,7 +77,7 @@ class CompileContext:
                     self.config.root,
                     self.config.timezone,
                     self._scratch,
-                )
+                ).configured(self.config.duckdb)
                 self._session.recycled().disable_optimizer()
             return self._session
 
@@ -95,7 +95,7 @@ class CompileContext:
         """
         config, functions = self.config, sorted(f.key for f in self.functions)
         salt = keyed_digest("salt") if config.variables.from_environment else ""
-        return digest(config.namespace, config.timezone, functions, salt)
+        return digest(config.namespace, config.timezone, functions, salt, config.duckdb.digest)
 
     def add_function(self, name: TableName, routine: Routine) -> None:
         self.routines[name], self.schemas[name] = routine, routine.returns

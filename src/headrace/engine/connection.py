@@ -18,7 +18,9 @@ from headrace.core.errors import Cancelled
 from headrace.core.names import Scalar, literal, quote
 from headrace.engine.databases import MAIN, give_back, take_database
 from headrace.engine.errors import from_exception
+from headrace.engine.options import apply_options
 from headrace.engine.rows import Rows, subquery
+from headrace.pipeline.duckdb_options import DuckDbOptions
 from headrace.pipeline.schema import Column
 
 T = TypeVar("T")
@@ -72,6 +74,12 @@ class Connection:
         if changed:
             self.execute(";".join(f"SET GLOBAL {k} = {literal(v)}" for k, v in changed.items()))
             self._settings |= changed
+
+    def configured(self, options: DuckDbOptions) -> Self:
+        """With a project's extensions and settings. A memory limit that it was given stays."""
+        if options:
+            apply_options(self, options, self._settings.keys() & {"memory_limit"})
+        return self
 
     @contextmanager
     def cursor(self, statement: str = "") -> Iterator[duckdb.DuckDBPyConnection]:

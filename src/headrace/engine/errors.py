@@ -20,6 +20,9 @@ _MISSING_COLUMN = re.compile(
 _IN_PYTHON = re.compile(r"while executing the UDF: \w+: (.*?)(?:\n\nAt:|\Z)", re.DOTALL)
 _UNWRITTEN = re.compile(r'Could not write file \\*"(.+?)\\*"')
 _IN_STORAGE = re.compile(r"(?s).*?Traceback .*\n(?:Lake|NotFound)Error: (.*)")
+_IN_EXTENSION = re.compile(
+    r"(?:exists in|requires) the (?:extension )?(\w+) (?:extension|to be loaded)"
+)
 _MISSING_FILE = "No files found that match"
 
 
@@ -87,6 +90,9 @@ def from_report(message: str, report: Mapping[str, Any], statement: str) -> Quer
         return QueryError(raised[1].strip(), statement, offset)
     if _MISSING_FILE in message:
         message += ". Check the path, which counts from the project's folder."
+    if needed := _IN_EXTENSION.search(message):
+        listing = f'extensions = ["{needed[1]}"] under [duckdb] in the project file'
+        message = f"{message[: needed.end()]}. To load it, set {listing}."
     message = message.replace("Macro ", "Function ").replace("Candidate macros:", "It is")
     message = re.sub(
         r"(?s) It is.*|\nIt is.*", lambda m: m[0].replace("HUGEINT", "an integer"), message

@@ -6,6 +6,8 @@ records of the form "SOURCE STATE": which file it was, and what it held. No dige
 """
 
 import hashlib
+import os
+import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path, PurePath
@@ -24,6 +26,7 @@ from headrace.pipeline.schema import by_name
 if TYPE_CHECKING:
     from headrace.ingest.reader import FileRows
 
+_DATE = re.compile(r"(?<!\d)(19|20)\d\d[-_.]?[01]\d")
 #: These formats have checks of their own.
 _TABLES = ("duckdb", "iceberg")
 #: A text file's state is its size, and a digest of this many bytes at its start and at its end.
@@ -89,7 +92,15 @@ class OverlapCheck:
             self._check_rows(file, rows)
 
     def by_name(self, files: Sequence[DigestedFile], parts: Sequence["FileRows"]) -> None:
-        """For a file that comes again under its name: whether some of its rows are as before."""
+        """For a file that comes again under its name, corrected.
+
+        A name such as today.csv may well hold new rows, unless some of them are as before. A path
+        with a date in its name is taken for the same file, whatever it holds.
+        """
+        for each in (each for each in files if _DATE.search(PurePath(each.file.name).name)):
+            if self._earlier[path := digest(os.path.abspath(each.file.name))] - {each.digest}:
+                raise _overlap(each.file)
+            self.records.add(f"{path} {each.digest}")
         self.records.update(f"{digest(_source(each.file))} {each.digest}" for each in files)
         for part in parts:
             sources = {_source(file): file for file in part.files if file.format not in _TABLES}

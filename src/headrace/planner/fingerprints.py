@@ -119,6 +119,8 @@ class Fingerprinter:
             part.ENGINE: digest(headrace.__version__, ENGINE_VERSION),
             part.TIMEZONE: project.config.timezone,
         }
+        if options := project.config.duckdb.for_rows:
+            self._shared[part.SETTINGS] = options.digest
 
     def of_node(self, node: Node) -> FingerprintSpec:
         """Nodes must come in running order."""

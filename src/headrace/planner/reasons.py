@@ -47,6 +47,7 @@ class Why(StrEnum):
     FILE = auto()
     PACKAGES = auto()
     TIMEZONE = auto()
+    SETTINGS = auto()
     ENGINE = auto()
     READ = auto()
     INPUT = auto()
@@ -71,6 +72,7 @@ _WORDS = {
     Why.FILE: "a file it reads changed",
     Why.PACKAGES: "the environment's packages changed",
     Why.TIMEZONE: "the time zone changed",
+    Why.SETTINGS: "DuckDB's extensions or settings changed",
     Why.ENGINE: "Headrace or DuckDB changed",
     Why.READ: "what it read changed: {}",
     Why.INPUT: "input changed: {}",
@@ -90,6 +92,7 @@ _CHANGES = {
     part.FILES: Why.FILE,
     part.PACKAGES: Why.PACKAGES,
     part.TIMEZONE: Why.TIMEZONE,
+    part.SETTINGS: Why.SETTINGS,
     part.ENGINE: Why.ENGINE,
 }
 

@@ -57,6 +57,7 @@ def sample(
         names = workspace.opened(config, lake).names(ref) if lake else None
         python = UdfCaller(pool, config.root, lambda _: None)
         session = Session(lake, relation, config.root, config.timezone, python=python)
+        session.configured(config.duckdb)
         try:
             with session, session.time_limit(timeout):
                 found = session.interruptibly(read)

@@ -87,7 +87,8 @@ class QuerySession:
         """A DuckDB connection that sees the commit's tables. The caller closes it."""
         root, tables = self._config.root, self._names.get if self._names else lambda _: None
         python = UdfCaller(self._pool, root, self._workspace.notify)
-        return Session(self._lake, tables, root, self._config.timezone, python=python).recycled()
+        session = Session(self._lake, tables, root, self._config.timezone, python=python)
+        return session.configured(self._config.duckdb).recycled()
 
     def _bind(self, session: Session, sql: str, max_rows: int | None) -> Rows:
         """Check the query and mount what it reads. This must be on the thread that runs it."""

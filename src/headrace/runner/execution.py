@@ -68,7 +68,7 @@ class Execution:
             scratch,
             request.memory_limit,
             udfs,
-        )
+        ).configured(config.duckdb)
         planned = [] if cluster else _python_in(plan)
         functions = PythonCaller(plan.project.parameters, self.session, outputs, pool, planned)
         work: NodeExecutor = LocalExecutor(

@@ -268,7 +268,7 @@ class _Run:
             lake.storage.scratch() as scratch,
             Session(lake, tables, config.root, config.timezone, scratch, memory, udfs) as session,
         ):
-            yield session
+            yield session.configured(config.duckdb)
 
     @contextmanager
     def _execution(

@@ -12,6 +12,8 @@ OPTIONS = "options"
 FILES = "files"
 PACKAGES = "packages"
 TIMEZONE = "timezone"
+#: The DuckDB extensions and settings that can change rows, if the project lists any.
+SETTINGS = "settings"
 #: The versions of Headrace and DuckDB.
 ENGINE = "engine"
 #: All that is in a unit test.

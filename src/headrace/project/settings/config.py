@@ -9,6 +9,7 @@ from headrace.core.addresses import Address
 from headrace.core.errors import Place
 from headrace.pipeline.checks import Severity
 from headrace.pipeline.code import Environment
+from headrace.pipeline.duckdb_options import DuckDbOptions
 from headrace.pipeline.exports import DeclaredExport
 from headrace.pipeline.nodes import Materialization
 from headrace.project.settings.parameters import DeclaredParameter
@@ -52,6 +53,7 @@ class Config(Struct, frozen=True):
     #: The name of the DAG artifact under `target/`.
     dag_file: str = DAG_FILE
     timezone: str = "UTC"
+    duckdb: DuckDbOptions = field(default_factory=DuckDbOptions)
     lake: Address | None = None
     #: The most bytes of ephemeral models' results that the lake keeps.
     cache_size: int = CACHE_SIZE

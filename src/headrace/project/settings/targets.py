@@ -19,6 +19,7 @@ class TargetSettings(Struct, frozen=True):
     variables: dict[str, Any] = {}
     defer_sources_to: str | None = None
     concurrency: int | None = None
+    connection: str | None = None
 
 
 class Targets:
@@ -46,7 +47,6 @@ class Targets:
         problems = self._top.problems
         options = self._variables.filled(self._sections[name].options, problems)
         reader = Reader(options, problems, f'Target "{name}"')
-        reader.take("connection", str)
         target = TargetSettings(
             name,
             _namespace(reader, "schema"),
@@ -54,6 +54,7 @@ class Targets:
             plain(reader.section("vars").options),
             reader.take("defer_sources_to", str),
             read_concurrency(reader),
+            reader.take("connection", str),
         )
         reader.finish(_UNSUPPORTED)
         return target

@@ -66,7 +66,9 @@ def with_extracted(
             restarts=reload and extracted.strategy == "append",
         )
         _check_replacing(table, load)
-    parts = [_scanned(session, path, extracted.json_columns) for path in extracted.paths]
+    # They differ in each load, so unchanged rows would rebuild their readers. SQLBuild has them.
+    left_out = () if load.dlt else ("_dlt_id", "_dlt_load_id")
+    parts = [_scanned(session, path, extracted.json_columns, left_out) for path in extracted.paths]
     new = load_rows(session, table, parts, load)
     if table and is_hinted and load.restarts:
         cause = f"{load.table} starts anew (--reload), and not all rows came again."
@@ -74,11 +76,14 @@ def with_extracted(
     return replace(new, properties=new.properties | {DLT_STATE: extracted.state})
 
 
-def _scanned(session: Session, path: str, json_columns: list[str]) -> Rows:
+def _scanned(
+    session: Session, path: str, json_columns: list[str], left_out: tuple[str, ...]
+) -> Rows:
     rows = session.describe(f"FROM {scan_of('parquet', [Path(path)])}")
     values = (
         f"{quote(c.name)}{'::JSON' * (c.name in json_columns)} AS {quote(c.name)}"
         for c in rows.columns
+        if c.name not in left_out
     )
     return session.describe(f"SELECT {', '.join(values)} {rows.sql}")
 

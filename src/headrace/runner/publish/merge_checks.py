@@ -75,6 +75,8 @@ class QueryRowChecker:
                 lake, table, root, zone, scratch, None, UdfCaller(pool, root, _ignore)
             ) as session,
         ):
+            if definition.duckdb:
+                session.configured(definition.duckdb)
             for name, view in _views(session, definition):
                 views[name] = view
             outputs = Outputs({name: found for name in check.reads if (found := table(name))})

@@ -16,6 +16,7 @@ from headrace.lake.versioning.recorded_checks import CheckLists, with_checks
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.pipeline.checks import Audit, Expectation
 from headrace.pipeline.code import PythonCode, Query, SqlCode
+from headrace.pipeline.duckdb_options import DuckDbOptions
 from headrace.pipeline.env_vars import concealed, resolved
 from headrace.pipeline.fingerprint import encode
 from headrace.pipeline.nodes import Materialization, Node, label
@@ -38,6 +39,7 @@ class Definition(Struct, frozen=True, omit_defaults=True):
     parameters: dict[str, Scalar] = {}
     timezone: str = "UTC"
     strict: bool = True
+    duckdb: DuckDbOptions | None = None
 
     def check(self) -> Audit | Expectation:
         """With this process's values of the environment variables in its SQL."""
@@ -91,7 +93,11 @@ class _Recorder:
             if not isinstance(node.code, SqlCode):
                 return None
             queries.append((node.table, self._query(node.code.compiled), node.contract))
-        shared = Definition(ephemeral=tuple(queries), timezone=self._config.timezone)
+        shared = Definition(
+            ephemeral=tuple(queries),
+            timezone=self._config.timezone,
+            duckdb=self._config.duckdb.for_rows or None,
+        )
         # Without line numbers, so that moving a check within its file makes no new commit.
         check = replace(_with_sql(check, self._sql), place=Place(check.place.path))
         if isinstance(check, Audit):

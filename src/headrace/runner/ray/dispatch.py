@@ -235,6 +235,7 @@ def cluster_for(plan: Plan, lake: Lake, request: RunRequest) -> Iterator[Cluster
             catalog,
             lake_marker,
             config.timezone,
+            config.duckdb.with_values,
             request.memory_limit,
             request.strict,
         )

@@ -13,6 +13,7 @@ from headrace.lake.format.objects import ArrowTable, Manifest, Result, TableVers
 from headrace.lake.format.records import DataLocation
 from headrace.pipeline.checks import Audit, Expectation
 from headrace.pipeline.code import Environment, Query
+from headrace.pipeline.duckdb_options import DuckDbOptions
 from headrace.pipeline.fingerprint import Fingerprint
 from headrace.pipeline.graph import Graph
 from headrace.pipeline.nodes import Node
@@ -38,6 +39,7 @@ class RunSettings(Struct, frozen=True):
     #: Exists on the machines that see the lake's files. None for S3.
     lake_marker: Path | None
     timezone: str
+    duckdb: DuckDbOptions
     memory_limit: str | None
     strict: bool
 

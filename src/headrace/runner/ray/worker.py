@@ -135,6 +135,7 @@ class _WorkerSession:
                 self._udfs,
             )
         )
+        self._session.configured(settings.duckdb)
         self._listed = cache(partial(shipping.listed_here, settings.root, self._root))
         self._batched: dict[str, PythonCaller] = {}
 

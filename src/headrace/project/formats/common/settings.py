@@ -14,6 +14,7 @@ from headrace.pipeline.checks import Severity
 from headrace.pipeline.request import RunRequest
 from headrace.project.declarations.python_environment import read_environment
 from headrace.project.settings.config import CACHE_SIZE, Config
+from headrace.project.settings.duckdb_options import active_options
 from headrace.project.settings.exports import read_exports
 from headrace.project.settings.parameters import read_parameters
 from headrace.project.settings.targets import Targets, read_concurrency
@@ -102,6 +103,7 @@ def _with_options(
         variables=variables,
         sql_analysis=settings.take("sql_analysis", bool) is not False,
         timezone=_read_timezone(top),
+        duckdb=active_options(top, target.connection, variables),
         lake=_read_lake(top, base.root, variables),
         cache_size=_read_cache_size(top),
         keep_history=_read_keep_history(top),
@@ -170,9 +172,6 @@ def _check_engine(top: Reader) -> None:
     """SQLBuild's DuckDB connection is accepted, and the lake serves in its place."""
     if (adapter := top.take("adapter", str)) not in (None, "duckdb"):
         top.fail("adapter", f'Headrace runs on DuckDB, not on "{adapter}". Set adapter = "duckdb".')
-    for _, connection in top.sections("connections", "Connection"):
-        connection.take("database", str)
-        connection.finish(_UNSUPPORTED)
 
 
 def _read_timezone(top: Reader) -> str:
