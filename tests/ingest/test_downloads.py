@@ -91,6 +91,28 @@ def test_a_failure_names_its_cause_and_no_token(project, server, monkeypatch, an
     assert TOKEN not in str(caught.value) and "/.../t.csv" in str(caught.value)
 
 
+def test_sqlbuilds_rest_api_source(sqlbuild, server, monkeypatch, tmp_path):
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(tmp_path / "ca.pem"))
+    monkeypatch.setenv("API_TOKEN", TOKEN)
+    declared = f"""
+        dlt_sources:
+          - type: rest_api
+            config:
+              client:
+                base_url: https://127.0.0.1:{server.server_port}/
+                headers: {{Authorization: "Bearer ${{ENV:API_TOKEN}}"}}
+                paginator: single_page
+            resources:
+              - {{name: issues, write_disposition: replace, endpoint: {{path: issues, params: {{state: all}}}}}}
+    """
+    server.answers = [(200, {}, b'[{"id": 1, "user": {"login": "a"}, "labels": ["x"]}]')]
+    sqlbuild.write({"sources/s.yml": declared}).build()
+    assert sqlbuild.rows("SELECT id, user__login, labels FROM issues") == [(1, "a", '["x"]')]
+    assert server.requests[-1]["Authorization"] == f"Bearer {TOKEN}"
+    server.answers = [(403, {}, b"")]
+    assert "403" in (error := sqlbuild.error()) and "ending package" not in error
+
+
 def test_a_source_asks_only_for_a_changed_file_and_can_outlast_an_outage(project, server):
     entry = f"{{name: raw, from: '{server.url}', write_strategy: append, on_error: keep}}"
     project.write({"sources/s.yml": f"sources: [{entry}]"})

@@ -3,10 +3,14 @@
 import random
 import shutil
 import time
+import zipfile
 
+import duckdb
 import pytest
 
+from headrace.ingest.file_feed import listing
 from headrace.ingest.files import unpacking
+from headrace.lake.storage.s3.bucket import Bucket
 
 
 def declare(project, options="", address="drop/*.csv"):
@@ -132,3 +136,41 @@ def test_an_import_refuses_a_corrected_file_but_takes_a_new_day_under_the_same_n
     project.write({dated.name: "id,v\n4,4\n"}).client.import_files("t", dated, mode="append")
     with pytest.raises(Exception, match="would be there twice"):
         project.write({dated.name: "id,v\n4,5\n"}).client.import_files("t", dated, mode="append")
+
+
+def test_types_follow_the_first_rows_and_widen_for_fractions(project):
+    send(declare(project), a=[]).build()
+    send(project, b=[(1, 1)]).build()
+    assert project.types("raw")["v"] == "BIGINT"
+    send(project, c=[(2, 2.5)]).build()
+    assert rows(project) == [(1, 1.0), (2, 2.5)]
+    assert 'drop/d.csv: Column "id" is BIGINT' in send(project, d=[("x", 1)]).error()
+
+
+def test_two_tables_of_a_duckdb_file_and_the_members_of_a_zip(project):
+    sources = "[{name: a, from: app.duckdb, from_table: a}, {name: b, from: app.duckdb, from_table: b}, {name: z, from: '*.zip'}]"
+    project.write({"sources/s.yml": f"sources: {sources}"})
+    for n in (1, 2):
+        with duckdb.connect(project.root / "app.duckdb") as database:
+            database.execute(
+                f"CREATE OR REPLACE TABLE a AS SELECT {n}; CREATE OR REPLACE TABLE b AS FROM a"
+            )
+        with zipfile.ZipFile(project.root / "day.zip", "w") as archive:
+            archive.writestr(f"part{n}.csv", f"n\n{n}\n")
+        project.build()
+        assert project.rows("FROM a, b, z") == [(n, n, n, "day.zip")]
+
+
+def test_a_glob_on_s3_downloads_only_what_has_changed(project, s3, monkeypatch):
+    monkeypatch.setattr(listing, "_S3_SETTLED_SECONDS", -60)
+    s3.put("in/a.csv", b"id,v\n1,1\n")
+    s3.put("in/b.csv", b"id,v\n2,2\n")
+    declare(project, address=f"s3://{s3.bucket}/in/*.csv").build()
+    s3.put("in/b.csv", b"id,v\n2,22\n")
+    asked, download = [], Bucket.download
+    monkeypatch.setattr(
+        Bucket, "download", lambda b, key, to: asked.append(key) or download(b, key, to)
+    )
+    project.build()
+    assert rows(project) == [(1, 1), (2, 22)]
+    assert asked == ["in/b.csv"]

@@ -157,10 +157,10 @@ def test_a_folder_of_hive_partitions_keeps_their_columns(folder):
 
 
 @pytest.mark.parametrize(
-    ("name", "cause"), [("no.csv", "No data"), ("bad.parquet", "as Parquet"), ("a.xlsx", "Only")]
+    ("name", "cause"), [("no.csv", "No data"), ("bad.parquet", "as Parquet"), ("a.ods", "Only")]
 )
 def test_a_file_that_cannot_be_imported_is_named(folder, name, cause):
-    folder.write({"bad.parquet": "text", "a.xlsx": "PK"})
+    folder.write({"bad.parquet": "text", "a.ods": "PK"})
     with pytest.raises(headrace.HeadraceError, match=f"{name}: .*{cause}"):
         folder.client.import_files("t", folder.root / name)
 

@@ -51,6 +51,7 @@ def with_formatted_codes():
         ),
         book([["What", None, "Money"], HEADER, *DATA], ["A1:B1", "C1:D1"]),
         book([[], *([None, *row] for row in (HEADER, DATA[0], [], DATA[1]))]),
+        book([HEADER, *DATA, [], ["Total", None, 3.234]]),
         with_1904(),
         with_formatted_codes(),
     ],

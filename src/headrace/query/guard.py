@@ -59,6 +59,7 @@ class LockedSession(Session):
     def __init__(self, opened: OpenLake, names: NameResolver, memory: int) -> None:
         lake, config = opened.lake, opened.config
         super().__init__(lake, self._stored, config.root, config.timezone, None, f"{memory}B")
+        self.configured(config.duckdb.for_rows)
         self.names = names
         #: False once the next statement needs a new one, even on the same commit.
         self.is_reusable = True

@@ -63,7 +63,8 @@ def link_actions(graph: Graph, context: CompileContext) -> Graph:
 def _loader_of(source: Node, load: Load) -> Action:
     """The loader that a source with `from`, or one under `dlt_sources`, stands for."""
     check_load(load)
-    script = Script("declared_source", source.place, {source.place.path: _DLT_LOADER}, "", ())
+    code = {source.place.path: _DLT_LOADER}
+    script = Script("declared_source", source.place, code, "", (), internet_access=True)
     return Action(
         "loader",
         source.name,

@@ -8,6 +8,7 @@ read. Both are part of the table's version, and so are right on every branch.
 import json
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -21,9 +22,9 @@ from headrace.engine.session import Session
 from headrace.ingest.file_feed.listing import Listed, list_files, start_of
 from headrace.ingest.file_reading import FileReading, check_options_apply
 from headrace.ingest.files.local import NoFiles
-from headrace.ingest.files.user_file import DigestedFile
+from headrace.ingest.files.user_file import DigestedFile, UserFile
 from headrace.ingest.progress import Reporter
-from headrace.ingest.reader import FileRows
+from headrace.ingest.reader import FileRows, TypeMismatch
 from headrace.ingest.scans import by_file
 from headrace.lake.format.objects import TableVersion
 from headrace.lake.versioning.appends import imported, with_imported
@@ -74,7 +75,8 @@ class FileLoad:
             raise
         if table and not load.replaces:
             self._check_origins(table, files)
-        if load.replaces or not table or FILE_COLUMN not in by_name(table.columns):
+        # The types of a table with no rows were only guessed, from a header.
+        if load.replaces or not (table and table.rows and FILE_COLUMN in by_name(table.columns)):
             load = replace(load, restarts=True)
         now = _arrived(held, contents, self._options)
         changed = [file for file in files if held.get(file.name) != now[file.name]]
@@ -168,9 +170,21 @@ class FileLoad:
             for each in self._open(file)
         ]
         check_options_apply(self._request, {file.format for file in members})
-        columns = by_name([*(table.columns if table else ()), *self._declared])
-        known = TableVersion(new_schema((*columns.values(), Column(_CARRIED, "VARCHAR"))))
-        return [self._named(part) for part in self._reading.read(known, members).parts]
+        known = [*(table.columns if table else ()), *self._declared, Column(_CARRIED, "VARCHAR")]
+        return list(map(self._named, self._parts(by_name(known), members)))
+
+    def _parts(self, known: dict[str, Column], files: list[UserFile]) -> list[FileRows]:
+        """A column that only happened to hold whole numbers so far takes fractions too."""
+        try:
+            return self._reading.read(TableVersion(new_schema(tuple(known.values()))), files).parts
+        except DataError as error:
+            mismatch = error.__cause__
+            if isinstance(mismatch, TypeMismatch) and mismatch.wanted == "BIGINT":
+                key = fold(mismatch.column)
+                if key in known.keys() - by_name(self._declared) and known[key].type == "BIGINT":
+                    with suppress(DataError):
+                        return self._parts(known | {key: Column(known[key].name, "DOUBLE")}, files)
+            raise
 
     def _named(self, part: FileRows) -> Rows:
         """The rows with their file's name, unless the table is replaced whole."""

@@ -1,5 +1,6 @@
 """Reading one table of a DuckDB database file."""
 
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +17,8 @@ from headrace.ingest.reader import FileRows, FormatReader
 from headrace.pipeline.fingerprint import digest
 from headrace.pipeline.schema import names_and_types
 from headrace.write.keys import column_list
+
+_attaching = threading.Lock()
 
 
 class DuckDbReader(FormatReader):
@@ -47,10 +50,11 @@ READER = DuckDbReader
 
 def _attach(session: Session, file: UserFile, wanted: str | None) -> tuple[Rows, str]:
     """The table's rows, and their digest. No other process can write until the session ends."""
-    alias = f"__import{session.number()}"
+    alias = f"__import{digest(str(file.path.resolve()))[:16]}"  # Sources can share a file.
     try:
         path = literal(str(file.path.absolute()))
-        session.alter(f"ATTACH {path} AS {alias} (TYPE duckdb, READ_ONLY)")
+        with _attaching:
+            session.alter(f"ATTACH IF NOT EXISTS {path} AS {alias} (TYPE duckdb, READ_ONLY)")
         tables = session.execute(
             "SELECT schema_name, table_name FROM duckdb_tables() WHERE database_name = ? "
             "ORDER BY ALL",

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from msgspec.structs import replace
 
 from headrace.core.errors import DataError, HeadraceError
-from headrace.core.results import Event, Notice
+from headrace.core.results import Event, ImportProgress, Notice
 from headrace.engine.session import Session
 from headrace.ingest.databases import open_database
 from headrace.ingest.databases.database import Database
@@ -65,7 +65,8 @@ def _from_files(
     from headrace.ingest.progress import Reporter
 
     def listener(event: Event) -> None:
-        session.check_cancelled()
+        if isinstance(event, ImportProgress) and event.stage == "downloading":
+            session.check_cancelled()
         if isinstance(event, Notice):
             notify(with_yaml_keys(event.message))
 

@@ -1,5 +1,7 @@
-"""Where the table is in a sheet: its titles, its header of one or two rows, and its data."""
+"""Where the table is in a sheet: below titles, under one or two header rows, above a total."""
 
+import math
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice, zip_longest
@@ -9,6 +11,7 @@ from headrace.core.names import fold
 from headrace.ingest.readers.xlsx.sheet import Merged, Row, Sheet, as_text
 
 _SAMPLE_ROWS = 200
+_TOTAL = re.compile(r"(grand )?(totals?|totale|totaal|sum|summe|gesamt|gesamtsumme):?", re.I)
 
 
 def split_header(
@@ -26,7 +29,8 @@ def split_header(
     if end < len(sample) and _continues(sample[top], sample[end], merged):
         names, end = _two_rows(names, _texts(sample[end]), merged), end + 1
     names += [""] * (max(map(len, sample[top:])) - len(names))
-    return names, _data(chain(sample[end:], sheet.rows), end, len(names), sheet.merged)
+    rows = _data(chain(sample[end:], sheet.rows), end, len(names), sheet.merged)
+    return names, _without_total(rows, notify)
 
 
 def _texts(row: Row) -> list[str]:
@@ -104,3 +108,24 @@ def _data(rows: Iterable[Row], start: int, width: int, merged: list[Merged]) -> 
             if index <= bottom:
                 row[column] = value
         yield row
+
+
+def _without_total(rows: Iterable[Row], notify: Callable[[str], None]) -> Iterator[Row]:
+    """A last row that is labelled as a total, and has a column's sum, would double that sum."""
+    sums: defaultdict[int, float] = defaultdict(float)
+    held: list[Row] = []
+    for row in rows:
+        first = next((value for value in row if value is not None), None)
+        if first is not None:
+            yield from held
+            held = []
+            numbers = [(i, value) for i, value in enumerate(row) if type(value) in (int, float)]
+            is_labelled = isinstance(first, str) and _TOTAL.fullmatch(first.strip())
+            if is_labelled and any(i in sums and math.isclose(n, sums[i]) for i, n in numbers):
+                held = [row]
+            for index, number in numbers:
+                sums[index] += number
+        if not held:
+            yield row
+    for row in held:
+        notify(f'Left out the last row, "{" ".join(filter(None, _texts(row)))}": it is a total.')
