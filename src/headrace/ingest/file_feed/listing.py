@@ -15,7 +15,7 @@ from headrace.engine.session import Session
 from headrace.ingest.files.local import find_files, without_scheme
 from headrace.ingest.files.user_file import UserFile, is_web_address
 from headrace.ingest.progress import Reporter
-from headrace.pipeline.env_vars import with_names, with_values
+from headrace.pipeline.env_vars import PLACEHOLDER, with_names, with_values
 from headrace.pipeline.fingerprint import digest
 
 #: S3 keeps times in whole seconds, and by a clock that is not ours.
@@ -38,7 +38,10 @@ def list_files(
     """`address` has placeholders for environment variables, whose values reach no name."""
     location = with_values(address)
     if is_web_address(location):
-        return [_on_the_web(session, location, reporter, last_stamps)]
+        file = _on_the_web(session, location, reporter, last_stamps)
+        last = file.name.rpartition("/")[2]
+        name = f"{with_names(address)}/{last}" if PLACEHOLDER.fullmatch(address) else file.name
+        return [file._replace(name=name, matched=last)]
     is_s3 = location.startswith("s3://")
     if "://" in without_scheme(location) and not is_s3:
         raise DataError(

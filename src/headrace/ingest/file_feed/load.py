@@ -132,7 +132,7 @@ class FileLoad:
             )
         if load.restarts and not load.may_discard:
             present = _names([file.name for file in files]).sql
-            others = f" WHERE {FILE_COLUMN} NOT IN ({present})" if has_names else ""
+            others = f" WHERE ({FILE_COLUMN} IN ({present})) IS NOT TRUE" if has_names else ""
             rows = session.count(f"FROM {subquery(session.scan(table).sql)}{others}")
             cause = f"--reload starts {load.table} anew, and it has rows from no present file."
             if refusals := list(DiscardGuard().check(load.table, rows, cause)):

@@ -14,7 +14,7 @@ from headrace.project.settings.variables import spelling
 from headrace.project.syntax.lists import read_names
 from headrace.project.syntax.options import Reader
 
-_ONE_FILE = re.compile(r"https?://.*|[^*?\[]*\.\w+")
+_ONE_FILE = re.compile(r"https?://.*|[^*?\[]*\.[a-zA-Z]\w*")
 _GLOB = re.compile(r"(s3://|(?!.*://)).*[*?\[]")
 
 
