@@ -149,11 +149,11 @@ def _number(column: Column) -> Conversion:
         exact = f"make_timestamp({micros}) {_DATES} AND {micros} % 1000 = 0"
         exact += f" AND nanosecond({name}) % 1000 = 0" if of.kind == "TIMESTAMP_NS" else ""
         formats = {"DATE": "yyyy-mm-dd", types.TIMESTAMPTZ: f'{_TIMESTAMP_FORMAT} "UTC"'}
-        value = f"CASE WHEN {exact} THEN {_EPOCH} + {micros} / {_MICROSECONDS_A_DAY} END"
+        value = f"CASE WHEN {exact} THEN {_EPOCH} + {micros}::DOUBLE / {_MICROSECONDS_A_DAY} END"
         return Conversion(formats.get(of.kind, _TIMESTAMP_FORMAT), value)
     if of.kind == "TIME":
         exact = f"epoch_us({name}) % 1000 = 0 AND hour({name}) < 24"
-        value = f"CASE WHEN {exact} THEN epoch_us({name}) / {_MICROSECONDS_A_DAY} END"
+        value = f"CASE WHEN {exact} THEN epoch_us({name})::DOUBLE / {_MICROSECONDS_A_DAY} END"
         return Conversion("hh:mm:ss", value)
     return Conversion("General", "NULL")
 
