@@ -90,6 +90,30 @@ def test_a_deleted_parent_fails(project, whole):
     assert "Audit relationships failed" in project.error()
 
 
+def test_an_ephemeral_model_is_not_run_whole_for_its_audits(project, whole):
+    staged = "MODEL (materialized none, columns (id (audits [unique]))); SELECT id + 1 AS id FROM t"
+    project.write({"models/staged.sql": staged, "models/out.sql": "FROM staged"}).build()
+    whole.clear()
+    add(project, "20000,b,3000")
+    [node] = (node for node in project.build().nodes if node.id == "model:staged")
+    assert node.rows is None and "unique" not in whole
+    project.write({"models/m.sql": None, "sources/raw.yml": None})
+    add(project, "20000,a,3000")
+    assert 'column "id" of public.staged repeats 1 value' in project.error()
+
+
+def test_an_incremental_table(project, whole):
+    header = "materialized incremental, incremental_strategy append, cursor id, cursor_type integer"
+    model = f"MODEL ({header}, columns (code (audits [unique]))); SELECT id, id % 30000 code FROM t"
+    project.write({"models/log.sql": model, "models/m.sql": None}).build()
+    whole.clear()
+    add(project, "20000,a,3000")
+    project.build()
+    assert "unique" not in whole
+    add(project, "30002,a,3000")
+    assert 'column "code" of public.log repeats 1 value' in project.error()
+
+
 def test_a_warning_is_no_pass(project, whole):
     project.edit("audits/singular/few.sql", "AUDIT ()", "AUDIT (severity warn)")
     for rows in (["30000,a,1", "30002,a,1"], ["30004,a,3000"]):

@@ -25,8 +25,11 @@ def load(project, *numbers, table="t", **options):
 
 def calls(project, **options):
     """Builds, and gives the rows that the function saw."""
+    planned = {node.id: node.extent for node in project.client.plan(**options).nodes}["model:m"]
     project.events.clear()
     project.result = project.build(**options)
+    if planned and extent(project) != "columns_changed":  # Only the build sees the columns.
+        assert planned.why == (extent(project) if isinstance(extent(project), str) else None)
     return [None if line == "None" else int(line) for line in project.printed()]
 
 
@@ -44,7 +47,7 @@ def test_each_distinct_row_is_seen_once_and_removed_rows_need_no_call(project):
     load(project, 1, 2, 2, None)
     assert calls(project) == [1, 2, None]
     assert column(project) == [2, 4, 4, None]
-    load(project, 3, 1, mode="append")
+    load(project, 3, 1, mode="append", import_duplicate_files=True)
     assert (calls(project), extent(project)) == ([3], (2, 0))
     load(project, 1, 2, 3, 4)
     assert (calls(project), extent(project)) == ([4], (1, 3))
@@ -120,6 +123,16 @@ def test_calls_outlast_a_failed_run_a_branch_and_gc(project, strategy):
     project.client.gc(grace="0s")
     load(project, 2, 3, 4, 5)
     assert (calls(project), column(project, "out")) == ([5], [4, 6, 8, 10])
+
+
+def test_the_calls_before_a_failure_are_not_made_again(project):
+    declare(project, 'return [{"v": 12 // (n - 3)} for n in rows["n"].to_pylist()]')
+    for numbers, left in (([1, 2, 3, 4], [4]), ([1, 2, 4, 5, 3, 6], [6])):
+        load(project, *numbers)
+        assert "ZeroDivisionError" in project.error()
+        load(project, *(n for n in numbers if n != 3))
+        assert calls(project) == left
+    assert column(project) == [-12, -6, 4, 6, 12]
 
 
 def test_a_table_that_was_dropped_is_restored_without_calls(project):

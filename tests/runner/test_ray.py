@@ -170,6 +170,27 @@ def test_python_on_a_node_is_reused_until_what_it_read_changes(project, team, cl
     assert remote.rows("FROM log") == [("2",)]
 
 
+def test_row_wise_python_and_audits_go_by_the_change(project, team, cluster, monkeypatch):
+    monkeypatch.setenv("HEADRACE_DIGEST_KEY", DIGEST_KEY)
+    monkeypatch.setattr("headrace.runner.audit_baselines.LEAST_SIZE", 0)
+    code = """
+        @model(materialized="table", row_wise=True, columns={"half": {"audits": ["unique"]}})
+        def halves(rows=Model("t")):
+            for n in rows["n"].to_pylist():
+                print(n)
+                yield [{"half": n // 2}]
+    """
+    remote = team(project.write({"halves.py": code}))
+    for numbers in (range(0, 20, 2), range(2, 22, 2)):
+        remote.events.clear()
+        remote.load("t", "\n".join(["n", *map(str, numbers)]), mode="replace")
+        remote.build(executor="ray")
+    assert remote.printed() == ["20"]
+    assert remote.rows("SELECT min(half), count(*) FROM halves") == [(1, 10)]
+    remote.load("t", "n\n3", mode="append")
+    assert "Audit unique failed" in remote.error(executor="ray")
+
+
 def test_files_secrets_and_microbatches_on_nodes_without_the_project(project, team, cluster, s3):
     batched = "cursor n, cursor_type integer, incremental_mode microbatch, batch_size 2"
     project.write(

@@ -26,9 +26,17 @@ _POSITION = "__headrace_position"
 #: those that it gives. An input row that gives none has one entry, with no number.
 _OWN = (Column(_ROW, "UUID"), Column(_COPIES, "BIGINT"), Column(_NUMBER, "BIGINT"))
 
-#: Calls the function on rows. The result's first column is the position of each row's origin. The
-#: flag says that no call has shown the function's columns yet.
-Call = Callable[[Rows, bool], Rows]
+
+@dataclass(frozen=True)
+class Answer:
+    #: The first column is the position of the input row that gave each.
+    rows: Rows
+    #: False if the function failed on the way. Nothing is then known of the rows after the last.
+    is_complete: bool
+
+
+#: Calls the function on rows. The flag says that no call has shown its columns yet.
+Call = Callable[[Rows, bool], Answer]
 
 
 @dataclass(frozen=True)
@@ -127,15 +135,17 @@ def _called(session: Session, given: Rows, unseen: Batch, call: Call, is_first: 
         f"SELECT {names(given.columns)} {given.sql} "
         f"SEMI JOIN ({unseen.sql}) USING ({_POSITION}) ORDER BY {_POSITION}"
     )
-    answer = call(Rows(rows, given.columns), is_first)
+    reply = call(Rows(rows, given.columns), is_first)
+    answer = reply.rows
     answers, origin = _numbered(session, answer.sql), quote(answer.columns[0].name)
     columns = answer.columns[1:] if answers.count or is_first else ()
     number = f"row_number() OVER (PARTITION BY {origin} ORDER BY {_POSITION}) AS {_NUMBER}"
     position = f"row_number() OVER (ORDER BY {_POSITION}) - 1 AS {origin}"
+    reached = "true" if reply.is_complete else f"{origin} <= (SELECT max({origin}) {answers.sql})"
     return Rows(
         f"SELECT {names((*_OWN, *columns))} "
         f"FROM (SELECT {_ROW}, 0::BIGINT AS {_COPIES}, {position} {unseen.sql}) "
-        f"LEFT JOIN (SELECT *, {number} {answers.sql}) USING ({origin})",
+        f"LEFT JOIN (SELECT *, {number} {answers.sql}) USING ({origin}) WHERE {reached}",
         (*_OWN, *columns),
     )
 

@@ -14,6 +14,7 @@ from headrace.lake.versioning.snapshot import Snapshot
 from headrace.pipeline.code import Query, SqlCode
 from headrace.pipeline.env_vars import resolved
 from headrace.pipeline.request import RunRequest
+from headrace.planner.ledgers import forecast_row_wise
 from headrace.planner.partial import PartialPlan, is_plain_table
 from headrace.planner.plan import Plan, Step
 from headrace.sql.reasons import Reason, RunWhole
@@ -25,17 +26,18 @@ def forecast(
     """For each plain table that runs."""
     in_part = PartialPlan(plan, base.get if base else lambda _: None, request)
     steps = [step for step in plan.steps.values() if step.runs and is_plain_table(step.node)]
-    found = {}
-    for step in steps:
-        why = in_part.obstacle(step)
-        if step.node.row_wise and why in (None, Reason.VOLATILE, Reason.NO_BASIS):
-            found[step.node.table] = Extent("partial")
-        elif why or not isinstance(step.node.code, SqlCode):
+    found = {
+        table: in_part.whole(plan.steps[table], why) if why else Extent("partial")
+        for table, why in forecast_row_wise(plan, request, lake, base).items()
+    }
+    for step in (step for step in steps if not step.node.row_wise):
+        if (why := in_part.obstacle(step)) or not isinstance(step.node.code, SqlCode):
             found[step.node.table] = in_part.whole(step, why or Reason.PYTHON)
-    if not lake or not base or len(found) == len(steps):
+    steps = [step for step in steps if step.node.table not in found]
+    if not lake or not base or not steps:
         return found
     with _Forecaster(plan, in_part, lake, base) as forecaster:
-        return {s.node.table: found.get(s.node.table) or forecaster.extent(s) for s in steps}
+        return found | {step.node.table: forecaster.extent(step) for step in steps}
 
 
 class _Forecaster(Session):

@@ -9,11 +9,13 @@ from headrace.increments.state import Ledgers
 from headrace.lake.format import fingerprint_parts as part
 from headrace.lake.format.objects import Ledger, TableVersion
 from headrace.lake.lake import Lake
+from headrace.lake.versioning.snapshot import Snapshot
 from headrace.pipeline.code import PythonCode
 from headrace.pipeline.fingerprint import Fingerprint, digest
 from headrace.pipeline.nodes import Node
 from headrace.pipeline.request import RunRequest
 from headrace.planner.fingerprints import input_part
+from headrace.planner.plan import Plan, identity
 from headrace.sql.reasons import Reason
 
 
@@ -53,6 +55,25 @@ def find_ledgers(
     if matching:
         return Reason.OLD_ROWS_GONE
     return Reason.CALLS_OUTDATED if table else Reason.NEW
+
+
+def forecast_row_wise(
+    plan: Plan, request: RunRequest, lake: Lake | None, base: Snapshot | None
+) -> dict[TableName, Reason | None]:
+    """For each row-wise model that runs, why it is expected to run whole, if it is."""
+    steps = [step for step in plan.steps.values() if step.runs and step.node.row_wise]
+    if not steps or not lake or not base:
+        return {step.node.table: Reason.NEW for step in steps}
+    identities: dict[TableName, str | None] = {t: v.content for t, v in plan.standing.items()}
+    for table, step in plan.steps.items():
+        is_rewritten = step.works and step.node.writing.holds_rows
+        fingerprint = step.spec.fingerprint(identities)
+        identities[table] = None if is_rewritten else identity(step.node, fingerprint, step.result)
+    found = {
+        s.node.table: find_ledgers(lake, s.node, s.spec.fingerprint(identities), base.get, request)
+        for s in steps
+    }
+    return {table: each if isinstance(each, Reason) else None for table, each in found.items()}
 
 
 def _is_whole(lake: Lake, ledger: Ledger) -> bool:

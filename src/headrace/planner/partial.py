@@ -10,6 +10,7 @@ from headrace.core.secrets.digests import keyed_digest
 from headrace.increments.basis import Conceal
 from headrace.lake.format import fingerprint_parts as part
 from headrace.lake.format.objects import TableVersion
+from headrace.pipeline.checks import Audit
 from headrace.pipeline.code import SqlCode
 from headrace.pipeline.fingerprint import Fingerprint, digest
 from headrace.pipeline.nodes import Materialization, Node
@@ -92,7 +93,8 @@ class PartialPlan:
             return found
         #: For each table, whether each of its readers can do without its rows.
         readers: defaultdict[TableName, list[bool]] = defaultdict(list)
-        for table in (table for each in plan.checks if each.runs for table in each.check.reads):
+        checks = (each.check for each in plan.checks if each.runs)
+        for table in (t for check in checks if not isinstance(check, Audit) for t in check.reads):
             readers[table].append(False)
         for table, step in reversed(plan.steps.items()):
             node, code = step.node, step.node.code

@@ -8,7 +8,7 @@ from typing import NamedTuple, NoReturn
 
 from msgspec.structs import replace
 
-from headrace.core.errors import DataError
+from headrace.core.errors import DataError, Problem
 from headrace.core.names import TableName, quote
 from headrace.core.results import Extent
 from headrace.core.volatility import Volatility
@@ -44,6 +44,8 @@ class Materialized(NamedTuple):
     extent: Extent | RunWhole | None = None
     #: A row-wise model's calls. Its `code` is for the caller to fill in.
     ledger: Ledger | None = None
+    #: Why a row-wise function failed after some rows. Only its ledger is then of use.
+    failure: tuple[Problem, ...] = ()
 
 
 class Materializer:

@@ -1,8 +1,12 @@
 """Running a row-wise Python model: its function is called on the rows that it has not seen."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 
-from headrace.core.errors import DataError
+import pyarrow as pa
+
+from headrace.core.errors import DataError, ModelError
 from headrace.core.results import Extent
 from headrace.core.volatility import Volatility
 from headrace.engine.arrow import write_file
@@ -10,7 +14,7 @@ from headrace.engine.errors import QueryError
 from headrace.engine.rows import Rows
 from headrace.engine.session import Session
 from headrace.increments.changes import names
-from headrace.increments.ledgers import Posted, post
+from headrace.increments.ledgers import Answer, Posted, post
 from headrace.increments.patches import patch_by_rows, write_patch
 from headrace.increments.state import Ledgers
 from headrace.lake.format.objects import ArrowTable, Ledger, Result, TableVersion
@@ -24,6 +28,7 @@ from headrace.sql.reasons import Reason, RunWhole
 from headrace.workers.child.protocol import ORIGIN, RowWise, TableArgument
 from headrace.write import ephemeral, writes
 from headrace.write.contracts import shape
+from headrace.write.unions import unite_files
 
 
 class RowWiseRun:
@@ -40,6 +45,7 @@ class RowWiseRun:
         self._session, self._outputs, self._functions = session, outputs, functions
         self._on_line = on_line
         self._volatility: list[Volatility] = []
+        self._failure: ModelError | None = None
 
     def run(self) -> Materialized:
         rows, ledgers = self._input(), self._step.ledgers
@@ -47,7 +53,10 @@ class RowWiseRun:
         found = (ledgers.own, ledgers.spare) if ledgers else (None, None)
         own, spare = (each.entries if each and each.columns == columns else None for each in found)
         posted = post(self._session, rows, own, spare, self._call, self._node.name)
-        table, extent = self._table(posted, ledgers if own else None)
+        table: TableVersion | ArrowTable
+        table, extent = posted.entries, Extent("partial")
+        if not self._failure:
+            table, extent = self._table(posted, ledgers if own else None)
         content = table.content if isinstance(table, TableVersion) else ""
         whole = RunWhole(Reason.COLUMNS_CHANGED) if ledgers else None
         return Materialized(
@@ -55,6 +64,7 @@ class RowWiseRun:
             self._volatility,
             extent=extent if own or spare else whole,
             ledger=Ledger("", columns, posted.entries, content),
+            failure=self._failure.problems if self._failure else (),
         )
 
     def _input(self) -> Rows:
@@ -88,7 +98,7 @@ class RowWiseRun:
             return table, Extent("partial", change.added.count, change.removed.count)
         return table, Extent("partial", table.rows, old.rows if old else 0)
 
-    def _call(self, rows: Rows, is_first: bool) -> Rows:
+    def _call(self, rows: Rows, is_first: bool) -> Answer:
         session, node, code = self._session, self._node, self._code
         given, output = session.scratch_path(".arrow"), session.scratch_path(".arrow")
         write_file(session, rows, given)
@@ -99,14 +109,28 @@ class RowWiseRun:
             is_first=is_first,
         )
         declared = [field.name for field in node.contract.fields] if node.contract else []
-        reply = self._functions.call(
-            code, self._on_line, output, declared, row_wise=(argument, options)
-        )
-        given.unlink()
+        try:
+            reply = self._functions.call(
+                code, self._on_line, output, declared, row_wise=(argument, options)
+            )
+        except ModelError as error:
+            with suppress(DataError, QueryError, OSError, pa.ArrowInvalid):
+                unite_files(session, output)
+                if session.count((answered := self._returned(output)).sql):
+                    self._failure = error
+                    return Answer(answered, is_complete=False)
+            raise
+        finally:
+            given.unlink()
         self._volatility += reply["volatility"]
-        returned = session.describe(session.scan_arrow(output))
+        return Answer(self._returned(output, bool(reply["value"]) or is_first), is_complete=True)
+
+    def _returned(self, path: Path, has_columns: bool = True) -> Rows:
+        """The rows in the worker's file, after their origins and as the contract wants them."""
+        session, node = self._session, self._node
+        returned = session.describe(session.scan_arrow(path))
         [origin] = (column for column in returned.columns if column.name == ORIGIN)
-        if not reply["value"] and not is_first:
+        if not has_columns:
             return Rows(f"SELECT {ORIGIN} {returned.sql}", (origin,))
         fit = shape(node.name, tuple(c for c in returned.columns if c != origin), node.contract)
         select = fit.select or names(fit.columns)

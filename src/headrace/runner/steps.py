@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from headrace.core.errors import Cancelled, ClusterError, Problem
+from headrace.core.errors import Cancelled, ClusterError, ModelError, Problem
 from headrace.core.names import TableName, fold
 from headrace.core.results import CheckResult, Extent, NodeResult
 from headrace.core.volatility import Cause, Volatility
@@ -173,6 +173,8 @@ class Steps:
             if step.runs:
                 result = self._baselines.recorded(step, result, fingerprint)
                 result = self._with_ledger(node, result, made.ledger, fingerprint)
+                if made.failure:
+                    raise ModelError(*made.failure)
             self._remember(step, result, fingerprint)
             if step.writes:
                 result = Result(self._work.accumulate(node, result, fingerprint, on_line))

@@ -49,13 +49,13 @@ def call(
     masker = cache(lambda: token_masker([script]))  # Most calls print nothing.
     python = interpreter(script.environment)
     reply = pool.run(python, job, lambda line: on_line(masker()(line)), on_ask)
+    touches = [t for t in reply["touches"] if "/" not in t[1] or masker()(t[1]) == t[1]]
+    observed = pool.observations.observer.of_touches(root, script, touches)
+    pool.observations.add(script_key(script), observed)
     if failure := reply["failure"]:
         place = Place(failure["path"], failure["line"]) if failure["path"] else script.place
         error = FailedAssertion if failure["assertion"] else ModelError
         raise error(masker()(failure["message"]), place=place)
-    touches = [t for t in reply["touches"] if "/" not in t[1] or masker()(t[1]) == t[1]]
-    observed = pool.observations.observer.of_touches(root, script, touches)
-    pool.observations.add(script_key(script), observed)
     found = sorted({Volatility(Cause[name]) for name in reply["causes"]}, key=str)
     if len(touches) < len(reply["touches"]):
         found.append(Volatility(Cause.SECRET_PATH))

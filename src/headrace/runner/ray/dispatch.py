@@ -139,6 +139,7 @@ class ClusterExecutor:
             digest(others, all(part.packages for part in parts)) if others else None,
             whole.extent,
             whole.ledger,
+            whole.failure,
         )
 
     def as_view(self, node: Node) -> Materialized:

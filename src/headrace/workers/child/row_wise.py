@@ -6,6 +6,7 @@ that tell the rows apart, it gets many rows at a time, and these columns name ea
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
@@ -25,7 +26,10 @@ _Call = Callable[[pa.Table], list[pa.Table]]
 
 
 def answer(function: Callable[[dict[str, Any]], Any], request: Request) -> int:
-    """Write the function's rows with the column ORIGIN, and return their number."""
+    """Write the function's rows with the column ORIGIN, and return their number.
+
+    If the function fails, the file holds what the rows before gave.
+    """
     options = request["row_wise"]
     argument, declared = options["argument"], request.get("columns", [])
 
@@ -40,10 +44,15 @@ def answer(function: Callable[[dict[str, Any]], Any], request: Request) -> int:
     caller = _Caller(call, options["is_repeatable"])
     reader = values.stream(request["tables"][argument])
     empty = reader.schema.empty_table()
-    for batch in reader:
-        for piece, origins in caller.over(pa.Table.from_batches([batch])):
-            results.add(piece, [done + origin for origin in origins])
-        done += batch.num_rows
+    try:
+        for batch in reader:
+            for piece, origins in caller.over(pa.Table.from_batches([batch])):
+                results.add(piece, [done + origin for origin in origins])
+            done += batch.num_rows
+    except Exception:
+        with suppress(BadResult):
+            results.finish(needs_columns=False)
+        raise
     if options["is_first"]:
         for piece in _without_rows(call, empty, may_fail=bool(done)):
             results.add(piece, [])
