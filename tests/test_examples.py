@@ -1,6 +1,10 @@
 """The example projects."""
 
-from tests.support.projects import example
+import runpy
+import sqlite3
+from contextlib import closing
+
+from tests.support.projects import example, plain_duckdb
 
 
 def test_bike_hire(tmp_path):
@@ -39,3 +43,23 @@ def test_ferries(tmp_path):
     assert project.rows("FROM review.route_league ORDER BY ALL") == project.rows(
         "FROM prod.route_league ORDER BY ALL"
     )
+
+
+def test_plant_shop(tmp_path):
+    project = example("plant_shop", tmp_path)
+    for days in (1, 2, 3):
+        runpy.run_path(str(project.root / "app.py"), run_name="__main__")
+        project.build()
+        with closing(sqlite3.connect(project.root / "target/app.db")) as application:
+            cents = application.execute(
+                "SELECT date(placed_at), sum(quantity * round(price * 100)) FROM orders "
+                "JOIN order_lines ON order_id = id WHERE NOT refunded GROUP BY 1 ORDER BY 1"
+            ).fetchall()
+        with plain_duckdb() as dashboard:
+            dashboard.execute(f"ATTACH '{project.root}/target/dashboard.duckdb' (READ_ONLY)")
+            shown = (
+                "SELECT day::VARCHAR, revenue * 100 FROM dashboard.public.daily_sales ORDER BY 1"
+            )
+            assert dashboard.execute(shown).fetchall() == cents and len(cents) == days
+    tip = project.tip()
+    assert "sales" not in project.built() and project.tip() == tip

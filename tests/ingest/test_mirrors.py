@@ -210,3 +210,36 @@ def test_an_append_keeps_rows_that_the_database_drops(project, in_sqlite, declar
     project.build()
     assert project.rows("SELECT id FROM all_t ORDER BY id") == [(0,), (1,), (2,), (3,)]
     assert "all_t" not in project.built()
+
+
+def test_rows_that_are_marked_as_deleted_go_and_can_come_back(project, application, declare):
+    people(application)
+    application.execute("ALTER TABLE t ADD COLUMN gone boolean")
+    declare(application.address, t=f"{MERGE}, deleted_column: gone")
+    for marked in (0, 1, 5):
+        application.execute(f"UPDATE t SET gone = (id = {marked})")
+        project.build()
+        assert sorted(project.rows("SELECT id FROM all_t")) == [
+            (n,) for n in range(3) if n != marked
+        ]
+    assert "gone" not in project.types("all_t")
+
+
+def test_a_table_that_stays_empty_needs_no_commit(project, application, declare):
+    application.execute("CREATE TABLE t (id int PRIMARY KEY)", "CREATE TABLE other (id int)")
+    declare(application.address, t="")
+    project.build()
+    tip = project.tip()
+    application.execute("INSERT INTO other VALUES (1)")
+    project.build()
+    assert project.tip() == tip
+
+
+def test_one_table_that_cannot_be_read_leaves_the_others_readable(project, in_postgres, declare):
+    people(in_postgres)
+    in_postgres.execute("CREATE VIEW a AS SELECT 100 / (id - 50) AS n FROM t")
+    declare(in_postgres.address, a="on_error: keep", t=MERGE)
+    project.build()
+    in_postgres.execute("INSERT INTO t VALUES (50, 'zero', 1)")
+    assert_mirrored(project, in_postgres)
+    assert project.rows("SELECT count(*) FROM all_a") == [(3,)]

@@ -1,6 +1,9 @@
 """Reading tables of PostgreSQL, MySQL and SQLite. `mirror` keeps a table of the lake like one."""
 
+import os
 import re
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
@@ -16,7 +19,7 @@ if TYPE_CHECKING:
 #: SQLAlchemy names a driver after a plus, and applications keep their addresses so.
 _SERVER = re.compile(r"(postgresql|postgres|mysql|mariadb)(?:\+\w+)?(://.*)", re.DOTALL)
 _SQLITE = re.compile(r"sqlite(?:\+\w+)?:(?:///?)?(.*)", re.DOTALL)
-_SQLITE_HEADER = b"SQLite format 3\0"
+_SMALLEST_PAGE = 512
 #: The `format` of the reader of databases.
 FORMAT = "database"
 SQLITE_SUFFIXES = (".sqlite", ".sqlite3", ".db3")
@@ -43,14 +46,19 @@ def without_sqlite_scheme(address: str) -> str:
 
 
 def is_sqlite_file(path: Path) -> bool:
-    """Whether a file is SQLite's, going by its first bytes."""
-    try:
-        if not path.is_file():
-            return False
-        with path.open("rb") as file:
-            return file.read(len(_SQLITE_HEADER)) == _SQLITE_HEADER
-    except OSError:
+    """Whether a file is SQLite's, whatever its name.
+
+    Only SQLite opens it, since closing it otherwise would drop all this process's locks on it.
+    """
+    if not (os.path.isfile(path) and os.path.getsize(path) >= _SMALLEST_PAGE):
         return False
+    try:
+        address = f"{path.absolute().as_uri()}?mode=ro&immutable=1"
+        with closing(sqlite3.connect(address, uri=True)) as connection:
+            connection.execute("PRAGMA schema_version")
+    except sqlite3.Error as error:
+        return error.sqlite_errorname == "SQLITE_CORRUPT"
+    return True
 
 
 def open_database(address: str, root: Path) -> "Database | None":

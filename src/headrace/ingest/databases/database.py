@@ -34,6 +34,13 @@ class RemoteTable(NamedTuple):
     key: tuple[str, ...] = ()
     #: If the database records when each row was written: a digest of all else that can change rows.
     storage: str | None = None
+    #: A predicate for the only rows that count.
+    filter: str = ""
+
+    def rows_where(self, predicate: str = "") -> str:
+        """What follows FROM."""
+        conditions = " AND ".join(filter(None, (self.filter, predicate)))
+        return f"{self.sql} WHERE {conditions}" if conditions else self.sql
 
 
 class Reading(NamedTuple):
@@ -104,7 +111,7 @@ class Database(ABC):
 
     def fetch(self, table: RemoteTable, reading: Reading, where: str = "") -> Fetched:
         sent = (c.computed or filled(c.conversion.send, self.quote(c.name)) for c in table.columns)
-        query = f"SELECT {', '.join(sent)} FROM {table.sql}{where and ' WHERE '}{where}"
+        query = f"SELECT {', '.join(sent)} FROM {table.rows_where(where)}"
         tally = Tally(table.name, reading)
         raw = self._download(query, table.columns, reading.session, tally)
         return Fetched(

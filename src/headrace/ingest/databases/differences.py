@@ -51,7 +51,7 @@ class Comparison:
             return None
         total = self._database.count(remote)
         fetched = self._database.fetch(remote, self._reading, written)
-        if fetched.row_count == total:
+        if fetched.row_count == total > 0:
             return Difference("true", self._fit(fetched.rows), total)
         if not remote.key or not (fetched.row_count or total != held):
             return self._appended(fetched, total)

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 
-from msgspec.structs import replace
+import msgspec
+from msgspec import Struct
+from msgspec.structs import asdict, replace
 
 from headrace.core.errors import DataError, counted
 from headrace.core.names import fold, quote
-from headrace.engine.rows import Rows, selected, subquery
+from headrace.engine import types
+from headrace.engine.rows import Rows, selected
 from headrace.engine.session import Session
 from headrace.ingest.databases.database import Database, Reading, RemoteTable
 from headrace.ingest.databases.differences import Comparison, Difference
@@ -14,14 +17,27 @@ from headrace.lake.format.objects import TableVersion
 from headrace.lake.versioning.irreplaceable_rows import STRATEGY
 from headrace.pipeline.actions import Load
 from headrace.pipeline.fingerprint import digest
-from headrace.pipeline.schema import Column, by_name, names_and_types
+from headrace.pipeline.schema import Column, Columns, by_name, names_and_types
 from headrace.write import writes
 from headrace.write.change import OLD, change_rows, rows_where
 from headrace.write.keys import column_list, named_columns, refuse_repeats, same_key
 from headrace.write.strategies.load import fitted_rows, load_rows, same_rows
+from headrace.write.strategies.row_versions import split_deletions
 
-#: The property of a table that says how, and at which moment of its database, it was last read.
+#: The property of a table that holds its `_Mark`.
 _MARK = "mirror"
+
+
+class _Mark(Struct, frozen=True):
+    """How a table was last read. It is kept with the table, so it is right on every branch."""
+
+    #: A digest of the database's columns, and of what the source declares.
+    shape: str = ""
+    #: The `RemoteTable.storage` and `Database.moment` of then.
+    storage: str | None = None
+    moment: int | None = None
+    #: The table's `content` afterwards. With any other, someone else has written to it.
+    content: str = ""
 
 
 def mirror(
@@ -33,61 +49,84 @@ def mirror(
 ) -> TableVersion:
     """The table after the load. If no row has changed, it keeps its content."""
     assert load.feed
-    fields = load.contract.fields if load.contract else ()
-    reading = Reading(session, notify, {fold(f.name) for f in fields if f.type == "VARCHAR"})
+    declared = [(f.name, f.type) for f in load.contract.fields] if load.contract else []
+    reading = Reading(session, notify, {fold(name) for name, kind in declared if kind == "VARCHAR"})
     with database.working(session):
         remote = database.describe(load.feed.table, reading)
-        columns = tuple(Column(column.name, column.conversion.type) for column in remote.columns)
-        named_columns(remote.name, columns, load.unique_key, "unique_key")
-        if load.cursor_column:
-            named_columns(remote.name, columns, [load.cursor_column], "cursor_column")
+        columns = _checked_columns(remote, load)
         if load.strategy in ("append", "delete_insert"):
             return _accumulated(session, load, table, database.fetch(remote, reading).rows)
-        mark = {
-            "columns": digest(
-                names_and_types(columns),
-                [(field.name, field.type) for field in fields],
-                load.unique_key,
-                load.deleted_column,
-            ),
-            "storage": remote.storage,
-            "moment": database.moment(),
-        }
-        earlier = table.properties.get(_MARK, {}) if table and not load.restarts else {}
-        difference = None
-        if table and table.rows and earlier.get("columns") == mark["columns"]:
-            is_tracked = remote.storage and earlier["storage"] == remote.storage
-            moment = earlier["moment"] if is_tracked else None
-            difference = _difference(database, remote, table, reading, load, moment)
-        if table and difference:
-            after = _changed(session, table, difference, load)
-            if not difference.fresh_count and earlier["storage"] == remote.storage:
-                mark = earlier  # It still holds, and a new one would need a commit.
-        else:
-            after = _replaced(session, table, database.fetch(remote, reading).rows, load)
+        shape = digest(names_and_types(columns), declared, load.unique_key, load.deleted_column)
+        mark = _Mark(shape, remote.storage, database.moment())
+        remote = _without_deleted(database, remote, load)
+        after, mark = _synchronized(database, remote, reading, load, table, mark)
     if table and table.rows and not after.rows:
         _check_emptied(remote, table, load, notify)
+    after = replace(after, properties={STRATEGY: load.strategy or "table", _MARK: asdict(mark)})
     is_enforced = remote.key and {*map(fold, remote.key)} <= {*map(fold, load.unique_key)}
-    if load.unique_key and not is_enforced and (after is not table or mark != earlier):
+    if load.unique_key and not is_enforced and after != table:
         key = named_columns(load.table, after.columns, load.unique_key, "unique_key")
         refuse_repeats(session, session.scan(after), key)
-    return replace(after, properties={STRATEGY: load.strategy or "table", _MARK: mark})
+    return after
 
 
-def _difference(
+def _checked_columns(remote: RemoteTable, load: Load) -> Columns:
+    """Raises if an option names a column that the database lacks."""
+    columns = tuple(Column(column.name, column.conversion.type) for column in remote.columns)
+    named_columns(remote.name, columns, load.unique_key, "unique_key")
+    for option in ("cursor_column", "deleted_column"):
+        if name := getattr(load, option):
+            named_columns(remote.name, columns, [name], option)
+    return columns
+
+
+def _without_deleted(database: Database, remote: RemoteTable, load: Load) -> RemoteTable:
+    """Let a server leave out the rows that `deleted_column` marks, as if they were gone."""
+    for marker in remote.columns if database.row_hash(remote) else ():
+        if fold(marker.name) == fold(load.deleted_column or ""):
+            name, kind = database.quote(marker.name), marker.conversion.type
+            tests = {
+                **dict.fromkeys(("DATE", "TIMESTAMP", types.TIMESTAMPTZ), f"{name} IS NULL"),
+                **dict.fromkeys(types.INTEGERS, f"coalesce({name}, 0) = 0"),
+                "BOOLEAN": f"{name} IS NOT TRUE",
+            }
+            if kind in tests and marker.name not in remote.key:
+                others = [column for column in remote.columns if column is not marker]
+                return remote._replace(columns=others, filter=tests[kind])
+    return remote
+
+
+def _synchronized(
     database: Database,
     remote: RemoteTable,
-    table: TableVersion,
     reading: Reading,
     load: Load,
-    moment: int | None,
-) -> Difference | None:
-    if load.deleted_column or not reading.session.lake.is_whole(table):
-        return None
-    comparison = Comparison(
-        database, remote, table, reading, lambda rows: fitted_rows([rows], load)
-    )
-    return (comparison.since(moment) if moment else None) or comparison.by_hashes()
+    table: TableVersion | None,
+    mark: _Mark,
+) -> tuple[TableVersion, _Mark]:
+    """The table by the cheapest way that applies, and the mark to keep with it."""
+    session, earlier, difference = reading.session, _Mark(), None
+    if table and not session.lake.is_whole(table):
+        table = None
+    if table and not load.restarts:
+        earlier = msgspec.convert(table.properties.get(_MARK, {}), _Mark)
+    holds = table and earlier == replace(mark, moment=earlier.moment, content=table.content)
+
+    def fit(rows: Rows) -> Rows:
+        return fitted_rows(split_deletions([rows], load.deleted_column)[0], load)
+
+    if table and earlier.shape == mark.shape and (remote.filter or not load.deleted_column):
+        comparison = Comparison(database, remote, table, reading, fit)
+        if holds and earlier.storage and earlier.moment:
+            difference = comparison.since(earlier.moment)
+        difference = difference or comparison.by_hashes()
+    if table and difference:
+        after = _changed(session, table, difference, load)
+    else:
+        after = _replaced(session, table, fit(database.fetch(remote, reading).rows), load)
+    if holds and after is table and not (difference and difference.fresh_count):
+        return after, earlier  # A new one would need a commit.
+    return after, replace(mark, content=after.content)
 
 
 def _changed(
@@ -103,15 +142,9 @@ def _changed(
 
 
 def _replaced(session: Session, table: TableVersion | None, rows: Rows, load: Load) -> TableVersion:
-    rows = fitted_rows([rows], load)
-    if load.deleted_column:
-        [flag] = named_columns(load.table, rows.columns, [load.deleted_column], "deleted_column")
-        is_alive = "IS NOT TRUE" if flag.type == "BOOLEAN" else "IS NULL"
-        rows = rows._replace(sql=f"FROM {subquery(rows.sql)} WHERE {quote(flag.name)} {is_alive}")
     if (
         table
         and names_and_types(table.columns) == names_and_types(rows.columns)
-        and session.lake.is_whole(table)
         and _same(session, session.scan(table).sql, rows)
     ):
         return table

@@ -144,8 +144,10 @@ class MySql(Database):
 
     def _conversion(self, table: str, column: _Column, reading: Reading) -> Conversion:
         kind, name = column.declared.split("(")[0].split()[0], self.quote(column.name)
-        if fold(column.name) in reading.as_text or kind.endswith(_TEXTS):
-            return Conversion("VARCHAR", send="CONVERT({} USING utf8mb4)")
+        is_spelled = kind in (*_INTEGERS, *_PLAIN, "time", "decimal")
+        if kind.endswith(_TEXTS) or (is_spelled and fold(column.name) in reading.as_text):
+            value = _PLAIN[kind].send if kind in ("float", "bit") else "{}"
+            return Conversion("VARCHAR", send=f"CONVERT({value} USING utf8mb4)")
         if kind in _INTEGERS:
             sign = "U" if "unsigned" in column.declared else ""
             return cast_to(sign + _INTEGERS[kind], send="{} + 0")

@@ -77,6 +77,7 @@ WITH RECURSIVE family (oid) AS (
   SELECT %s::regclass::oid UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = oid
 )
 SELECT relkind IN ('r', 'p', 'm') AND NOT relrowsecurity
+    AND (relispartition OR has_table_privilege(oid, 'SELECT'))
     AND relam IN (0, (SELECT oid FROM pg_am WHERE amname = 'heap')),
   relfilenode <> pg_relation_filenode(oid), concat_ws(' ', oid, relfilenode,
     (SELECT string_agg(xmin::text, ' ' ORDER BY attnum) FROM pg_attribute WHERE attrelid = oid))
@@ -160,7 +161,7 @@ class Postgres(Database):
         return [RemoteColumn(column.name, found.get(column) or TEXT) for column in columns]
 
     def count(self, table: RemoteTable) -> int:
-        return int(self._all(f"SELECT count(*) FROM {table.sql}")[0][0])
+        return int(self._all(f"SELECT count(*) FROM {table.rows_where()}")[0][0])
 
     def moment(self) -> int:
         return int(self._oldest_running)
@@ -207,11 +208,12 @@ class Postgres(Database):
         )
 
     def _copied(self, query: str) -> Iterator[list[memoryview]]:
-        """The lines of a COPY. They are taken from libpq, at thrice the speed of `cursor.copy`."""
+        """The lines of a COPY. Taking them from libpq spares `cursor.copy`'s work for each line."""
         link = self._connection.pgconn
         started = link.exec_(f"COPY ({query}) TO STDOUT".encode())
         if started.status != pq.ExecStatus.COPY_OUT:
             raise psycopg.errors.error_from_result(started)
+        (waiting := select.poll()).register(link.socket, select.POLLIN)
         take, lines, held = link.get_copy_data, [], 0
         while True:
             size, line = take(1)
@@ -221,7 +223,7 @@ class Postgres(Database):
                     yield lines
                     lines, held = [], 0
             elif size == 0:
-                select.select([link.socket], [], [])
+                waiting.poll()
                 link.consume_input()
             else:
                 break

@@ -2,7 +2,7 @@
 
 import re
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -103,44 +103,46 @@ class Sqlite(Database):
         )
         check_names(name, [row[0] for row in found])
         table = RemoteTable(name, quote(name), (), tuple(row[0] for row in found if row[2]))
-        naming = table.key or tuple(row[0] for row in found[:3])
-        columns = []
-        for column, declared, _ in found:
-            stored, conversion = "text", _AS_TEXT
-            if fold(column) not in reading.as_text:
-                stored = self._storage(table, column, declared.upper(), naming)
-                conversion = self._conversion(table, quote(column), declared.upper(), stored)
-            self._arrow_types[column] = _ARROW[stored]
-            columns.append(RemoteColumn(column, conversion))
-        return table._replace(columns=columns)
+        declared = {name: kind.upper() for name, kind, _ in found}
+        typed = [name for name in declared if fold(name) not in reading.as_text]
+        stored = {name: self._storage(table, quote(name), declared[name]) for name in typed}
+        self._check_storage(table, stored, table.key or list(declared)[:3])
+        self._arrow_types = {name: _ARROW[stored.get(name, "text")] for name in declared}
+        own = {n: self._conversion(table, quote(n), declared[n], stored[n]) for n in typed}
+        return table._replace(columns=[RemoteColumn(n, own.get(n, _AS_TEXT)) for n in declared])
 
     def _first(self, table: RemoteTable, select: str, where: str) -> Any:
-        return next(
-            iter(self._all(f"SELECT {select} FROM {table.sql} WHERE {where} LIMIT 1")), None
-        )
+        query = f"SELECT {select} FROM {table.sql} WHERE {where} LIMIT 1"
+        return next(iter(self._all(query)), None)
 
-    def _storage(self, table: RemoteTable, column: str, declared: str, key: Sequence[str]) -> str:
-        """How all the values of a column are stored. Raises for one that is not like the rest."""
-        name = quote(column)
-        stored = _affinity(declared)
-        if not stored:
-            first = self._first(table, f"typeof({name})", f"{name} IS NOT NULL")
-            stored = first[0] if first else _expected_storage(declared)
-            if stored == "integer" and self._first(table, "1", f"typeof({name}) = 'real'"):
-                stored = "real"
-        misfit = f"typeof({name}) NOT IN ('null', '{stored}')"
-        if stored == "real":
-            misfit += (
-                f" AND NOT (typeof({name}) = 'integer' AND {name} BETWEEN -{2**53} AND {2**53})"
-            )
+    def _storage(self, table: RemoteTable, name: str, declared: str) -> str:
+        """How the values of a column should be stored: as declared, or else as the first is."""
+        if stored := _affinity(declared):
+            return stored
+        if not (first := self._first(table, f"typeof({name})", f"{name} IS NOT NULL")):
+            return _expected_storage(declared)
+        has_reals = first[0] == "integer" and self._first(table, "1", f"typeof({name}) = 'real'")
+        return "real" if has_reals else str(first[0])
+
+    def _check_storage(
+        self, table: RemoteTable, stored: Mapping[str, str], key: Sequence[str]
+    ) -> None:
+        """Raise for a value that is not stored like the rest of its column."""
+        cases = " ".join(
+            f"WHEN {_misfit(quote(column), kind)} THEN {number}"
+            for number, (column, kind) in enumerate(stored.items())
+        )
+        culprit = f"CASE {cases} END"
+        if not stored or not (found := self._first(table, culprit, f"{culprit} IS NOT NULL")):
+            return
+        column = list(stored)[found[0]]
         shown = ", ".join(f"substr(quote({quote(each)}), 1, 60)" for each in (column, *key))
-        if row := self._first(table, shown, misfit):
-            where = ", ".join(f"{each} = {value}" for each, value in zip(key, row[1:], strict=True))
-            raise DataError(
-                f'Column "{column}" of {table.name} is {_STORED[stored].type}, but holds {row[0]} '
-                f"in the row with {where}. {KEEP_AS_TEXT}"
-            )
-        return stored
+        value, *row = self._first(table, shown, _misfit(quote(column), stored[column]))
+        where = ", ".join(f"{name} = {each}" for name, each in zip(key, row, strict=True))
+        raise DataError(
+            f'Column "{column}" of {table.name} is {_STORED[stored[column]].type}, but holds '
+            f"{value} in the row with {where}. {KEEP_AS_TEXT}"
+        )
 
     def _conversion(self, table: RemoteTable, name: str, declared: str, stored: str) -> Conversion:
         """The declared type, if the values are stored in a way that can spell it."""
@@ -167,6 +169,13 @@ class Sqlite(Database):
         kinds = [self._arrow_types[column.name] for column in columns]
         cursor = self._connection.execute(query)
         return download_batches(cursor.fetchmany, kinds, session, tally)
+
+
+def _misfit(name: str, stored: str) -> str:
+    """A predicate for values that are stored otherwise. A small integer is as good as a real."""
+    other = f"typeof({name}) NOT IN ('null', '{stored}')"
+    is_small = f"typeof({name}) = 'integer' AND {name} BETWEEN -{2**53} AND {2**53}"
+    return f"{other} AND NOT ({is_small})" if stored == "real" else other
 
 
 def _affinity(declared: str) -> str | None:
