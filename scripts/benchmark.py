@@ -14,6 +14,7 @@ from pathlib import Path
 import click
 import exporting
 import increments
+import loading
 import scaling
 import sql_endpoint
 from timing import Bench, Results, Timing, timed
@@ -91,6 +92,7 @@ SCENARIOS = {
         ray,
         sql_endpoint.endpoint,
         *scaling.SCENARIOS,
+        *loading.SCENARIOS,
         *exporting.SCENARIOS,
         *increments.SCENARIOS,
     )

@@ -34,6 +34,9 @@ _CHANGES = {
     "0.1% changed, all over": """
         UPDATE orders SET status = 'void' || {turn} WHERE id % 1250 = 1;
         DELETE FROM orders WHERE id % 5000 = 2 + {turn}""",
+    "0.1% changed, the newest": """
+        UPDATE orders SET status = 'late' || {turn}
+        WHERE id > (SELECT max(id) FROM orders) - {rows} / 1000""",
     "0.1% new": """
         INSERT INTO orders SELECT id + (SELECT max(id) FROM orders), customer, amount, score, paid,
             day, changed, status, note FROM orders WHERE id <= {rows} / 1000""",

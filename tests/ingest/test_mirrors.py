@@ -120,8 +120,8 @@ def test_tables_are_read_at_one_moment(project, application, declare, monkeypatc
     application.execute("CREATE TABLE a (id int)", "CREATE TABLE b (id int)")
     fetch = Database.fetch
 
-    def fetch_then_write(*arguments):
-        fetched = fetch(*arguments)
+    def fetch_then_write(*arguments, **options):
+        fetched = fetch(*arguments, **options)
         application.execute("INSERT INTO a VALUES (1)", "INSERT INTO b VALUES (1)")
         return fetched
 
@@ -243,3 +243,17 @@ def test_one_table_that_cannot_be_read_leaves_the_others_readable(project, in_po
     in_postgres.execute("INSERT INTO t VALUES (50, 'zero', 1)")
     assert_mirrored(project, in_postgres)
     assert project.rows("SELECT count(*) FROM all_a") == [(3,)]
+
+
+@pytest.mark.parametrize("key", ["n", "n * 1000", "'k' || n", "n::smallint"])
+def test_deleted_rows_are_found_by_any_key(project, in_postgres, declare, key):
+    in_postgres.execute(
+        f"CREATE TABLE t AS SELECT {key} AS id, n FROM generate_series(-130, 130) AS n;"
+        "ALTER TABLE t ADD PRIMARY KEY (id)"
+    )
+    with Proxy(in_postgres.port) as proxy:
+        declare(in_postgres.through(proxy), t="")
+        project.build()
+        in_postgres.execute("DELETE FROM t WHERE n IN (-65, -64, -1, 0, 63) OR n > 125")
+        assert_mirrored(project, in_postgres)
+        assert not any(b"SELECT left(md5" in piece for piece in proxy.sent)

@@ -109,9 +109,12 @@ class Database(ABC):
     def count(self, table: RemoteTable) -> int:
         raise NotImplementedError
 
-    def fetch(self, table: RemoteTable, reading: Reading, where: str = "") -> Fetched:
+    def fetch(
+        self, table: RemoteTable, reading: Reading, where: str = "", group_by: str = ""
+    ) -> Fetched:
         sent = (c.computed or filled(c.conversion.send, self.quote(c.name)) for c in table.columns)
         query = f"SELECT {', '.join(sent)} FROM {table.rows_where(where)}"
+        query += f" GROUP BY {group_by}" if group_by else ""
         tally = Tally(table.name, reading)
         raw = self._download(query, table.columns, reading.session, tally)
         return Fetched(
@@ -203,7 +206,7 @@ class Tally:
     def checksum(self) -> str:
         return self._hash.digest().hex()
 
-    def add(self, rows: int, sent: bytes) -> None:
+    def add(self, rows: int, sent: bytes | bytearray) -> None:
         self._reading.session.check_cancelled()
         self._hash.update(sent)
         self.rows += rows

@@ -9,15 +9,17 @@ from typing import NamedTuple
 from headrace.core.names import fold, literal, quote
 from headrace.engine import types
 from headrace.engine.rows import Rows, no_rows, selected, subquery
-from headrace.ingest.databases.columns import TEXT, RemoteColumn, filled
+from headrace.ingest.databases.columns import TEXT, RemoteColumn, cast_to, filled
 from headrace.ingest.databases.database import Database, Fetched, Reading, RemoteTable
 from headrace.lake.format.objects import TableVersion
-from headrace.pipeline.schema import by_name
+from headrace.pipeline.schema import Column, by_name
 from headrace.write.change import OLD
 from headrace.write.keys import column_list, has_key_in, same_key
 
 #: The most rows that one statement asks for by name. With more, the table is read whole.
 _MOST_NAMED = 200_000
+#: Integer keys are sent as a bitmap if at least one number in this many is a key.
+_MOST_SPARSE = 16
 _HASH = "__headrace_hash"
 
 
@@ -51,7 +53,7 @@ class Comparison:
             return None
         total = self._database.count(remote)
         fetched = self._database.fetch(remote, self._reading, written)
-        if fetched.row_count == total > 0:
+        if fetched.row_count == total and (total or held):
             return Difference("true", self._fit(fetched.rows), total)
         if not remote.key or not (fetched.row_count or total != held):
             return self._appended(fetched, total)
@@ -63,16 +65,32 @@ class Comparison:
         keys, unchanged = selected(column_list(key), fresh.sql), total - fetched.row_count
         others = f"{self._held} ANTI JOIN {subquery(keys)} new ON {same_key(key, OLD, 'new')}"
         if session.count(others) != unchanged:
-            own = [column for column in remote.columns if column.name in remote.key]
-            alive = self._database.fetch(remote._replace(columns=own), self._reading).rows
-            gone = session.materialize(
-                f"SELECT {column_list(key)} {self._held} "
-                f"ANTI JOIN {subquery(alive.sql)} new ON {same_key(key, OLD, 'new')}"
-            )
+            gone = session.materialize(f"SELECT {column_list(key)} {self._gone(key)}")
             keys = f"({keys}) UNION ALL ({gone.sql})"
         stale = has_key_in(session, key, keys)
         is_complete = held - session.count(f"{self._held} WHERE {stale}") == unchanged
         return Difference(stale, fresh, fetched.row_count) if is_complete else None
+
+    def _gone(self, key: Sequence[Column]) -> str:
+        """A FROM clause for the lake's rows whose key the database no longer has."""
+        remote, name = self._remote, quote(key[0].name)
+        if len(key) == 1 and key[0].type in types.INTEGERS:
+            [(low, high)] = self._session.execute(f"SELECT min({name}), max({name}) {self._held}")
+            if high - low < _MOST_SPARSE * (self._table.rows or 0):
+                # A bitmap of the keys, in words of 64, is a small part of their list.
+                own, word = self._database.quote(key[0].name), cast_to("BIGINT")
+                columns = [
+                    RemoteColumn("word", word, f"{own} >> 6"),
+                    RemoteColumn("bits", word, f"bit_or(1::int8 << ({own} & 63)::int)"),
+                ]
+                bitmap = remote._replace(columns=columns)
+                words = self._database.fetch(bitmap, self._reading, group_by="1").rows.sql
+                bit = f"(new.bits >> ({OLD}.{name} & 63)) & 1"
+                match = f"new.word = {OLD}.{name} >> 6 AND {bit} = 1"
+                return f"{self._held} ANTI JOIN {subquery(words)} new ON {match}"
+        columns = [column for column in remote.columns if column.name in remote.key]
+        alive = self._database.fetch(remote._replace(columns=columns), self._reading).rows.sql
+        return f"{self._held} ANTI JOIN {subquery(alive)} new ON {same_key(key, OLD, 'new')}"
 
     def _appended(self, fetched: Fetched, total: int) -> Difference | None:
         """If every row that the lake holds is still there unwritten, the others are new."""

@@ -13,6 +13,7 @@ from psycopg import pq
 from headrace.core.addresses import PostgresAddress
 from headrace.core.errors import DataError
 from headrace.core.names import fold, literal, quote
+from headrace.engine import types
 from headrace.engine.session import Session
 from headrace.ingest.databases.columns import TEXT, RemoteColumn, filled, raw_name
 from headrace.ingest.databases.database import Database, Reading, RemoteTable, Tally, check_names
@@ -86,6 +87,8 @@ FROM family JOIN pg_class USING (oid) ORDER BY oid
 #: Rows keep 32 bits of a transaction's id, which can be compared only while they are near.
 _MOST_TRANSACTIONS = 2**30
 _CHUNK_BYTES = 2**20
+#: No value of these can be a misfit, and DuckDB's reader types them faster than a cast does.
+_ALWAYS_FIT = (*types.INTEGERS, *types.FLOATS, "BOOLEAN")
 
 
 class Postgres(Database):
@@ -189,39 +192,42 @@ class Postgres(Database):
         with path.open("wb") as file:
             file.write(b"-\n")  # Else a first value could be taken for a byte order mark.
             # DuckDB skips an empty line, so each ends with one more field.
-            for lines in self._copied(f"SELECT *, '' FROM ({query}) AS sent"):
-                file.write(chunk := b"".join(lines))
-                longest = max(longest, *map(len, lines))
-                tally.add(len(lines), chunk)
+            for chunk in self._copied(f"SELECT *, '' FROM ({query}) AS sent"):
+                file.write(chunk)
+                longest = max(longest, len(chunk))
+                tally.add(chunk.count(b"\n"), chunk)
         names = [raw_name(n) for n in range(len(columns))]
-        kinds = ", ".join(f"{name}: 'VARCHAR'" for name in (*names, "spare"))
+        kinds = "".join(
+            f"{name}: '{c.conversion.type if c.conversion.type in _ALWAYS_FIT else 'VARCHAR'}', "
+            for name, c in zip(names, columns, strict=True)
+        )
         values = (
             f"{unescaped(name) if column.conversion.is_free_text else name} AS {name}"
             for name, column in zip(names, columns, strict=True)
         )
         return (
             f"SELECT {', '.join(values)} FROM read_csv({literal(glob.escape(str(path)))}, "
-            f"columns = {{{kinds}}}, auto_detect = false, header = false, skip = 1, "
-            "delim = '\t', new_line = '\\n', quote = '', escape = '', nullstr = '\\N', "
+            f"columns = {{{kinds}spare: 'VARCHAR'}}, auto_detect = false, header = false, "
+            "skip = 1, delim = '\t', new_line = '\\n', quote = '', escape = '', nullstr = '\\N', "
             f"hive_partitioning = false, max_line_size = {longest + 1}, "
             f"buffer_size = {2 * longest + 2})"
         )
 
-    def _copied(self, query: str) -> Iterator[list[memoryview]]:
+    def _copied(self, query: str) -> Iterator[bytearray]:
         """The lines of a COPY. Taking them from libpq spares `cursor.copy`'s work for each line."""
         link = self._connection.pgconn
         started = link.exec_(f"COPY ({query}) TO STDOUT".encode())
         if started.status != pq.ExecStatus.COPY_OUT:
             raise psycopg.errors.error_from_result(started)
         (waiting := select.poll()).register(link.socket, select.POLLIN)
-        take, lines, held = link.get_copy_data, [], 0
+        take, lines = link.get_copy_data, bytearray()
         while True:
             size, line = take(1)
             if size > 0:
-                lines.append(line)
-                if (held := held + size + 100) > _CHUNK_BYTES:
+                lines += line
+                if len(lines) > _CHUNK_BYTES:
                     yield lines
-                    lines, held = [], 0
+                    lines = bytearray()
             elif size == 0:
                 waiting.poll()
                 link.consume_input()
