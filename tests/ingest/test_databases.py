@@ -3,7 +3,7 @@
 import pytest
 
 import headrace
-from tests.support.servers import ESCAPED_PASSWORD, PASSWORD, Proxy, free_port
+from tests.support.servers import ESCAPED_PASSWORD, PASSWORD, Proxy, free_port, pgbouncer
 
 TZ = "TIMESTAMP WITH TIME ZONE"
 #: The database's type and value, and the lake's type and value as DuckDB reads it.
@@ -229,3 +229,42 @@ def test_a_sqlite_file_is_left_as_it_is(project, in_sqlite, tmp_path):
     in_sqlite.address = f"sqlite:///{tmp_path}/gone.db"
     assert "gone.db" in refusal(project, in_sqlite, mode="replace")
     assert not (tmp_path / "gone.db").exists()
+
+
+def test_instants_do_not_depend_on_any_time_zone(project, application):
+    project.edit("headrace.toml", "name =", 'timezone = "Asia/Kolkata"\nname =')
+    kind, value = {
+        "postgres": ("timestamptz", "to_timestamp(86400)"),
+        "mysql": ("timestamp", "from_unixtime(86400)"),
+        "sqlite": ("DATETIME", "'1970-01-02T00:00Z'), ('1970-01-02'), ('1970-01-01 19:00:00-0500'"),
+    }[application.kind]
+    application.execute(f"CREATE TABLE t (v {kind})", f"INSERT INTO t VALUES ({value})")
+    imported(project, application)
+    assert project.rows("SELECT DISTINCT epoch(v) FROM t") == [(86400,)]
+
+
+def test_mysql_refuses_an_option_that_it_cannot_obey(project, in_mysql):
+    in_mysql.execute("CREATE TABLE t (id int)")
+    address = in_mysql.address
+    for option, cause in {
+        "ssl-mode=REQUIRED": "SSL",
+        "ssl_mode=VERIFY_CA": "needs ssl_ca",
+        "ssl_ca=missing.pem": "No such file",
+        "sslmode=require": "is no option",
+    }.items():
+        in_mysql.address = f"{address}?{option}"
+        assert cause in refusal(project, in_mysql)
+
+
+def test_postgres_is_read_through_a_pooler_that_shares_sessions(project, postgres, in_postgres):
+    in_postgres.execute("CREATE TABLE t AS SELECT 1 AS id")
+    with pgbouncer(postgres, "pool_mode = transaction") as port:
+        in_postgres.address = in_postgres.address.replace(f":{postgres.port}/", f":{port}/")
+        assert imported(project, in_postgres).rows == 1
+
+
+def test_a_long_read_reports_its_progress(project, application, monkeypatch):
+    monkeypatch.setattr("headrace.ingest.databases.database._SECONDS_PER_REPORT", 0)
+    application.execute("CREATE TABLE t (id int)", "INSERT INTO t VALUES (1), (2)")
+    imported(project, application)
+    assert "Reading t: 2 rows so far." in str(project.events)

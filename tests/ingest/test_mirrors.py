@@ -257,3 +257,16 @@ def test_deleted_rows_are_found_by_any_key(project, in_postgres, declare, key):
         in_postgres.execute("DELETE FROM t WHERE n IN (-65, -64, -1, 0, 63) OR n > 125")
         assert_mirrored(project, in_postgres)
         assert not any(b"SELECT left(md5" in piece for piece in proxy.sent)
+
+
+@pytest.mark.parametrize("kind", ["postgres", "mysql"])
+def test_no_record_of_a_run_holds_the_password(project, request, declare, kind):
+    database = request.getfixturevalue(f"in_{kind}")
+    people(database)
+    declare(database.address, t=MERGE)
+    shown = str(project.build())
+    wrong = database.address.replace("hush", "hush-wrong")
+    project.edit("sources/app.yml", "${ENV:APP_DB}", wrong)
+    shown += project.error() + str(project.client.dag()) + str(project.events)
+    kept = b"".join(p.read_bytes() for p in (project.root / ".headrace").rglob("*") if p.is_file())
+    assert "tester" in shown and "hush" not in shown and b"hush" not in kept

@@ -52,7 +52,7 @@ def decimal_type(whole_digits: int, scale: int) -> str | None:
 
 
 TEXT = Conversion("VARCHAR")
-#: For a time in UTC. Through microseconds, as DuckDB's own casts ask ICU, which is much slower.
+#: Between an instant and its time in UTC, whatever the zone of the session.
 UTC_INSTANT = "make_timestamptz(epoch_us(TRY_CAST({} AS TIMESTAMP)))"
 UTC_CLOCK = "make_timestamp(epoch_us({}))"
 
