@@ -68,15 +68,16 @@ def import_(invocation: Invocation, table: str, files: tuple[str, ...], **option
     csv = CsvOptions(**{k: options.pop(k) for k in CsvOptions.__struct_fields__ if k in options})
     with FileProgressDisplay() as display:
         done = invocation.client(display).import_files(table, files, csv=csv, **options)
-    invocation.show(done, lambda: _summary(done))
+    invocation.show(done, lambda: _summary(done, options["from_table"]))
 
 
-def _summary(done: "Imported") -> str:
+def _summary(done: "Imported", from_table: str | None) -> str:
     from headrace.core.errors import counted
 
     where = f"{done.table} on {done.branch}"
     skipped = f" Skipped {counted(len(done.skipped), 'duplicate file')}." if done.skipped else ""
     if not done.commit:
         return f"Nothing to import into {where}.{skipped}"
-    what = f"{counted(done.rows, 'row')} from {counted(done.files, 'file')}"
+    origin = from_table if from_table and done.files == 1 else counted(done.files, "file")
+    what = f"{counted(done.rows, 'row')} from {origin}"
     return f"Imported {what} into {where} as commit {done.commit[:12]}.{skipped}"
