@@ -4,6 +4,7 @@ from datetime import date, datetime, time
 
 import openpyxl
 import pytest
+import xlsxwriter
 from openpyxl.utils.datetime import CALENDAR_MAC_1904
 
 from headrace import HeadraceError
@@ -115,3 +116,13 @@ def test_sheets(project):
         project.write({"c.xlsx": b"\xd0\xcf\x11\xe0"}).client.import_files(
             "u", project.root / "c.xlsx"
         )
+
+
+def test_another_writers_escapes_and_formula_results(project):
+    with xlsxwriter.Workbook(path := project.root / "b.xlsx") as made:
+        sheet = made.add_worksheet()
+        sheet.write_row(0, 0, ["text", "result"])
+        sheet.write_column(1, 0, ["a\r\nb", "a_x000D_b"])
+        sheet.write_formula(1, 1, "=1+1", None, 2)
+    project.client.import_files("t", path)
+    assert project.rows("FROM t") == [("a\r\nb", 2), ("a_x000D_b", None)]

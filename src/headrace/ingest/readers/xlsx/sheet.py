@@ -10,9 +10,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from zipfile import BadZipFile
 
-import openpyxl
+from openpyxl.cell.text import Text
+from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils import range_boundaries
 from openpyxl.utils.escape import unescape
+from openpyxl.xml.constants import SHARED_STRINGS
+from openpyxl.xml.functions import iterparse
 
 from headrace.core.errors import DataError, did_you_mean, listed
 from headrace.core.names import fold
@@ -53,6 +56,17 @@ class Sheet(NamedTuple):
     merged: list[Merged]
 
 
+class _Workbook(ExcelReader):  # type: ignore[misc]
+    def read_strings(self) -> None:
+        """As stored. openpyxl half undoes escapes, so the text `_x000D_` would become a break."""
+        if part := self.package.find(SHARED_STRINGS):
+            with self.archive.open(part.PartName.removeprefix("/")) as source:
+                for _, node in iterparse(source):
+                    if node.tag.endswith("}si"):
+                        self.shared_strings.append(Text.from_tree(node).content)
+                        node.clear()
+
+
 @contextmanager
 def open_sheet(
     path: Path, wanted: str | None, nulls: Collection[str], on_position: Callable[[int], None]
@@ -60,8 +74,9 @@ def open_sheet(
     """An error value such as #DIV/0! is refused, unless it is among `nulls`."""
     try:
         with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
-            book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
-            sheet = _chosen(book.worksheets, wanted)
+            book = _Workbook(file, read_only=True, data_only=True, keep_links=False)
+            book.read()
+            sheet = _chosen(book.wb.worksheets, wanted)
 
             def rows() -> Iterator[Row]:
                 for number, cells in enumerate(sheet.iter_rows()):
