@@ -1,6 +1,8 @@
 """Loaders that say which rows are deleted, and loaders whose source is down."""
 
 import json
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -67,3 +69,19 @@ def test_a_source_that_is_down(project, keeps):
     done = project.run("build")
     assert "rows.json" in done.stderr and "public.raw keeps its last rows" in done.stderr
     assert project.rows("FROM n") == [(1,)]
+
+
+def test_the_tables_of_a_database_keep_their_rows_together(project):
+    def change(script):
+        with closing(sqlite3.connect(project.root / "app.db")) as database:
+            database.executescript(script)
+
+    entries = (f"{{name: {t}, from: app.db, from_table: {t}, on_error: keep}}" for t in "ab")
+    project.write({"sources/s.yml": f"sources: [{', '.join(entries)}]"})
+    change("CREATE TABLE a (n INT); INSERT INTO a VALUES (1); CREATE TABLE b AS SELECT n FROM a")
+    project.build()
+    change("UPDATE a SET n = 2; DROP TABLE b")
+    assert len(project.build().problems) == 2
+    assert project.rows("FROM a, b") == [(1, 1)]
+    change("CREATE TABLE b AS SELECT n FROM a")
+    assert not project.build().problems and project.rows("FROM a, b") == [(2, 2)]

@@ -11,7 +11,14 @@ import msgspec
 from msgspec.structs import replace
 
 from headrace.core.discards import DiscardRefusal
-from headrace.core.errors import Cancelled, HeadraceError, ModelError, Problem, did_you_mean
+from headrace.core.errors import (
+    Cancelled,
+    DataError,
+    HeadraceError,
+    ModelError,
+    Problem,
+    did_you_mean,
+)
 from headrace.core.extras import missing_extra
 from headrace.core.names import TableName
 from headrace.core.results import CheckResult, NodeResult
@@ -83,6 +90,7 @@ class Actions:
         threads, deadline = self._plan.project.config.threads, self._request.deadline
         with self._feeds:
             schedule.run_tasks(tasks, threads, cancel, deadline)
+        self._keep_together(actions)
 
     def record(self) -> None:
         """Store this run's results, for later runs to read."""
@@ -128,6 +136,21 @@ class Actions:
         )
         self.problems.append(Problem(message, severity="warning"))
         return ActionOutcome("warned", message=message)
+
+    def _keep_together(self, actions: Sequence[Action]) -> None:
+        """A database's tables are of one moment, so if one keeps its last rows, all that may do."""
+        mirrors = [
+            (action, load, load.feed.address)
+            for action in actions
+            if (load := action.load) and load.on_error == "keep" and load.feed and load.feed.table
+        ]
+        warned = {key for key, outcome in self.outcomes.items() if outcome.status == "warned"}
+        kept = {at: a.name for a, _, at in mirrors if a.key in warned}
+        for action, load, address in mirrors:
+            if address in kept and self._table(load) and self.loaded.pop(load.table, None):
+                error = DataError(f"It must be of one moment with {kept[address]}, which failed.")
+                self.outcomes[action.key] = outcome = self._failed(action, error)
+                self._report_outcome(action, outcome, None, 0)
 
     def _table(self, load: Load) -> TableVersion | None:
         """The loader's table as the run found it."""
