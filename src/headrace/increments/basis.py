@@ -65,4 +65,13 @@ def _joined(pieces: list[FileList], now: Files, conceal: Conceal) -> Files:
         for piece in pieces
         for key, each in piece.stamps.items()
     }
-    return Files(stamps, pieces[0].spelling)
+    same = {path: new for path, new in now.stamps.items() if _is_same(stamps.get(path), new)}
+    return Files(stamps | same, pieces[0].spelling)
+
+
+def _is_same(old: tuple[int, str] | None, new: tuple[int, str]) -> bool:
+    """By their bytes if both were hashed, so that a copy changes nothing. Else by their times."""
+    if not old or old[0] != new[0]:
+        return False
+    (old_times, _, old_bytes), (new_times, _, new_bytes) = (s[1].partition("/") for s in (old, new))
+    return old_bytes == new_bytes if old_bytes and new_bytes else old_times == new_times

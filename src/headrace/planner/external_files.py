@@ -2,17 +2,21 @@
 
 import hashlib
 import os
+import time
 from pathlib import Path
 
 from msgspec import Struct
 
-from headrace.cache.stamps import Stamp, stamps_of
+from headrace.cache.project_cache import ProjectCache
+from headrace.cache.stamps import Stamp, is_settled, stamps_of
 from headrace.pipeline.fingerprint import digest
 from headrace.workers import reads
 
 #: Up to this many bytes of a pattern are hashed, so that a copy or a checkout changes nothing.
 #: Beyond it, a file is known by its size, its inode and the times of its last changes.
 MAX_HASHED_BYTES = reads.MAX_HASHED_BYTES
+#: To open a file takes as long as to hash the first, and to read the cache as long as the second.
+_BYTES_TO_OPEN, _BYTES_WORTH_CACHING = 2**15, 2**20
 
 
 class Listing(Struct, frozen=True):
@@ -28,10 +32,13 @@ class Listing(Struct, frozen=True):
 
     @property
     def versions(self) -> dict[str, tuple[int, str]]:
-        """Each file's size, and a text that changes whenever the file does."""
-        texts = self.contents or ("{1} {2} {3}".format(*stamp) for _, stamp in self.stamps)
-        pairs = zip(self.stamps, texts, strict=True)
-        return {name: (stamp[0], text) for (name, stamp), text in pairs}
+        """Each file's size, and "inode and times/digest of the bytes", the latter if known."""
+        return {
+            name: (size, f"{inode} {modified} {changed}/{content[:32]}")
+            for (name, (size, inode, modified, changed)), content in zip(
+                self.stamps, self.contents or [""] * len(self.stamps), strict=True
+            )
+        }
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -52,16 +59,30 @@ class Listing(Struct, frozen=True):
 def list_files(root: Path, pattern: str) -> Listing:
     stamps, contents = _stamps(root, pattern), tuple[str, ...]()
     try:
-        if not stamps or not all((root / name).is_file() for name, *_ in stamps):
+        if not stamps or not all(os.path.isfile(os.path.join(root, name)) for name, _ in stamps):
             found = None
         elif sum(size for _, (size, *_) in stamps) > MAX_HASHED_BYTES:
             found = digest(stamps)
         else:
-            hashed = [(name, content_digest(root / name)) for name, *_ in stamps]
-            found, contents = digest(hashed), tuple(content for _, content in hashed)
+            contents = _contents(root, pattern, stamps)
+            found = digest([(name, each) for (name, _), each in zip(stamps, contents, strict=True)])
     except OSError:
         found = None
     return Listing(root, pattern, stamps, found, contents)
+
+
+def _contents(root: Path, pattern: str, stamps: tuple[tuple[str, Stamp], ...]) -> tuple[str, ...]:
+    """Of many or large files, only those are read that have changed since they last were."""
+    if sum(max(stamp[0], _BYTES_TO_OPEN) for _, stamp in stamps) < _BYTES_WORTH_CACHING:
+        return tuple(content_digest(root / name) for name, _ in stamps)
+    cache, entry, began = ProjectCache(root), f"digests-{digest(ascii(pattern))}", time.time_ns()
+    known = cache.load(entry, dict[Stamp, str]) or {}
+    found = tuple(known.get(stamp) or content_digest(root / name) for name, stamp in stamps)
+    pairs = zip(stamps, found, strict=True)
+    settled = {stamp: each for (_, stamp), each in pairs if is_settled(stamp, began)}
+    if settled != known:
+        cache.save(entry, settled)
+    return found
 
 
 def _stamps(root: Path, pattern: str) -> tuple[tuple[str, Stamp], ...]:

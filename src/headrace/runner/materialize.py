@@ -93,8 +93,7 @@ class Materializer:
         whole = None
         if baseline:
             try:
-                with self._checking_inputs(node):
-                    result, extent = update_in_part(self._session, self._outputs, node, baseline)
+                result, extent = update_in_part(self._session, self._outputs, node, baseline)
                 return Materialized(result, [], extent=extent)
             except RunWhole as verdict:
                 whole = RunWhole(verdict.reason, verdict.site)  # Without its traceback.

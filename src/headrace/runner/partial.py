@@ -1,5 +1,7 @@
 """Updating a plain SQL table in part."""
 
+import time
+
 from msgspec.structs import replace
 
 from headrace.core.results import Extent
@@ -7,7 +9,7 @@ from headrace.engine.session import Session
 from headrace.increments.state import Baseline, size_of
 from headrace.lake.format.objects import Result
 from headrace.pipeline.code import SqlCode
-from headrace.pipeline.nodes import Node
+from headrace.pipeline.nodes import Node, label
 from headrace.runner.outputs import Outputs
 from headrace.sql.reasons import Reason, RunWhole
 
@@ -24,11 +26,18 @@ def update_in_part(
     size = sum(map(size_of, baseline.after.values()))
     if size < baseline.least_size and not any(table.is_function for table in query.reads):
         raise RunWhole(Reason.SMALL)
-    from headrace.increments.update import Build, update
+    from headrace.increments.update import Build, Method, update
 
     build = Build(
         node.name, query, outputs.definition, baseline.table, baseline.before, baseline.after
     )
+    began = time.perf_counter()
     done = update(session, build, outputs.changes)
+    # Of a sole input only the change is read, unless keys are looked up. That change is checked.
+    if done.method is Method.KEYS or len(baseline.after) > 1:
+        files = {
+            label(name): session.lake.files(t) for name, t in outputs.stored_under(node).items()
+        }
+        session.lake.integrity.check_inputs(files, time.perf_counter() - began)
     extent = Extent("partial", done.change.added.count, done.change.removed.count)
     return Result(done.table, baseline.selects), extent

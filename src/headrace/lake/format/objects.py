@@ -108,7 +108,7 @@ class Owner(Struct, frozen=True, omit_defaults=True):
 class FileList(_Object, frozen=True, tag="FileList"):
     """Some of the files outside the lake that a table was built from."""
 
-    #: By path: the size, and a digest of the bytes or of the inode and times.
+    #: By path: the size, and the inode and times, then a slash and any digest of the bytes.
     stamps: dict[str, tuple[int, str]]
     #: A digest of how the paths were spelled to DuckDB.
     spelling: str
