@@ -3,6 +3,7 @@
 from collections import Counter
 
 import pytest
+from pyiceberg.table import StaticTable
 
 from headrace.lake.lake import Lake
 from headrace.lake.versioning import refs
@@ -194,3 +195,26 @@ def test_a_damaged_table_is_built_anew(chain):
         (chain.root / ".headrace" / lake.files(tip.get(name))[0].path).unlink()
     add(chain, 100)
     assert build(chain) == {"facts": "old_rows_gone", "totals": "old_rows_gone"}
+
+
+def test_nothing_runs_below_a_table_that_the_change_did_not_reach(chain):
+    python = "@model()\ndef p(t=Model('totals')):\n    print('called')\n    return t\n"
+    chain.write({"models/p.py": python}).build()
+    add(chain, 109)
+    assert build(chain) == {"facts": (0, 0), "totals": (0, 0), "p": (0, 0)}
+    assert chain.printed() == ["called"] and chain.built() == []
+
+
+@pytest.mark.filterwarnings("ignore:Iceberg scan planning")
+def test_iceberg_readers_see_a_partitioned_table_that_was_updated(project):
+    header = "MODEL (materialized table, partitioned_by [k]);\n"
+    project.write(
+        {"m.sql": header + "SELECT n % 3 AS k, n % 2 AS j, sum(n)::INT AS s FROM raw GROUP BY ALL"}
+    )
+    project.load("raw", numbers(*range(6)))
+    project.build()
+    add(project, 6)
+    assert ways(project.build()) == {"m": (1, 1)}
+    table = StaticTable.from_metadata(project.client.get_table("m").metadata_location)
+    assert sorted(table.scan("k = 0").to_arrow()["s"].to_pylist()) == [3, 6]
+    assert sorted(table.scan().to_arrow()["s"].to_pylist()) == [1, 2, 3, 4, 5, 6]

@@ -143,6 +143,20 @@ def test_an_example_gives_the_same_tables_as_locally(name, team, cluster, tmp_pa
         assert list(cluster.folder.glob("*/headrace/environments/*/lib/*/*/humanize"))
 
 
+def test_a_node_updates_tables_in_part(project, team, cluster):
+    models = {
+        "e.sql": "MODEL (materialized none);\nFROM raw UNION ALL FROM 'in/*.csv'",
+        "m.sql": "SELECT n % 2 AS k, sum(n)::INT AS s FROM e GROUP BY 1",
+    }
+    remote = team(project.write(models | {"in/a.csv": "n\n1\n"}))
+    remote.load("raw", "n\n2\n")
+    remote.build(executor="ray")
+    remote.write({"in/b.csv": "n\n5\n"}).load("raw", "n\n2\n3\n", mode="replace")
+    extent = remote.build(executor="ray").nodes[-1].extent
+    assert (extent.added, extent.removed) == (1, 1)
+    assert remote.rows("FROM m ORDER BY k") == [(0, 2), (1, 9)]
+
+
 def test_nodes_get_the_drivers_environment_for_sql(project, team, cluster, monkeypatch):
     monkeypatch.setenv("PEPPER", "only-on-the-driver")
     view = "MODEL (materialized view);\nSELECT length('@@ENV:PEPPER') AS n"

@@ -39,18 +39,21 @@ def stamps_of(root: str, pattern: str) -> dict[str, Stamp]:
     def matches(of: str) -> list[str]:
         return glob.glob(of, root_dir=root, recursive=True, include_hidden=True)
 
-    names = set(matches(os.path.expanduser(pattern)))
-    for folder in [name for name in names if os.path.isdir(os.path.join(root, name))]:
-        names.update(matches(os.path.join(glob.escape(folder), "**")))
-    found = {}
-    for name in sorted(names):
+    found, base = {}, os.path.join(root, "")
+    pending = matches(os.path.expanduser(pattern))
+    given = set(pending)
+    while pending:
+        name = pending.pop()
         try:
-            status = os.stat(os.path.join(root, name))
+            status = os.stat(name if name.startswith("/") else base + name)
         except OSError:
             continue
         if not S_ISDIR(status.st_mode):
             found[name] = _of(status)
-    return found
+        elif name in given:
+            given.remove(name)
+            pending += set(matches(os.path.join(glob.escape(name), "**"))) - given
+    return dict(sorted(found.items()))
 
 
 def _of(status: os.stat_result) -> Stamp:

@@ -52,6 +52,18 @@ class Baseline(Struct, frozen=True):
     #: Inputs of fewer bytes are not worth an update in part.
     least_size: int = 0
 
+    @property
+    def is_current(self) -> bool:
+        """Whether nothing has changed after all, as when a filter upstream dropped the change."""
+        before, after = (
+            {
+                name: each if isinstance(each, Files) else each.content
+                for name, each in state.items()
+            }
+            for state in (self.before, self.after)
+        )
+        return self.has_same_code and before == after
+
 
 class Passed(Struct, frozen=True):
     """The inputs on which an audit passed, and those of this run."""

@@ -125,7 +125,7 @@ class _Forecaster(Session):
     def _definition(self, name: TableName) -> Query | None:
         if (version := self._plan.standing.get(name)) or not (step := self._plan.steps.get(name)):
             return resolved(version.view) if version and version.view else None
-        code = None if step.node.writing.holds_rows else step.node.code
+        code = None if step.node.writing.holds_rows or step.spec.scripts else step.node.code
         return code.compiled if isinstance(code, SqlCode) else None
 
     def _relation(self, name: TableName) -> Relation | None:

@@ -46,7 +46,7 @@ class PartialPlan:
             if part.ENVIRONMENT in parts or not self._private.isdisjoint(under):
                 self._private.add(table)
             if not step.node.writing.holds_rows and isinstance(step.node.code, SqlCode):
-                self._codes[table] = self.code_of(step, step.spec.own)
+                self._codes[table] = self.code_of(step, _without_inputs(step))
         tables = sum(step.runs and is_plain_table(step.node) for step in plan.steps.values())
         self.least_size = _SMALL_INPUTS if tables > _MANY_TABLES else 0
 
@@ -74,7 +74,7 @@ class PartialPlan:
             return Reason.VOLATILE
         if not (basis := table.valid_basis):
             return Reason.NO_BASIS
-        if basis.code != self.code_of(step, step.spec.fingerprint(dict.fromkeys(step.spec.reads))):
+        if basis.code != self.code_of(step, _without_inputs(step)):
             return Reason.CODE_CHANGED
         return Reason.VOLATILE if table.fingerprint and table.fingerprint.volatility else None
 
@@ -119,7 +119,8 @@ class PartialPlan:
             step = steps.get(table := pending.pop())
             if step and table not in seen and not step.node.writing.holds_rows:
                 seen.add(table)
-                if not isinstance(step.node.code, SqlCode) or step.spec.own.volatility:
+                is_sql = isinstance(step.node.code, SqlCode) and not step.spec.scripts
+                if not is_sql or step.spec.own.volatility:
                     return False
                 pending += step.node.reads
         return True
@@ -130,3 +131,7 @@ class PartialPlan:
             under = [*map(self._code_under, version.view.reads)] if version.view else None
             self._codes[table] = None if under is None else digest(version.content, under)
         return self._codes.get(table)
+
+
+def _without_inputs(step: Step) -> Fingerprint:
+    return step.spec.fingerprint(dict.fromkeys(step.spec.reads))

@@ -32,6 +32,8 @@ class Outputs:
         #: For what has no rows of its own, the `inputs` that its readers get from it.
         self._inputs: dict[TableName, dict[str, str]] = {}
         self._files: dict[TableName, set[Listing]] = {}
+        #: The ephemeral models that run Python. What that reads is tracked only as they run whole.
+        self._with_python: set[TableName] = set()
         #: The changes of tables that the session has found so far.
         self.changes: Changes = {}
 
@@ -39,7 +41,9 @@ class Outputs:
         return self._identities.get(table)
 
     def definition(self, table: TableName) -> Query | None:
-        """The query of a source, a view, a function or an ephemeral SQL model."""
+        """The query of a source, a view, a function or an ephemeral model of SQL alone."""
+        if table in self._with_python:
+            return None
         if table in self.queries:
             return self.queries[table]
         found = self.tables.get(table)
@@ -62,6 +66,7 @@ class Outputs:
             if is_ephemeral and isinstance(node.code, SqlCode):
                 self.queries[node.table] = replace(node.code.compiled, selects=result.selects)
         if not node.writing.holds_rows:
+            self._with_python.update([node.table] if spec.scripts else [])
             self._files[node.table] = self.files_of(spec)
             self._inputs[node.table] = self.inputs_of(node)
             stored = self.standing.get(node.table) or (result and result.table)

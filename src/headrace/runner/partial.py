@@ -18,6 +18,8 @@ def update_in_part(
     session: Session, outputs: Outputs, node: Node, baseline: Baseline
 ) -> tuple[Result, Extent]:
     """Raises RunWhole if that is what the caller must do."""
+    if baseline.is_current and session.lake.is_whole(baseline.table):
+        return Result(baseline.table, baseline.selects), Extent("partial", 0, 0)
     if not isinstance(node.code, SqlCode):
         raise RunWhole(Reason.PYTHON)
     if not baseline.has_same_code:

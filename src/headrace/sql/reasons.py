@@ -59,7 +59,7 @@ _WORDS = {
     Reason.CODE_CHANGED: "its code or settings changed, or those of a view or source under it",
     Reason.CALLS_OUTDATED: "its code, a parameter, another input or something that it read changed",
     Reason.PYTHON: "it is Python without row_wise=True",
-    Reason.PYTHON_INPUT: "an ephemeral Python model that it reads changed",
+    Reason.PYTHON_INPUT: "an ephemeral model under it runs Python, and has changed",
     Reason.VOLATILE: "it can give other rows for the same inputs",
     Reason.ROW_ORDER: "it depends on the order of its input rows",
     Reason.SAMPLE: "it takes a sample",
