@@ -7,6 +7,7 @@ from decimal import Decimal
 
 import psycopg
 import pytest
+from psycopg.generators import execute
 
 #: DuckDB's type, PostgreSQL's, and values as both read them.
 VALUES = [
@@ -162,3 +163,30 @@ def test_times_are_written_as_postgresql_writes_them(db, postgres):
         assert db.execute(sql).fetchall() == real.execute(sql).fetchall()
     with pytest.raises(psycopg.Error, match="Use strftime"):
         db.execute(f"SELECT to_char({moment}, 'YYYY-Q')")
+
+
+def test_describing_a_statement_does_not_run_it(db):
+    # The blocking calls would hold the interpreter's lock, which the server here needs.
+    db.pgconn.send_prepare(
+        b"s", b"SELECT error('ran')::INT, $1::DATE, $2 FROM orders WHERE id > $3", [0, 20]
+    )
+    db.wait(execute(db.pgconn))
+    db.pgconn.send_describe_prepared(b"s")
+    [described] = db.wait(execute(db.pgconn))
+    assert [described.param_type(n) for n in range(described.nparams)] == [25, 20, 25]
+    assert [described.ftype(n) for n in range(described.nfields)] == [23, 1082, 20]
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_times_are_in_the_projects_zone(project, serve, connect, binary):
+    moment = "TIMESTAMPTZ '2026-01-01 20:00:00+00'"
+    project.write(
+        {
+            "headrace.toml": 'name = "shop"\ntimezone = "Asia/Kolkata"',
+            "models/t.sql": f"SELECT {moment} AS seen",
+        }
+    ).build()
+    seen, day = (
+        connect(serve()).cursor(binary=binary).execute("SELECT seen, seen::DATE FROM t").fetchone()
+    )
+    assert (str(seen), str(day)) == ("2026-01-02 01:30:00+05:30", "2026-01-02")

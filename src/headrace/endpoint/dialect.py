@@ -53,7 +53,9 @@ _RULES: dict[str, _Respell] = {
     rf"\bCAST\s*\(\s*{_VALUE}\s+AS\s+{_OID_TYPE}\s*\)": lambda group: f"to_{group(2)}({group(1)})",
     rf"(?<![\w.:])([\w.]++)::{_OID_TYPE}": lambda group: f"pg_{group(2)}_name({group(1)})",
     r'(::\s*)("{6})(?!")': lambda group: "::VARCHAR" if group(2) == '"char"' else group(0),
-    r"=\s*ANY\s*\(\s*('+)\s*\)": lambda group: f" IN ({_text_array(group(1)) or 'FROM range(0)'})",
+    r"(?<![<>!])=\s*ANY\s*\(\s*('+)\s*\)": lambda group: (
+        f" IN ({_text_array(group(1)) or 'FROM range(0)'})"
+    ),
     rf"({_STRING})(?=\s*::\s*\w+\[\])": lambda group: (
         f"[{_text_array(group(1))}]" if group(1).startswith("'{") else group(1)
     ),
