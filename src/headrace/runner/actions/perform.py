@@ -23,21 +23,18 @@ from headrace.core.extras import missing_extra
 from headrace.core.names import TableName
 from headrace.core.results import CheckResult, NodeResult
 from headrace.engine.session import Session
-from headrace.lake.format.objects import TableVersion
 from headrace.lake.store import Store
 from headrace.lake.versioning.branches import outcomes_prefix
-from headrace.lake.versioning.irreplaceable_rows import DLT_STATE
 from headrace.lake.versioning.refs import MAIN
 from headrace.lake.versioning.snapshot import Snapshot
-from headrace.pipeline.actions import Action, ActionOutcome, Load, action_key
+from headrace.pipeline.actions import Action, ActionOutcome, action_key
 from headrace.pipeline.code import Script
 from headrace.pipeline.fingerprint import digest
 from headrace.pipeline.request import RunRequest
 from headrace.planner.plan import Plan
 from headrace.runner import schedule
-from headrace.runner.actions.feeds import Feeds
+from headrace.runner.actions.loading import Loading
 from headrace.runner.actions.relations import Relations, Tables
-from headrace.runner.actions.returned_rows import Extracted, with_extracted, with_rows
 from headrace.runner.actions.stored_results import Payloads
 from headrace.runner.report import Report, explained, problems_in
 from headrace.workers.calls import call
@@ -57,16 +54,16 @@ class Actions:
         report: Report,
         request: RunRequest,
     ) -> None:
-        self._plan, self._base, self._store = plan, base, store
+        self._plan, self._store = plan, store
         self._pool, self._report, self._request = pool, report, request
         self._branch = request.branch or MAIN
         self._payloads = Payloads(plan.project)
-        self._feeds = Feeds(request.reload)
+        self._loading = Loading(base, plan.owner, self._payloads, request.reload)
         self.outcomes: dict[TableName, ActionOutcome] = {}
         #: Refusals to lose rows, and warnings of sources that were not loaded.
         self.problems: list[Problem] = []
         #: The loaders' tables that differ from the base commit's.
-        self.loaded: dict[TableName, TableVersion] = {}
+        self.loaded = self._loading.changed
 
     def perform(
         self, actions: Sequence[Action], session: Session, tables: Tables, commit: str | None
@@ -88,9 +85,13 @@ class Actions:
             self._pool.cancel()
 
         threads, deadline = self._plan.project.config.threads, self._request.deadline
-        with self._feeds:
+        with self._loading.feeds:
             schedule.run_tasks(tasks, threads, cancel, deadline)
-        self._keep_together(actions)
+        kept = {key for key, outcome in self.outcomes.items() if outcome.status == "warned"}
+        for action, failed in self._loading.undo_siblings(actions, kept):
+            error = DataError(f"It must be of one moment with {failed.name}, which failed.")
+            self.outcomes[action.key] = outcome = self._failed(action, error)
+            self._report_outcome(action, outcome, None, 0)
 
     def record(self) -> None:
         """Store this run's results, for later runs to read."""
@@ -111,7 +112,8 @@ class Actions:
                 if action.script:
                     outcome = self._call(action, action.script, session, tables, commit)
                 if action.load and outcome.status == "success":
-                    rows = self._load(action, action.load, session, outcome)
+                    notify = partial(self._report.printed, action.id)
+                    rows = self._loading.write(action, session, outcome, notify)
                     outcome = replace(outcome, payload=None, metadata={"rows": rows})
             except Cancelled:
                 return schedule.TaskOutcome.FAILED
@@ -129,39 +131,13 @@ class Actions:
         refusals = [p for p in problems_in(error) if isinstance(p, DiscardRefusal)]
         self.problems += refusals
         message, load = explained(error, action.name, action.place), action.load
-        if refusals or not (load and load.on_error == "keep" and self._table(load)):
+        if refusals or not (load and load.on_error == "keep" and self._loading.before(load)):
             return ActionOutcome("failed", message=message)
         message = self._report.mask(
             f"{message}\n{load.table} keeps its last rows (on_error: keep)."
         )
         self.problems.append(Problem(message, severity="warning"))
         return ActionOutcome("warned", message=message)
-
-    def _keep_together(self, actions: Sequence[Action]) -> None:
-        """A database's tables are of one moment, so if one keeps its last rows, all that may do."""
-        mirrors = [
-            (action, load, load.feed.address)
-            for action in actions
-            if (load := action.load) and load.on_error == "keep" and load.feed and load.feed.table
-        ]
-        warned = {key for key, outcome in self.outcomes.items() if outcome.status == "warned"}
-        kept = {at: a.name for a, _, at in mirrors if a.key in warned}
-        for action, load, address in mirrors:
-            if address in kept and self._table(load) and self.loaded.pop(load.table, None):
-                error = DataError(f"It must be of one moment with {kept[address]}, which failed.")
-                self.outcomes[action.key] = outcome = self._failed(action, error)
-                self._report_outcome(action, outcome, None, 0)
-
-    def _table(self, load: Load) -> TableVersion | None:
-        """The loader's table as the run found it."""
-        table = self._base.get(load.table)
-        return None if table and table.view else table
-
-    def _dlt_state(self, load: Load | None) -> str | None:
-        """A load that starts anew, or replaces its table, must not go on from an old cursor."""
-        table = self._table(load) if load and load.strategy != "table" else None
-        state = table.properties.get(DLT_STATE) if table and not self._request.reload else None
-        return state and self._payloads.resolved(state)
 
     def _held_back(self, action: Action) -> ActionOutcome | None:
         """The outcome of an action that must not run, given how its dependencies ended."""
@@ -210,7 +186,7 @@ class Actions:
             "start": request.bounds.start,
             "end": request.bounds.end,
             "dlt": action.load and action.load.dlt,
-            "state": self._dlt_state(action.load),
+            "state": action.load and self._loading.dlt_state(action.load),
         }
         if about["dlt"] and not find_spec("dlt"):
             raise ModelError(missing_extra("dlt", "A dlt source"))
@@ -236,26 +212,6 @@ class Actions:
         status = "warned" if action.severity == "warn" else outcome.status
         return replace(outcome, status=status, message=str(message))
 
-    def _load(
-        self, action: Action, load: Load, session: Session, outcome: ActionOutcome
-    ) -> int | None:
-        table = before = self._table(load)
-        if load.feed:
-            table = self._feeds.load(session, load, table, partial(self._report.printed, action.id))
-        elif isinstance(outcome.payload, dict):
-            state = replace(outcome, payload=outcome.payload["state"])
-            payload = outcome.payload | {"state": self._payloads.concealed(state).payload}
-            extracted = msgspec.convert(payload, Extracted)
-            table = with_extracted(session, table, extracted, load, self._request.reload)
-        else:
-            table = with_rows(session, table, outcome.payload, load)
-        table = replace(
-            table, description=action.description, owner=self._plan.owner, fingerprint=None
-        )
-        if table != before:
-            self.loaded[load.table] = table
-        return table.rows
-
     def _report_outcome(
         self, action: Action, outcome: ActionOutcome, rows: int | None, seconds: float
     ) -> None:
@@ -277,7 +233,7 @@ class Actions:
                     outcome.materialized,
                 )
             )
-        elif status == "warned" and action.load and (table := self._table(action.load)):
+        elif status == "warned" and action.load and (table := self._loading.before(action.load)):
             reason = "it failed, and keeps its last rows"
             report.node(NodeResult(action.id, "reused", reason, table.rows, seconds))
         elif status == "failed":
