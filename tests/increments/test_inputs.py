@@ -6,6 +6,7 @@ from headrace.increments.update import Thresholds
 from headrace.pipeline.code import Query, Routine
 from headrace.pipeline.schema import Column
 from headrace.sql.expansion import expand
+from headrace.sql.reasons import RunWhole
 from headrace.sql.splitting import Splitter
 
 
@@ -291,3 +292,13 @@ def test_which_input_rows_a_period_comes_from(pipeline, sql, origins):
         expansion = expand(session, Query(sql, "main"), lambda _: None)
         splitter = Splitter(session, expansion, dict.fromkeys(expansion.reads, columns))
         assert [splitter.origin(read, 0) for read in expansion.reads] == origins
+
+
+def test_an_aggregate_that_is_not_duckdbs_own_runs_whole(pipeline):
+    pipeline.replace("t", numbers(0, 3))
+    with pipeline.session() as session:
+        session.alter("CREATE MACRO total(x) AS sum(x)")
+        session.has_other_functions = True
+        expand(session, pipeline.query("SELECT abs(id), nullif(k, 1) FROM t"), pipeline.views.get)
+        with pytest.raises(RunWhole, match="FUNCTION"):
+            expand(session, pipeline.query("SELECT total(id) FROM t"), pipeline.views.get)

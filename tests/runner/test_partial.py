@@ -218,3 +218,24 @@ def test_iceberg_readers_see_a_partitioned_table_that_was_updated(project):
     table = StaticTable.from_metadata(project.client.get_table("m").metadata_location)
     assert sorted(table.scan("k = 0").to_arrow()["s"].to_pylist()) == [3, 6]
     assert sorted(table.scan().to_arrow()["s"].to_pylist()) == [1, 2, 3, 4, 5, 6]
+
+
+def test_a_file_that_a_python_function_reads_counts_as_code(project):
+    function = """
+        from headrace.functions import udf
+
+        @udf(arguments={"n": "BIGINT"}, returns="BIGINT")
+        def scaled(n):
+            return n * int(open("rate").read())
+    """
+    call = 'SELECT __udf("scaled")(n) AS n FROM raw'
+    files = {"functions/python/scaled.py": function, "rate": "2", "models/direct.sql": call}
+    files |= {"models/e.sql": f"MODEL (materialized none);\n{call}", "models/m.sql": "FROM e"}
+    project.write(files).load("raw", numbers(1))
+    project.build()
+    add(project, 2)
+    assert ways(project.build())["direct"] == (1, 0)
+    add(project.write({"rate": "10"}), 3)
+    project.build()
+    for table in ("direct", "m"):
+        assert project.rows(f"FROM {table} ORDER BY n") == [(10,), (20,), (30,)]

@@ -49,6 +49,8 @@ class Connection:
         self._local = threading.local()
         self._cursors: list[duckdb.DuckDBPyConnection] = []
         self._cancelled = False
+        #: Whether it may have functions besides DuckDB's own and the project's.
+        self.has_other_functions = False
         self._views, self._numbers = count(), count()
         self._schemas: set[tuple[str, str]] = set()
         self._schemas_lock = threading.Lock()
@@ -77,6 +79,7 @@ class Connection:
 
     def configured(self, options: DuckDbOptions) -> Self:
         """With a project's extensions and settings. A memory limit that it was given stays."""
+        self.has_other_functions |= bool(options.extensions)
         if options:
             apply_options(self, options, self._settings.keys() & {"memory_limit"})
         return self

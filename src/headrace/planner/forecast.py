@@ -37,6 +37,7 @@ def forecast(
     if not lake or not base or not steps:
         return found
     with _Forecaster(plan, in_part, lake, base) as forecaster:
+        forecaster.configured(plan.project.config.duckdb)
         return found | {step.node.table: forecaster.extent(step) for step in steps}
 
 

@@ -4,7 +4,8 @@ The leaves are `Read`s. Each stands in the tree under a name of its own, so that
 query can show other rows at each: the two sides of a self join are two reads.
 """
 
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
@@ -23,6 +24,10 @@ Definitions = Callable[[TableName], Query | None]
 
 #: CTEs that each use the last one twice would double the tree with every step.
 _MOST_EXPANSIONS = 400
+_FUNCTIONS = """
+    SELECT DISTINCT function_name, function_type, stability, macro_definition
+    FROM duckdb_functions() WHERE function_name <> 'error'
+"""
 _READER_BY_SUFFIX = {
     ".parquet": "read_parquet",
     **dict.fromkeys((".csv", ".tsv"), "read_csv"),
@@ -47,6 +52,8 @@ def expand(connection: Connection, query: Query, definitions: Definitions) -> Ex
     """Raises RunWhole if the query's rows depend on more than which rows its inputs hold."""
     expander = _Expander(connection)
     tree = expander.query(query, None, definitions)
+    if connection.has_other_functions:
+        _refuse_other_functions(connection, tree, expander.functions)
     # All that follows relies on DuckDB writing a tree out as SQL that means the same.
     again = trees.parse(connection, trees.render(connection, tree))
     if _operations(again) != _operations(tree):
@@ -54,6 +61,18 @@ def expand(connection: Connection, query: Query, definitions: Definitions) -> Ex
     reads, empty = tuple(expander.reads), list(filter(_has_no_rows, trees.walk(tree)))
     for_columns = tuple(read for read in reads if read.is_in(empty))
     return Expansion(tree, reads, tuple(expander.functions), tuple(expander.nested), for_columns)
+
+
+def _refuse_other_functions(connection: Connection, tree: Tree, own: Iterable[TableName]) -> None:
+    """An extension's aggregate or macro would pass for a function of one row."""
+    calls = {aggregates.function_name(node): node for node in trees.walk(tree)}
+    known = {*aggregates.AGGREGATES, *aggregates.UNNESTING, *(fold(f.name[:-2]) for f in own)}
+    for name, kind, stability, body in connection.execute(_FUNCTIONS):
+        called = set(re.findall(r'(\w+)"?\(', fold(body or "")))
+        sees_more = kind == "aggregate" or "SELECT " in (body or "") or called & known
+        is_volatile = stability not in (None, "CONSISTENT") or called & functions.VOLATILE.keys()
+        if (name := fold(name)) in calls and name not in known and (sees_more or is_volatile):
+            raise refusal(Reason.FUNCTION if sees_more else Reason.VOLATILE, calls[name])
 
 
 @dataclass(frozen=True)
