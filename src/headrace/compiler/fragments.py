@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from headrace.core.names import TableName
 from headrace.pipeline.checks import Audit, Check, Expectation, Freshness
 from headrace.pipeline.code import PythonCode, SqlCode
+from headrace.pipeline.deferred import DeferredCode
 from headrace.pipeline.graph import Graph
 from headrace.pipeline.nodes import Node
 
@@ -15,6 +16,9 @@ Rewrite = Callable[[SqlCode, TableName | None], SqlCode | None]
 
 
 def rewritten(graph: Graph, rewrite: Rewrite) -> Graph:
+    def of_sql(code: SqlCode) -> SqlCode | None:
+        return code if isinstance(code, DeferredCode) else rewrite(code, None)
+
     def of_python(code: PythonCode) -> PythonCode | None:
         filters = [each.filter and rewrite(each.filter, each.table) for each in code.inputs]
         pairs = list(zip(code.inputs, filters, strict=True))
@@ -27,13 +31,13 @@ def rewritten(graph: Graph, rewrite: Rewrite) -> Graph:
         if isinstance(code, PythonCode):
             code = of_python(code)
         elif isinstance(code, SqlCode):
-            code = rewrite(code, None)
+            code = of_sql(code)
         predicate = node.overwrite_filter and rewrite(node.overwrite_filter, node.table)
         return replace(node, code=code, overwrite_filter=predicate)
 
     def of_check(check: Check) -> Check | None:
         if isinstance(check, Audit | Freshness) and check.code:
-            sql = rewrite(check.code, None)
+            sql = of_sql(check.code)
             return replace(check, code=sql) if sql else None
         if not isinstance(check, Expectation):
             return check

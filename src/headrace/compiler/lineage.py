@@ -10,6 +10,7 @@ from msgspec import Struct
 from headrace.core.errors import ProjectError, did_you_mean
 from headrace.core.names import TableName, fold, quote
 from headrace.pipeline.code import PythonCode, SqlCode
+from headrace.pipeline.deferred import DeferredCode
 from headrace.pipeline.graph import Graph
 from headrace.pipeline.nodes import Node, label
 from headrace.pipeline.schema import Field, by_name, no_such_column
@@ -115,6 +116,9 @@ class Tracer:
         declared = {fold(f.name): set(self._declared(f, node)) for f in fields if f.lineage}
         if isinstance(node.code, PythonCode) and not declared and node.reads:
             self.unknown[node.name] = "it is Python, and declares no lineage"
+        if isinstance(node.code, DeferredCode):
+            self.unknown[node.name] = "its SQL is rendered within the run"
+            return declared
         if not isinstance(node.code, SqlCode) or node.routine or not node.reads:
             return declared
         return _from_sql(node, node.code, self._graph, self.unknown) | declared

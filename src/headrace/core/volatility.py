@@ -30,6 +30,9 @@ class Cause(Enum):
     URL = "reads {}:// addresses"
     UNTRACKED_FILES = "reads {}, which cannot be tracked"
 
+    DEFERRED = "is rendered within the run"
+    STATEMENT_STATE = "uses {}, which lasts only for the run"
+
     # In Python.
     FILES = "reads files"
     NATIVE_FILES = "reads files from native code"
@@ -50,6 +53,7 @@ class Cause(Enum):
     INPUT = "input {} cannot be reused"
     CHANGED_FILES = "{} changed after the plan was made"
     CHANGED_WHILE_READ = "{} changed while it ran"
+    STATEMENT = "a statement changed its table"
     BATCHES_LEFT = "has batches left"
     OTHER_PACKAGES = "ran with other packages"
 

@@ -56,6 +56,7 @@ class Session(Connection):
         self._done: set[object] = set()
         self._locks: defaultdict[object, threading.RLock] = defaultdict(threading.RLock)
         self._mounting: set[TableName] = set()
+        self._reserved: set[TableName] = set()
 
     @property
     def lake(self) -> Lake:
@@ -104,6 +105,26 @@ class Session(Connection):
         for each in self._inputs_first(name):
             self._mount_one(each)
         return f"{MAIN}.{name.sql}"
+
+    def reserve(self, name: TableName) -> None:
+        """Leave an unmounted name to the caller, which makes it a table that can be written."""
+        self.ensure_schema(MAIN, name.namespace)
+        self._done.add(name)
+        self._reserved.add(name)
+
+    def unmount(self, name: TableName) -> bool:
+        """Have a name resolved anew at its next use. False if it was not in use."""
+        if name not in self._done or name.is_function:
+            return False
+        kind = "TABLE" if name in self._reserved else "VIEW"
+        self.execute(f"DROP {kind} IF EXISTS {MAIN}.{name.sql}")
+        self._done.remove(name)
+        self._reserved.discard(name)
+        return True
+
+    def keep_from_pool(self) -> None:
+        """Users' statements may leave settings and secrets behind."""
+        self._is_altered = True
 
     def _inputs_first(self, name: TableName) -> Iterator[TableName]:
         """The name and all unmounted ones under it. A chain of views is too long to recurse on."""

@@ -8,7 +8,7 @@ from msgspec import Struct
 from headrace.core.discards import DiscardGuard
 from headrace.pipeline.updates import Bounds
 
-Command = Literal["build", "audit", "test", "freshness", "check"]
+Command = Literal["build", "audit", "test", "freshness", "check", "operation"]
 Executor = Literal["local", "ray"]
 
 
@@ -31,6 +31,9 @@ class RunRequest(Struct, frozen=True, kw_only=True):
     cache: bool = True
     load: bool | None = None
     python: bool = True
+    #: For the command "operation", the macro and its arguments.
+    operation: str = ""
+    arguments: Mapping[str, Any] = {}
 
     # How much history is redone.
     full_refresh: bool = False
@@ -64,7 +67,7 @@ class RunRequest(Struct, frozen=True, kw_only=True):
 
     @property
     def publishes(self) -> bool:
-        return self.command == "build" and not self.dry_run
+        return self.command in ("build", "operation") and not self.dry_run
 
     @property
     def guard(self) -> DiscardGuard:

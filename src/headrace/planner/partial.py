@@ -41,18 +41,23 @@ class PartialPlan:
         self._codes: dict[TableName, str | None] = {}
         #: The nodes whose SQL holds an environment variable's value, or that of a view under them.
         self._private: set[TableName] = set()
-        for table, step in plan.steps.items():
-            parts, under = step.spec.own.parts, [t for t in step.node.reads if self._code_under(t)]
-            if part.ENVIRONMENT in parts or not self._private.isdisjoint(under):
-                self._private.add(table)
-            if not step.node.writing.holds_rows and isinstance(step.node.code, SqlCode):
-                self._codes[table] = self.code_of(step, _without_inputs(step))
+        for step in plan.steps.values():
+            self.note(step)
         tables = sum(step.runs and is_plain_table(step.node) for step in plan.steps.values())
         self.least_size = _SMALL_INPUTS if tables > _MANY_TABLES else 0
 
     @property
     def request(self) -> RunRequest:
         return self._request
+
+    def note(self, step: Step) -> None:
+        """Take in a step's code. Steps must come in running order."""
+        table, parts = step.node.table, step.spec.own.parts
+        under = [each for each in step.node.reads if self._code_under(each)]
+        if part.ENVIRONMENT in parts or not self._private.isdisjoint(under):
+            self._private.add(table)
+        is_query = not step.node.writing.holds_rows and isinstance(step.node.code, SqlCode)
+        self._codes[table] = self.code_of(step, _without_inputs(step)) if is_query else None
 
     def code_of(self, step: Step | CheckStep, fingerprint: Fingerprint) -> str:
         """A digest of all that decides a model's rows, other than the rows of its inputs."""

@@ -14,6 +14,7 @@ from headrace.lake.versioning.snapshot import Snapshot
 from headrace.pipeline.actions import Action
 from headrace.pipeline.checks import Check
 from headrace.pipeline.code import Environment, SqlCode
+from headrace.pipeline.deferred import DeferredCode, RunHooks
 from headrace.pipeline.fingerprint import Fingerprint, digest
 from headrace.pipeline.graph import Graph
 from headrace.pipeline.nodes import Materialization, Node
@@ -93,6 +94,14 @@ class Plan(Struct, frozen=True):
     #: The actions that are selected, but do not run on this branch.
     withheld: Sequence[Action] = ()
     restarts: Sequence[Restart] = ()
+    hooks: RunHooks = RunHooks()
+
+    @property
+    def is_live(self) -> bool:
+        """Whether it has hooks or deferred code, so that each step is settled only as it runs."""
+        codes = [step.node.code for step in self.steps.values()]
+        codes += [getattr(step.check, "code", None) for step in self.checks]
+        return bool(self.hooks) or any(isinstance(code, DeferredCode) for code in codes)
 
 
 def identity(node: Node, fingerprint: Fingerprint, result: Result | None) -> str | None:
@@ -119,7 +128,7 @@ def make_plan(
     owner: Owner,
     request: RunRequest,
 ) -> Plan:
-    planner = _Planner(project, scope, lake, snapshot, owner, request)
+    planner = Planner(project, scope, lake, snapshot, owner, request)
     planner.prefetch(scope)
     steps = planner.steps(scope)
     if not request.cache and any(map(repeats_rows, scope.nodes.values())):
@@ -137,7 +146,7 @@ def make_plan(
     )
 
 
-class _Planner:
+class Planner:
     def __init__(
         self,
         project: Project,
@@ -275,7 +284,7 @@ def _with_needed(
         node = step.node
         is_wanted = node.writing is Materialization.NONE and (table in needed or table in inlined)
         is_wanted |= node.kind == "source" and table in traced
-        if is_wanted and not step.runs and not _is_available(step, lake):
+        if is_wanted and not step.runs and not is_available(step, lake):
             steps[table] = step = replace(step, runs=True, reason=Reason(Why.RESULT_GONE))
         if step.runs:
             needed.update(node.reads)
@@ -288,7 +297,7 @@ def _with_needed(
     return steps
 
 
-def _is_available(step: Step, lake: Lake | None) -> bool:
+def is_available(step: Step, lake: Lake | None) -> bool:
     if step.node.kind == "source" or not lake or not step.result:
         return False
     return lake.is_whole(step.result.table)

@@ -105,6 +105,7 @@ def _plan(
         actions=actions,
         environments=list(scope.environments),
         withheld=withheld,
+        hooks=project.hooks.for_request(request),
     )
 
 
@@ -137,7 +138,7 @@ def _actions(graph: Graph, request: RunRequest, loads: bool) -> list[Action]:
 
 def _checks(graph: Graph, request: RunRequest) -> Sequence[Check]:
     include, exclude = request.select, request.exclude
-    if request.command == "check":
+    if request.command in ("check", "operation"):
         return []
     if request.command == "test":
         return select_tests(graph, include, exclude)

@@ -6,6 +6,7 @@ from headrace.core.errors import Problem
 from headrace.core.names import Scalar
 from headrace.pipeline.checks import Check
 from headrace.pipeline.code import Script
+from headrace.pipeline.deferred import RunHooks
 from headrace.pipeline.nodes import Node
 from headrace.project.declarations.macros import Macros
 from headrace.project.scopes import Scoped
@@ -29,6 +30,7 @@ class Project(Struct, frozen=True):
     headers: dict[str, str] = {}
     #: Files whose SQL the format has rendered, so that `@`, `$` and `__ref` mean nothing special.
     rendered: frozenset[str] = frozenset()
+    hooks: RunHooks = RunHooks()
 
     def __repr__(self) -> str:
         return f"Project({self.config.name!r})"  # Never the secrets.

@@ -79,7 +79,12 @@ class Execution:
             from headrace.runner.ray.dispatch import ClusterExecutor
 
             work = ClusterExecutor(cluster, plan, lake, base, outputs, work, pool.observations)
-        self.steps = Steps(
+        steps = Steps
+        if plan.is_live:
+            from headrace.runner.live.steps import LiveSteps
+
+            steps = LiveSteps
+        self.steps = steps(
             plan,
             PartialPlan(plan, base.get, request),
             base,
@@ -134,7 +139,8 @@ class Execution:
                 self._running_tests.remove(test)
         if not report.succeeded and not report.failures:
             raise Cancelled("Cancelled.")
-        return report, test.steps.staged, test.steps.volatility
+        staged = {name: version for name, version in test.steps.staged.items() if version}
+        return report, staged, test.steps.volatility
 
 
 @contextmanager

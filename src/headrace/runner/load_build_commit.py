@@ -92,7 +92,7 @@ class _Run:
         self._actions = Actions(plan, base, lake.store, pool, report, request)
         self._message = f"Build {self._config.name}"
         self._problems: list[Problem] = []
-        self._staged: dict[TableName, TableVersion] = {}
+        self._staged: dict[TableName, TableVersion | None] = {}
         #: For each execution, the files of ephemeral results that no later run can reuse.
         self._unrepeatable: list[list[str]] = []
         self._previews: dict[str, Preview] = {}
@@ -281,6 +281,9 @@ class _Run:
     def _cluster(self) -> "AbstractContextManager[Cluster | None]":
         """A Ray cluster, if the request asks for one and there is work for it."""
         if self._request.executor != "ray":
+            return nullcontext()
+        if self._plan.is_live:
+            self._workspace.notify("Hooks and templates that query need one session: running here.")
             return nullcontext()
         from headrace.runner.ray.dispatch import cluster_for, has_work
 

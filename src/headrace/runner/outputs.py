@@ -75,6 +75,18 @@ class Outputs:
                 self._inputs[node.table] |= {node.table.key: stored.content}
         self._identities[node.table] = identity(node, fingerprint, result)
 
+    def put(self, name: TableName, version: TableVersion | None) -> None:
+        """A table that no step provides: one that the plan did not foresee, or a statement's."""
+        for known in (self.tables, self.queries, self._inputs, self._files, self._identities):
+            known.pop(name, None)
+        if version:
+            self.tables[name] = version
+            self._identities[name] = None if version.view else version.content
+
+    def outdate_readers(self, name: TableName) -> None:
+        """The views over a table that has changed no longer have the rows of their fingerprints."""
+        self._identities |= {view: None for view, read in self._inputs.items() if name.key in read}
+
     def inputs_of(self, node: Node) -> dict[str, str]:
         """The content of each name of the lake that a node reads, however indirectly."""
         found: dict[str, str] = {}

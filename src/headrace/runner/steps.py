@@ -66,7 +66,7 @@ class Steps:
         #: What running the code showed that rules out reuse.
         self.volatility: list[Volatility] = []
         #: The stored models' versions that differ from the base commit's.
-        self.staged: dict[TableName, TableVersion] = {}
+        self.staged: dict[TableName, TableVersion | None] = {}
         #: Whether every node and check so far can be reused as it ended.
         self.is_repeatable = True
         #: Files in the cache that no later run can use.

@@ -13,6 +13,7 @@ from headrace.engine import types
 from headrace.engine.errors import QueryError
 from headrace.engine.mounting.routines import sample_call
 from headrace.pipeline.code import SeedCode, SqlCode
+from headrace.pipeline.deferred import DeferredCode
 from headrace.pipeline.fingerprint import digest
 from headrace.pipeline.graph import Graph
 from headrace.pipeline.nodes import Node, label
@@ -102,7 +103,7 @@ def _bound(node: Node, context: CompileContext) -> Columns | None:
 
 def bound_query(reader: str, code: SqlCode, context: CompileContext) -> Columns | None:
     """A query's columns. None if they cannot be known, or if it is broken, which is noted."""
-    if not all(map(context.is_typed, code.reads)):
+    if isinstance(code, DeferredCode) or not all(map(context.is_typed, code.reads)):
         return None
     session, query = context.session, code.compiled
     routine, sql = query.routine, None

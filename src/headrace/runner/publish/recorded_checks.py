@@ -16,6 +16,7 @@ from headrace.lake.versioning.recorded_checks import CheckLists, with_checks
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.pipeline.checks import Audit, Expectation
 from headrace.pipeline.code import PythonCode, Query, SqlCode
+from headrace.pipeline.deferred import DeferredCode
 from headrace.pipeline.duckdb_options import DuckDbOptions
 from headrace.pipeline.env_vars import concealed, resolved
 from headrace.pipeline.fingerprint import encode
@@ -87,7 +88,9 @@ class _Recorder:
         return stored, list(in_running_order(ephemeral).values()) if ephemeral else []
 
     def _definition(self, check: Audit | Expectation, ephemeral: list[Node]) -> Definition | None:
-        """None if it needs an ephemeral Python model or a secret. The lake keeps neither."""
+        """None if it needs a template, an ephemeral Python model or a secret: the lake has none."""
+        if isinstance(check.code, DeferredCode):
+            return None
         queries = []
         for node in ephemeral:
             if not isinstance(node.code, SqlCode):

@@ -45,11 +45,9 @@ def test_a_tests_options_decide_together(dbt, config, fails):
 
 
 def test_what_cannot_run_yet_is_an_error_that_names_it(dbt):
-    dbt.write(
-        {"models/a.sql": "{{ config(materialized='incremental', post_hook='select 1') }}select 1"}
-    )
+    dbt.write({"models/a.sql": "{{ config(materialized='dynamic_table') }}select 2"})
     [problem] = dbt.problems()
-    assert '"incremental", "post-hook"' in problem
+    assert '"dynamic_table"' in problem
 
 
 def test_a_variable_that_becomes_set_ends_the_reuse_of_a_compile(dbt, monkeypatch):

@@ -129,8 +129,8 @@ def test_is_incremental_needs_the_table_and_no_full_refresh(dbt):
 def test_hooks_and_operations(dbt):
     dbt.write({"macros/a.sql": macro("say", "{{ log(ref(name).name, info=true) }}", "name")})
     dbt.rendered("{{ config(post_hook=['delete from {{ this }}', '{{ \"\" }}']) }}")
-    hooks = dbt.renderer().hooks(dbt.manifest.resources["model.shop.m"], "post-hook")
-    assert [hook.sql for hook in hooks] == ['delete from "memory"."main"."m"']
+    hook = dbt.renderer().hook(dbt.manifest.resources["model.shop.m"], "delete from {{ this }}")
+    assert hook.sql == 'delete from "memory"."main"."m"'
     dbt.renderer().call_macro("say", {"name": "m"})
     assert dbt.logged == ["m"]
 

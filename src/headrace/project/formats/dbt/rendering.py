@@ -13,6 +13,7 @@ from headrace.core.errors import Place, Problem, ProjectError
 from headrace.core.secrets import masking
 from headrace.core.sql_text import SqlText, masked
 from headrace.pipeline import env_vars
+from headrace.project.formats.dbt.database_name import without_database
 from headrace.project.formats.dbt.jinja.graph import graph_values, relation_of
 from headrace.project.formats.dbt.jinja.node_context import NodeContext
 from headrace.project.formats.dbt.jinja.relations import DbtRelation
@@ -44,14 +45,10 @@ class Renderer:
         context = _RenderContext(self, resource, names)
         return self._finished(context, context.render_code())
 
-    def hooks(self, resource: Resource, key: str) -> list[Rendered]:
-        """Its `pre-hook` or `post-hook` statements. A hook that renders as nothing is left out."""
-        rendered = []
-        for hook in resource.config.get(key, ()):
-            context = _RenderContext(self, resource)
-            if (sql := context.render(hook["sql"], resource.place)).strip():
-                rendered.append(self._finished(context, sql))
-        return rendered
+    def hook(self, resource: Resource, template: str, **names: Any) -> Rendered:
+        """The statements of one of its hooks."""
+        context = _RenderContext(self, resource, names)
+        return self._finished(context, context.render(template, resource.place))
 
     def call_macro(self, name: str, arguments: Mapping[str, Any]) -> Any:
         """What `run-operation` does. The macro may refer to any resource."""
@@ -82,6 +79,8 @@ class Renderer:
             listed = ", ".join(ctes.values())
             at = opening.end() if opening else 0
             sql = f"{sql[:at]} {listed},{sql[at:]}" if opening else f"with {listed} {sql}"
+        if not self.project.names_database:
+            sql = without_database(sql, self.project.target.database)
         names = tuple(sorted(context.env_vars))
         return Rendered(_concealed(sql, names), names, tuple(context.warnings))
 
@@ -120,6 +119,8 @@ class _RenderContext(NodeContext):
         return self._renderer.graph
 
     def find(self, name: str) -> Any:
+        if name in ("invocation_id", "run_started_at"):
+            self.run.note_volatile()
         found = super().find(name)
         return LazyNames(lambda module: self._module(found, module)) if name == "modules" else found
 
@@ -148,8 +149,8 @@ class _RenderContext(NodeContext):
         return ""
 
     def _module(self, modules: Mapping[str, Any], name: str) -> Any:
-        if name == "datetime" and self._renderer.run is None:
-            raise NeedsRun  # It can read the clock.
+        if name == "datetime":  # It can read the clock.
+            self.run.note_volatile()
         return modules[name]
 
 

@@ -30,6 +30,8 @@ class Run(Struct, frozen=True):
     full_refresh: bool = False
     #: The ids of the selected resources.
     selected: tuple[str, ...] = ()
+    #: Called when a template reads what the next run will not share, such as the clock.
+    note_volatile: Callable[[], None] = lambda: None
     invocation_id: str = field(default_factory=lambda: str(uuid4()))
     started_at: datetime = field(default_factory=lambda: datetime.now(UTC))
 

@@ -17,7 +17,7 @@ from headrace.project.settings.config import Config
 from headrace.project.settings.variables import Variables
 
 #: Options of an output, and DuckDB settings, that change which rows a query gives or can read.
-_UNSUPPORTED = ("attach", "plugins", "filesystems", "secrets", "module_paths", "remote")
+_UNSUPPORTED = ("plugins", "filesystems", "module_paths", "remote")
 _RESOURCE_SETTINGS = frozenset(
     {"threads", "memory_limit", "max_memory", "temp_directory", "max_temp_directory_size"}
     | {"preserve_insertion_order", "enable_progress_bar", "enable_object_cache"}

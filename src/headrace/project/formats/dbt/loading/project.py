@@ -1,18 +1,18 @@
-"""A manifest's models, seeds and tests as Headrace's nodes and audits."""
+"""A manifest's models, seeds, tests and hooks as Headrace's nodes, audits and hooks."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from headrace.cache.dependencies import ReadTracker
 from headrace.core.addresses import user_cache
 from headrace.core.errors import Problem, ProjectError, listed
-from headrace.core.names import TableName
 from headrace.core.secrets.masking import without_values
-from headrace.core.sql_text import SqlText
 from headrace.pipeline.checks import Audit
-from headrace.pipeline.code import SqlCode
 from headrace.pipeline.nodes import Materialization, Node
 from headrace.project.formats.dbt.loading.config import note_env_vars
+from headrace.project.formats.dbt.loading.deferred import LateCode, table_of
 from headrace.project.formats.dbt.loading.tests import audits_of
 from headrace.project.formats.dbt.manifest import Resource
 from headrace.project.formats.dbt.parsing.parse import parse_project
@@ -27,13 +27,6 @@ _MATERIALIZATIONS = {
     "table": Materialization.TABLE,
     "seed": Materialization.TABLE,
 }
-_UNSUPPORTED_OPTIONS = (
-    "pre-hook",
-    "post-hook",
-    "sql_header",
-    "store_failures",
-    "store_failures_as",
-)
 
 
 def read_project(config: Config, tracker: ReadTracker) -> Project:
@@ -49,7 +42,8 @@ def read_project(config: Config, tracker: ReadTracker) -> Project:
         tracker.note(config.root, input_paths(package))
     manifest = parse_project(project)
     note_env_vars(config, tracker, manifest.env_vars)
-    problems = list(manifest.problems)
+    late = LateCode(project, manifest)
+    problems = [*manifest.problems, *late.hooks.problems]
     nodes: dict[str, Node] = {}
     audits: list[Audit] = []
     for resource in manifest.resources.values():
@@ -61,16 +55,24 @@ def read_project(config: Config, tracker: ReadTracker) -> Project:
             problems.append(Problem(message, resource.place, "warning"))
         elif resource.kind in ("model", "seed", "snapshot") and not resource.is_ephemeral:
             try:
-                nodes[resource.id] = _node(project, resource, is_runnable=not lacking)
+                nodes[resource.id] = _node(project, resource, late, is_runnable=not lacking)
             except ProjectError as error:
                 problems += error.at(resource.place)
     for test in manifest.resources.values():
-        if test.kind == "test" and test.sql:
+        if test.kind == "test" and (test.sql or test.is_deferred):
             subject = test.test and nodes.get(manifest.find(test.test.subject, test.package).id)
-            audits += audits_of(test, test.sql, subject.table if subject else None)
+            try:
+                audits += audits_of(test, subject.table if subject else None, late)
+            except ProjectError as error:
+                problems += error.at(test.place)
     paths = frozenset(each.place.path for each in manifest.resources.values())
     return Project(
-        config, tuple(nodes.values()), tuple(audits), problems=tuple(problems), rendered=paths
+        config,
+        tuple(nodes.values()),
+        tuple(audits),
+        problems=tuple(problems),
+        rendered=paths,
+        hooks=late.hooks.of_run(),
     )
 
 
@@ -81,16 +83,17 @@ def _template_cache() -> Path | None:
         return None
 
 
-def _node(project: DbtProject, resource: Resource, is_runnable: bool) -> Node:
+def _node(project: DbtProject, resource: Resource, late: LateCode, is_runnable: bool) -> Node:
     is_seed = resource.kind == "seed"
-    sql = seed_query(project.folder, resource) if is_seed and resource.schema else resource.sql
+    if is_seed and resource.schema:
+        resource = replace(resource, sql=seed_query(project.folder, resource))
     description = resource.properties.get("description")
     return Node(
         "seed" if is_seed else "model",
         f"{resource.name}_v{resource.version}" if resource.version else resource.name,
-        TableName.parse(resource.alias, resource.schema or project.target.schema),
+        table_of(project, resource),
         resource.place,
-        SqlCode(SqlText(sql, resource.place)) if sql and is_runnable else None,
+        late.of(resource) if is_runnable and (resource.sql or resource.is_deferred) else None,
         _MATERIALIZATIONS.get(resource.config.get("materialized", ""), Materialization.TABLE),
         description=without_values(str(description)) if description else None,
         tags=tuple(resource.config.get("tags", ())),
@@ -100,20 +103,15 @@ def _node(project: DbtProject, resource: Resource, is_runnable: bool) -> Node:
 def _unsupported(project: DbtProject, resource: Resource) -> Iterator[str]:
     """What would change rows if it were left out."""
     config = resource.config
-    if resource.kind == "operation":
-        yield f"an {config['tags'][0]} hook"
     if resource.kind not in ("model", "seed", "snapshot", "test"):
         return
     materialized = config.get("materialized", "view")
     is_custom = materialized in project.macros.materializations
     if is_custom or materialized not in (*_MATERIALIZATIONS, "ephemeral", "test"):
         yield f'the materialization "{materialized}"'
-    elif resource.is_deferred:
-        yield "a template that reads the database or the run"
     if resource.language == "python":
         yield "Python code"
     if resource.database not in ("", project.target.database):
         yield "another database than the target's"
     if config.get("contract", {}).get("enforced"):
         yield "an enforced contract"
-    yield from (f'"{key}"' for key in _UNSUPPORTED_OPTIONS if config.get(key))

@@ -1,21 +1,57 @@
 """A data test as audits. Its options decide together whether it passes, warns or fails."""
 
+from headrace.core.errors import ProjectError
 from headrace.core.names import TableName
 from headrace.core.sql_text import SqlText
 from headrace.pipeline.checks import Audit, Severity
-from headrace.pipeline.code import SqlCode
+from headrace.pipeline.deferred import LiveRun
+from headrace.project.formats.dbt.loading.deferred import LateCode
 from headrace.project.formats.dbt.manifest import Resource
 
 _PLAIN = {"fail_calc": "count(*)", "warn_if": "!= 0", "error_if": "!= 0", "limit": None}
 
 
-def audits_of(test: Resource, sql: str, table: TableName | None) -> list[Audit]:
+def audits_of(test: Resource, table: TableName | None, late: LateCode) -> list[Audit]:
     """One audit, or two where the test warns at one threshold and fails at another."""
+    audits = []
+    for severity in _queries(test, ""):
+
+        def judged(sql: str, severity: Severity = severity) -> SqlText:
+            return _text(_queries(test, sql)[severity], test)
+
+        if _stores_failures_as(test):
+            code = late.of(test, lambda run: _stored_failures(test, late, run), judged)
+        else:
+            code = late.of(test, finish=judged)
+        audits.append(Audit(test.name, test.place, table, None, severity, code))
+    return audits
+
+
+def _stores_failures_as(test: Resource) -> str | None:
+    kind = test.config.get("store_failures_as") or (test.config.get("store_failures") and "table")
+    if kind and kind not in ("table", "view", "ephemeral"):
+        raise ProjectError(f'store_failures_as is "{kind}". Write table, view or ephemeral.')
+    return kind if kind and kind != "ephemeral" else None
+
+
+def _stored_failures(test: Resource, late: LateCode, run: LiveRun) -> str:
+    """Keep the failing rows under the test's name, and give a query for them."""
+    table, sql = TableName(test.schema, test.alias).sql, late.renderer(run).sql(test).sql
+    query = f"from ({sql}\n){_limit(test)}"
+    run.database.execute(f"create or replace {_stores_failures_as(test)} {table} as {query}")
+    return f"from {table}"
+
+
+def _limit(test: Resource) -> str:
+    return "" if test.config["limit"] is None else f" limit {test.config['limit']}"
+
+
+def _queries(test: Resource, sql: str) -> dict[Severity, str]:
     config = test.config
     can_fail = str(config["severity"]).lower() == "error"
     queries: dict[Severity, str] = {"error" if can_fail else "warn": sql}
     if any(config[key] != value for key, value in _PLAIN.items()):
-        limit = "" if config["limit"] is None else f" limit {config['limit']}"
+        limit = _limit(test)
         failures = f"from (select {config['fail_calc']} as failures from ({sql}\n{limit})) where"
         error, warning = f"failures {config['error_if']}", f"failures {config['warn_if']}"
         queries = (
@@ -23,13 +59,10 @@ def audits_of(test: Resource, sql: str, table: TableName | None) -> list[Audit]:
         )
         if can_fail and error != warning:
             queries["warn"] = f"{failures} ({warning}) and not ({error})"
-    return [
-        Audit(test.name, test.place, table, None, severity, _code(query, test))
-        for severity, query in queries.items()
-    ]
+    return queries
 
 
-def _code(sql: str, test: Resource) -> SqlCode:
+def _text(sql: str, test: Resource) -> SqlText:
     # All of a generic test's SQL stands for the one line that asks for it.
     lines = (test.place.line,) * (sql.count("\n") + 1) if test.test else ()
-    return SqlCode(SqlText(sql, test.place, lines))
+    return SqlText(sql, test.place, lines)

@@ -1,0 +1,83 @@
+"""A resource's code: its SQL if that is known and stands alone, and else deferred to the run."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+from headrace.core.errors import Place
+from headrace.core.names import TableName
+from headrace.core.sql_text import SqlText
+from headrace.pipeline.code import SqlCode
+from headrace.pipeline.deferred import LiveRun, deferred
+from headrace.project.formats.dbt.loading.hooks import Hooks
+from headrace.project.formats.dbt.loading.live_run import closing_names, dbt_run
+from headrace.project.formats.dbt.manifest import Manifest, Resource
+from headrace.project.formats.dbt.rendering import Renderer
+from headrace.project.formats.dbt.settings.project import DbtProject
+
+
+def table_of(project: DbtProject, resource: Resource) -> TableName:
+    return TableName.parse(resource.alias, resource.schema or project.target.schema)
+
+
+class LateCode:
+    def __init__(self, project: DbtProject, manifest: Manifest) -> None:
+        self._project, self._manifest = project, manifest
+        self._latest: tuple[LiveRun, Renderer] | None = None
+        self.hooks = Hooks(
+            project,
+            manifest,
+            self.renderer,
+            lambda live: closing_names(project, manifest, self._by_table, live),
+        )
+
+    def of(
+        self,
+        resource: Resource,
+        render: Callable[[LiveRun], str] | None = None,
+        finish: Callable[[str], SqlText] | None = None,
+    ) -> SqlCode:
+        """`render` gives the SQL in place of the template, and `finish` makes the final query."""
+        final = finish or (lambda sql: SqlText(sql, resource.place))
+        before, after = self.hooks.before(resource), self.hooks.after(resource)
+        sql = None if render else resource.sql
+        if sql and not (before or after or self.hooks.may_affect(sql)):
+            return SqlCode(final(sql))
+
+        def rendered(live: LiveRun) -> SqlText:
+            return final(render(live) if render else sql or self.renderer(live).sql(resource).sql)
+
+        template = SqlText(resource.code, resource.place)
+        return deferred(template, self.reads(resource), rendered, before, after)
+
+    def renderer(self, live: LiveRun) -> Renderer:
+        """One for each run."""
+        if not self._latest or self._latest[0] is not live:
+            run = dbt_run(self._project, self._by_table, live)
+            self._latest = live, Renderer(self._project, self._manifest, run)
+        return self._latest[1]
+
+    def reads(self, resource: Resource) -> dict[TableName, Place]:
+        """The nodes that it refers to, also through ephemeral models and sources."""
+        found, seen, pending = {}, {resource.id}, list(resource.depends_on)
+        while pending:
+            other = self._manifest.resources.get(key := pending.pop(0))
+            if not other or key in seen:
+                continue
+            seen.add(key)
+            if other.is_ephemeral:
+                pending += other.depends_on
+            elif (built := self._by_table.get(_name(other))) and built.id != resource.id:
+                found[_name(built)] = resource.place
+        return found
+
+    @cached_property
+    def _by_table(self) -> dict[TableName, Resource]:
+        return {
+            _name(each): each
+            for each in self._manifest.resources.values()
+            if each.kind in ("model", "seed", "snapshot") and not each.is_ephemeral
+        }
+
+
+def _name(resource: Resource) -> TableName:
+    return TableName(resource.schema, resource.alias)

@@ -1,0 +1,228 @@
+"""Carrying out a plan that has deferred code or hooks.
+
+Any statement may change any table, setting or macro. So steps run one at a time, on one thread, and
+each is rendered and planned again just before it runs.
+"""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+from msgspec.structs import replace
+
+from headrace.core.errors import Cancelled, HeadraceError, Place, Problem, ProjectError
+from headrace.core.names import TableName, similar_table
+from headrace.core.results import CheckResult, Extent, NodeResult, Notice
+from headrace.core.sql_text import SqlText
+from headrace.core.volatility import Cause, Volatility
+from headrace.pipeline.checks import Audit, Check
+from headrace.pipeline.code import SqlCode
+from headrace.pipeline.deferred import DeferredCode, Hook, LiveRun
+from headrace.pipeline.nodes import Materialization, Node
+from headrace.pipeline.request import RunRequest
+from headrace.planner.late import LatePlanner
+from headrace.planner.plan import CheckStep, Step
+from headrace.planner.scope import data_checks
+from headrace.runner.live.queries import needs_session, with_session, with_volatility
+from headrace.runner.live.session import StatementSession
+from headrace.runner.live.tables import LiveTables
+from headrace.runner.report import explained, problems_in
+from headrace.runner.schedule import Task, TaskOutcome, run_tasks
+from headrace.runner.steps import Steps
+
+
+class LiveSteps(Steps):
+    def tasks(self) -> dict[str, Task]:
+        return {"run": Task((), self._whole_run, lambda _: None, instant=False)}
+
+    def _whole_run(self) -> TaskOutcome:
+        self._begin(self._in_part.request)
+        self._perform((*self._plan.hooks.setup, *self._plan.hooks.start))
+        tasks = {
+            key: task._replace(perform=partial(self._in_turn, key, task), instant=True)
+            for key, task in super().tasks().items()
+        }
+        run_tasks(tasks, 1, lambda: None)
+        self._perform(self._plan.hooks.end)
+        self._tables.save()
+        if self._report.succeeded:
+            self._audit_late_changes()
+        # Only a run that changed nothing shows what templates would find the next time.
+        self.is_repeatable &= self._database.is_repeatable and not self.staged
+        return TaskOutcome.SUCCEEDED
+
+    def _begin(self, request: RunRequest) -> None:
+        plan, session, outputs = self._plan, self._session, self._outputs
+        self._tables = LiveTables(session, outputs, self._base, plan.owner, self.staged)
+        self._database = database = StatementSession(
+            session,
+            self._tables,
+            plan.project.config.namespace,
+            plan.project.hooks.database,
+            self._notify,
+            request.dry_run,
+        )
+        stored = (t for t, s in plan.steps.items() if s.node.writing is not Materialization.NONE)
+        database.catalog.schemas.update(table.namespace for table in stored)
+        self._planner = LatePlanner(
+            plan, session.lake, self._base, request, outputs.identity, lambda: database.settings
+        )
+        self._live = LiveRun(
+            database,
+            self._log,
+            request,
+            self._node_results,
+            self._check_results,
+            self._unrepeatable,
+        )
+        #: The id of the node or check that is running.
+        self._current: str | None = None
+        self._is_halted = False
+        #: For each check that ran, how many changes statements had made by then.
+        self._checked: dict[str, int] = {}
+
+    def _in_turn(self, key: str, task: Task) -> TaskOutcome:
+        self._session.check_cancelled()
+        if self._is_halted:
+            return TaskOutcome.FAILED
+        self._current = key
+        outcome = task.perform()
+        self._current, self._is_halted = None, outcome is TaskOutcome.HALTED
+        return outcome
+
+    def _node(self, step: Step) -> TaskOutcome:
+        node = step.node
+        if node.kind == "source" and node.table in self._tables.changed:
+            return TaskOutcome.SUCCEEDED  # It stood for a view of the lake, which is gone.
+        try:
+            settled = self._settled(node)
+            planned = self._planner.step(settled, self._tables.snapshot_of(node.table))
+        except Cancelled:
+            raise
+        except Exception as error:
+            message = explained(error, node.name, node.place)
+            self._report.node(NodeResult(node.id, "failed", str(step.reason), error=message))
+            return TaskOutcome.FAILED
+        self._after = node.code.after if isinstance(node.code, DeferredCode) else ()
+        self._plan.steps[node.table] = planned
+        self._in_part.note(planned)
+        if self._database.settings:  # They may change the types that the compiler found.
+            self._plan.graph.bound.clear()
+        return super()._node(planned)
+
+    def _provide(self, step: Step) -> tuple[int | None, Extent | None]:
+        table, is_stored = step.node.table, step.node.writing is not Materialization.NONE
+        if is_stored:
+            self.staged.pop(table, None)
+        rows, extent = super()._provide(step)
+        self._tables.note_built(table, is_stored)
+        if not self._after:
+            return rows, extent
+        self._perform(self._after)
+        self._tables.save([table])
+        version = self._tables.version(table)
+        return version.rows if version else rows, extent
+
+    def _settled(self, node: Node) -> Node:
+        code = self._code(node.code)
+        is_view = node.writing is Materialization.VIEW and isinstance(code, SqlCode)
+        if is_view and needs_session(code.compiled):
+            return replace(node, code=code, writing=Materialization.TABLE)
+        if is_view and node.table in code.reads:
+            raise ProjectError(f"The view {node.name} reads itself. Make it a table.")
+        return replace(node, code=code)
+
+    def _check(self, step: CheckStep) -> TaskOutcome:
+        return self._run_check(step.check)
+
+    def _run_check(self, check: Check) -> TaskOutcome:
+        try:
+            if isinstance(check, Audit) and check.code:
+                check = replace(check, code=self._code(check.code))
+            self._prepare(check.reads)
+            step = self._planner.check(check)
+        except Cancelled:
+            raise
+        except Exception as error:
+            message = explained(error, check.name, check.place)
+            self._report.check(CheckResult(check.id, "failed", message))
+            return TaskOutcome.FAILED
+        self.is_repeatable &= not step.spec.files or step in self._plan.checks
+        self._checked[check.id] = len(self._tables.changed)
+        return super()._check(step)
+
+    def _audit_late_changes(self) -> None:
+        """Run the checks of tables that statements changed after them, or that are not selected."""
+        tables = self._tables
+        for check in data_checks(self._plan.graph) if tables.changed else ():
+            changed = set(tables.changed[self._checked.get(check.id, 0) :])
+            if check.id not in self._checked:  # The user may have left it out.
+                changed -= self._plan.steps.keys()
+            exist = all(t in tables.names or t in self._outputs.tables for t in check.reads)
+            if exist and changed & tables.under(check.reads):
+                self._current = check.id
+                self._run_check(check)
+        tables.save()
+
+    def _code(self, code: Any) -> Any:
+        """The code as it runs, with all that it reads made ready."""
+        if isinstance(code, DeferredCode):
+            self._perform(code.before)
+            rendered = code.render(self._live)
+            code = self._compiled(rendered) if isinstance(rendered, SqlText) else rendered
+        elif isinstance(code, SqlCode):
+            code = with_session(code, self._database.names)
+        self._prepare(code.reads)
+        return code
+
+    def _compiled(self, text: SqlText) -> SqlCode:
+        code = self._database.compile(text)
+        self._prepare(code.reads)
+        # A view that the plan did not foresee has no fingerprint.
+        unknown = (
+            t for t in code.reads if self._tables.is_view(t) and not self._outputs.identity(t)
+        )
+        return with_volatility(code, [Volatility(Cause.INPUT, str(table)) for table in unknown])
+
+    def _prepare(self, reads: dict[TableName, Place]) -> None:
+        self._tables.save(reads)
+        self._tables.provide(reads)
+        for table, place in reads.items():
+            if table not in self._outputs.tables:
+                near = similar_table(table, self._tables.names, self._plan.project.config.namespace)
+                raise ProjectError(f"There is no table {table} yet.{near}", place=place)
+
+    def _perform(self, hooks: Iterable[Hook]) -> None:
+        for hook in hooks:
+            try:
+                hook.perform(self._live)
+            except Cancelled:
+                raise
+            except Exception as error:
+                problems = (
+                    Problem(
+                        self._report.mask(f"In {hook.name}: {p.message}"), p.place or hook.place
+                    )
+                    for p in problems_in(error)
+                )
+                raise HeadraceError(*problems) from error
+
+    def _node_results(self) -> dict[TableName, NodeResult]:
+        steps, results = self._plan.steps.items(), self._report.nodes
+        return {table: results[s.node.id] for table, s in steps if s.node.id in results}
+
+    def _check_results(self) -> list[tuple[str, CheckResult]]:
+        return [(s.check.name, self._report.checks[s.check.id]) for s in self._plan.checks]
+
+    def _log(self, line: str) -> None:
+        self._unrepeatable()
+        if self._current:
+            self._report.printed(self._current, line)
+        else:
+            self._notify(line)
+
+    def _notify(self, message: str) -> None:
+        self._report.emit(Notice(self._report.mask(message)))
+
+    def _unrepeatable(self) -> None:
+        self.is_repeatable = False
