@@ -247,7 +247,7 @@ def test_files_secrets_and_microbatches_on_nodes_without_the_project(project, te
             each.build(executor=executor, parameters=secret)
         assert contents(remote) == contents(project)
     assert remote.rows("FROM log ORDER BY n") == [(12,), (28,)]
-    assert remote.rows("FROM by_sql WHERE id = 1") == [(3, 1, 3)]
+    assert remote.rows("FROM by_sql WHERE id = 1") == [(3, 1, 28)]
 
     def batches(project):
         return sorted(line.split()[1:] for line in project.printed() if line.startswith("batch"))

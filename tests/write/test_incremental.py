@@ -338,7 +338,7 @@ def test_python_models_get_each_batch_and_may_vary_its_types(project):
     project.write({"m.py": code})
     assert feed(project, "n INT", [1], [2], [5]) == [(1, None), (2, 1), (5, 2.5)]
     assert feed(project, "n INT", [1], [2], [5], [7])[2:] == [(5, 2.5), (7, 3.5)]
-    assert project.printed() == ["[1]", "[2]", "[5]", "[7]", "Redid 7: rows of public.raw changed."]
+    assert project.printed() == ["[1]", "[2]", "[5]", "[7]"]
 
 
 def test_a_custom_materialization_gets_new_and_existing_rows(project):

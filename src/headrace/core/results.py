@@ -32,8 +32,13 @@ class Extent(Struct, frozen=True):
     why: str | None = None
     reason: str | None = None
     place: Place | None = None
+    #: For a model with a cursor, the periods whose rows changed. `reason` then says why.
+    periods: str | None = None
 
     def __str__(self) -> str:
+        if self.periods:
+            rows = f"{counted(self.added or 0, 'row')} added, {self.removed or 0:,} removed"
+            return f"redid {self.periods} ({rows}): {self.reason}"
         if self.mode == "whole":
             return f"whole: {self.reason}" + (f" ({self.place})" if self.place else "")
         if self.added is None or self.removed is None:

@@ -7,18 +7,20 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from headrace.core.errors import listed
-from headrace.core.names import TableName
+from headrace.core.results import Extent
 from headrace.core.volatility import Cause, Volatility
 from headrace.engine.rows import Rows, subquery
 from headrace.engine.session import Session
-from headrace.increments.cursors.history import Tracker
+from headrace.increments.cursors.inputs import Inputs
 from headrace.increments.cursors.origins import Origins, find_origins
-from headrace.increments.cursors.rewrite import Rewriter
-from headrace.increments.cursors.schedule import Schedule, Situation, Split
+from headrace.increments.cursors.rewrite import Rewriter, Rewritten
+from headrace.increments.cursors.schedule import Schedule
+from headrace.increments.cursors.situation import Situation, Split
+from headrace.increments.state import Baseline
 from headrace.lake.format.objects import ArrowTable, Progress, TableVersion
 from headrace.pipeline.code import SqlCode
 from headrace.pipeline.nodes import Node, label
-from headrace.pipeline.updates import Cursor, Incremental, window_use
+from headrace.pipeline.updates import Incremental, window_use
 from headrace.planner.history import HistoryPlan
 from headrace.runner.model_rows import ModelRows
 from headrace.runner.outputs import Outputs
@@ -38,18 +40,37 @@ class Setting(NamedTuple):
 
 
 class CursorModel:
-    def __init__(self, setting: Setting, spec: Incremental, is_volatile: bool) -> None:
+    def __init__(
+        self, setting: Setting, spec: Incremental, is_volatile: bool, baseline: Baseline | None
+    ) -> None:
         assert spec.cursor
         self._node, self._history, self._session, self._outputs, self._rows, self._on_line = setting
         self._spec, self._cursor, self._is_volatile = spec, spec.cursor, is_volatile
-        self._table = self._history.table
+        self._table, outputs = self._history.table, self._outputs
         self._before = (self._table and self._table.progress) or Progress()
-        self._trackers = self._track(spec.cursor)
-        self._lookups = self._digest_lookups()
+        self._inputs = Inputs(
+            self._session,
+            self._node.name,
+            outputs.tables,
+            outputs.definition,
+            baseline if baseline and baseline.table == self._table else None,
+            outputs.changes,
+        )
+        never_deletes = spec.strategy == "append" and not spec.unique_key
+        self._trackers = {
+            each.table: self._inputs.track(
+                spec.cursor, each, self._before.inputs.get(each.table.key), never_deletes
+            )
+            for each in spec.cursor.inputs
+            if each.table
+        }
         self._schedule = Schedule(self._session, self._situation())
+        #: What a build of an existing table has redone.
+        self.extent: Extent | None = None
 
     @property
     def windows(self) -> list[Window]:
+        self._schedule.plan()
         return [window for window in self._schedule.windows if window]
 
     def batch(self, window: Window) -> _Table:
@@ -57,9 +78,10 @@ class CursorModel:
 
     def run(self, made: Mapping[Window, _Table]) -> TableVersion:
         """`made` are the batches that have run elsewhere."""
-        table, redone = self._table, None
+        table, inherited = self._table, self._before.inherited
         sets, is_indivisible = self._schedule.sets, self._is_indivisible
-        inherited = self._before.inherited
+        self.extent = table and Extent("partial", 0, 0)
+        self._schedule.plan()
         if self._schedule.windows:
             if not (rows := self._gathered(self._schedule.windows, made)):
                 self._on_line("A batch gave rows of another, so the model runs in one piece.")
@@ -67,20 +89,15 @@ class CursorModel:
             is_volatile = self._is_volatile or bool(self._rows.volatility)
             rewriter = Rewriter(self._session, self._schedule, self._node.partitioning, is_volatile)
             if table:
-                table, redone, left = rewriter.apply(table, rows)
-                inherited = sets.store(left, self._node.name)
+                done = rewriter.apply(table, rows)
+                self.extent, table = self._extent(table, done), done.table
+                inherited = sets.store(done.inherited, self._node.name)
             else:
                 table = rewriter.first(rows)
         assert table
         schedule = self._schedule
         for note in schedule.notes:
             self._on_line(note)
-        if self._table:
-            self._on_line(
-                f"Redid {sets.words(redone)}: {listed(self._causes())}."
-                if redone
-                else "No period has changed."
-            )
         if schedule.has_batches_left:
             self._rows.volatility.append(Volatility(Cause.BATCHES_LEFT))
         progress = Progress(
@@ -95,60 +112,17 @@ class CursorModel:
         )
         return replace(table, progress=progress)
 
-    def _track(self, cursor: Cursor) -> dict[TableName, Tracker]:
-        never_deletes = self._spec.strategy == "append" and not self._spec.unique_key
-        trackers = {}
-        for each in cursor.inputs:
-            assert each.table
-            now = self._stored(each.table) or self._session.describe(
-                f"FROM {self._session.mount(each.table)}"
-            )
-            column = cursor_column(cursor, label(each.table), now.columns, each.column)
-            before = self._before.inputs.get(each.table.key)
-            trackers[each.table] = Tracker(
-                self._session, self._node.name, now, column, before, never_deletes
-            )
-        return trackers
-
-    def _stored(self, name: TableName) -> TableVersion | None:
-        """The table with rows that a name stands for, also if it is a source that only names it."""
-        table = self._outputs.tables[name]
-        if not isinstance(table, TableVersion):
-            return None
-        if not (view := table.view):
-            return table
-        is_alias = [view.sql] == [f"FROM {each.sql}" for each in view.reads] and not view.selects
-        return self._stored(view.reads[0]) if is_alias and not view.inlined else None
-
-    def _digest_lookups(self) -> dict[str, tuple[str, str]]:
-        """An input that is built again with the same rows has not changed."""
+    @cached_property
+    def _lookups(self) -> dict[str, tuple[str, str]]:
         names = [name for name in self._node.reads if name not in self._trackers]
-        found = {}
-        for name in names:
-            table = self._outputs.tables[name]
-            if (
-                name.is_function
-            ):  # Its code is in the fingerprint, but not the tables that it reads.
-                view = table.view if isinstance(table, TableVersion) else None
-                names += [each for each in (view.reads if view else ()) if each not in names]
-                continue
-            content = stored.content if (stored := self._stored(name)) else ""
-            before = self._before.lookups.get(name.key)
-            if not before or not content or before[0] != content:
-                [summary] = self._session.execute(
-                    "SELECT count(*), sum(md5_number_lower(row(*COLUMNS(*))::VARCHAR)) "
-                    f"FROM {self._session.mount(name)}"
-                )
-                before = content, f"{[column.name for column in table.columns]} {summary}"
-            found[name.key] = before
-        return found
+        return self._inputs.digest_lookups(names, self._before.lookups)
 
     @cached_property
     def _changed_lookups(self) -> list[str]:
         before = self._before.lookups
         return [
             name
-            for name, (_, rows) in self._lookups.items()
+            for name, (_, rows) in (self._lookups.items() if before else ())
             if name in before and before[name][1] != rows
         ]
 
@@ -196,6 +170,7 @@ class CursorModel:
             cursor = replace(situation.cursor, batch_size=None)
             situation = situation._replace(cursor=cursor, is_outdated=True)
         self._schedule = Schedule(self._session, situation)
+        self._schedule.plan()
         window = self._schedule.windows[0]
         self._schedule.windows = [window and window._replace(is_first=True)]
         return self._given(self._schedule.windows[0])
@@ -254,6 +229,16 @@ class CursorModel:
                 rows = f"FROM {subquery(rows)} WHERE {' OR '.join(map(moving.holds, values))}"
             shown[each.table] = rows
         return self._rows.given(shown)
+
+    def _extent(self, before: TableVersion, done: Rewritten) -> Extent:
+        if not done.redone:
+            return Extent("partial", 0, 0)
+        removed = done.added + (before.rows or 0) - (done.table.rows or 0)
+        reason = listed(self._causes())
+        if self._schedule.situation.split is Split.NONE:
+            reason += "; the model ran on all rows"
+        periods = self._schedule.sets.words(done.redone)
+        return Extent("partial", done.added, removed, reason=reason, periods=periods)
 
     def _causes(self) -> list[str]:
         situation = self._schedule.situation

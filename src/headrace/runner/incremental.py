@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, NamedTuple, NoReturn
 from msgspec.structs import replace
 
 from headrace.core.errors import DataError
+from headrace.core.results import Extent
 from headrace.core.secrets.digests import KEY_VARIABLE
 from headrace.core.volatility import Volatility
 from headrace.engine.rows import Rows, subquery
 from headrace.engine.session import Session
+from headrace.increments.state import Baseline
 from headrace.lake.format.objects import ArrowTable, InputHistory, Progress, TableVersion
 from headrace.pipeline.nodes import Node
 from headrace.pipeline.schema import by_name
@@ -21,7 +23,11 @@ from headrace.runner.python_calls import PythonCaller
 from headrace.write import writes
 from headrace.write.keys import column_list
 from headrace.write.strategies.cursor_windows import Window
-from headrace.write.strategies.incremental import Increment, IncrementalWriter, unseen_rows
+from headrace.write.strategies.incremental import (
+    Increment,
+    IncrementalWriter,
+    unseen_rows,
+)
 from headrace.write.strategies.snapshot import record_history
 
 if TYPE_CHECKING:
@@ -53,15 +59,19 @@ class Updater:
         self._outputs, self._functions, self._on_line = outputs, functions, on_line
         self._rows = ModelRows(node, history.table, session, functions, on_line)
         self.volatility = self._rows.volatility
+        #: What a model with a cursor has redone.
+        self.extent: Extent | None = None
 
-    def find_batches(self, is_volatile: bool = False) -> Batches:
+    def find_batches(self, is_volatile: bool) -> Batches:
         return Batches(self._cursor_model(is_volatile).windows, ())
 
     def run_batch(self, window: Window) -> TableVersion | ArrowTable:
         """One batch's rows, for `run` to gather."""
         return self._cursor_model(False).batch(window)
 
-    def run(self, is_volatile: bool, batches: Batches | None = None) -> TableVersion:
+    def run(
+        self, is_volatile: bool, baseline: Baseline | None, batches: Batches | None
+    ) -> TableVersion:
         """With `batches`, those that have run do not run again."""
         node, session, table = self._node, self._session, self._history.table
         update = node.update
@@ -89,9 +99,11 @@ class Updater:
             return self._without_cursor(update)
         made = dict(zip(batches.windows, batches.tables, strict=False)) if batches else {}
         self.volatility += batches.volatility if batches else ()
-        return self._cursor_model(is_volatile).run(made)
+        model = self._cursor_model(is_volatile, baseline)
+        table, self.extent = model.run(made), model.extent
+        return table
 
-    def _cursor_model(self, is_volatile: bool) -> "CursorModel":
+    def _cursor_model(self, is_volatile: bool, baseline: Baseline | None = None) -> "CursorModel":
         from headrace.runner.cursor_models import CursorModel, Setting
 
         node = self._node
@@ -99,7 +111,7 @@ class Updater:
         setting = Setting(
             node, self._history, self._session, self._outputs, self._rows, self._on_line
         )
-        return CursorModel(setting, node.update, is_volatile)
+        return CursorModel(setting, node.update, is_volatile, baseline)
 
     def _without_cursor(self, spec: Incremental) -> TableVersion:
         session, table, rows = self._session, self._history.table, self._rows.given()

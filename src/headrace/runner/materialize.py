@@ -78,9 +78,8 @@ class Materializer:
         if not step.node.update:
             return self._plain(step.node, baseline, on_line)
         with self._updater(step, on_line) as updater:
-            return Materialized(
-                Result(updater.run(bool(step.spec.own.volatility), batches)), updater.volatility
-            )
+            table = updater.run(bool(step.spec.own.volatility), baseline, batches)
+            return Materialized(Result(table), updater.volatility, extent=updater.extent)
 
     def as_view(self, node: Node) -> Materialized:
         """An ephemeral SQL model as a query for its readers to evaluate, in place of its rows."""
@@ -102,7 +101,7 @@ class Materializer:
 
     def find_batches(self, step: Step, on_line: Callable[[str], None]) -> Batches:
         with self._updater(step, on_line) as updater:
-            return updater.find_batches()
+            return updater.find_batches(bool(step.spec.own.volatility))
 
     def run_batch(self, step: Step, window: Window, on_line: Callable[[str], None]) -> Materialized:
         with self._updater(step, on_line) as updater:

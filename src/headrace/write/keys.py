@@ -39,7 +39,7 @@ def has_key_in(connection: Connection, key: Sequence[Column], rows: str) -> str:
     """
     match = f"EXISTS (FROM {subquery(rows)} new WHERE {same_key(key, OLD, 'new')})"
     first = key[0]
-    if types.parse(first.type).children or first.type == types.NULL:
+    if types.parse(first.type).children or first.type in (types.NULL, "INTERVAL"):
         return match
     within, has_null = value_range(connection, first, rows)
     return f"{OLD}.{within} AND {match}" if within and not has_null else match

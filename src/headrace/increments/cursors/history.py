@@ -5,18 +5,21 @@ still counts. Rows that aged out are stored with the table, so every period can 
 """
 
 import dataclasses
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from headrace.core.names import quote
+from headrace.core.names import literal, quote
 from headrace.engine.rows import Rows, no_rows, subquery
 from headrace.engine.session import Session
 from headrace.increments.changes import Batch, Change, difference, held, names, union
+from headrace.increments.cursors.columns import renamed
 from headrace.lake.format.objects import InputHistory, TableVersion
 from headrace.lake.manifests import files_beyond
 from headrace.pipeline.schema import Column, Columns, by_name, names_and_types
 from headrace.write import writes
 from headrace.write.change import change_rows, rows_where
+from headrace.write.file_sizes import crowded
 from headrace.write.keys import has_key_in
 from headrace.write.schemas import aligned, new_schema
 
@@ -49,6 +52,17 @@ class Tracked:
         return dataclasses.replace(self, aged=None)
 
 
+class Patched(NamedTuple):
+    """The copy of an input that has no table, brought up to date, and how it changed."""
+
+    table: TableVersion
+    change: Change
+
+    @property
+    def columns(self) -> Columns:
+        return self.table.columns
+
+
 class Tracker:
     """Compares an input with its history. `history` then gives the one to store."""
 
@@ -56,13 +70,14 @@ class Tracker:
         self,
         session: Session,
         subject: str,
-        now: TableVersion | Rows,
+        now: TableVersion | Patched | Rows,
         cursor: Column,
         before: InputHistory | None,
         never_deletes: bool,
     ) -> None:
         """With `never_deletes`, a row that left counts as deleted only if it was corrected."""
-        self._session, self._subject, self._now = session, subject, now
+        self._session, self._subject = session, subject
+        self._now, self._known = now if isinstance(now, Patched) else (now, None)
         self._cursor, self._before, self._never_deletes = cursor, before, never_deletes
         self._columns = now.columns
         name = quote(cursor.name)
@@ -75,13 +90,13 @@ class Tracker:
         self._is_reshaped = not before or names_and_types(before.seen.columns) != names_and_types(
             self._columns
         )
-        self._is_empty = False
+        self.is_empty = False
         self.tracked = self._track()
 
     def history(self) -> InputHistory:
         before, now = self._before, self._now
-        if before and self._is_empty:
-            return before
+        if before and self.is_empty:
+            return replace(before, is_emptied=True)
         if isinstance(now, TableVersion):
             seen = now.bare
         elif before and not self._is_reshaped:
@@ -97,9 +112,10 @@ class Tracker:
 
     def _track(self) -> Tracked:
         session, before, now = self._session, self._before, self._now
-        is_stored = isinstance(now, TableVersion)
         live = session.scan(now).sql if isinstance(now, TableVersion) else now.sql
-        if not is_stored:  # It is read several times, and must be the same each time.
+        if before and isinstance(
+            now, Rows
+        ):  # It is read several times, and must be the same each time.
             live = held(session, live).sql
         if not before:
             return Tracked(self._columns, self._cursor, live, None, self._none, is_reshaped=True)
@@ -108,9 +124,9 @@ class Tracker:
         seen = self._scan(before.seen)
         aged = self._scan(before.aged) if before.aged else None
         if not session.execute(f"SELECT 1 FROM {subquery(live)} LIMIT 1"):
-            self._is_empty = True  # An empty input removes nothing.
+            self.is_empty = True  # An empty input removes nothing.
             return Tracked(self._columns, self._cursor, seen, aged, self._none)
-        self._change = self._compared(before.seen, seen, live)
+        self._change = self._known or self._compared(before.seen, seen, live)
         changed, is_restated = self._none, False
         if self._change.count:
             is_replaced = self._change.removed.count == before.seen.rows
@@ -137,7 +153,7 @@ class Tracker:
 
     def _compared_by_shared_columns(self, old: TableVersion, seen: str, live: str) -> Change:
         """A row that only gained a column is the same row."""
-        had = by_name(_renamed(old.columns, self._columns))
+        had = by_name(renamed(old.columns, self._columns))
         values = (
             quote(column.name) if key in had else f"NULL::{column.type}"
             for key, column in by_name(self._columns).items()
@@ -153,7 +169,7 @@ class Tracker:
         left, came = self._change.removed, self._change.added
         near = self._none
         if aged and came.count:
-            near = held(session, self._where(aged, self._shares(self._day, came.sql)))
+            near = held(session, self._on_days_of(came.sql, aged))
         returning = Change(self._none, came)
         if near.count:
             returning = difference(session, columns, [near.sql], [came.sql])
@@ -174,6 +190,16 @@ class Tracker:
         if left.count or near.count:
             self._aging = difference(session, columns, [near.sql, lost.sql], [absent.sql, left.sql])
         return Batch(union([lost.sql, new.sql], columns), lost.count + new.count), is_restated
+
+    def _on_days_of(self, others: str, rows: str) -> str:
+        """The rows on the days of some others. A lower bound spares the files of earlier days."""
+        [(first, has_null)] = self._session.execute(
+            f"SELECT min({self._day})::VARCHAR, bool_or({self._value} IS NULL) FROM ({others})"
+        )
+        test = self._shares(self._day, others)
+        if not has_null and self._cursor.type != "VARCHAR":
+            test += f" AND {self._value} >= {literal(first)}::{self._cursor.type}"
+        return self._where(rows, test)
 
     def _deleted(self, seen: str, live: str) -> str:
         """The test for a row that left an input which kept others: rows age out from below."""
@@ -240,7 +266,8 @@ class Tracker:
             rows.append(self._spared(session.scan(table).sql, change))
             touched = has_key_in(session, [self._cursor], change.removed.sql)
             removal = rows_where(session, table, touched, subject)
-        return change_rows(session, table, subject, remove=removal, add=union(rows, self._columns))
+        add, small = union(rows, self._columns), crowded(session.lake.files(table))
+        return change_rows(session, table, subject, remove=removal, add=add, rewrite=small)
 
     def _stored(self, sql: str) -> TableVersion:
         return writes.create(self._session, Rows(sql, self._columns), self._subject)
@@ -250,7 +277,7 @@ class Tracker:
         sql = self._session.scan(table).sql
         if names_and_types(table.columns) == names_and_types(self._columns):
             return sql
-        columns = _renamed(table.columns, self._columns)
+        columns = renamed(table.columns, self._columns)
         return aligned(Rows(union([sql], columns), columns), new_schema(self._columns)).sql
 
     def _where(self, rows: str, test: str) -> str:
@@ -270,14 +297,3 @@ class Tracker:
 
     def _holds(self, condition: str) -> bool:
         return bool(self._session.execute(f"SELECT {condition}")[0][0])
-
-
-def _renamed(old: Columns, new: Columns) -> Columns:
-    """Old columns by today's names: one that gave way to a new one of its type was renamed."""
-    was, now = by_name(old), by_name(new)
-    gone = [column for key, column in was.items() if key not in now]
-    added = [column for key, column in now.items() if key not in was]
-    if [column.type for column in gone] != [column.type for column in added]:
-        return old
-    renames = {one.name: other.name for one, other in zip(gone, added, strict=True)}
-    return tuple(replace(column, name=renames.get(column.name, column.name)) for column in old)

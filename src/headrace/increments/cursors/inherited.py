@@ -7,7 +7,6 @@ cannot be computed again, so they are never replaced unless the user asks for th
 from typing import NamedTuple
 
 from headrace.core.errors import DataError
-from headrace.engine.session import Session
 from headrace.increments.cursors.schedule import Schedule
 from headrace.increments.cursors.values import VALUE, Values
 
@@ -15,13 +14,16 @@ from headrace.increments.cursors.values import VALUE, Values
 class Protected(NamedTuple):
     #: The values whose rows must stay in this build.
     skipped: Values
+    #: Those of them to which an append adds the rows that they lack.
+    grown: Values
     #: The inherited values after it.
     inherited: Values
 
 
 class Inherited:
-    def __init__(self, session: Session, schedule: Schedule) -> None:
-        self._session, self._schedule, self._sets = session, schedule, schedule.sets
+    def __init__(self, schedule: Schedule, produced: Values) -> None:
+        """`produced` are all values that the model gave, if the table has no record of them."""
+        self._schedule, self._sets, self._produced = schedule, schedule.sets, produced
         self.values = self._sets.load(schedule.situation.progress.inherited)
 
     def protect(self, differing: Values, value: str, old: str, new: str, extra: str) -> Protected:
@@ -36,7 +38,7 @@ class Inherited:
         """
         sets, schedule, situation = self._sets, self._schedule, self._schedule.situation
         if not self.values and not situation.is_adopted:
-            return Protected(sets.none, sets.none)
+            return Protected(sets.none, sets.none, sets.none)
         given = sets.of(sets.select(value, new))
         unexplained = sets.of(sets.select(value, extra))
         inherited, hit = self.values, schedule.hit
@@ -59,7 +61,8 @@ class Inherited:
                 "holds by naming it in --start-cursor and --end-cursor."
             )
         explained = sets.without(given, unexplained)
-        return Protected(at_stake, sets.without(inherited, sets.united(replaced, explained)))
+        left = sets.without(inherited, sets.united(replaced, explained))
+        return Protected(at_stake, short, left)
 
     @property
     def _adds_rows(self) -> bool:
@@ -72,27 +75,28 @@ class Inherited:
     ) -> tuple[Values, Values]:
         """The values that the inputs may not hold whole, and those of them that are still open."""
         sets, schedule, situation = self._sets, self._schedule, self._schedule.situation
-        computed = sets.of(*schedule.held(with_aged=True)) if situation.origins else given
-        gone = sets.without(sets.of(schedule.stored), sets.united(given, computed))
-        if situation.spec.strategy == "append" and not situation.is_outdated:
-            return sets.united(gone, unexplained), sets.none
-        if not gone and situation.spec.strategy != "append":
+        known = sets.of(*schedule.held(with_aged=True)) if situation.origins else sets.none
+        gone = sets.without(sets.of(schedule.stored), sets.united(self._produced, known))
+        is_append = situation.spec.strategy == "append"
+        if not gone and not is_append:
             return sets.none, sets.none
-        counts = (
+        shrunk = sets.of(
             f"SELECT {VALUE} FROM (SELECT *, 1 AS n FROM ({sets.select(value, old)}) "
             f"UNION ALL SELECT *, -1 FROM ({sets.select(value, new)})) GROUP BY 1 HAVING sum(n) > 0"
         )
-        lowest = sets.extreme("min", given.sql) or "NULL"
-        first = sets.where(unexplained, f"{VALUE} = {lowest}") if gone else sets.none
-        doubtful = sets.united(sets.of(counts), first)
+        # The lowest period that the inputs reach may have aged out in part.
+        lowest = f"{VALUE} = {sets.extreme('min', self._produced.sql) or 'NULL'}"
+        is_doubtful = f"{lowest} AND ({unexplained.has(VALUE)} OR NOT {given.has(VALUE)})"
+        first = sets.of(schedule.stored, where=is_doubtful) if gone else sets.none
         is_open = f"{VALUE} >= {schedule.recent or 'NULL'} AND {given.has(VALUE)}"
-        if situation.spec.strategy == "append":
-            return sets.united(gone, sets.of(counts)), sets.none
-        # An open period is redone as it always was, unless the inputs begin in the middle of it.
-        begins = [
-            sets.select(schedule.axis.value(each.cursor), each.rows)
-            for each in situation.inputs.values()
-        ]
-        start = sets.extreme("min", " UNION ALL ".join(begins)) if begins else None
-        cut = sets.where(first, f"{is_open} AND {VALUE} < {start or 'NULL'}")
-        return sets.united(gone, sets.where(doubtful, f"({is_open}) IS NOT TRUE"), cut), cut
+        if is_append:
+            cut = sets.where(shrunk if situation.is_outdated else unexplained, is_open)
+        else:  # An open period is redone, unless the inputs begin in the middle of it.
+            begins = " UNION ALL ".join(
+                sets.select(schedule.axis.value(each.cursor), each.rows)
+                for each in situation.inputs.values()
+            )
+            start = sets.extreme("min", begins) if begins else None
+            cut = sets.where(first, f"{is_open} AND {VALUE} < {start or 'NULL'}")
+        closed = sets.where(sets.united(shrunk, first), f"({is_open}) IS NOT TRUE")
+        return sets.united(gone, closed, cut), cut

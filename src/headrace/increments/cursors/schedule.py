@@ -1,62 +1,15 @@
 """Which cursor values a build must redo, and the windows in which the model runs for them."""
 
-from collections.abc import Mapping, Sequence
-from enum import Enum, auto
 from functools import cached_property
-from typing import NamedTuple, get_args
 
 from headrace.core.errors import DataError
-from headrace.core.names import TableName, quote
-from headrace.engine.rows import subquery
+from headrace.core.names import TableName
 from headrace.engine.session import Session
-from headrace.increments.cursors.history import Tracked
-from headrace.increments.cursors.origins import Origins
+from headrace.increments.cursors.limits import Limits
+from headrace.increments.cursors.situation import Situation, Split, axis_of
 from headrace.increments.cursors.values import VALUE, Values, ValueSets
-from headrace.lake.format.objects import Progress, TableVersion
 from headrace.pipeline.fingerprint import digest
-from headrace.pipeline.updates import Bounds, Cursor, Grain, Incremental
-from headrace.write.strategies.cursor_windows import Axis, Window, cursor_column
-
-
-class Split(Enum):
-    """Why a model may be shown only a window of its inputs."""
-
-    #: Its query proves which input rows each cursor value comes of.
-    PROVED = auto()
-    #: It is Python that asks for batches.
-    BATCHES = auto()
-    #: It makes rows for the window that it is given, as SQL that reads `__cursor_start()` does.
-    WINDOW = auto()
-    #: It may not be. It runs on all rows, and what differs from the table is written.
-    NONE = auto()
-
-
-class Situation(NamedTuple):
-    """All that a schedule is worked out from."""
-
-    name: str
-    spec: Incremental
-    cursor: Cursor
-    table: TableVersion | None
-    inputs: Mapping[TableName, Tracked]
-    split: Split
-    origins: Origins | None
-    #: The window of a backfill.
-    bounds: Bounds
-    #: Whether the code, or an input with no cursor, has changed.
-    is_outdated: bool
-    #: How much is redone for that: None for all, "forward" for the last period, or a span of time.
-    replay: str | None
-    is_volatile: bool
-
-    @property
-    def progress(self) -> Progress:
-        return (self.table and self.table.progress) or Progress()
-
-    @property
-    def is_adopted(self) -> bool:
-        """Whether the table has rows of which it is not known what they were made from."""
-        return bool(self.table and self.progress.content != self.table.content)
+from headrace.write.strategies.cursor_windows import Window
 
 
 class Schedule:
@@ -67,22 +20,16 @@ class Schedule:
 
     def __init__(self, session: Session, situation: Situation) -> None:
         self._session, self.situation = session, situation
-        name, cursor, table = situation.name, situation.cursor, situation.table
-        self._own = table and cursor_column(cursor, name, table.columns, cursor.column)
-        self.axis = self._axis()
+        self.axis = axis_of(session, situation)
         self.sets = ValueSets(session, self.axis)
         #: What is worth telling the user.
         self.notes: list[str] = []
         self.has_batches_left = False
-        self._backfill = self._backfill_test()
-        self.limits = " AND ".join([self._backfill or "true", *self._limit_tests()])
-        self.touched = self._touched()
-        self.kept_before = self._kept_before()
+        self._limits = Limits(situation, self.axis, self.sets)
+        self._backfill, self.limits = self._limits.backfill, self._limits.test
         self.covers_all = self._covers_all()
         self.pending = self.due = self.sets.none
         self.windows: list[Window | None] = [None]
-        if table or self.limits != "true" or cursor.batch_size or situation.split is Split.WINDOW:
-            self._plan()
 
     @property
     def mapping(self) -> str:
@@ -107,9 +54,9 @@ class Schedule:
     def stored(self) -> str:
         """A SELECT of the table's values."""
         table = self.situation.table
-        if not table or not self._own:
+        if not table or not (own := self.situation.own_cursor):
             return self.sets.none.sql
-        return self.sets.select(self.axis.value(self._own), self._session.scan(table).sql)
+        return self.sets.select(self.axis.value(own), self._session.scan(table).sql)
 
     def held(self, with_aged: bool = False) -> list[str]:
         """SELECTs of the values that the inputs' rows bear on."""
@@ -162,8 +109,12 @@ class Schedule:
         windows = self.sets.batches(self.sets.span(due), cursor.batch_size, due, fills_gaps=True)
         return spanning(self._capped(windows)).holds(VALUE)
 
-    def _plan(self) -> None:
+    def plan(self) -> None:
+        """Work out `due`, `pending` and `windows`."""
         situation, sets = self.situation, self.sets
+        is_split = situation.cursor.batch_size or situation.split is Split.WINDOW
+        if not (situation.table or self.limits != "true" or is_split):
+            return
         owed = sets.united(self.touched, sets.load(situation.progress.pending), self._forced())
         self.due = sets.where(owed, self.limits)
         self.pending = sets.where(owed, f"({self.limits}) IS NOT TRUE")
@@ -175,12 +126,12 @@ class Schedule:
             within = spanning(kept).holds(VALUE)
             self.pending = sets.united(self.pending, sets.where(self.due, f"{within} IS NOT TRUE"))
             self.due = sets.where(self.due, within)
-        self.windows = [*kept] if kept or situation.table else [self._nowhere]
+        self.windows = [*kept] if kept or situation.table else [self._limits.nowhere]
 
     def _windows(self) -> list[Window]:
         situation, sets, size = self.situation, self.sets, self.situation.cursor.batch_size
         if situation.split is Split.WINDOW:
-            span = self._one_window()
+            span = self._limits.one_window(self.due, self.recent)
             return (sets.steps(span, size) if size else [span]) if span else []
         if not self.due and not self.covers_all:
             return []
@@ -194,29 +145,6 @@ class Schedule:
             lowest = sets.extreme("min", " UNION ALL ".join(self.held(with_aged=True)))
             anchor = lowest and self.axis.constant(self.axis.floor(lowest))
         return sets.batches(span, size, self.due, self.covers_all, anchor)
-
-    def _one_window(self) -> Window | None:
-        """From the first value that is due to the end, since a row may bear on later periods."""
-        axis, cursor, sets = self.axis, self.situation.cursor, self.sets
-        start, end = axis.checked(self.situation.bounds)
-        first, last = axis.checked(Bounds(cursor.start, cursor.end))
-        lowest = sets.extreme("min", self.due.sql)
-        starts = [start] if start else [lowest, self.recent]
-        if not any(starts) and cursor.rolling:
-            starts = [first or f"now()::{axis.type}"]
-        ends = [self.axis.ceiling(end) if end else self._inputs_end(), last]
-        begin = _extreme("least", starts)
-        begin = _extreme("greatest", [begin and axis.floor(begin), first])
-        stop = _extreme("least", ends) if ends[0] else None
-        begin, stop = (each and axis.constant(each) for each in (begin, stop))
-        is_open = not (start or end or first or last)
-        if not begin or not stop or not axis.evaluate(f"{begin} < {stop}"):
-            return self._nowhere._replace(is_last=True) if is_open and self.due else None
-        return Window(begin, stop, is_first=not (self.recent or start or first), is_last=is_open)
-
-    @property
-    def _nowhere(self) -> Window:
-        return Window(f"NULL::{self.axis.type}", f"NULL::{self.axis.type}")
 
     def _capped(self, windows: list[Window]) -> list[Window]:
         if not (limit := self.situation.cursor.batch_limit) or len(windows) <= limit[0]:
@@ -238,7 +166,9 @@ class Schedule:
             return windows[:most]
         return windows[-most:] if action == "cap_from_end" else windows
 
-    def _touched(self) -> Values:
+    @cached_property
+    def touched(self) -> Values:
+        """The values that changed rows bear on."""
         return self.sets.of(
             *(
                 self.sets.select(expression, each.changed.sql)
@@ -295,7 +225,9 @@ class Schedule:
             return highest and self.recent
         return self.axis.constant(f"least({self.recent}, {self._before(highest, replay)})")
 
-    def _kept_before(self) -> str | None:
+    @cached_property
+    def kept_before(self) -> str | None:
+        """Below it, `replay_on_change` keeps rows that other code or lookups gave."""
         situation = self.situation
         if situation.is_outdated or situation.is_adopted or self._redoes_all:
             return self._replay_start
@@ -305,69 +237,6 @@ class Schedule:
         start = self.axis.floor(value)
         return self.axis.constant(self.axis.floor(f"({start} - {span})") if span else start)
 
-    def _backfill_test(self) -> str | None:
-        start, end = self.axis.checked(self.situation.bounds)
-        tests = [f"{VALUE} >= {self.axis.constant(self.axis.floor(start))}"] if start else []
-        tests += [f"{VALUE} < {self.axis.constant(self.axis.ceiling(end))}"] if end else []
-        return " AND ".join(tests) or None
-
-    def _limit_tests(self) -> list[str]:
-        cursor = self.situation.cursor
-        start, end = self.axis.checked(Bounds(cursor.start, cursor.end))
-        tests = [f"{VALUE} >= {start}"] if start else []
-        tests += [f"{VALUE} < {end}"] if end else []
-        bounding = [each for each in cursor.inputs if each.bounds]
-        waits = len(bounding) < len(cursor.inputs) or (cursor.waits_for_all and bounding[1:])
-        if (waits or cursor.rolling) and not self.situation.bounds.end:
-            tests.append(f"({VALUE} IS NULL OR {VALUE} < {self._inputs_end() or 'NULL'})")
-        return tests
-
-    def _inputs_end(self) -> str | None:
-        """The end of the last period that the inputs with the role watermark have reached."""
-        axis, cursor, inputs = self.axis, self.situation.cursor, self.situation.inputs
-        if cursor.rolling:
-            return axis.constant(axis.next(f"now()::{axis.type}"))
-        tracked = [inputs[each.table] for each in cursor.inputs if each.bounds and each.table]
-        highest = [
-            self.sets.extreme("max", self.sets.select(axis.value(each.cursor), each.rows))
-            for each in tracked
-        ]
-        if not (all if cursor.waits_for_all else any)(highest):
-            return None
-        reached = _extreme("least" if cursor.waits_for_all else "greatest", highest)
-        return axis.constant(axis.next(str(reached)))
-
-    def _axis(self) -> Axis:
-        situation, cursor = self.situation, self.situation.cursor
-        own = situation.origins.column if situation.origins else self._own
-        kinds = {each.cursor.type for each in situation.inputs.values()}
-        kinds |= {own.type} if own else set()
-        # A batch must hold whole periods of every input, or a join across them would lose rows.
-        grains: list[Grain] = [
-            cursor.grain or "second",
-            *(x.grain or "second" for x in cursor.inputs),
-        ]
-        is_declared = situation.split in (Split.BATCHES, Split.WINDOW)
-        if "DATE" in kinds or (is_declared and cursor.type == "timestamp" and self._joins_days()):
-            grains.append("day")
-        return Axis(self._session, cursor, kinds, max(grains, key=get_args(Grain).index))
-
-    def _joins_days(self) -> bool:
-        """Whether one of several inputs has only midnights."""
-        inputs = list(self.situation.inputs.values())
-        for each in inputs if inputs[1:] else ():
-            value = f"{quote(each.cursor.name)}::TIMESTAMP"
-            [(is_daily,)] = self._session.execute(
-                f"SELECT bool_and({value} = date_trunc('day', {value})) FROM {subquery(each.live)}"
-            )
-            if is_daily:
-                return True
-        return False
-
 
 def spanning(windows: list[Window]) -> Window:
     return windows[-1]._replace(start=windows[0].start, is_first=windows[0].is_first)
-
-
-def _extreme(function: str, values: Sequence[str | None]) -> str | None:
-    return f"{function}({', '.join(filter(None, values))})" if any(values) else None

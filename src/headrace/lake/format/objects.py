@@ -148,6 +148,8 @@ class InputHistory(Struct, frozen=True, omit_defaults=True):
     seen: "TableVersion"
     #: The rows that had aged out of it by then.
     aged: "TableVersion | None" = None
+    #: Whether the input has been empty since it had the rows in `seen`.
+    is_emptied: bool = False
 
 
 class Progress(Struct, frozen=True, omit_defaults=True):

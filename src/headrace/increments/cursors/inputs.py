@@ -1,0 +1,105 @@
+"""A cursor model's inputs in one build: those that carry the cursor, and lookups."""
+
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+from headrace.core.names import TableName
+from headrace.engine.rows import Rows
+from headrace.engine.session import Session
+from headrace.increments.cursors.columns import united
+from headrace.increments.cursors.history import Patched, Tracker
+from headrace.increments.inputs import Changes
+from headrace.increments.state import Baseline, size_of, sources
+from headrace.lake.format.objects import ArrowTable, InputHistory, TableVersion
+from headrace.pipeline.code import Query
+from headrace.pipeline.fingerprint import digest
+from headrace.pipeline.nodes import label
+from headrace.pipeline.schema import names_and_types
+from headrace.pipeline.updates import Cursor, CursorInput
+from headrace.sql.reasons import RunWhole
+from headrace.write.schemas import aligned, new_schema
+from headrace.write.strategies.cursor_windows import cursor_column
+
+
+class Inputs(NamedTuple):
+    session: Session
+    subject: str
+    tables: Mapping[TableName, TableVersion | ArrowTable]
+    definitions: Callable[[TableName], Query | None]
+    #: What the model was last built from, if that is known.
+    baseline: Baseline | None
+    known: Changes
+
+    def track(
+        self, cursor: Cursor, each: CursorInput, before: InputHistory | None, never_deletes: bool
+    ) -> Tracker:
+        session, name = self.session, each.table
+        assert name
+
+        def tracker(now: TableVersion | Patched | Rows) -> Tracker:
+            column = cursor_column(cursor, label(name), now.columns, each.column)
+            return Tracker(session, self.subject, now, column, before, never_deletes)
+
+        stored = self._stored(name)
+        rows = session.scan(stored) if stored else session.describe(f"FROM {session.mount(name)}")
+        if before and names_and_types(before.seen.columns) != names_and_types(rows.columns):
+            columns = united(session, before.seen.columns, rows)
+            if names_and_types(columns) != names_and_types(rows.columns):
+                wider = tracker(aligned(rows, new_schema(columns)))
+                if wider.tracked.aged or wider.is_empty:
+                    return wider
+            return tracker(stored or rows)
+        return tracker(stored or (before and self._patched(name, before)) or rows)
+
+    def digest_lookups(
+        self, names: Iterable[TableName], before: Mapping[str, tuple[str, str]]
+    ) -> dict[str, tuple[str, str]]:
+        """`Progress.lookups`. An input that is built again with the same rows has not changed."""
+        pending, found = list(names), {}
+        for name in pending:
+            table = self.tables[name]
+            if name.is_function:  # Its code is in the fingerprint, but not the tables it reads.
+                view = table.view if isinstance(table, TableVersion) else None
+                pending += [each for each in (view.reads if view else ()) if each not in pending]
+                continue
+            content = stored.content if (stored := self._stored(name)) else ""
+            known = before.get(name.key)
+            if not known or not content or known[0] != content:
+                [(count, total)] = self.session.execute(
+                    "SELECT count(*), sum(md5_number_lower(row(*COLUMNS(*))::VARCHAR)) "
+                    f"FROM {self.session.mount(name)}"
+                )
+                known = content, digest(names_and_types(table.columns), count, str(total))
+            found[name.key] = known
+        return found
+
+    def _stored(self, name: TableName) -> TableVersion | None:
+        """The table with rows that a name stands for, also if it is a source that only names it."""
+        table = self.tables[name]
+        if not isinstance(table, TableVersion):
+            return None
+        if not (view := table.view):
+            return None if self.definitions(name) else table
+        is_alias = [view.sql] == [f"FROM {each.sql}" for each in view.reads] and not view.selects
+        return self._stored(view.reads[0]) if is_alias and not view.inlined else None
+
+    def _patched(self, name: TableName, before: InputHistory) -> Patched | None:
+        """The copy of a view, updated as a plain table is: from what changed under it."""
+        baseline, query = self.baseline, self.definitions(name)
+        if not baseline or not baseline.has_same_code or not query or before.is_emptied:
+            return None
+        keys = sources(query, self.definitions)
+        old, new = (
+            {key: state[key] for key in keys if key in state}
+            for state in (baseline.before, baseline.after)
+        )
+        if sum(map(size_of, new.values())) < baseline.least_size:
+            return None
+        from headrace.increments.update import Build, update
+
+        with suppress(RunWhole):
+            build = Build(self.subject, query, self.definitions, before.seen, old, new)
+            done = update(self.session, build, self.known)
+            return Patched(done.table, done.change)
+        return None
