@@ -80,7 +80,7 @@ class CursorModel:
         """`made` are the batches that have run elsewhere."""
         table, inherited = self._table, self._before.inherited
         sets, is_indivisible = self._schedule.sets, self._is_indivisible
-        self.extent = table and Extent("partial", 0, 0)
+        self.extent = Extent("partial", 0, 0) if table else None
         self._schedule.plan()
         if self._schedule.windows:
             if not (rows := self._gathered(self._schedule.windows, made)):

@@ -77,7 +77,8 @@ class Tracker:
     ) -> None:
         """With `never_deletes`, a row that left counts as deleted only if it was corrected."""
         self._session, self._subject = session, subject
-        self._now, self._known = now if isinstance(now, Patched) else (now, None)
+        self._now = now.table if isinstance(now, Patched) else now
+        self._known = now.change if isinstance(now, Patched) else None
         self._cursor, self._before, self._never_deletes = cursor, before, never_deletes
         self._columns = now.columns
         name = quote(cursor.name)
