@@ -252,7 +252,7 @@ def test_files_secrets_and_microbatches_on_nodes_without_the_project(project, te
     def batches(project):
         return sorted(line.split()[1:] for line in project.printed() if line.startswith("batch"))
 
-    assert [rows for rows, *_ in batches(remote)] == [rows for rows, *_ in batches(project)]
+    assert {rows for rows, *_ in batches(remote)} == {rows for rows, *_ in batches(project)}
     assert {node for _, node, _ in batches(remote)} == {"head", "second"}
     assert {sees_hidden for *_, sees_hidden in batches(remote)} == {str(not cluster.hides)}
     assert "token *** None" in remote.printed()

@@ -118,7 +118,8 @@ class ValueSets:
         """
         axis, anchor = self._axis, anchor or span.start
         if not axis.grain:
-            step = f"{anchor} + floor(({VALUE}::HUGEINT - {anchor}) / {size})::BIGINT * {size}"
+            beyond = f"(({VALUE}::HUGEINT - {anchor}) % {size} + {size}) % {size}"
+            step = f"({VALUE} - {beyond})::BIGINT"
         else:
             if axis.evaluate(f"month({size}) + year({size}) <> 0"):  # A step is months or days.
                 size = f"to_months((month({size}) + 12 * year({size}))::INTEGER)"

@@ -118,7 +118,7 @@ class ClusterExecutor:
             parts = [self._cluster.perform(jobs.FindBatches(step), inputs, on_line, own)]
             batches = parts[0].value
             if batches.windows[1:]:
-                parts += (done := self._each_batch(step, batches, inputs, on_line))
+                parts += (done := self._each_batch(step, batches, inputs, on_line, own))
                 made: list[Materialized] = [each.value for each in done]
                 volatility = (
                     *batches.volatility,
@@ -191,13 +191,13 @@ class ClusterExecutor:
             self._lake.storage.remove(file.path for file in self._lake.result_files(table))
 
     def _each_batch(
-        self, step: Step, batches: Batches, inputs: jobs.Inputs, on_line: _OnLine
+        self, step: Step, batches: Batches, inputs: jobs.Inputs, on_line: _OnLine, own: list[_Table]
     ) -> Sequence[jobs.JobResult]:
         """After a failure no more are begun, and the earliest batch's error is raised."""
         with ThreadPoolExecutor(self._cluster.concurrency) as threads:
             futures = [
                 threads.submit(
-                    self._cluster.perform, jobs.MaterializeBatch(step, window), inputs, on_line
+                    self._cluster.perform, jobs.MaterializeBatch(step, window), inputs, on_line, own
                 )
                 for window in batches.windows
             ]
