@@ -3,8 +3,11 @@
 Only a pass is ever concluded here. In any other case the audit runs whole, for its report.
 """
 
+from msgspec.structs import replace
+
 from headrace.core.names import quote
 from headrace.engine.errors import QueryError
+from headrace.engine.rows import selected
 from headrace.engine.session import Session
 from headrace.increments.inputs import Changes
 from headrace.increments.keys import keys_of
@@ -36,6 +39,8 @@ def still_holds(
     try:
         if audit.name == "unique" and not audit.code and audit.table in passed.after:
             return _is_still_unique(session, audit, passed, known)
+        if audit.name == "relationships" and audit.column:  # Spares reading the other columns.
+            query = replace(query, selects=(*query.selects, quote(audit.column)))
         return _finds_no_more(session, query, passed, definitions, known)
     except (RunWhole, QueryError):
         return False
@@ -45,7 +50,10 @@ def _finds_no_more(
     session: Session, query: Query, passed: Passed, definitions: Definitions, known: Changes
 ) -> bool:
     """An audit that passed is a model whose table is empty. It holds if an update leaves it so."""
-    empty = TableVersion(new_schema(session.describe(session.open(query)).columns))
+    sql = session.open(query)
+    for select in query.selects:
+        sql = selected(select, sql)
+    empty = TableVersion(new_schema(session.describe(sql).columns))
     build = Build("An audit", query, definitions, empty, passed.before, passed.after)
     return not update(session, build, known, THRESHOLDS).table.rows
 
