@@ -180,3 +180,7 @@ SELECT id FROM t WHERE now() > '2000-01-01';
 FROM (SELECT k, v FROM t) PIVOT (count(*) FOR v IN (1, 2));
 -- recursion | ~t: rows | +u: recursion
 WITH RECURSIVE r(n) AS (SELECT min(w) FROM u UNION ALL SELECT n + 1 FROM r WHERE n < 3) SELECT id, n FROM t JOIN r ON n = v;
+-- groups of a lookup on the padded side | +u: sums
+SELECT u.name, count(*) AS n FROM t LEFT JOIN u ON t.k = u.k GROUP BY u.name;
+-- maxima by a lookup that changes with the facts | ~u +t: keys
+WITH j AS (SELECT w, v FROM t LEFT JOIN u USING (k)) SELECT w, max(v) AS v FROM j GROUP BY w;
