@@ -15,7 +15,10 @@ from headrace.core.secrets.credentials import without_passwords
 #: The sections of the help, with the commands that each module holds. Only the module of the
 #: command that is called is loaded.
 _SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
-    "Build": {"pipeline": ("init", "compile", "dag", "plan", "build", "run")},
+    "Build": {
+        "pipeline": ("init", "compile", "dag", "plan", "build", "run"),
+        "operations": ("run-operation",),
+    },
     "Check": {"checks": ("test", "audit", "freshness", "check")},
     "Look": {"query": ("query",), "serve": ("serve",), "lineage": ("lineage",), "runs": ("runs",)},
     "Tables": {

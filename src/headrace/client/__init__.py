@@ -17,6 +17,7 @@ if TYPE_CHECKING:
         lakes,
         merges,
         namespaces,
+        operations,
         parameters,
         pipeline,
         queries,
@@ -60,6 +61,7 @@ class Client(ClientBase):
     freshness = checks.freshness
     check = checks.check
     run = jobs.run
+    run_operation = operations.run_operation
     get_runs = run_records.get_runs
     get_run = run_records.get_run
     get_run_logs = run_records.get_run_logs

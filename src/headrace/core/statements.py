@@ -42,6 +42,7 @@ class Effect(Enum):
     DEFINE = auto()
     #: It may change what later queries give.
     SET = auto()
+    INSTALL = auto()
     ATTACH = auto()
     #: It writes files.
     EXPORT = auto()
@@ -53,7 +54,7 @@ _PATTERNS = [
     (effect, re.compile(pattern, re.IGNORECASE | re.DOTALL))
     for effect, pattern in (
         (Effect.NOTHING, r"(?:begin|start|commit|end|vacuum|analyze|(?:force\s+)?checkpoint)\b"),
-        (Effect.NOTHING, r"(?:force\s+)?install\b"),
+        (Effect.INSTALL, rf"(?:force\s+)?install\b(?:{_TARGET})?"),
         (Effect.IGNORED, r"(?P<kind>grant|revoke|comment)\b"),
         (Effect.IGNORED, rf"(?:{_CREATE}|drop\s+)(?:unique\s+)?(?P<kind>index)\b"),
         (Effect.UNSUPPORTED, r"(?P<kind>rollback|abort|use|prepare|create\s+trigger)\b"),
@@ -77,7 +78,8 @@ _PATTERNS = [
         (Effect.EXPORT, r"copy\b"),
         (Effect.OTHER, rf"{_SET}(?:{_OF_RESOURCES}|variable\b)"),
         (Effect.READ, r"pragma\s+(?:table_info|show\w*|version|database_\w+)\b"),
-        (Effect.SET, rf"{_SET}|load\b"),
+        (Effect.SET, rf"{_SET}{_TARGET}"),
+        (Effect.SET, r"(?P<kind>load)\b"),
         (Effect.ATTACH, rf"attach\b(?:.*?\bas\b{_TARGET})?"),
         (Effect.READ, r"\(|(?:select|with|from|values|table|desc|describe|show|summarize)\b"),
         (Effect.READ, r"(?:pivot|unpivot)\b"),

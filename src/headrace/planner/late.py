@@ -34,6 +34,11 @@ class LatePlanner(Planner):
         self._fingerprinter = _WithSettings(plan, lake, request, settings)
         self._identity = identity
 
+    def note(self, node: Node) -> None:
+        """Take in a node that ran as first planned. Its readers may run the Python under it."""
+        if node.inline or node.table.is_function:
+            self._fingerprinter.of_node(node)
+
     def step(self, node: Node, snapshot: Snapshot) -> Step:
         """`snapshot` holds the node's table as the run's statements have left it."""
         self._snapshot = snapshot

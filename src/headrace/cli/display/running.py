@@ -11,7 +11,7 @@ from headrace.cli.invocation import Invocation
 
 def show_run(
     invocation: Invocation,
-    method: Literal["build", "test", "audit", "freshness", "check"],
+    method: Literal["build", "test", "audit", "freshness", "check", "run_operation"],
     options: dict[str, Any],
 ) -> None:
     from headrace.cli.display.output import print_problems
@@ -35,6 +35,7 @@ def show_run(
         click.echo(message, err=True)
     print_problems(result.problems)
     invocation.print_confirmation(result.problems)
-    invocation.show(result, lambda: (run_summary if method == "build" else checks_summary)(result))
+    summary = run_summary if method in ("build", "run_operation") else checks_summary
+    invocation.show(result, lambda: summary(result))
     if result.status == "failed":
         sys.exit(1)

@@ -9,7 +9,7 @@ from headrace.project.syntax.options import Reader
 
 _RELIED_ON = "Headrace relies on its value. Remove it."
 #: Settings that a project cannot have, and what to do instead.
-_REFUSED = {
+REFUSED = {
     "timezone": 'Set timezone = "..." at the top of the project file, so that Python has it too.',
     "default_collation": "It would change how keys are matched. Write COLLATE in the SQL.",
     "default_order": "It would reverse the order of a table's history. Write DESC in the SQL.",
@@ -31,7 +31,7 @@ def read_duckdb_options(section: Reader, variables: Variables) -> DuckDbOptions:
     settings: dict[str, Scalar] = {}
     # As under [vars], the environment's values are put in only where they are used.
     for name, value in plain(variables.filled(given.options, section.problems, "vars")).items():
-        if advice := _REFUSED.get(name.lower()):
+        if advice := REFUSED.get(name.lower()):
             given.fail(name, f"A project cannot set {name}. {advice}")
         elif not isinstance(value, str | int | float):
             given.fail(name, f'"{name}" must be text, a number, true or false.')

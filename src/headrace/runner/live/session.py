@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal
 
 from headrace.core.errors import DataError, Place
-from headrace.core.names import RESERVED_NAMESPACES, TableName, checked_namespace, fold
+from headrace.core.names import RESERVED_NAMESPACES, TableName, checked_namespace, fold, literal
 from headrace.core.secrets.digests import keyed_digest
 from headrace.core.secrets.masking import without_values
 from headrace.core.sql_text import SqlText, masked, spliced
@@ -16,6 +16,7 @@ from headrace.engine.session import Session
 from headrace.lake.format.objects import TableVersion
 from headrace.pipeline.code import SqlCode
 from headrace.pipeline.env_vars import filled
+from headrace.project.settings.duckdb_options import REFUSED
 from headrace.runner.live.catalog import COPIES, Catalog
 from headrace.runner.live.queries import SessionNames, compiled, is_repeatable, needs_session
 from headrace.runner.live.tables import LiveTables
@@ -23,6 +24,9 @@ from headrace.write.schemas import new_schema
 
 _Answer = tuple[Sequence[str], Sequence[Sequence[Any]]]
 _NO_ANSWER: _Answer = (), ()
+_OUTSIDE = (Effect.ATTACH, Effect.EXPORT, Effect.OTHER)
+#: In masked SQL, the path that ATTACH opens or that COPY writes.
+_PATH = re.compile(r"(?:attach\b[^']*|copy\b.*\bto\s*)(?P<path>'+)", re.IGNORECASE | re.DOTALL)
 _NAME_AS_STRING = re.compile(r"\(\s*'([\w.\"]+)'")
 _VIEW_BODY = re.compile(r"\s*(?P<columns>\([^()]*\))?\s*as\b", re.IGNORECASE)
 _SHOW_TABLES = re.compile(r"show\s+tables\b|pragma\s+show_tables\b", re.IGNORECASE)
@@ -47,13 +51,13 @@ class StatementSession:
         self.names = SessionNames()
         #: A digest of the statements so far that may change what queries give.
         self.settings: str | None = None
-        #: Whether all statements so far only read the lake, and would give the same rows again.
+        #: Whether all statements so far would do the same again on the same commit.
         self.is_repeatable = True
 
     def execute(self, sql: str) -> _Answer:
         answer = _NO_ANSWER
         for statement in statements(filled(SqlText(sql, Place("")))[0].text):
-            self.is_repeatable &= statement.effect is Effect.READ and is_repeatable(statement.sql)
+            self.is_repeatable &= statement.effect not in _OUTSIDE and is_repeatable(statement.sql)
             answer = self._perform(statement)
         return answer
 
@@ -85,21 +89,42 @@ class StatementSession:
             is_table = kind in ("table", "view")
             (self.names.tables if is_table else self.names.others).add(fold(statement.target[-1]))
             return self._run(statement.sql)
+        elif effect is Effect.SET:
+            self._set(statement)
+        elif effect is Effect.INSTALL:
+            installed = "SELECT extension_name FROM duckdb_extensions() WHERE installed"
+            named = set(re.findall(r"\w+", statement.sql.lower()))
+            if named.isdisjoint(name for (name,) in self._session.execute(installed)):
+                self._run(statement.sql)
         elif effect is Effect.ATTACH:
             before = self._databases()
-            self._run(statement.sql)
+            self._run(self._anchored(statement.sql))
             self.names.databases |= self._databases() - before
         elif statement.target and (name := self._table(statement.target, effect is Effect.CREATE)):
             return self._write(statement, name)
         elif not (self._is_dry_run and self._writes_outside(statement)):
-            if effect is Effect.SET:
-                self.settings = keyed_digest(self.settings, statement.sql)
-            if effect is Effect.RENAME and statement.target[1:] == ():
-                self.names.tables.add(fold(statement.new_name))
-            if effect in (Effect.DROP, Effect.RENAME) and statement.target[1:] == ():
-                self.names.tables.discard(fold(statement.target[0]))
-            return self._run(statement.sql)
+            if effect in (Effect.DROP, Effect.RENAME) and not self._writes_outside(statement):
+                self.names.tables.discard(fold(statement.target[-1]))
+                self.names.tables.update(filter(None, [fold(statement.new_name)]))
+            return self._run(self._anchored(statement.sql))
         return _NO_ANSWER
+
+    def _set(self, statement: Statement) -> None:
+        name = fold("".join(statement.target))
+        if name != "timezone" and (advice := REFUSED.get(name)):
+            raise DataError(f"A statement cannot set {name}. {advice}")
+        self._run(statement.sql)
+        self._session.has_other_functions |= statement.kind == "load"
+        self.settings = keyed_digest(self.settings, statement.sql)
+
+    def _anchored(self, sql: str) -> str:
+        """A relative path counts from the project's folder, as in a model."""
+        if not (found := _PATH.match(masked(sql))):
+            return sql
+        path = sql[slice(*found.span("path"))][1:-1].replace("''", "'")
+        if not path or path.startswith("~") or ":" in path or "=" in path:  # It may be no file.
+            return sql
+        return spliced(sql, [(*found.span("path"), literal(str(self._session.root / path)))])
 
     def _write(self, statement: Statement, name: TableName) -> _Answer:
         tables, effect = self._tables, statement.effect

@@ -1,11 +1,12 @@
 """Carrying out a plan that has deferred code or hooks.
 
-Any statement may change any table, setting or macro. So steps run one at a time, on one thread, and
-each is rendered and planned again just before it runs.
+Any statement may change any table, setting or macro. So what follows deferred code or a hook runs
+one step at a time, on one thread, and each is rendered and planned again just before it runs.
 """
 
 from collections.abc import Iterable
 from functools import partial
+from graphlib import TopologicalSorter
 from typing import Any
 
 from msgspec.structs import replace
@@ -37,12 +38,16 @@ class LiveSteps(Steps):
 
     def _whole_run(self) -> TaskOutcome:
         self._begin(self._in_part.request)
-        self._perform((*self._plan.hooks.setup, *self._plan.hooks.start))
-        tasks = {
+        tasks = super().tasks()
+        if opening := (*self._plan.hooks.setup, *self._plan.hooks.start):
+            self._perform(opening)
+        else:
+            self._run_early(tasks)
+        in_turn = {
             key: task._replace(perform=partial(self._in_turn, key, task), instant=True)
-            for key, task in super().tasks().items()
+            for key, task in tasks.items()
         }
-        run_tasks(tasks, 1, lambda: None)
+        run_tasks(in_turn, 1, lambda: None)
         self._perform(self._plan.hooks.end)
         self._tables.save()
         if self._report.succeeded:
@@ -77,14 +82,46 @@ class LiveSteps(Steps):
         )
         #: The id of the node or check that is running.
         self._current: str | None = None
-        self._is_halted = False
+        self._is_halted, self._is_early = False, False
+        self._after: tuple[Hook, ...] = ()
+        #: Of the tasks that ran before any deferred code.
+        self._early: dict[str, TaskOutcome] = {}
         #: For each check that ran, how many changes statements had made by then.
         self._checked: dict[str, int] = {}
 
+    def _run_early(self, tasks: dict[str, Task]) -> None:
+        """What follows no deferred code runs first, as it was planned and on all threads."""
+        plan = self._plan
+        late = {s.check.id for s in plan.checks if _is_deferred(s.check)}
+        for step in plan.steps.values():  # A late step may need a source that the plan left out.
+            is_spared = step.node.writing is Materialization.NONE and not step.runs
+            late.update([step.node.id] if is_spared or _is_deferred(step.node) else [])
+        for key in TopologicalSorter({k: task.after for k, task in tasks.items()}).static_order():
+            late.update([] if late.isdisjoint(tasks[key].after) else [key])
+
+        def perform(key: str) -> TaskOutcome:
+            self._early[key] = tasks[key].perform()
+            return self._early[key]
+
+        early = {  # The second round reports what is skipped.
+            key: task._replace(perform=partial(perform, key), skip=lambda _: None)
+            for key, task in tasks.items()
+            if key not in late
+        }
+        self._is_early = True
+        run_tasks(early, plan.project.config.threads, self._session.cancel)
+        self._is_early, self._is_halted = False, TaskOutcome.HALTED in self._early.values()
+        self._checked |= dict.fromkeys(self._early, 0)
+        for step in plan.steps.values():
+            if self._early.get(step.node.id) is TaskOutcome.SUCCEEDED:
+                self._planner.note(step.node)
+                if step.node.writing is not Materialization.NONE:
+                    self._tables.names.setdefault(step.node.table, step.node.table)
+
     def _in_turn(self, key: str, task: Task) -> TaskOutcome:
         self._session.check_cancelled()
-        if self._is_halted:
-            return TaskOutcome.FAILED
+        if self._is_halted or key in self._early:
+            return self._early.get(key, TaskOutcome.FAILED)
         self._current = key
         outcome = task.perform()
         self._current, self._is_halted = None, outcome is TaskOutcome.HALTED
@@ -92,6 +129,8 @@ class LiveSteps(Steps):
 
     def _node(self, step: Step) -> TaskOutcome:
         node = step.node
+        if self._is_early:
+            return super()._node(step)
         if node.kind == "source" and node.table in self._tables.changed:
             return TaskOutcome.SUCCEEDED  # It stood for a view of the lake, which is gone.
         try:
@@ -111,6 +150,8 @@ class LiveSteps(Steps):
         return super()._node(planned)
 
     def _provide(self, step: Step) -> tuple[int | None, Extent | None]:
+        if self._is_early:
+            return super()._provide(step)
         table, is_stored = step.node.table, step.node.writing is not Materialization.NONE
         if is_stored:
             self.staged.pop(table, None)
@@ -133,7 +174,7 @@ class LiveSteps(Steps):
         return replace(node, code=code)
 
     def _check(self, step: CheckStep) -> TaskOutcome:
-        return self._run_check(step.check)
+        return super()._check(step) if self._is_early else self._run_check(step.check)
 
     def _run_check(self, check: Check) -> TaskOutcome:
         try:
@@ -226,3 +267,7 @@ class LiveSteps(Steps):
 
     def _unrepeatable(self) -> None:
         self.is_repeatable = False
+
+
+def _is_deferred(reader: Node | Check) -> bool:
+    return isinstance(getattr(reader, "code", None), DeferredCode)

@@ -82,6 +82,8 @@ class Renderer:
         if not self.project.names_database:
             sql = without_database(sql, self.project.target.database)
         names = tuple(sorted(context.env_vars))
+        if self.run and not context.env_vars <= set(self.manifest.env_vars):
+            self.run.note_volatile()  # Nothing watches a variable that only the run came to read.
         return Rendered(_concealed(sql, names), names, tuple(context.warnings))
 
     def _ctes(self, reader: "_RenderContext", ctes: dict[str, str]) -> dict[str, str]:
@@ -146,6 +148,8 @@ class _RenderContext(NodeContext):
 
     def warn(self, message: Any, node: Any = None) -> str:
         self.warnings.append(Problem(str(message).strip(), self.resource.place, "warning"))
+        if self._renderer.run:
+            self.run.log(f"warning: {self.warnings[-1]}")
         return ""
 
     def _module(self, modules: Mapping[str, Any], name: str) -> Any:

@@ -11,17 +11,14 @@ from headrace.core.secrets import masking
 from headrace.pipeline.request import RunRequest
 from headrace.project.formats.dbt.jinja.context import Context
 from headrace.project.formats.dbt.jinja.templates import Templates
+from headrace.project.formats.dbt.loading.profile import duckdb_options, timezone
 from headrace.project.formats.dbt.settings.documents import read_yaml
 from headrace.project.formats.dbt.settings.profile import DbtTarget, read_target
 from headrace.project.settings.config import Config
 from headrace.project.settings.variables import Variables
 
-#: Options of an output, and DuckDB settings, that change which rows a query gives or can read.
+#: Options of an output that change which rows a query gives or can read.
 _UNSUPPORTED = ("plugins", "filesystems", "module_paths", "remote")
-_RESOURCE_SETTINGS = frozenset(
-    {"threads", "memory_limit", "max_memory", "temp_directory", "max_temp_directory_size"}
-    | {"preserve_insertion_order", "enable_progress_bar", "enable_object_cache"}
-)
 
 
 def read_config(root: Path, file: str, request: RunRequest, tracker: ReadTracker) -> Config:
@@ -42,6 +39,8 @@ def read_config(root: Path, file: str, request: RunRequest, tracker: ReadTracker
         target=target.name,
         namespace=checked_namespace(target.schema),
         variables=Variables(request.variables),
+        timezone=timezone(target),
+        duckdb=duckdb_options(target, context.env_vars),
     )
     note_env_vars(config, tracker, context.env_vars)
     return config
@@ -57,11 +56,6 @@ def note_env_vars(config: Config, tracker: ReadTracker, names: Iterable[str]) ->
 
 
 def _check_options(target: DbtTarget) -> None:
-    settings = [
-        name for key in ("settings", "config_options") for name in target.options.get(key) or ()
-    ]
-    lacking = [key for key in _UNSUPPORTED if target.options.get(key)]
-    lacking += [key for key in settings if key.lower() not in _RESOURCE_SETTINGS]
-    if lacking:
+    if lacking := [key for key in _UNSUPPORTED if target.options.get(key)]:
         message = f"Headrace does not support {listed(lacking)} in a target. Use one without."
         raise ProjectError(message, place=target.place)

@@ -38,7 +38,7 @@ class Hooks:
         self._ignored: dict[str, Problem] = {}
         #: The folded names of the tables, macros and databases that hooks may make or change.
         self._made = {fold(each.alias) for each in attachments(project.target)}
-        self._exports = False
+        self._exports = self._loads_extension = False
         self._kept = {
             (resource.id, key): kept
             for resource in manifest.resources.values()
@@ -54,7 +54,7 @@ class Hooks:
         """Whether SQL can be checked only once the hooks before it have run."""
         reads_files = self._exports and "'" in sql
         is_named = self._made and not self._made.isdisjoint(words(sql))
-        return bool(reads_files or is_named or _CATALOG.search(sql))
+        return bool(self._loads_extension or reads_files or is_named or _CATALOG.search(sql))
 
     def before(self, resource: Resource) -> list[Hook]:
         return [*self._hooks(resource, "pre-hook"), *self._hooks(resource, "sql_header")]
@@ -126,6 +126,7 @@ class Hooks:
     def _note_made(self, found: Sequence[Statement]) -> None:
         for each in found:
             self._exports |= each.effect is Effect.EXPORT
+            self._loads_extension |= each.kind == "load"
             if each.effect in _SHAPING and each.kind != "schema":
                 names = each.target[-1:] or _ATTACHED_FILE.findall(each.sql)
                 self._made.update(map(fold, filter(None, (*names, each.new_name))))
