@@ -233,3 +233,48 @@ def test_a_sum_whose_rows_are_not_known_stops_the_build(project, as_released):
     assert table(project)[:2] == [(date(2026, 3, 1), 1), (date(2026, 3, 2), 5)]
     project.edit("t.sql", "total", "revenue")
     assert '"revenue" in place of "total"' in project.error()
+
+
+def test_a_lookup_that_forgets_old_days_takes_none_from_a_model_that_runs_on_all_rows(project):
+    sql = "SELECT d, (sum(v) OVER (ORDER BY d))::INT AS v FROM raw JOIN open USING (d)"
+    model(project, sql, "cursor_inputs (raw d)")
+    for day in (1, 2, 3):
+        project.write({"open.sql": f"SELECT TIMESTAMP '2026-03-0{day}' AS d"})
+        found = send(project, (day, 1))
+    assert [day for day, _ in found] == [1, 2, 3]
+
+
+def test_a_loaded_source_on_a_branch_and_after_a_merge(project):
+    loader = """
+        from pathlib import Path
+        from headrace.loaders import loader
+
+        @loader
+        def raw(ctx):
+            text = (Path(__file__).parents[1] / "ids.txt").read_text()
+            return [{"n": int(n)} for n in text.split()]
+    """
+    header = "materialized incremental, incremental_strategy append, cursor n, cursor_type integer"
+    project.write(
+        {
+            "loaders/raw.py": loader,
+            "sources/s.yml": "sources: [{name: raw, managed: true}]",
+            "t.sql": f"MODEL ({header}); FROM __source('raw')",
+            "ids.txt": "1 2",
+        }
+    ).build()
+    project.write({"ids.txt": "4 5"}).build(branch="trial")
+    project.client.merge("trial")
+    project.write({"ids.txt": "3 5 6"}).build()
+    assert table(project) == [(n,) for n in range(1, 7)]
+
+
+def test_a_rolling_window_with_no_input(project):
+    sql = "SELECT range AS d FROM range(__cursor_start()::TIMESTAMP, __cursor_end()::TIMESTAMP, "
+    start = date.today().replace(day=1, month=1, year=date.today().year - 1)
+    options = f"cursor_grain year, cursor_start '{start}', incremental_mode microbatch, "
+    options += "batch_size 1y, microbatch_strategy rolling_window"
+    model(project, f"{sql} INTERVAL 1 YEAR)", options)
+    for _ in range(2):
+        project.build()
+        assert [d.year - start.year for (d,) in table(project)][:2] == [0, 1]

@@ -160,6 +160,7 @@ class CursorModel:
             history.changed or bool(self._changed_lookups),
             None if self._spec.replay in (None, "full") else self._spec.replay,
             self._is_volatile,
+            bool(self._changed_lookups),
         )
 
     def _in_one_piece(self) -> Rows:

@@ -21,9 +21,8 @@ class Protected(NamedTuple):
 
 
 class Inherited:
-    def __init__(self, schedule: Schedule, produced: Values) -> None:
-        """`produced` are all values that the model gave, if the table has no record of them."""
-        self._schedule, self._sets, self._produced = schedule, schedule.sets, produced
+    def __init__(self, schedule: Schedule) -> None:
+        self._schedule, self._sets = schedule, schedule.sets
         self.values = self._sets.load(schedule.situation.progress.inherited)
 
     def protect(self, differing: Values, value: str, old: str, new: str, extra: str) -> Protected:
@@ -76,7 +75,7 @@ class Inherited:
         """The values that the inputs may not hold whole, and those of them that are still open."""
         sets, schedule, situation = self._sets, self._schedule, self._schedule.situation
         known = sets.of(*schedule.held(with_aged=True)) if situation.origins else sets.none
-        gone = sets.without(sets.of(schedule.stored), sets.united(self._produced, known))
+        gone = sets.without(sets.of(schedule.stored), sets.united(schedule.produced, known))
         is_append = situation.spec.strategy == "append"
         if not gone and not is_append:
             return sets.none, sets.none
@@ -85,7 +84,7 @@ class Inherited:
             f"UNION ALL SELECT *, -1 FROM ({sets.select(value, new)})) GROUP BY 1 HAVING sum(n) > 0"
         )
         # The lowest period that the inputs reach may have aged out in part.
-        lowest = f"{VALUE} = {sets.extreme('min', self._produced.sql) or 'NULL'}"
+        lowest = f"{VALUE} = {sets.extreme('min', schedule.produced.sql) or 'NULL'}"
         is_doubtful = f"{lowest} AND ({unexplained.has(VALUE)} OR NOT {given.has(VALUE)})"
         first = sets.of(schedule.stored, where=is_doubtful) if gone else sets.none
         is_open = f"{VALUE} >= {schedule.recent or 'NULL'} AND {given.has(VALUE)}"

@@ -60,17 +60,18 @@ class Rewriter:
         session, schedule, sets = self._session, self._schedule, self._sets
         check_columns(self._spec, rows.columns, self._name)
         has_other_columns = _layout(rows.columns, table.columns) != _layout(table.columns, ())
+        is_unproved = schedule.situation.split is not Split.PROVED
+        if is_unproved or schedule.situation.is_adopted:
+            rows = session.materialize(rows.sql)
+            schedule.produced = self._by.values(rows)
         spared = schedule.spared(self._is_volatile, has_other_columns)
         region = f"{self._region()} AND NOT {spared.has(VALUE)}"
-        produced = sets.none
-        if schedule.situation.is_adopted:
-            rows = session.materialize(rows.sql)
-            produced = self._by.values(rows)
-        rows = session.materialize(self._by.within(rows, region).sql)
+        rows = self._by.within(rows, region)
+        rows = rows if is_unproved else session.materialize(rows.sql)
         if self._is_volatile and schedule.covers_all and not schedule.is_backfill:
             # A filter by the clock must not take history away.
             region += f" AND {sets.united(self._by.values(rows), schedule.hit).has(VALUE)}"
-        inherited = Inherited(schedule, produced)
+        inherited = Inherited(schedule)
         if has_other_columns and not self._spec.on_schema_change:
             if not self._leaves_rows(table, rows, region, inherited):
                 return self._anew(table, rows)

@@ -29,6 +29,8 @@ class Schedule:
         self._backfill, self.limits = self._limits.backfill, self._limits.test
         self.covers_all = self._covers_all()
         self.pending = self.due = self.sets.none
+        #: The values that the model gave, once it has run, where its inputs do not tell them.
+        self.produced = self.sets.none
         self.windows: list[Window | None] = [None]
 
     @property
@@ -96,10 +98,14 @@ class Schedule:
             return self.touched
         nearest = (
             f"SELECT own.{VALUE} FROM ({self.touched.sql}) changed "
-            f"ASOF LEFT JOIN (SELECT DISTINCT * FROM ({self.stored})) own "
+            f"ASOF LEFT JOIN ({self._periods}) own "
             f"ON changed.{VALUE} >= own.{VALUE}"
         )
         return self.sets.of(nearest)
+
+    @property
+    def _periods(self) -> str:
+        return f"({self.stored}) UNION ({self.produced.sql})"
 
     def limited(self, due: Values) -> str:
         """For a model that has run in one piece, the test for what its limit on batches allows."""
@@ -227,11 +233,36 @@ class Schedule:
 
     @cached_property
     def kept_before(self) -> str | None:
-        """Below it, `replay_on_change` keeps rows that other code or lookups gave."""
-        situation = self.situation
+        """Below it, the table keeps rows that other code or other lookups gave."""
+        situation, kept = self.situation, self.situation.progress.kept_before
         if situation.is_outdated or situation.is_adopted or self._redoes_all:
-            return self._replay_start
-        return situation.progress.kept_before
+            is_looked_up = situation.has_other_lookups or kept
+            kept = self._replay_start or (self._first_held() if is_looked_up else None)
+        if kept and self._backfill:
+            left = f"{VALUE} < {kept} AND ({self._backfill}) IS NOT TRUE"
+            return kept if self.sets.of(self.stored, where=left) else None
+        return kept
+
+    def _first_held(self) -> str | None:
+        """For a model that runs on all rows, its first period that has not aged out.
+
+        Today's lookups may know nothing of the earlier ones.
+        """
+        situation, sets = self.situation, self.sets
+        if situation.split is not Split.NONE or not any(x.aged for x in situation.inputs.values()):
+            return None
+        ever, held = (
+            sets.extreme("min", " UNION ALL ".join(self.held(with_aged=with_aged))) or "NULL"
+            for with_aged in (True, False)
+        )
+        first = sets.extreme("min", self.stored) or "NULL"
+        is_aligned = f"{first} >= {ever}"
+        if self.axis.grain:
+            starts = ", ".join(f"date_trunc('{unit}', {ever})" for unit in ("month", "year"))
+            is_aligned = f"{first} >= date_trunc('day', {ever}) OR {first} IN ({starts})"
+        if not self.axis.evaluate(is_aligned):  # Its cursor lags its inputs' by an unknown span.
+            return None
+        return sets.extreme("max", f"FROM ({self._periods}) WHERE {VALUE} <= {held}")
 
     def _before(self, value: str, span: str | None) -> str | None:
         start = self.axis.floor(value)

@@ -45,6 +45,7 @@ class Situation(NamedTuple):
     #: How much is redone for that: None for all, "forward" for the last period, or a span of time.
     replay: str | None
     is_volatile: bool
+    has_other_lookups: bool
 
     @property
     def progress(self) -> Progress:
