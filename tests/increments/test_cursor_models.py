@@ -278,3 +278,9 @@ def test_a_rolling_window_with_no_input(project):
     for _ in range(2):
         project.build()
         assert [d.year - start.year for (d,) in table(project)][:2] == [0, 1]
+
+
+def test_a_day_sent_again_with_its_late_row_erases_no_later_day(project):
+    send(model(project, SUMS), (1, 1), (1.25, 2))
+    send(project, (1.5, 4), (2, 8), (2.5, 16))
+    assert send(project, (1, 1), (1.25, 3), (1.5, 4)) == [(1, 8), (2, 24)]

@@ -178,6 +178,10 @@ class Tracker:
         # If some aged rows are sent again, those of the same cursor values that are not are gone.
         was_resent = absent.count < near.count
         superseded = self._shares(self._value, came.sql) if was_resent else "false"
+        if was_resent and not is_replaced:  # An earlier export shares the last one's late rows.
+            is_replaced = self._holds(
+                f"{self._extreme('max', live)} < {self._extreme('max', seen)}"
+            )
         is_restated = is_replaced and self._restates(seen, live, near.sql)
         if is_restated:
             deleted = superseded = f"{self._value} IS NULL OR {self._within(live)}"
