@@ -192,7 +192,7 @@ def test_the_reference_names_every_command_and_extra():
     text = (DOCS / "reference.md").read_text()
     named = set()
     for cell in re.findall(r"^\| (.*?) \| ", text, re.MULTILINE):
-        for first, rest in re.findall(r"`([a-z]\w*) ?([a-z\\|]*)", cell):
+        for first, rest in re.findall(r"`([a-z][\w-]*) ?([a-z\\|]*)", cell):
             named |= {(first,), *((first, word) for word in rest.split("\\|"))}
     assert {words for words, _ in commands() if words} - named == set()
     metadata = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]

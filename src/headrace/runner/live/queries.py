@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from headrace.compiler.env_vars import with_uses
 from headrace.core.errors import ProjectError
-from headrace.core.names import RESERVED_NAMESPACES, fold
+from headrace.core.names import RESERVED_NAMESPACES
 from headrace.core.sql_text import SqlText, masked, spliced
 from headrace.core.statements import mentions, words
 from headrace.core.volatility import Cause, Volatility
@@ -42,9 +42,11 @@ class SessionNames(Struct):
 def compiled(session: Session, text: SqlText, namespace: str, names: SessionNames) -> SqlCode:
     """Its `reads` are only the lake's tables."""
     text, uses = filled(text)
-    # Names outside the lake are hidden from the analysis, which would refuse their three parts.
+    # Names outside the lake are hidden from the analysis, which would look for them there.
     outside = {*names.databases, *RESERVED_NAMESPACES, LISTINGS}
-    foreign = [m for m in mentions(text.text) if m.parts[1:] and m.parts[0] in outside]
+    foreign = [
+        m for m in mentions(text.text) if m.parts[0] in (outside if m.parts[1:] else names.tables)
+    ]
     hidden = [(each.start, each.end, "_" * (each.end - each.start)) for each in foreign]
     try:
         analysis = analyze(session, spliced(text.text, hidden), namespace)
@@ -52,10 +54,9 @@ def compiled(session: Session, text: SqlText, namespace: str, names: SessionName
         raise ProjectError(error.problem(text)) from error
     analysis.sql = text.text[: len(analysis.sql)]
     for table, offset in list(analysis.reads.items()):
-        is_temporary = fold(table.name) in names.tables and table.namespace == namespace
-        if is_temporary or any(each.start == offset for each in foreign):
+        if read := next((each for each in foreign if each.start == offset), None):
             del analysis.reads[table]
-            analysis.note(Cause.STATEMENT_STATE, table.name.strip("_") or "another database")
+            analysis.note(Cause.STATEMENT_STATE, _spoken(read.parts[0]))
     query = analysis.query
     offsets = tuple(analysis.reads[table] for table in query.reads)
     code = SqlCode(text, environment=uses)
@@ -68,13 +69,17 @@ def compiled(session: Session, text: SqlText, namespace: str, names: SessionName
 
 def with_session(code: SqlCode, names: SessionNames) -> SqlCode:
     """A query that uses what statements made is never reused: no fingerprint covers that."""
-    used = [Volatility(Cause.STATEMENT_STATE, name) for name in names.used_in(code.compiled.sql)]
+    used = [Volatility(Cause.STATEMENT_STATE, _spoken(n)) for n in names.used_in(code.compiled.sql)]
     return with_volatility(code, used)
 
 
 def with_volatility(code: SqlCode, causes: list[Volatility]) -> SqlCode:
     volatility = tuple(dict.fromkeys((*code.compiled.volatility, *causes)))
     return replace(code, query=replace(code.compiled, volatility=volatility)) if causes else code
+
+
+def _spoken(name: str) -> str:
+    return "information_schema" if name == LISTINGS else name
 
 
 def needs_session(query: Query) -> bool:

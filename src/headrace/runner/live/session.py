@@ -27,6 +27,12 @@ _NO_ANSWER: _Answer = (), ()
 _OUTSIDE = (Effect.ATTACH, Effect.EXPORT, Effect.OTHER)
 #: In masked SQL, the path that ATTACH opens or that COPY writes.
 _PATH = re.compile(r"(?:attach\b[^']*|copy\b.*\bto\s*)(?P<path>'+)", re.IGNORECASE | re.DOTALL)
+#: By the last word that names an unsupported statement.
+_INSTEAD = {
+    **dict.fromkeys(("use", "schema", "search_path"), "Name the schema with each table."),
+    "exists": "A sequence lasts only for the run. Number rows on from max(id), or use uuid().",
+    "drop": "Drop one at a time.",
+}
 _NAME_AS_STRING = re.compile(r"\(\s*'([\w.\"]+)'")
 _VIEW_BODY = re.compile(r"\s*(?P<columns>\([^()]*\))?\s*as\b", re.IGNORECASE)
 _SHOW_TABLES = re.compile(r"show\s+tables\b|pragma\s+show_tables\b", re.IGNORECASE)
@@ -80,7 +86,8 @@ class StatementSession:
             return self._run(statement.sql)
         self._session.keep_from_pool()
         if effect is Effect.UNSUPPORTED:
-            raise DataError(f"Headrace does not support this {kind.upper()}. Take it out.")
+            advice = _INSTEAD.get(kind.split()[-1], "Take it out.")
+            raise DataError(f"Headrace does not support this {kind.upper()}. {advice}")
         if effect in (Effect.NOTHING, Effect.IGNORED):
             self._ignore(kind)
         elif kind == "schema":

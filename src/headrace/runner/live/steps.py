@@ -6,7 +6,6 @@ one step at a time, on one thread, and each is rendered and planned again just b
 
 from collections.abc import Iterable
 from functools import partial
-from graphlib import TopologicalSorter
 from typing import Any
 
 from msgspec.structs import replace
@@ -24,6 +23,7 @@ from headrace.pipeline.request import RunRequest
 from headrace.planner.late import LatePlanner
 from headrace.planner.plan import CheckStep, Step
 from headrace.planner.scope import data_checks
+from headrace.runner.live.early import run_early
 from headrace.runner.live.queries import needs_session, with_session, with_volatility
 from headrace.runner.live.session import StatementSession
 from headrace.runner.live.tables import LiveTables
@@ -90,26 +90,8 @@ class LiveSteps(Steps):
         self._checked: dict[str, int] = {}
 
     def _run_early(self, tasks: dict[str, Task]) -> None:
-        """What follows no deferred code runs first, as it was planned and on all threads."""
-        plan = self._plan
-        late = {s.check.id for s in plan.checks if _is_deferred(s.check)}
-        for step in plan.steps.values():  # A late step may need a source that the plan left out.
-            is_spared = step.node.writing is Materialization.NONE and not step.runs
-            late.update([step.node.id] if is_spared or _is_deferred(step.node) else [])
-        for key in TopologicalSorter({k: task.after for k, task in tasks.items()}).static_order():
-            late.update([] if late.isdisjoint(tasks[key].after) else [key])
-
-        def perform(key: str) -> TaskOutcome:
-            self._early[key] = tasks[key].perform()
-            return self._early[key]
-
-        early = {  # The second round reports what is skipped.
-            key: task._replace(perform=partial(perform, key), skip=lambda _: None)
-            for key, task in tasks.items()
-            if key not in late
-        }
-        self._is_early = True
-        run_tasks(early, plan.project.config.threads, self._session.cancel)
+        plan, self._is_early = self._plan, True
+        self._early = run_early(plan, tasks, self._session.cancel)
         self._is_early, self._is_halted = False, TaskOutcome.HALTED in self._early.values()
         self._checked |= dict.fromkeys(self._early, 0)
         for step in plan.steps.values():
@@ -267,7 +249,3 @@ class LiveSteps(Steps):
 
     def _unrepeatable(self) -> None:
         self.is_repeatable = False
-
-
-def _is_deferred(reader: Node | Check) -> bool:
-    return isinstance(getattr(reader, "code", None), DeferredCode)

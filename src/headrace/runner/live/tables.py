@@ -30,6 +30,7 @@ from headrace.write.schemas import new_schema
 #: The property that keeps a table's defaults and constraints, with the layout that they are for.
 _DEFINITION = "definition"
 _CONSTRAINT = re.compile(r"\b(DEFAULT|PRIMARY KEY|UNIQUE|CHECK|NOT NULL)\b")
+_NOT_KEPT = re.compile(r"\b(FOREIGN KEY|GENERATED ALWAYS)\b")
 
 
 class LiveTables:
@@ -180,6 +181,8 @@ class LiveTables:
             *(MAIN, name.namespace, name.name),
         )
         code = masked(sql)
+        if clause := _NOT_KEPT.search(code):
+            raise DataError(f"A lake cannot keep the {clause[0]} of {name}. Take it out.")
         if not _CONSTRAINT.search(code):
             return new
         if without_values(sql) != sql:

@@ -214,3 +214,54 @@ def test_a_targets_settings_and_attached_databases(dbt):
     assert dbt.rows("from a") == [(3, 9)]
     with pytest.raises(headrace.BuildError, match="read-only"):
         run_sql(dbt, "delete from other.t")
+
+
+def test_a_relation_keeps_its_database_only_where_it_is_a_value(dbt):
+    dbt.write({"profiles.yml": "shop: {target: d, outputs: {d: {type: duckdb, path: my.duckdb}}}"})
+    hook = "create schema my.s; create table s.c as from pragma_table_info('{{ this }}')"
+    query = "select '{{ ref('raw') }}' s, max(my.id) n from {{ ref('raw') }} my"
+    dbt.write(RAW | {"models/a.sql": table(query, post_hook=hook)}).build()
+    assert dbt.rows("from a") == [('"my"."main"."raw"', 2)]
+    assert dbt.rows("select name from s.c") == [("s",), ("n",)]
+
+
+def test_the_last_hooks_see_each_result_even_after_a_failure(dbt):
+    line = "r.node.name ~ ' ' ~ r.status ~ ' ' ~ r.failures"
+    dbt.settings(f'on-run-end: "{{% for r in results %}}{{{{ print({line}) }}}}{{% endfor %}}"')
+    dbt.write(RAW | {"tests/all.sql": "from {{ ref('raw') }}"})
+    dbt.write({"models/a.sql": table("select 'x'::int")}).failure()
+    assert {"a error None", "raw success None", "all fail 2"} <= set(notices(dbt))
+
+
+def test_a_secret_in_a_hook_or_a_template_reaches_neither_the_lake_nor_an_error(dbt, monkeypatch):
+    monkeypatch.setenv("API_TOKEN", "hunter2-hunter2")
+    secret = "'{{ env_var(\"API_TOKEN\") }}'"
+    view = f"create or replace view s as select length({secret}) n"
+    query = f"{{% do run_query('select 1') %}}{{{{ config(post_hook={view!r}) }}}}select md5({secret}) m"
+    dbt.write({"models/a.sql": query}).build()
+    assert dbt.rows("from s") == [(15,)]
+    assert "hunter2" not in dbt.settings(f"on-run-end: |\n  select {secret}::int").error()
+    files = (path for path in (dbt.root / ".headrace").rglob("*") if path.is_file())
+    assert not any(b"hunter2" in path.read_bytes() for path in files)
+
+
+@pytest.mark.parametrize(
+    ("sql", "words"),
+    [
+        ("insert into nope values (1)", "no table main.nope"),
+        ("delete from v", "is a view"),
+        ("create table raw (n int)", "exists already"),
+        ("create sequence if not exists s", "lasts only for the run"),
+        ("create table g (a int, b as (a + 1))", "GENERATED"),
+        ("set default_order = 'desc'", "cannot set default_order"),
+        ("begin; delete from raw; rollback", "ROLLBACK"),
+        ("drop schema main", "CASCADE"),
+        ("selec 1", "syntax error"),
+    ],
+)
+def test_a_statement_that_cannot_run_says_why_and_changes_nothing(dbt, sql, words):
+    dbt.write(RAW | {"models/v.sql": "from {{ ref('raw') }}"}).build()
+    tip = dbt.tip()
+    with pytest.raises(headrace.BuildError, match=words):
+        run_sql(dbt, f"insert into raw values (3, 'c'); {sql}")
+    assert dbt.tip() == tip

@@ -120,6 +120,14 @@ class _RenderContext(NodeContext):
     def graph(self) -> dict[str, dict[str, Any]]:
         return self._renderer.graph
 
+    @property
+    def this(self) -> DbtRelation:
+        return self._spelled_out(self.resource)
+
+    def _spelled_out(self, resource: Resource) -> DbtRelation:
+        """With its database, as templates may put the name into a value."""
+        return relation_of(self.project, resource).include(database=True)
+
     def find(self, name: str) -> Any:
         if name in ("invocation_id", "run_started_at"):
             self.run.note_volatile()
@@ -138,7 +146,7 @@ class _RenderContext(NodeContext):
         if found.kind == "source":
             self.env_vars.update(found.env_vars)
         if not found.is_ephemeral:
-            return relation_of(self.project, found)
+            return self._spelled_out(found)
         self.ephemeral.append(found)
         name = DbtRelation.add_ephemeral_prefix(found.alias)
         return DbtRelation(identifier=name, type="cte").quote(identifier=False)

@@ -27,7 +27,7 @@ class LateCode:
             project,
             manifest,
             self.renderer,
-            lambda live: closing_names(project, manifest, self._by_table, live),
+            lambda live: closing_names(self.renderer(live), self._by_table, live),
         )
 
     def of(

@@ -20,6 +20,7 @@ _CATALOG = re.compile(r"information_schema|duckdb_(?:tables|views|columns|schema
 #: After one of these, SQL that names its target may bind otherwise than before the run.
 _SHAPING = (Effect.CREATE, Effect.DEFINE, Effect.CHANGE, Effect.RENAME, Effect.ATTACH)
 _ATTACHED_FILE = re.compile(r"(\w+)(?:\.\w+)?'")
+_READS_FILE = re.compile(r"(?:\bread_\w+\(|_scan\(|\bfrom|\bjoin)[\s\[]*'", re.IGNORECASE)
 _NO_RESULTS: dict[str, Any] = {"results": [], "schemas": [], "database_schemas": []}
 
 
@@ -52,7 +53,7 @@ class Hooks:
 
     def may_affect(self, sql: str) -> bool:
         """Whether SQL can be checked only once the hooks before it have run."""
-        reads_files = self._exports and "'" in sql
+        reads_files = self._exports and _READS_FILE.search(sql)
         is_named = self._made and not self._made.isdisjoint(words(sql))
         return bool(self._loads_extension or reads_files or is_named or _CATALOG.search(sql))
 

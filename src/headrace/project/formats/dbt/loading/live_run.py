@@ -3,11 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
+from headrace.core.errors import Cancelled, HeadraceError
 from headrace.core.names import TableName, fold, literal
 from headrace.pipeline.deferred import Database, LiveRun
 from headrace.project.formats.dbt.database_name import without_database
 from headrace.project.formats.dbt.jinja.graph import node_values
-from headrace.project.formats.dbt.manifest import Manifest, Resource
+from headrace.project.formats.dbt.manifest import Resource
+from headrace.project.formats.dbt.rendering import Renderer
 from headrace.project.formats.dbt.run import Run
 from headrace.project.formats.dbt.settings.project import DbtProject
 
@@ -50,9 +52,10 @@ def dbt_run(project: DbtProject, by_table: Mapping[TableName, Resource], live: L
 
 
 def closing_names(
-    project: DbtProject, manifest: Manifest, by_table: Mapping[TableName, Resource], live: LiveRun
+    renderer: Renderer, by_table: Mapping[TableName, Resource], live: LiveRun
 ) -> dict[str, Any]:
     """What an `on-run-end` hook has besides the usual names."""
+    project, manifest = renderer.project, renderer.manifest
     results, schemas = [], dict[tuple[str, str], None]()
     for table, node in live.nodes().items():
         if resource := by_table.get(table):
@@ -68,12 +71,35 @@ def closing_names(
         if name in tests:
             status = _TEST_STATUSES.get(check.status, check.status)
             failures = 0 if status == "pass" else None
+            if status in ("warn", "fail"):
+                failures = _failures(renderer, tests[name], live)
+                status = "error" if failures is None else status
             results.append(_result(project, tests[name], status, check.message, failures))
     return {
         "results": results,
         "database_schemas": list(schemas),
         "schemas": list(dict.fromkeys(schema for _, schema in schemas)),
     }
+
+
+def _failures(renderer: Renderer, test: Resource, live: LiveRun) -> int | None:
+    """None if its query cannot run."""
+    try:
+        sql = counting(test, test.sql or renderer.sql(test).sql)
+        return int(live.database.execute(sql)[1][0][0] or 0)
+    except Cancelled:
+        raise
+    except HeadraceError:
+        return None
+
+
+def counting(test: Resource, sql: str) -> str:
+    """A query for the number that a test's thresholds are held against."""
+    return f"select {test.config['fail_calc']} as failures from ({sql}\n{limit_of(test)})"
+
+
+def limit_of(test: Resource) -> str:
+    return "" if test.config["limit"] is None else f" limit {test.config['limit']}"
 
 
 def _result(

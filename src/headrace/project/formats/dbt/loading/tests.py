@@ -6,6 +6,7 @@ from headrace.core.sql_text import SqlText
 from headrace.pipeline.checks import Audit, Severity
 from headrace.pipeline.deferred import LiveRun
 from headrace.project.formats.dbt.loading.deferred import LateCode
+from headrace.project.formats.dbt.loading.live_run import counting, limit_of
 from headrace.project.formats.dbt.manifest import Resource
 
 _PLAIN = {"fail_calc": "count(*)", "warn_if": "!= 0", "error_if": "!= 0", "limit": None}
@@ -37,13 +38,9 @@ def _stores_failures_as(test: Resource) -> str | None:
 def _stored_failures(test: Resource, late: LateCode, run: LiveRun) -> str:
     """Keep the failing rows under the test's name, and give a query for them."""
     table, sql = TableName(test.schema, test.alias).sql, late.renderer(run).sql(test).sql
-    query = f"from ({sql}\n){_limit(test)}"
+    query = f"from ({sql}\n){limit_of(test)}"
     run.database.execute(f"create or replace {_stores_failures_as(test)} {table} as {query}")
     return f"from {table}"
-
-
-def _limit(test: Resource) -> str:
-    return "" if test.config["limit"] is None else f" limit {test.config['limit']}"
 
 
 def _queries(test: Resource, sql: str) -> dict[Severity, str]:
@@ -51,8 +48,7 @@ def _queries(test: Resource, sql: str) -> dict[Severity, str]:
     can_fail = str(config["severity"]).lower() == "error"
     queries: dict[Severity, str] = {"error" if can_fail else "warn": sql}
     if any(config[key] != value for key, value in _PLAIN.items()):
-        limit = _limit(test)
-        failures = f"from (select {config['fail_calc']} as failures from ({sql}\n{limit})) where"
+        failures = f"from ({counting(test, sql)}) where"
         error, warning = f"failures {config['error_if']}", f"failures {config['warn_if']}"
         queries = (
             {"error": f"{failures} {error}"} if can_fail else {"warn": f"{failures} {warning}"}
