@@ -24,7 +24,6 @@ from headrace.write import writes
 from headrace.write.keys import column_list
 from headrace.write.strategies.cursor_windows import Window
 from headrace.write.strategies.incremental import (
-    Increment,
     IncrementalWriter,
     unseen_rows,
 )
@@ -122,7 +121,7 @@ class Updater:
             return writer.first(rows)
         if self._may_repeat(table) and self._unchanged(table, rows):
             return table
-        return writer.apply(table, Increment(session.materialize(rows.sql)))
+        return writer.apply(table, session.materialize(rows.sql))
 
     def _with_new_rows(self, writer: IncrementalWriter, rows: Rows) -> TableVersion:
         """Append the rows that the model did not give the last time."""
@@ -138,7 +137,7 @@ class Updater:
         is_rewritten = self._history.changed and bool(self._node.reads)
         new = unseen_rows(session, old, rows, shared, only_stable=is_rewritten)
         new = session.materialize(new.sql)
-        after = writer.apply(table, Increment(new))
+        after = writer.apply(table, new)
         count, total = session.count(new.sql), session.count(rows.sql)
         has_only_grown = total == count + (seen.rows or 0)
         if has_only_grown and not before and not is_rewritten:

@@ -1,7 +1,6 @@
 """The incremental strategies append, delete_insert and merge, as they match rows by key."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from headrace.core.names import fold, quote
 from headrace.engine.rows import Rows, selected, subquery
@@ -15,12 +14,6 @@ from headrace.write.keys import column_list, has_key_in, named_columns, refuse_r
 from headrace.write.schema_change import reconciled
 from headrace.write.schemas import aligned
 from headrace.write.strategies.cursor_windows import cursor_column
-
-
-class Increment(NamedTuple):
-    """The rows that one run of an incremental model gave."""
-
-    rows: Rows
 
 
 def check_columns(spec: Incremental, columns: Columns, subject: object) -> None:
@@ -52,13 +45,13 @@ class IncrementalWriter:
             refuse_repeats(self._session, self._session.scan(table), self._key(rows))
         return table
 
-    def apply(self, table: TableVersion, increment: Increment) -> TableVersion:
+    def apply(self, table: TableVersion, rows: Rows) -> TableVersion:
         """The table after a later build. The rows are read repeatedly, so pass a work table."""
-        session, spec, given = self._session, self._spec, increment.rows.columns
+        session, spec, given = self._session, self._spec, rows.columns
         check_columns(spec, given, self._subject)
         policy = spec.on_schema_change or "append_new_columns"
         table = reconciled(session, table, given, policy, self._subject)
-        rows = aligned(increment.rows, table.schema)
+        rows = aligned(rows, table.schema)
         if spec.strategy == "merge":
             rows = self.changed_rows(rows, self.matched(table, rows), given)
         if spec.strategy != "append":

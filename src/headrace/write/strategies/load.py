@@ -20,7 +20,7 @@ from headrace.write.contracts import shape
 from headrace.write.keys import column_list, has_key_in, named_columns
 from headrace.write.schema_change import reconciled
 from headrace.write.schemas import aligned, evolved
-from headrace.write.strategies.incremental import Increment, IncrementalWriter
+from headrace.write.strategies.incremental import IncrementalWriter
 from headrace.write.strategies.load_span import replaced_by
 from headrace.write.strategies.row_versions import RowVersions, split_deletions
 from headrace.write.unions import united
@@ -123,7 +123,7 @@ def _merged(
     if not table:
         return writer.first(versions.latest(rows))
     newer = versions.unless_later(versions.latest(rows), session.scan(table))
-    return writer.apply(table, Increment(session.materialize(newer.sql)))
+    return writer.apply(table, session.materialize(newer.sql))
 
 
 def _with_columns_of(session: Session, table: TableVersion, rows: Rows, load: Load) -> TableVersion:
