@@ -56,6 +56,7 @@ def test_a_sqlbuild_target_has_those_of_its_connection(sqlbuild):
         ('settings.threads = "many"', "refuses the setting threads"),
         ('settings.TimeZone = "UTC"', "at the top of the project file"),
         ("settings.autoinstall_known_extensions = true", "cannot set"),
+        ("settings.arrow_large_buffer_size = true", "relies on its value"),
     ],
 )
 def test_a_mistake_is_found_by_a_compile(project, tmp_path, text, message):

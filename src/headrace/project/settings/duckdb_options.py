@@ -19,6 +19,10 @@ REFUSED = {
     **dict.fromkeys(("calendar", "errors_as_json", "file_search_path"), _RELIED_ON),
     **dict.fromkeys(("enable_external_access", "lock_configuration"), _RELIED_ON),
     **dict.fromkeys(("parquet_can_have_nan", "python_enable_replacements"), _RELIED_ON),
+    **dict.fromkeys(("arrow_large_buffer_size", "arrow_lossless_conversion"), _RELIED_ON),
+    **dict.fromkeys(("arrow_output_list_view", "arrow_output_version"), _RELIED_ON),
+    **dict.fromkeys(("produce_arrow_string_view", "binary_as_string"), _RELIED_ON),
+    **dict.fromkeys(("current_dialect", "standard_vector_size"), _RELIED_ON),
 }
 
 
