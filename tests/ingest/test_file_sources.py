@@ -8,6 +8,7 @@ import zipfile
 import duckdb
 import pytest
 
+import headrace
 from headrace.ingest.file_feed import listing
 from headrace.ingest.files import unpacking
 from headrace.lake.storage.s3.bucket import Bucket
@@ -174,3 +175,20 @@ def test_a_glob_on_s3_downloads_only_what_has_changed(project, s3, monkeypatch):
     project.build()
     assert rows(project) == [(1, 1), (2, 22)]
     assert asked == ["in/b.csv"]
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "mssql://me:hunter2@127.0.0.1:1/app",
+        "jdbc:postgresql://127.0.0.1:1/app?password=hunter2",
+        "host=127.0.0.1 port=1 password=hunter2",
+        "Server=127.0.0.1;Pwd=hunter2",
+        "me:hunter2@tcp(127.0.0.1:1)/app",
+    ],
+)
+def test_an_address_of_another_kind_is_refused_without_its_password(project, address):
+    with pytest.raises(headrace.HeadraceError) as caught:
+        project.client.import_files("t", address)
+    for message in (str(caught.value), declare(project, address=address).error()):
+        assert "cannot read that address" in message and "hunter2" not in message

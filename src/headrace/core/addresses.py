@@ -9,7 +9,8 @@ from headrace.core.errors import LakeError
 from headrace.core.secrets import credentials
 
 _SCHEMES = ("postgresql", "postgres")
-_SERVER = r"(postgres|mysql|mariadb)[\w+]*://"
+#: SQLAlchemy names a driver after a plus, and applications keep their addresses so.
+_SERVER = re.compile(r"(postgresql|postgres|mysql|mariadb)(?:\+\w+)?://")
 
 
 class ServerAddress:
@@ -50,6 +51,14 @@ class PostgresAddress(ServerAddress):
 Address = Path | PostgresAddress
 
 
+def server_in(address: str) -> ServerAddress | None:
+    """The server that an address names, if it does. From then on its password is masked."""
+    if not (match := _SERVER.match(address)):
+        return None
+    kind = PostgresAddress if match[1].startswith("postgres") else ServerAddress
+    return kind(f"{match[1]}://{address[match.end() :]}")
+
+
 def _protect(passwords: set[str]) -> None:
     """Register passwords as secrets, with the environment variables that contain them."""
     credentials.protect([] if passwords else ["PGPASSWORD"])
@@ -59,7 +68,7 @@ def _protect(passwords: set[str]) -> None:
         name
         for name, value in os.environ.items()
         if (value in passwords and name not in ("USER", "LOGNAME"))
-        or (re.match(_SERVER, value) and any(p in value for p in passwords))
+        or (_SERVER.match(value) and any(p in value for p in passwords))
     )
 
 

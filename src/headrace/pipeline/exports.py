@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from headrace.core.addresses import PostgresAddress
+from headrace.core.addresses import PostgresAddress, server_in
 from headrace.core.errors import Place, ProjectError
 
 FolderFormat = Literal["parquet", "csv"]
@@ -36,8 +36,8 @@ class Destination(Struct, frozen=True):
         """A relative path is taken from `base`. `format` is that of the files in a folder."""
         if format not in (None, "parquet", "csv"):
             raise ProjectError(f'"{format}" is not a format for a folder. Use parquet or csv.')
-        if text.startswith(("postgresql://", "postgres://")):
-            destination = cls("postgres", PostgresAddress(text))
+        if isinstance(server := server_in(text), PostgresAddress):
+            destination = cls("postgres", server)
             if re.search("[?&]schema=", text):
                 raise ProjectError("Remove schema= from the address. Namespaces become schemas.")
         elif not text or any(mark in text for mark in (":/", "password=", "\0")):

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
-from headrace.core.addresses import PostgresAddress, ServerAddress
+from headrace.core.addresses import PostgresAddress, ServerAddress, server_in
 from headrace.core.errors import DataError
 from headrace.core.extras import missing_extra
 from headrace.ingest.files.user_file import UserFile
@@ -16,21 +16,11 @@ from headrace.ingest.files.user_file import UserFile
 if TYPE_CHECKING:
     from headrace.ingest.databases.database import Database
 
-#: SQLAlchemy names a driver after a plus, and applications keep their addresses so.
-_SERVER = re.compile(r"(postgresql|postgres|mysql|mariadb)(?:\+\w+)?(://.*)", re.DOTALL)
 _SQLITE = re.compile(r"sqlite(?:\+\w+)?:(?:///?)?(.*)", re.DOTALL)
 _SMALLEST_PAGE = 512
 #: The `format` of the reader of databases.
 FORMAT = "database"
 SQLITE_SUFFIXES = (".sqlite", ".sqlite3", ".db3")
-
-
-def server_in(address: str) -> ServerAddress | None:
-    """The server that an address names, if it does. From then on its password is masked."""
-    if not (match := _SERVER.fullmatch(address)):
-        return None
-    kind = PostgresAddress if match[1].startswith("postgres") else ServerAddress
-    return kind(match[1] + match[2])
 
 
 def server_file(address: str) -> UserFile | None:

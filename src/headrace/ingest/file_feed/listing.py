@@ -9,7 +9,6 @@ from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from headrace.cache.stamps import is_settled, stamp
-from headrace.core.errors import DataError
 from headrace.core.results import Listener
 from headrace.engine.session import Session
 from headrace.ingest.files.local import find_files, without_scheme
@@ -43,11 +42,6 @@ def list_files(
         name = f"{with_names(address)}/{last}" if PLACEHOLDER.fullmatch(address) else file.name
         return [file._replace(name=name, matched=last)]
     is_s3 = location.startswith("s3://")
-    if "://" in without_scheme(location) and not is_s3:
-        raise DataError(
-            'Its "from" must be a path, a glob, or an address that starts with https://, s3://, '
-            "postgresql://, mysql:// or sqlite://."
-        )
     start, found = start_of(address), []
     for matched, version, fetch in (_on_s3 if is_s3 else _local)(session, location, reporter):
         is_named = start == matched or start.endswith(f"/{matched}")

@@ -1,6 +1,7 @@
 """Finding the data files that local paths, folders and globs name, and the format of each."""
 
 import glob
+import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
@@ -16,6 +17,7 @@ from headrace.ingest.readers import reader_classes
 _COMPRESSIONS = (".gz", ".zst", ".bz2", ".xz")
 ICEBERG_METADATA = (".metadata.json", ".metadata.json.gz")
 _OTHER_TABLE_FORMATS = {"_delta_log": "Delta", ".hoodie": "Hudi"}
+_OTHER_ADDRESS = re.compile(r"://|^\w+:[^/]*@|(?:^|[\s;])(?:password|pwd)\s*=", re.IGNORECASE)
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -34,8 +36,14 @@ def find_files(
         if server := server_file(pattern):
             files[server.path] = server
             continue
-        given = Path(without_scheme(without_sqlite_scheme(pattern))).expanduser()
+        location = without_scheme(without_sqlite_scheme(pattern))
+        given = Path(location).expanduser()
         base = root / given
+        if _OTHER_ADDRESS.search(location) and not os.path.exists(base):
+            raise DataError(  # It is not quoted, as it may hold a password.
+                "Headrace cannot read that address. Name a path, a glob, or an address that starts "
+                "with https://, s3://, postgresql://, mysql:// or sqlite://."
+            )
         try:
             found = [base]
             if not base.exists():

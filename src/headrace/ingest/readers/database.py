@@ -5,6 +5,7 @@ from contextlib import closing
 from functools import cached_property
 from pathlib import Path
 
+from headrace.core.addresses import server_in
 from headrace.core.names import fold
 from headrace.engine.rows import Rows
 from headrace.ingest import databases
@@ -34,7 +35,7 @@ class DatabaseReader(FormatReader):
         from headrace.ingest.databases.sqlite import Sqlite
 
         session, request = self.session, self.request
-        servers = {str(each): each for each in map(databases.server_in, request.locations) if each}
+        servers = {str(each): each for each in map(server_in, request.locations) if each}
         server = servers.get(file.name)
         database = databases.connect(server) if server else Sqlite(file.name, file.path)
         reading = Reading(session, self.notify, set(map(fold, request.csv.text)))
