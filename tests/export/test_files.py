@@ -8,6 +8,7 @@ import zipfile
 from contextlib import closing, contextmanager
 from datetime import date, datetime, time
 
+import duckdb
 import pyarrow.parquet as pq
 import pytest
 from python_calamine import CalamineWorkbook
@@ -93,13 +94,12 @@ def dashboard(path, read_only, statement="SELECT 1"):
         yield lambda: process.stdin.write("\n") and process.stdout.readline().strip()
 
 
-@pytest.mark.parametrize("read_only", [True, False])
-def test_a_dashboard_may_have_a_duckdb_file_open(project, tmp_path, read_only):
+def test_a_dashboard_may_have_a_duckdb_file_open(project, tmp_path):
     file = DuckdbFile(tmp_path)
     build(project, a="SELECT 1 AS n")
     project.client.export("a", file.to)
     build(project, a="SELECT 2 AS n")
-    with dashboard(file.to, read_only) as read:
+    with dashboard(file.to, read_only=True) as read:
         project.client.export("a", file.to)
         assert read() == "[(1,)]"
     assert file.rows("a") == [(2,)]
@@ -110,14 +110,29 @@ def test_what_another_program_is_writing_to_a_duckdb_file_is_not_lost(project, t
     build(project, a="SELECT 1 AS n")
     with (
         dashboard(file.to, False, "CREATE TABLE main.mine AS SELECT 7"),
-        pytest.raises(headrace.ExportError, match="is writing"),
+        pytest.raises(headrace.ExportError, match="open for writing"),
     ):
         project.client.export("a", file.to)
     project.client.export("a", file.to)
     build(project, a="SELECT 2 AS n")
-    with dashboard(file.to, False), pytest.raises(headrace.ExportError, match="is writing"):
+    with dashboard(file.to, False), pytest.raises(headrace.ExportError, match="open for writing"):
         project.client.export("a", file.to)
     assert file.rows("a, main.mine") == [(1, 7)]
+
+
+def test_a_duckdb_file_is_not_replaced_under_a_connection_that_could_write(project, tmp_path):
+    file = DuckdbFile(tmp_path)
+    build(project, a="SELECT 1 AS n")
+    project.client.export("a", file.to)
+    build(project, a="SELECT 2 AS n")
+    with dashboard(file.to, False), pytest.raises(headrace.ExportError, match="open for writing"):
+        project.client.export("a", file.to)
+    with duckdb.connect(file.to) as notebook:
+        with pytest.raises(headrace.ExportError, match="open for writing"):
+            project.client.export("a", file.to)
+        notebook.execute("CREATE TABLE main.later AS SELECT 7")
+    project.client.export("a", file.to)
+    assert file.rows("a, main.later") == [(2, 7)]
 
 
 def test_duckdb_keeps_types_and_descriptions(project, tmp_path):

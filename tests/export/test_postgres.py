@@ -224,6 +224,23 @@ def waits_for_a_lock(reports):
         time.sleep(0.01)
 
 
+def test_an_older_snapshot_does_not_find_a_retyped_table_empty(project, reports):
+    build(project, a="SELECT 1 AS n")
+    project.client.export("a", reports.to)
+    build(project, a="SELECT 'x' AS n")
+    with closing(reports.connect()) as reader:
+        reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+        project.client.export("a", reports.to)
+        assert reader.execute("SELECT * FROM a").fetchall() == [("x",)]
+    assert sent(project.client.export("a", reports.to)) == {"a": ("unchanged", 0, 0)}
+
+
+def test_an_address_may_name_sqlalchemys_driver(project, reports):
+    build(project, a="SELECT 1 AS n")
+    project.client.export("a", reports.to.replace("://", "+psycopg://"))
+    assert reports.rows("a") == [(1,)]
+
+
 def test_a_change_of_columns_gives_way_to_a_reader(project, reports):
     build(project, a="SELECT 1 AS n", b="SELECT 1 AS n")
     project.client.export("*", reports.to)

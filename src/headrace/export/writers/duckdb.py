@@ -3,9 +3,10 @@
 import fcntl
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import duckdb
 import msgspec
 from msgspec.structs import replace
 
@@ -13,6 +14,7 @@ from headrace.cache.stamps import Stamp, stamp
 from headrace.core.errors import Cancelled, ExportError, HeadraceError
 from headrace.core.names import TableName, fold, literal, quote
 from headrace.engine import types
+from headrace.engine.errors import QueryError
 from headrace.engine.rows import subquery
 from headrace.engine.session import Session
 from headrace.export.deletes import best_key, matching_rows
@@ -36,15 +38,17 @@ def opened(context: ExportContext) -> Iterator[Writer]:
     path, session = Path(str(context.destination)), context.session
     with staging(path) as scratch:
         draft = scratch / "draft.duckdb"
-        if _is_database(path):
-            _absorb_log(session, path)
-        elif path.exists() and path.stat().st_size and not context.replace:
+        _refuse_writer(session, path)
+        is_copy = _is_database(path)
+        if not is_copy and path.exists() and path.stat().st_size and not context.replace:
             raise not_ours(f"{path}, which is not a DuckDB database,")
+        if is_copy and _log_of(path).exists():  # A writer has crashed.
+            session.alter(f"{_attach(path)}; CHECKPOINT {_FILE}; DETACH {_FILE}")
         before = _stamps(path)
-        if is_copy := _is_database(path):
+        if is_copy:
             shutil.copyfile(path, draft)
         options = "" if is_copy else f", STORAGE_VERSION '{_STORAGE_VERSION}'"
-        session.alter(f"ATTACH {literal(str(draft))} AS {_FILE} (TYPE duckdb{options})")
+        session.alter(_attach(draft, options))
         yield DuckdbWriter(context, path, draft, before)
 
 
@@ -55,7 +59,7 @@ class DuckdbWriter(Writer):
         self, context: ExportContext, path: Path, draft: Path, before: list[Stamp | None]
     ) -> None:
         self._session = session = context.session
-        self._path, self._draft, self._before, self._notify = path, draft, before, context.notify
+        self._path, self._draft, self._before = path, draft, before
         session.ensure_schema(_FILE, "_headrace")
         session.execute(f"CREATE TABLE IF NOT EXISTS {_RECEIPTS} (name VARCHAR, receipt VARCHAR)")
         self._tables = self._names("duckdb_tables()", "table_name")
@@ -130,19 +134,11 @@ class DuckdbWriter(Writer):
         for view in self._working_views:
             if fault := self._fault_of(view):
                 raise breaks_view(str(view), fault)
-        tables = self._names("duckdb_tables()", "table_name", "schema_name <> '_headrace'")
-        is_shared = len(tables) > len(self.receipts())
         self._session.execute(f"CHECKPOINT {_FILE}; DETACH {_FILE}")
-        # Dashboards often open a file for writing, and only read. Other tables show a real writer.
-        has_writer = _has_writer(self._path)
-        if (has_writer and is_shared) or _stamps(self._path) != self._before:
+        _refuse_writer(self._session, self._path)
+        if _stamps(self._path) != self._before:
             raise _in_use(self._path)
         put_file(self._draft, self._path)
-        if has_writer:
-            self._notify(
-                f"Another program has the old {self._path.name} open for writing. It must "
-                "reconnect to see the new tables, and before it writes anything."
-            )
 
     def _finish(self, transfer: Transfer, describes: bool) -> None:
         session, table = self._session, transfer.table
@@ -200,30 +196,27 @@ def _stamps(path: Path) -> list[Stamp | None]:
     return [stamp(str(each)) for each in (path, _log_of(path))]
 
 
-def _has_writer(path: Path) -> bool:
-    """Whether another process has the file open, and not as read-only."""
+def _attach(path: Path, options: str = "") -> str:
+    return f"ATTACH {literal(str(path))} AS {_FILE} (TYPE duckdb{options})"
+
+
+def _refuse_writer(session: Session, path: Path) -> None:
+    """Whoever has the file open for writing would go on writing to the old one."""
+    # Only DuckDB knows of a connection in this process, whose lock goes if we close the file.
     try:
-        with path.open("rb") as file:
+        session.alter(f"{_attach(path, ', READ_ONLY')}; DETACH {_FILE}")
+    except QueryError as error:
+        if isinstance(error.__cause__, duckdb.ResourceInUseException):
+            raise _in_use(path) from None
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        try:
             fcntl.lockf(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except FileNotFoundError:
-        return False
-    except (BlockingIOError, PermissionError):
-        return True
-    return False
-
-
-def _absorb_log(session: Session, path: Path) -> None:
-    """Move what a crashed writer left in its log into the file. A live writer is an error."""
-    if not _log_of(path).exists():
-        return
-    if _has_writer(path) or _has_writer(_log_of(path)):
-        raise _in_use(path)
-    attach = f"ATTACH {literal(str(path))} AS {_FILE} (TYPE duckdb)"
-    session.alter(f"{attach}; CHECKPOINT {_FILE}; DETACH {_FILE}")
+        except (BlockingIOError, PermissionError):
+            raise _in_use(path) from None
 
 
 def _in_use(path: Path) -> ExportError:
     return ExportError(
-        f"Another program is writing to {path}, and would lose that. Close it and export again. "
-        "A dashboard should open the file read-only."
+        f"{path} is open for writing elsewhere, and what is written there would be lost. Close it "
+        "and export again. A dashboard should open it with access_mode=READ_ONLY."
     )

@@ -1,6 +1,6 @@
 """Tables in PostgreSQL are changed in place, so their grants, indexes and views stay.
 
-Rows go by DELETE and never by TRUNCATE, which would make readers wait or show them an empty table.
+Rows go by DELETE, as TRUNCATE would make readers wait or show them an empty table.
 """
 
 import time
@@ -73,6 +73,7 @@ class PostgresWriter(Writer):
         self._session, self._database, self._execute = context.session, database, database.execute
         self._dropped_views: list[views.DroppedView] = []
         self._emptied: set[TableName] = set()
+        self._retyped: set[TableName] = set()
 
     def name_of(self, table: TableName) -> str:
         return str(_fitted(table))
@@ -132,7 +133,8 @@ class PostgresWriter(Writer):
             self._execute(f"CREATE TABLE {table.sql} ({', '.join(columns)}, {_ADD_MARK})")
         elif transfer.table not in self._emptied:
             self._execute(f"DELETE FROM {table.sql}")
-        count = self._copy(table.sql, transfer, transfer.rows.sql, is_new)
+        freezes = is_new or (transfer.table in self._retyped and self._truncate(table.sql))
+        count = self._copy(table.sql, transfer, transfer.rows.sql, freezes)
         self._finish(transfer, count if is_new else None)
         return count
 
@@ -170,6 +172,16 @@ class PostgresWriter(Writer):
         self._restore_views()
         self._database.commit()
 
+    def _truncate(self, target: str) -> bool:
+        """A change of type hides the old rows from older snapshots, which would find no rows.
+
+        They do see frozen ones, and COPY freezes rows after a TRUNCATE. A foreign key forbids that.
+        """
+        if self._value("SELECT count(*) FROM pg_constraint WHERE confrelid = %s::regclass", target):
+            return False
+        self._execute(f"TRUNCATE ONLY {target}")
+        return True
+
     def _restore_views(self) -> None:
         while self._dropped_views:
             views.restore(self._database, self._dropped_views.pop(0))
@@ -183,6 +195,8 @@ class PostgresWriter(Writer):
             target, new = _fitted(transfer.table).sql, _columns_of(transfer)
             old: dict[str, str] = dict(self._execute(_COLUMNS, [target]).fetchall())
             changed[target] = [name for name in old if old[name] != new.get(name)]
+            if new.keys() & changed[target]:
+                self._retyped.add(transfer.table)
             steps = [
                 f"ALTER {quote(name)} TYPE {new[name]} USING NULL"
                 if name in new
@@ -197,7 +211,7 @@ class PostgresWriter(Writer):
             self._execute(statement)
         self._dropped_views = dropped
 
-    def _copy(self, target: str, transfer: Transfer, rows: str, is_new: bool = False) -> int:
+    def _copy(self, target: str, transfer: Transfer, rows: str, freezes: bool = False) -> int:
         from headrace.export.writers.postgres import binary  # It loads Arrow and NumPy.
 
         columns, writing = transfer.rows.columns, self._database.cursor()
@@ -206,7 +220,7 @@ class PostgresWriter(Writer):
         is_binary = len(raw) == len(columns)
         select = ", ".join(each.checked for each in raw) if is_binary else csv_line(conversions)
         names = ", ".join(map(quote, _columns_of(transfer)))
-        options = f"FORMAT {'binary' if is_binary else 'csv'}, FREEZE {is_new}"
+        options = f"FORMAT {'binary' if is_binary else 'csv'}, FREEZE {freezes}"
         with (
             explained(self._session, transfer, conversions),
             writing.copy(f"COPY {target} ({names}) FROM STDIN ({options})") as copy,
