@@ -108,6 +108,34 @@ def test_settings(port, connect):
             db.execute(sql)
 
 
+def test_set_config(db):
+    assert one(db, "SELECT pg_catalog.set_config('search_path', 'marts', false)") == "marts"
+    assert one(db, "SELECT count(*) FROM large") == 2
+    with db.transaction():
+        db.execute("SELECT set_config(%s, %s, %s)", ["application_name", "it's", True])
+        assert one(db, "SHOW application_name") == "it's"
+    assert one(db, "SHOW application_name") == ""
+    with pytest.raises(errors.InsufficientPrivilege):
+        db.execute("SELECT set_config('memory_limit', '1TB', false)")
+
+
+def test_a_types_name_can_be_an_alias(db):
+    inner = "SELECT CAST((SELECT 0.1234 AS float) AS numeric)::text AS numeric"
+    assert one(db, f"SELECT t.numeric FROM ({inner}) t") == "0.123400000"
+
+
+def test_a_view_shows_its_own_sql_and_duckdbs_views_do_not(db):
+    assert "id > 2" in one(db, "SELECT pg_catalog.pg_get_viewdef('marts.large'::regclass)")
+    with pytest.raises(errors.InsufficientPrivilege):
+        db.execute('SELECT system."pg_get_viewdef"(n) FROM range(9) t(n)')
+
+
+def test_very_long_sql_is_refused(db):
+    with pytest.raises(errors.ProgramLimitExceeded):
+        db.execute(f"SELECT 1 IN ({'1,' * 500_000}1)")
+    assert one(db, "SELECT 1") == 1
+
+
 @pytest.mark.parametrize("binary", [False, True])
 def test_cursors_stream_side_by_side(db, binary):
     with db.transaction(), db.cursor("a", binary=binary) as a, db.cursor("b") as b:

@@ -41,6 +41,7 @@ def test_queries_reach_only_tables(tmp_path):
             "SELECT ('temp_' || 'directory').current_setting()",
             "PIVOT (SELECT current_setting('temp_directory') AS s) ON s",
             "SELECT json_serialize_plan('FROM t')",
+            "SELECT system.pg_catalog.pg_get_viewdef(n) FROM range(9) r(n)",
             "SET threads = 1",
             "PRAGMA version",
             "COPY t TO 'out.csv'",

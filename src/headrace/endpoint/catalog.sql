@@ -165,7 +165,7 @@ CREATE MACRO pg_is_in_recovery() AS false;
 CREATE MACRO pg_encoding_to_char(id) AS 'UTF8';
 CREATE MACRO pg_table_is_visible(id) AS
     id IN (SELECT _oid FROM __pg.__relations WHERE _namespace = current_schema());
-CREATE MACRO pg_get_viewdef(id) AS (SELECT _view FROM __pg.__relations WHERE _oid = id),
+CREATE MACRO pg_view_sql(id) AS (SELECT _view FROM __pg.__relations WHERE _oid = id),
     (id, pretty) AS (SELECT _view FROM __pg.__relations WHERE _oid = id);
 CREATE MACRO obj_description(id) AS (SELECT _comment FROM __pg.__relations WHERE _oid = id),
     (id, kind) AS (SELECT _comment FROM __pg.__relations WHERE _oid = id);

@@ -4,21 +4,27 @@ The guard checks the result, so nothing here decides what a client may read.
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
-from headrace.core.names import literal
+from headrace.core.names import fold, literal
 from headrace.core.sql_text import masked, spliced
 from headrace.endpoint.catalog import INFORMATION_SCHEMA, INFORMATION_VIEWS
 from headrace.endpoint.errors import SqlError, State
 from headrace.endpoint.parameters import TEXT_ARRAY, decoded, typed
 
 _MOST_PARAMETERS = 2**16 - 1
+#: Parsing cannot be interrupted, so a longer text could outlast the time limit.
+_MOST_CHARACTERS = 1_000_000
 _PARAMETER = re.compile(r"(?P<any>\b(?:ANY|ALL)\s*\(\s*(?=\$\d+\s*\)))?(?<![\w$])\$(\d{1,9})", re.I)
 _QUALIFIED_TABLE = r'(\b(?:FROM|JOIN)\s++)("++|\w++)\.(?=(?:"++|\w++)\.["\w])'
 _OID_TYPE = r"(regclass|regtype|regnamespace)\b"
 _STRING = r"(?<!')'++"
 _VALUE = rf"({_STRING}|\$\d+)"
+#: DuckDB's FLOAT has 4 bytes, and its NUMERIC three decimal places.
+_SIZED = {"float": "DOUBLE", "numeric": "DECIMAL(38,9)", "decimal": "DECIMAL(38,9)"}
+_UNSIZED = f"({'|'.join(_SIZED)})"
+_BRACKET = re.compile(rf"(\b(?:TRY_)?CAST\s*+)?\(|(?:\bAS\s++{_UNSIZED}\s*+)?\)", re.I)
 
 #: Takes a function that gives the text of a match's group, and returns what replaces the match.
 _Respell = Callable[[Callable[[int], str]], str]
@@ -62,16 +68,18 @@ _RULES: dict[str, _Respell] = {
     r"\bpg_get_keywords\(\)": lambda _: "pg_keywords",
     r"\bjson_build_object(?=\s*\()": lambda _: "json_object",
     r"\bcurrent_setting(?=\s*\()": lambda _: "pg_setting",
-    # DuckDB's FLOAT has 4 bytes, and its NUMERIC three decimal places.
-    r"(::\s*)float\b(?!\s*\()|(\bAS\s+)float(?=\s*\))": lambda g: f"{g(1)}{g(2)}DOUBLE",
-    r"(::\s*)(?:numeric|decimal)\b(?!\s*\()|(\bAS\s+)(?:numeric|decimal)(?=\s*\))": lambda g: (
-        f"{g(1)}{g(2)}DECIMAL(38,9)"
-    ),
+    r"\bpg_get_viewdef(?=\s*\()": lambda _: "pg_view_sql",
+    rf"::\s*{_UNSIZED}\b(?!\s*\()": lambda group: f"::{_SIZED[fold(group(1))]}",
 }
 
 
 def split_statements(sql: str) -> list[str]:
     """The statements that are not empty, without the comments around them."""
+    if len(sql) > _MOST_CHARACTERS:
+        raise SqlError(
+            State.TOO_LARGE,
+            f"SQL may have up to {_MOST_CHARACTERS:,} characters. Bind a long list as an array.",
+        )
     found = (match for match in re.finditer(r"[^;\s][^;]*", masked(sql)))
     return [sql[match.start() : match.start() + len(match[0].rstrip())] for match in found]
 
@@ -121,7 +129,17 @@ def translated(sql: str, database: str) -> str:
         ]
         if edits:
             code = masked(sql := spliced(sql, edits))
-    return sql
+    return spliced(sql, list(_sized_casts(code)))
+
+
+def _sized_casts(code: str) -> Iterator[tuple[int, int, str]]:
+    """Edits for `CAST(x AS float)` and the like. In other brackets, such a word is an alias."""
+    in_cast: list[bool] = []
+    for match in _BRACKET.finditer(code):
+        if match[0].endswith("("):
+            in_cast.append(bool(match[1]))
+        elif in_cast and in_cast.pop() and match[2]:
+            yield *match.span(2), _SIZED[fold(match[2])]
 
 
 def _group(sql: str, match: re.Match[str], number: int) -> str:

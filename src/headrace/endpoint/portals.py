@@ -36,13 +36,15 @@ class Statement:
 class Portal:
     """By itself, a command that gives no rows. `action` does it and returns its tag."""
 
-    def __init__(self, action: Callable[[], str] = str, fields: Sequence[Field] = ()) -> None:
-        self._action, self.fields = action, fields
+    def __init__(
+        self, action: Callable[[], str | None] = str, fields: Sequence[Field] = ()
+    ) -> None:
+        self.action, self.fields = action, fields
         self.binary = [False] * len(fields)
 
     def run(self, write: Write, most_rows: int) -> str | None:
         """Send up to so many rows, or with 0 all. Returns the tag, or None if there may be more."""
-        return self._action()
+        return self.action()
 
     def note_described(self) -> None:
         pass
@@ -77,6 +79,7 @@ class QueryPortal(Portal):
             # Drivers know PostgreSQL's words for this, and prepare the statement again.
             message = "cached plan must not change result type"
             raise SqlError(State.NOT_SUPPORTED, message, "RevalidateCachedQuery")
+        self.action()
         sent = self.send(write, most_rows or None)
         return None if most_rows and sent == most_rows else f"SELECT {sent}"
 

@@ -19,6 +19,11 @@ _MOST_STATEMENTS = 2000
 _MOST_PREPARED_TEXT = 64 * 2**20
 _MOST_PORTALS = 100
 _NAME = r'("(?:[^"]|"")+"|\w++)'
+_ARGUMENT = r"\s*+('(?:[^']|'')*+'|\$\d{1,5}|true|false)\s*+"
+_SET_CONFIG = (
+    rf"SELECT\s++(?:pg_catalog\.)?set_config\s*+\({_ARGUMENT},{_ARGUMENT},{_ARGUMENT}\)"
+    rf"(?:\s*+AS\s++{_NAME})?"
+)
 _WRITES = (
     "INSERT|UPDATE|DELETE|MERGE|TRUNCATE|CREATE|ALTER|DROP|COMMENT|GRANT|REVOKE|VACUUM|ANALYZE"
 )
@@ -118,6 +123,13 @@ class ClientSession:
         ):
             value = None if fold(found[3]) == "default" else dialect.unquoted(found[3])
             return _command("SET", self.settings.set, found[2] or "timezone", value, bool(found[1]))
+        if found := matches(_SET_CONFIG):
+            name, value, is_local = (_argument(found[n], values) for n in (1, 2, 3))
+            portal = self._query(
+                statement, f"SELECT {literal(value)} AS {found[4] or 'set_config'}", ()
+            )
+            portal.action = partial(self.settings.set, name, value, fold(is_local) in ("t", "true"))
+            return portal
         if matches(r"RESET\s++ALL"):
             return _command("RESET", self.settings.reset)
         if found := matches(r"RESET\s++(\w+)"):
@@ -224,6 +236,12 @@ def _command(tag: str, action: Callable[..., object] = str, *arguments: object) 
         return tag
 
     return Portal(run)
+
+
+def _argument(written: str, values: Sequence[object]) -> str:
+    """The text of a literal or a parameter."""
+    _, bound = dialect.with_parameters(written, [0] * len(values), values)
+    return str(next(iter(bound.values()), dialect.unquoted(written)))
 
 
 def _name(written: str) -> str:

@@ -35,7 +35,7 @@ T = TypeVar("T")
 #: Scalar functions that show or change DuckDB's own state, or bind SQL that is given as text.
 _FORBIDDEN = re.compile(
     r'"function_name":"(current_setting|getenv|getvariable|json_serialize_plan|write_log'
-    r'|nextval|setval|currval|setseed|sleep_ms)"',
+    r'|nextval|setval|currval|setseed|sleep_ms|pg_get_viewdef|get_block_size)"',
     re.IGNORECASE,
 )
 _OUTSIDE = {Cause.COMPUTED_PATH, Cause.URL, Cause.TABLE_FUNCTION, Cause.CATALOG}
