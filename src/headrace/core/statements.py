@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 from enum import Enum, auto
+from pathlib import Path
 from typing import NamedTuple
 
-from headrace.core.names import fold
-from headrace.core.sql_text import masked
+from headrace.core.names import fold, literal
+from headrace.core.sql_text import masked, spliced
 
 # These match masked SQL, in which a quoted name is a run of quotes.
 _PART = r'(?:"+|[^\W\d][\w$]*)'
@@ -22,6 +23,8 @@ _OF_RESOURCES = (
     r"|preserve_insertion_order|enable_object_cache|(?:en|dis)able_progress_bar)\b"
 )
 _SET = r"(?:set|reset|pragma)\s+(?:(?:global|session|local)\s+)?"
+#: In masked SQL, the path that ATTACH opens or that COPY writes.
+_PATH = re.compile(r"(?:attach\b[^']*|copy\b.*\bto\s*)(?P<path>'+)", re.IGNORECASE | re.DOTALL)
 
 
 class Effect(Enum):
@@ -61,10 +64,11 @@ _PATTERNS = [
         (Effect.UNSUPPORTED, rf"(?P<kind>{_SET}(?:schema|search_path))\b"),
         (Effect.UNSUPPORTED, r"(?P<kind>create\s+sequence\s+if\s+not\s+exists)\b"),
         (Effect.UNSUPPORTED, r"(?P<kind>(?:im|ex)port\s+database|copy\s+from\s+database)\b"),
-        (Effect.DEFINE, rf"{_CREATE}{_TEMPORARY}(?P<kind>table|view)\b{_IF}{_TARGET}"),
+        (Effect.DEFINE, rf"{_CREATE}(?P<temp>{_TEMPORARY})(?P<kind>table|view)\b{_IF}{_TARGET}"),
         (
             Effect.DEFINE,
-            rf"{_CREATE}(?:{_TEMPORARY})?(?P<kind>macro|function|type|sequence)\b{_IF}{_TARGET}",
+            rf"{_CREATE}(?P<temp>{_TEMPORARY})?(?P<kind>macro|function|type|sequence)\b"
+            rf"{_IF}{_TARGET}",
         ),
         (Effect.CREATE, rf"{_CREATE}{_KIND}{_IF}{_TARGET}"),
         (Effect.DROP, rf"drop\s+{_KIND}{_IF}{_TARGET}\s*(?:(?P<cascade>cascade)|restrict)?\s*\Z"),
@@ -105,6 +109,7 @@ class Statement(NamedTuple):
     is_lenient: bool = False
     cascades: bool = False
     new_name: str = ""
+    is_temporary: bool = False
 
 
 class Mention(NamedTuple):
@@ -136,6 +141,16 @@ def words(sql: str) -> set[str]:
     return {part for mention in mentions(sql) for part in mention.parts}
 
 
+def anchored(sql: str, root: Path) -> str:
+    """An ATTACH or a COPY TO with its relative path counted from `root`."""
+    if not (found := _PATH.match(masked(sql))):
+        return sql
+    path = sql[slice(*found.span("path"))][1:-1].replace("''", "'")
+    if not path or path.startswith("~") or ":" in path or "=" in path:  # It may be no file.
+        return sql
+    return spliced(sql, [(*found.span("path"), literal(str(root / path)))])
+
+
 def _statement(sql: str, code: str) -> Statement:
     effect, match = next((e, m) for e, pattern in _PATTERNS if (m := pattern.match(code)))
     found = match.groupdict()
@@ -149,6 +164,7 @@ def _statement(sql: str, code: str) -> Statement:
         bool(found.get("lenient")),
         bool(found.get("cascade")),
         _parts(sql, code, *match.span("new"))[0] if found.get("new") else "",
+        bool(found.get("temp")),
     )
 
 

@@ -12,6 +12,7 @@ from headrace.lake.format.objects import Basis, TableVersion
 from headrace.lake.lake import Lake
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.pipeline.code import Query, SqlCode
+from headrace.pipeline.deferred import DeferredCode
 from headrace.pipeline.env_vars import resolved
 from headrace.pipeline.request import RunRequest
 from headrace.planner.ledgers import forecast_row_wise
@@ -26,6 +27,7 @@ def forecast(
     """For each plain table that runs."""
     in_part = PartialPlan(plan, base.get if base else lambda _: None, request)
     steps = [step for step in plan.steps.values() if step.runs and is_plain_table(step.node)]
+    steps = [step for step in steps if not isinstance(step.node.code, DeferredCode)]
     found = {
         table: in_part.whole(plan.steps[table], why) if why else Extent("partial")
         for table, why in forecast_row_wise(plan, request, lake, base).items()

@@ -36,6 +36,9 @@ class Why(StrEnum):
     VOLATILE = auto()
     RESULT_GONE = auto()
 
+    # Whether it runs is known only within the run.
+    DEFERRED = auto()
+
     # It runs because this changed.
     PARAMETER = auto()
     CODE = auto()
@@ -62,6 +65,7 @@ _WORDS = {
     Why.NO_CACHE: "--no-cache",
     Why.VOLATILE: "not reusable: {}",
     Why.RESULT_GONE: "its last result is gone",
+    Why.DEFERRED: "it is rendered in the run, and may then be reused",
     Why.PARAMETER: "a parameter changed",
     Why.CODE: "code changed",
     Why.FUNCTION: "a function changed",
@@ -142,6 +146,8 @@ def why_it_runs(
 ) -> Reason:
     """For a model with no result to reuse. In `now`, an input that runs first has an empty part."""
     own = [each for each in now.volatility if each.cause is not Cause.INPUT]
+    if any(each.cause is Cause.DEFERRED for each in own):
+        return Reason(Why.DEFERRED if before else Why.NEW)
     if own or sources:
         return Reason(Why.VOLATILE, (*own, *sources))
     if not before:

@@ -127,7 +127,7 @@ def _node_state(
         exists = fold(node["target"]["qualified_name"]) in stored
     if not exists:
         return NodeState("unbuilt", run_id=run_id)
-    is_reusable = planned.why != Why.VOLATILE
+    is_reusable = planned.why not in (Why.VOLATILE, Why.DEFERRED)
     return NodeState("stale" if is_reusable else "always", planned.reason, run_id)
 
 

@@ -44,7 +44,7 @@ class Catalog:
             session.attach(COPIES)
             session.attach(LISTINGS)
             self._is_attached = True
-        wanted = {name: self._copy(name) for name in tables.names.values()}
+        wanted = {name: self._copy(name) for name in tables.listing()}
         for schema in {*self.schemas, *(name.namespace for name in wanted)}:
             session.ensure_schema(COPIES, schema)
         outdated = (n for n, copy in self._copies.items() if wanted.get(n) != copy)

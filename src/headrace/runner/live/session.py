@@ -5,11 +5,17 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal
 
 from headrace.core.errors import DataError, Place
-from headrace.core.names import RESERVED_NAMESPACES, TableName, checked_namespace, fold, literal
+from headrace.core.names import (
+    RESERVED_NAMESPACES,
+    TableName,
+    checked_namespace,
+    fold,
+    quote,
+)
 from headrace.core.secrets.digests import keyed_digest
 from headrace.core.secrets.masking import without_values
 from headrace.core.sql_text import SqlText, masked, spliced
-from headrace.core.statements import Effect, Name, Statement, mentions, statements
+from headrace.core.statements import Effect, Name, Statement, anchored, mentions, statements
 from headrace.engine.databases import MAIN
 from headrace.engine.rows import subquery
 from headrace.engine.session import Session
@@ -25,8 +31,6 @@ from headrace.write.schemas import new_schema
 _Answer = tuple[Sequence[str], Sequence[Sequence[Any]]]
 _NO_ANSWER: _Answer = (), ()
 _OUTSIDE = (Effect.ATTACH, Effect.EXPORT, Effect.OTHER)
-#: In masked SQL, the path that ATTACH opens or that COPY writes.
-_PATH = re.compile(r"(?:attach\b[^']*|copy\b.*\bto\s*)(?P<path>'+)", re.IGNORECASE | re.DOTALL)
 #: By the last word that names an unsupported statement.
 _INSTEAD = {
     **dict.fromkeys(("use", "schema", "search_path"), "Name the schema with each table."),
@@ -55,6 +59,12 @@ class StatementSession:
         self._ignored: set[str] = set()
         self.catalog = Catalog(session, tables, database)
         self.names = SessionNames()
+        #: The tables and views that the run is to build.
+        self.planned: set[TableName] = set()
+        #: The id of the node or check that is running.
+        self.step: str | None = None
+        #: The step that made each temporary object, by its kind and name.
+        self._makers: dict[tuple[str, str], str | None] = {}
         #: A digest of the statements so far that may change what queries give.
         self.settings: str | None = None
         #: Whether all statements so far would do the same again on the same commit.
@@ -77,7 +87,7 @@ class StatementSession:
         first = next(mentions(relation), None)
         is_name = first and relation.strip() == relation[first.start : first.end]
         if first and is_name and (name := self._table(first.parts)):
-            return self._tables.columns(name) if name in self._tables.names else ()
+            return self._tables.columns(name) if self._tables.has(name) else ()
         return [(row[0], row[1]) for row in self.execute(f"DESCRIBE FROM {relation}")[1]]
 
     def _perform(self, statement: Statement) -> _Answer:
@@ -93,9 +103,7 @@ class StatementSession:
         elif kind == "schema":
             self._schema(statement)
         elif effect is Effect.DEFINE:
-            is_table = kind in ("table", "view")
-            (self.names.tables if is_table else self.names.others).add(fold(statement.target[-1]))
-            return self._run(statement.sql)
+            self._define(statement)
         elif effect is Effect.SET:
             self._set(statement)
         elif effect is Effect.INSTALL:
@@ -105,7 +113,7 @@ class StatementSession:
                 self._run(statement.sql)
         elif effect is Effect.ATTACH:
             before = self._databases()
-            self._run(self._anchored(statement.sql))
+            self._run(anchored(statement.sql, self._session.root))
             self.names.databases |= self._databases() - before
         elif statement.target and (name := self._table(statement.target, effect is Effect.CREATE)):
             return self._write(statement, name)
@@ -113,8 +121,23 @@ class StatementSession:
             if effect in (Effect.DROP, Effect.RENAME) and not self._writes_outside(statement):
                 self.names.tables.discard(fold(statement.target[-1]))
                 self.names.tables.update(filter(None, [fold(statement.new_name)]))
-            return self._run(self._anchored(statement.sql))
+            return self._run(anchored(statement.sql, self._session.root))
         return _NO_ANSWER
+
+    def _define(self, statement: Statement) -> None:
+        kind, name = statement.kind, fold(statement.target[-1])
+        is_table, hidden = kind in ("table", "view"), TableName("main", name)
+        if is_table and (self._tables.has(hidden) or hidden in self.planned):
+            raise DataError(f"The temporary {kind} {name} would hide {hidden}. Rename it.")
+        if statement.is_temporary:
+            # Each node's hooks are written as if they had a connection of their own.
+            if self._makers.setdefault((kind, name), self.step) != self.step:
+                self._session.execute(f"DROP {kind} IF EXISTS temp.{quote(name)}")
+            self._makers[kind, name] = self.step
+        elif statement.target[1:] and (own := self._table(statement.target)):
+            self._session.ensure_schema(MAIN, own.namespace)
+        self._run(statement.sql)
+        (self.names.tables if is_table else self.names.others).add(name)
 
     def _set(self, statement: Statement) -> None:
         name = fold("".join(statement.target))
@@ -124,20 +147,11 @@ class StatementSession:
         self._session.has_other_functions |= statement.kind == "load"
         self.settings = keyed_digest(self.settings, statement.sql)
 
-    def _anchored(self, sql: str) -> str:
-        """A relative path counts from the project's folder, as in a model."""
-        if not (found := _PATH.match(masked(sql))):
-            return sql
-        path = sql[slice(*found.span("path"))][1:-1].replace("''", "'")
-        if not path or path.startswith("~") or ":" in path or "=" in path:  # It may be no file.
-            return sql
-        return spliced(sql, [(*found.span("path"), literal(str(self._session.root / path)))])
-
     def _write(self, statement: Statement, name: TableName) -> _Answer:
         tables, effect = self._tables, statement.effect
         if effect is Effect.CREATE:
             return self._create(statement, name)
-        if name not in tables.names:
+        if not tables.has(name):
             if statement.is_lenient:
                 return _NO_ANSWER
             raise DataError(f"There is no table {name}.")
@@ -147,7 +161,7 @@ class StatementSession:
             return self._run(statement.sql)
         if effect is Effect.RENAME:
             new = TableName.parse(statement.new_name, name.namespace)
-            if new in tables.names:
+            if tables.has(new):
                 raise DataError(f"{name} cannot be renamed: {new} exists already.")
             tables.save([name])
             tables.put(new, tables.version(name))
@@ -157,7 +171,7 @@ class StatementSession:
     def _create(self, statement: Statement, name: TableName) -> _Answer:
         tables, sql = self._tables, statement.sql
         name = TableName.parse(name.name, name.namespace)
-        if name in tables.names and not statement.replaces:
+        if tables.has(name) and not statement.replaces:
             if statement.is_lenient:
                 return _NO_ANSWER
             raise DataError(f"{name} exists already. Write CREATE OR REPLACE, or IF NOT EXISTS.")
@@ -207,6 +221,7 @@ class StatementSession:
     def _run(self, sql: str) -> _Answer:
         for name in self._mentioned(sql):
             self._tables.mount(name)
+            self.is_repeatable &= self._tables.is_fingerprinted(name)
         sql = spliced(sql, self.catalog.edits(sql, self.names.databases))
         if lists := _SHOW_TABLES.match(sql):
             self.catalog.refresh()
@@ -221,7 +236,7 @@ class StatementSession:
         """Every table that the SQL may read, and perhaps some that only share a column's name."""
         for text in (sql, *_NAME_AS_STRING.findall(sql)):
             for parts in dict.fromkeys(mention.parts for mention in mentions(text)):
-                if (name := self._table(parts)) and name in self._tables.names:
+                if (name := self._table(parts)) and self._tables.has(name):
                     yield name
 
     def _table(self, parts: Name, is_new: bool = False) -> TableName | None:
@@ -237,7 +252,7 @@ class StatementSession:
         return TableName(*parts)
 
     def _in_schema(self, schema: str) -> list[TableName]:
-        return [n for n in self._tables.names.values() if fold(n.namespace) == fold(schema)]
+        return [n for n in self._tables.listing() if fold(n.namespace) == fold(schema)]
 
     def _writes_outside(self, statement: Statement) -> bool:
         is_attached = statement.target[1:] and fold(statement.target[0]) in self.names.databases

@@ -52,8 +52,8 @@ class LiveSteps(Steps):
         self._tables.save()
         if self._report.succeeded:
             self._audit_late_changes()
-        # Only a run that changed nothing shows what templates would find the next time.
-        self.is_repeatable &= self._database.is_repeatable and not self.staged
+        may_differ = self._tables.saw_old_state and self.staged
+        self.is_repeatable &= self._database.is_repeatable and not may_differ
         return TaskOutcome.SUCCEEDED
 
     def _begin(self, request: RunRequest) -> None:
@@ -68,7 +68,8 @@ class LiveSteps(Steps):
             request.dry_run,
         )
         stored = (t for t, s in plan.steps.items() if s.node.writing is not Materialization.NONE)
-        database.catalog.schemas.update(table.namespace for table in stored)
+        database.planned.update(stored)
+        database.catalog.schemas.update(table.namespace for table in database.planned)
         self._planner = LatePlanner(
             plan, session.lake, self._base, request, outputs.identity, lambda: database.settings
         )
@@ -80,8 +81,6 @@ class LiveSteps(Steps):
             self._check_results,
             self._unrepeatable,
         )
-        #: The id of the node or check that is running.
-        self._current: str | None = None
         self._is_halted, self._is_early = False, False
         self._after: tuple[Hook, ...] = ()
         #: Of the tasks that ran before any deferred code.
@@ -104,9 +103,9 @@ class LiveSteps(Steps):
         self._session.check_cancelled()
         if self._is_halted or key in self._early:
             return self._early.get(key, TaskOutcome.FAILED)
-        self._current = key
+        self._database.step = key
         outcome = task.perform()
-        self._current, self._is_halted = None, outcome is TaskOutcome.HALTED
+        self._database.step, self._is_halted = None, outcome is TaskOutcome.HALTED
         return outcome
 
     def _node(self, step: Step) -> TaskOutcome:
@@ -183,7 +182,7 @@ class LiveSteps(Steps):
                 changed -= self._plan.steps.keys()
             exist = all(t in tables.names or t in self._outputs.tables for t in check.reads)
             if exist and changed & tables.under(check.reads):
-                self._current = check.id
+                self._database.step = check.id
                 self._run_check(check)
         tables.save()
 
@@ -201,10 +200,7 @@ class LiveSteps(Steps):
     def _compiled(self, text: SqlText) -> SqlCode:
         code = self._database.compile(text)
         self._prepare(code.reads)
-        # A view that the plan did not foresee has no fingerprint.
-        unknown = (
-            t for t in code.reads if self._tables.is_view(t) and not self._outputs.identity(t)
-        )
+        unknown = (table for table in code.reads if not self._tables.is_fingerprinted(table))
         return with_volatility(code, [Volatility(Cause.INPUT, str(table)) for table in unknown])
 
     def _prepare(self, reads: dict[TableName, Place]) -> None:
@@ -239,8 +235,8 @@ class LiveSteps(Steps):
 
     def _log(self, line: str) -> None:
         self._unrepeatable()
-        if self._current:
-            self._report.printed(self._current, line)
+        if self._database.step:
+            self._report.printed(self._database.step, line)
         else:
             self._notify(line)
 

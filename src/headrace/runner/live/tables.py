@@ -49,11 +49,23 @@ class LiveTables:
         self._unsaved: dict[TableName, int | None] = {}
         #: What statements have changed, in order. A name may repeat.
         self.changed: list[TableName] = []
+        #: The names that deferred code has asked about, whether or not they existed.
+        self.asked: set[TableName] = set()
+        #: Whether it saw what the run then changed, or may have, so that a next run could differ.
+        self.saw_old_state = False
 
     @cached_property
     def names(self) -> dict[TableName, TableName]:
         """Every table and view, with its name as it is spelled."""
         return {e.name: e.name for e in self._base.entries() if not e.name.is_function}
+
+    def listing(self) -> list[TableName]:
+        self.saw_old_state = True
+        return list(self.names.values())
+
+    def has(self, name: TableName) -> bool:
+        self.asked.add(name)
+        return name in self.names
 
     def version(self, name: TableName) -> TableVersion | None:
         """As it was last saved."""
@@ -62,6 +74,10 @@ class LiveTables:
     def is_view(self, name: TableName) -> bool:
         version = None if name in self._loaded else self.version(name)
         return bool(version and version.view)
+
+    def is_fingerprinted(self, name: TableName) -> bool:
+        """False for a view that the plan did not foresee, as it may read files or the clock."""
+        return not self.is_view(name) or bool(self._outputs.identity(name))
 
     def columns(self, name: TableName) -> list[tuple[str, str]]:
         version = None if name in self._loaded else self.version(name)
@@ -90,7 +106,8 @@ class LiveTables:
 
     def provide(self, names: Iterable[TableName]) -> None:
         """Let steps and the session read them, though the plan may not have foreseen that."""
-        for name in self.under(names):
+        self.asked |= (under := self.under(names))
+        for name in under:
             if name not in self._outputs.tables and (version := self.version(name)):
                 self._outputs.put(name, version)
 
@@ -100,6 +117,7 @@ class LiveTables:
 
     def note_built(self, name: TableName, is_stored: bool) -> None:
         """A step has given the name a new meaning."""
+        self.saw_old_state |= name in self.asked
         self._loaded.discard(name)
         self._remount(name)
         if is_stored:
@@ -207,6 +225,7 @@ class LiveTables:
         self._outputs.put(name, version)
         self._outputs.outdate_readers(name)
         self.changed.append(name)
+        self.saw_old_state = True
 
     def _remount(self, name: TableName) -> None:
         """The views over it that are mounted already will not ask for it again."""

@@ -1,10 +1,14 @@
 """Templates that query, hooks and operations, on a lake."""
 
+import random
+import time
+
 import duckdb
 import pytest
 
 import headrace
 from headrace.core.results import Notice
+from headrace.increments.update import ALWAYS
 
 RAW = {"seeds/raw.csv": "id,kind\n1,a\n2,b\n"}
 
@@ -265,3 +269,71 @@ def test_a_statement_that_cannot_run_says_why_and_changes_nothing(dbt, sql, word
     with pytest.raises(headrace.BuildError, match=words):
         run_sql(dbt, f"insert into raw values (3, 'c'); {sql}")
     assert dbt.tip() == tip
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "adapter.get_columns_in_relation(this) | length",
+        "1 if load_relation(this) else 0",
+        "run_query('select count(*) from duckdb_tables()')[0][0] if execute else 0",
+    ],
+)
+def test_a_template_that_saw_its_table_missing_is_rendered_again(dbt, question):
+    dbt.write({"models/a.sql": table(f"select {{{{ {question} }}}} n")})
+    time.sleep(0.05)  # Files must be older than the command for it to be remembered.
+    for expected in (0, 1):
+        dbt.build()
+        assert dbt.rows("from a") == [(expected,)]
+
+
+def test_an_unselected_template_is_not_called_stale(dbt):
+    dbt.write({"models/a.sql": "{% do run_query('select 1') %}select 1 n"})
+    dbt.write(
+        {"models/b.sql": "from {{ ref('a') }}", "models/c.sql": "from {{ ref('b') }}"}
+    ).build()
+    assert dbt.build(select="c").problems == ()
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_updates_in_part_stay_right_under_hooks_and_templates(dbt, seed, monkeypatch):
+    monkeypatch.setattr("headrace.increments.update.Thresholds", lambda: ALWAYS)
+    least = "run_query('select min(n) from knob')[0][0] if execute else 0"
+    dbt.write({"models/v.sql": f"from events where n >= {{{{ {least} }}}}"})
+    dbt.write({"models/a.sql": table("from {{ ref('v') }}", post_hook="update a set n = n + 1")})
+    dbt.write({"models/b.sql": table("select n % 3 k, sum(n) s from {{ ref('a') }} group by k")})
+    dbt.write({"models/c.sql": table("select n from {{ ref('v') }}")})
+    plain, chance, modes = dbt.database.connection, random.Random(seed), set()
+    sql = "create table events as from range(30) t(n); create table knob as select 0 n"
+    for step in range(6):
+        plain.execute(sql)
+        run_sql(dbt, sql)
+        modes |= {node.extent.mode for node in dbt.build().nodes if node.extent}
+        kept = "(from events where n >= (from knob))"
+        expected = f"select (n + 1) % 3 k, sum(n + 1) from {kept} group by k order by k"
+        assert dbt.rows("from b order by k") == plain.execute(expected).fetchall()
+        assert dbt.rows("from c order by n") == plain.execute(f"from {kept} order by n").fetchall()
+        n = chance.randrange(20)
+        sql = chance.choice(
+            [f"insert into events values ({n})", f"delete from events where n = {n}"]
+        )
+        sql += f"; update knob set n = {n}" if step % 2 else ""
+    assert modes == {"whole", "partial"}
+
+
+def test_each_model_may_define_a_temporary_object_of_the_same_name(dbt):
+    for name, n in (("a", 1), ("b", 2)):
+        hook = f"create temp macro f() as {n}; create temp table if not exists t as select {n} n"
+        dbt.write({f"models/{name}.sql": table("select n + f() from t", pre_hook=hook)})
+    dbt.build()
+    assert dbt.rows("from a, b") == [(2, 4)]
+    assert "would hide main.b" in dbt.settings("on-run-start: create temp table b (n int)").error()
+
+
+def test_a_hook_writes_files_into_the_project_except_in_a_dry_run(dbt):
+    dbt.write({"models/a.sql": table("select 1 n", post_hook="copy {{ this }} to 'a.csv'")})
+    dbt.write({"models/b.sql": "-- {{ ref('a') }}\nselect 1"}).build(dry_run=True)
+    assert not (dbt.root / "a.csv").exists()
+    dbt.edit("models/b.sql", "select 1", "from 'a.csv'")
+    dbt.build()
+    assert dbt.rows("from b") == [(1,)]
