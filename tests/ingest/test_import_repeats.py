@@ -47,3 +47,13 @@ def test_an_iceberg_table_that_has_grown(folder, tmp_path):
         folder.client.import_files("t", table.location())
         table.append(pa.table({"n": [2]}))
         refuses_then_adds(folder, table.location())
+
+
+def test_a_known_name_with_only_other_rows_is_added_with_a_notice(folder):
+    folder.write({"today.csv": "id,n\n1,5\n"}).client.import_files("t", folder.root / "today.csv")
+    events = []
+    client = headrace.Client(folder.root, listener=events.append)
+    folder.write({"today.csv": "id,n\n1,6\n"})
+    client.import_files("t", folder.root / "today.csv", mode="append")
+    assert folder.rows("FROM t ORDER BY n") == [(1, 5), (1, 6)]
+    assert "other rows from an earlier" in str(events)

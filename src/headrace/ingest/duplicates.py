@@ -91,7 +91,12 @@ class OverlapCheck:
         if self._earlier[_source(file)]:
             self._check_rows(file, rows)
 
-    def by_name(self, files: Sequence[DigestedFile], parts: Sequence["FileRows"]) -> None:
+    def by_name(
+        self,
+        files: Sequence[DigestedFile],
+        parts: Sequence["FileRows"],
+        notify: Callable[[str], None],
+    ) -> None:
         """For a file that comes again under its name, corrected.
 
         A name such as today.csv may well hold new rows, unless some of them are as before. A path
@@ -107,6 +112,11 @@ class OverlapCheck:
             again = [f for s, f in sources.items() if self._earlier[s] or self._earlier[digest(s)]]
             if again:
                 self._check_rows(again[0], part.rows)
+                notify(
+                    f"The table has other rows from an earlier {listed(f.name for f in again)}, "
+                    "and keeps them. If these correct those, import with --mode replace, or "
+                    "declare a source with `from`."
+                )
 
     def _check_rows(self, file: UserFile, rows: Rows) -> None:
         session, table = self._session, self._table

@@ -145,7 +145,7 @@ class _Importer(FileReading):
         for file in files:
             self._readers[file.format].check_overlap(file, overlap)
         union = self.read(table, files)
-        overlap.by_name(new, union.parts)
+        overlap.by_name(new, union.parts, self._reporter.notify)
         table = union.table(session, partitioning)
         if request.schema_only:
             return table
