@@ -190,3 +190,21 @@ def test_times_are_in_the_projects_zone(project, serve, connect, binary):
         connect(serve()).cursor(binary=binary).execute("SELECT seen, seen::DATE FROM t").fetchone()
     )
     assert (str(seen), str(day)) == ("2026-01-02 01:30:00+05:30", "2026-01-02")
+
+
+@pytest.mark.parametrize(
+    ("condition", "values", "ids"),
+    [
+        ("amount > '1.249'", [], [1, 2, 3, 4]),
+        ("amount=%s OR amount = %s", ["1.254", "2.5"], [2]),
+        ("amount NOT BETWEEN %s AND '3.749'", ["1.251"], [0, 1, 3, 4]),
+        ("amount IN ('1.251', '5')", [], [4]),
+        ("id >= %s AND amount::text <> '2.5'", ["1.4"], [2, 3, 4]),
+        ("amount::text IN ('2.5', '1.25') AND (id / 10)::real = '0.1'", [], [1]),
+        ("'1.10' = '1.1' OR %s = '1.1' OR '1.10'::ENUM('1.10', '1.1') = '1.1'", ["1.10"], []),
+        ("amount = '1.254'::numeric(9,2)", [], [1]),
+    ],
+)
+def test_text_is_compared_with_a_number_exactly(db, condition, values, ids):
+    found = db.execute(f"SELECT id FROM orders WHERE {condition} ORDER BY id", values)
+    assert [n for (n,) in found] == ids

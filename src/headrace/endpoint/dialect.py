@@ -91,6 +91,13 @@ def unquoted(text: str) -> str:
     return text
 
 
+def text_of(written: str, values: Sequence[object]) -> str:
+    """The value of a literal or of a parameter such as `$1`."""
+    if re.fullmatch(r"\$\d{1,5}", written) and 0 < int(written[1:]) <= len(values):
+        return str(values[int(written[1:]) - 1])
+    return unquoted(written)
+
+
 def parameter_types(sql: str, declared: Sequence[int]) -> list[int]:
     """A type for each parameter. One that the client leaves open is 0, unless it is an array."""
     found = list(_PARAMETER.finditer(masked(sql)))

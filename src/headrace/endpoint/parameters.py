@@ -49,6 +49,11 @@ def typed(placeholder: str, oid: int) -> str:
     return placeholder
 
 
+def untyped_text(value: object, oid: int) -> object:
+    """The value if it was sent as text, and so takes its type from the query. Otherwise None."""
+    return value if oid in _AS_TEXT else None
+
+
 def without_zone(value: object, oid: int) -> object:
     """JDBC sends a date with no type, and with a zone that PostgreSQL ignores."""
     is_date = not oid and isinstance(value, str) and _ZONED_DATE.fullmatch(value)

@@ -2,17 +2,19 @@
 
 import re
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from enum import Enum
 from functools import partial
 
 from headrace.core.names import fold, literal, quote
 from headrace.endpoint import dialect
 from headrace.endpoint.catalog import SCHEMA, PgCatalog
+from headrace.endpoint.comparisons import with_exact_numbers
 from headrace.endpoint.errors import SqlError, State
-from headrace.endpoint.parameters import without_zone
+from headrace.endpoint.parameters import untyped_text, without_zone
 from headrace.endpoint.portals import FetchPortal, Portal, QueryPortal, Statement
 from headrace.endpoint.settings import Settings
+from headrace.engine.errors import QueryError
 from headrace.query.guard import GuardedSession
 
 _MOST_STATEMENTS = 2000
@@ -124,7 +126,7 @@ class ClientSession:
             value = None if fold(found[3]) == "default" else dialect.unquoted(found[3])
             return _command("SET", self.settings.set, found[2] or "timezone", value, bool(found[1]))
         if found := matches(_SET_CONFIG):
-            name, value, is_local = (_argument(found[n], values) for n in (1, 2, 3))
+            name, value, is_local = (dialect.text_of(found[n], values) for n in (1, 2, 3))
             portal = self._query(
                 statement, f"SELECT {literal(value)} AS {found[4] or 'set_config'}", ()
             )
@@ -177,12 +179,23 @@ class ClientSession:
         namespace = namespace or self._guarded.config.namespace
         if self._is_jdbc:
             values = list(map(without_zone, values, statement.oids))
-        sql, bound = dialect.with_parameters(sql, statement.oids, values)
-        sql = dialect.translated(sql, self._ref)
-        self._catalog.provide(sql)
-        sql = session.checked(sql, namespace, self._catalog.has)
         set_path = f"SET search_path = {literal(f'memory.{quote(namespace)},memory.{SCHEMA}')}"
-        return QueryPortal(session, statement, sql, bound, set_path)
+        catalog = self._catalog
+
+        def portal(sql: str) -> QueryPortal:
+            sql, bound = dialect.with_parameters(sql, statement.oids, values)
+            sql = dialect.translated(sql, self._ref)
+            catalog.provide(sql)
+            sql = session.checked(sql, namespace, catalog.has)
+            return QueryPortal(session, statement, sql, bound, set_path)
+
+        def binds(sql: str) -> bool:
+            with suppress(QueryError):
+                return bool(portal(sql))
+            return False
+
+        texts = list(map(untyped_text, values, statement.oids))
+        return portal(with_exact_numbers(sql, texts, binds))
 
     def _show(self, name: str) -> str:
         if name == "all":
@@ -236,12 +249,6 @@ def _command(tag: str, action: Callable[..., object] = str, *arguments: object) 
         return tag
 
     return Portal(run)
-
-
-def _argument(written: str, values: Sequence[object]) -> str:
-    """The text of a literal or a parameter."""
-    _, bound = dialect.with_parameters(written, [0] * len(values), values)
-    return str(next(iter(bound.values()), dialect.unquoted(written)))
 
 
 def _name(written: str) -> str:
