@@ -141,6 +141,11 @@ def words(sql: str) -> set[str]:
     return {part for mention in mentions(sql) for part in mention.parts}
 
 
+def ignored(kind: str) -> str:
+    """What to tell the user of statements whose effect is IGNORED."""
+    return f"{kind.upper()} statements do nothing, as a lake has no use for them."
+
+
 def anchored(sql: str, root: Path) -> str:
     """An ATTACH or a COPY TO with its relative path counted from `root`."""
     if not (found := _PATH.match(masked(sql))):

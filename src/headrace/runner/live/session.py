@@ -15,7 +15,15 @@ from headrace.core.names import (
 from headrace.core.secrets.digests import keyed_digest
 from headrace.core.secrets.masking import without_values
 from headrace.core.sql_text import SqlText, masked, spliced
-from headrace.core.statements import Effect, Name, Statement, anchored, mentions, statements
+from headrace.core.statements import (
+    Effect,
+    Name,
+    Statement,
+    anchored,
+    ignored,
+    mentions,
+    statements,
+)
 from headrace.engine.databases import MAIN
 from headrace.engine.rows import subquery
 from headrace.engine.session import Session
@@ -265,4 +273,4 @@ class StatementSession:
     def _ignore(self, kind: str) -> None:
         if kind and kind not in self._ignored:
             self._ignored.add(kind)
-            self._notify(f"{kind.upper()} statements do nothing, as a lake has no use for them.")
+            self._notify(ignored(kind))

@@ -188,7 +188,7 @@ def test_statements_give_the_tables_that_plain_duckdb_gives(dbt):
         "create or replace table b as select key + 1 as key, value from b; alter table b rename to c",
         "merge into c using a on key = k when matched then update set value = ';' || v",
         'create schema s; create table s."A b" as from c; truncate c; insert into c from s."A b" limit 0',
-        "create temp table c as select 1; drop table c; alter table c drop column value",
+        "create temp table t as select 1; drop table t; create table t as select 2 n; alter table c drop column value",
         "drop schema s cascade; drop view if exists nope; create table w2 as from w; drop view w",
     ]
     plain = dbt.database.connection

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from headrace.core.errors import Problem, ProjectError
 from headrace.core.names import fold
-from headrace.core.statements import Effect, Statement, statements, words
+from headrace.core.statements import Effect, Statement, ignored, statements, words
 from headrace.pipeline.deferred import Hook, LiveRun, RunHooks
 from headrace.project.formats.dbt.loading.profile import attachments, setup_hooks
 from headrace.project.formats.dbt.manifest import Manifest, Resource
@@ -112,8 +112,7 @@ class Hooks:
             self._note_made(found)
             return True
         for kind in filter(None, (each.kind for each in found)):
-            message = f"{kind.upper()} statements do nothing, as a lake has no use for them."
-            self._ignored.setdefault(kind, Problem(message, resource.place, "warning"))
+            self._ignored.setdefault(kind, Problem(ignored(kind), resource.place, "warning"))
         return False
 
     def _rehearsed(self, resource: Resource, template: str) -> list[Statement]:
