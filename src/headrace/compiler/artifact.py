@@ -11,6 +11,7 @@ from headrace.pipeline.code import PythonCode
 from headrace.pipeline.graph import Graph
 from headrace.pipeline.nodes import Materialization, Node
 from headrace.pipeline.schema import Columns, Contract, by_name
+from headrace.pipeline.scripted import Scripted
 from headrace.pipeline.updates import Custom, History
 
 Json = dict[str, Any]
@@ -125,6 +126,8 @@ def _action(action: Action, ids: dict[TableName, str]) -> Json:
 
 
 def _materialization(node: Node) -> str:
+    if isinstance(node.update, Scripted):
+        return node.update.kind
     if isinstance(node.update, Custom):
         return node.update.name
     return "snapshot" if isinstance(node.update, History) else _MATERIALIZATIONS[node.writing]

@@ -69,7 +69,8 @@ class Freshness(Struct, frozen=True):
 
     name: str
     place: Place
-    table: TableName
+    #: None if the source is no node of the graph.
+    table: TableName | None
     #: A query for the time of the newest row.
     code: SqlCode | None = None
     #: Ages, as SQL intervals.
@@ -79,7 +80,9 @@ class Freshness(Struct, frozen=True):
 
     @property
     def reads(self) -> dict[TableName, Place]:
-        return self.code.reads if self.code else {self.table: self.place}
+        if self.code:
+            return self.code.reads
+        return {self.table: self.place} if self.table else {}
 
 
 class CompiledTest(Struct, frozen=True):

@@ -8,6 +8,7 @@ from msgspec import Struct
 from headrace.core.names import TableName
 from headrace.core.sql_text import masked
 from headrace.pipeline.code import PythonCode
+from headrace.pipeline.scripted import Scripted
 
 Grain = Literal["second", "minute", "hour", "day", "month", "year"]
 SchemaChange = Literal["append_new_columns", "sync_all_columns", "ignore", "fail"]
@@ -97,7 +98,7 @@ class Custom(Struct, frozen=True):
     full_refresh: bool | None = None
 
 
-Update = Incremental | History | Custom
+Update = Incremental | History | Custom | Scripted
 
 
 class Bounds(Struct, frozen=True):

@@ -11,6 +11,7 @@ from headrace.lake.versioning.irreplaceable_rows import DLT_STATE, has_accumulat
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.pipeline.nodes import Materialization
 from headrace.pipeline.request import RunRequest
+from headrace.pipeline.scripted import Scripted
 from headrace.pipeline.updates import History, Incremental
 from headrace.planner.plan import Plan, Restart, Step
 
@@ -78,6 +79,8 @@ def restarts(plan: Plan, base: Snapshot, guard: DiscardGuard) -> list[Restart]:
             key: tuple[str, ...] = ()
             if isinstance(update, Incremental):
                 key = update.unique_key or ((update.cursor.column,) if update.cursor else ())
+            elif isinstance(update, Scripted):
+                key = update.unique_key
             found.append(Restart(node.table, key, step.history.redo, node.place))
     for action in plan.actions:
         if (load := action.load) and load.restarts and base.entry(load.table):

@@ -8,6 +8,7 @@ from headrace.lake.format.objects import TableVersion
 from headrace.pipeline.fingerprint import Fingerprint
 from headrace.pipeline.nodes import Materialization, Node
 from headrace.pipeline.request import RunRequest
+from headrace.pipeline.scripted import Scripted
 from headrace.pipeline.updates import Bounds, History, Incremental, cursor_of
 from headrace.planner.keyed_fingerprints import has_same_logic, may_be_unchanged
 from headrace.planner.reasons import Redo
@@ -46,11 +47,14 @@ def plan_history(
     if not update:
         restarts = bool(current) and request.full_refresh and node.writing is Materialization.APPEND
         return HistoryPlan(redo=Redo.FULL_REFRESH, restarts=True) if restarts else HistoryPlan()
+    refreshes = request.full_refresh if update.full_refresh is None else update.full_refresh
+    if isinstance(update, Scripted) and current and not current.view and not refreshes:
+        return HistoryPlan(current)  # Its query builds on the table, whatever made that.
     if not current or current.view or (before and part.HISTORY not in before.parts):
         return HistoryPlan(None, request.bounds)
     if before and before.parts.get(part.SNAPSHOT) not in (None, now.parts.get(part.SNAPSHOT)):
         return HistoryPlan(None, request.bounds, redo=Redo.DISCARD_SNAPSHOT, restarts=True)
-    if request.full_refresh if update.full_refresh is None else update.full_refresh:
+    if refreshes:
         if isinstance(update, History):
             _check_refresh(node, update, request)
         return HistoryPlan(None, request.bounds, redo=Redo.FULL_REFRESH, restarts=True)
@@ -87,7 +91,7 @@ def repeats_rows(node: Node) -> bool:
     update = node.update
     if isinstance(update, Incremental):
         return update.strategy == "append" and not update.cursor
-    return update is not None and not isinstance(update, History)
+    return update is not None and not isinstance(update, History | Scripted)
 
 
 def _is_upgraded_append(node: Node, now: Fingerprint, before: Fingerprint) -> bool:

@@ -144,7 +144,8 @@ def _checks(graph: Graph, request: RunRequest) -> Sequence[Check]:
         return select_tests(graph, include, exclude)
     selected = select(graph, include, exclude)
     if request.command == "freshness":
-        return [c for c in graph.checks if isinstance(c, Freshness) and c.table in selected]
+        sources = (check for check in graph.checks if isinstance(check, Freshness))
+        return [c for c in sources if (c.table in selected if c.table else not include)]
     return [
         c for c in data_checks(graph) if not (include or exclude) or selected.intersection(c.reads)
     ]

@@ -91,7 +91,7 @@ class Checker:
         if check.code:
             newest = self._session.open(check.code.compiled)
         else:
-            source = self._tables[check.table]
+            source = check.table and self._tables[check.table]
             assert isinstance(source, TableVersion) and source.view and self._base
             [origin] = source.view.reads
             newest = last_change(self._base, origin)

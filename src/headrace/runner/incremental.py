@@ -15,6 +15,7 @@ from headrace.increments.state import Baseline
 from headrace.lake.format.objects import ArrowTable, InputHistory, Progress, TableVersion
 from headrace.pipeline.nodes import Node
 from headrace.pipeline.schema import by_name
+from headrace.pipeline.scripted import Scripted
 from headrace.pipeline.updates import Custom, History, Incremental
 from headrace.planner.history import HistoryPlan
 from headrace.runner.model_rows import ModelRows
@@ -27,6 +28,7 @@ from headrace.write.strategies.incremental import (
     IncrementalWriter,
     unseen_rows,
 )
+from headrace.write.strategies.scripted import run_script
 from headrace.write.strategies.snapshot import record_history
 
 if TYPE_CHECKING:
@@ -80,6 +82,8 @@ class Updater:
             self._rows.given()  # Python must run for what it reads to be recorded.
             self._on_line("Only installed software has changed, so its rows are not added again.")
             return table
+        if isinstance(update, Scripted):
+            return run_script(session, table, self._rows.given(), update, node.name)
         if isinstance(update, History):
             rows = session.materialize(self._rows.given().sql)
             return record_history(session, table, rows, update, node.name, node.partitioning)

@@ -15,7 +15,7 @@ from headrace.core.names import TableName, similar_table
 from headrace.core.results import CheckResult, Extent, NodeResult, Notice
 from headrace.core.sql_text import SqlText
 from headrace.core.volatility import Cause, Volatility
-from headrace.pipeline.checks import Audit, Check
+from headrace.pipeline.checks import Audit, Check, Freshness
 from headrace.pipeline.code import SqlCode
 from headrace.pipeline.deferred import DeferredCode, Hook, LiveRun
 from headrace.pipeline.nodes import Materialization, Node
@@ -159,7 +159,7 @@ class LiveSteps(Steps):
 
     def _run_check(self, check: Check) -> TaskOutcome:
         try:
-            if isinstance(check, Audit) and check.code:
+            if isinstance(check, Audit | Freshness) and check.code:
                 check = replace(check, code=self._code(check.code))
             self._prepare(check.reads)
             step = self._planner.check(check)

@@ -42,12 +42,14 @@ class Renderer:
 
     def sql(self, resource: Resource, **names: Any) -> Rendered:
         """Its SQL, with the ephemeral models that it reads. `names` are added to its context."""
-        context = _RenderContext(self, resource, names)
+        return self.rendered(RenderContext(self, resource, names))
+
+    def rendered(self, context: "RenderContext") -> Rendered:
         return self._finished(context, context.render_code())
 
     def hook(self, resource: Resource, template: str, **names: Any) -> Rendered:
         """The statements of one of its hooks."""
-        context = _RenderContext(self, resource, names)
+        context = RenderContext(self, resource, names)
         return self._finished(context, context.render(template, resource.place))
 
     def call_macro(self, name: str, arguments: Mapping[str, Any]) -> Any:
@@ -65,7 +67,7 @@ class Renderer:
             schema=target.schema,
         )
         try:
-            return _RenderContext(self, operation).call(macro, **arguments)
+            return RenderContext(self, operation).call(macro, **arguments)
         except Exception as error:
             raise located(error, None, operation.place) from None
 
@@ -73,7 +75,7 @@ class Renderer:
     def graph(self) -> dict[str, dict[str, Any]]:
         return graph_values(self.project, self.manifest)
 
-    def _finished(self, context: "_RenderContext", sql: str) -> Rendered:
+    def _finished(self, context: "RenderContext", sql: str) -> Rendered:
         if ctes := self._ctes(context, {}):
             opening = _WITH.match(masked(sql))
             listed = ", ".join(ctes.values())
@@ -86,11 +88,11 @@ class Renderer:
             self.run.note_volatile()  # Nothing watches a variable that only the run came to read.
         return Rendered(_concealed(sql, names), names, tuple(context.warnings))
 
-    def _ctes(self, reader: "_RenderContext", ctes: dict[str, str]) -> dict[str, str]:
+    def _ctes(self, reader: "RenderContext", ctes: dict[str, str]) -> dict[str, str]:
         """Add the ephemeral models that a template read, each after those that it reads."""
         for model in reader.ephemeral:
             if model.id not in ctes:
-                context = _RenderContext(self, model)
+                context = RenderContext(self, model)
                 sql = context.render_code()
                 self._ctes(context, ctes)
                 ctes[model.id] = f"{DbtRelation.add_ephemeral_prefix(model.alias)} as (\n{sql}\n)"
@@ -98,7 +100,7 @@ class Renderer:
         return ctes
 
 
-class _RenderContext(NodeContext):
+class RenderContext(NodeContext):
     execute = True
 
     def __init__(

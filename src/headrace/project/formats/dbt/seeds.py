@@ -2,12 +2,12 @@
 
 import csv
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
 
-from headrace.core.errors import Place, ProjectError
+from headrace.core.errors import Place, Problem, ProjectError
 from headrace.core.names import literal
 from headrace.project.formats.dbt.manifest import Resource
 
@@ -51,6 +51,19 @@ def seed_query(folder: Path, seed: Resource) -> str:
         f"delim = {literal(seed.config['delimiter'])}, nullstr = ['', 'null', 'NULL', 'Null'], "
         f"columns = {{{columns}}})"
     )
+
+
+def seed_warnings(folder: Path, seed: Resource) -> Iterator[Problem]:
+    """dbt reads a file with another delimiter as one column, and says nothing."""
+    with open(folder / seed.place.path, encoding="utf-8-sig", errors="replace") as file:
+        header = file.readline()
+    others = [mark for mark in ";\t|," if mark in header]
+    if others and seed.config["delimiter"] not in header:
+        message = (
+            f"This seed is read as one column. If {others[0]!r} separates its values, "
+            "set that as its delimiter."
+        )
+        yield Problem(message, seed.place, "warning")
 
 
 def _inferred(values: set[str]) -> str:

@@ -27,6 +27,8 @@ class DbtRelation:
     unquoted: frozenset[str] = frozenset()
     #: The SQL that is written in place of its name, for a source in files.
     external: str | None = None
+    #: The rows that it shows within a microbatch. `render` gives the name without it.
+    where: str | None = None
 
     Table, View, CTE = "table", "view", "cte"
 
@@ -106,7 +108,8 @@ class DbtRelation:
         )
 
     def __str__(self) -> str:
-        return self.render()
+        name = self.render()
+        return f"(select * from {name} where {self.where})" if self.where else name
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, DbtRelation) and self.path == other.path

@@ -3,29 +3,44 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from headrace.cache.dependencies import ReadTracker
 from headrace.core.addresses import user_cache
-from headrace.core.errors import Problem, ProjectError, listed
-from headrace.core.secrets.masking import without_values
-from headrace.pipeline.checks import Audit
-from headrace.pipeline.nodes import Materialization, Node
+from headrace.core.errors import ProjectError, listed
+from headrace.pipeline.checks import Check
+from headrace.pipeline.nodes import Node
 from headrace.project.formats.dbt.loading.config import note_env_vars
-from headrace.project.formats.dbt.loading.deferred import LateCode, table_of
+from headrace.project.formats.dbt.loading.deferred import LateCode
+from headrace.project.formats.dbt.loading.nodes import MATERIALIZATIONS, NodeReader
+from headrace.project.formats.dbt.loading.sources import freshness_of
 from headrace.project.formats.dbt.loading.tests import audits_of
+from headrace.project.formats.dbt.loading.unit_tests import unit_test_audits
 from headrace.project.formats.dbt.manifest import Resource
 from headrace.project.formats.dbt.parsing.parse import parse_project
-from headrace.project.formats.dbt.seeds import seed_query
+from headrace.project.formats.dbt.rendering import Renderer
+from headrace.project.formats.dbt.seeds import seed_warnings
 from headrace.project.formats.dbt.settings.packages import input_paths, install_folder
 from headrace.project.formats.dbt.settings.project import DbtProject, open_project
 from headrace.project.project import Project
 from headrace.project.settings.config import Config
 
-_MATERIALIZATIONS = {
-    "view": Materialization.VIEW,
-    "table": Materialization.TABLE,
-    "seed": Materialization.TABLE,
+#: Macros by which a project can change how dbt writes a table. Headrace does not call them.
+_WRITING_MACROS = {
+    "incremental": (
+        *(
+            f"get_incremental_{s}_sql"
+            for s in ("default", "append", "delete_insert", "merge", "microbatch")
+        ),
+        *("get_merge_sql", "get_delete_insert_merge_sql", "process_schema_changes"),
+    ),
+    "snapshot": (
+        *("snapshot_timestamp_strategy", "snapshot_check_strategy", "snapshot_hash_arguments"),
+        *(
+            "snapshot_get_time",
+            "snapshot_merge_sql",
+            "snapshot_staging_table",
+            "build_snapshot_table",
+        ),
+    ),
 }
 
 
@@ -44,32 +59,37 @@ def read_project(config: Config, tracker: ReadTracker) -> Project:
     note_env_vars(config, tracker, manifest.env_vars)
     late = LateCode(project, manifest)
     problems = [*manifest.problems, *late.hooks.problems]
+    reader, renderer = NodeReader(project, manifest, late, tracker), Renderer(project, manifest)
     nodes: dict[str, Node] = {}
-    audits: list[Audit] = []
-    for resource in manifest.resources.values():
-        if lacking := list(_unsupported(project, resource)):
-            message = f"Headrace cannot run this yet, as it has {listed(lacking)}."
-            problems.append(Problem(message, resource.place))
-        if resource.kind == "unit_test":
-            message = f"Headrace does not run the unit test {resource.name} yet."
-            problems.append(Problem(message, resource.place, "warning"))
-        elif resource.kind in ("model", "seed", "snapshot") and not resource.is_ephemeral:
-            try:
-                nodes[resource.id] = _node(project, resource, late, is_runnable=not lacking)
-            except ProjectError as error:
-                problems += error.at(resource.place)
-    for test in manifest.resources.values():
-        if test.kind == "test" and (test.sql or test.is_deferred):
-            subject = test.test and nodes.get(manifest.find(test.test.subject, test.package).id)
-            try:
-                audits += audits_of(test, subject.table if subject else None, late)
-            except ProjectError as error:
-                problems += error.at(test.place)
+    checks: list[Check] = []
+    # Tests come last, as they are attached to nodes.
+    for resource in sorted(manifest.resources.values(), key=lambda each: each.kind == "test"):
+        is_stored = resource.kind in ("model", "seed", "snapshot") and not resource.is_ephemeral
+        try:
+            if is_stored:
+                nodes[resource.id] = reader.stub(resource)
+            if lacking := list(_unsupported(project, resource)):
+                raise ProjectError(f"Headrace cannot run this, as it has {listed(lacking)}.")
+            if is_stored:
+                nodes[resource.id] = reader.node(resource)
+                checks += reader.constraints(resource)
+            if resource.kind == "seed":
+                problems += seed_warnings(project.folder, resource)
+            elif resource.kind == "source":
+                checks += filter(None, [freshness_of(resource, late)])
+            elif resource.kind == "unit_test":
+                checks += unit_test_audits(resource, renderer, late)
+            elif resource.kind == "test" and (resource.sql or resource.is_deferred):
+                test = resource.test
+                subject = test and nodes.get(manifest.find(test.subject, resource.package).id)
+                checks += audits_of(resource, subject.table if subject else None, late)
+        except ProjectError as error:
+            problems += error.at(resource.place)
     paths = frozenset(each.place.path for each in manifest.resources.values())
     return Project(
         config,
         tuple(nodes.values()),
-        tuple(audits),
+        tuple(checks),
         problems=tuple(problems),
         rendered=paths,
         hooks=late.hooks.of_run(),
@@ -83,23 +103,6 @@ def _template_cache() -> Path | None:
         return None
 
 
-def _node(project: DbtProject, resource: Resource, late: LateCode, is_runnable: bool) -> Node:
-    is_seed = resource.kind == "seed"
-    if is_seed and resource.schema:
-        resource = replace(resource, sql=seed_query(project.folder, resource))
-    description = resource.properties.get("description")
-    return Node(
-        "seed" if is_seed else "model",
-        f"{resource.name}_v{resource.version}" if resource.version else resource.name,
-        table_of(project, resource),
-        resource.place,
-        late.of(resource) if is_runnable and (resource.sql or resource.is_deferred) else None,
-        _MATERIALIZATIONS.get(resource.config.get("materialized", ""), Materialization.TABLE),
-        description=without_values(str(description)) if description else None,
-        tags=tuple(resource.config.get("tags", ())),
-    )
-
-
 def _unsupported(project: DbtProject, resource: Resource) -> Iterator[str]:
     """What would change rows if it were left out."""
     config = resource.config
@@ -107,11 +110,11 @@ def _unsupported(project: DbtProject, resource: Resource) -> Iterator[str]:
         return
     materialized = config.get("materialized", "view")
     is_custom = materialized in project.macros.materializations
-    if is_custom or materialized not in (*_MATERIALIZATIONS, "ephemeral", "test"):
+    if is_custom or materialized not in (*MATERIALIZATIONS, "ephemeral", "test"):
         yield f'the materialization "{materialized}"'
-    if resource.language == "python":
-        yield "Python code"
+    for name in _WRITING_MACROS.get(materialized, ()):
+        for spelling in (name, f"default__{name}", f"duckdb__{name}"):
+            if spelling in project.macros.packages.get(project.root.name, ()):
+                yield f'the project\'s own "{spelling}"'
     if resource.database not in ("", project.target.database):
         yield "another database than the target's"
-    if config.get("contract", {}).get("enforced"):
-        yield "an enforced contract"

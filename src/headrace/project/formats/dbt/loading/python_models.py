@@ -1,0 +1,65 @@
+"""A dbt Python model as one of Headrace's functions, which runs in a worker."""
+
+import json
+
+from headrace.core.errors import ProjectError
+from headrace.core.names import TableName, quote
+from headrace.pipeline.code import Input, PythonCode
+from headrace.pipeline.fingerprint import digest
+from headrace.project.formats.dbt.loading.deferred import table_of
+from headrace.project.formats.dbt.manifest import Manifest, Reference, Resource
+from headrace.project.formats.dbt.settings.project import DbtProject
+from headrace.project.python.modules import Modules
+from headrace.project.python.reach import Reaches
+
+#: It is added to the end of the model's file, so that the lines before it keep their numbers.
+_ENTRY = """
+
+def _headrace_model(**tables):
+    import duckdb
+    from headrace.workers.child.dbt_models import call
+
+    session = duckdb.connect(config=dict(autoinstall_known_extensions=False))
+    return call(model, session, {facts!r}, tables)
+"""
+
+
+def python_code(
+    project: DbtProject, manifest: Manifest, modules: Modules, model: Resource, is_incremental: bool
+) -> PythonCode:
+    own, path = table_of(project, model), model.place.path
+    tables, relations = [own] if is_incremental else [], {}
+    for reference in model.references:
+        found = manifest.find(reference, model.package)
+        if found.is_ephemeral:
+            raise ProjectError(f"A Python model cannot read {found.name}, which is ephemeral.")
+        table = TableName(found.schema, found.alias)
+        relations[_call(reference)] = found.external_location or table.sql
+        tables += [] if found.external_location or table in tables else [table]
+    inputs = tuple(Input(f"__input{n}", table, model.place) for n, table in enumerate(tables))
+    facts = {
+        "config": {key: value for key, value in model.config.items() if key in model.code}
+        | {"meta": model.config["meta"] if "meta" in model.code else {}},
+        "this": [model.database, own.namespace, own.name, own.sql],
+        "is_incremental": is_incremental,
+        "relations": relations,
+        "tables": {i.argument: [quote(i.table.namespace), i.table.sql] for i in inputs},
+    }
+    entry = _ENTRY.format(facts=json.dumps(facts, default=str))
+    sources, code, volatility, file_volatility = Reaches(modules, path).of("model")
+    return PythonCode(
+        "_headrace_model",
+        model.place,
+        sources | {path: sources[path] + entry},
+        digest(code, entry),
+        volatility,
+        file_volatility,
+        inputs=inputs,
+    )
+
+
+def _call(reference: Reference) -> str:
+    """As the worker spells a call of `dbt.ref` or `dbt.source`."""
+    if reference.source:
+        return f"source {reference.source} {reference.name}"
+    return " ".join(filter(None, ("ref", reference.package, reference.name, reference.version)))
