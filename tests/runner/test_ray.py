@@ -157,6 +157,22 @@ def test_a_node_updates_tables_in_part(project, team, cluster):
     assert remote.rows("FROM m ORDER BY k") == [(0, 2), (1, 9)]
 
 
+def test_hooks_and_templates_run_on_the_driver_after_the_nodes(project, cluster):
+    table = "{{ config(materialized='table', post_hook=%s) }}"
+    project.write(
+        {
+            "headrace.toml": None,
+            "dbt_project.yml": "name: shop\nprofile: shop",
+            "profiles.yml": "shop: {target: d, outputs: {d: {type: duckdb}}}",
+            "models/a.sql": table % "[]" + "select 2 n",
+            "models/b.sql": table % "'update b set n = n * 3'" + "from {{ ref('a') }}",
+            "models/c.sql": table % "[]" + "select n + 1 from {{ ref('b') }}",
+        }
+    )
+    project.build(executor="ray")
+    assert project.rows("from c") == [(7,)]
+
+
 def test_nodes_get_the_drivers_environment_for_sql(project, team, cluster, monkeypatch):
     monkeypatch.setenv("PEPPER", "only-on-the-driver")
     view = "MODEL (materialized view);\nSELECT length('@@ENV:PEPPER') AS n"

@@ -1,7 +1,8 @@
 """Running the models and checks of one plan: on this machine, or on a Ray cluster."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -75,15 +76,15 @@ class Execution:
             Materializer(plan.graph, base.get, self.session, outputs, functions),
             Checker(self.session, outputs, functions, request.strict, base, self._run_test),
         )
+        steps: Callable[..., Steps] = Steps
+        if plan.is_live:
+            from headrace.runner.live.steps import LiveSteps
+
+            steps = partial(LiveSteps, work, cluster.concurrency if cluster else config.threads)
         if cluster:
             from headrace.runner.ray.dispatch import ClusterExecutor
 
             work = ClusterExecutor(cluster, plan, lake, base, outputs, work, pool.observations)
-        steps = Steps
-        if plan.is_live:
-            from headrace.runner.live.steps import LiveSteps
-
-            steps = LiveSteps
         self.steps = steps(
             plan,
             PartialPlan(plan, base.get, request),

@@ -90,7 +90,8 @@ class _Run:
         self._pool, self._report, self._journal = pool, report, journal
         self._config, self._branch = plan.project.config, request.branch or MAIN
         self._actions = Actions(plan, base, lake.store, pool, report, request)
-        self._message = f"Build {self._config.name}"
+        doing = f"Run {request.operation} in" if request.operation else "Build"
+        self._message = f"{doing} {self._config.name}"
         self._problems: list[Problem] = []
         self._staged: dict[TableName, TableVersion | None] = {}
         #: For each execution, the files of ephemeral results that no later run can reuse.
@@ -283,8 +284,7 @@ class _Run:
         if self._request.executor != "ray":
             return nullcontext()
         if self._plan.is_live:
-            self._workspace.notify("Hooks and templates that query need one session: running here.")
-            return nullcontext()
+            self._workspace.notify("Hooks, templates that query, and all after them run here.")
         from headrace.runner.ray.dispatch import cluster_for, has_work
 
         plan = self._plan

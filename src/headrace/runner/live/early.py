@@ -12,7 +12,7 @@ from headrace.runner.schedule import Task, TaskOutcome, run_tasks
 
 
 def run_early(
-    plan: Plan, tasks: Mapping[str, Task], cancel: Callable[[], None]
+    plan: Plan, tasks: Mapping[str, Task], threads: int, cancel: Callable[[], None]
 ) -> dict[str, TaskOutcome]:
     """The outcomes of the tasks that ran. Those that were skipped are left to be reported later."""
     late = {step.check.id for step in plan.checks if _is_deferred(step.check)}
@@ -34,7 +34,7 @@ def run_early(
         for key, task in tasks.items()
         if key not in late
     }
-    run_tasks(early, plan.project.config.threads, cancel)
+    run_tasks(early, threads, cancel)
     return outcomes
 
 

@@ -23,6 +23,7 @@ from headrace.pipeline.request import RunRequest
 from headrace.planner.late import LatePlanner
 from headrace.planner.plan import CheckStep, Step
 from headrace.planner.scope import data_checks
+from headrace.runner.executor import NodeExecutor
 from headrace.runner.live.early import run_early
 from headrace.runner.live.queries import needs_session, with_session, with_volatility
 from headrace.runner.live.session import StatementSession
@@ -33,6 +34,11 @@ from headrace.runner.steps import Steps
 
 
 class LiveSteps(Steps):
+    def __init__(self, local: NodeExecutor, threads: int, *arguments: Any) -> None:
+        """`threads` is for the early steps, and `local` runs all others in the run's session."""
+        super().__init__(*arguments)
+        self._local, self._threads = local, threads
+
     def tasks(self) -> dict[str, Task]:
         return {"run": Task((), self._whole_run, lambda _: None, instant=False)}
 
@@ -43,6 +49,7 @@ class LiveSteps(Steps):
             self._perform(opening)
         else:
             self._run_early(tasks)
+        self._work = self._local
         in_turn = {
             key: task._replace(perform=partial(self._in_turn, key, task), instant=True)
             for key, task in tasks.items()
@@ -90,7 +97,7 @@ class LiveSteps(Steps):
 
     def _run_early(self, tasks: dict[str, Task]) -> None:
         plan, self._is_early = self._plan, True
-        self._early = run_early(plan, tasks, self._session.cancel)
+        self._early = run_early(plan, tasks, self._threads, self._session.cancel)
         self._is_early, self._is_halted = False, TaskOutcome.HALTED in self._early.values()
         self._checked |= dict.fromkeys(self._early, 0)
         for step in plan.steps.values():
