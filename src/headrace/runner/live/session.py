@@ -194,8 +194,8 @@ class StatementSession:
                 tables.put(name, view)
                 return _NO_ANSWER
             rest = f" AS {query}"
-        tables.make_way(name, is_read=name in self._mentioned(rest))
-        return self._run(f"CREATE OR REPLACE TABLE {MAIN}.{name.sql} {rest}")
+        with tables.creating(name, is_read=name in self._mentioned(rest)):
+            return self._run(f"CREATE OR REPLACE TABLE {MAIN}.{name.sql} {rest}")
 
     def _view(self, sql: str) -> TableVersion | None:
         """None if only this session could read it, or if it holds a secret."""

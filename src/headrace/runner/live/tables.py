@@ -6,7 +6,8 @@ a DuckDB table of that name, and saved as a new version once something needs its
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 
 from msgspec.structs import replace
@@ -18,6 +19,7 @@ from headrace.core.secrets.masking import without_values
 from headrace.core.sql_text import masked
 from headrace.core.volatility import Cause, Volatility
 from headrace.engine.databases import MAIN
+from headrace.engine.errors import QueryError
 from headrace.engine.session import Session
 from headrace.lake.format.objects import Owner, TableVersion
 from headrace.lake.versioning.commits import CommitMetadata, stage
@@ -151,14 +153,22 @@ class LiveTables:
         else:
             self._unsaved[name] = None
 
-    def make_way(self, name: TableName, is_read: bool) -> None:
-        """Prepare for a statement that creates the table, perhaps from its own old rows."""
-        if is_read and name in self.names:
+    @contextmanager
+    def creating(self, name: TableName, is_read: bool) -> Iterator[None]:
+        """Around a statement that creates the table, perhaps from its own old rows."""
+        self._own(name)
+        if is_read:
             self.load(name)
-        else:
-            self._own(name)
+        stood_aside = name not in self._loaded
+        if stood_aside:
             self._session.unmount(name)
             self._session.reserve(name)
+        try:
+            yield
+        except QueryError:
+            if stood_aside:
+                self._remount(name)
+            raise
         self._loaded.add(name)
         self._unsaved[name] = None
         self.names.setdefault(name, name)
@@ -191,7 +201,8 @@ class LiveTables:
         partitioning = old.partitioning if old else ()
         if old and first_new is not None:
             added = session.describe(f"{source} WHERE rowid >= {first_new}")
-            return writes.append(session, old, added, name, partitioning, os.urandom(16).hex())
+            if session.count(source) - session.count(added.sql) == old.rows:
+                return writes.append(session, old, added, name, partitioning, os.urandom(16).hex())
         new = writes.create(session, session.describe(source), name, partitioning)
         [(sql,)] = session.execute(
             "SELECT sql FROM duckdb_tables() WHERE database_name = ? "

@@ -337,3 +337,10 @@ def test_a_hook_writes_files_into_the_project_except_in_a_dry_run(dbt):
     dbt.edit("models/b.sql", "select 1", "from 'a.csv'")
     dbt.build()
     assert dbt.rows("from b") == [(1,)]
+
+
+def test_a_create_that_fails_leaves_the_old_table_readable(dbt):
+    hook = "create or replace table raw as select nope"
+    dbt.write(RAW | {"models/a.sql": table("from {{ ref('raw') }}", post_hook=hook)})
+    [error] = dbt.settings("on-run-end: select id from raw").failure().errors
+    assert "nope" in error
