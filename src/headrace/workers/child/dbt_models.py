@@ -54,12 +54,12 @@ def call(
 ) -> pa.Table:
     """`described` is JSON from the project's loader. `tables` are by argument name."""
     facts = json.loads(described)
-    for argument, (schema, table) in facts["tables"].items():
+    for argument, view in facts["tables"].items():
         session.register(argument, tables[argument])
-        session.execute(f"create schema if not exists {schema}")
-        session.execute(f"create view {table} as from {argument}")
+        session.execute(view)
     result = model(_Dbt(session, facts), session)
     if not hasattr(result, "sql_query"):  # It is a frame, and no DuckDB relation.
         session.register("__result", result)
         result = session.sql("from __result")
+    session.execute("set arrow_lossless_conversion = true")
     return result.to_arrow_table()  # So DuckDB gives a frame its types, as under dbt.

@@ -126,3 +126,10 @@ def test_hooks_work_on_the_table_that_the_model_builds_on(dbt):
     assert dbt.rows("from m order by id") == [(0,), (1,), (2,)]
     with pytest.raises(HeadraceError, match="--discard"):
         dbt.write({"models/m.sql": "select 1 id"}).build()
+
+
+def test_a_synced_type_rounds_old_values(dbt):
+    sql = "select {{ 5 if is_incremental() else '1.6::double' }} x"
+    dbt.write(model("on_schema_change='sync_all_columns'", sql)).build()
+    dbt.build()
+    assert dbt.rows("from m order by x") == [(2,), (5,)]

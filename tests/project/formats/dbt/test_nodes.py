@@ -153,3 +153,17 @@ def test_a_seed_with_another_delimiter_is_one_column_and_a_warning(dbt):
     done = dbt.write({"seeds/s.csv": "a;b\n1;x\n"}).run("build")
     assert dbt.rows("from s") == [("1;x",)]
     assert "';' separates" in done.stdout + done.stderr
+
+
+def test_a_python_model_keeps_duckdbs_types_and_follows_its_files(dbt):
+    sql = "select sum(1) h, uuid '00000000-0000-0000-0000-000000000001' u, '{}'::json j, true b"
+    code = (
+        "def model(dbt, session):\n"
+        "    return dbt.ref('a').join(dbt.source('files', 'more').set_alias('f'), 'true')\n"
+    )
+    sources = "sources: [{name: files, tables: [{name: more, meta: {external_location: m.csv}}]}]"
+    dbt.write({"models/a.sql": sql, "models/m.py": code, "models/s.yml": sources})
+    dbt.write({"m.csv": "id\n1\n"}).build()
+    assert dbt.types("m") == dbt.types("a") | {"id": "BIGINT"}
+    dbt.write({"m.csv": "id\n22\n"}).build()
+    assert dbt.rows("select h, id from m") == [(1, 22)]

@@ -64,6 +64,8 @@ class NodeReader:
         is_python = resource.language == "python"
         if not (resource.sql or resource.is_deferred or is_python):
             return self.stub(resource)
+        if is_python:
+            self._modules.reachable_from([resource.place.path])  # So that their edits are noticed.
         update, writing = self._update(resource), MATERIALIZATIONS[resource.config["materialized"]]
         return replace(
             self.stub(resource),
@@ -94,27 +96,16 @@ class NodeReader:
             raise ProjectError("Only SQL models can use microbatch.")
         return microbatch_of(resource)
 
-    def _code(self, resource: Resource, update: Scripted | None) -> SqlCode | PythonCode:
+    def _code(self, resource: Resource, update: Scripted | None) -> SqlCode:
         late, is_external = self._late, resource.config["materialized"] == "external"
         if not update and not is_external and resource.language != "python":
             return late.of(resource)
         before, after = late.hooks.before(resource), late.hooks.after(resource)
         if is_external:
             after = [file_hook(self._project, resource, late), *after]
-        if resource.language == "python":
-            code = self._python(resource, is_incremental=False)
-            if not (
-                update or before or after or late.hooks.may_affect(code.sources[code.place.path])
-            ):
-                return code
-        template, render = (
-            SqlText(resource.code, resource.place),
-            partial(self._render, resource, update),
-        )
+        render = partial(self._render, resource, update)
+        template = SqlText(resource.code, resource.place)
         return deferred(template, late.reads(resource), render, before, after)
-
-    def _python(self, model: Resource, is_incremental: bool) -> PythonCode:
-        return python_code(self._project, self._manifest, self._modules, model, is_incremental)
 
     def _render(
         self, resource: Resource, update: Scripted | None, live: LiveRun
@@ -124,7 +115,7 @@ class NodeReader:
         existing = context.names["load_relation"](context.this) if update else None
         builds_on = existing and existing.is_table and not context.names["should_full_refresh"]()
         if resource.language == "python":
-            return self._python(resource, bool(builds_on))
+            return python_code(renderer, self._modules, live.database, resource, bool(builds_on))
         if isinstance(update, Microbatch):
             sql = update.run_batches(renderer, resource, live.request.bounds)
         else:

@@ -5,10 +5,11 @@ import json
 from headrace.core.errors import ProjectError
 from headrace.core.names import TableName, quote
 from headrace.pipeline.code import Input, PythonCode
+from headrace.pipeline.deferred import Database
 from headrace.pipeline.fingerprint import digest
 from headrace.project.formats.dbt.loading.deferred import table_of
-from headrace.project.formats.dbt.manifest import Manifest, Reference, Resource
-from headrace.project.formats.dbt.settings.project import DbtProject
+from headrace.project.formats.dbt.manifest import Reference, Resource
+from headrace.project.formats.dbt.rendering import Renderer
 from headrace.project.python.modules import Modules
 from headrace.project.python.reach import Reaches
 
@@ -25,12 +26,12 @@ def _headrace_model(**tables):
 
 
 def python_code(
-    project: DbtProject, manifest: Manifest, modules: Modules, model: Resource, is_incremental: bool
+    renderer: Renderer, modules: Modules, database: Database, model: Resource, is_incremental: bool
 ) -> PythonCode:
-    own, path = table_of(project, model), model.place.path
+    own, path = table_of(renderer.project, model), model.place.path
     tables, relations = [own] if is_incremental else [], {}
     for reference in model.references:
-        found = manifest.find(reference, model.package)
+        found = renderer.manifest.find(reference, model.package)
         if found.is_ephemeral:
             raise ProjectError(f"A Python model cannot read {found.name}, which is ephemeral.")
         table = TableName(found.schema, found.alias)
@@ -43,7 +44,7 @@ def python_code(
         "this": [model.database, own.namespace, own.name, own.sql],
         "is_incremental": is_incremental,
         "relations": relations,
-        "tables": {i.argument: [quote(i.table.namespace), i.table.sql] for i in inputs},
+        "tables": {i.argument: _view(i, database) for i in inputs},
     }
     entry = _ENTRY.format(facts=json.dumps(facts, default=str))
     sources, code, volatility, file_volatility = Reaches(modules, path).of("model")
@@ -55,6 +56,18 @@ def python_code(
         volatility,
         file_volatility,
         inputs=inputs,
+    )
+
+
+def _view(given: Input, database: Database) -> str:
+    """SQL that gives an argument its table's name, and the types that Arrow lacks."""
+    table = given.table
+    casts = (
+        f"{quote(name)}::{kind} as {quote(name)}" for name, kind in database.columns(table.sql)
+    )
+    return (
+        f"create schema if not exists {quote(table.namespace)}; "
+        f"create view {table.sql} as select {', '.join(casts)} from {given.argument}"
     )
 
 
