@@ -9,7 +9,6 @@ from headrace.write import joining
 @pytest.fixture(autouse=True)
 def few_files(monkeypatch):
     monkeypatch.setattr(joining, "_MOST_SMALL_FILES", 3)
-    monkeypatch.setattr(joining, "_KEPT_APART", 3)
 
 
 def append(project, numbers, branch="main"):
@@ -27,7 +26,7 @@ def test_files_stay_few_and_readers_see_only_the_new_rows(project):
     assert all(project.client.compact_table(name).files_before <= 5 for name in "tm")
 
 
-@pytest.mark.parametrize(("ours", "theirs"), [(9, 1), (1, 9), (4, 4), (9, 4)])
+@pytest.mark.parametrize(("ours", "theirs"), [(9, 1), (1, 9), (4, 4), (10, 10)])
 def test_appends_merge_though_files_were_joined(project, ours, theirs):
     append(project, range(3))
     project.client.create_branch("dev")
@@ -36,6 +35,17 @@ def test_appends_merge_though_files_were_joined(project, ours, theirs):
     project.client.merge("dev", into="main")
     expected = [*range(3), *range(100, 100 + ours), *range(200, 200 + theirs)]
     assert project.rows("FROM t ORDER BY n") == [(n,) for n in expected]
+
+
+def test_branches_that_go_on_appending_merge_again_and_keep_few_files(project):
+    append(project, range(5))
+    project.client.create_branch("dev")
+    for start, (source, target) in [(5, ("main", "dev")), (17, ("dev", "main"))]:
+        append(project, range(start, start + 6))
+        append(project, range(start + 6, start + 12), "dev")
+        project.client.merge(source, into=target)
+    assert project.rows("FROM t ORDER BY n") == [(n,) for n in range(29)]
+    assert project.client.compact_table("t").files_before < 15
 
 
 def test_the_same_rows_on_both_sides_conflict_though_joined(project):

@@ -73,7 +73,9 @@ def run_import(
         )
         with session.recycled() as session, session.time_limit(request.timeout):
             importer = _Importer(session, request, reporter)
-            after, count, skipped = session.interruptibly(partial(importer.add, before, files))
+            after, count, skipped = session.interruptibly(
+                partial(importer.add, name, before, files)
+            )
         commit = None
         if count or not before:
             changes = {name: replace(after, fingerprint=None)}
@@ -113,7 +115,7 @@ class _Importer(FileReading):
     """Reads files, and writes the rows of those that the table lacks."""
 
     def add(
-        self, table: TableVersion | None, files: Sequence[UserFile]
+        self, name: TableName, table: TableVersion | None, files: Sequence[UserFile]
     ) -> tuple[TableVersion, int, tuple[str, ...]]:
         """The table with the files' rows, how many files gave rows, and the names of the rest."""
         request = self._request
@@ -124,7 +126,7 @@ class _Importer(FileReading):
             if not (request.duplicates or request.schema_only):
                 new, skipped = without_duplicates(new, held, self._reporter.notify)
             try:
-                table = self._appended(table, held, new) if new or not table else table
+                table = self._appended(name, table, held, new) if new or not table else table
             finally:  # If a file changed meanwhile, that is also why it could not be read.
                 for each in new:
                     each.verify()
@@ -134,7 +136,11 @@ class _Importer(FileReading):
         return table, 0 if request.schema_only else len(new), skipped
 
     def _appended(
-        self, table: TableVersion | None, held: set[str], new: Sequence[DigestedFile]
+        self,
+        name: TableName,
+        table: TableVersion | None,
+        held: set[str],
+        new: Sequence[DigestedFile],
     ) -> TableVersion:
         session, request = self._session, self._request
         files, digests = [each.file for each in new], [each.digest for each in new]
@@ -151,5 +157,5 @@ class _Importer(FileReading):
             return table
         # Rows with a batch id are a plain append, which a merge can combine with other appends.
         batch = digest(sorted(digests)) if request.mode == "append" else None
-        table = union.written(session, table, batch, self._reporter)
+        table = union.written(session, name, table, batch, self._reporter)
         return with_imported(session.lake.store, table, {*digests, *overlap.records} - held)

@@ -7,7 +7,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from headrace.core.errors import DataError
-from headrace.core.names import fold
+from headrace.core.names import TableName, fold
 from headrace.core.results import Listener
 from headrace.engine import types
 from headrace.engine.conversion.casts import spelled
@@ -90,14 +90,19 @@ class FileUnion:
         return writes.with_schema(session, table, schema, "the table")
 
     def written(
-        self, session: Session, table: TableVersion, batch: str | None, listener: Listener
+        self,
+        session: Session,
+        name: TableName,
+        table: TableVersion,
+        batch: str | None,
+        listener: Listener,
     ) -> TableVersion:
         files = [file for part in self.parts for file in part.files]
         meter = Meter(session, listener, "writing", files)
         for part in self.parts:
             try:
                 with meter.querying(part.files):
-                    table = _appended(session, table, part.rows, batch)
+                    table = _appended(session, name, table, part.rows, batch)
             except (DataError, QueryError) as error:
                 message = str(error)
                 if column := re.search(r'Column "(.+?)" must be', message):
@@ -106,9 +111,11 @@ class FileUnion:
         return table
 
 
-def _appended(session: Session, table: TableVersion, rows: Rows, batch: str | None) -> TableVersion:
+def _appended(
+    session: Session, name: TableName, table: TableVersion, rows: Rows, batch: str | None
+) -> TableVersion:
     """Each thread holds row groups of its own, so one alone is tried if memory runs out."""
-    append = partial(writes.append, session, table, rows, "the table", table.partitioning, batch)
+    append = partial(writes.append, session, table, rows, name, table.partitioning, batch)
     try:
         return append()
     except QueryError as error:

@@ -5,18 +5,16 @@ from itertools import dropwhile
 
 from msgspec.structs import replace
 
+from headrace.core.names import TableName
 from headrace.engine.session import Session
 from headrace.lake.format.objects import DataFile, TableVersion
 from headrace.lake.manifests import files_beyond, with_files, without_files
-from headrace.lake.versioning import refs
-from headrace.lake.versioning.appends import joined_batch
+from headrace.lake.versioning.appends import joinable, joined_batch
 from headrace.write.data_files import write_files
 from headrace.write.file_sizes import crowded
 
 #: More than an update in part allows, as the table's readers must compare the joined files.
 _MOST_SMALL_FILES = 16
-#: A merge needs one side's appends in files of their own. So many stay so while there are branches.
-_KEPT_APART = 64
 
 
 def join_older_files(
@@ -29,11 +27,11 @@ def join_older_files(
     new = {file.path for file in files_beyond(store, after.manifests, before.manifests)}
     held = session.lake.files(after)
     older = [file for file in held if file.path not in new]
-    if is_batch:
-        older = [file for file in older if file.batch]
-        if len(refs.named(store, "branch")) > 1:
-            older = older[:-_KEPT_APART]
-    if not new or not (small := crowded(older, _MOST_SMALL_FILES)):
+    groups = [crowded([f for f in older if f.batch or not is_batch], _MOST_SMALL_FILES)]
+    if is_batch and groups[0]:
+        assert isinstance(subject, TableName)
+        groups = [crowded(each, _MOST_SMALL_FILES) for each in joinable(store, subject, groups[0])]
+    if not new or not (small := next(filter(None, groups), None)):
         return after
     files = write_files(session, session.scan_files(after.schema, small), after, subject, "data")
     if is_batch:

@@ -5,17 +5,22 @@ their rows cannot depend on what the other side added. Each version also lists t
 imported into it, so that the same rows are not added twice.
 
 Appends also join small files. A joined file's `batch` lists the beginnings of the ids in it.
+Rows that another branch has are never joined with rows that it lacks, which a merge must give it.
 """
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 from itertools import filterfalse
 
 from msgspec.structs import replace
 
+from headrace.core.names import TableName
 from headrace.lake.format.objects import DataFile, Names, TableVersion
 from headrace.lake.manifests import files_beyond, files_of, with_files
 from headrace.lake.store import Store
+from headrace.lake.versioning import refs
+from headrace.lake.versioning.snapshot import Snapshot
 
 _DIGESTS_IN_A_PIECE = 128
 _JOINED, _SHORT_ID = "+", 8
@@ -41,6 +46,17 @@ def with_imported(store: Store, version: TableVersion, digests: Collection[str])
 def joined_batch(files: Iterable[DataFile]) -> str:
     """The `batch` of a file that holds the rows of these appended ones."""
     return _JOINED + _JOINED.join(sorted(_batches(files)))
+
+
+def joinable(store: Store, name: TableName, files: Iterable[DataFile]) -> list[list[DataFile]]:
+    """Appended files of a table, in groups whose rows are on the same branches."""
+    versions = (Snapshot(store, tip).get(name) for tip in {*refs.named(store, "branch").values()})
+    held = [_batches(files_of(store, each)) for each in {v.manifests for v in versions if v}]
+    groups = defaultdict(list)
+    for file in files:
+        own = _batches([file])
+        groups[tuple((own <= each, own.isdisjoint(each)) for each in held)].append(file)
+    return list(groups.values())
 
 
 def combine_appends(
@@ -72,12 +88,12 @@ def combine_appends(
     )
     if our_files & their_files or our_batches & their_batches:
         raise TableConflict("got the same rows on both sides")
-    if appended := _appended(start, theirs, added[1]):
+    if appended := _appended(start, old, theirs, added[1]):
         manifests = with_files(store, ours.manifests, appended)
-    elif appended := _appended(start, ours, added[0]):
+    elif appended := _appended(start, old, ours, added[0]):
         manifests = with_files(store, theirs.manifests, appended)
     else:
-        raise TableConflict(f"{why}, each so often that its small files were joined")
+        raise TableConflict(f"{why}, and both joined their new rows with older ones")
     combined = replace(
         newest,
         manifests=manifests,
@@ -101,9 +117,11 @@ def _only_adds(
     )
 
 
-def _appended(start: TableVersion, side: TableVersion, added: Sequence[DataFile]) -> list[DataFile]:
+def _appended(
+    start: TableVersion, old: set[str], side: TableVersion, added: Sequence[DataFile]
+) -> list[DataFile]:
     """The files with the rows that a side added. None, if it has joined some with older rows."""
-    own = list(filterfalse(_is_joined, added))
+    own = [file for file in added if not _is_joined(file) or old.isdisjoint(_batches([file]))]
     growth = (side.rows or 0) - (start.rows or 0)
     return next((files for files in (own, list(added)) if _rows(files) == growth), [])
 
