@@ -45,7 +45,7 @@ def column(project, table="m", **options):
 def test_each_distinct_row_is_seen_once_and_removed_rows_need_no_call(project):
     declare(project)
     load(project, 1, 2, 2, None)
-    assert calls(project) == [1, 2, None]
+    assert calls(project) == [1, None, 2]
     assert column(project) == [2, 4, 4, None]
     load(project, 3, 1, mode="append", import_duplicate_files=True)
     assert (calls(project), extent(project)) == ([3], (2, 0))
@@ -165,29 +165,35 @@ def test_types_that_the_first_rows_do_not_show(project, body):
     assert (project.rows("SELECT v::DOUBLE FROM m ORDER BY 1"), project.types("m")) == found
 
 
-@pytest.mark.parametrize(
-    "rows_of, sql, most_calls",
-    [
-        ("[(n, n % 7)]", "SELECT n, n % 7 AS v FROM rows", 1010),
-        ("[(n, v) for v in range(n % 3)]", "SELECT n, unnest(range(n % 3)) AS v FROM rows", 1010),
-        # It only seems to keep n.
-        ("[(n + (n == 1500), n)]", "SELECT n + (n = 1500)::INT, n FROM rows", 3000),
-    ],
-)
-def test_many_rows_go_together_if_their_origins_are_plain(project, rows_of, sql, most_calls):
-    model = f"""
-        @model(materialization_strategy="REPLACE", row_wise=True)
-        def m(rows=Model("t")):
-            print(0)
-            return [{{"n": a, "v": b}} for n in rows["n"].to_pylist() for a, b in {rows_of}]
-    """
-    project.write({"models/m.py": model})
-    load(project, *range(2200))
-    assert len(calls(project)) < most_calls
-    load(project, *(left := [n for n in range(2200) if n % 4 != 1]))
-    assert calls(project) == []
-    expected = plain_duckdb().execute(f"WITH rows(n) AS (SELECT unnest({left})) {sql} ORDER BY ALL")
-    assert project.rows("FROM m ORDER BY ALL") == expected.fetchall()
+SLOW_TO_START = """
+    import time
+    from headrace import Model, model
+
+    @model(materialization_strategy="REPLACE", row_wise=True)
+    def m(rows=Model("t")):
+        print(rows.num_rows)
+        time.sleep(0.1 if rows.num_rows > 1 else 0.5)
+        assert -1 not in rows["n"].to_pylist()
+        # Most rows keep their n, but some take that of the next, which gives none.
+        return [{"n": n + (n % 50 == 48), "v": n} for n in rows["n"].to_pylist() if n % 50 != 49]
+"""
+
+
+def test_a_function_that_is_slow_to_start_gets_batches_and_gives_exact_rows(project):
+    def check(numbers):
+        load(project, *numbers)
+        sizes = calls(project)
+        sql = f"SELECT n + (n % 50 = 48)::INT, n FROM unnest({numbers}) t(n) WHERE n % 50 <> 49"
+        expected = plain_duckdb().execute(f"{sql} ORDER BY ALL").fetchall()
+        assert project.rows("FROM m ORDER BY ALL") == expected
+        return sizes
+
+    project.write({"models/m.py": SLOW_TO_START})
+    assert len(check([*range(100), *range(90, 100)])) < 15
+    assert 0 < sum(check([*range(48), *range(49, 100), *range(91, 100)])) < 100
+    load(project, *range(200, 260), -1)
+    project.failure()  # Its batches are kept, and hold only as wholes.
+    assert 0 < sum(check([*range(200, 210), *range(211, 260), 201])) < 59
 
 
 def test_a_stream_a_schema_class_and_an_empty_input(project):

@@ -2,11 +2,15 @@
 
 Input rows are known by a digest of their values. So it does not matter how the input came to be as
 it is, or whether it has versions at all.
+
+Rows that went into one call together form a *batch*, whose results all stand under its last row.
+Its entries hold only while each of its rows is in the input as often as it was.
 """
 
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 from headrace.core.names import quote
 from headrace.engine import types
@@ -21,22 +25,30 @@ from headrace.write import writes
 from headrace.write.unions import united
 
 _ROW, _COPIES, _NUMBER = "__headrace_row", "__headrace_copies", "__headrace_number"
-_POSITION = "__headrace_position"
-#: An input row's digest, how often the input holds it, and the number of the output row among
-#: those that it gives. An input row that gives none has one entry, with no number.
-_OWN = (Column(_ROW, "UUID"), Column(_COPIES, "BIGINT"), Column(_NUMBER, "BIGINT"))
+_BATCH, _POSITION = "__headrace_batch", "__headrace_position"
+_FIRST, _LAST = "__headrace_first", "__headrace_last"
+#: An input row's digest, how often the input holds it, the digest of the last row of its batch if
+#: it is in one, and the number of the output row among those that it gives. An input row that gives
+#: none has one entry, with no number.
+_OWN = (
+    Column(_ROW, "UUID"),
+    Column(_COPIES, "BIGINT"),
+    Column(_BATCH, "UUID"),
+    Column(_NUMBER, "BIGINT"),
+)
 
 
 @dataclass(frozen=True)
 class Answer:
-    #: The first column is the position of the input row that gave each.
+    #: The first column has the positions of the first and last row in the call that gave each.
     rows: Rows
     #: False if the function failed on the way. Nothing is then known of the rows after the last.
     is_complete: bool
 
 
-#: Calls the function on rows. The flag says that no call has shown its columns yet.
-Call = Callable[[Rows, bool], Answer]
+#: Calls the function on rows. No batch may span one of the positions. The flag says that no call
+#: has shown the function's columns yet.
+Call = Callable[[Rows, list[int], bool], Answer]
 
 
 @dataclass(frozen=True)
@@ -65,12 +77,11 @@ def post(
     keys = Keys(_OWN[:1], touched.sql, touched.count)
     stale = old and find_stale(session, old, keys)
 
-    known = [Rows(stale.rows.sql, old.columns)] if old and stale else []
+    known = []
+    if old and stale:
+        known.append(Rows(f"FROM ({stale.rows.sql}) WHERE {_BATCH} IS NULL", old.columns))
     if spare and (touched.count or not old):
-        wanted = _unknown(touched, known)
-        found = held(
-            session, f"FROM ({session.scan(spare).sql}) SEMI JOIN ({wanted}) USING ({_ROW})"
-        )
+        found = held(session, _reusable(session.scan(spare), _unknown(touched, known)))
         known += [Rows(found.sql, spare.columns)] if found.count or not old else []
     unseen = held(session, _unknown(touched, known))
     if unseen.count or not known:
@@ -111,42 +122,63 @@ def _numbered(session: Session, sql: str) -> Batch:
 
 
 def _touched(given: Batch, old: Rows | None) -> str:
-    """The rows of which the input holds another number than it did, and where it first has them."""
+    """The rows of which the input holds another number than it did, and where it first has them.
+
+    With them come the other rows of their batches.
+    """
     first = f"min({_POSITION}) AS {_POSITION}"
     new = f"SELECT {_ROW}, count(*) AS {_COPIES}, {first} {given.sql} GROUP BY 1"
     if not old:
         return new
-    before = f"SELECT {_ROW}, {_COPIES} FROM ({old.sql}) WHERE coalesce({_NUMBER}, 1) = 1"
+    before = f"SELECT {names(_OWN)} FROM ({old.sql}) WHERE coalesce({_NUMBER}, 1) = 1"
     return (
-        f"SELECT {_ROW}, new.{_COPIES}, {_POSITION} FROM ({new}) new FULL JOIN ({before}) old "
-        f"USING ({_ROW}) WHERE new.{_COPIES} IS DISTINCT FROM old.{_COPIES}"
+        f"WITH sides AS (SELECT {_ROW}, new.{_COPIES}, {_POSITION}, {_BATCH}, "
+        f"new.{_COPIES} IS DISTINCT FROM old.{_COPIES} AS differs "
+        f"FROM ({new}) new FULL JOIN ({before}) old USING ({_ROW})) "
+        f"SELECT {_ROW}, {_COPIES}, {_POSITION} FROM sides "
+        f"WHERE differs OR {_BATCH} IN (SELECT {_BATCH} FROM sides WHERE differs)"
+    )
+
+
+def _reusable(entries: Rows, wanted: str) -> str:
+    """The entries for some rows, less those of batches that had others too."""
+    broken = f"SELECT {_BATCH} FROM ({entries.sql}) ANTI JOIN ({wanted}) USING ({_ROW}, {_COPIES})"
+    return (
+        f"FROM ({entries.sql}) SEMI JOIN ({wanted}) USING ({_ROW}) "
+        f"ANTI JOIN ({broken}) USING ({_BATCH})"
     )
 
 
 def _unknown(touched: Batch, known: Sequence[Rows]) -> str:
     """The touched rows that the input holds, and for which there are no entries yet."""
     joins = "".join(f" ANTI JOIN ({each.sql}) USING ({_ROW})" for each in known)
-    return f"SELECT {_ROW}, {_POSITION} FROM ({touched.sql}){joins} WHERE {_POSITION} IS NOT NULL"
+    return f"FROM ({touched.sql}){joins} WHERE {_POSITION} IS NOT NULL"
 
 
 def _called(session: Session, given: Rows, unseen: Batch, call: Call, is_first: bool) -> Rows:
     """The entries for new rows, from calling the function."""
+    order = f"ORDER BY {_COPIES}, {_POSITION}"
     rows = (
-        f"SELECT {names(given.columns)} {given.sql} "
-        f"SEMI JOIN ({unseen.sql}) USING ({_POSITION}) ORDER BY {_POSITION}"
+        f"SELECT {names(given.columns)} {given.sql} JOIN ({unseen.sql}) USING ({_POSITION}) {order}"
     )
-    reply = call(Rows(rows, given.columns), is_first)
-    answer = reply.rows
-    answers, origin = _numbered(session, answer.sql), quote(answer.columns[0].name)
-    columns = answer.columns[1:] if answers.count or is_first else ()
-    number = f"row_number() OVER (PARTITION BY {origin} ORDER BY {_POSITION}) AS {_NUMBER}"
-    position = f"row_number() OVER (ORDER BY {_POSITION}) - 1 AS {origin}"
-    reached = "true" if reply.is_complete else f"{origin} <= (SELECT max({origin}) {answers.sql})"
+    sizes = session.execute(f"SELECT count(*) {unseen.sql} GROUP BY {_COPIES} ORDER BY {_COPIES}")
+    reply = call(Rows(rows, given.columns), [*accumulate(size for (size,) in sizes)], is_first)
+    span, *others = reply.rows.columns
+    ends = f"{quote(span.name)}[1] AS {_FIRST}, {quote(span.name)}[2] AS {_LAST}"
+    answers = _numbered(session, f"SELECT *, {ends} FROM ({reply.rows.sql})")
+    columns = (*_OWN, *(others if answers.count or is_first else ()))
+    called = f"SELECT {_ROW}, {_COPIES}, row_number() OVER ({order}) - 1 AS {_LAST} {unseen.sql}"
+    batches = (
+        f"SELECT unnest(range({_FIRST}, {_LAST} + 1)) AS {_LAST}, {_ROW} AS {_BATCH} "
+        f"FROM (SELECT DISTINCT {_FIRST}, {_LAST} {answers.sql} WHERE {_FIRST} < {_LAST}) "
+        f"JOIN ({called}) USING ({_LAST})"
+    )
+    number = f"row_number() OVER (PARTITION BY {_LAST} ORDER BY {_POSITION}) AS {_NUMBER}"
+    reached = "true" if reply.is_complete else f"{_LAST} <= (SELECT max({_LAST}) {answers.sql})"
     return Rows(
-        f"SELECT {names((*_OWN, *columns))} "
-        f"FROM (SELECT {_ROW}, 0::BIGINT AS {_COPIES}, {position} {unseen.sql}) "
-        f"LEFT JOIN (SELECT *, {number} {answers.sql}) USING ({origin}) WHERE {reached}",
-        (*_OWN, *columns),
+        f"SELECT {names(columns)} FROM ({called}) LEFT JOIN ({batches}) USING ({_LAST}) "
+        f"LEFT JOIN (SELECT *, {number} {answers.sql}) USING ({_LAST}) WHERE {reached}",
+        columns,
     )
 
 

@@ -98,13 +98,14 @@ class RowWiseRun:
             return table, Extent("partial", change.added.count, change.removed.count)
         return table, Extent("partial", table.rows, old.rows if old else 0)
 
-    def _call(self, rows: Rows, is_first: bool) -> Answer:
+    def _call(self, rows: Rows, ends: list[int], is_first: bool) -> Answer:
         session, node, code = self._session, self._node, self._code
         given, output = session.scratch_path(".arrow"), session.scratch_path(".arrow")
         write_file(session, rows, given)
         argument = TableArgument(path=str(given), date64=[c.name for c in rows.columns if c.date64])
         options = RowWise(
             argument=code.inputs[0].argument,
+            ends=ends,
             is_repeatable=not self._step.spec.own.volatility,
             is_first=is_first,
         )

@@ -58,7 +58,7 @@ def serve(channel: socket.socket, preloaded: Preloaded) -> None:
             elif request["kind"] == "macro":
                 value = macros.expand(getattr(module, job["function"]), request)
             else:
-                value = tables().answer(getattr(module, job["function"]), request)
+                value = tables().answer(getattr(module, job["function"]), request, tracker.causes)
         except BaseException as error:  # SystemExit too: it is the function's failure.
             failure = describe(error, job, tracker.blocked)
         if os.getpid() != process:  # The function forked, and both processes returned.

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypedDict
 
 #: Keys that mark a macro's argument as a reference, or as a dict.
 REFERENCE, PAIRS = "__reference__", "__pairs__"
-#: The column that says which input row a row-wise model's output row comes of, by position.
+#: In a row-wise model's output, the positions of the first and the last row that its call got.
 ORIGIN = "__headrace_origin"
 
 
@@ -26,6 +26,8 @@ class TableArgument(TypedDict):
 class RowWise(TypedDict):
     #: The table whose rows the function takes apart from each other.
     argument: str
+    #: The positions at which groups of rows end, in order. No call may get rows of two groups.
+    ends: list[int]
     #: Whether a second call on a row would do no harm.
     is_repeatable: bool
     #: Whether no call has shown the function's columns yet.

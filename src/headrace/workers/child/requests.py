@@ -13,7 +13,10 @@ from headrace.workers.child.failures import BadResult
 from headrace.workers.child.protocol import Request
 
 
-def answer(function: Callable[..., Any], request: Request) -> object:
+def answer(
+    function: Callable[..., Any], request: Request, volatility: Callable[[], object]
+) -> object:
+    """`volatility` gives what the function has used so far that may differ in another call."""
     if request["kind"] == "udf":
         batch = values.read(request["tables"]["batch"])
         return values.write(_udf(function, batch, request["vectorized"]), request["output"], [])
@@ -30,7 +33,7 @@ def answer(function: Callable[..., Any], request: Request) -> object:
         return function(*leading, **arguments)
 
     if "row_wise" in request:
-        return row_wise.answer(call, request)
+        return row_wise.answer(call, request, volatility)
     if request["kind"] == "expectation":
         return values.verdict(call({}))
     return values.write(call({}), request["output"], request.get("columns", []))

@@ -1,13 +1,14 @@
-"""Calling a row-wise model so that it is known which input row each output row comes of.
+"""Calling a row-wise model so that it is known which input rows each output row comes of.
 
-A call on one row leaves no doubt. Where those calls have shown that the function passes on columns
-that tell the rows apart, it gets many rows at a time, and these columns name each row's origin.
+Nothing is inferred from values: an output row belongs to all rows of its call. So a call gets one
+row, unless most of its time would go on starting.
 """
 
+import time
+from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
-from itertools import pairwise
 from typing import Any
 
 import pyarrow as pa
@@ -17,15 +18,20 @@ from headrace.workers.child.arrow.results import ResultFile
 from headrace.workers.child.failures import BadResult
 from headrace.workers.child.protocol import ORIGIN, Request
 
-#: So many rows go singly before any go together.
-_SINGLE_ROWS = 1000
+#: Rows go singly until there have been so many calls, or they have taken so many seconds.
+_SINGLE_CALLS, _SINGLE_SECONDS = 1000, 1.0
+#: Calls grow by this factor while that cuts the time for a row to this share, in so many tries.
+_GROWTH, _SHARE, _TRIES = 4, 0.6, 3
+_SPAN = pa.list_(pa.int64())
 #: Results wait in memory up to so many tables or bytes.
 _MOST_PIECES, _MOST_BYTES = 5000, 2**26
 
 _Call = Callable[[pa.Table], list[pa.Table]]
 
 
-def answer(function: Callable[[dict[str, Any]], Any], request: Request) -> int:
+def answer(
+    function: Callable[[dict[str, Any]], Any], request: Request, volatility: Callable[[], object]
+) -> int:
     """Write the function's rows with the column ORIGIN, and return their number.
 
     If the function fails, the file holds what the rows before gave.
@@ -41,14 +47,20 @@ def answer(function: Callable[[dict[str, Any]], Any], request: Request) -> int:
         return [each.read_all() for each in values.pieces(function({argument: given}), declared)]
 
     results, done = _Results(request["output"]), 0
-    caller = _Caller(call, options["is_repeatable"])
+    pace, ends = _Pace(lambda: options["is_repeatable"] and not volatility()), options["ends"]
     reader = values.stream(request["tables"][argument])
     empty = reader.schema.empty_table()
     try:
         for batch in reader:
-            for piece, origins in caller.over(pa.Table.from_batches([batch])):
-                results.add(piece, [done + origin for origin in origins])
-            done += batch.num_rows
+            rest = pa.Table.from_batches([batch])
+            while rest.num_rows:
+                count = min(pace.rows, rest.num_rows, ends[bisect_right(ends, done)] - done)
+                began = time.perf_counter()
+                pieces = call(rest.slice(0, count))
+                pace.note(count, time.perf_counter() - began)
+                for piece in pieces:
+                    results.add(piece, [done, done + count - 1])
+                rest, done = rest.slice(count), done + count
     except Exception:
         with suppress(BadResult):
             results.finish(needs_columns=False)
@@ -75,72 +87,29 @@ def _without_rows(call: _Call, empty: pa.Table, may_fail: bool) -> list[pa.Table
     return pieces
 
 
-class _Caller:
-    def __init__(self, call: _Call, may_batch: bool) -> None:
-        self._call, self._done = call, 0
-        #: The columns that every output row so far had from its input row. None before the first.
-        self._kept: list[str] | None = None if may_batch else []
-        self._most_rows = 0
+class _Pace:
+    """How many rows a call gets: few, as all are called on again when one of them goes."""
 
-    def over(self, rows: pa.Table) -> Iterator[tuple[pa.Table, list[int]]]:
-        """Each table that the function gives, with the position in `rows` of each row's origin."""
-        start = 0
-        while start < rows.num_rows:
-            # Batches double, so one that proves useless costs no more than all before it.
-            part = rows.slice(start, max(self._done, _SINGLE_ROWS))
-            together = self._together(part) if self._done >= _SINGLE_ROWS else None
-            for piece, origins in self._singly(part) if together is None else together:
-                yield piece, [start + origin for origin in origins]
-            start += part.num_rows
-            self._done += part.num_rows
+    def __init__(self, is_repeatable: Callable[[], bool]) -> None:
+        self._is_repeatable = is_repeatable
+        self.rows, self._tries = 1, _TRIES
+        self._calls, self._seconds = 0, 0.0
+        #: The least time for a row in the calls of the last size.
+        self._best = float("inf")
 
-    def _singly(self, rows: pa.Table) -> Iterator[tuple[pa.Table, list[int]]]:
-        for position in range(rows.num_rows):
-            pieces = self._call(row := rows.slice(position, 1))
-            self._most_rows = max(self._most_rows, sum(piece.num_rows for piece in pieces))
-            for piece in pieces:
-                if piece.num_rows and self._kept != []:
-                    self._kept = [
-                        name
-                        for name in self._kept or _comparable(row)
-                        if name in _comparable(piece)
-                        and set(piece[name].to_pylist()) == {row[name][0].as_py()}
-                    ]
-                yield piece, [position] * piece.num_rows
-
-    def _together(self, rows: pa.Table) -> list[tuple[pa.Table, list[int]]] | None:
-        """None if the origins would be, or turn out to be, in any doubt."""
-        for count in range(1, len(self._kept or ()) + 1):
-            key = (self._kept or [])[:count]
-            positions = {each: position for position, each in enumerate(_keys(rows, key))}
-            if len(positions) == rows.num_rows:
-                break
+    def note(self, rows: int, seconds: float) -> None:
+        self._calls += 1
+        if self._calls == 1 or rows < self.rows or not self._tries:  # The first may fill caches.
+            return
+        if rows == 1:
+            self._best, self._seconds = min(self._best, seconds), self._seconds + seconds
+            if self._calls >= _SINGLE_CALLS or self._seconds >= _SINGLE_SECONDS:
+                self.rows, self._tries = (_GROWTH, _TRIES) if self._is_repeatable() else (1, 0)
+        elif seconds / rows < _SHARE * self._best:
+            self.rows, self._best, self._tries = rows * _GROWTH, seconds / rows, _TRIES
         else:
-            return None
-        pieces = [piece for piece in self._call(rows) if piece.num_rows]
-        if all(set(key) <= set(_comparable(piece)) for piece in pieces):
-            found = [[positions.get(each, -1) for each in _keys(piece, key)] for piece in pieces]
-            origins = [origin for each in found for origin in each]
-            least_step = 0 if self._most_rows > 1 else 1
-            if -1 not in origins and all(b - a >= least_step for a, b in pairwise(origins)):
-                return list(zip(pieces, found, strict=True))
-        self._kept = []
-        return None
-
-
-def _comparable(table: pa.Table) -> list[str]:
-    """The columns whose values Python compares exactly."""
-    kinds = pa.types
-    tests = (kinds.is_integer, kinds.is_string, kinds.is_large_string, kinds.is_string_view)
-    return [
-        field.name
-        for field in table.schema
-        if any(test(field.type) for test in (*tests, kinds.is_boolean, kinds.is_decimal))
-    ]
-
-
-def _keys(table: pa.Table, columns: list[str]) -> Iterator[tuple[object, ...]]:
-    return zip(*(table[name].to_pylist() for name in columns), strict=True)
+            self._tries -= 1
+            self.rows = rows if self._tries else rows // _GROWTH
 
 
 class _Results:
@@ -155,12 +124,13 @@ class _Results:
         self._has_values: set[str] = set()
         self._empty = pa.schema([])
 
-    def add(self, piece: pa.Table, origins: list[int]) -> None:
-        if not origins:
+    def add(self, piece: pa.Table, span: list[int]) -> None:
+        if not piece.num_rows:
             if len(piece.schema) >= len(self._empty):
                 self._empty = piece.schema
             return
-        piece = piece.replace_schema_metadata().append_column(ORIGIN, pa.array(origins, pa.int64()))
+        origins = pa.repeat(pa.scalar(span, _SPAN), piece.num_rows)
+        piece = piece.replace_schema_metadata().append_column(ORIGIN, origins)
         self._waiting[piece.schema].append(piece)
         self._count += 1
         self._bytes += piece.nbytes
@@ -170,9 +140,7 @@ class _Results:
     def finish(self, needs_columns: bool) -> int:
         self._flush()
         if not self._file.rows and (self._empty.names or not needs_columns):
-            self._file.add(
-                self._empty.append(pa.field(ORIGIN, pa.int64())).empty_table().to_reader()
-            )
+            self._file.add(self._empty.append(pa.field(ORIGIN, _SPAN)).empty_table().to_reader())
         self._file.finish()
         return self._file.rows
 
