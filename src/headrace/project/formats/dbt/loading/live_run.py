@@ -74,6 +74,8 @@ def closing_names(
             if status in ("warn", "fail"):
                 failures = _failures(renderer, tests[name], live)
                 status = "error" if failures is None else status
+            if status in ("pass", "warn") and tests[name].config.get("store_failures"):
+                schemas[tests[name].database, tests[name].schema] = None
             results.append(_result(project, tests[name], status, check.message, failures))
     return {
         "results": results,
