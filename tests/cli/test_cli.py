@@ -40,6 +40,7 @@ def test_a_first_session(folder):
         "error",
         "metadata",
         "materialized",
+        "extent",
     }
     assert set(result["checks"][0]) == {"id", "status", "message", "metadata"}
     assert folder.json("log")[0]["hash"] == result["commit"]
@@ -204,7 +205,7 @@ def test_every_command_has_whole_help_and_an_example_that_parses(tmp_path):
         ("build a", 2, "after --select"),
         ("branch dev", 2, "ls, create, rename, rm"),
         ("run -m a", 2, "Write --select."),
-        ("build --threads 4", 2, "`concurrency`"),
+        ("build --resource-type seed", 2, "resource_type:"),
         ("compile -s a", 2, "whole project"),
         ("plan -s state:modified+", 1, "only what changed"),
         ("plan -s 1+a", 1, "no depth"),
@@ -311,7 +312,7 @@ def test_bash_completes_commands_options_and_names(shell):
         "query --ref d": "dev done",
         "table get r": "raw.orders",
         "--lake nowhere checkout d": "",
-        "--vars x --param y seed d": "dag diff",
+        "--vars x --param y seed d": "dag diff deps",
     }
     script = """
         eval "$(_HEADRACE_COMPLETE=bash_source headrace)"

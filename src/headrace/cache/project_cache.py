@@ -52,15 +52,25 @@ class ProjectCache:
                 msgspec.msgpack.encode(value, enc_hook=as_pair),
                 self._folder / f".{os.urandom(8).hex()}",
             )
-            if not self._folder.exists():
-                self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-                self._remove_unused_projects()
+            self._make_folder()
             try:
                 with draft.open("wb") as file:
                     file.writelines((self._header(body), body))
                 draft.replace(self._folder / name)
             finally:
                 draft.unlink(missing_ok=True)
+
+    def subfolder(self, name: str) -> Path | None:
+        """A place for files in a form of their own. None if the cache cannot be written."""
+        with suppress(OSError, RuntimeError):
+            self._make_folder()
+            return self._folder / name
+        return None
+
+    def _make_folder(self) -> None:
+        if not self._folder.exists():
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._remove_unused_projects()
 
     def _header(self, body: bytes | memoryview) -> bytes:
         return self._installation + zlib.crc32(body).to_bytes(4)

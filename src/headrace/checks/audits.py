@@ -5,7 +5,7 @@ from headrace.core.names import quote
 from headrace.engine.previews import preview, sample_text
 from headrace.engine.session import Session
 from headrace.lake.format.objects import ArrowTable, TableVersion
-from headrace.pipeline.checks import Audit
+from headrace.pipeline.checks import Audit, given_name
 from headrace.pipeline.code import Query
 from headrace.pipeline.nodes import label
 from headrace.pipeline.schema import Column
@@ -21,15 +21,16 @@ def violation(
     session: Session, audit: Audit, table: TableVersion | ArrowTable | None
 ) -> str | None:
     """Run an audit, and describe its failure with sample rows. None if it passes."""
+    name = given_name(audit)
     if audit.code:
         where = f" on {label(audit.table)}" if audit.table else ""
         where += f', column "{audit.column}"' if audit.column else ""
-        return _report(session, audit, f"Audit {audit.name} failed{where}: it found", "row")
+        return _report(session, audit, f"Audit {name} failed{where}: it found", "row")
     assert table and audit.table and audit.column
     [column] = named_columns(label(audit.table), table.columns, [audit.column], audit.name)
     if audit.name == "not_null" and _null_count(session, table, column) == 0:
         return None
-    failed = f'Audit {audit.name} failed: column "{column.name}" of {label(audit.table)}'
+    failed = f'Audit {name} failed: column "{column.name}" of {label(audit.table)}'
     if audit.name == "not_null":
         return _report(session, audit, f"{failed} is NULL in", "row")
     if _is_unique_by_bitmap(session, session.mount(audit.table), column, table.rows or 0):

@@ -32,7 +32,7 @@ _SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
         "diff": ("diff",),
         "history": ("log", "merge", "rollback", "gc"),
     },
-    "Set up": {"parameters": ("parameter",), "lakes": ("lake",)},
+    "Set up": {"parameters": ("parameter",), "lakes": ("lake",), "dbt": ("deps", "move-in")},
 }
 _MODULES = {module: names for section in _SECTIONS.values() for module, names in section.items()}
 _HOMES = {command: module for module, commands in _MODULES.items() for command in commands}

@@ -30,11 +30,13 @@ _SHARED: dict[str, dict[str, Any]] = {
         "help": "A folder or postgresql://..., if not .headrace.",
     },
     "--target": {"metavar": "NAME", "help": "A target of the project file."},
+    "--profiles-dir": {"metavar": "DIR", "type": _FOLDER, "help": "Where dbt's profiles.yml is."},
     "--param": {"metavar": "NAME=VALUE", "multiple": True, "help": "A parameter's value."},
-    "--vars": {"metavar": "JSON", "help": "Values over those in the project's [vars]."},
+    "--vars": {"metavar": "YAML", "help": "Values over those of the project's variables."},
     "--json": {"is_flag": True, "help": "Print the result as JSON."},
     "--debug": {"is_flag": True, "help": "Show Headrace's own traceback on an error."},
 }
+_SHORT = {"--target": ("-t",)}
 
 
 class Invocation:
@@ -55,10 +57,10 @@ class Invocation:
 
     @property
     def variables(self) -> dict[str, Any]:
-        with suppress(ValueError):
-            if isinstance(values := json.loads(self.given.get("--vars", "{}")), dict):
-                return values
-        raise click.UsageError("""--vars takes a JSON object, such as '{"region": "eu"}'.""")
+        values = _json_or_yaml(self.given.get("--vars", "{}"))
+        if isinstance(values, dict) and all(isinstance(name, str) for name in values):
+            return values
+        raise click.UsageError("--vars takes a YAML or JSON object, such as '{region: eu}'.")
 
     def client(self, listener: "Listener | None" = None, folder: str | None = None) -> "Client":
         from headrace.cli.display.progress import PlainProgress
@@ -72,6 +74,9 @@ class Invocation:
             defer_to=self.given.get("--defer-to"),
             defer_sources_to=self.given.get("--defer-sources-to"),
             listener=listener or PlainProgress(),
+            profiles_dir=self.given.get("--profiles-dir"),
+            threads=self.given.get("--threads"),
+            indirect_selection=self.given.get("--indirect-selection"),
         )
 
     def in_project(self, listener: "Listener | None" = None) -> "Client":
@@ -124,6 +129,17 @@ class Invocation:
         sys.exit(1)
 
 
+def _json_or_yaml(text: str) -> object:
+    """None if it is neither. JSON comes first, as YAML reads a number like 1e3 as text."""
+    with suppress(ValueError, RecursionError):
+        return json.loads(text)
+    import yaml
+
+    with suppress(yaml.YAMLError, ValueError, RecursionError):
+        return yaml.safe_load(text)
+    return None
+
+
 def _remember(context: click.Context, option: click.Parameter, value: Any) -> None:
     given, name = context.ensure_object(Invocation).given, option.opts[0]
     if isinstance(value, tuple) and value:
@@ -138,7 +154,8 @@ def _remember(context: click.Context, option: click.Parameter, value: Any) -> No
 
 def client_option(name: str, **settings: Any) -> Callable[[Command], Command]:
     """An option whose value goes to the `Invocation`, and not to the command's function."""
-    return click.option(name, expose_value=False, callback=_remember, **settings)
+    names = (name, *_SHORT.get(name, ()))
+    return click.option(*names, expose_value=False, callback=_remember, **settings)
 
 
 def shared_options(*without: str) -> Callable[[Command], Command]:

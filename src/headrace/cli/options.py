@@ -59,15 +59,35 @@ no_cache = click.option(
     "--no-cache", "cache", flag_value=False, default=True, help="Reuse nothing."
 )
 
+
+def _add_named_selector(context: click.Context, _: click.Parameter, name: str | None) -> None:
+    context.meta["selector"] = () if name is None else (f"selector:{name}",)
+
+
 _selectors = _together(
+    click.option(
+        "--selector",
+        metavar="NAME",
+        is_eager=True,
+        expose_value=False,
+        callback=_add_named_selector,
+        help="Only what this selector of dbt's selectors.yml names.",
+    ),
     click.option(
         "--select",
         "-s",
         multiple=True,
+        callback=lambda context, _, given: (*given, *context.meta.get("selector", ())),
         metavar="SELECTOR",
         help="Only these, one or several: orders +orders orders+ tag:daily.",
     ),
     click.option("--exclude", multiple=True, metavar="SELECTOR", help="Not these."),
+    client_option(
+        "--indirect-selection",
+        type=click.Choice(["eager", "cautious", "buildable", "empty"]),
+        help="Which of dbt's tests come with the selected models.",
+    ),
+    client_option("--threads", type=click.IntRange(1), metavar="N", help="How many run at once."),
     client_option("--defer-to", metavar="TARGET", help="Read unselected models from this target."),
     client_option(
         "--defer-sources-to", metavar="TARGET", help="Read managed sources from this target."
@@ -101,7 +121,9 @@ run_options = _together(
         default=True,
         help="Run no task, asset or check after the commit.",
     ),
-    click.option("--full-refresh", is_flag=True, help="Build incremental and APPEND models anew."),
+    click.option(
+        "--full-refresh", "-f", is_flag=True, help="Build incremental and APPEND models anew."
+    ),
     click.option(
         "--allow-snapshot-full-refresh", is_flag=True, help="Confirm that for snapshots which ask."
     ),

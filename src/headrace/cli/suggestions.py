@@ -4,10 +4,9 @@ import click
 
 _COMMANDS = {
     "seed": "`headrace build` loads seeds. For only those: headrace build --select 'seed:*'",
-    "snapshot": "A snapshot is a model with `materialized snapshot`, which `headrace build` runs.",
+    "snapshot": "`headrace build` runs snapshots, as it does models.",
     "docs": "`headrace serve` shows the graph, the descriptions and the data.",
     "source": "`headrace freshness` tells how old each source is.",
-    "deps": "Headrace has no packages. A Python model declares its own with @headrace.python.",
     "show": "`headrace build --dry-run --select MODEL` shows a model's first rows.",
     "retry": "`headrace build` reuses what a failed run built.",
     "clone": "`headrace branch create NAME` gives a copy of every table, and copies no data.",
@@ -24,12 +23,12 @@ _COMMANDS = {
     ),
 }
 _OPTIONS = {
-    "-t": "Write --target.",
-    "--threads": "Set `concurrency` under [settings] in the project file.",
+    "--resource-type": "Write --select resource_type:KIND.",
+    "--exclude-resource-type": "Write --exclude resource_type:KIND.",
+    "--profile": "Set DBT_PROFILE.",
     "--defer": "Write --defer-to TARGET.",
     "--state": "The lake holds the state: a build runs only what changed.",
     **dict.fromkeys(("-m", "--models"), "Write --select."),
-    **dict.fromkeys(("--profile", "--profiles-dir"), "Targets are in the project file."),
 }
 _SELECTING = ("--select", "-s", "--exclude")
 

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
         checks,
         commits,
         compiling,
+        dbt,
         exports,
         imports,
         jobs,
@@ -52,6 +53,8 @@ class Client(ClientBase):
     overviews = compiling.overviews
     get_states = compiling.get_states
     project_stamp = compiling.project_stamp
+    deps = dbt.deps
+    move_in = dbt.move_in
 
     # Runs
     plan = pipeline.plan

@@ -1,5 +1,6 @@
 """What a client holds."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,9 @@ class ClientBase:
         defer_to: str | None = None,
         defer_sources_to: str | None = None,
         listener: Listener | None = None,
+        profiles_dir: PathLike | None = None,
+        threads: int | None = None,
+        indirect_selection: str | None = None,
     ) -> None:
         """
         Args:
@@ -42,12 +46,18 @@ class ClientBase:
             defer_to: The target whose tables stand in for models that are not selected.
             defer_sources_to: The target whose managed sources are read.
             listener: Gets each event of a run, one at a time, from any thread.
+            profiles_dir: The folder with a dbt project's profiles.yml.
+            threads: How many nodes run at once, in place of the project's `concurrency`.
+            indirect_selection: Which of a dbt project's tests come with the selected nodes.
         """
         settings = RunRequest(
             target=target,
             variables=variables or {},
             defer_to=defer_to,
             defer_sources_to=defer_sources_to,
+            profiles_dir=os.path.abspath(profiles_dir) if profiles_dir else None,
+            threads=threads,
+            indirect_selection=indirect_selection,
         )
         found = Workspace.find(project_dir, lake, settings, listener or (lambda _: None))
         self._workspace = replace(found, after_commit=_export)

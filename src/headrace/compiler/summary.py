@@ -106,6 +106,8 @@ def _findings(
     from headrace.project.loading import load_project
 
     project = load_project(config, request.parameters, tracker)
+    if project.write_artifacts:
+        project.write_artifacts()
     graph = checked(
         project, snapshot, tracker=tracker, sql_analysis=sql_analysis, cache=request.cache
     )

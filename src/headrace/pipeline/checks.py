@@ -122,3 +122,8 @@ class Test(Struct, frozen=True):
 
 
 Check = Audit | Expectation | Comparison | Freshness | Test
+
+
+def given_name(check: Check) -> str:
+    """What its project calls it."""
+    return (isinstance(check, Audit) and check.title) or check.name

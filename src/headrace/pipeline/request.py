@@ -23,11 +23,15 @@ class RunRequest(Struct, frozen=True, kw_only=True):
     namespace: str | None = None
     defer_to: str | None = None
     defer_sources_to: str | None = None
+    profiles_dir: str | None = None
+    threads: int | None = None
     parameters: Mapping[str, object] = {}
 
     # What runs.
     select: Sequence[str] = ()
     exclude: Sequence[str] = ()
+    #: Which of a dbt project's tests come with the selected nodes.
+    indirect_selection: str | None = None
     cache: bool = True
     load: bool | None = None
     python: bool = True

@@ -1,5 +1,6 @@
 """The syntax of `--select` and `--exclude`, evaluated over any graph."""
 
+import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
@@ -93,11 +94,11 @@ def _spellings(item: Selectable, kind: str) -> Iterable[str]:
     return (item.name, item.table) if item.kind in ("model", "seed") else (item.name,)
 
 
-def closure(start: set[K], edges: Mapping[K, list[K]]) -> set[K]:
-    """The start nodes, and all that can be reached from them along the edges."""
-    found, pending = set(start), list(start)
-    while pending:
-        new = set(edges.get(pending.pop(), ())) - found
-        found |= new
-        pending += new
+def closure(start: set[K], edges: Mapping[K, list[K]], depth: float = math.inf) -> set[K]:
+    """The start nodes, and all that can be reached from them along at most `depth` edges."""
+    found, newest = set(start), start
+    while newest and depth > 0:
+        newest = {other for key in newest for other in edges.get(key, ())} - found
+        found |= newest
+        depth -= 1
     return found

@@ -13,10 +13,11 @@ from headrace.pipeline.actions import Action
 from headrace.pipeline.checks import Check, Freshness
 from headrace.pipeline.graph import Graph
 from headrace.pipeline.request import RunRequest
+from headrace.pipeline.selection import Selection
 from headrace.planner import branch_actions, discards, ownership
 from headrace.planner.plan import Plan, make_plan
 from headrace.planner.scope import data_checks, gather, gather_checks
-from headrace.planner.selection import held_back, select, select_actions, select_tests
+from headrace.planner.selection import held_back, select_actions, selection_for
 from headrace.planner.staleness import stale_inputs
 from headrace.project.loading import load_project
 from headrace.project.project import Project
@@ -38,6 +39,8 @@ def plan_project(
     With `prepare`, the Python environments are built too, and it is told of each.
     """
     project = load_project(identified(config, lake), request.parameters, tracker)
+    if prepare and project.write_artifacts:
+        project.write_artifacts()
     request = replace(request, namespace=config.namespace)
     plan = _plan(project, request, lake, base, None, prepare, tracker)
     if not (lake and base and request.command == "build"):
@@ -78,7 +81,9 @@ def _plan(
     )
     graph = replace(graph, actions={k: _as_asked(a, request) for k, a in graph.actions.items()})
     held = held_back(graph, blocked) if blocked else set()
-    actions = [action for action in _actions(graph, request, loads) if action.key not in held]
+    selection = (project.select or selection_for)(graph, request)
+    graph = replace(graph, problems=(*graph.problems, *selection.warnings))
+    actions = [each for each in _actions(graph, request, selection, loads) if each.key not in held]
     withheld = []
     if builds and request.branch and not request.is_environment:
         withheld = branch_actions.withheld(actions, request.branch, request.select)
@@ -86,10 +91,10 @@ def _plan(
     filled = {action.source for action in actions if action.source}
     actions = [action for action in actions if is_first or not action.is_ingress]
     if builds:  # A source that is loaded is audited.
-        selected = select(graph, request.select, request.exclude) | filled
-        scope = gather(graph, base, config, selected - held, actions)
+        selection = replace(selection, tables=(selection.tables | filled) - held)
+        scope = gather(graph, base, config, selection, actions)
     else:
-        scope = gather_checks(graph, base, config, _checks(graph, request))
+        scope = gather_checks(graph, base, config, _checks(graph, request, selection))
     owner, adopted, unclaimed = owner_of(config), [], strays(config, lake)
     if builds and is_first:
         adopted = ownership.adopted(scope, actions, base, owner, request.adopt, unclaimed)
@@ -118,12 +123,10 @@ def _as_asked(action: Action, request: RunRequest) -> Action:
     return replace(action, load=load)
 
 
-def _actions(graph: Graph, request: RunRequest, loads: bool) -> list[Action]:
+def _actions(graph: Graph, request: RunRequest, selection: Selection, loads: bool) -> list[Action]:
     if not graph.actions or request.command not in ("build", "check"):
         return []
-    include, exclude = request.select, request.exclude
-    excluded = select(graph, exclude, ()) if exclude else set()
-    selected = select(graph, include, exclude)
+    selected, excluded = selection.tables, selection.excluded
     if request.command == "check":
         checks = (a for a in graph.actions.values() if a.kind == "check" and a.key not in excluded)
         return [
@@ -136,16 +139,17 @@ def _actions(graph: Graph, request: RunRequest, loads: bool) -> list[Action]:
     return [action for action in actions if (loads if action.is_ingress else follows_up)]
 
 
-def _checks(graph: Graph, request: RunRequest) -> Sequence[Check]:
-    include, exclude = request.select, request.exclude
+def _checks(graph: Graph, request: RunRequest, selection: Selection) -> Sequence[Check]:
+    selected, everything = selection.tables, not (request.select or request.exclude)
     if request.command in ("check", "operation"):
         return []
     if request.command == "test":
-        return select_tests(graph, include, exclude)
-    selected = select(graph, include, exclude)
+        return [c for c in graph.checks if selection.has(c, False) and not isinstance(c, Freshness)]
     if request.command == "freshness":
         sources = (check for check in graph.checks if isinstance(check, Freshness))
-        return [c for c in sources if (c.table in selected if c.table else not include)]
+        return [c for c in sources if selection.has(c, c.table in selected)]
     return [
-        c for c in data_checks(graph) if not (include or exclude) or selected.intersection(c.reads)
+        check
+        for check in data_checks(graph)
+        if selection.has(check, everything or not selected.isdisjoint(check.reads))
     ]

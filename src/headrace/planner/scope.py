@@ -18,6 +18,7 @@ from headrace.pipeline.code import Environment, Query, Script, SqlCode
 from headrace.pipeline.env_vars import resolved
 from headrace.pipeline.graph import Graph
 from headrace.pipeline.nodes import Materialization, Node
+from headrace.pipeline.selection import Selection
 from headrace.pipeline.updates import Custom
 from headrace.project.settings.config import Config
 
@@ -50,10 +51,11 @@ def gather(
     graph: Graph,
     snapshot: Snapshot | None,
     config: Config,
-    selected: set[TableName],
+    selection: Selection,
     actions: Sequence[Action] = (),
 ) -> Scope:
     """The scope of a build. Raises if something that the selection needs is not there."""
+    selected = selection.tables
     gatherer = _Gatherer(graph, snapshot, config, selected)
     gatherer.loading = tuple(action.load.table for action in actions if action.load)
     everything = selected >= graph.nodes.keys()
@@ -74,13 +76,14 @@ def gather(
     for check in data_checks(graph):
         own = [table for table in check.reads if table in graph.nodes]
         about = involved.intersection(own) if own else gatherer.standing.keys() & check.reads
-        if everything or (about and not gatherer.awaits_others(check, involved)):
+        is_early = not everything and about and gatherer.awaits_others(check, involved)
+        if selection.has(check, everything or bool(about)) and not is_early:
             checks.append(check)
     for test in graph.checks:
         if (
             isinstance(test, Test)
             and test.kind == "sql_test"
-            and (everything or involved.intersection(test.compiled.covers))
+            and selection.has(test, everything or not involved.isdisjoint(test.compiled.covers))
         ):
             checks.append(test)
     return gatherer.scope(checks)

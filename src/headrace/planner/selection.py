@@ -9,9 +9,19 @@ from headrace.core.names import TableName, fold
 from headrace.pipeline.actions import Action
 from headrace.pipeline.checks import Test
 from headrace.pipeline.graph import Graph
+from headrace.pipeline.request import RunRequest
+from headrace.pipeline.selection import Selection
 from headrace.pipeline.selectors import Selectable, Selector, closure
 
 Edges = dict[TableName, list[TableName]]
+
+
+def selection_for(graph: Graph, request: RunRequest) -> Selection:
+    include, exclude = request.select, request.exclude
+    if request.command == "test":
+        return Selection(checks={test.id: True for test in select_tests(graph, include, exclude)})
+    excluded = select(graph, exclude, ()) if exclude else set()
+    return Selection(select(graph, include, exclude), excluded)
 
 
 def select(graph: Graph, include: Sequence[str], exclude: Sequence[str]) -> set[TableName]:

@@ -5,6 +5,7 @@ from headrace.core.names import TableName
 from headrace.lake.lake import Lake
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.pipeline.request import RunRequest
+from headrace.pipeline.selection import Selection
 from headrace.planner.plan import Plan, make_plan
 from headrace.planner.reasons import Why
 from headrace.planner.scope import gather
@@ -17,7 +18,7 @@ def stale_inputs(plan: Plan, lake: Lake | None, snapshot: Snapshot | None) -> li
     if not (unselected := read & plan.standing.keys() & graph.nodes.keys()):
         return []
     try:
-        scope = gather(graph, snapshot, project.config, upstream_of(graph, unselected))
+        scope = gather(graph, snapshot, project.config, Selection(upstream_of(graph, unselected)))
         steps = make_plan(project, graph, scope, lake, snapshot, plan.owner, RunRequest()).steps
     except ProjectError:  # What they are built from is not here, so there is nothing to compare.
         return []

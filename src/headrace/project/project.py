@@ -1,5 +1,7 @@
 """A project's declarations."""
 
+from collections.abc import Callable
+
 from msgspec import Struct, field
 
 from headrace.core.errors import Problem
@@ -8,6 +10,7 @@ from headrace.pipeline.checks import Check
 from headrace.pipeline.code import Script
 from headrace.pipeline.deferred import RunHooks
 from headrace.pipeline.nodes import Node
+from headrace.pipeline.selection import Select
 from headrace.project.declarations.macros import Macros
 from headrace.project.scopes import Scoped
 from headrace.project.settings.config import Config
@@ -31,6 +34,10 @@ class Project(Struct, frozen=True):
     #: Files whose SQL the format has rendered, so that `@`, `$` and `__ref` mean nothing special.
     rendered: frozenset[str] = frozenset()
     hooks: RunHooks = RunHooks()
+    #: The format's own selectors, in place of Headrace's.
+    select: Select | None = None
+    #: Writes the files that the format's users expect of a compile or a run.
+    write_artifacts: Callable[[], None] | None = None
 
     def __repr__(self) -> str:
         return f"Project({self.config.name!r})"  # Never the secrets.

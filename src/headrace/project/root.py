@@ -40,4 +40,7 @@ def load_config(root: Path, request: RunRequest, tracker: ReadTracker | None = N
     project_format = formats_by_file()[file]
     tracker.note(root, project_format.local_files)
     config = project_format.read_config(root, file, request, tracker)
-    return replace(config, dag_file=project_format.dag_file)
+    if request.threads is not None and not 1 <= request.threads <= 1024:
+        raise ProjectError("--threads must be from 1 to 1024.")
+    concurrency = request.threads or config.concurrency
+    return replace(config, dag_file=project_format.dag_file, concurrency=concurrency)

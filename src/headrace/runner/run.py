@@ -44,8 +44,11 @@ def run(workspace: Workspace, request: RunRequest) -> RunResult:
         config = workspace.config(request, needs_project=True, tracker=tracker)
         result = replace(result, branch=workspace.branch_name(config, named_branch))
         request = replace(request, branch=result.branch, run_id=run_id)
+        is_first = not workspace.has_lake(config)
+        if is_first and (file := config.database_file) and file.is_file():
+            workspace.notify(f"To go on from the tables in {file.name}, run `headrace move-in`.")
         # No lake is created for a project that does not compile.
-        plan = None if workspace.has_lake(config) else make_plan(config, None, None)
+        plan = make_plan(config, None, None) if is_first else None
         with workspace.lake_for_writing(config) as lake, lake.leased(run_id):
             base = workspace.opened(config, lake).start_of(named_branch)
             shortcut = NoChangeShortcut(config, lake, request, tracker)

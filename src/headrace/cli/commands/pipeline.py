@@ -24,7 +24,7 @@ _sql_analysis = click.option(
 
 @click.command()
 @click.argument("directory", required=False, type=click.Path(readable=False))
-@command_body("--lake", "--target", "--param", "--vars")
+@command_body("--lake", "--target", "--profiles-dir", "--param", "--vars")
 def init(invocation: Invocation, directory: str | None) -> None:
     """Write a small working project with its data.
 

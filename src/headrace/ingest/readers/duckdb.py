@@ -31,7 +31,7 @@ class DuckDbReader(FormatReader):
         return {}
 
     def open(self, file: UserFile) -> str:
-        self._tables[file.path], content = _attach(self.session, file, self.request.from_table)
+        self._tables[file.path], content = _table_of(self.session, file, self.request.from_table)
         return content
 
     def check_overlap(self, file: UserFile, check: OverlapCheck) -> None:
@@ -48,13 +48,22 @@ class DuckDbReader(FormatReader):
 READER = DuckDbReader
 
 
-def _attach(session: Session, file: UserFile, wanted: str | None) -> tuple[Rows, str]:
-    """The table's rows, and their digest. No other process can write until the session ends."""
-    alias = f"__import{digest(str(file.path.resolve()))[:16]}"  # Sources can share a file.
+def attach(session: Session, path: Path, name: str) -> str:
+    """Attach a file read-only, and give its alias. None can write to it until the session ends."""
+    alias = f"__import{digest(str(path.resolve()))[:16]}"  # Sources can share a file.
+    file = literal(str(path.absolute()))
     try:
-        path = literal(str(file.path.absolute()))
         with _attaching:
-            session.alter(f"ATTACH IF NOT EXISTS {path} AS {alias} (TYPE duckdb, READ_ONLY)")
+            session.alter(f"ATTACH IF NOT EXISTS {file} AS {alias} (TYPE duckdb, READ_ONLY)")
+    except QueryError as error:
+        raise DataError(f"{name}: {_explained(str(error))}") from error
+    return alias
+
+
+def _table_of(session: Session, file: UserFile, wanted: str | None) -> tuple[Rows, str]:
+    """The table's rows, and their digest."""
+    alias = attach(session, file.path, file.name)
+    try:
         tables = session.execute(
             "SELECT schema_name, table_name FROM duckdb_tables() WHERE database_name = ? "
             "ORDER BY ALL",
@@ -64,7 +73,7 @@ def _attach(session: Session, file: UserFile, wanted: str | None) -> tuple[Rows,
         rows = session.describe(f"FROM {alias}.{quote(schema)}.{quote(table)}")
         return rows, _digest(session, rows)
     except (DataError, QueryError) as error:
-        raise DataError(f"{file.name}: {_explained(str(error))}") from error
+        raise DataError(f"{file.name}: {error}") from error
 
 
 def _chosen(tables: list[tuple[str, ...]], wanted: str | None) -> tuple[str, ...]:

@@ -27,6 +27,7 @@ def project_file_in(root: Path) -> str | None:
     """The name of the project file that counts in a folder, if it has one."""
     formats = formats_by_file()
     files = [name for name in formats if (root / name).is_file()]
+    files = [name for name in files[1:] if formats[name].is_chosen(root)] or files
     if len(files) > 1 and formats[files[0]].precedence == formats[files[1]].precedence:
         raise ProjectError(f"{root} has both {files[0]} and {files[1]}. Keep one.")
     return files[0] if files else None

@@ -24,6 +24,10 @@ class ProjectFormat(ABC):
     #: The name of the DAG artifact under `target/`.
     dag_file = DAG_FILE
 
+    def is_chosen(self, root: Path) -> bool:
+        """Whether a folder with several project files asks for this format, over precedence."""
+        return False
+
     @abstractmethod
     def read_config(
         self, root: Path, file: str, request: RunRequest, tracker: ReadTracker

@@ -24,6 +24,10 @@ class Config(Struct, frozen=True):
     root: Path
     #: The project file's name. None outside a project.
     file: str | None = None
+    #: The file with Headrace's own settings, if that is another.
+    settings_file: str | None = None
+    #: The DuckDB file in which another tool keeps the project's tables. It is only ever read.
+    database_file: Path | None = None
     name: str = ""
     #: What owns the project's tables: its id, else its name.
     identity: str = ""

@@ -14,10 +14,11 @@ from headrace.project.syntax.documents import read_text
 
 def write_parameter(config: Config, name: str, keys: Mapping[str, Scalar | None] | None) -> None:
     """Set a parameter's keys, removing those that are None; or with no keys remove it all."""
-    assert config.file
-    path = (config.root / config.file).resolve()
-    parse = _parse_toml if config.file.endswith(".toml") else _parse_yaml
-    document, render = parse(read_text(config.root, config.file))
+    file = config.settings_file or config.file
+    assert file
+    path = (config.root / file).resolve()
+    parse = _parse_toml if file.endswith(".toml") else _parse_yaml
+    document, render = parse(read_text(config.root, file))
     if not document.get("parameters"):
         document["parameters"] = {name: {}}
     parameters = document["parameters"]

@@ -15,7 +15,7 @@ from headrace.core.names import TableName, similar_table
 from headrace.core.results import CheckResult, Extent, NodeResult, Notice
 from headrace.core.sql_text import SqlText
 from headrace.core.volatility import Cause, Volatility
-from headrace.pipeline.checks import Audit, Check, Freshness
+from headrace.pipeline.checks import Audit, Check, Freshness, given_name
 from headrace.pipeline.code import SqlCode
 from headrace.pipeline.deferred import DeferredCode, Hook, LiveRun
 from headrace.pipeline.nodes import Materialization, Node
@@ -238,7 +238,7 @@ class LiveSteps(Steps):
         return {table: results[s.node.id] for table, s in steps if s.node.id in results}
 
     def _check_results(self) -> list[tuple[str, CheckResult]]:
-        return [(s.check.name, self._report.checks[s.check.id]) for s in self._plan.checks]
+        return [(given_name(s.check), self._report.checks[s.check.id]) for s in self._plan.checks]
 
     def _log(self, line: str) -> None:
         self._unrepeatable()

@@ -42,3 +42,13 @@ def test_a_package_from_the_hub_says_what_to_write(dbt):
     dbt.write({"packages.yml": "packages: [{package: someone/kit, version: 1.0.0}]"})
     with pytest.raises(ProjectError, match="`git:` with a `revision:`"):
         install_packages(dbt.root)
+
+
+def test_the_command_installs_what_a_build_asks_for(dbt, tmp_path):
+    commit(tmp_path / "kit", "7", "v1")
+    assert dbt.client.deps() == [] and not (dbt.root / "dbt_packages").exists()
+    dbt.write({"packages.yml": f"packages: [{{git: {tmp_path}/kit, revision: v1}}]"})
+    assert "headrace deps" in dbt.write({"models/m.sql": "select {{ kit.a() }}"}).error()
+    assert dbt.run("deps").stdout.startswith("Installed kit at ")
+    dbt.build()
+    assert dbt.rows("from m") == [(7,)]

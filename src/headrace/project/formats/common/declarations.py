@@ -31,10 +31,13 @@ _FUNCTION_NAME = re.compile(r"^def\s+(\w+)", re.MULTILINE)
 _SOURCE_NAME = re.compile(r"""-\s+name:\s*["']?(\w+)""")
 
 
-def read_declarations(config: Config, layout: FolderLayout, tracker: ReadTracker) -> Project:
-    """Read every file, going on past faults so that all of them are reported together."""
+def read_declarations(
+    config: Config, layout: FolderLayout, tracker: ReadTracker, models: Sequence[str] = ()
+) -> Project:
+    """Read the layout's files and those in `models`, going on past faults to report them all."""
     reading = ReadContext(config, tracker)
     files = discover(config, layout, tracker, reading.problems)
+    files["models"] += models
     reading.python_files = [path for path in files["models"] if path.endswith(".py")]
     macros: Macros = Scoped("macro")
     declared: list[Node | Check] = []

@@ -1,5 +1,6 @@
 """The options of the project file, and of the local file that overrides it."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
@@ -38,15 +39,23 @@ _FIXED_SETTINGS = {
 
 
 def read_settings(
-    base: Config, local_file: str, name_section: str | None, request: RunRequest
+    base: Config,
+    local_file: str,
+    name_section: str | None,
+    request: RunRequest,
+    check: Callable[[Reader], None] = lambda top: None,
 ) -> Config:
-    """`base` with what its project file and the command set. Raises all that is wrong with them."""
+    """`base` with what its project file and the command set. Raises all that is wrong with them.
+
+    `check` reads or refuses options that are particular to the format.
+    """
     assert base.file
     options, local = read_document(base.root, base.file), Options(Place(base.file))
     if (base.root / local_file).is_file():
         local = read_document(base.root, local_file)
     top = Reader(options.overlaid(local, deep=True), list[Problem](), "The project file")
     local_variables = plain(top.nested(local.get("vars"), local.place, '"vars"').options)
+    check(top)
     named = _with_name(base, top, name_section)
     config = _with_options(named, top, request, local_variables | dict(request.variables))
     if top.problems:
@@ -102,7 +111,7 @@ def _with_options(
         auto_load=settings.take("auto_load_sources", bool) is not False,
         variables=variables,
         sql_analysis=settings.take("sql_analysis", bool) is not False,
-        timezone=_read_timezone(top),
+        timezone=_read_timezone(top, base.timezone),
         duckdb=active_options(top, target.connection, variables),
         lake=_read_lake(top, base.root, variables),
         cache_size=_read_cache_size(top),
@@ -174,8 +183,8 @@ def _check_engine(top: Reader) -> None:
         top.fail("adapter", f'Headrace runs on DuckDB, not on "{adapter}". Set adapter = "duckdb".')
 
 
-def _read_timezone(top: Reader) -> str:
-    name: str = top.take("timezone", str) or "UTC"
+def _read_timezone(top: Reader, default: str) -> str:
+    name: str = top.take("timezone", str) or default
     try:
         if name != "UTC":
             ZoneInfo(name)

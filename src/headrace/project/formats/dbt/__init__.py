@@ -7,15 +7,25 @@ from headrace.cache.dependencies import ReadTracker
 from headrace.pipeline.request import RunRequest
 from headrace.project.formats.interface import ProjectFormat
 from headrace.project.settings.config import Config
+from headrace.project.syntax.documents import read_document
 
 if TYPE_CHECKING:
     from headrace.project.project import Project
 
 
+PROJECT_FILE, PROFILES_FILE = "dbt_project.yml", "profiles.yml"
+#: They hold Headrace's own settings, if the first says `format = "dbt"`.
+SETTINGS_FILE, LOCAL_FILE = "headrace.toml", "headrace_local.toml"
+
+
 class DbtFormat(ProjectFormat):
-    project_files = ("dbt_project.yml",)
-    local_files = ("profiles.yml",)
+    project_files = (PROJECT_FILE,)
+    local_files = (PROFILES_FILE, LOCAL_FILE)
     precedence = -1
+
+    def is_chosen(self, root: Path) -> bool:
+        has_settings = (root / SETTINGS_FILE).is_file()
+        return has_settings and read_document(root, SETTINGS_FILE).get("format") == "dbt"
 
     def read_config(
         self, root: Path, file: str, request: RunRequest, tracker: ReadTracker
@@ -25,7 +35,7 @@ class DbtFormat(ProjectFormat):
         return read_config(root, file, request, tracker)
 
     def read_project(self, config: Config, tracker: ReadTracker) -> "Project":
-        from headrace.project.formats.dbt.loading.project import read_project
+        from headrace.project.formats.dbt.loading.reading import read_project
 
         return read_project(config, tracker)
 

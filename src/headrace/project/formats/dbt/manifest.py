@@ -81,6 +81,10 @@ class Resource(Struct, frozen=True, kw_only=True):
     #: Whether its SQL depends on the database or the run, and so is rendered just before it runs.
     is_deferred: bool = False
     env_vars: tuple[str, ...] = ()
+    #: The path of the properties file that has its entry.
+    described_in: str | None = None
+    #: Whether it only stands for a model in Headrace's own format, which decides its options.
+    is_native: bool = False
 
     @property
     def is_enabled(self) -> bool:

@@ -1,49 +1,68 @@
-"""Headrace's settings for a dbt project, which come from its name and its target."""
+"""Headrace's settings for a dbt project: from its target, and from headrace.toml if it has one."""
 
 import os
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
+
+from msgspec import field
+from msgspec.structs import replace
 
 from headrace.cache.dependencies import ReadTracker
-from headrace.core.errors import ProjectError, listed
-from headrace.core.names import checked_namespace
+from headrace.core.errors import ProjectError
 from headrace.core.secrets import masking
 from headrace.pipeline.request import RunRequest
-from headrace.project.formats.dbt.jinja.context import Context
-from headrace.project.formats.dbt.jinja.templates import Templates
-from headrace.project.formats.dbt.loading.profile import duckdb_options, timezone
-from headrace.project.formats.dbt.settings.documents import read_yaml
-from headrace.project.formats.dbt.settings.profile import DbtTarget, read_target
+from headrace.project.formats.common.settings import read_settings
+from headrace.project.formats.dbt import LOCAL_FILE, SETTINGS_FILE
+from headrace.project.formats.dbt.loading.target_cache import target_summary
 from headrace.project.settings.config import Config
 from headrace.project.settings.variables import Variables
+from headrace.project.syntax.options import Reader
 
-#: Options of an output that change which rows a query gives or can read.
-_UNSUPPORTED = ("plugins", "filesystems", "module_paths", "remote")
+#: Options of headrace.toml that a dbt project has elsewhere.
+_ELSEWHERE = {
+    **dict.fromkeys(("name", "id", "include_paths"), "dbt_project.yml"),
+    **dict.fromkeys(("targets", "default_target", "duckdb", "connections"), "profiles.yml"),
+}
+
+
+class DbtConfig(Config, frozen=True):
+    profiles_dir: str | None = None
+    #: Those of `--vars`. Templates do not see the `[vars]` of headrace.toml.
+    given_variables: dict[str, Any] = field(default_factory=dict)
 
 
 def read_config(root: Path, file: str, request: RunRequest, tracker: ReadTracker) -> Config:
     if request.namespace or request.defer_to or request.defer_sources_to:
         raise ProjectError("A dbt project's schemas come from its target. Use --target.")
-    context = Context(Templates(), request.variables, allows_secrets=True)
-    settings = read_yaml(root, file)
-    target = read_target(root, settings, request.target, context)
-    tracker.note(root, [target.place.path])
-    _check_options(target)
+    target = target_summary(root, request)
+    tracker.note(root, [target.profiles_path])
     masking.note_name(target.schema)
-    name = str(context.evaluate(settings.get("name", root.name), settings.place))
-    config = Config(
+    variables = {"target": target.name, **request.variables}
+    config: Config = DbtConfig(
         root,
-        file,
-        name=name,
-        identity=name,
-        target=target.name,
-        namespace=checked_namespace(target.schema),
-        variables=Variables(request.variables),
-        timezone=timezone(target),
-        duckdb=duckdb_options(target, context.env_vars),
+        SETTINGS_FILE,
+        namespace=target.schema,
+        variables=Variables(variables),
+        timezone=target.timezone,
+        profiles_dir=request.profiles_dir,
+        given_variables=dict(request.variables),
     )
-    note_env_vars(config, tracker, context.env_vars)
-    return config
+    if (root / SETTINGS_FILE).is_file():
+        config = read_settings(config, LOCAL_FILE, None, RunRequest(variables=variables), _check)
+    note_env_vars(config, tracker, target.env_vars)
+    return replace(
+        config,
+        file=file,
+        settings_file=SETTINGS_FILE,
+        database_file=root / target.database_file if target.database_file else None,
+        name=target.project,
+        identity=target.project,
+        is_named=True,
+        target=target.name,
+        duckdb=target.duckdb,
+        lake=config.lake or (root / target.lake if target.lake else None),
+    )
 
 
 def note_env_vars(config: Config, tracker: ReadTracker, names: Iterable[str]) -> None:
@@ -55,7 +74,8 @@ def note_env_vars(config: Config, tracker: ReadTracker, names: Iterable[str]) ->
             tracker.unset_variables.add(name)
 
 
-def _check_options(target: DbtTarget) -> None:
-    if lacking := [key for key in _UNSUPPORTED if target.options.get(key)]:
-        message = f"Headrace does not support {listed(lacking)} in a target. Use one without."
-        raise ProjectError(message, place=target.place)
+def _check(top: Reader) -> None:
+    top.take("format", str)
+    for key, file in _ELSEWHERE.items():
+        if top.raw(key) is not None:
+            top.fail(key, f'A dbt project has no "{key}" here. Set that in {file}.')

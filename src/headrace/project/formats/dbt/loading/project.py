@@ -1,25 +1,20 @@
 """A manifest's models, seeds, tests and hooks as Headrace's nodes, audits and hooks."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 from headrace.cache.dependencies import ReadTracker
-from headrace.core.addresses import user_cache
 from headrace.core.errors import ProjectError, listed
 from headrace.pipeline.checks import Check
 from headrace.pipeline.nodes import Node
-from headrace.project.formats.dbt.loading.config import note_env_vars
 from headrace.project.formats.dbt.loading.deferred import LateCode
 from headrace.project.formats.dbt.loading.nodes import MATERIALIZATIONS, NodeReader
 from headrace.project.formats.dbt.loading.sources import freshness_of
 from headrace.project.formats.dbt.loading.tests import audits_of
 from headrace.project.formats.dbt.loading.unit_tests import unit_test_audits
-from headrace.project.formats.dbt.manifest import Resource
-from headrace.project.formats.dbt.parsing.parse import parse_project
+from headrace.project.formats.dbt.manifest import Manifest, Resource
 from headrace.project.formats.dbt.rendering import Renderer
 from headrace.project.formats.dbt.seeds import seed_warnings
-from headrace.project.formats.dbt.settings.packages import input_paths, install_folder
-from headrace.project.formats.dbt.settings.project import DbtProject, open_project
+from headrace.project.formats.dbt.settings.project import DbtProject
 from headrace.project.project import Project
 from headrace.project.settings.config import Config
 
@@ -44,19 +39,9 @@ _WRITING_MACROS = {
 }
 
 
-def read_project(config: Config, tracker: ReadTracker) -> Project:
-    project = open_project(
-        config.root,
-        target=config.target,
-        variables=config.variables.values,
-        cache=_template_cache(),
-        names_database=False,
-    )
-    tracker.note(config.root, [install_folder(project.root.settings)])
-    for package in project.packages.values():
-        tracker.note(config.root, input_paths(package))
-    manifest = parse_project(project)
-    note_env_vars(config, tracker, manifest.env_vars)
+def declare_project(
+    config: Config, project: DbtProject, manifest: Manifest, tracker: ReadTracker
+) -> Project:
     late = LateCode(project, manifest)
     problems = [*manifest.problems, *late.hooks.problems]
     reader, renderer = NodeReader(project, manifest, late, tracker), Renderer(project, manifest)
@@ -94,13 +79,6 @@ def read_project(config: Config, tracker: ReadTracker) -> Project:
         rendered=paths,
         hooks=late.hooks.of_run(),
     )
-
-
-def _template_cache() -> Path | None:
-    try:
-        return user_cache() / "templates"
-    except RuntimeError:  # This user has no home folder.
-        return None
 
 
 def _unsupported(project: DbtProject, resource: Resource) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """The first rendering, which finds a resource's references and configuration and runs no query."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, cached_property
 from typing import Any, Literal
 
@@ -11,7 +11,7 @@ from headrace.core.secrets import masking
 from headrace.project.formats.dbt.jinja.node_context import NodeContext
 from headrace.project.formats.dbt.jinja.relations import DbtRelation
 from headrace.project.formats.dbt.jinja.templates import is_template
-from headrace.project.formats.dbt.manifest import GenericTest, Reference, Resource
+from headrace.project.formats.dbt.manifest import Reference, Resource
 from headrace.project.formats.dbt.parsing.python_models import python_calls
 from headrace.project.formats.dbt.run import Run
 from headrace.project.formats.dbt.settings.configuration import HOOKS, configure
@@ -54,6 +54,19 @@ class _ParseContext(NodeContext):
         return ""
 
 
+def is_built_in_column_test(resource: Resource, is_customized: Callable[[str, str], bool]) -> bool:
+    """Whether it is `unique` or `not_null`, as most tests are, and no macro overrides that."""
+    if not (test := resource.test):
+        return False
+    macros = (f"test_{test.name}", "get_where_subquery", "ref", "source")
+    return (
+        (test.namespace, test.name) in ((None, "unique"), (None, "not_null"))
+        and list(test.arguments) == ["column_name"]
+        and not is_template(str(test.arguments["column_name"]))
+        and not any(is_customized(macro, resource.package) for macro in macros)
+    )
+
+
 class Discovery:
     """Completes resources that have only their code and their place in a package."""
 
@@ -82,7 +95,7 @@ class Discovery:
         context = _ParseContext(project, resource)
         if draft.language == "python":
             context.references, context.layers = python_calls(draft)
-        elif draft.test and self._reads_only_subject(draft.test, draft.package):
+        elif draft.test and is_built_in_column_test(draft, self._is_customized):
             context.references.append(draft.test.subject)
         elif draft.language == "sql":
             context.render_code()
@@ -103,16 +116,6 @@ class Discovery:
             schema=self._name("schema", context),
             alias=self._name("alias", context),
             env_vars=tuple(sorted({*draft.env_vars, *context.env_vars})),
-        )
-
-    def _reads_only_subject(self, test: GenericTest, package: str) -> bool:
-        """Most tests are the built-in `unique` and `not_null`, which need no first rendering."""
-        macros = (f"test_{test.name}", "get_where_subquery", "ref", "source")
-        return (
-            (test.namespace, test.name) in ((None, "unique"), (None, "not_null"))
-            and list(test.arguments) == ["column_name"]
-            and not is_template(str(test.arguments["column_name"]))
-            and not any(self._is_customized(macro, package) for macro in macros)
         )
 
     def _name(self, part: str, context: _ParseContext) -> str:

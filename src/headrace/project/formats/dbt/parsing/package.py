@@ -1,6 +1,6 @@
 """The resources of one package: its files, each joined with its entry in a properties file."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -21,7 +21,7 @@ from headrace.project.formats.dbt.parsing.properties import (
 )
 from headrace.project.formats.dbt.parsing.sources import source_table
 from headrace.project.formats.dbt.parsing.versions import model_versions
-from headrace.project.formats.dbt.settings.configuration import hook_sql
+from headrace.project.formats.dbt.settings.configuration import default_config, hook_sql
 from headrace.project.formats.dbt.settings.documents import Entry, as_list
 from headrace.project.formats.dbt.settings.packages import Package, ProjectFile
 from headrace.project.formats.dbt.settings.project import DbtProject
@@ -51,8 +51,10 @@ class PackageParser:
         self._drafts: dict[tuple[Kind, str], list[Resource]] = {}
         self._described: dict[tuple[Kind, str], Place] = {}
 
-    def parse(self) -> None:
+    def parse(self, native: Iterable[Resource]) -> None:
         self._read_files()
+        for draft in native:
+            self._keep(draft)
         for declaration in read_declarations(self._project, self._package, self.problems):
             with self._reporting(declaration.entry.place):
                 self._declare(declaration)
@@ -149,6 +151,9 @@ class PackageParser:
                 self._add(replace(draft, config={"tags": [moment]}))
 
     def _add_with_tests(self, draft: Resource, entry: Entry, folders: tuple[str, ...]) -> None:
+        if draft.is_native and own_config(entry):
+            message = f"{draft.name} is in Headrace's format. Give its options in its own file."
+            self.problems.append(Problem(message, entry.place))
         resource = self._add(_described(draft, entry))
         for test in generic_tests(resource, entry, folders, self._context):
             self._add(test)
@@ -156,9 +161,11 @@ class PackageParser:
     def _add(self, draft: Resource, **changes: Any) -> Resource:
         # One that is wrong keeps its name, which spares its readers a second error.
         draft = replace(draft, env_vars=tuple(self._context.env_vars))
-        resource = replace(draft, language=None, alias=draft.name)
+        resource = replace(
+            draft, language=None, alias=draft.name, config=default_config(draft.kind)
+        )
         with self._reporting(draft.place):
-            resource = self._discovery.complete(draft)
+            resource = draft if draft.is_native else self._discovery.complete(draft)
         self.resources.append(replace(resource, **changes))
         return resource
 
@@ -203,7 +210,8 @@ class PackageParser:
 
 
 def _described(draft: Resource, entry: Entry) -> Resource:
-    return replace(draft, config=own_config(entry), properties=dict(entry))
+    config = draft.config if draft.is_native else own_config(entry)
+    return replace(draft, config=config, properties=dict(entry), described_in=entry.place.path)
 
 
 def _is_support(folders: tuple[str, ...]) -> bool:

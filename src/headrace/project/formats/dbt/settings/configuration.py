@@ -56,6 +56,10 @@ _DEFAULTS: dict[Kind, dict[str, Any]] = {
 }
 
 
+def default_config(kind: Kind) -> dict[str, Any]:
+    return dict(_DEFAULTS.get(kind, _ANY))
+
+
 def configure(
     kind: Kind, fqn: tuple[str, ...], package: Package, root: Package, *own: Mapping[str, Any]
 ) -> dict[str, Any]:
@@ -63,7 +67,7 @@ def configure(
     layers = [*_project_layers(package, kind, fqn), *own]
     if package is not root:
         layers += _project_layers(root, kind, fqn)
-    config = dict(_DEFAULTS.get(kind, _ANY))
+    config = default_config(kind)
     for layer in layers:
         for key, value in layer.items():
             key = _SPELLINGS.get(key, key)

@@ -11,11 +11,11 @@ from typing import Any
 from msgspec import Struct
 
 from headrace.core.errors import ProjectError
+from headrace.project.formats.dbt import PROJECT_FILE
 from headrace.project.formats.dbt.jinja.context import Context
 from headrace.project.formats.dbt.jinja.templates import Templates
 from headrace.project.formats.dbt.settings.documents import Entry, read_yaml
 from headrace.project.formats.dbt.settings.packages import (
-    PROJECT_FILE,
     install_folder,
     requirements,
 )
@@ -36,9 +36,10 @@ def install_packages(root: Path, variables: dict[str, Any] | None = None) -> lis
     context = Context(Templates(), variables or {}, allows_secrets=True)
     settings = read_yaml(root, PROJECT_FILE)
     target = root / context.evaluate(install_folder(settings), settings.place)
+    if not (pending := deque((root, entry) for entry in requirements(root, "", context))):
+        return []
     target.mkdir(parents=True, exist_ok=True)
     locked = _locked_revisions(root)
-    pending = deque((root, entry) for entry in requirements(root, "", context))
     found: dict[str, tuple[Path, str | None]] = {}
     from_hub = []
     with TemporaryDirectory(dir=target, prefix=".") as scratch:

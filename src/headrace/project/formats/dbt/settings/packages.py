@@ -1,6 +1,7 @@
 """A package: a folder with a dbt_project.yml. The project itself is the root package."""
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
@@ -8,11 +9,11 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from headrace.core.errors import ProjectError
+from headrace.project.formats.dbt import PROJECT_FILE
 from headrace.project.formats.dbt.jinja.context import Context
 from headrace.project.formats.dbt.settings.documents import Entry, as_list, read_yaml
 from headrace.project.syntax.documents import read_text
 
-PROJECT_FILE = "dbt_project.yml"
 _REQUIREMENT_FILES = ("packages.yml", "dependencies.yml")
 _IGNORE_FILE = ".dbtignore"
 #: For each kind of folder: its option, the option's older name, and its default.
@@ -29,6 +30,11 @@ FOLDERS = {
 #: What is rendered later, with the names of the node that uses it.
 LATE_KEYS = frozenset({"pre-hook", "post-hook", "pre_hook", "post_hook"})
 _LATE_SETTINGS = ("vars", "on-run-start", "on-run-end", "query-comment")
+#: What marks a model as being in Headrace's own format, by its file's suffix.
+_NATIVE = {
+    ".sql": re.compile(r"(?>\s|--(?!\s*headrace:)[^\n]*|/\*.*?\*/)*+(MODEL\s*\(|--)", re.I | re.S),
+    ".py": re.compile(r"(?!.*^def model\(dbt\b).*^(import|from) headrace\b", re.M | re.S),
+}
 
 
 class ProjectFile(NamedTuple):
@@ -48,6 +54,8 @@ class Package(Struct, frozen=True):
     files: dict[str, list[ProjectFile]]
     #: The folders that were looked in for those files, whether or not they exist.
     searched: list[str]
+    #: Models in Headrace's own format. They count even if .dbtignore hides them from dbt.
+    native_models: list[ProjectFile]
 
     def files_in(self, *kinds: str, suffixes: tuple[str, ...]) -> list[ProjectFile]:
         found = {file.path: file for kind in kinds for file in self.files[kind]}
@@ -63,7 +71,9 @@ class Package(Struct, frozen=True):
 def input_paths(package: Package) -> list[str]:
     """Every file and folder whose change, arrival or removal can change the package."""
     names = (PROJECT_FILE, *_REQUIREMENT_FILES, _IGNORE_FILE)
-    files = (file.path for found in package.files.values() for file in found)
+    files = (
+        file.path for each in (*package.files.values(), package.native_models) for file in each
+    )
     return [*(os.path.join(package.folder, name) for name in names), *package.searched, *files]
 
 
@@ -77,13 +87,20 @@ def read_package(root: Path, folder: str, context: Context) -> Package:
     is_ignored = _ignore_test(root, folder)
     files: dict[str, list[ProjectFile]] = {}
     searched: list[str] = []
+    native: list[ProjectFile] = []
     for kind, (option, older, default) in FOLDERS.items():
         listed = as_list(settings.get(option, settings.get(older, default)))
         tops = [os.path.join(folder, str(each)) for each in listed]
         searched += tops
-        found = (file for top in tops for file in _walk(root, top, searched))
-        files[kind] = [file for file in found if not is_ignored(file.path)]
-    return Package(name, folder, settings, files, searched)
+        files[kind] = []
+        for file in (file for top in tops for file in _walk(root, top, searched)):
+            if (kind, folder) == ("models", "") and _is_native(root, file):
+                native.append(file)
+            elif not is_ignored(file.path):
+                files[kind].append(file)
+            elif kind == "models":
+                searched.append(file.path)  # An edit may make it native.
+    return Package(name, folder, settings, files, searched, native)
 
 
 def install_folder(settings: Entry) -> str:
@@ -113,6 +130,15 @@ def package_folders(root: Path, project: Package, context: Context) -> list[str]
         message = "Not all of these packages are installed. Run `headrace deps`."
         raise ProjectError(message, place=wanted[0].place)
     return list(folders.values())
+
+
+def _is_native(root: Path, file: ProjectFile) -> bool:
+    try:
+        return file.suffix in _NATIVE and bool(
+            _NATIVE[file.suffix].match(read_text(root, file.path))
+        )
+    except ProjectError:  # The parser reports it.
+        return False
 
 
 def _walk(root: Path, folder: str, searched: list[str]) -> Iterator[ProjectFile]:

@@ -7,10 +7,10 @@ from typing import Any
 from msgspec import Struct
 
 from headrace.core.errors import Place, ProjectError, did_you_mean, listed
+from headrace.project.formats.dbt import PROFILES_FILE
 from headrace.project.formats.dbt.jinja.context import Context
 from headrace.project.formats.dbt.settings.documents import Entry, read_yaml
 
-_FILE = "profiles.yml"
 #: Of an output's options, those that templates see. The others may hold credentials.
 _VISIBLE = ("path", "threads", "external_root", "settings", "extensions", "attach", "plugins")
 
@@ -23,6 +23,8 @@ class DbtTarget(Struct, frozen=True):
     #: The whole output, rendered: `path`, `settings`, `attach`, `secrets` and so on.
     options: dict[str, Any]
     place: Place
+    #: If it has another database than the profile's first DuckDB target, the first that shares it.
+    apart_as: str | None = None
 
     def for_templates(self) -> dict[str, Any]:
         return {key: self.options.get(key) for key in _VISIBLE} | {
@@ -38,12 +40,16 @@ class DbtTarget(Struct, frozen=True):
         return f"DbtTarget({self.name!r})"  # Never the credentials.
 
 
-def read_target(root: Path, settings: Entry, name: str | None, context: Context) -> DbtTarget:
+def read_target(
+    root: Path, settings: Entry, name: str | None, context: Context, profiles_dir: str | None = None
+) -> DbtTarget:
     """`settings` is dbt_project.yml as written."""
     profile = context.evaluate(settings.get("profile"), settings.place)
     if not (profile := context.env_var("DBT_PROFILE", profile)):
         raise ProjectError('The project needs a "profile".', place=settings.place)
-    profiles = _read_profiles(root, profile, context)
+    profiles = _read_profiles(
+        root, profile, profiles_dir or context.env_var("DBT_PROFILES_DIR", None)
+    )
     if profile not in profiles:
         hint = did_you_mean(profile, profiles, f"Add it:\n{_example(profile)}")
         raise ProjectError(f'There is no profile "{profile}".{hint}', place=profiles.place)
@@ -69,18 +75,29 @@ def read_target(root: Path, settings: Entry, name: str | None, context: Context)
     options |= context.evaluate(output, output.place)
     path = str(options["path"])
     database = options.get("database") or ("memory" if path == ":memory:" else PurePath(path).stem)
-    return DbtTarget(
-        name, profile, str(database), str(options.get("schema", "main")), options, output.place
-    )
+    schema, apart = str(options.get("schema", "main")), _apart_as(name, outputs)
+    return DbtTarget(name, profile, str(database), schema, options, output.place, apart)
 
 
-def _read_profiles(root: Path, profile: str, context: Context) -> Entry:
-    chosen = context.env_var("DBT_PROFILES_DIR", None)
+def _apart_as(name: str, outputs: Entry) -> str | None:
+    """Paths are compared as written, as another target's variables need not be set."""
+    paths = {
+        key: output.get("path", ":memory:")
+        for key, output in outputs.items()
+        if key == name or (isinstance(output, dict) and output.get("type") == "duckdb")
+    }
+    sharing = [key for key, path in paths.items() if path == paths[name] != ":memory:"]
+    first = sharing[0] if sharing else name
+    return None if first == next(iter(paths)) else str(first)
+
+
+def _read_profiles(root: Path, profile: str, chosen: str | None) -> Entry:
     folders = [root / chosen] if chosen else [root, Path.home() / ".dbt"]
     for folder in folders:
-        if (folder / _FILE).is_file():
-            return read_yaml(root, _FILE if folder == root else os.fspath(folder / _FILE))
-    raise ProjectError(f"There is no {_FILE} in {listed(folders)}. Add one:\n{_example(profile)}")
+        if (file := folder / PROFILES_FILE).is_file():
+            return read_yaml(root, file.name if folder == root else os.fspath(file))
+    message = f"There is no {PROFILES_FILE} in {listed(folders)}. Add one:\n{_example(profile)}"
+    raise ProjectError(message)
 
 
 def _example(profile: str) -> str:

@@ -6,12 +6,12 @@ from typing import Any
 from msgspec import Struct
 
 from headrace.core.secrets.masking import is_secret_name
+from headrace.project.formats.dbt import PROJECT_FILE
 from headrace.project.formats.dbt.jinja.context import Context
 from headrace.project.formats.dbt.jinja.macros import MacroIndex
 from headrace.project.formats.dbt.jinja.templates import Templates
 from headrace.project.formats.dbt.settings.documents import as_list, read_yaml
 from headrace.project.formats.dbt.settings.packages import (
-    PROJECT_FILE,
     Package,
     package_folders,
     read_package,
@@ -41,13 +41,14 @@ def open_project(
     *,
     target: str | None = None,
     variables: dict[str, Any] | None = None,
+    profiles_dir: str | None = None,
     cache: Path | None = None,
     names_database: bool = True,
 ) -> DbtProject:
     """Read the settings and find the macros. `cache` is a folder for compiled templates."""
     templates, given = Templates(cache), variables or {}
     private = Context(templates, given, allows_secrets=True)
-    chosen = read_target(folder, read_yaml(folder, PROJECT_FILE), target, private)
+    chosen = read_target(folder, read_yaml(folder, PROJECT_FILE), target, private, profiles_dir)
     context = Context(templates, given, {"target": chosen.for_templates()})
     root = read_package(folder, "", context)
     packages = {root.name: root}

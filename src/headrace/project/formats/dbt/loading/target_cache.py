@@ -1,0 +1,91 @@
+"""What every command needs of the target, cached so that most load neither YAML nor Jinja."""
+
+import os
+import re
+from pathlib import Path
+
+from msgspec import Struct
+
+from headrace.cache.dependencies import Dependencies, ReadTracker
+from headrace.cache.project_cache import ProjectCache
+from headrace.core.errors import ProjectError, listed
+from headrace.core.names import checked_namespace
+from headrace.core.secrets import masking
+from headrace.core.secrets.digests import keyed_digest
+from headrace.pipeline.duckdb_options import DuckDbOptions
+from headrace.pipeline.request import RunRequest
+from headrace.project.formats.dbt import PROFILES_FILE, PROJECT_FILE
+
+#: Options of an output that change which rows a query gives or can read.
+_UNSUPPORTED = ("plugins", "filesystems", "module_paths", "remote")
+#: Such as `:memory:`, `md:shop` or `s3://bucket/shop.duckdb`.
+_NOT_A_FILE = re.compile(r"\w*:")
+
+
+class TargetSummary(Struct, frozen=True):
+    project: str
+    name: str
+    schema: str
+    timezone: str
+    duckdb: DuckDbOptions
+    #: This and the next two count from the project's root.
+    profiles_path: str
+    database_file: str | None
+    #: None for the project's usual lake.
+    lake: str | None
+    #: Those that were asked for, set or not.
+    env_vars: tuple[str, ...]
+
+
+class _Entry(Struct, frozen=True):
+    key: str
+    dependencies: Dependencies
+    summary: TargetSummary
+
+
+def target_summary(root: Path, request: RunRequest) -> TargetSummary:
+    cache = ProjectCache(root)
+    asked = (request.target, request.variables, request.profiles_dir, os.path.expanduser("~"))
+    key, entry = keyed_digest(ascii(asked)), cache.load("target", _Entry)
+    if entry and entry.key == key and entry.dependencies.changed_paths(root) == {}:
+        for name in os.environ.keys() & entry.summary.env_vars:
+            masking.note_use(name)
+        return entry.summary
+    tracker = ReadTracker()
+    tracker.note(root, [PROJECT_FILE, PROFILES_FILE])
+    summary = _read(root, request)
+    tracker.note(root, [summary.profiles_path])
+    tracker.unset_variables.update(summary.env_vars)
+    values = {name: os.environ[name] for name in os.environ.keys() & summary.env_vars}
+    settings = summary.duckdb.settings
+    may_hold_secrets = settings and (values or any(map(masking.is_secret_name, settings)))
+    if not may_hold_secrets and (evidence := tracker.evidence(root, values)):
+        cache.save("target", _Entry(key, evidence, summary))
+    return summary
+
+
+def _read(root: Path, request: RunRequest) -> TargetSummary:
+    from headrace.project.formats.dbt.jinja.context import Context
+    from headrace.project.formats.dbt.jinja.templates import Templates
+    from headrace.project.formats.dbt.loading.profile import duckdb_options, timezone
+    from headrace.project.formats.dbt.settings.documents import read_yaml
+    from headrace.project.formats.dbt.settings.profile import read_target
+
+    context = Context(Templates(), request.variables, allows_secrets=True)
+    settings = read_yaml(root, PROJECT_FILE)
+    target = read_target(root, settings, request.target, context, request.profiles_dir)
+    if lacking := [key for key in _UNSUPPORTED if target.options.get(key)]:
+        message = f"Headrace does not support {listed(lacking)} in a target. Use one without."
+        raise ProjectError(message, place=target.place)
+    path, apart = str(target.options["path"]), target.apart_as
+    return TargetSummary(
+        str(context.evaluate(settings.get("name", root.name), settings.place)),
+        target.name,
+        checked_namespace(target.schema),
+        timezone(target),
+        duckdb_options(target, context.env_vars),
+        target.place.path,
+        None if _NOT_A_FILE.match(path) else os.path.expanduser(path),
+        apart and ".headrace-" + re.sub(r"[^\w.-]", "_", apart),
+        tuple(sorted(context.env_vars)),
+    )

@@ -1,0 +1,1 @@
+"""dbt's selectors, from `--select`, `--exclude` and selectors.yml."""
