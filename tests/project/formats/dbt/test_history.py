@@ -133,3 +133,9 @@ def test_a_synced_type_rounds_old_values(dbt):
     dbt.write(model("on_schema_change='sync_all_columns'", sql)).build()
     dbt.build()
     assert dbt.rows("from m order by x") == [(2,), (5,)]
+
+
+def test_a_full_refresh_leaves_a_settled_snapshot_as_it_is(dbt):
+    dbt.write(snapshot("select 1 id")).build()
+    dbt.build()
+    assert dbt.built(full_refresh=True) == []

@@ -23,6 +23,7 @@ from headrace.project.formats.dbt.loading.python_models import python_code
 from headrace.project.formats.dbt.loading.snapshots import snapshot_of
 from headrace.project.formats.dbt.manifest import Manifest, Resource
 from headrace.project.formats.dbt.rendering import RenderContext, Renderer
+from headrace.project.formats.dbt.run import NeedsRun
 from headrace.project.formats.dbt.seeds import seed_query
 from headrace.project.formats.dbt.settings.project import DbtProject
 from headrace.project.python.modules import Modules
@@ -78,10 +79,14 @@ class NodeReader:
     def constraints(self, model: Resource) -> Iterator[Audit]:
         # A foreign key may name any table, as the templates of operations may.
         subject = replace(model, kind="operation")
+        renderer, table = Renderer(self._project, self._manifest), table_of(self._project, model)
         for name, template in constraint_queries(model):
-            sql = Renderer(self._project, self._manifest).hook(subject, template).sql
+            try:
+                sql = renderer.hook(subject, template).sql
+            except NeedsRun:
+                raise ProjectError(f"The constraint {name} cannot depend on the run.") from None
             code = SqlCode(SqlText(sql, model.place, (model.place.line,) * (sql.count("\n") + 1)))
-            yield Audit(name, model.place, table_of(self._project, model), code=code)
+            yield Audit(name, model.place, table, code=code)
 
     def _update(self, resource: Resource) -> Scripted | None:
         if resource.kind == "snapshot":
@@ -113,7 +118,8 @@ class NodeReader:
         renderer, table = self._late.renderer(live), table_of(self._project, resource)
         context = RenderContext(renderer, resource)
         existing = context.names["load_relation"](context.this) if update else None
-        builds_on = existing and existing.is_table and not context.names["should_full_refresh"]()
+        restarts = resource.kind == "model" and context.names["should_full_refresh"]()
+        builds_on = existing and existing.is_table and not restarts
         if resource.language == "python":
             return python_code(renderer, self._modules, live.database, resource, bool(builds_on))
         if isinstance(update, Microbatch):
