@@ -9,7 +9,7 @@ import random
 import pytest
 
 from headrace.increments.update import Method
-from headrace.sql.reasons import Reason
+from headrace.sql.reasons import WholeReason
 from tests.support.random_sql import (
     ANYTHING,
     KEY_BY_KEY,
@@ -69,7 +69,7 @@ def test_tables_hold_what_whole_runs_give(pipeline, seed, monkeypatch):
         assert isinstance(ways["by_keys"], Method), pipeline.models["by_keys"].sql
         assert isinstance(ways["sums"], Method) and isinstance(ways["lookup"], Method)
         for name, way in ways.items():
-            assert way not in (Reason.FAILED, Reason.ROWS_NOT_FOUND), (
+            assert way not in (WholeReason.FAILED, WholeReason.ROWS_NOT_FOUND), (
                 pipeline.models[name].sql,
                 pipeline.outcomes[name].__cause__,
             )

@@ -9,7 +9,7 @@ from headrace.engine.errors import QueryError
 from headrace.engine.rows import no_rows
 from headrace.engine.session import Session
 from headrace.export.writer import Receipt, Transfer
-from headrace.increments.changes import Batch, Change, difference
+from headrace.increments.changes import Batch, RowChange, difference
 from headrace.lake.format.objects import TableVersion
 from headrace.lake.manifests import files_beyond
 from headrace.lake.versioning.snapshot import Snapshot
@@ -43,13 +43,13 @@ def content_of(version: TableVersion, snapshot: Snapshot, session: Session) -> s
     return digest(version.content, contents, timezone)
 
 
-def change_since(transfer: Transfer, snapshot: Snapshot, session: Session) -> Change | None:
+def change_since(transfer: Transfer, snapshot: Snapshot, session: Session) -> RowChange | None:
     """The rows to delete and add. None if they are unknown, or the whole table is less to send."""
     old, new, columns = transfer.previous, transfer.receipt, transfer.rows.columns
     if not old or not old.content or not new.content or old.layout != new.layout:
         return None
     if old.content == new.content:
-        return Change(*[Batch(no_rows(columns), 0)] * 2)
+        return RowChange(*[Batch(no_rows(columns), 0)] * 2)
     version = snapshot.store.get(new.version, TableVersion)
     # The old rows may be gone, or another lake's. Very wide ones may not fit in the memory.
     with suppress(LakeError, QueryError), _little_memory(session):

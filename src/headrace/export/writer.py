@@ -12,7 +12,7 @@ from headrace.core.errors import ExportError
 from headrace.core.names import TableName
 from headrace.engine.rows import Rows
 from headrace.engine.session import Session
-from headrace.increments.changes import Change
+from headrace.increments.changes import RowChange
 from headrace.pipeline.exports import Destination
 from headrace.pipeline.fingerprint import digest
 
@@ -105,7 +105,7 @@ class Writer(ABC):
     def replace(self, transfer: Transfer) -> int:
         """Write a table whole, and return its number of rows."""
 
-    def patch(self, transfer: Transfer, change: Change) -> bool:
+    def patch(self, transfer: Transfer, change: RowChange) -> bool:
         """Delete and add rows. If that cannot be done, return False, and `replace` follows."""
         return False
 

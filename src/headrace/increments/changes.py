@@ -21,7 +21,7 @@ class Batch:
 
 
 @dataclass(frozen=True)
-class Change:
+class RowChange:
     """No row is on both sides."""
 
     removed: Batch
@@ -51,14 +51,14 @@ def held(session: Session, sql: str) -> Batch:
 
 def difference(
     session: Session, columns: Columns, old: Sequence[str], new: Sequence[str]
-) -> Change:
+) -> RowChange:
     """The change from the rows of some SELECTs to those of others."""
     if not old or not new:
         removed, added = (
             held(session, union(side, columns)) if side else Batch(no_rows(columns), 0)
             for side in (old, new)
         )
-        return Change(removed, added)
+        return RowChange(removed, added)
     values = [
         name if compares_exactly(c.type) else f"any_value({name}) AS {name}"
         for c in columns
@@ -82,7 +82,7 @@ def difference(
         )
         for sign in "-+"
     )
-    return Change(removed, added)
+    return RowChange(removed, added)
 
 
 def identity(column: Column) -> str:

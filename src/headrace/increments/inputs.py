@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from headrace.core.names import fold, literal, quote
 from headrace.engine.rows import selected
 from headrace.engine.session import Session
-from headrace.increments.changes import Change, difference, names
+from headrace.increments.changes import RowChange, difference, names
 from headrace.increments.state import Files, Glob, State, size_of
 from headrace.lake.format.objects import TableVersion
 from headrace.lake.manifests import files_beyond
 from headrace.pipeline.code import FileRead, Query
 from headrace.pipeline.schema import Columns, names_and_types
-from headrace.sql.reads import FileScan, Read
-from headrace.sql.reasons import Reason, RunWhole
+from headrace.sql.reads import FileScan, SourceRead
+from headrace.sql.reasons import RunWhole, WholeReason
 
 _FILE = "__headrace_source"
 #: For each reader that can be shown some of its files, how many it reads to guess at formats.
@@ -28,16 +28,16 @@ SAMPLE_OPTIONS = {"files_to_sniff", "maximum_sample_files", "union_by_name"}
 
 
 #: Changes that are known already, by the `content` of the old version and of the new.
-Changes = dict[tuple[str, str], Change]
+Changes = dict[tuple[str, str], RowChange]
 
 
 @dataclass(frozen=True)
-class Input:
+class InputSides:
     columns: Columns
     old: str
     new: str
     #: Finds the change. None if it is known without reading that there is none.
-    change: Callable[[], Change] | None = None
+    change: Callable[[], RowChange] | None = None
     #: The number of old rows, if some may have been removed.
     rows: int | None = None
 
@@ -59,21 +59,21 @@ def size_of_change(
 
 
 def table_input(
-    session: Session, read: Read, old: TableVersion, new: TableVersion, known: Changes
-) -> Input:
+    session: Session, read: SourceRead, old: TableVersion, new: TableVersion, known: Changes
+) -> InputSides:
     """Data files never change, so the change is in those that only one version has."""
     if old.content == new.content:
         sql = session.scan(new).sql
-        return Input(new.columns, sql, sql)
+        return InputSides(new.columns, sql, sql)
     if not session.lake.is_whole(old):
-        raise RunWhole(Reason.OLD_ROWS_GONE, read.site)
+        raise RunWhole(WholeReason.OLD_ROWS_GONE, read.site)
     columns, select = new.columns, None
     if names_and_types(old.columns) != names_and_types(columns):
         was, columns = (
             tuple(c for c in side.columns if fold(c.name) in read.mentioned) for side in (old, new)
         )
         if read.sees_all or not columns or names_and_types(was) != names_and_types(columns):
-            raise RunWhole(Reason.COLUMNS_CHANGED, read.site)
+            raise RunWhole(WholeReason.COLUMNS_CHANGED, read.site)
         select = names(columns)
 
     def beyond(own: TableVersion, other: TableVersion) -> list[str]:
@@ -81,7 +81,7 @@ def table_input(
         session.lake.integrity.check_fully(files, read.source)
         return [selected(select, session.scan_files(own.schema, files))] if files else []
 
-    def change() -> Change:
+    def change() -> RowChange:
         if select:  # It is of some columns only, and so of no use to other readers.
             return difference(session, columns, beyond(old, new), beyond(new, old))
         if (key := (old.content, new.content)) not in known:
@@ -89,10 +89,10 @@ def table_input(
         return known[key]
 
     before, after = (selected(select, session.scan(side).sql) for side in (old, new))
-    return Input(columns, before, after, change, old.rows)
+    return InputSides(columns, before, after, change, old.rows)
 
 
-def file_input(session: Session, read: Read, before: State, after: State) -> Input:
+def file_input(session: Session, read: SourceRead, before: State, after: State) -> InputSides:
     """Files that were only added to.
 
     Some files are read by filtering a scan of all, since a reader takes its types and its dialect
@@ -105,9 +105,9 @@ def file_input(session: Session, read: Read, before: State, after: State) -> Inp
     columns = session.describe(whole).columns
     old, new = (listed(scan, state) for state in (before, after))
     if old.stamps == new.stamps and ("filename" not in options or old.spelling == new.spelling):
-        return Input(columns, whole, whole)
+        return InputSides(columns, whole, whole)
     if not old.stamps.items() <= new.stamps.items():
-        raise RunWhole(Reason.FILE_REPLACED, read.site)
+        raise RunWhole(WholeReason.FILE_REPLACED, read.site)
 
     root = session.lake.project_folder(scan.folder) if scan.folder else session.root
     found = spelled(session, scan)
@@ -122,7 +122,7 @@ def file_input(session: Session, read: Read, before: State, after: State) -> Inp
         or ("filename" in options and old.spelling != new.spelling)
         or not _reads_alike(session, scan, columns, kept, found)
     ):
-        raise RunWhole(Reason.FILES_READ_DIFFERENTLY, read.site)
+        raise RunWhole(WholeReason.FILES_READ_DIFFERENTLY, read.site)
 
     path = options.get("filename", literal(_FILE))
     is_named = path.startswith("'")
@@ -130,7 +130,7 @@ def file_input(session: Session, read: Read, before: State, after: State) -> Inp
     column = quote(path[1:-1].replace("''", "'")) if is_named else "filename"
     rows = f"SELECT {names(columns)} {tagged} WHERE {column}"
     new_paths = ", ".join(map(literal, added))
-    return Input(
+    return InputSides(
         columns,
         f"{rows} NOT IN ({new_paths})",
         whole,

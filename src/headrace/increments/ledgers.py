@@ -16,7 +16,7 @@ from headrace.core.names import quote
 from headrace.engine import types
 from headrace.engine.rows import Rows, subquery
 from headrace.engine.session import Session
-from headrace.increments.changes import Batch, Change, difference, held, names
+from headrace.increments.changes import Batch, RowChange, difference, held, names
 from headrace.increments.keys import Keys
 from headrace.increments.patches import Patch, find_stale, write_patch
 from headrace.lake.format.objects import TableVersion
@@ -57,7 +57,7 @@ class Posted:
     #: All of the model's rows.
     rows: Rows
     #: How they differ from those of the old ledger. None if there was none with these columns.
-    change: Change | None
+    change: RowChange | None
 
 
 def post(
@@ -104,7 +104,7 @@ def post(
         )
     added, columns = held(session, fresh.sql), old.columns[len(_OWN) :]
     entries = write_patch(
-        session, old, Patch(stale, [added.sql], Change(stale.rows, added)), None, subject
+        session, old, Patch(stale, [added.sql], RowChange(stale.rows, added)), None, subject
     )
     before, after = (
         [_rows(side.sql, columns)] if side.count else [] for side in (stale.rows, added)
@@ -112,7 +112,7 @@ def post(
     return _posted(session, entries, difference(session, columns, before, after))
 
 
-def _posted(session: Session, entries: TableVersion, change: Change | None) -> Posted:
+def _posted(session: Session, entries: TableVersion, change: RowChange | None) -> Posted:
     columns = entries.columns[len(_OWN) :]
     return Posted(entries, Rows(_rows(session.scan(entries).sql, columns), columns), change)
 

@@ -12,8 +12,8 @@ from headrace.engine.rows import Rows
 from headrace.engine.session import Session
 from headrace.increments.inputs import SAMPLE_OPTIONS, SAMPLED_FILES, listed, spelled, whole_scan
 from headrace.increments.state import State
-from headrace.sql.reads import FileScan, Read
-from headrace.sql.reasons import Reason, RunWhole
+from headrace.sql.reads import FileScan, SourceRead
+from headrace.sql.reasons import RunWhole, WholeReason
 
 #: The values of folders that DuckDB takes as they stand.
 _PLAIN_VALUE = re.compile(r"(?!null$|__hive)[\w.-]+", re.IGNORECASE)
@@ -23,7 +23,7 @@ def has_lost_files(scan: FileScan, before: State, after: State) -> bool:
     return not listed(scan, before).stamps.items() <= listed(scan, after).stamps.items()
 
 
-def changed_paths(session: Session, read: Read, before: State, after: State) -> Rows:
+def changed_paths(session: Session, read: SourceRead, before: State, after: State) -> Rows:
     """For each file that came, went or changed, the columns that its path decides."""
     scan = read.source
     assert isinstance(scan, FileScan)
@@ -39,7 +39,7 @@ def changed_paths(session: Session, read: Read, before: State, after: State) -> 
         or [*old.stamps.items()][:first] != [*new.stamps.items()][:first]
         or not all(map(os.path.basename, old.stamps))
     ):
-        raise RunWhole(Reason.FILE_REPLACED, read.site)
+        raise RunWhole(WholeReason.FILE_REPLACED, read.site)
 
     changed = sorted({prefix + name for name, _ in old.stamps.items() ^ new.stamps.items()})
     values: dict[str, list[str]] = {}
@@ -52,7 +52,7 @@ def changed_paths(session: Session, read: Read, before: State, after: State) -> 
         values = {}
     all_columns = session.describe(whole_scan(session, scan)).columns
     if not (columns := tuple(column for column in all_columns if fold(column.name) in values)):
-        raise RunWhole(Reason.FILE_REPLACED, read.site)
+        raise RunWhole(WholeReason.FILE_REPLACED, read.site)
     lists = (
         f"unnest([{', '.join(map(literal, values[fold(c.name)]))}])::{c.type} AS {quote(c.name)}"
         for c in columns

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from headrace.core.names import quote
 from headrace.engine.session import Session
-from headrace.increments.changes import Batch, Change, difference, held, union
+from headrace.increments.changes import Batch, RowChange, difference, held, union
 from headrace.increments.keys import Keys, keys_of
 from headrace.lake.format.objects import DataFile, TableVersion
-from headrace.sql.reasons import Reason, RunWhole
+from headrace.sql.reasons import RunWhole, WholeReason
 from headrace.sql.scopes import compares_exactly
-from headrace.sql.splitting import Ending
+from headrace.sql.splitting import FinalOrder
 from headrace.write.change import Removal, change_rows
 from headrace.write.data_files import FILE_COLUMN
 from headrace.write.file_sizes import crowded
@@ -33,7 +33,7 @@ class Patch:
 
     stale: Stale | None
     fresh: Sequence[str]
-    change: Change
+    change: RowChange
 
 
 def find_stale(session: Session, table: TableVersion, keys: Keys) -> Stale:
@@ -47,7 +47,7 @@ def find_stale(session: Session, table: TableVersion, keys: Keys) -> Stale:
     return Stale(keys, rows, tuple(file for file in files if session.source(file) in paths))
 
 
-def patch_by_rows(session: Session, table: TableVersion, change: Change) -> Patch:
+def patch_by_rows(session: Session, table: TableVersion, change: RowChange) -> Patch:
     """The patch that makes a change. Raises RunWhole if the table lacks a row that it removes."""
     if not change.removed.count:
         return Patch(None, (), change)
@@ -55,11 +55,11 @@ def patch_by_rows(session: Session, table: TableVersion, change: Change) -> Patc
     stale = find_stale(session, table, keys_of(session, key, change.removed.sql))
     spared = difference(session, table.columns, [change.removed.sql], [stale.rows.sql])
     if spared.removed.count:  # The query does not give the same rows each time.
-        raise RunWhole(Reason.ROWS_NOT_FOUND)
+        raise RunWhole(WholeReason.ROWS_NOT_FOUND)
     return Patch(stale, (spared.added.sql, change.added.sql), change)
 
 
-def limited(session: Session, table: TableVersion, patch: Patch, ending: Ending) -> Patch:
+def limited(session: Session, table: TableVersion, patch: Patch, ending: FinalOrder) -> Patch:
     """A patch for the first rows of a query, from one that ignores its LIMIT.
 
     The untouched rows that the table lacks come after its last row. So they stay out as long as

@@ -17,10 +17,10 @@ from headrace.core.names import TableName
 from headrace.engine.errors import QueryError
 from headrace.engine.rows import Rows
 from headrace.engine.session import Session
-from headrace.increments.changes import Change, difference, held, names, union
+from headrace.increments.changes import RowChange, difference, held, names, union
 from headrace.increments.inputs import (
     Changes,
-    Input,
+    InputSides,
     file_input,
     size_of_change,
     table_input,
@@ -35,9 +35,9 @@ from headrace.lake.format.objects import TableVersion
 from headrace.pipeline.code import Query
 from headrace.pipeline.schema import Columns
 from headrace.sql.expansion import Definitions, expand
-from headrace.sql.reads import Read, showing
-from headrace.sql.reasons import Reason, RunWhole
-from headrace.sql.splitting import BySums, Ending, Splitter
+from headrace.sql.reads import SourceRead, showing
+from headrace.sql.reasons import RunWhole, WholeReason
+from headrace.sql.splitting import BySums, FinalOrder, Splitter
 from headrace.write.unions import union_all
 
 T = TypeVar("T")
@@ -85,7 +85,7 @@ class Build:
 @dataclass(frozen=True)
 class Update:
     table: TableVersion
-    change: Change
+    change: RowChange
     method: Method
 
 
@@ -102,11 +102,11 @@ def update(
     try:
         done = _Updater(session, build, known, thresholds).run()
     except QueryError as error:
-        raise RunWhole(Reason.FAILED) from error
+        raise RunWhole(WholeReason.FAILED) from error
     except DataError as error:  # A damaged file, which the whole run may not need.
-        raise RunWhole(Reason.OLD_ROWS_GONE) from error
+        raise RunWhole(WholeReason.OLD_ROWS_GONE) from error
     except RecursionError:
-        raise RunWhole(Reason.TOO_COMPLEX) from None
+        raise RunWhole(WholeReason.TOO_COMPLEX) from None
     known[build.table.content, done.table.content] = done.change
     return done
 
@@ -114,12 +114,12 @@ def update(
 def _check_sizes(session: Session, build: Build, known: Changes, thresholds: Thresholds) -> None:
     size = sum(map(size_of, build.after.values()))
     if build.before.keys() != build.after.keys() or not session.lake.is_whole(build.table):
-        raise RunWhole(Reason.OLD_ROWS_GONE)
+        raise RunWhole(WholeReason.OLD_ROWS_GONE)
     changed = sum(
         size_of_change(session, build.before[key], new, known) for key, new in build.after.items()
     )
     if changed > max(thresholds.most_share * size, thresholds.always_compared):
-        raise RunWhole(Reason.LARGE_CHANGE)
+        raise RunWhole(WholeReason.LARGE_CHANGE)
 
 
 class _Updater:
@@ -134,35 +134,35 @@ class _Updater:
         for function in expansion.functions:
             session.mount(function)
         #: For each read that has lost files, what the paths of its changed files tell.
-        self._paths: dict[Read, Rows] = {}
+        self._paths: dict[SourceRead, Rows] = {}
         self._inputs = {read: self._input(read) for read in expansion.reads}
         for read in expansion.for_columns:
             each = self._inputs[read]
             self._paths.pop(read, None)
-            self._inputs[read] = Input(each.columns, each.new, each.new)
+            self._inputs[read] = InputSides(each.columns, each.new, each.new)
         columns = {read: each.columns for read, each in self._inputs.items()}
         self._splitter = Splitter(session, expansion, columns)
-        self._changes: dict[Read, Change] = {}
+        self._changes: dict[SourceRead, RowChange] = {}
 
-    def _input(self, read: Read) -> Input:
+    def _input(self, read: SourceRead) -> InputSides:
         build = self._build
         if not isinstance(read.source, TableName):
             if not has_lost_files(read.source, build.before, build.after):
                 return file_input(self._session, read, build.before, build.after)
             self._paths[read] = changed_paths(self._session, read, build.before, build.after)
             rows = self._session.describe(whole_scan(self._session, read.source))
-            return Input(rows.columns, rows.sql, rows.sql)
+            return InputSides(rows.columns, rows.sql, rows.sql)
         old, new = build.before.get(read.source), build.after.get(read.source)
         if not old and not new:
             rows = self._session.describe(f"FROM {self._session.mount(read.source)}")
-            return Input(rows.columns, rows.sql, rows.sql)
+            return InputSides(rows.columns, rows.sql, rows.sql)
         if not isinstance(old, TableVersion) or not isinstance(new, TableVersion):
-            raise RunWhole(Reason.OLD_ROWS_GONE, read.site)
+            raise RunWhole(WholeReason.OLD_ROWS_GONE, read.site)
         return table_input(self._session, read, old, new, self._known)
 
     def run(self) -> Update:
         if _types(self._splitter.columns) != _types(self._columns):
-            raise RunWhole(Reason.COLUMNS_CHANGED)
+            raise RunWhole(WholeReason.COLUMNS_CHANGED)
         ending = self._splitter.ending()
         if ending and size_of(self._table) > max(self._most_share * self._size, _SMALL_INPUTS):
             raise ending.cause  # The table has to be sorted and written anew.
@@ -175,7 +175,7 @@ class _Updater:
         table = write_patch(self._session, self._table, patch, order, self._build.name)
         return Update(table, patch.change, method)
 
-    def _patch(self, ending: Ending | None) -> tuple[Method, Patch]:
+    def _patch(self, ending: FinalOrder | None) -> tuple[Method, Patch]:
         reads, splitter = list(self._changes), self._splitter
         if not reads and not self._paths:
             return Method.NOTHING, Patch(None, (), self._difference([], []))
@@ -189,7 +189,7 @@ class _Updater:
             return self._by_sums(sums)
         return Method.KEYS, self._by_keys(reads)
 
-    def _by_rows(self, parts: Mapping[Read, str]) -> Patch:
+    def _by_rows(self, parts: Mapping[SourceRead, str]) -> Patch:
         change = self._difference(self._steps(parts, "removed"), self._steps(parts, "added"))
         self._check_share(change.removed.count, self._table.rows)
         return patch_by_rows(self._session, self._table, change)
@@ -208,7 +208,7 @@ class _Updater:
         patch = combine(self._session, self._table, sums.combiners, removed, added, recompute)
         return Method.KEYS if patch.fresh[1:] else Method.SUMS, patch
 
-    def _by_keys(self, reads: list[Read]) -> Patch:
+    def _by_keys(self, reads: list[SourceRead]) -> Patch:
         session, columns, splitter = self._session, self._columns, self._splitter
         split = splitter.by_keys(reads)
         key, touched = split.key, [union(self._steps(split.probes, "removed", "added"), columns)]
@@ -226,7 +226,7 @@ class _Updater:
         fresh = self._rows_for(keys, key, [*reads, *self._paths])
         return Patch(stale, [fresh], self._difference([stale.rows.sql], [fresh]))
 
-    def _rows_for(self, keys: Keys, positions: Sequence[int], changed: Iterable[Read]) -> str:
+    def _rows_for(self, keys: Keys, positions: Sequence[int], changed: Iterable[SourceRead]) -> str:
         """Run the query for some keys, which are the columns at `positions`."""
         new = {read: each.new for read, each in self._inputs.items()}
         if not (listed := keys.listed(self._session)):
@@ -234,7 +234,7 @@ class _Updater:
         whole = union([showing(self._splitter.sql, new)], self._columns)
         return held(self._session, keys.among(whole, listed)).sql
 
-    def _bearing_on(self, keys: Keys, positions: Sequence[int], read: Read) -> str:
+    def _bearing_on(self, keys: Keys, positions: Sequence[int], read: SourceRead) -> str:
         """A read's rows, less those that are proved to have no bearing on any of the keys."""
         rows = self._inputs[read].new
         for position, column in zip(positions, keys.columns, strict=True):
@@ -243,7 +243,7 @@ class _Updater:
         return rows
 
     def _steps(
-        self, queries: Mapping[Read, str], *sides: str, padded: Collection[Read] = ()
+        self, queries: Mapping[SourceRead, str], *sides: str, padded: Collection[SourceRead] = ()
     ) -> list[str]:
         """Each changed read's query, over those sides of its change, in its turn."""
         shown = {
@@ -261,16 +261,16 @@ class _Updater:
             shown[read] = given.new
         return steps
 
-    def _difference(self, old: list[str], new: list[str]) -> Change:
+    def _difference(self, old: list[str], new: list[str]) -> RowChange:
         return difference(self._session, self._columns, old, new)
 
     def _check_share(self, rows: int, of: int | None) -> None:
         """Over small inputs, to finish takes no longer than to start again."""
         if self._size > _SMALL_INPUTS and rows > self._most_share * (of or 1):
-            raise RunWhole(Reason.LARGE_CHANGE)
+            raise RunWhole(WholeReason.LARGE_CHANGE)
 
 
-def _if_proved(split: Callable[[list[Read]], T], reads: list[Read]) -> T | None:
+def _if_proved(split: Callable[[list[SourceRead]], T], reads: list[SourceRead]) -> T | None:
     try:
         return split(reads)
     except RunWhole:

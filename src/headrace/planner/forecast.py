@@ -18,7 +18,7 @@ from headrace.pipeline.request import RunRequest
 from headrace.planner.ledgers import forecast_row_wise
 from headrace.planner.partial import PartialPlan, is_plain_table
 from headrace.planner.plan import Plan, Step
-from headrace.sql.reasons import Reason, RunWhole
+from headrace.sql.reasons import RunWhole, WholeReason
 
 
 def forecast(
@@ -34,7 +34,7 @@ def forecast(
     }
     for step in (step for step in steps if not step.node.row_wise):
         if (why := in_part.obstacle(step)) or not isinstance(step.node.code, SqlCode):
-            found[step.node.table] = in_part.whole(step, why or Reason.PYTHON)
+            found[step.node.table] = in_part.whole(step, why or WholeReason.PYTHON)
     steps = [step for step in steps if step.node.table not in found]
     if not lake or not base or not steps:
         return found
@@ -71,7 +71,7 @@ class _Forecaster(Session):
         names = sources(code.compiled, self._definition)
         now = {name: found for name in names if (found := self._source(name))}
         if sum(map(size_of, now.values())) < self._in_part.least_size:
-            raise RunWhole(Reason.SMALL)
+            raise RunWhole(WholeReason.SMALL)
         expansion = expand(self, code.compiled, self._definition)
         for function in expansion.functions:
             self.mount(function)
@@ -110,7 +110,7 @@ class _Forecaster(Session):
         step, table = self._plan.steps.get(name), self._base.get(name)
         if step and not step.node.writing.holds_rows:
             if step.works:
-                raise RunWhole(Reason.PYTHON_INPUT)
+                raise RunWhole(WholeReason.PYTHON_INPUT)
             return False
         if step and step.result and isinstance(step.result.table, TableVersion):
             table = step.result.table

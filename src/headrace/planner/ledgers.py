@@ -16,7 +16,7 @@ from headrace.pipeline.nodes import Node
 from headrace.pipeline.request import RunRequest
 from headrace.planner.fingerprints import input_part
 from headrace.planner.plan import Plan, identity
-from headrace.sql.reasons import Reason
+from headrace.sql.reasons import WholeReason
 
 
 def ledger_code(node: Node, fingerprint: Fingerprint) -> str | None:
@@ -39,13 +39,13 @@ def find_ledgers(
     fingerprint: Fingerprint,
     previous: Callable[[TableName], TableVersion | None],
     request: RunRequest,
-) -> Ledgers | Reason:
+) -> Ledgers | WholeReason:
     """The ledgers that a run can go on from, or why it must call the function on every row."""
     table = previous(node.table) if node.writing.holds_rows else None
     if not request.cache or request.full_refresh:
-        return Reason.ASKED
+        return WholeReason.ASKED
     if any(each.cause is Cause.NO_CACHE for each in fingerprint.volatility):
-        return Reason.VOLATILE
+        return WholeReason.VOLATILE
     code = ledger_code(node, fingerprint)
     candidates = (table and table.ledger, code and lake.store.recall("ledger", code, Ledger))
     matching = [each for each in candidates if each and each.code == code]
@@ -53,17 +53,17 @@ def find_ledgers(
         spare = usable[-1] if usable[-1].entries != usable[0].entries else None
         return Ledgers(usable[0], spare, table if table and not table.view else None)
     if matching:
-        return Reason.OLD_ROWS_GONE
-    return Reason.CALLS_OUTDATED if table else Reason.NEW
+        return WholeReason.OLD_ROWS_GONE
+    return WholeReason.CALLS_OUTDATED if table else WholeReason.NEW
 
 
 def forecast_row_wise(
     plan: Plan, request: RunRequest, lake: Lake | None, base: Snapshot | None
-) -> dict[TableName, Reason | None]:
+) -> dict[TableName, WholeReason | None]:
     """For each row-wise model that runs, why it is expected to run whole, if it is."""
     steps = [step for step in plan.steps.values() if step.runs and step.node.row_wise]
     if not steps or not lake or not base:
-        return {step.node.table: Reason.NEW for step in steps}
+        return {step.node.table: WholeReason.NEW for step in steps}
     identities: dict[TableName, str | None] = {t: v.content for t, v in plan.standing.items()}
     for table, step in plan.steps.items():
         is_rewritten = step.works and step.node.writing.holds_rows
@@ -73,7 +73,7 @@ def forecast_row_wise(
         s.node.table: find_ledgers(lake, s.node, s.spec.fingerprint(identities), base.get, request)
         for s in steps
     }
-    return {table: each if isinstance(each, Reason) else None for table, each in found.items()}
+    return {table: each if isinstance(each, WholeReason) else None for table, each in found.items()}
 
 
 def _is_whole(lake: Lake, ledger: Ledger) -> bool:

@@ -16,7 +16,7 @@ from headrace.pipeline.fingerprint import Fingerprint, digest
 from headrace.pipeline.nodes import Materialization, Node
 from headrace.pipeline.request import RunRequest
 from headrace.planner.plan import CheckStep, Plan, Step
-from headrace.sql.reasons import Reason, Site
+from headrace.sql.reasons import Site, WholeReason
 
 #: An update in part takes some 30 ms however little there is to do, and in that time a whole run
 #: reads about `_SMALL_INPUTS` bytes. That adds up only in a build of many tables.
@@ -68,22 +68,22 @@ class PartialPlan:
     def concealer(self, step: Step) -> Conceal:
         return keyed_digest if step.node.table in self._private else str
 
-    def obstacle(self, step: Step) -> Reason | None:
+    def obstacle(self, step: Step) -> WholeReason | None:
         """Why a plain table that runs must run whole, whatever has happened to its inputs."""
         table = self._previous(step.node.table)
         if not table or table.view:
-            return Reason.NEW
+            return WholeReason.NEW
         if not self._request.cache or self._request.full_refresh:
-            return Reason.ASKED
+            return WholeReason.ASKED
         if step.spec.own.volatility:
-            return Reason.VOLATILE
+            return WholeReason.VOLATILE
         if not (basis := table.valid_basis):
-            return Reason.NO_BASIS
+            return WholeReason.NO_BASIS
         if basis.code != self.code_of(step, _without_inputs(step)):
-            return Reason.CODE_CHANGED
-        return Reason.VOLATILE if table.fingerprint and table.fingerprint.volatility else None
+            return WholeReason.CODE_CHANGED
+        return WholeReason.VOLATILE if table.fingerprint and table.fingerprint.volatility else None
 
-    def whole(self, step: Step, reason: Reason, site: Site | None = None) -> Extent:
+    def whole(self, step: Step, reason: WholeReason, site: Site | None = None) -> Extent:
         """A reason to run whole, with its line in the model or in the view that holds it."""
         holder = site and self._plan.steps.get(site.within or step.node.table)
         code = holder and holder.node.code

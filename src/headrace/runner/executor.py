@@ -10,7 +10,8 @@ from headrace.pipeline.fingerprint import Fingerprint
 from headrace.pipeline.nodes import Node
 from headrace.planner.plan import Step
 from headrace.runner.checks import Checker, Verdict
-from headrace.runner.materialize import Materialized, Materializer
+from headrace.runner.materialize import Materializer
+from headrace.runner.materialized import Materialized
 
 
 class NodeExecutor(Protocol):

@@ -4,19 +4,18 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple, NoReturn
+from typing import NoReturn
 
 from msgspec.structs import replace
 
-from headrace.core.errors import DataError, Problem
+from headrace.core.errors import DataError
 from headrace.core.names import TableName, quote
-from headrace.core.results import Extent
 from headrace.core.volatility import Volatility
 from headrace.engine.errors import QueryError
 from headrace.engine.rows import Rows, subquery
 from headrace.engine.session import Session
 from headrace.increments.state import Baseline
-from headrace.lake.format.objects import ArrowTable, Ledger, Result, TableVersion
+from headrace.lake.format.objects import ArrowTable, Result, TableVersion
 from headrace.pipeline.code import PythonCode, Query, SeedCode, SqlCode
 from headrace.pipeline.fingerprint import Fingerprint
 from headrace.pipeline.graph import Graph
@@ -24,6 +23,7 @@ from headrace.pipeline.nodes import Materialization, Node, label
 from headrace.pipeline.schema import Columns, names_and_types
 from headrace.planner.plan import Step
 from headrace.runner.incremental import Batches, Updater
+from headrace.runner.materialized import Materialized
 from headrace.runner.outputs import Outputs
 from headrace.runner.partial import update_in_part
 from headrace.runner.python_calls import PythonCaller
@@ -32,20 +32,6 @@ from headrace.write import ephemeral, writes
 from headrace.write.contracts import shape
 from headrace.write.schemas import new_schema
 from headrace.write.strategies.cursor_windows import Window
-
-
-class Materialized(NamedTuple):
-    result: Result
-    #: What running the code showed that rules out reuse.
-    volatility: list[Volatility]
-    #: A digest of the packages that made it, if they are not those of the plan.
-    packages: str | None = None
-    #: The change that an update in part made, or what kept the model from one.
-    extent: Extent | RunWhole | None = None
-    #: A row-wise model's calls. Its `code` is for the caller to fill in.
-    ledger: Ledger | None = None
-    #: Why a row-wise function failed after some rows. Only its ledger is then of use.
-    failure: tuple[Problem, ...] = ()
 
 
 class Materializer:

@@ -11,7 +11,7 @@ from headrace.lake.format.objects import Result
 from headrace.pipeline.code import SqlCode
 from headrace.pipeline.nodes import Node, label
 from headrace.runner.outputs import Outputs
-from headrace.sql.reasons import Reason, RunWhole
+from headrace.sql.reasons import RunWhole, WholeReason
 
 
 def update_in_part(
@@ -21,13 +21,13 @@ def update_in_part(
     if baseline.is_current and session.lake.is_whole(baseline.table):
         return Result(baseline.table, baseline.selects), Extent("partial", 0, 0)
     if not isinstance(node.code, SqlCode):
-        raise RunWhole(Reason.PYTHON)
+        raise RunWhole(WholeReason.PYTHON)
     if not baseline.has_same_code:
-        raise RunWhole(Reason.PYTHON_INPUT)
+        raise RunWhole(WholeReason.PYTHON_INPUT)
     query = replace(node.code.compiled, selects=baseline.selects)
     size = sum(map(size_of, baseline.after.values()))
     if size < baseline.least_size and not any(table.is_function for table in query.reads):
-        raise RunWhole(Reason.SMALL)
+        raise RunWhole(WholeReason.SMALL)
     from headrace.increments.update import Build, Method, update
 
     build = Build(

@@ -21,10 +21,10 @@ from headrace.lake.format.objects import ArrowTable, Ledger, Result, TableVersio
 from headrace.pipeline.code import PythonCode
 from headrace.pipeline.fingerprint import digest
 from headrace.planner.plan import Step
-from headrace.runner.materialize import Materialized
+from headrace.runner.materialized import Materialized
 from headrace.runner.outputs import Outputs
 from headrace.runner.python_calls import PythonCaller
-from headrace.sql.reasons import Reason, RunWhole
+from headrace.sql.reasons import RunWhole, WholeReason
 from headrace.workers.child.protocol import ORIGIN, RowWise, TableArgument
 from headrace.write import ephemeral, writes
 from headrace.write.contracts import shape
@@ -58,7 +58,7 @@ class RowWiseRun:
         if not self._failure:
             table, extent = self._table(posted, ledgers if own else None)
         content = table.content if isinstance(table, TableVersion) else ""
-        whole = RunWhole(Reason.COLUMNS_CHANGED) if ledgers else None
+        whole = RunWhole(WholeReason.COLUMNS_CHANGED) if ledgers else None
         return Materialized(
             Result(table),
             self._volatility,

@@ -29,11 +29,11 @@ from headrace.runner.baselines import Baselines
 from headrace.runner.checks import Verdict
 from headrace.runner.executor import NodeExecutor
 from headrace.runner.file_versions import FileVersions
-from headrace.runner.materialize import Materialized
+from headrace.runner.materialized import Materialized
 from headrace.runner.outputs import Outputs
 from headrace.runner.report import Report, explained
 from headrace.runner.schedule import Task, TaskOutcome
-from headrace.sql.reasons import Reason, RunWhole
+from headrace.sql.reasons import RunWhole, WholeReason
 from headrace.workers.calls import FailedAssertion
 from headrace.workers.reads import Observation, Observations
 from headrace.write.contracts import shape
@@ -126,7 +126,7 @@ class Steps:
         if node.row_wise:
             now, lake = self._outputs.fingerprint(step.spec), self._session.lake
             found = find_ledgers(lake, node, now, self._base.get, in_part.request)
-            obstacle, ledgers = (found, None) if isinstance(found, Reason) else (None, found)
+            obstacle, ledgers = (found, None) if isinstance(found, WholeReason) else (None, found)
             made = self._work.run(replace(step, ledgers=ledgers), on_line, None)
         else:
             obstacle = in_part.obstacle(step) if is_plain_table(node) else None
@@ -134,7 +134,7 @@ class Steps:
         if isinstance(made.extent, RunWhole):
             return made, in_part.whole(step, made.extent.reason, made.extent.site)
         if not made.extent and (is_plain_table(node) or node.row_wise):
-            return made, in_part.whole(step, obstacle or Reason.OLD_ROWS_GONE)
+            return made, in_part.whole(step, obstacle or WholeReason.OLD_ROWS_GONE)
         return made, made.extent
 
     def _provide(self, step: Step) -> tuple[int | None, Extent | None]:

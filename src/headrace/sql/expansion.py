@@ -1,7 +1,7 @@
 """A query as one tree, with its CTEs, views and sources written out at each use.
 
-The leaves are `Read`s. Each stands in the tree under a name of its own, so that whoever runs the
-query can show other rows at each: the two sides of a self join are two reads.
+The leaves are `SourceRead`s. Each stands in the tree under a name of its own, so that whoever runs
+the query can show other rows at each: the two sides of a self join are two reads.
 """
 
 import re
@@ -15,8 +15,8 @@ from headrace.engine.connection import Connection
 from headrace.pipeline.code import Query
 from headrace.sql import aggregates, trees
 from headrace.sql import volatility as functions
-from headrace.sql.reads import FileScan, Read, columns_used
-from headrace.sql.reasons import Reason, RunWhole, Site
+from headrace.sql.reads import FileScan, SourceRead, columns_used
+from headrace.sql.reasons import RunWhole, Site, WholeReason
 from headrace.sql.trees import Tree, refusal
 
 #: The query behind a view, a source, an unstored model or a function. None for a table with rows.
@@ -39,13 +39,13 @@ _READER_BY_SUFFIX = {
 class Expansion:
     tree: Tree
     #: Those in `tree`.
-    reads: tuple[Read, ...]
+    reads: tuple[SourceRead, ...]
     #: The project's functions that it calls.
     functions: tuple[TableName, ...]
     #: CTEs from inside subqueries. They mean the same at each use only if they are not correlated.
     nested_ctes: tuple[Tree, ...]
     #: The reads under a LIMIT 0, whose rows do not matter.
-    for_columns: tuple[Read, ...]
+    for_columns: tuple[SourceRead, ...]
 
 
 def expand(connection: Connection, query: Query, definitions: Definitions) -> Expansion:
@@ -57,7 +57,7 @@ def expand(connection: Connection, query: Query, definitions: Definitions) -> Ex
     # All that follows relies on DuckDB writing a tree out as SQL that means the same.
     again = trees.parse(connection, trees.render(connection, tree))
     if _operations(again) != _operations(tree):
-        raise RunWhole(Reason.UNSUPPORTED)
+        raise RunWhole(WholeReason.UNSUPPORTED)
     reads, empty = tuple(expander.reads), list(filter(_has_no_rows, trees.walk(tree)))
     for_columns = tuple(read for read in reads if read.is_in(empty))
     return Expansion(tree, reads, tuple(expander.functions), tuple(expander.nested), for_columns)
@@ -72,7 +72,7 @@ def _refuse_other_functions(connection: Connection, tree: Tree, own: Iterable[Ta
         sees_more = kind == "aggregate" or "SELECT " in (body or "") or called & known
         is_volatile = stability not in (None, "CONSISTENT") or called & functions.VOLATILE.keys()
         if (name := fold(name)) in calls and name not in known and (sees_more or is_volatile):
-            raise refusal(Reason.FUNCTION if sees_more else Reason.VOLATILE, calls[name])
+            raise refusal(WholeReason.FUNCTION if sees_more else WholeReason.VOLATILE, calls[name])
 
 
 @dataclass(frozen=True)
@@ -93,13 +93,13 @@ class _Expander:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._expansions = 0
-        self.reads: list[Read] = []
+        self.reads: list[SourceRead] = []
         self.functions: dict[TableName, None] = {}
         self.nested: list[Tree] = []
 
     def query(self, query: Query, name: TableName | None, definitions: Definitions) -> Tree:
         if query.volatility or query.dynamic:
-            raise RunWhole(Reason.PIVOT if query.dynamic else Reason.VOLATILE)
+            raise RunWhole(WholeReason.PIVOT if query.dynamic else WholeReason.VOLATILE)
         carried = dict(query.inlined)
         context = _Context(query, lambda table: carried.get(table) or definitions(table), {})
         tree: Tree = self._visit(self._parse(query.sql, name), context)
@@ -143,14 +143,14 @@ class _Expander:
         *qualifiers, name = node["qualified_name"]["path"]
         self._expansions += 1
         if self._expansions > _MOST_EXPANSIONS:
-            raise RunWhole(Reason.TOO_COMPLEX)
+            raise RunWhole(WholeReason.TOO_COMPLEX)
         if not qualifiers and fold(name) in context.ctes:
             cte = context.ctes[fold(name)]
             return self._cte(node, *cte) if cte else node
         if not qualifiers and not {".", "/"}.isdisjoint(name):
             path = PurePath(name.removesuffix(".gz").removesuffix(".zst"))
             if not (reader := _READER_BY_SUFFIX.get(fold(path.suffix))):
-                raise refusal(Reason.UNSUPPORTED, node)
+                raise refusal(WholeReason.UNSUPPORTED, node)
             scan = FileScan(reader, (name,), (), context.query.folder)
             return self._read(node, scan, path.name.partition(".")[0], context)
         table = TableName(qualifiers[0] if qualifiers else context.query.namespace, name)
@@ -163,7 +163,7 @@ class _Expander:
         name, body = cte["key"], cte["value"]["query_node"]
         if body["type"] == "RECURSIVE_CTE_NODE":
             if body.get("key_targets") or fold(name) in context.ctes:
-                raise refusal(Reason.RECURSION, use)
+                raise refusal(WholeReason.RECURSION, use)
             left = self._visit(body["left"], context)
             body = self._visit(trees.without(body, "left"), context.knowing(name, None))
             value = cte["value"] | {"query_node": body | {"left": left}}
@@ -184,9 +184,9 @@ class _Expander:
         if self._function(call, context) or name in functions.PURE_TABLE_FUNCTIONS - {"summary"}:
             return None
         if name not in functions.FILE_READERS:
-            raise refusal(Reason.FUNCTION, node)
+            raise refusal(WholeReason.FUNCTION, node)
         if node["with_ordinality"] == "WITH_ORDINALITY":
-            raise refusal(Reason.ROW_ORDER, node)
+            raise refusal(WholeReason.ROW_ORDER, node)
         paths, *named = call["arguments"]
         patterns = tuple(each["literal"]["text"] for each in trees.walk(paths) if "literal" in each)
         scan = FileScan(name, patterns, tuple(map(self._option, named)), context.query.folder)
@@ -195,18 +195,20 @@ class _Expander:
     def _option(self, argument: Tree) -> tuple[str, str]:
         name, value = argument.get("name"), argument["expression"]
         if any("subquery" in node for node in trees.walk(value)):
-            raise refusal(Reason.SUBQUERY, value)
+            raise refusal(WholeReason.SUBQUERY, value)
         if not name and value["type"] == "COMPARE_EQUAL":
             name, value = value["left"]["column_names"][0], value["right"]
         if not name:
-            raise refusal(Reason.UNSUPPORTED, value)
+            raise refusal(WholeReason.UNSUPPORTED, value)
         return fold(name), trees.render_expression(self._connection, value)
 
     def _read(
         self, node: Tree, source: TableName | FileScan, alias: str, context: _Context
     ) -> Tree:
         mentioned, sees_all = columns_used(context.select or {}, node.get("alias", alias))
-        read = Read(f"__read_{len(self.reads)}", source, mentioned, sees_all, node.get("site"))
+        read = SourceRead(
+            f"__read_{len(self.reads)}", source, mentioned, sees_all, node.get("site")
+        )
         self.reads.append(read)
         return _in_place_of(node, trees.table(read.name) | {"alias": alias})
 
@@ -217,7 +219,7 @@ class _Expander:
             if context.definitions(name):
                 is_dot_call = call.get("schema", namespace) != namespace
                 if is_dot_call or not self._is_pure(name, context.definitions):
-                    raise refusal(Reason.FUNCTION, call)
+                    raise refusal(WholeReason.FUNCTION, call)
                 self.functions[name] = None
                 return name
         return None
@@ -238,19 +240,19 @@ class _Expander:
         return all(self._is_pure(each, definitions) for each in body.reads)
 
 
-def _obstacle(node: Tree) -> Reason | None:
+def _obstacle(node: Tree) -> WholeReason | None:
     """What rules out an update in part wherever it stands, even over inputs that are unchanged."""
     if "sample" in node:
-        return Reason.SAMPLE
+        return WholeReason.SAMPLE
     if node.get("class") == "COLLATE" or "collation" in node:
-        return Reason.COLLATION
+        return WholeReason.COLLATION
     if "at_clause" in node or node.get("type") == "SHOW_REF":
-        return Reason.UNSUPPORTED
+        return WholeReason.UNSUPPORTED
     if aggregates.depends_on_row_order(node) or node.get("ref_type") == "POSITIONAL":
-        return Reason.ROW_ORDER
+        return WholeReason.ROW_ORDER
     picks = trees.modifier(node, "LIMIT") or trees.distinct_on(node)
     is_arbitrary = picks and not trees.modifier(node, "ORDER") and not _has_no_rows(node)
-    return Reason.ROW_ORDER if is_arbitrary else None
+    return WholeReason.ROW_ORDER if is_arbitrary else None
 
 
 def _has_no_rows(node: Tree) -> bool:

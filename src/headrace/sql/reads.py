@@ -28,7 +28,7 @@ class FileScan:
 
 
 @dataclass(frozen=True)
-class Read:
+class SourceRead:
     """One use of a table or of files."""
 
     name: str
@@ -44,7 +44,7 @@ class Read:
         return self.mentioned & _VIRTUAL_COLUMNS
 
     @property
-    def changes(self) -> "Read":
+    def changes(self) -> "SourceRead":
         """A second read of the same table, which is shown the rows that were added or removed."""
         return replace(self, name=f"{self.name}_changes")
 
@@ -52,7 +52,7 @@ class Read:
         return any(node.get("table_name") == self.name for node in trees.walk(tree))
 
 
-def showing(sql: str, rows: Mapping[Read, str]) -> str:
+def showing(sql: str, rows: Mapping[SourceRead, str]) -> str:
     """SQL made from an expanded tree, with a SELECT for the rows of each read."""
     ctes = [f"{read.name} AS NOT MATERIALIZED {subquery(each)}" for read, each in rows.items()]
     return f"WITH {', '.join(ctes)} FROM {subquery(sql)}" if ctes else sql

@@ -7,7 +7,7 @@ from msgspec import Struct
 from headrace.core.names import TableName
 
 
-class Reason(StrEnum):
+class WholeReason(StrEnum):
     # What is known without reading the query.
     NEW = "new"
     ASKED = "asked"
@@ -53,39 +53,43 @@ class Reason(StrEnum):
 
 
 _WORDS = {
-    Reason.NEW: "there is no table yet",
-    Reason.ASKED: "the command asks for it",
-    Reason.NO_BASIS: "its table does not record what it was built from",
-    Reason.CODE_CHANGED: "its code or settings changed, or those of a view or source under it",
-    Reason.CALLS_OUTDATED: "its code, a parameter, another input or something that it read changed",
-    Reason.PYTHON: "it is Python without row_wise=True",
-    Reason.PYTHON_INPUT: "an ephemeral model under it runs Python, and has changed",
-    Reason.VOLATILE: "it can give other rows for the same inputs",
-    Reason.ROW_ORDER: "it depends on the order of its input rows",
-    Reason.SAMPLE: "it takes a sample",
-    Reason.COLLATION: "it uses a collation",
-    Reason.FUNCTION: "a function sees more than one row",
-    Reason.RECURSION: "a recursive query reads the changed rows",
-    Reason.PIVOT: "a PIVOT reads the changed rows",
-    Reason.LIMIT: "any row may move into its LIMIT",
-    Reason.ORDER_BY: "its ORDER BY sorts the whole table",
-    Reason.AGGREGATE: "an aggregate spans rows that no selected column tells apart",
-    Reason.WINDOW: "a window spans rows that no selected column tells apart",
-    Reason.DISTINCT: "a DISTINCT spans rows that no selected column tells apart",
-    Reason.JOIN: "a join can carry the change to any row",
-    Reason.SUBQUERY: "a subquery can carry the change to any row",
-    Reason.UNNEST: "an UNNEST hides which rows change",
-    Reason.NO_KEY: "no selected column tells which rows change",
-    Reason.TOO_COMPLEX: "its query is too large to analyse",
-    Reason.UNSUPPORTED: "it uses SQL that is not analysed",
-    Reason.COLUMNS_CHANGED: "the columns of an input changed",
-    Reason.OLD_ROWS_GONE: "the rows that it was built from can no longer be read",
-    Reason.FILE_REPLACED: "a file was changed or removed, and its old rows are not known",
-    Reason.FILES_READ_DIFFERENTLY: "the new files may change how the old ones are read",
-    Reason.SMALL: "that is quicker for inputs under 1 MB in a build of over 20 tables",
-    Reason.LARGE_CHANGE: "the change reaches so many rows that this is quicker",
-    Reason.ROWS_NOT_FOUND: "its table lacks rows that the removed input rows should have given",
-    Reason.FAILED: "the query failed on the changed rows alone",
+    WholeReason.NEW: "there is no table yet",
+    WholeReason.ASKED: "the command asks for it",
+    WholeReason.NO_BASIS: "its table does not record what it was built from",
+    WholeReason.CODE_CHANGED: "its code or settings changed, or those of a view or source under it",
+    WholeReason.CALLS_OUTDATED: (
+        "its code, a parameter, another input or something that it read changed"
+    ),
+    WholeReason.PYTHON: "it is Python without row_wise=True",
+    WholeReason.PYTHON_INPUT: "an ephemeral model under it runs Python, and has changed",
+    WholeReason.VOLATILE: "it can give other rows for the same inputs",
+    WholeReason.ROW_ORDER: "it depends on the order of its input rows",
+    WholeReason.SAMPLE: "it takes a sample",
+    WholeReason.COLLATION: "it uses a collation",
+    WholeReason.FUNCTION: "a function sees more than one row",
+    WholeReason.RECURSION: "a recursive query reads the changed rows",
+    WholeReason.PIVOT: "a PIVOT reads the changed rows",
+    WholeReason.LIMIT: "any row may move into its LIMIT",
+    WholeReason.ORDER_BY: "its ORDER BY sorts the whole table",
+    WholeReason.AGGREGATE: "an aggregate spans rows that no selected column tells apart",
+    WholeReason.WINDOW: "a window spans rows that no selected column tells apart",
+    WholeReason.DISTINCT: "a DISTINCT spans rows that no selected column tells apart",
+    WholeReason.JOIN: "a join can carry the change to any row",
+    WholeReason.SUBQUERY: "a subquery can carry the change to any row",
+    WholeReason.UNNEST: "an UNNEST hides which rows change",
+    WholeReason.NO_KEY: "no selected column tells which rows change",
+    WholeReason.TOO_COMPLEX: "its query is too large to analyse",
+    WholeReason.UNSUPPORTED: "it uses SQL that is not analysed",
+    WholeReason.COLUMNS_CHANGED: "the columns of an input changed",
+    WholeReason.OLD_ROWS_GONE: "the rows that it was built from can no longer be read",
+    WholeReason.FILE_REPLACED: "a file was changed or removed, and its old rows are not known",
+    WholeReason.FILES_READ_DIFFERENTLY: "the new files may change how the old ones are read",
+    WholeReason.SMALL: "that is quicker for inputs under 1 MB in a build of over 20 tables",
+    WholeReason.LARGE_CHANGE: "the change reaches so many rows that this is quicker",
+    WholeReason.ROWS_NOT_FOUND: (
+        "its table lacks rows that the removed input rows should have given"
+    ),
+    WholeReason.FAILED: "the query failed on the changed rows alone",
 }
 
 
@@ -99,6 +103,6 @@ class Site(Struct, frozen=True):
 class RunWhole(Exception):
     """Nothing short of running the whole query is known to give its rows, or to be quicker."""
 
-    def __init__(self, reason: Reason, site: Site | None = None) -> None:
+    def __init__(self, reason: WholeReason, site: Site | None = None) -> None:
         super().__init__(reason, site)
         self.reason, self.site = reason, site

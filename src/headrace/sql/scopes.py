@@ -11,8 +11,8 @@ from headrace.engine.errors import QueryError
 from headrace.engine.rows import no_rows
 from headrace.pipeline.schema import Columns
 from headrace.sql import aggregates, trees
-from headrace.sql.reads import Read, showing
-from headrace.sql.reasons import Reason
+from headrace.sql.reads import SourceRead, showing
+from headrace.sql.reasons import WholeReason
 from headrace.sql.trees import Tree, refusal
 
 _EXACT_KINDS = ("BOOLEAN", "DECIMAL", "VARCHAR", "BLOB", "UUID", "DATE", "TIME", "ENUM", "JSON")
@@ -32,7 +32,7 @@ class Binder:
     """Finds the columns of a part of an expanded query, over empty inputs."""
 
     connection: Connection
-    inputs: Mapping[Read, Columns]
+    inputs: Mapping[SourceRead, Columns]
     #: The FROM clauses that the part may refer to, innermost first.
     outer: tuple[Tree, ...] = ()
     _bound: dict[str, Columns] = field(default_factory=dict)
@@ -61,7 +61,7 @@ class Binder:
 
 
 @dataclass(frozen=True)
-class Field:
+class ProbeField:
     """A column of a FROM clause or of a result, as a probe gives it (see `probes`)."""
 
     table: str
@@ -78,25 +78,25 @@ class Field:
     def label(self) -> str:
         return f"{len(self.table)} {self.table}.{self.name}"
 
-    def unknown(self) -> "Field":
+    def unknown(self) -> "ProbeField":
         return replace(self, known=False, origin=None)
 
 
-def coalesced(*pair: Field) -> str:
+def coalesced(*pair: ProbeField) -> str:
     """The name of the field that stands for COALESCE of the two keys of a full join."""
     return repr(sorted(each.label for each in pair))
 
 
 @dataclass(frozen=True)
-class Scope:
+class NameScope:
     """The fields and the aliases that the expressions of one SELECT or join can name."""
 
-    fields: Sequence[Field]
-    read: Read
+    fields: Sequence[ProbeField]
+    read: SourceRead
     aliases: Mapping[str, Tree | None] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, select: Tree, fields: Sequence[Field], read: Read) -> "Scope":
+    def of(cls, select: Tree, fields: Sequence[ProbeField], read: SourceRead) -> "NameScope":
         aliases: dict[str, Tree | None] = {}
         for item in select["select_list"]:
             named = [(item["alias"], item)] if "alias" in item else []
@@ -106,13 +106,13 @@ class Scope:
                 aliases[fold(name)] = None if fold(name) in aliases else expression
         return cls(fields, read, aliases)
 
-    def candidates(self, path: Sequence[str]) -> list[Field]:
+    def candidates(self, path: Sequence[str]) -> list[ProbeField]:
         """The fields that a dotted name may be, or be a part of."""
         names = [fold(name) for name in path]
         qualified = [f for f in self.fields if [f.table, f.name] == names[:2]]
         return qualified or [f for f in self.fields if f.name == names[0] and not f.merged]
 
-    def field(self, expression: Tree) -> Field | None:
+    def field(self, expression: Tree) -> ProbeField | None:
         """The field that an expression is, if it is surely nothing else."""
         path = [fold(name) for name in expression.get("column_names", ())]
         if expression.get("type") == "OPERATOR_COALESCE":
@@ -157,7 +157,7 @@ class Scope:
         table = "" if name.startswith("unnamed_") else name  # DuckDB's own for one with no alias.
         return all(each.known for each in self.fields if each.table == table)
 
-    def _without_alias(self, name: str) -> "Scope":
+    def _without_alias(self, name: str) -> "NameScope":
         return replace(self, aliases=trees.without(dict(self.aliases), name))
 
     def meaning(self, expression: Tree) -> Any:
@@ -201,7 +201,7 @@ class Scope:
         return None if failed or aggregates.unnests(expression) else origin
 
 
-def select_items(select: Tree, scope: Scope, binder: Binder) -> list[Tree | None]:
+def select_items(select: Tree, scope: NameScope, binder: Binder) -> list[Tree | None]:
     """An expression for each column of a SELECT. None where it cannot be told."""
     items: list[Tree | None] = []
     for item in select["select_list"]:
@@ -213,11 +213,11 @@ def select_items(select: Tree, scope: Scope, binder: Binder) -> list[Tree | None
         is_bare = item["class"] == "STAR" and "alias" not in item
         items += [_starred(item, fold(each.name), scope) if is_bare else None for each in columns]
     if len(items) != len(binder.columns(select)):  # UNNEST has spread a struct.
-        raise refusal(Reason.UNNEST, aggregates.unnests(select["select_list"]))
+        raise refusal(WholeReason.UNNEST, aggregates.unnests(select["select_list"]))
     return items
 
 
-def _starred(star: Tree, name: str, scope: Scope) -> Tree | None:
+def _starred(star: Tree, name: str, scope: NameScope) -> Tree | None:
     for each in star.get("replace_list", ()):
         if fold(each["key"]) == name:
             replacement: Tree = each["value"]
@@ -231,7 +231,7 @@ def _starred(star: Tree, name: str, scope: Scope) -> Tree | None:
     return reference if scope.field(reference) else None
 
 
-def term_meaning(term: Tree, items: Sequence[Tree | None], scope: Scope) -> Any:
+def term_meaning(term: Tree, items: Sequence[Tree | None], scope: NameScope) -> Any:
     """The meaning of a term of GROUP BY or DISTINCT ON, which may be a column's position."""
     if position := trees.integer(term):
         item = items[position - 1]
@@ -239,11 +239,11 @@ def term_meaning(term: Tree, items: Sequence[Tree | None], scope: Scope) -> Any:
     return None if term["class"] == "POSITIONAL_REFERENCE" else scope.meaning(term)
 
 
-def group_terms(select: Tree, items: Sequence[Tree | None], scope: Scope) -> list[Any]:
+def group_terms(select: Tree, items: Sequence[Tree | None], scope: NameScope) -> list[Any]:
     """The meaning of each expression that a SELECT groups by. None where it cannot be told."""
     terms = select.get("group_expressions", [])
     if len(select.get("group_sets", ())) > 1:
-        raise refusal(Reason.AGGREGATE, terms)
+        raise refusal(WholeReason.AGGREGATE, terms)
     if not aggregates.groups_by_all(select):
         return [term_meaning(term, items, scope) for term in terms]
     meanings = [item and scope.meaning(item) for item in items]

@@ -17,9 +17,9 @@ from headrace.pipeline.schema import Columns
 from headrace.sql import aggregates, rowwise, trees
 from headrace.sql.expansion import Expansion
 from headrace.sql.probes import Probe, probe, source_probe
-from headrace.sql.reads import Read
-from headrace.sql.reasons import Reason, RunWhole
-from headrace.sql.scopes import Binder, Scope, compares_exactly, group_terms
+from headrace.sql.reads import SourceRead
+from headrace.sql.reasons import RunWhole, WholeReason
+from headrace.sql.scopes import Binder, NameScope, compares_exactly, group_terms
 from headrace.sql.trees import Tree, refusal
 
 
@@ -47,18 +47,18 @@ class ByRows:
     """The result is a sum over the rows of each read."""
 
     #: For each read, the query for the rows that come of the rows which it is shown.
-    parts: Mapping[Read, str]
+    parts: Mapping[SourceRead, str]
 
 
 @dataclass(frozen=True)
 class BySums:
     """As `ByRows`, but the parts are partial aggregates, to be grouped once more."""
 
-    parts: Mapping[Read, str]
+    parts: Mapping[SourceRead, str]
     #: For each column, how its values combine. None for a column of the key.
     combiners: tuple[Combiner | None, ...]
     #: The reads on the padded side of a join. See `rowwise.contribution` for what they are shown.
-    padded: frozenset[Read] = frozenset()
+    padded: frozenset[SourceRead] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -68,11 +68,11 @@ class ByKeys:
     #: The positions of the key's columns in the result.
     key: tuple[int, ...]
     #: For each read, the query that is shown its changed rows and gives all keys that they touch.
-    probes: Mapping[Read, str]
+    probes: Mapping[SourceRead, str]
 
 
 @dataclass(frozen=True)
-class Ending:
+class FinalOrder:
     #: The terms of ORDER BY, with each column named by its position.
     order: str
     limit: int | None
@@ -82,15 +82,15 @@ class Ending:
 
 class Splitter:
     def __init__(
-        self, connection: Connection, expansion: Expansion, inputs: Mapping[Read, Columns]
+        self, connection: Connection, expansion: Expansion, inputs: Mapping[SourceRead, Columns]
     ) -> None:
         self._connection, self._binder = connection, Binder(connection, inputs)
-        self._probes: dict[Read, Probe] = {}
+        self._probes: dict[SourceRead, Probe] = {}
         for read, columns in inputs.items():
             if read.virtual_columns - {fold(column.name) for column in columns}:
-                raise RunWhole(Reason.ROW_ORDER, read.site)
+                raise RunWhole(WholeReason.ROW_ORDER, read.site)
         if correlated := list(filter(self._binder.is_correlated, expansion.nested_ctes)):
-            raise refusal(Reason.SUBQUERY, correlated)
+            raise refusal(WholeReason.SUBQUERY, correlated)
         self._query = query = _unwrapped(expansion.tree)
         kinds = ("DISTINCT", "ORDER") if trees.distinct_on(query) else ("DISTINCT",)
         kept = [clause for kind in kinds if (clause := trees.modifier(query, kind))]
@@ -107,22 +107,22 @@ class Splitter:
     def columns(self) -> Columns:
         return self._binder.columns(self._tree)
 
-    def ending(self) -> Ending | None:
+    def ending(self) -> FinalOrder | None:
         """The final ORDER BY and LIMIT, which the other methods leave out."""
         if not (order := trees.modifier(self._query, "ORDER")):
             return None
         terms = ", ".join(map(self._order_term, order["orders"]))
         if not (limit := trees.modifier(self._query, "LIMIT")):
-            return Ending(terms, None, refusal(Reason.ORDER_BY, order))
-        count, cause = trees.integer(limit.get("limit", {})), refusal(Reason.LIMIT, limit)
+            return FinalOrder(terms, None, refusal(WholeReason.ORDER_BY, order))
+        count, cause = trees.integer(limit.get("limit", {})), refusal(WholeReason.LIMIT, limit)
         if not count or "offset" in limit or limit.get("limit_type") != "ROW_COUNT":
             raise cause
-        return Ending(terms, count, cause)
+        return FinalOrder(terms, count, cause)
 
-    def by_rows(self, reads: Sequence[Read]) -> ByRows:
+    def by_rows(self, reads: Sequence[SourceRead]) -> ByRows:
         return ByRows({read: self._sql(rowwise.contribution(self._tree, read)) for read in reads})
 
-    def by_sums(self, reads: Sequence[Read], pads: bool = False) -> BySums:
+    def by_sums(self, reads: Sequence[SourceRead], pads: bool = False) -> BySums:
         tree = self._tree
         if (
             tree["type"] != "SELECT_NODE"
@@ -131,26 +131,26 @@ class Splitter:
             or len(tree["select_list"]) != len(self.columns)
             or aggregates.unnests(tree["select_list"])
         ):
-            raise refusal(Reason.AGGREGATE, tree)
+            raise refusal(WholeReason.AGGREGATE, tree)
         parts = {read: rowwise.with_contributing_source(tree, read, pads) for read in reads}
         items = tree["select_list"]
-        scope = Scope.of(
+        scope = NameScope.of(
             tree, source_probe(tree["from_table"], reads[0], self._binder).fields, reads[0]
         )
         terms, meanings = group_terms(tree, items, scope), [*map(scope.meaning, items)]
         if not all(term in meanings for term in terms):
-            raise refusal(Reason.AGGREGATE, tree.get("group_expressions"))
+            raise refusal(WholeReason.AGGREGATE, tree.get("group_expressions"))
         combiners = []
         for item, meaning, column in zip(items, meanings, self.columns, strict=True):
             combiner = _combiner(item, column.type)
             if not compares_exactly(column.type) or not (combiner or meaning in terms):
-                raise refusal(Reason.AGGREGATE, item)
+                raise refusal(WholeReason.AGGREGATE, item)
             combiners.append(combiner)
         padded = frozenset(read for read, part in parts.items() if read.changes.is_in(part))
         texts = {read: self._sql(part) for read, part in parts.items()}
         return BySums(texts, tuple(combiners), padded)
 
-    def by_keys(self, reads: Sequence[Read]) -> ByKeys:
+    def by_keys(self, reads: Sequence[SourceRead]) -> ByKeys:
         probes = {read: self._probe(read) for read in reads}
         key = tuple(
             position
@@ -160,13 +160,15 @@ class Splitter:
         )
         if not key:
             causes = [each.cause for each in probes.values() if each.cause]
-            raise causes[-1] if causes else RunWhole(Reason.NO_KEY)
+            raise causes[-1] if causes else RunWhole(WholeReason.NO_KEY)
         return ByKeys(key, {read: self._sql(each.tree) for read, each in probes.items()})
 
-    def by_paths(self, known: Mapping[Read, Columns], among: Sequence[int] | None = None) -> int:
+    def by_paths(
+        self, known: Mapping[SourceRead, Columns], among: Sequence[int] | None = None
+    ) -> int:
         """The position of a column whose `origin` in each read needs only its known columns."""
 
-        def is_decided(read: Read, position: int) -> bool:
+        def is_decided(read: SourceRead, position: int) -> bool:
             origin = self.origin(read, position) and self._probe(read).fields[position].origin
             names = {
                 fold(n["column_names"][-1]) for n in trees.walk(origin or []) if "column_names" in n
@@ -178,9 +180,9 @@ class Splitter:
                 is_decided(read, position) for read in known
             ):
                 return position
-        raise RunWhole(Reason.FILE_REPLACED, next(iter(known)).site)
+        raise RunWhole(WholeReason.FILE_REPLACED, next(iter(known)).site)
 
-    def check(self, reads: Sequence[Read]) -> None:
+    def check(self, reads: Sequence[SourceRead]) -> None:
         """Raise RunWhole unless some way is proved for changes in these reads."""
         if not (ending := self.ending()) or not ending.limit:
             for way in (self.by_rows, partial(self.by_sums, pads=True)):
@@ -189,7 +191,7 @@ class Splitter:
                     return
         self.by_keys(reads)
 
-    def origin(self, read: Read, position: int) -> str | None:
+    def origin(self, read: SourceRead, position: int) -> str | None:
         """An expression of a read's columns that says which rows of the result each row bears on.
 
         The result's rows with certain values in the column at `position` stay the same if the read
@@ -202,7 +204,7 @@ class Splitter:
             return None
         return trees.render_expression(self._connection, origin) if origin else None
 
-    def _probe(self, read: Read) -> Probe:
+    def _probe(self, read: SourceRead) -> Probe:
         if read not in self._probes:
             self._probes[read] = probe(self._tree, read, self._binder)
         return self._probes[read]
@@ -227,7 +229,7 @@ class Splitter:
         items = [trees.without(item, "alias") for item in self._tree.get("select_list", ())]
         if len(items) == len(names) and trees.placeless(expression) in trees.placeless(items):
             return str(trees.placeless(items).index(trees.placeless(expression)) + 1)
-        raise refusal(Reason.ORDER_BY, expression)
+        raise refusal(WholeReason.ORDER_BY, expression)
 
 
 def _unwrapped(query: Tree) -> Tree:

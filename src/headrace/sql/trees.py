@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from headrace.engine.connection import Connection
-from headrace.sql.reasons import Reason, RunWhole
+from headrace.sql.reasons import RunWhole, WholeReason
 from headrace.sql.references import parse_trees
 
 Tree = dict[str, Any]
@@ -18,7 +18,7 @@ _PLACES = ("site", "query_location", "query_location_length")
 def parse(connection: Connection, sql: str) -> Tree:
     parsed = msgspec.json.decode(parse_trees(connection, [sql])[0])
     if parsed["error"]:
-        raise RunWhole(Reason.UNSUPPORTED)
+        raise RunWhole(WholeReason.UNSUPPORTED)
     node: Tree = parsed["statements"][0]["node"]
     return node
 
@@ -66,7 +66,7 @@ def placeless(tree: Any) -> Any:
     return rewritten(tree, lambda n: {k: placeless(v) for k, v in n.items() if k not in _PLACES})
 
 
-def refusal(reason: Reason, cause: Any) -> RunWhole:
+def refusal(reason: WholeReason, cause: Any) -> RunWhole:
     """The verdict that points at a construct, or at the first of several."""
     return RunWhole(reason, next((node["site"] for node in walk(cause) if "site" in node), None))
 

@@ -20,7 +20,7 @@ from headrace.engine.session import Session
 from headrace.export.deletes import best_key, matching_rows
 from headrace.export.staging import put_file, staging
 from headrace.export.writer import ExportContext, Receipt, Transfer, Writer, breaks_view, not_ours
-from headrace.increments.changes import Change, identity
+from headrace.increments.changes import RowChange, identity
 from headrace.pipeline.fingerprint import digest
 from headrace.pipeline.schema import Column
 
@@ -101,7 +101,7 @@ class DuckdbWriter(Writer):
                     session.execute(index)
         return int(count)
 
-    def patch(self, transfer: Transfer, change: Change) -> bool:
+    def patch(self, transfer: Transfer, change: RowChange) -> bool:
         session, columns = self._session, transfer.rows.columns
         target, removed = f"{_FILE}.{transfer.table.sql}", change.removed
         if removed.count:

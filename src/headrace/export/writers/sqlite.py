@@ -15,7 +15,7 @@ from headrace.export.deletes import best_key, matching_rows
 from headrace.export.staging import put_file, staging
 from headrace.export.values import Conversion, as_double, as_text, explained, fetched, fits_double
 from headrace.export.writer import ExportContext, Receipt, Transfer, Writer, breaks_view, not_ours
-from headrace.increments.changes import Change
+from headrace.increments.changes import RowChange
 from headrace.pipeline.fingerprint import digest
 from headrace.pipeline.schema import Column
 
@@ -116,7 +116,7 @@ class SqliteWriter(Writer):
         self._finish(transfer)
         return count
 
-    def patch(self, transfer: Transfer, change: Change) -> bool:
+    def patch(self, transfer: Transfer, change: RowChange) -> bool:
         name, columns = quote(transfer.name), transfer.rows.columns
         if transfer.has_new_descriptions or any(fold(c.name) == "_rowid_" for c in columns):
             return False

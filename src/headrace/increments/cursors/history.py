@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from headrace.core.names import literal, quote
 from headrace.engine.rows import Rows, no_rows, subquery
 from headrace.engine.session import Session
-from headrace.increments.changes import Batch, Change, difference, held, names, union
+from headrace.increments.changes import Batch, RowChange, difference, held, names, union
 from headrace.increments.cursors.columns import renamed
 from headrace.lake.format.objects import InputHistory, TableVersion
 from headrace.lake.manifests import files_beyond
@@ -56,7 +56,7 @@ class Patched(NamedTuple):
     """The copy of an input that has no table, brought up to date, and how it changed."""
 
     table: TableVersion
-    change: Change
+    change: RowChange
 
     @property
     def columns(self) -> Columns:
@@ -87,7 +87,7 @@ class Tracker:
         self._day = f"{self._value}::DATE" if is_time else name
         self._none = Batch(no_rows(self._columns), 0)
         #: From the rows last seen to the input's, and from the aged rows to what they are now.
-        self._change = self._aging = Change(self._none, self._none)
+        self._change = self._aging = RowChange(self._none, self._none)
         self._is_reshaped = not before or names_and_types(before.seen.columns) != names_and_types(
             self._columns
         )
@@ -137,7 +137,7 @@ class Tracker:
             self._columns, self._cursor, live, aged, changed, is_restated, self._is_reshaped
         )
 
-    def _compared(self, old: TableVersion, seen: str, live: str) -> Change:
+    def _compared(self, old: TableVersion, seen: str, live: str) -> RowChange:
         session, now = self._session, self._now
         if self._is_reshaped:
             return self._compared_by_shared_columns(old, seen, live)
@@ -152,7 +152,7 @@ class Tracker:
 
         return difference(session, self._columns, beyond(old, now), beyond(now, old))
 
-    def _compared_by_shared_columns(self, old: TableVersion, seen: str, live: str) -> Change:
+    def _compared_by_shared_columns(self, old: TableVersion, seen: str, live: str) -> RowChange:
         """A row that only gained a column is the same row."""
         had = by_name(renamed(old.columns, self._columns))
         values = (
@@ -171,7 +171,7 @@ class Tracker:
         near = self._none
         if aged and came.count:
             near = held(session, self._on_days_of(came.sql, aged))
-        returning = Change(self._none, came)
+        returning = RowChange(self._none, came)
         if near.count:
             returning = difference(session, columns, [near.sql], [came.sql])
         absent, new = returning.removed, returning.added
@@ -248,7 +248,7 @@ class Tracker:
             f"ON was.{_COPY} = new.{_COPY} AND was.{cursor} IS NOT DISTINCT FROM new.{cursor}"
         )
 
-    def _after(self, aged: str | None, change: Change) -> str | None:
+    def _after(self, aged: str | None, change: RowChange) -> str | None:
         parts = [change.added.sql] if change.added.count else []
         if aged and change.removed.count:
             touched = self._shares(quote(self._cursor.name), change.removed.sql)
@@ -257,12 +257,12 @@ class Tracker:
             parts.append(aged)
         return union(parts, self._columns) if parts else None
 
-    def _spared(self, rows: str, change: Change) -> str:
+    def _spared(self, rows: str, change: RowChange) -> str:
         """The rows that stay, of those that share a cursor value with a removed one."""
         touched = self._where(rows, self._shares(quote(self._cursor.name), change.removed.sql))
         return difference(self._session, self._columns, [change.removed.sql], [touched]).added.sql
 
-    def _patched(self, table: TableVersion, change: Change) -> TableVersion:
+    def _patched(self, table: TableVersion, change: RowChange) -> TableVersion:
         session, subject = self._session, self._subject
         if not change.count:
             return table

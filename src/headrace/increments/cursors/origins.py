@@ -15,7 +15,7 @@ from headrace.lake.format.objects import ArrowTable, TableVersion
 from headrace.pipeline.code import Query
 from headrace.pipeline.schema import Column, Columns
 from headrace.sql.expansion import expand
-from headrace.sql.reads import Read
+from headrace.sql.reads import SourceRead
 from headrace.sql.reasons import RunWhole
 from headrace.sql.splitting import Splitter
 
@@ -43,7 +43,7 @@ def find_origins(
         found = tables.get(name) if name.is_function else None
         return found.view if isinstance(found, TableVersion) else None
 
-    def columns(read: Read) -> Columns:
+    def columns(read: SourceRead) -> Columns:
         if isinstance(read.source, TableName):
             return tables[read.source].columns
         folder = read.source.folder
@@ -69,7 +69,7 @@ def find_origins(
     return None
 
 
-def _is_row_wise(splitter: Splitter, reads: list[Read]) -> bool:
+def _is_row_wise(splitter: Splitter, reads: list[SourceRead]) -> bool:
     try:
         return len(reads) == 1 and bool(splitter.by_rows(reads))
     except RunWhole:

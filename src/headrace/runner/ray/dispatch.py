@@ -25,7 +25,7 @@ from headrace.planner.plan import CheckStep, Plan, Step
 from headrace.runner.checks import Verdict
 from headrace.runner.executor import NodeExecutor
 from headrace.runner.incremental import Batches
-from headrace.runner.materialize import Materialized
+from headrace.runner.materialized import Materialized
 from headrace.runner.outputs import Outputs
 from headrace.runner.ray import jobs, shipping
 from headrace.runner.ray.connection import GatewayConnection, connected

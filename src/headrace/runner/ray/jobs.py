@@ -20,7 +20,7 @@ from headrace.pipeline.nodes import Node
 from headrace.planner.external_files import Listing
 from headrace.planner.plan import Step
 from headrace.runner.incremental import Batches
-from headrace.runner.materialize import Materialized
+from headrace.runner.materialized import Materialized
 from headrace.workers.reads import Observation
 from headrace.write.strategies.cursor_windows import Window
 

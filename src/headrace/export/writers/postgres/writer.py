@@ -22,7 +22,7 @@ from headrace.export.values import BATCH_ROWS, explained
 from headrace.export.writer import ExportContext, Receipt, Transfer, Writer, fitted
 from headrace.export.writers.postgres import views
 from headrace.export.writers.postgres.columns import LONGEST_NAME, column_name, converted, csv_line
-from headrace.increments.changes import Change
+from headrace.increments.changes import RowChange
 from headrace.lake.catalog.postgres.connections import cause_of, options_of
 from headrace.pipeline.fingerprint import digest
 
@@ -138,7 +138,7 @@ class PostgresWriter(Writer):
         self._finish(transfer, count if is_new else None)
         return count
 
-    def patch(self, transfer: Transfer, change: Change) -> bool:
+    def patch(self, transfer: Transfer, change: RowChange) -> bool:
         target, removed = _fitted(transfer.table).sql, change.removed
         if removed.count:
             if not self._value("SELECT has_database_privilege(current_database(), 'TEMP')"):
