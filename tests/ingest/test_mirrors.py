@@ -1,12 +1,16 @@
 """A source whose `from` is a database mirrors its table."""
 
+import os
 import random
+import signal
+import time
 from collections import Counter
-from contextlib import closing
+from contextlib import closing, contextmanager, suppress
 
 import pytest
 
 from tests.ingest.test_databases import VALUES
+from tests.support import servers
 from tests.support.servers import Proxy
 
 MERGE = "write_strategy: merge, unique_key: [id], cursor_column: changed"
@@ -270,3 +274,171 @@ def test_no_record_of_a_run_holds_the_password(project, request, declare, kind):
     shown += project.error() + str(project.client.dag()) + str(project.events)
     kept = b"".join(p.read_bytes() for p in (project.root / ".headrace").rglob("*") if p.is_file())
     assert "tester" in shown and "hush" not in shown and b"hush" not in kept
+
+
+def test_a_reload_keeps_the_rows_outside_the_span(project, in_sqlite, declare):
+    people(in_sqlite)
+    declare(in_sqlite.address, t="write_strategy: delete_insert, cursor_column: id")
+    project.build()
+    in_sqlite.execute("DELETE FROM t WHERE id = 0")
+    project.build(reload=True)
+    assert project.rows("SELECT count(*) FROM all_t") == [(3,)]
+
+
+def test_collected_rows_are_not_dropped_unasked(project, in_sqlite, declare):
+    people(in_sqlite)
+    declare(in_sqlite.address, t="write_strategy: append")
+    project.build()
+    in_sqlite.execute("DELETE FROM t WHERE id = 0")
+    assert "would drop 1 row" in project.error(reload=True)
+    declare(in_sqlite.address, t=f"{MERGE}, on_error: keep")
+    assert "would drop 1 row" in project.error()
+    project.build(discard=["t"])
+    assert project.rows("SELECT count(*) FROM all_t") == [(2,)]
+
+
+def test_a_mirror_is_not_taken_for_the_only_copy(project, in_sqlite, declare):
+    people(in_sqlite)
+    declare(in_sqlite.address, t=MERGE)
+    project.build()
+    project.client.create_branch("trial")
+    in_sqlite.execute("DELETE FROM t WHERE id = 0")
+    project.build(branch="trial")
+    project.run("branch", "rm", "trial", "--force")
+    declare(in_sqlite.address, t="")
+    assert_mirrored(project, in_sqlite)
+
+
+@pytest.mark.parametrize("key", ["", ", unique_key: [id]"])
+def test_a_new_column_does_not_double_an_append(project, in_sqlite, declare, key):
+    people(in_sqlite)
+    declare(in_sqlite.address, t=f"write_strategy: append{key}")
+    project.build()
+    in_sqlite.execute(
+        "DELETE FROM t WHERE id = 0",
+        "ALTER TABLE t ADD COLUMN age int DEFAULT 7",
+        "INSERT INTO t VALUES (3, 'new', 1, 8)",
+    )
+    project.build()
+    assert "all_t" not in project.built()
+    old = None if key else 7
+    expected = [(0, None), (1, old), (2, old), (3, 8)]
+    assert project.rows("SELECT id, age FROM all_t ORDER BY id") == expected
+
+
+def test_a_key_that_repeats_only_in_the_lake_is_refused(project, application, declare):
+    application.execute(
+        "CREATE TABLE t (id varchar(9) PRIMARY KEY, changed int)",
+        "INSERT INTO t VALUES ('7', 1), ('007', 2)",
+    )
+    declare(application.address, t=f"{MERGE}, columns: [{{name: id, type: INTEGER}}]")
+    assert "repeat 1 value of the key (id)" in project.error()
+    if application.kind == "sqlite":
+        application.execute("INSERT INTO t VALUES (NULL, 3), (NULL, 4)")
+        declare(application.address, t=MERGE)
+        assert "repeat 1 value of the key (id)" in project.error()
+
+
+def test_frequent_syncs_leave_few_files(project, in_postgres, declare):
+    people(in_postgres)
+    declare(in_postgres.address, t=MERGE)
+    for n in range(10, 30):
+        in_postgres.execute(f"INSERT INTO t VALUES ({n}, 'new', 1)")
+        assert_mirrored(project, in_postgres)
+    assert project.client.compact_table("t").files_before < 16
+
+
+@pytest.mark.parametrize("kind", ["postgres", "mysql"])
+def test_branches_and_rollbacks_catch_up_from_where_they_are(project, request, declare, kind):
+    """With odd names, and a composite key whose case MySQL ignores."""
+    database = request.getfixturevalue(f"in_{kind}")
+    database.execute(
+        'CREATE TABLE t ("a ""{}%s" varchar(9), "new" int, "side" text, '
+        'PRIMARY KEY ("new", "a ""{}%s"))',
+        "INSERT INTO t VALUES ('a', 1, 'x'), ('b', 1, 'x'), ('a', 2, 'x'), ('c', 3, NULL)",
+    )
+    declare(database.address, t="")
+    project.build()
+    first = project.tip()
+    project.client.create_branch("trial")
+    database.execute("""UPDATE t SET "a ""{}%s" = 'A' WHERE "new" = 2""")
+    project.build(branch="trial")
+    database.execute("""UPDATE t SET "side" = 'X ' WHERE "new" = 1""")
+    project.write({"models/broken.sql": 'SELECT error(side) AS e FROM __source("t")'})
+    project.error()
+    project.write({"models/broken.sql": None})
+    database.execute("""DELETE FROM t WHERE "new" = 3""")
+    assert_mirrored(project, database)
+    project.run("merge", "trial", "--take", "*")
+    assert_mirrored(project, database)
+    project.run("rollback", f"@{first}")
+    assert_mirrored(project, database)
+    database.execute("TRUNCATE t", "INSERT INTO t VALUES ('z', 9, 'again')")
+    assert_mirrored(project, database)
+
+
+def test_a_declared_type_follows_the_time_zone(project, in_postgres, declare):
+    in_postgres.execute("CREATE TABLE t AS SELECT timestamptz '2020-01-01 20:00Z' AS day")
+    declare(in_postgres.address, t="columns: [{name: day, type: TIMESTAMP}]")
+    for zone, expected in (("UTC", "2020-01-01 20:00:00"), ("Asia/Tokyo", "2020-01-02 05:00:00")):
+        project.write({"headrace.toml": f'name = "p"\ntimezone = "{zone}"'})
+        project.build()
+        assert project.text("FROM all_t") == [(expected,)]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "TRUNCATE base; INSERT INTO base VALUES (2)",
+        "DROP TABLE base CASCADE; CREATE TABLE base AS SELECT 2 AS id; CREATE VIEW a AS TABLE base",
+        "CREATE INDEX ON base (id); INSERT INTO base VALUES (2)",
+    ],
+)
+def test_a_table_that_is_refilled_meanwhile_is_not_read_as_empty(
+    project, in_postgres, declare, monkeypatch, change
+):
+    from headrace.ingest.databases.postgres import Postgres
+
+    people(in_postgres)
+    in_postgres.execute("CREATE TABLE base AS SELECT 1 AS id; CREATE VIEW a AS TABLE base")
+    declare(in_postgres.address, a="on_error: keep", t="")
+    project.build()
+    connect = Postgres.__init__
+
+    def connect_then_change(*arguments):
+        connect(*arguments)
+        in_postgres.execute(change)
+
+    monkeypatch.setattr(Postgres, "__init__", connect_then_change)
+    problems = str(project.build().problems)
+    assert ("truncated or replaced" in problems) == ("INDEX" not in change)
+    assert project.rows("FROM all_a") == [(1,)]
+
+
+def test_a_write_that_a_crash_undoes_goes_from_the_mirror(project, declare):
+    """PostgreSQL recovers with no restart, and the old row is back with its old transaction id."""
+    import psycopg
+
+    with contextmanager(servers.postgres.__wrapped__)() as server:
+        server.execute("CREATE TABLE t AS SELECT 1 AS id, 'old' AS name")
+        server.execute("CHECKPOINT")
+        [(writer,)] = server.execute(
+            "SELECT pid FROM pg_stat_activity WHERE backend_type = 'walwriter'"
+        )
+        declare(server.url(), t="")
+        os.kill(writer, signal.SIGSTOP)
+        try:
+            server.execute("SET synchronous_commit = off; UPDATE t SET name = 'lost'")
+            project.build()
+        finally:
+            os.kill(writer, signal.SIGKILL)
+        assert project.rows("SELECT name FROM all_t") == [("lost",)]
+        for _ in range(600):
+            with suppress(psycopg.OperationalError):
+                if server.execute("SELECT name FROM t") == [("old",)]:
+                    break
+            time.sleep(0.05)
+        for _ in range(3):  # Transaction ids pass those that were lost.
+            server.execute("SELECT txid_current()")
+        project.build()
+        assert project.rows("SELECT name FROM all_t") == [("old",)]

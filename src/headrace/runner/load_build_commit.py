@@ -136,6 +136,8 @@ class _Run:
             return replace(version, manifests=()) if version and is_pending else version
 
         with self._session(table) as session:
+            if all(a.load and a.load.feed and a.load.feed.table for a in ingress):
+                session.recycled()  # No user's code runs in it, so the models need no new one.
             actions.perform(ingress, session, table, None)
         self._problems += actions.problems
         if report.failures:

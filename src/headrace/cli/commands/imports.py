@@ -45,9 +45,7 @@ if TYPE_CHECKING:
 @click.option(
     "--null", multiple=True, metavar="TEXT", help="CSV: what stands for NULL, such as NA."
 )
-@click.option(
-    "--text", multiple=True, metavar="COLUMN", help="A column to keep as text."
-)
+@click.option("--text", multiple=True, metavar="COLUMN", help="A column to keep as text.")
 @command_body("--param")
 def import_(invocation: Invocation, table: str, files: tuple[str, ...], **options: Any) -> None:
     """Copy files into a table. They may be Parquet, CSV, JSON, DuckDB or an Iceberg table.

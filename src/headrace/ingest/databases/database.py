@@ -66,6 +66,8 @@ class Database(ABC):
 
     #: The exceptions of its library.
     errors: ClassVar[tuple[type[Exception], ...]]
+    #: Whether no two rows can have one key, even if it is NULL.
+    has_strict_keys: ClassVar[bool] = True
 
     def __init__(self, name: str) -> None:
         #: What messages call it. It holds no password.

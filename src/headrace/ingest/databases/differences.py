@@ -13,7 +13,7 @@ from headrace.ingest.databases.columns import TEXT, RemoteColumn, cast_to, fille
 from headrace.ingest.databases.database import Database, Fetched, Reading, RemoteTable
 from headrace.lake.format.objects import TableVersion
 from headrace.pipeline.schema import Column, by_name
-from headrace.write.change import OLD
+from headrace.write.change import OLD, Removal, rows_where
 from headrace.write.keys import column_list, has_key_in, same_key
 
 #: The most rows that one statement asks for by name. With more, the table is read whole.
@@ -24,11 +24,12 @@ _HASH = "__headrace_hash"
 
 
 class Difference(NamedTuple):
-    #: A predicate for the lake's rows to remove, if there are any.
-    stale: str | None
     #: The rows to add.
     fresh: Rows
     fresh_count: int
+    #: A predicate for the lake's rows to remove, and where they lie.
+    stale: str = "false"
+    removal: Removal = Removal()
 
 
 class Comparison:
@@ -39,22 +40,22 @@ class Comparison:
         database: Database,
         remote: RemoteTable,
         table: TableVersion,
+        subject: object,
         reading: Reading,
         fit: Callable[[Rows], Rows],
     ) -> None:
         self._database, self._remote, self._table = database, remote, table
         self._reading, self._session, self._fit = reading, reading.session, fit
+        self._subject = subject
         self._held = f"FROM ({self._session.scan(table).sql}) {OLD}"
 
-    def since(self, moment: int) -> Difference | None:
-        """By the database's record of when each row was written. Counts tell of deleted rows."""
+    def by_writes(self, written: str) -> Difference | None:
+        """By a predicate of `Database.written_since`. Counts tell of deleted rows."""
         session, remote, held = self._session, self._remote, self._table.rows or 0
-        if not (written := self._database.written_since(moment)):
-            return None
         total = self._database.count(remote)
         fetched = self._database.fetch(remote, self._reading, written)
         if fetched.row_count == total and (total or held):
-            return Difference("true", self._fit(fetched.rows), total)
+            return self._replacing("true", self._fit(fetched.rows), total)
         if not remote.key or not (fetched.row_count or total != held):
             return self._appended(fetched, total)
         columns = by_name(self._table.columns)
@@ -62,14 +63,17 @@ class Comparison:
         if any(by_name(fetched.rows.columns)[fold(c.name)].type != c.type for c in key):
             return None
         fresh = session.materialize(self._fit(fetched.rows).sql)
-        keys, unchanged = selected(column_list(key), fresh.sql), total - fetched.row_count
-        others = f"{self._held} ANTI JOIN {subquery(keys)} new ON {same_key(key, OLD, 'new')}"
-        if session.count(others) != unchanged:
+        keys, surplus = selected(column_list(key), fresh.sql), held + fetched.row_count - total
+        found = self._replacing(has_key_in(session, key, keys), fresh, fetched.row_count)
+        if found.removal.row_count != surplus:
             gone = session.materialize(f"SELECT {column_list(key)} {self._gone(key)}")
-            keys = f"({keys}) UNION ALL ({gone.sql})"
-        stale = has_key_in(session, key, keys)
-        is_complete = held - session.count(f"{self._held} WHERE {stale}") == unchanged
-        return Difference(stale, fresh, fetched.row_count) if is_complete else None
+            stale = has_key_in(session, key, f"({keys}) UNION ALL ({gone.sql})")
+            found = self._replacing(stale, fresh, fetched.row_count)
+        return found if found.removal.row_count == surplus else None
+
+    def _replacing(self, stale: str, fresh: Rows, count: int) -> Difference:
+        removal = rows_where(self._session, self._table, stale, self._subject)
+        return Difference(fresh, count, stale, removal)
 
     def _gone(self, key: Sequence[Column]) -> str:
         """A FROM clause for the lake's rows whose key the database no longer has."""
@@ -96,7 +100,7 @@ class Comparison:
         """If every row that the lake holds is still there unwritten, the others are new."""
         if total - fetched.row_count != self._table.rows:
             return None
-        return Difference(None, self._fit(fetched.rows), fetched.row_count)
+        return Difference(self._fit(fetched.rows), fetched.row_count)
 
     def by_hashes(self) -> Difference | None:
         """By a hash of each row, made on both sides. It needs neither a key nor a cursor."""
@@ -114,7 +118,7 @@ class Comparison:
             f"UNION ALL SELECT {own_hash}, -1 {self._held}) GROUP BY ALL HAVING sum(side) <> 0"
         ).sql
         if not (count := session.count(differing)):
-            return Difference(None, Rows(no_rows(self._table.columns), self._table.columns), 0)
+            return Difference(Rows(no_rows(self._table.columns), self._table.columns), 0)
         if count > _MOST_NAMED:
             return None
         name = key[0].name if key else _HASH
@@ -128,7 +132,7 @@ class Comparison:
         if fetched.row_count != sum(copies for _, copies in wanted):
             return None  # The table is not of a kind that stands still during a transaction.
         stale = f"{own_hash} IN ({differing})"
-        return Difference(stale, self._fit(fetched.rows), fetched.row_count)
+        return self._replacing(stale, self._fit(fetched.rows), fetched.row_count)
 
 
 def row_hash(columns: Sequence[RemoteColumn]) -> str:

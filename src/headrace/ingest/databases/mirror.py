@@ -6,22 +6,26 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
+from headrace.core.discards import DiscardGuard
 from headrace.core.errors import DataError, counted
 from headrace.core.names import fold, quote
 from headrace.engine import types
 from headrace.engine.rows import Rows, selected
 from headrace.engine.session import Session
+from headrace.ingest.databases.collecting import collected
 from headrace.ingest.databases.database import Database, Reading, RemoteTable
 from headrace.ingest.databases.differences import Comparison, Difference
 from headrace.lake.format.objects import TableVersion
 from headrace.lake.versioning.irreplaceable_rows import STRATEGY
 from headrace.pipeline.actions import Load
 from headrace.pipeline.fingerprint import digest
-from headrace.pipeline.schema import Column, Columns, by_name, names_and_types
+from headrace.pipeline.schema import Column, Columns, names_and_types
 from headrace.write import writes
-from headrace.write.change import OLD, change_rows, rows_where
-from headrace.write.keys import column_list, named_columns, refuse_repeats, same_key
-from headrace.write.strategies.load import fitted_rows, load_rows, same_rows
+from headrace.write.change import OLD, change_rows
+from headrace.write.joining import join_older_files
+from headrace.write.keys import named_columns, refuse_repeats
+from headrace.write.lost_rows import lost_rows
+from headrace.write.strategies.load import fitted_rows, same_rows
 from headrace.write.strategies.row_versions import split_deletions
 
 #: The property of a table that holds its `_Mark`.
@@ -55,18 +59,21 @@ def mirror(
         remote = database.describe(load.feed.table, reading)
         columns = _checked_columns(remote, load)
         if load.strategy in ("append", "delete_insert"):
-            return _accumulated(session, load, table, database.fetch(remote, reading).rows)
-        shape = digest(names_and_types(columns), declared, load.unique_key, load.deleted_column)
+            return collected(session, load, table, database.fetch(remote, reading).rows)
+        zone = declared and session.execute("SELECT current_setting('TimeZone')")  # For casts.
+        options = (declared, zone, load.unique_key, load.deleted_column)
+        shape = digest(names_and_types(columns), *options)
         mark = _Mark(shape, remote.storage, database.moment())
         remote = _without_deleted(database, remote, load)
         after, mark = _synchronized(database, remote, reading, load, table, mark)
     if table and table.rows and not after.rows:
         _check_emptied(remote, table, load, notify)
-    after = replace(after, properties={STRATEGY: load.strategy or "table", _MARK: asdict(mark)})
-    is_enforced = remote.key and {*map(fold, remote.key)} <= {*map(fold, load.unique_key)}
-    if load.unique_key and not is_enforced and after != table:
-        key = named_columns(load.table, after.columns, load.unique_key, "unique_key")
-        refuse_repeats(session, session.scan(after), key)
+    # Whatever its strategy, a mirror holds no row that the next load could not bring.
+    after = replace(after, properties={STRATEGY: "table", _MARK: asdict(mark)})
+    if load.strategy == "merge" and after != table:
+        _check_key(session, database, remote, after, load)
+        if table:
+            _check_collected(session, table, after, load)
     return after
 
 
@@ -111,14 +118,17 @@ def _synchronized(
     if table and not load.restarts:
         earlier = msgspec.convert(table.properties.get(_MARK, {}), _Mark)
     holds = table and earlier == replace(mark, moment=earlier.moment, content=table.content)
+    written = database.written_since(earlier.moment) if earlier.storage and earlier.moment else None
+    if earlier.storage and not written:
+        holds = False
 
     def fit(rows: Rows) -> Rows:
         return fitted_rows(split_deletions([rows], load.deleted_column)[0], load)
 
     if table and earlier.shape == mark.shape and (remote.filter or not load.deleted_column):
-        comparison = Comparison(database, remote, table, reading, fit)
-        if holds and earlier.storage and earlier.moment:
-            difference = comparison.since(earlier.moment)
+        comparison = Comparison(database, remote, table, load.table, reading, fit)
+        if holds and written:
+            difference = comparison.by_writes(written)
         difference = difference or comparison.by_hashes()
     if table and difference:
         after = _changed(session, table, difference, load)
@@ -132,13 +142,15 @@ def _synchronized(
 def _changed(
     session: Session, table: TableVersion, difference: Difference, load: Load
 ) -> TableVersion:
-    stale, fresh, count = difference
-    removal = rows_where(session, table, stale, load.table) if stale else None
-    if count == (removal.row_count if removal else 0):
+    fresh, count, stale, removal = difference
+    if count == removal.row_count:
         old = f"FROM ({session.scan(table).sql}) {OLD} WHERE {stale}"
         if not count or _same(session, old, fresh):
             return table
-    return change_rows(session, table, load.table, remove=removal, add=fresh.sql if count else None)
+    after = change_rows(
+        session, table, load.table, remove=removal, add=fresh.sql if count else None
+    )
+    return join_older_files(session, table, after, load.table, is_batch=False)
 
 
 def _replaced(session: Session, table: TableVersion | None, rows: Rows, load: Load) -> TableVersion:
@@ -159,22 +171,25 @@ def _same(session: Session, old: str, new: Rows) -> bool:
     return same_rows(session, selected(values, old), selected(values, new.sql))
 
 
-def _accumulated(
-    session: Session, load: Load, table: TableVersion | None, rows: Rows
-) -> TableVersion:
-    """For the strategies that keep rows which the database has dropped."""
-    if table and load.strategy == "append" and not load.restarts:
-        rows, known = fitted_rows([rows], load), by_name(table.columns)
-        shared = [column for column in rows.columns if fold(column.name) in known]
-        if load.unique_key:
-            shared = named_columns(load.table, rows.columns, load.unique_key, "unique_key")
-        numbered = f"*, row_number() OVER (PARTITION BY {column_list(shared)}) AS __copy"
-        rows = session.materialize(
-            f"SELECT * EXCLUDE (__copy) FROM ({selected(numbered, rows.sql)}) new "
-            f"ANTI JOIN ({selected(numbered, session.scan(table).sql)}) was "
-            f"ON was.__copy = new.__copy AND {same_key(shared, 'was', 'new')}"
-        )
-    return load_rows(session, table, [rows], load)
+def _check_key(
+    session: Session, database: Database, remote: RemoteTable, table: TableVersion, load: Load
+) -> None:
+    """Raise if the `unique_key` repeats. No scan is needed where the database rules that out."""
+    key = named_columns(load.table, table.columns, load.unique_key, "unique_key")
+    own = (Column(c.name, c.conversion.type) for c in remote.columns if c.name in remote.key)
+    is_covered = {*names_and_types(tuple(own))} <= {*names_and_types(tuple(key))}
+    if not (database.has_strict_keys and remote.key and is_covered):
+        refuse_repeats(session, session.scan(table), key)
+
+
+def _check_collected(session: Session, old: TableVersion, new: TableVersion, load: Load) -> None:
+    """Refuse to lose the rows that another strategy or a loader kept after the database's went."""
+    has_collected = old.properties.get(STRATEGY, "table") != "table"
+    if has_collected and not load.may_discard and session.lake.is_whole(old):
+        rows = lost_rows(session, old, new, load.unique_key)
+        cause = f"{load.table} holds history, and is now a mirror. Restore its write_strategy."
+        if refusals := DiscardGuard().check(load.table, rows, cause):
+            raise DataError(*refusals)
 
 
 def _check_emptied(

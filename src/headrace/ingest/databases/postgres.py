@@ -35,10 +35,12 @@ SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex; SET LOCAL jit = 
 SET LOCAL statement_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = 0;
 SET LOCAL lock_timeout = '60s'; SET LOCAL synchronize_seqscans = off
 """
-#: A restored or promoted server may use transaction ids again, but has been started anew.
+#: A server that was restored, or has crashed, may have lost writes and may use their transaction
+#: ids again. It has then been started anew, or at least has reset its statistics.
 _SERVER = """
 SELECT txid_snapshot_xmin(txid_current_snapshot()), current_schemas(false)::text[],
   concat_ws(' ', pg_postmaster_start_time(), current_database(), current_setting('lc_monetary'),
+    pg_stat_get_bgwriter_stat_reset_time(),
     (SELECT md5(string_agg(oid || enumlabel, ' ' ORDER BY oid)) FROM pg_enum))
 """
 _TABLES = """
@@ -72,7 +74,7 @@ GROUP BY indexrelid, indisprimary HAVING bool_and(attnotnull)
 ORDER BY indisprimary DESC, indexrelid LIMIT 1
 """
 #: For the table and each of its partitions: whether each row's `xmin` tells of all its changes,
-#: whether it has been rewritten since the transaction began, and its files and columns.
+#: and its files and columns.
 _STORAGE = """
 WITH RECURSIVE family (oid) AS (
   SELECT %s::regclass::oid UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = oid
@@ -80,9 +82,18 @@ WITH RECURSIVE family (oid) AS (
 SELECT relkind IN ('r', 'p', 'm') AND NOT relrowsecurity
     AND (relispartition OR has_table_privilege(oid, 'SELECT'))
     AND relam IN (0, (SELECT oid FROM pg_am WHERE amname = 'heap')),
-  relfilenode <> pg_relation_filenode(oid), concat_ws(' ', oid, relfilenode,
+  concat_ws(' ', oid, relfilenode,
     (SELECT string_agg(xmin::text, ' ' ORDER BY attnum) FROM pg_attribute WHERE attrelid = oid))
 FROM family JOIN pg_class USING (oid) ORDER BY oid
+"""
+#: A table that was rewritten or made after the transaction began looks empty to it. The locks tell
+#: which tables a read needs, also under a view.
+_REWRITTEN = """
+SELECT relation::regclass::text FROM pg_locks LEFT JOIN pg_class ON pg_class.oid = relation
+WHERE pid = pg_backend_pid() AND locktype = 'relation' AND relation >= 16384
+  AND (relkind IN ('r', 'm') AND relfilenode <> pg_relation_filenode(relation)
+    OR relkind IS NULL AND pg_index_has_property(relation, 'index_scan') IS NULL)
+LIMIT 1
 """
 #: Rows keep 32 bits of a transaction's id, which can be compared only while they are near.
 _MOST_TRANSACTIONS = 2**30
@@ -127,7 +138,7 @@ class Postgres(Database):
             self._connection.execute("SAVEPOINT one_table")
             try:
                 yield
-            except psycopg.Error:  # The other tables can still be read, and at the same moment.
+            except (psycopg.Error, DataError):  # The others can still be read, at the same moment.
                 with suppress(psycopg.Error):
                     self._connection.execute("ROLLBACK TO one_table")
                 raise
@@ -136,18 +147,19 @@ class Postgres(Database):
         schema, name = self._chosen(self._all(_TABLES), wanted, self._path)
         sql = f"{quote(schema)}.{quote(name)}"
         self._connection.execute(f"SELECT FROM {sql} LIMIT 0")  # Now nobody can alter it.
-        storage = self._all(_STORAGE, sql)
-        if any(is_rewritten for _, is_rewritten, _ in storage):
+        if rewritten := self._all(_REWRITTEN):
             raise DataError(
-                f"{name} was truncated or rewritten while {self.name} was being read. Try again."
+                f"{rewritten[0][0]} was truncated or replaced while {self.name} was being read. "
+                "Try again."
             )
+        storage = self._all(_STORAGE, sql)
         found = self._all(_COLUMNS, sql)
         check_names(name, [row[0] for row in found])
         columns = self._converted(sql, [PostgresColumn(*row[:4]) for row in found], reading)
         # The text of a composite or a `regclass` can change with no write to its row.
         is_tracked = all(row[0] for row in storage) and not any(row[4] for row in found)
         key = next((tuple(names) for (names,) in self._all(_KEY, sql)), ())
-        stamp = digest(self._server, [row[2] for row in storage]) if is_tracked else None
+        stamp = digest(self._server, [row[1] for row in storage]) if is_tracked else None
         return RemoteTable(name, sql, columns, key, stamp)
 
     def _converted(

@@ -70,6 +70,7 @@ _AS_TEXT = Conversion(
 
 class Sqlite(Database):
     errors = (sqlite3.Error,)
+    has_strict_keys = False
 
     def __init__(self, name: str, path: Path) -> None:
         super().__init__(name)

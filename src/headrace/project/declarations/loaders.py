@@ -56,10 +56,11 @@ def combined(source: Load, loader: Load) -> Load:
 def check_load(load: Load) -> None:
     strategy = load.strategy or "table"
     is_by_value = strategy == "delete_insert" and load.unique_key == (load.cursor_column,)
-    if bool(load.unique_key) != (strategy == "merge") and not is_by_value:
+    collects_rows = strategy == "append" and load.feed and load.feed.table
+    if bool(load.unique_key) != (strategy == "merge") and not (is_by_value or collects_rows):
         raise ProjectError(
             'write_strategy merge needs "unique_key", and no other takes one, except that '
-            "delete_insert may name its cursor_column there."
+            "delete_insert may name its cursor_column there, and an append from a database its key."
         )
     if strategy == "delete_insert" and not load.cursor_column:
         raise ProjectError('write_strategy delete_insert needs "cursor_column".')

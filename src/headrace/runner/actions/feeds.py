@@ -64,6 +64,9 @@ def _from_files(
     from headrace.ingest.file_feed.load import FileLoad
     from headrace.ingest.progress import Reporter
 
+    if load.strategy == "append" and load.unique_key:
+        raise DataError('An append from files takes no "unique_key". Use write_strategy merge.')
+
     def listener(event: Event) -> None:
         if isinstance(event, ImportProgress) and event.stage == "downloading":
             session.check_cancelled()
