@@ -1,5 +1,11 @@
 """Importing a table of PostgreSQL, MySQL or SQLite."""
 
+import math
+import os
+import random
+import re
+from contextlib import closing
+
 import pytest
 
 import headrace
@@ -268,3 +274,28 @@ def test_a_long_read_reports_its_progress(project, application, monkeypatch):
     application.execute("CREATE TABLE t (id int)", "INSERT INTO t VALUES (1), (2)")
     imported(project, application)
     assert "Reading t: 2 rows so far." in str(project.events)
+
+
+def test_sqlite_values_arrive_bit_for_bit_with_no_heavy_import(project, in_sqlite):
+    chance = random.Random(3)
+    reals = [math.inf, -math.inf, 5e-324, 1.7976931348623157e308, 1e16, 2**53, 0.1]
+    reals += [math.ldexp(chance.random(), chance.randint(-1000, 1000)) for _ in range(500)]
+    texts = ["", 'a\0"\\\n\u2028', "\ufeff\U0001f600", "null", "2020-01-01", "007", None]
+    rows = [
+        (chance.randint(-(2**63), 2**63 - 1), real, texts[n % 7], chance.randbytes(n % 9))
+        for n, real in enumerate(reals)
+    ]
+    rows += [(-(2**63), None, "x" * 5_000_000, None), (2**63 - 1, 0.0, "", b"\xff" * 5_000_000)]
+    with closing(in_sqlite.connect()) as connection:
+        connection.executescript("CREATE TABLE t (i int, r real, s text, b blob); BEGIN")
+        connection.executemany("INSERT INTO t VALUES (?, ?, ?, ?)", rows)
+        connection.execute("COMMIT")
+    project.write(
+        {
+            "headrace.toml": 'name = "p"',
+            "sources/app.yml": f"sources: [{{name: t, from: {in_sqlite.address}, from_table: t}}]",
+        }
+    )
+    imported = project.run("build", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    assert "duckdb" in imported and not re.search(r"\| +(numpy|pandas|pyarrow)$", imported, re.M)
+    assert set(project.rows("FROM t")) == set(rows)

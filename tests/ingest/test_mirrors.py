@@ -304,7 +304,7 @@ def test_a_mirror_is_not_taken_for_the_only_copy(project, in_sqlite, declare):
     project.client.create_branch("trial")
     in_sqlite.execute("DELETE FROM t WHERE id = 0")
     project.build(branch="trial")
-    project.run("branch", "rm", "trial", "--force")
+    project.client.delete_branch("trial")
     declare(in_sqlite.address, t="")
     assert_mirrored(project, in_sqlite)
 

@@ -5,7 +5,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import mmh3
 
@@ -13,15 +13,10 @@ from headrace.core.errors import Cancelled, DataError, counted, did_you_mean, li
 from headrace.core.names import fold, quote
 from headrace.engine.rows import Rows
 from headrace.engine.session import Session
-from headrace.ingest.databases.columns import RemoteColumn, filled, parsed, raw_name
-
-if TYPE_CHECKING:
-    import pyarrow as pa
+from headrace.ingest.databases.columns import RemoteColumn, filled, parsed
 
 _SECONDS_PER_REPORT = 3.0
 _SECONDS_PER_CHECK = 0.1
-#: Rows are fetched in batches of about this many bytes.
-_BATCH_BYTES = 2**21
 
 
 class RemoteTable(NamedTuple):
@@ -215,25 +210,3 @@ class Tally:
         if (now := time.monotonic()) >= self._due:
             self._due = now + _SECONDS_PER_REPORT
             self._reading.notify(f"Reading {self._table}: {counted(self.rows, 'row')} so far.")
-
-
-def download_batches(
-    fetch: Callable[[int], Sequence[Sequence[object]]],
-    kinds: "Sequence[pa.DataType]",
-    session: Session,
-    tally: Tally,
-) -> str:
-    """`_download` for a cursor of Python values."""
-    import pyarrow as pa
-
-    schema = pa.schema((raw_name(n), kind) for n, kind in enumerate(kinds))
-    path, size = session.scratch_path(".arrow"), 16
-    with pa.ipc.new_file(str(path), schema) as file:
-        while rows := fetch(size):
-            batch = pa.record_batch(
-                list(map(pa.array, zip(*rows, strict=True), kinds)), schema=schema
-            )
-            file.write_batch(batch)
-            tally.add(len(rows), batch.serialize().to_pybytes())
-            size = max(1, min(4 * size, _BATCH_BYTES * len(rows) // (batch.nbytes or 1), 2**14))
-    return session.scan_arrow(path)

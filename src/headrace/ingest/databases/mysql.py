@@ -7,7 +7,6 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-import pyarrow as pa
 import pymysql
 
 from headrace.core.addresses import ServerAddress
@@ -26,14 +25,8 @@ from headrace.ingest.databases.columns import (
     decimal_type,
     filled,
 )
-from headrace.ingest.databases.database import (
-    Database,
-    Reading,
-    RemoteTable,
-    Tally,
-    check_names,
-    download_batches,
-)
+from headrace.ingest.databases.cursors import UTF8, download_batches
+from headrace.ingest.databases.database import Database, Reading, RemoteTable, Tally, check_names
 
 _BEGIN = (
     "SET time_zone = '+00:00', sql_mode = '', sql_select_limit = 18446744073709551615, "
@@ -180,7 +173,7 @@ class MySql(Database):
     def _download(
         self, query: str, columns: Sequence[RemoteColumn], session: Session, tally: Tally
     ) -> str:
-        kinds = [pa.binary() if c.conversion is _BLOB else pa.string() for c in columns]
+        kinds = ["BLOB" if c.conversion is _BLOB else UTF8 for c in columns]
         with self._connection.cursor(pymysql.cursors.SSCursor) as cursor:
             cursor.execute(query)
             return download_batches(cursor.fetchmany, kinds, session, tally)

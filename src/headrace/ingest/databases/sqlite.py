@@ -6,8 +6,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-
 from headrace.core.errors import DataError
 from headrace.core.names import fold, literal, quote
 from headrace.engine import types
@@ -18,14 +16,8 @@ from headrace.ingest.databases.columns import (
     Conversion,
     RemoteColumn,
 )
-from headrace.ingest.databases.database import (
-    Database,
-    Reading,
-    RemoteTable,
-    Tally,
-    check_names,
-    download_batches,
-)
+from headrace.ingest.databases.cursors import download_batches
+from headrace.ingest.databases.database import Database, Reading, RemoteTable, Tally, check_names
 
 _TABLES = r"""
 SELECT 'main', name FROM sqlite_master
@@ -44,11 +36,12 @@ def _matching(pattern: str, kind: str, parse: str = "") -> Conversion:
 #: By SQLite's name for how a value is stored.
 _STORED = {
     "integer": Conversion("BIGINT"),
-    "real": Conversion("DOUBLE"),
+    "real": Conversion(
+        "DOUBLE", send="CASE {} WHEN 9e999 THEN 'inf' WHEN -9e999 THEN '-inf' ELSE {} END"
+    ),
     "text": Conversion("VARCHAR"),
     "blob": Conversion("BLOB"),
 }
-_ARROW = {"integer": pa.int64(), "real": pa.float64(), "text": pa.string(), "blob": pa.binary()}
 _BOOLEAN = Conversion("BOOLEAN", "CASE WHEN {} IN (0, 1) THEN {} = 1 END")
 _TEXT_BOOLEAN = _matching("(?i)t|f|true|false", "BOOLEAN")
 _DATE = _matching(f"{_DAY}([ T]00:00(:00(\\.0+)?)?)?", "DATE")
@@ -77,7 +70,7 @@ class Sqlite(Database):
         if not path.is_file():
             raise DataError(f"{name}: No database is there. Check the path.")
         #: How each column of the table that was last described stores its values.
-        self._arrow_types: dict[str, pa.DataType] = {}
+        self._kinds: dict[str, str] = {}
         with self.explaining():
             address = f"{path.absolute().as_uri()}?mode=ro"
             self._connection = sqlite3.connect(address, 30, uri=True, check_same_thread=False)
@@ -108,7 +101,7 @@ class Sqlite(Database):
         typed = [name for name in declared if fold(name) not in reading.as_text]
         stored = {name: self._storage(table, quote(name), declared[name]) for name in typed}
         self._check_storage(table, stored, table.key or list(declared)[:3])
-        self._arrow_types = {name: _ARROW[stored.get(name, "text")] for name in declared}
+        self._kinds = {name: _STORED[stored.get(name, "text")].type for name in declared}
         own = {n: self._conversion(table, quote(n), declared[n], stored[n]) for n in typed}
         return table._replace(columns=[RemoteColumn(n, own.get(n, _AS_TEXT)) for n in declared])
 
@@ -167,7 +160,7 @@ class Sqlite(Database):
     def _download(
         self, query: str, columns: Sequence[RemoteColumn], session: Session, tally: Tally
     ) -> str:
-        kinds = [self._arrow_types[column.name] for column in columns]
+        kinds = [self._kinds[column.name] for column in columns]
         cursor = self._connection.execute(query)
         return download_batches(cursor.fetchmany, kinds, session, tally)
 
