@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from msgspec import Struct
@@ -19,6 +19,7 @@ from headrace.project.formats.dbt.jinja.node_context import NodeContext
 from headrace.project.formats.dbt.jinja.relations import DbtRelation
 from headrace.project.formats.dbt.jinja.templates import LazyNames, located
 from headrace.project.formats.dbt.manifest import Manifest, Reference, Resource
+from headrace.project.formats.dbt.parsing.discovery import is_built_in_column_test
 from headrace.project.formats.dbt.run import NeedsRun, Run
 from headrace.project.formats.dbt.settings.project import DbtProject
 
@@ -39,13 +40,23 @@ class Renderer:
         self.project = project
         self.manifest = manifest
         self.run = run
+        self._is_customized = cache(project.macros.is_customized)
+        self._test_forms: dict[str, str] = {}
+        self._relations: dict[str, DbtRelation] = {}
 
     def sql(self, resource: Resource, **names: Any) -> Rendered:
         """Its SQL, with the ephemeral models that it reads. `names` are added to its context."""
         return self.rendered(RenderContext(self, resource, names))
 
     def rendered(self, context: "RenderContext") -> Rendered:
-        return self._finished(context, context.render_code())
+        return self._finished(context, self._plain_test(context) or context.render_code())
+
+    def relation(self, resource: Resource) -> DbtRelation:
+        """With its database, as templates may put the name into a value."""
+        if resource.id not in self._relations:
+            relation = relation_of(self.project, resource)
+            self._relations[resource.id] = relation.include(database=True)
+        return self._relations[resource.id]
 
     def hook(self, resource: Resource, template: str, **names: Any) -> Rendered:
         """The statements of one of its hooks."""
@@ -74,6 +85,17 @@ class Renderer:
     @cached_property
     def graph(self) -> dict[str, dict[str, Any]]:
         return graph_values(self.project, self.manifest)
+
+    def _plain_test(self, context: "RenderContext") -> str | None:
+        """Most tests are `unique` or `not_null` with no options. Each macro is called only once."""
+        resource, test = context.resource, context.resource.test
+        has_options = resource.config.get("where") or resource.config.get("store_failures")
+        if not test or has_options or not is_built_in_column_test(resource, self._is_customized):
+            return None
+        if test.name not in self._test_forms:
+            self._test_forms[test.name] = context.names[f"test_{test.name}"]("{}", "{column_name}")
+        form = self._test_forms[test.name]
+        return form.format(context.resolve(test.subject), **test.arguments)
 
     def _finished(self, context: "RenderContext", sql: str) -> Rendered:
         if ctes := self._ctes(context, {}):
@@ -124,11 +146,7 @@ class RenderContext(NodeContext):
 
     @property
     def this(self) -> DbtRelation:
-        return self._spelled_out(self.resource)
-
-    def _spelled_out(self, resource: Resource) -> DbtRelation:
-        """With its database, as templates may put the name into a value."""
-        return relation_of(self.project, resource).include(database=True)
+        return self._renderer.relation(self.resource)
 
     def find(self, name: str) -> Any:
         if name in ("invocation_id", "run_started_at"):
@@ -148,7 +166,7 @@ class RenderContext(NodeContext):
         if found.kind == "source":
             self.env_vars.update(found.env_vars)
         if not found.is_ephemeral:
-            return self._spelled_out(found)
+            return self._renderer.relation(found)
         self.ephemeral.append(found)
         name = DbtRelation.add_ephemeral_prefix(found.alias)
         return DbtRelation(identifier=name, type="cte").quote(identifier=False)
