@@ -25,6 +25,8 @@ _COMMANDS = {
 _OPTIONS = {
     "--resource-type": "Write --select resource_type:KIND.",
     "--exclude-resource-type": "Write --exclude resource_type:KIND.",
+    "--event-time-start": "Write --start-cursor.",
+    "--event-time-end": "Write --end-cursor.",
     "--profile": "Set DBT_PROFILE.",
     "--defer": "Write --defer-to TARGET.",
     "--state": "The lake holds the state: a build runs only what changed.",

@@ -29,7 +29,7 @@ class DuckDbFile:
             rows = self._session.describe(f"FROM {self._alias}.{table.sql}")
             return writes.create(self._session, rows, table)
         except (ProjectError, QueryError) as error:
-            raise DataError(f"{table}: {error}") from error
+            raise DataError(str(error)) from error
 
     def _names(self, kind: str) -> list[TableName]:
         rows = self._session.execute(

@@ -100,7 +100,7 @@ class _Move:
                 version = file.copy(table)
             except DataError as error:
                 if _continues(node):
-                    raise
+                    raise DataError(f"The history in {table} cannot be moved. {error}") from error
                 self.left[str(table)] = str(error)
                 continue
             # With no fingerprint, rows count as history. With an empty one, a build replaces them.

@@ -17,6 +17,8 @@ def write_parameter(config: Config, name: str, keys: Mapping[str, Scalar | None]
     file = config.settings_file or config.file
     assert file
     path = (config.root / file).resolve()
+    if not path.exists():
+        raise ProjectError(f'Parameters go in {file}. Make it, with the line format = "dbt".')
     parse = _parse_toml if file.endswith(".toml") else _parse_yaml
     document, render = parse(read_text(config.root, file))
     if not document.get("parameters"):

@@ -125,6 +125,8 @@ def test_headrace_toml_gives_a_dbt_project_headraces_settings(dbt):
     dbt.write({"headrace.toml": 'format = "dbt"\n[targets.prod]\nschema = "x"'})
     with pytest.raises(ProjectError, match=r"Set that in profiles\.yml"):
         dbt.client.compile()
+    dbt.write({"headrace.toml": "", "models/p.yml": "version: 2"})
+    assert 'add the line format = "dbt"' in str(dbt.failure().problems)
 
 
 def test_headraces_own_models_read_dbts_and_are_read_by_them(dbt, settled):

@@ -41,7 +41,7 @@ class Selectors:
     def __call__(self, graph: Graph, request: RunRequest) -> Selection:
         include, exclude = request.select, request.exclude
         if not (include or exclude or (include := self._default)):
-            checks = {check.id: True for check in graph.checks}
+            checks = {check.id: True for check in graph.checks if request.command != "build"}
             return Selection({*graph.nodes, *graph.actions}, checks=checks)
         resources, tables = self._resources(graph)
         flags = self._project.root.settings.section("flags")
