@@ -95,7 +95,7 @@ class Resource(Struct, frozen=True, kw_only=True):
         return self.config.get("materialized") == "ephemeral"
 
 
-class Manifest(Struct, frozen=True, dict=True):
+class DbtManifest(Struct, frozen=True, dict=True):
     #: The name of the root package.
     name: str
     resources: dict[str, Resource]

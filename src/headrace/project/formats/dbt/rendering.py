@@ -18,7 +18,7 @@ from headrace.project.formats.dbt.jinja.graph import graph_values, relation_of
 from headrace.project.formats.dbt.jinja.node_context import NodeContext
 from headrace.project.formats.dbt.jinja.relations import DbtRelation
 from headrace.project.formats.dbt.jinja.templates import LazyNames, located
-from headrace.project.formats.dbt.manifest import Manifest, Reference, Resource
+from headrace.project.formats.dbt.manifest import DbtManifest, Reference, Resource
 from headrace.project.formats.dbt.parsing.discovery import is_built_in_column_test
 from headrace.project.formats.dbt.run import NeedsRun, Run
 from headrace.project.formats.dbt.settings.project import DbtProject
@@ -36,7 +36,7 @@ class Rendered(Struct, frozen=True):
 class Renderer:
     """With no run, a template that needs one raises `NeedsRun`."""
 
-    def __init__(self, project: DbtProject, manifest: Manifest, run: Run | None = None) -> None:
+    def __init__(self, project: DbtProject, manifest: DbtManifest, run: Run | None = None) -> None:
         self.project = project
         self.manifest = manifest
         self.run = run
@@ -202,7 +202,7 @@ def _concealed(sql: str, names: tuple[str, ...]) -> str:
     return text
 
 
-def with_sql(project: DbtProject, manifest: Manifest) -> Manifest:
+def with_sql(project: DbtProject, manifest: DbtManifest) -> DbtManifest:
     """The manifest with the SQL of each resource that needs no run, and the others marked."""
     renderer = Renderer(project, manifest)
     resources, problems = dict(manifest.resources), list(manifest.problems)

@@ -8,7 +8,7 @@ from uuid import uuid4
 from msgspec import Struct, field
 
 
-class Database(Protocol):
+class TargetDatabase(Protocol):
     """The tables as they are at this point of the run."""
 
     def execute(self, sql: str) -> tuple[Sequence[str], Sequence[Sequence[Any]]]:
@@ -22,7 +22,7 @@ class Database(Protocol):
 
 
 class Run(Struct, frozen=True):
-    database: Database
+    database: TargetDatabase
     #: Takes what templates print, log and warn of.
     log: Callable[[str], None]
     #: The name of the dbt command that the run stands for.

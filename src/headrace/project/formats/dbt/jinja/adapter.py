@@ -7,7 +7,7 @@ from headrace.core.errors import ProjectError
 from headrace.core.names import fold, quote
 from headrace.project.formats.dbt.jinja.relations import DbtColumn, DbtRelation
 from headrace.project.formats.dbt.jinja.results import ResultTable
-from headrace.project.formats.dbt.run import Database
+from headrace.project.formats.dbt.run import TargetDatabase
 
 
 class Response(dict[str, Any]):
@@ -22,7 +22,7 @@ class Adapter:
     Column = DbtColumn
 
     def __init__(
-        self, database: Callable[[], Database], dispatch: Callable[[str, str | None], Any]
+        self, database: Callable[[], TargetDatabase], dispatch: Callable[[str, str | None], Any]
     ) -> None:
         self._database = database
         self._dispatch = dispatch

@@ -7,14 +7,19 @@ from typing import Any, ClassVar
 from headrace.core.errors import Place, ProjectError
 from headrace.pipeline import env_vars
 from headrace.project.formats.dbt.jinja.functions import FUNCTIONS
-from headrace.project.formats.dbt.jinja.templates import LazyNames, Templates, is_template, located
-from headrace.project.formats.dbt.settings.documents import Entry
+from headrace.project.formats.dbt.jinja.templates import (
+    LazyNames,
+    TemplateCache,
+    is_template,
+    located,
+)
+from headrace.project.formats.dbt.settings.documents import YamlMapping
 
 _SECRET_PREFIX = "DBT_ENV_SECRET"
 _REQUIRED: Any = object()
 
 
-class Context:
+class BaseContext:
     """A name is looked up when a template first uses it, so a context costs nothing to make."""
 
     #: The attributes that templates see under their own names.
@@ -24,7 +29,7 @@ class Context:
 
     def __init__(
         self,
-        templates: Templates,
+        templates: TemplateCache,
         variables: Mapping[str, Any],
         extra: Mapping[str, Any] | None = None,
         allows_secrets: bool = False,
@@ -57,15 +62,15 @@ class Context:
             return [self.evaluate(item, place, skip) for item in value]
         if not isinstance(value, dict):
             return value
-        result = Entry.at(value.place if isinstance(value, Entry) else place)
+        result = YamlMapping.at(value.place if isinstance(value, YamlMapping) else place)
         for key, item in value.items():
             is_skipped = str(key).removeprefix("+") in skip
             result[key] = item if is_skipped else self.evaluate(item, result.place, skip)
         return result
 
     @property
-    def var(self) -> "Variables":
-        return Variables(self)
+    def var(self) -> "VarFunction":
+        return VarFunction(self)
 
     def env_var(self, var: str, default: Any = _REQUIRED) -> Any:
         if var.startswith(_SECRET_PREFIX) and not self._allows_secrets:
@@ -84,10 +89,10 @@ class Context:
             raise located(error, template, place) from None
 
 
-class Variables:
+class VarFunction:
     """`var`. A value that is a template is rendered where it is used."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: BaseContext) -> None:
         self._context = context
 
     def has_var(self, var_name: str) -> bool:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from headrace.project.formats.dbt.jinja.relations import DbtRelation
-from headrace.project.formats.dbt.manifest import Manifest, Resource
+from headrace.project.formats.dbt.manifest import DbtManifest, Resource
 from headrace.project.formats.dbt.settings.project import DbtProject
 
 _SECTIONS = {"source": "sources", "exposure": "exposures", "unit_test": "unit_tests"}
@@ -65,7 +65,7 @@ def node_values(project: DbtProject, resource: Resource) -> dict[str, Any]:
     return values
 
 
-def graph_values(project: DbtProject, manifest: Manifest) -> dict[str, dict[str, Any]]:
+def graph_values(project: DbtProject, manifest: DbtManifest) -> dict[str, dict[str, Any]]:
     sections = ("nodes", "metrics", "groups", "semantic_models", *_SECTIONS.values())
     graph: dict[str, dict[str, Any]] = {section: {} for section in sections}
     for resource in manifest.resources.values():

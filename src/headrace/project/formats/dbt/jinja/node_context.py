@@ -7,7 +7,7 @@ from typing import Any
 
 from headrace.core.errors import Place, ProjectError
 from headrace.project.formats.dbt.jinja.adapter import Adapter
-from headrace.project.formats.dbt.jinja.context import Context
+from headrace.project.formats.dbt.jinja.context import BaseContext
 from headrace.project.formats.dbt.jinja.functions import EXCEPTIONS
 from headrace.project.formats.dbt.jinja.graph import node_values, relation_of
 from headrace.project.formats.dbt.jinja.literal_calls import split_literal_calls
@@ -16,15 +16,15 @@ from headrace.project.formats.dbt.jinja.relations import DbtColumn, DbtRelation
 from headrace.project.formats.dbt.jinja.results import ResultTable
 from headrace.project.formats.dbt.jinja.templates import LazyNames, Return, located
 from headrace.project.formats.dbt.manifest import GenericTest, Reference, Resource
-from headrace.project.formats.dbt.run import Database, Run
+from headrace.project.formats.dbt.run import Run, TargetDatabase
 from headrace.project.formats.dbt.settings.project import DbtProject
 
 #: In a generic test's arguments, these calls need no braces around them.
 _BARE_CALLS = ("ref", "source", "var", "env_var", "doc")
 
 
-class NodeContext(Context, ABC):
-    exposed = Context.exposed | {
+class NodeContext(BaseContext, ABC):
+    exposed = BaseContext.exposed | {
         *("ref", "source", "config", "this", "model", "database", "schema", "target", "graph"),
         *("adapter", "api", "execute", "flags", "invocation_id", "run_started_at", "builtins"),
         *("selected_resources", "invocation_args_dict", "project_name", "context", "render"),
@@ -174,7 +174,7 @@ class NodeContext(Context, ABC):
     def invocation_args_dict(self) -> dict[str, Any]:
         return {"which": self.run.command, "full_refresh": self.run.full_refresh}
 
-    builtins = property(lambda self: LazyNames(partial(Context.find, self)))
+    builtins = property(lambda self: LazyNames(partial(BaseContext.find, self)))
     context = property(lambda self: self.names)
     database = property(lambda self: self.resource.database)
     exceptions = property(lambda self: EXCEPTIONS | {"warn": self.warn})
@@ -187,7 +187,7 @@ class NodeContext(Context, ABC):
     selected_resources = property(lambda self: list(self.run.selected))
     target = property(lambda self: self.project.target.for_templates())
 
-    def _database(self) -> Database:
+    def _database(self) -> TargetDatabase:
         return self.run.database
 
     def _dispatch(self, name: str, namespace: str | None) -> Callable[..., Any]:

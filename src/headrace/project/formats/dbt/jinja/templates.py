@@ -58,7 +58,7 @@ def is_template(text: str) -> bool:
     return "{{" in text or "{%" in text or "{#" in text
 
 
-class Templates:
+class TemplateCache:
     """Compiles each distinct text once, and keeps the result in a folder for later commands."""
 
     def __init__(self, cache: Path | None = None) -> None:

@@ -11,18 +11,18 @@ from headrace.core.sql_text import SqlText
 from headrace.pipeline.code import PythonCode
 from headrace.pipeline.deferred import DeferredCode, LiveRun
 from headrace.pipeline.nodes import Node
-from headrace.project.formats.dbt.jinja.context import Context
-from headrace.project.formats.dbt.manifest import Manifest, Resource
+from headrace.project.formats.dbt.jinja.context import BaseContext
+from headrace.project.formats.dbt.manifest import DbtManifest, Resource
 from headrace.project.formats.dbt.settings.project import DbtProject
 from headrace.project.project import Project
 
 
 def with_compiled_files(
-    declared: Project, project: DbtProject, manifest: Manifest, tracker: ReadTracker
+    declared: Project, project: DbtProject, manifest: DbtManifest, tracker: ReadTracker
 ) -> Project:
     """The project, made to write its SQL: what is deferred as it runs, and the rest beforehand."""
     setting = project.root.settings.get("target-path", "target")
-    target = Context(project.templates, {}).env_var("DBT_TARGET_PATH", setting)
+    target = BaseContext(project.templates, {}).env_var("DBT_TARGET_PATH", setting)
     folder = os.path.join(project.folder, str(target), "compiled")
     models = {each.place: each for each in manifest.resources.values() if each.kind == "model"}
 

@@ -10,7 +10,7 @@ from headrace.pipeline.code import SqlCode
 from headrace.pipeline.deferred import LiveRun, deferred
 from headrace.project.formats.dbt.loading.hooks import Hooks
 from headrace.project.formats.dbt.loading.live_run import closing_names, dbt_run
-from headrace.project.formats.dbt.manifest import Manifest, Resource
+from headrace.project.formats.dbt.manifest import DbtManifest, Resource
 from headrace.project.formats.dbt.rendering import Renderer
 from headrace.project.formats.dbt.settings.project import DbtProject
 
@@ -20,7 +20,7 @@ def table_of(project: DbtProject, resource: Resource) -> TableName:
 
 
 class LateCode:
-    def __init__(self, project: DbtProject, manifest: Manifest) -> None:
+    def __init__(self, project: DbtProject, manifest: DbtManifest) -> None:
         self._project, self._manifest = project, manifest
         self._latest: tuple[LiveRun, Renderer] | None = None
         self.hooks = Hooks(

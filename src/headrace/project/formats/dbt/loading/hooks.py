@@ -11,7 +11,7 @@ from headrace.core.names import fold
 from headrace.core.statements import Effect, Statement, ignored, statements, words
 from headrace.pipeline.deferred import Hook, LiveRun, RunHooks
 from headrace.project.formats.dbt.loading.profile import attachments, setup_hooks
-from headrace.project.formats.dbt.manifest import Manifest, Resource
+from headrace.project.formats.dbt.manifest import DbtManifest, Resource
 from headrace.project.formats.dbt.rendering import Renderer
 from headrace.project.formats.dbt.run import NeedsRun, Run
 from headrace.project.formats.dbt.settings.project import DbtProject
@@ -30,7 +30,7 @@ class Hooks:
     def __init__(
         self,
         project: DbtProject,
-        manifest: Manifest,
+        manifest: DbtManifest,
         renderer: Callable[[LiveRun], Renderer],
         closing_names: Callable[[LiveRun], Mapping[str, Any]],
     ) -> None:

@@ -21,7 +21,7 @@ from headrace.project.formats.dbt.loading.incremental import incremental_of
 from headrace.project.formats.dbt.loading.microbatch import Microbatch, microbatch_of
 from headrace.project.formats.dbt.loading.python_models import python_code
 from headrace.project.formats.dbt.loading.snapshots import snapshot_of
-from headrace.project.formats.dbt.manifest import Manifest, Resource
+from headrace.project.formats.dbt.manifest import DbtManifest, Resource
 from headrace.project.formats.dbt.rendering import RenderContext, Renderer
 from headrace.project.formats.dbt.run import NeedsRun
 from headrace.project.formats.dbt.seeds import seed_query
@@ -40,7 +40,7 @@ MATERIALIZATIONS = {
 
 class NodeReader:
     def __init__(
-        self, project: DbtProject, manifest: Manifest, late: LateCode, tracker: ReadTracker
+        self, project: DbtProject, manifest: DbtManifest, late: LateCode, tracker: ReadTracker
     ) -> None:
         self._project, self._manifest, self._late = project, manifest, late
         self._modules = Modules(project.folder, tracker)

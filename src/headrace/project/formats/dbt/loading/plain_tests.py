@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from headrace.pipeline.checks import Audit, Check
 from headrace.pipeline.code import SqlCode
-from headrace.project.formats.dbt.manifest import Manifest, Resource
+from headrace.project.formats.dbt.manifest import DbtManifest, Resource
 from headrace.project.formats.dbt.parsing.discovery import is_built_in_column_test
 from headrace.project.formats.dbt.settings.project import DbtProject
 from headrace.project.project import Project
@@ -15,7 +15,7 @@ from headrace.project.project import Project
 _COLUMN = re.compile(r'([A-Za-z_]\w*)|"([^"]+)"')
 
 
-def with_built_in_audits(declared: Project, project: DbtProject, manifest: Manifest) -> Project:
+def with_built_in_audits(declared: Project, project: DbtProject, manifest: DbtManifest) -> Project:
     tests = {(each.name, each.place): each for each in manifest.resources.values() if each.test}
     stored = {node.table for node in declared.nodes if node.kind != "source"}
     is_customized = cache(project.macros.is_customized)

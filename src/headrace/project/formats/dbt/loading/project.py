@@ -11,7 +11,7 @@ from headrace.project.formats.dbt.loading.nodes import MATERIALIZATIONS, NodeRea
 from headrace.project.formats.dbt.loading.sources import freshness_of
 from headrace.project.formats.dbt.loading.tests import audits_of
 from headrace.project.formats.dbt.loading.unit_tests import unit_test_audits
-from headrace.project.formats.dbt.manifest import Manifest, Resource
+from headrace.project.formats.dbt.manifest import DbtManifest, Resource
 from headrace.project.formats.dbt.rendering import Renderer
 from headrace.project.formats.dbt.seeds import seed_warnings
 from headrace.project.formats.dbt.settings.project import DbtProject
@@ -40,7 +40,7 @@ _WRITING_MACROS = {
 
 
 def declare_project(
-    config: Config, project: DbtProject, manifest: Manifest, tracker: ReadTracker
+    config: Config, project: DbtProject, manifest: DbtManifest, tracker: ReadTracker
 ) -> Project:
     late = LateCode(project, manifest)
     problems = [*manifest.problems, *late.hooks.problems]

@@ -65,13 +65,13 @@ def target_summary(root: Path, request: RunRequest) -> TargetSummary:
 
 
 def _read(root: Path, request: RunRequest) -> TargetSummary:
-    from headrace.project.formats.dbt.jinja.context import Context
-    from headrace.project.formats.dbt.jinja.templates import Templates
+    from headrace.project.formats.dbt.jinja.context import BaseContext
+    from headrace.project.formats.dbt.jinja.templates import TemplateCache
     from headrace.project.formats.dbt.loading.profile import duckdb_options, timezone
     from headrace.project.formats.dbt.settings.documents import read_yaml
     from headrace.project.formats.dbt.settings.profile import read_target
 
-    context = Context(Templates(), request.variables, allows_secrets=True)
+    context = BaseContext(TemplateCache(), request.variables, allows_secrets=True)
     settings = read_yaml(root, PROJECT_FILE)
     target = read_target(root, settings, request.target, context, request.profiles_dir)
     if lacking := [key for key in _UNSUPPORTED if target.options.get(key)]:

@@ -7,10 +7,10 @@ from typing import Any
 
 from headrace.core.errors import ProjectError
 from headrace.core.names import quote
-from headrace.project.formats.dbt.jinja.context import Context
+from headrace.project.formats.dbt.jinja.context import BaseContext
 from headrace.project.formats.dbt.manifest import GenericTest, Reference, Resource
 from headrace.project.formats.dbt.parsing.properties import TEST_KEYS, own_config
-from headrace.project.formats.dbt.settings.documents import Entry, as_list
+from headrace.project.formats.dbt.settings.documents import YamlMapping, as_list
 
 #: Options that older projects write among a test's arguments.
 _CONFIG_KEYS = (
@@ -21,12 +21,12 @@ _LONGEST_ALIAS = 63
 
 
 def generic_tests(
-    subject: Resource, entry: Entry, folders: tuple[str, ...], context: Context
+    subject: Resource, entry: YamlMapping, folders: tuple[str, ...], context: BaseContext
 ) -> Iterator[Resource]:
     """Drafts of the tests in a resource's entry, whose file lies in `folders`."""
     for owner in (entry, *entry.entries("columns")):
         for written in (test for key in TEST_KEYS for test in as_list(owner.get(key))):
-            place = written.place if isinstance(written, Entry) else owner.place
+            place = written.place if isinstance(written, YamlMapping) else owner.place
             macro, arguments = _macro_and_arguments(written, owner)
             older = {key: arguments.pop(key) for key in _CONFIG_KEYS if key in arguments}
             config = context.evaluate(older | arguments.section("config"), place)
@@ -59,15 +59,15 @@ def generic_tests(
             )
 
 
-def _macro_and_arguments(written: Any, owner: Entry) -> tuple[str, Entry]:
+def _macro_and_arguments(written: Any, owner: YamlMapping) -> tuple[str, YamlMapping]:
     if isinstance(written, str):
-        return written, Entry.at(owner.place)
-    if isinstance(written, Entry) and "test_name" in written:
-        arguments = Entry.at(written.place, written)
+        return written, YamlMapping.at(owner.place)
+    if isinstance(written, YamlMapping) and "test_name" in written:
+        arguments = YamlMapping.at(written.place, written)
         return str(arguments.pop("test_name")), arguments
-    if isinstance(written, Entry) and len(written) == 1:
+    if isinstance(written, YamlMapping) and len(written) == 1:
         (macro,) = written
-        return str(macro), Entry.at(written.place, written.section(macro))
+        return str(macro), YamlMapping.at(written.place, written.section(macro))
     raise ProjectError(
         "A test is a name, or a name with its arguments indented under it.",
         place=getattr(written, "place", owner.place),

@@ -7,19 +7,19 @@ from msgspec.structs import replace
 
 from headrace.core.errors import Place, Problem, ProjectError, duplicate
 from headrace.core.names import fold
-from headrace.project.formats.dbt.manifest import Manifest, Reference, Resource
+from headrace.project.formats.dbt.manifest import DbtManifest, Reference, Resource
 
 _TABLES = ("model", "seed", "snapshot")
 
 
-def link(name: str, resources: list[Resource], problems: list[Problem]) -> Manifest:
+def link(name: str, resources: list[Resource], problems: list[Problem]) -> DbtManifest:
     """A resource that cannot be linked loses its `language`, so that it is not rendered."""
     disabled = [each for each in resources if not each.is_enabled]
     enabled: dict[str, Resource] = {}
     for each in resources:
         if each.is_enabled and (first := enabled.setdefault(each.id, each)) is not each:
             problems.append(Problem(duplicate(each.name, first.place, each.place), each.place))
-    unlinked = Manifest(name, enabled, tuple(disabled))
+    unlinked = DbtManifest(name, enabled, tuple(disabled))
     linked = {}
     for resource in enabled.values():
         ids, missing = _resolve(unlinked, resource)
@@ -42,11 +42,11 @@ def link(name: str, resources: list[Resource], problems: list[Problem]) -> Manif
         cycle = [linked[key] for key in reversed(error.args[1])]
         message = f"These read each other in a circle: {' -> '.join(each.name for each in cycle)}."
         raise ProjectError(*problems, Problem(message, cycle[0].place)) from None
-    return Manifest(name, linked, tuple(disabled), tuple(problems))
+    return DbtManifest(name, linked, tuple(disabled), tuple(problems))
 
 
 def _resolve(
-    manifest: Manifest, resource: Resource
+    manifest: DbtManifest, resource: Resource
 ) -> tuple[tuple[str, ...], dict[Reference, Problem]]:
     ids, missing = [], {}
     for reference in resource.references:

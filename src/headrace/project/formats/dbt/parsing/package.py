@@ -12,8 +12,8 @@ from headrace.project.formats.dbt.manifest import Kind, Reference, Resource
 from headrace.project.formats.dbt.parsing.discovery import Discovery
 from headrace.project.formats.dbt.parsing.generic_tests import generic_tests
 from headrace.project.formats.dbt.parsing.properties import (
-    Declaration,
     Docs,
+    PropertiesEntry,
     own_config,
     read_declarations,
     rendered,
@@ -22,8 +22,8 @@ from headrace.project.formats.dbt.parsing.properties import (
 from headrace.project.formats.dbt.parsing.sources import source_table
 from headrace.project.formats.dbt.parsing.versions import model_versions
 from headrace.project.formats.dbt.settings.configuration import default_config, hook_sql
-from headrace.project.formats.dbt.settings.documents import Entry, as_list
-from headrace.project.formats.dbt.settings.packages import Package, ProjectFile
+from headrace.project.formats.dbt.settings.documents import YamlMapping, as_list
+from headrace.project.formats.dbt.settings.packages import DbtPackage, ProjectFile
 from headrace.project.formats.dbt.settings.project import DbtProject
 from headrace.project.syntax.documents import read_text
 
@@ -39,7 +39,7 @@ class PackageParser:
     """Goes on past a resource that is wrong, so that all problems are reported at once."""
 
     def __init__(
-        self, project: DbtProject, package: Package, discovery: Discovery, docs: Docs
+        self, project: DbtProject, package: DbtPackage, discovery: Discovery, docs: Docs
     ) -> None:
         self.resources: list[Resource] = []
         self.problems: list[Problem] = []
@@ -88,7 +88,7 @@ class PackageParser:
                     draft = self._draft(kind, file.stem, file.folders, place, text)
                     self._keep(replace(draft, language="python") if file.suffix == ".py" else draft)
 
-    def _declare(self, declaration: Declaration) -> None:
+    def _declare(self, declaration: PropertiesEntry) -> None:
         section, written, file = declaration
         self._context.env_vars.clear()
         entry = rendered(written, self._context)
@@ -122,7 +122,7 @@ class PackageParser:
             for draft in self._take(_DESCRIBED[section], name, place):
                 self._add_with_tests(draft, entry, folders)
 
-    def _add_source(self, source: Entry, folders: tuple[str, ...]) -> None:
+    def _add_source(self, source: YamlMapping, folders: tuple[str, ...]) -> None:
         if "overrides" in source:
             raise ProjectError(
                 'Headrace lacks "overrides" for sources. Set the package\'s variables, or disable '
@@ -135,7 +135,7 @@ class PackageParser:
             for test in generic_tests(resource, table, folders, self._context):
                 self._add(test)
 
-    def _add_unit_test(self, entry: Entry, folders: tuple[str, ...]) -> None:
+    def _add_unit_test(self, entry: YamlMapping, folders: tuple[str, ...]) -> None:
         if not (model := entry.get("model")):
             raise ProjectError('A unit test needs a "model".')
         draft = self._draft("unit_test", entry["name"], (*folders, model), entry.place)
@@ -150,7 +150,9 @@ class PackageParser:
                 draft = self._draft("operation", name, ("hooks",), settings.place, hook_sql(hook))
                 self._add(replace(draft, config={"tags": [moment]}))
 
-    def _add_with_tests(self, draft: Resource, entry: Entry, folders: tuple[str, ...]) -> None:
+    def _add_with_tests(
+        self, draft: Resource, entry: YamlMapping, folders: tuple[str, ...]
+    ) -> None:
         if draft.is_native and own_config(entry):
             message = f"{draft.name} is in Headrace's format. Give its options in its own file."
             self.problems.append(Problem(message, entry.place))
@@ -209,7 +211,7 @@ class PackageParser:
             self.problems += error.at(place)
 
 
-def _described(draft: Resource, entry: Entry) -> Resource:
+def _described(draft: Resource, entry: YamlMapping) -> Resource:
     config = draft.config if draft.is_native else own_config(entry)
     return replace(draft, config=config, properties=dict(entry), described_in=entry.place.path)
 
@@ -219,6 +221,6 @@ def _is_support(folders: tuple[str, ...]) -> bool:
     return folders[:1] in (("generic",), ("fixtures",))
 
 
-def _node_calls(exposure: Entry) -> list[str]:
+def _node_calls(exposure: YamlMapping) -> list[str]:
     calls = map(str, as_list(exposure.get("depends_on")))
     return [call for call in calls if call.partition("(")[0].strip() != "metric"]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from headrace.core.errors import Problem
-from headrace.project.formats.dbt.manifest import Manifest, Resource
+from headrace.project.formats.dbt.manifest import DbtManifest, Resource
 from headrace.project.formats.dbt.parsing.discovery import Discovery
 from headrace.project.formats.dbt.parsing.linking import link
 from headrace.project.formats.dbt.parsing.package import PackageParser
@@ -12,7 +12,7 @@ from headrace.project.formats.dbt.rendering import with_sql
 from headrace.project.formats.dbt.settings.project import DbtProject
 
 
-def parse_project(project: DbtProject, native: Sequence[Resource] = ()) -> Manifest:
+def parse_project(project: DbtProject, native: Sequence[Resource] = ()) -> DbtManifest:
     """What is wrong with single resources is in the manifest's `problems`.
 
     `native` are the root package's models in Headrace's own format.

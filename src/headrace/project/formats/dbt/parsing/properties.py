@@ -5,9 +5,14 @@ from typing import Any, NamedTuple
 
 from headrace.core.errors import Problem, ProjectError, did_you_mean
 from headrace.project.formats.dbt.jinja.blocks import find_blocks
-from headrace.project.formats.dbt.jinja.context import Context
-from headrace.project.formats.dbt.settings.documents import Entry, read_yaml
-from headrace.project.formats.dbt.settings.packages import FOLDERS, LATE_KEYS, Package, ProjectFile
+from headrace.project.formats.dbt.jinja.context import BaseContext
+from headrace.project.formats.dbt.settings.documents import YamlMapping, read_yaml
+from headrace.project.formats.dbt.settings.packages import (
+    FOLDERS,
+    LATE_KEYS,
+    DbtPackage,
+    ProjectFile,
+)
 from headrace.project.formats.dbt.settings.project import DbtProject
 from headrace.project.syntax.documents import read_text
 
@@ -19,11 +24,11 @@ _UNRENDERED = LATE_KEYS | {*TEST_KEYS, "loaded_at_query", "metrics", "semantic_m
 _OLDER_CONFIG = ("meta", "tags", "docs", "access", "group")
 
 
-class Declaration(NamedTuple):
+class PropertiesEntry(NamedTuple):
     """One entry of a section, such as `models`."""
 
     section: str
-    entry: Entry
+    entry: YamlMapping
     file: ProjectFile
 
 
@@ -44,7 +49,7 @@ class Docs:
 
     def _of(self, name: str) -> dict[str, str]:
         if name not in self._blocks and (package := self._project.packages.get(name)):
-            context = Context(self._project.templates, {})
+            context = BaseContext(self._project.templates, {})
             self._blocks[name] = {
                 block.name: context.render(block.body, block.place).strip()
                 for file in package.files_in(*FOLDERS, suffixes=(".md",))
@@ -55,34 +60,34 @@ class Docs:
         return self._blocks.get(name, {})
 
 
-def yaml_context(project: DbtProject, package: Package, docs: Docs) -> Context:
+def yaml_context(project: DbtProject, package: DbtPackage, docs: Docs) -> BaseContext:
     names = {
         "target": project.target.for_templates(),
         "project_name": project.root.name,
         "doc": lambda *names: docs.find(package.name, *names),
     }
-    return Context(project.templates, project.variables[package.name], names)
+    return BaseContext(project.templates, project.variables[package.name], names)
 
 
 def read_declarations(
-    project: DbtProject, package: Package, problems: list[Problem]
-) -> Iterator[Declaration]:
+    project: DbtProject, package: DbtPackage, problems: list[Problem]
+) -> Iterator[PropertiesEntry]:
     """As written: see `rendered`."""
     for file in package.files_in(*FOLDERS, suffixes=(".yml", ".yaml")):
         try:
             document = read_yaml(project.folder, file.path)
             for section in _SECTIONS:
-                yield from (Declaration(section, e, file) for e in document.entries(section))
+                yield from (PropertiesEntry(section, e, file) for e in document.entries(section))
         except ProjectError as error:
             problems += error.problems
 
 
-def rendered(entry: Entry, context: Context) -> Entry:
-    result: Entry = context.evaluate(entry, entry.place, skip=_UNRENDERED)
+def rendered(entry: YamlMapping, context: BaseContext) -> YamlMapping:
+    result: YamlMapping = context.evaluate(entry, entry.place, skip=_UNRENDERED)
     result["name"] = str(result["name"])
     return result
 
 
-def own_config(entry: Entry) -> dict[str, Any]:
+def own_config(entry: YamlMapping) -> dict[str, Any]:
     older = {key: entry[key] for key in _OLDER_CONFIG if key in entry}
     return older | entry.section("config")

@@ -10,13 +10,17 @@ from headrace.core.secrets import masking
 from headrace.project.formats.dbt.manifest import Resource
 from headrace.project.formats.dbt.parsing.properties import own_config
 from headrace.project.formats.dbt.settings.configuration import configure
-from headrace.project.formats.dbt.settings.documents import Entry
-from headrace.project.formats.dbt.settings.packages import Package
+from headrace.project.formats.dbt.settings.documents import YamlMapping
+from headrace.project.formats.dbt.settings.packages import DbtPackage
 from headrace.project.formats.dbt.settings.project import DbtProject
 
 
 def source_table(
-    project: DbtProject, package: Package, folders: tuple[str, ...], source: Entry, table: Entry
+    project: DbtProject,
+    package: DbtPackage,
+    folders: tuple[str, ...],
+    source: YamlMapping,
+    table: YamlMapping,
 ) -> Resource:
     name = str(table["name"])
     fqn = (package.name, *folders, source["name"], name)
@@ -24,7 +28,7 @@ def source_table(
     levels = [level for each in (source, table) for level in (each, each.section("config"))]
     inherited: dict[str, Any] = {
         "quoting": source.section("quoting") | table.section("quoting"),
-        "freshness": _freshness([Entry.at(table.place, config), *levels]),
+        "freshness": _freshness([YamlMapping.at(table.place, config), *levels]),
         "loader": source.get("loader", ""),
     }
     for key in ("loaded_at_field", "loaded_at_query"):
@@ -48,7 +52,7 @@ def source_table(
     return replace(resource, external_location=_external_location(resource))
 
 
-def _freshness(levels: list[Entry]) -> dict[str, Any] | None:
+def _freshness(levels: list[YamlMapping]) -> dict[str, Any] | None:
     """Each level adds to the one before it, and `freshness: null` switches it off."""
     merged: dict[str, Any] | None = None
     for level in levels:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from headrace.core.errors import ProjectError
 from headrace.project.formats.dbt.parsing.properties import TEST_KEYS, own_config
-from headrace.project.formats.dbt.settings.documents import Entry, as_list
+from headrace.project.formats.dbt.settings.documents import YamlMapping, as_list
 
 
 class ModelVersion(NamedTuple):
@@ -13,10 +13,10 @@ class ModelVersion(NamedTuple):
     stem: str
     version: str
     latest: str
-    entry: Entry
+    entry: YamlMapping
 
 
-def model_versions(model: Entry, stems: Collection[str]) -> Iterator[ModelVersion]:
+def model_versions(model: YamlMapping, stems: Collection[str]) -> Iterator[ModelVersion]:
     versions = model.entries("versions", required="v")
     numbers = [str(each["v"]) for each in versions]
     latest = str(model.get("latest_version", max(numbers, key=_order)))
@@ -30,17 +30,17 @@ def model_versions(model: Entry, stems: Collection[str]) -> Iterator[ModelVersio
         shared = {
             key: value for key, value in model.items() if not (has_tests and key in TEST_KEYS)
         }
-        entry = Entry.at(own.place, shared | own)
+        entry = YamlMapping.at(own.place, shared | own)
         entry["config"] = own_config(model) | own_config(own)
         entry["columns"] = _columns(model, own)
         del entry["versions"]
         yield ModelVersion(stem, number, latest, entry)
 
 
-def _columns(model: Entry, version: Entry) -> list[Entry]:
+def _columns(model: YamlMapping, version: YamlMapping) -> list[YamlMapping]:
     listed = version.entries("columns", required=None)
     own = {each["name"]: each for each in listed if "name" in each}
-    choice = next((each for each in listed if "name" not in each), Entry())
+    choice = next((each for each in listed if "name" not in each), YamlMapping())
     included, excluded = choice.get("include", "all"), as_list(choice.get("exclude"))
     inherited = {
         each["name"]: each

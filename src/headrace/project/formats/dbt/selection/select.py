@@ -12,9 +12,9 @@ from headrace.pipeline.checks import given_name
 from headrace.pipeline.graph import Graph
 from headrace.pipeline.request import RunRequest
 from headrace.pipeline.selection import Selection
-from headrace.project.formats.dbt.jinja.context import Context
+from headrace.project.formats.dbt.jinja.context import BaseContext
 from headrace.project.formats.dbt.loading.deferred import table_of
-from headrace.project.formats.dbt.manifest import Kind, Manifest, Resource
+from headrace.project.formats.dbt.manifest import DbtManifest, Kind, Resource
 from headrace.project.formats.dbt.selection.evaluation import TESTS, Evaluation
 from headrace.project.formats.dbt.selection.syntax import Combination, from_words
 from headrace.project.formats.dbt.settings.documents import read_yaml
@@ -27,13 +27,13 @@ MODE_VARIABLE = "DBT_INDIRECT_SELECTION"
 class Selectors:
     """A project's named selectors, and its way to select."""
 
-    def __init__(self, project: DbtProject, manifest: Manifest) -> None:
+    def __init__(self, project: DbtProject, manifest: DbtManifest) -> None:
         self._project, self._manifest = project, manifest
         entries = []
         if (project.folder / SELECTORS_FILE).is_file():
             document = read_yaml(project.folder, SELECTORS_FILE)
             names = {"target": project.target.for_templates()}
-            context = Context(project.templates, project.variables[project.root.name], names)
+            context = BaseContext(project.templates, project.variables[project.root.name], names)
             entries = context.evaluate(document, document.place).entries("selectors")
         self._definitions = {str(each["name"]): each.get("definition") for each in entries}
         self._default = [f"selector:{each['name']}" for each in entries if _is_default(each)]

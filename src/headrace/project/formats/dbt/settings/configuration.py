@@ -6,7 +6,7 @@ from typing import Any
 from headrace.core.errors import ProjectError
 from headrace.project.formats.dbt.manifest import Kind
 from headrace.project.formats.dbt.settings.documents import as_list
-from headrace.project.formats.dbt.settings.packages import Package
+from headrace.project.formats.dbt.settings.packages import DbtPackage
 
 HOOKS = ("pre-hook", "post-hook")
 _SPELLINGS = {"pre_hook": "pre-hook", "post_hook": "post-hook"}
@@ -61,7 +61,7 @@ def default_config(kind: Kind) -> dict[str, Any]:
 
 
 def configure(
-    kind: Kind, fqn: tuple[str, ...], package: Package, root: Package, *own: Mapping[str, Any]
+    kind: Kind, fqn: tuple[str, ...], package: DbtPackage, root: DbtPackage, *own: Mapping[str, Any]
 ) -> dict[str, Any]:
     """Weakest first: defaults, its package's file, its own layers, and the root project's file."""
     layers = [*_project_layers(package, kind, fqn), *own]
@@ -100,7 +100,9 @@ def _combined(key: str, old: Any, new: Any) -> Any:
     return new
 
 
-def _project_layers(package: Package, kind: Kind, fqn: tuple[str, ...]) -> Iterator[dict[str, Any]]:
+def _project_layers(
+    package: DbtPackage, kind: Kind, fqn: tuple[str, ...]
+) -> Iterator[dict[str, Any]]:
     """What dbt_project.yml sets at each step of the way to a resource."""
     for section in _SECTIONS.get(kind, ()):
         level = package.settings.get(section)

@@ -12,27 +12,27 @@ from headrace.project.syntax.documents import MAX_NESTING, read_text
 _MAX_VALUES = 5_000_000
 
 
-class Entry(dict[Any, Any]):
+class YamlMapping(dict[Any, Any]):
     """A mapping that knows where it starts."""
 
     place: Place
 
     @classmethod
-    def at(cls, place: Place, values: Any = ()) -> "Entry":
+    def at(cls, place: Place, values: Any = ()) -> "YamlMapping":
         entry = cls(values)
         entry.place = place
         return entry
 
-    def section(self, key: str) -> "Entry":
+    def section(self, key: str) -> "YamlMapping":
         value = self.get(key) or {}
         if not isinstance(value, dict):
             raise ProjectError(f'"{key}" must hold keys and values.', place=self.place)
-        return value if isinstance(value, Entry) else Entry.at(self.place, value)
+        return value if isinstance(value, YamlMapping) else YamlMapping.at(self.place, value)
 
-    def entries(self, key: str, required: str | None = "name") -> list["Entry"]:
+    def entries(self, key: str, required: str | None = "name") -> list["YamlMapping"]:
         """The mappings that are listed under a key."""
         items = self.get(key) or []
-        if not isinstance(items, list) or not all(isinstance(each, Entry) for each in items):
+        if not isinstance(items, list) or not all(isinstance(each, YamlMapping) for each in items):
             raise ProjectError(f'"{key}" must be a list of keys and values.', place=self.place)
         for item in items:
             if required and item.get(required) is None:
@@ -43,29 +43,29 @@ class Entry(dict[Any, Any]):
 class _Loader(yaml.CSafeLoader):
     path: str
 
-    def construct_entry(self, node: yaml.MappingNode) -> Iterator[Entry]:
-        yield (entry := Entry.at(Place(self.path, node.start_mark.line + 1)))
+    def construct_entry(self, node: yaml.MappingNode) -> Iterator[YamlMapping]:
+        yield (entry := YamlMapping.at(Place(self.path, node.start_mark.line + 1)))
         entry.update(self.construct_mapping(node))
 
 
 _Loader.add_constructor("tag:yaml.org,2002:map", _Loader.construct_entry)
 
 
-def read_yaml(root: Path, path: str) -> Entry:
+def read_yaml(root: Path, path: str) -> YamlMapping:
     return parse_yaml(read_text(root, path), path)
 
 
-def parse_yaml(text: str, path: str) -> Entry:
+def parse_yaml(text: str, path: str) -> YamlMapping:
     loader = _Loader(text)
     loader.path = path
     try:
         _check_size(text, path)
-        document = loader.get_single_data() or Entry.at(Place(path))
+        document = loader.get_single_data() or YamlMapping.at(Place(path))
     except (yaml.YAMLError, ValueError) as error:
         mark = getattr(error, "problem_mark", None)
         message = f"This is not valid YAML: {getattr(error, 'problem', error)}."
         raise ProjectError(message, place=Place(path, mark.line + 1 if mark else 1)) from None
-    if not isinstance(document, Entry):
+    if not isinstance(document, YamlMapping):
         raise ProjectError("This file must hold keys and values.", place=Place(path))
     return document
 

@@ -12,9 +12,9 @@ from msgspec import Struct
 
 from headrace.core.errors import ProjectError
 from headrace.project.formats.dbt import PROJECT_FILE
-from headrace.project.formats.dbt.jinja.context import Context
-from headrace.project.formats.dbt.jinja.templates import Templates
-from headrace.project.formats.dbt.settings.documents import Entry, read_yaml
+from headrace.project.formats.dbt.jinja.context import BaseContext
+from headrace.project.formats.dbt.jinja.templates import TemplateCache
+from headrace.project.formats.dbt.settings.documents import YamlMapping, read_yaml
 from headrace.project.formats.dbt.settings.packages import (
     install_folder,
     requirements,
@@ -33,7 +33,7 @@ def install_packages(root: Path, variables: dict[str, Any] | None = None) -> lis
     Where two packages ask for the same one, the request nearest to the root wins. A package from
     dbt's hub must be there already.
     """
-    context = Context(Templates(), variables or {}, allows_secrets=True)
+    context = BaseContext(TemplateCache(), variables or {}, allows_secrets=True)
     settings = read_yaml(root, PROJECT_FILE)
     target = root / context.evaluate(install_folder(settings), settings.place)
     if not (pending := deque((root, entry) for entry in requirements(root, "", context))):
@@ -81,7 +81,7 @@ def _put(folder: Path, destination: Path, discarded: Path, is_clone: bool) -> No
         destination.symlink_to(folder, target_is_directory=True)
 
 
-def _package_name(folder: Path, entry: Entry) -> str:
+def _package_name(folder: Path, entry: YamlMapping) -> str:
     if not (folder / PROJECT_FILE).is_file():
         raise ProjectError(
             f"This package has no {PROJECT_FILE}. Check its path.", place=entry.place
@@ -102,7 +102,7 @@ def _locked_revisions(root: Path) -> dict[str, str]:
     }
 
 
-def _clone(entry: Entry, parent: Path, clone: Path, locked: str | None) -> str:
+def _clone(entry: YamlMapping, parent: Path, clone: Path, locked: str | None) -> str:
     """Check out the revision. A branch stays at the commit that package-lock.yml has for it."""
 
     def git(*arguments: str, folder: Path = clone) -> str:

@@ -10,8 +10,8 @@ from msgspec import Struct
 
 from headrace.core.errors import ProjectError
 from headrace.project.formats.dbt import PROJECT_FILE
-from headrace.project.formats.dbt.jinja.context import Context
-from headrace.project.formats.dbt.settings.documents import Entry, as_list, read_yaml
+from headrace.project.formats.dbt.jinja.context import BaseContext
+from headrace.project.formats.dbt.settings.documents import YamlMapping, as_list, read_yaml
 from headrace.project.syntax.documents import read_text
 
 _REQUIREMENT_FILES = ("packages.yml", "dependencies.yml")
@@ -46,11 +46,11 @@ class ProjectFile(NamedTuple):
     suffix: str
 
 
-class Package(Struct, frozen=True):
+class DbtPackage(Struct, frozen=True):
     name: str
     #: From the project's root. Empty for the root package.
     folder: str
-    settings: Entry
+    settings: YamlMapping
     files: dict[str, list[ProjectFile]]
     #: The folders that were looked in for those files, whether or not they exist.
     searched: list[str]
@@ -68,7 +68,7 @@ class Package(Struct, frozen=True):
         return variables | (scoped if isinstance(scoped, dict) else {})
 
 
-def input_paths(package: Package) -> list[str]:
+def input_paths(package: DbtPackage) -> list[str]:
     """Every file and folder whose change, arrival or removal can change the package."""
     names = (PROJECT_FILE, *_REQUIREMENT_FILES, _IGNORE_FILE)
     files = (
@@ -77,7 +77,7 @@ def input_paths(package: Package) -> list[str]:
     return [*(os.path.join(package.folder, name) for name in names), *package.searched, *files]
 
 
-def read_package(root: Path, folder: str, context: Context) -> Package:
+def read_package(root: Path, folder: str, context: BaseContext) -> DbtPackage:
     written = read_yaml(root, os.path.join(folder, PROJECT_FILE))
     late = {key: written.pop(key) for key in _LATE_SETTINGS if key in written}
     settings = context.evaluate(written, written.place, skip=LATE_KEYS)
@@ -100,14 +100,14 @@ def read_package(root: Path, folder: str, context: Context) -> Package:
                 files[kind].append(file)
             elif kind == "models":
                 searched.append(file.path)  # An edit may make it native.
-    return Package(name, folder, settings, files, searched, native)
+    return DbtPackage(name, folder, settings, files, searched, native)
 
 
-def install_folder(settings: Entry) -> str:
+def install_folder(settings: YamlMapping) -> str:
     return str(settings.get("packages-install-path", "dbt_packages"))
 
 
-def requirements(root: Path, folder: str, context: Context) -> list[Entry]:
+def requirements(root: Path, folder: str, context: BaseContext) -> list[YamlMapping]:
     """The packages that the package in a folder asks for."""
     for name in _REQUIREMENT_FILES:
         if (root / folder / name).is_file():
@@ -117,7 +117,7 @@ def requirements(root: Path, folder: str, context: Context) -> list[Entry]:
     return []
 
 
-def package_folders(root: Path, project: Package, context: Context) -> list[str]:
+def package_folders(root: Path, project: DbtPackage, context: BaseContext) -> list[str]:
     """Those of the installed packages, and of local ones, which need no installing."""
     installed = sorted((root / install_folder(project.settings)).glob(f"*/{PROJECT_FILE}"))
     folders = {file.parent.resolve(): os.path.relpath(file.parent, root) for file in installed}

@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from headrace.core.errors import Place, ProjectError, did_you_mean, listed
 from headrace.project.formats.dbt import PROFILES_FILE
-from headrace.project.formats.dbt.jinja.context import Context
-from headrace.project.formats.dbt.settings.documents import Entry, read_yaml
+from headrace.project.formats.dbt.jinja.context import BaseContext
+from headrace.project.formats.dbt.settings.documents import YamlMapping, read_yaml
 
 #: Of an output's options, those that templates see. The others may hold credentials.
 _VISIBLE = ("path", "threads", "external_root", "settings", "extensions", "attach", "plugins")
@@ -41,7 +41,11 @@ class DbtTarget(Struct, frozen=True):
 
 
 def read_target(
-    root: Path, settings: Entry, name: str | None, context: Context, profiles_dir: str | None = None
+    root: Path,
+    settings: YamlMapping,
+    name: str | None,
+    context: BaseContext,
+    profiles_dir: str | None = None,
 ) -> DbtTarget:
     """`settings` is dbt_project.yml as written."""
     profile = context.evaluate(settings.get("profile"), settings.place)
@@ -79,7 +83,7 @@ def read_target(
     return DbtTarget(name, profile, str(database), schema, options, output.place, apart)
 
 
-def _apart_as(name: str, outputs: Entry) -> str | None:
+def _apart_as(name: str, outputs: YamlMapping) -> str | None:
     """Paths are compared as written, as another target's variables need not be set."""
     paths = {
         key: output.get("path", ":memory:")
@@ -91,7 +95,7 @@ def _apart_as(name: str, outputs: Entry) -> str | None:
     return None if first == next(iter(paths)) else str(first)
 
 
-def _read_profiles(root: Path, profile: str, chosen: str | None) -> Entry:
+def _read_profiles(root: Path, profile: str, chosen: str | None) -> YamlMapping:
     folders = [root / chosen] if chosen else [root, Path.home() / ".dbt"]
     for folder in folders:
         if (file := folder / PROFILES_FILE).is_file():

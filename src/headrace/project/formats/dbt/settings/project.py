@@ -7,12 +7,12 @@ from msgspec import Struct
 
 from headrace.core.secrets.masking import is_secret_name
 from headrace.project.formats.dbt import PROJECT_FILE
-from headrace.project.formats.dbt.jinja.context import Context
+from headrace.project.formats.dbt.jinja.context import BaseContext
 from headrace.project.formats.dbt.jinja.macros import MacroIndex
-from headrace.project.formats.dbt.jinja.templates import Templates
+from headrace.project.formats.dbt.jinja.templates import TemplateCache
 from headrace.project.formats.dbt.settings.documents import as_list, read_yaml
 from headrace.project.formats.dbt.settings.packages import (
-    Package,
+    DbtPackage,
     package_folders,
     read_package,
 )
@@ -22,14 +22,14 @@ from headrace.project.syntax.documents import read_text
 
 class DbtProject(Struct, frozen=True):
     folder: Path
-    root: Package
+    root: DbtPackage
     #: By name, the root first.
-    packages: dict[str, Package]
+    packages: dict[str, DbtPackage]
     target: DbtTarget
     #: The variables that each package's nodes see.
     variables: dict[str, dict[str, Any]]
     macros: MacroIndex
-    templates: Templates
+    templates: TemplateCache
     #: Whether `ref`, `source` and `this` spell out the target's database, as they do in dbt.
     names_database: bool
     #: The secret environment variables that settings use, and that so may reach any node's SQL.
@@ -46,10 +46,10 @@ def open_project(
     names_database: bool = True,
 ) -> DbtProject:
     """Read the settings and find the macros. `cache` is a folder for compiled templates."""
-    templates, given = Templates(cache), variables or {}
-    private = Context(templates, given, allows_secrets=True)
+    templates, given = TemplateCache(cache), variables or {}
+    private = BaseContext(templates, given, allows_secrets=True)
     chosen = read_target(folder, read_yaml(folder, PROJECT_FILE), target, private, profiles_dir)
-    context = Context(templates, given, {"target": chosen.for_templates()})
+    context = BaseContext(templates, given, {"target": chosen.for_templates()})
     root = read_package(folder, "", context)
     packages = {root.name: root}
     for path in package_folders(folder, root, private):
@@ -66,7 +66,7 @@ def open_project(
     )
 
 
-def _find_macros(folder: Path, root: Package, packages: dict[str, Package]) -> MacroIndex:
+def _find_macros(folder: Path, root: DbtPackage, packages: dict[str, DbtPackage]) -> MacroIndex:
     orders = root.settings.entries("dispatch", required="macro_namespace")
     index = MacroIndex(
         root.name, {each["macro_namespace"]: as_list(each.get("search_order")) for each in orders}
