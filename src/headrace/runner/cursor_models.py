@@ -1,31 +1,39 @@
 """Building an incremental model that has a cursor."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from headrace.core.errors import listed
+from headrace.core.names import TableName
 from headrace.core.results import Extent
 from headrace.core.volatility import Cause, Volatility
-from headrace.engine.rows import Rows, subquery
+from headrace.engine.rows import Rows
 from headrace.engine.session import Session
+from headrace.increments.changes import difference
+from headrace.increments.cursors.aging import Policy
+from headrace.increments.cursors.history import Tracker
 from headrace.increments.cursors.inputs import Inputs
 from headrace.increments.cursors.origins import Origins, find_origins
 from headrace.increments.cursors.rewrite import Rewriter, Rewritten
 from headrace.increments.cursors.schedule import Schedule
 from headrace.increments.cursors.situation import Situation, Split
+from headrace.increments.cursors.spans import where
+from headrace.increments.cursors.usage import read_by_python, read_by_sql, spelled_in
 from headrace.increments.state import Baseline
 from headrace.lake.format.objects import ArrowTable, Progress, TableVersion
-from headrace.pipeline.code import SqlCode
+from headrace.pipeline.code import PythonCode, SqlCode
 from headrace.pipeline.nodes import Node, label
-from headrace.pipeline.updates import Incremental, window_use
+from headrace.pipeline.schema import Columns, names_and_types
+from headrace.pipeline.updates import CursorInput, Incremental, window_use
 from headrace.planner.history import HistoryPlan
+from headrace.runner.cursor_batches import WindowRuns
 from headrace.runner.model_rows import ModelRows
 from headrace.runner.outputs import Outputs
 from headrace.write import ephemeral
-from headrace.write.strategies.cursor_windows import Window, cursor_column
+from headrace.write.strategies.cursor_windows import Window
 
 _Table = TableVersion | ArrowTable
 
@@ -56,13 +64,9 @@ class CursorModel:
             baseline if baseline and baseline.table == self._table else None,
             outputs.changes,
         )
-        never_deletes = spec.strategy == "append" and not spec.unique_key
+        self._split, self._origins = self._how_it_splits()
         self._trackers = {
-            each.table: self._inputs.track(
-                spec.cursor, each, self._before.inputs.get(each.table.key), never_deletes
-            )
-            for each in spec.cursor.inputs
-            if each.table
+            each.table: self._track(each.table, each) for each in spec.cursor.inputs if each.table
         }
         self._schedule = Schedule(self._session, self._situation())
         #: What a build of an existing table has redone.
@@ -74,16 +78,19 @@ class CursorModel:
         return [window for window in self._schedule.windows if window]
 
     def batch(self, window: Window) -> _Table:
-        return ephemeral.keep(self._session, self._given(window), self._node.name)
+        return ephemeral.keep(self._session, self._runs.given(window), self._node.name)
 
     def run(self, made: Mapping[Window, _Table]) -> TableVersion:
         """`made` are the batches that have run elsewhere."""
         table, inherited = self._table, self._before.inherited
+        if table and self._are_lookups_as_good(table):
+            situation = self._schedule.situation._replace(has_other_lookups=False)
+            self._schedule = Schedule(self._session, situation)
         sets, is_indivisible = self._schedule.sets, self._is_indivisible
         self.extent = Extent("partial", 0, 0) if table else None
         self._schedule.plan()
         if self._schedule.windows:
-            if not (rows := self._gathered(self._schedule.windows, made)):
+            if not (rows := self._runs.gathered(self._schedule.windows, made)):
                 self._on_line("A batch gave rows of another, so the model runs in one piece.")
                 is_indivisible, rows = True, self._in_one_piece()
             is_volatile = self._is_volatile or bool(self._rows.volatility)
@@ -127,41 +134,80 @@ class CursorModel:
         ]
 
     @property
+    def _runs(self) -> WindowRuns:
+        return WindowRuns(self._session, self._schedule, self._rows)
+
+    @property
     def _is_indivisible(self) -> bool:
         return self._before.is_indivisible and not self._history.changed
 
-    def _situation(self) -> Situation:
-        node, code, cursor, history = self._node, self._node.code, self._cursor, self._history
-        origins: Origins | None = None
+    def _how_it_splits(self) -> tuple[Split, Origins | None]:
+        code, cursor = self._node.code, self._cursor
         if not cursor.inputs or (isinstance(code, SqlCode) and window_use(code.text.text)):
-            split = Split.WINDOW
-        elif isinstance(code, SqlCode):
-            origins = find_origins(
-                self._session, code.compiled, cursor.column, self._trackers, self._outputs.tables
-            )
-            split = Split.PROVED if origins else Split.NONE
-        else:
-            split = Split.BATCHES if cursor.batch_size and not self._is_indivisible else Split.NONE
+            return Split.WINDOW, None
+        if not isinstance(code, SqlCode):
+            is_batched = cursor.batch_size and not self._is_indivisible
+            return Split.BATCHES if is_batched else Split.NONE, None
+        names = [each.table for each in cursor.inputs if each.table]
+        tables = self._outputs.tables
+        origins = find_origins(self._session, code.compiled, cursor.column, names, tables)
+        return Split.PROVED if origins else Split.NONE, origins
+
+    def _track(self, name: TableName, each: CursorInput) -> Tracker:
+        spec, code, origins = self._spec, self._node.code, self._origins
+        # Such a table has the rows that aged out, by their keys. Shown again, they would undo the
+        # corrections that have come since.
+        is_keyed = spec.unique_key and spec.strategy != "delete_insert"
+        needs_aged = not (is_keyed and origins and origins.is_row_wise)
+
+        def reads(columns: Columns) -> set[str] | None:
+            if origins and not needs_aged:
+                return spelled_in(origins.expressions.get(name, ()), columns)
+            if isinstance(code, PythonCode):
+                return read_by_python(code, name, columns)
+            assert isinstance(code, SqlCode)
+            return read_by_sql(self._session, code.compiled, name, columns)
+
+        never_deletes = spec.strategy == "append" and not spec.unique_key
+        policy = Policy(label(name), never_deletes, needs_aged, self._history.bounds)
+        before = self._before.inputs.get(name.key)
+        return self._inputs.track(self._cursor, each, before, policy, reads)
+
+    def _situation(self) -> Situation:
+        node, cursor, history = self._node, self._cursor, self._history
         inputs = {name: tracker.tracked for name, tracker in self._trackers.items()}
-        is_keyed = self._spec.unique_key and self._spec.strategy != "delete_insert"
-        if is_keyed and origins and origins.is_row_wise:
-            # The table has the rows that aged out, by their keys. Shown again, they would undo
-            # the corrections that have come since.
-            inputs = {name: each.without_aged() for name, each in inputs.items()}
         return Situation(
             node.name,
             self._spec,
             cursor,
             self._table,
             inputs,
-            split,
-            origins,
+            self._split,
+            self._origins,
             history.bounds,
             history.changed or bool(self._changed_lookups),
             None if self._spec.replay in (None, "full") else self._spec.replay,
             self._is_volatile,
             bool(self._changed_lookups),
         )
+
+    def _are_lookups_as_good(self, table: TableVersion) -> bool:
+        """Whether changed lookups give a model that runs on all rows the aged periods that it has.
+
+        Those need not be kept from it then, and later rows go on changing them.
+        """
+        schedule, session = self._schedule, self._session
+        has_aged = any(each.aged for each in schedule.situation.inputs.values())
+        is_asked = self._split is Split.NONE and self._changed_lookups and has_aged
+        if not is_asked or self._history.changed or self._before.kept_before:
+            return False
+        first = schedule.sets.extreme("min", " UNION ALL ".join(schedule.held())) or "NULL"
+        shown = {name: tracker.earlier_rows() for name, tracker in self._trackers.items()}
+        stored, given = session.scan(table), self._rows.given(shown)
+        if names_and_types(stored.columns) != names_and_types(given.columns):
+            return False
+        aged = (where(x.sql, f"{self._runs.value(x)} < {first}") for x in (stored, given))
+        return not difference(session, table.columns, [next(aged)], [next(aged)]).count
 
     def _in_one_piece(self) -> Rows:
         situation = self._schedule.situation
@@ -174,62 +220,7 @@ class CursorModel:
         self._schedule.plan()
         window = self._schedule.windows[0]
         self._schedule.windows = [window and window._replace(is_first=True)]
-        return self._given(self._schedule.windows[0])
-
-    def _gathered(
-        self, windows: Sequence[Window | None], made: Mapping[Window, _Table]
-    ) -> Rows | None:
-        """The rows of all batches. None if the batches cut the model's periods apart."""
-        session, gathered = self._session, None
-        for window in windows:
-            if not window:
-                return self._given(None)
-            rows = session.scan(made[window]) if window in made else self._given(window)
-            if self._schedule.situation.split is not Split.PROVED:
-                rows = session.materialize(rows.sql)
-                self._rows.release()
-                if self._strays(rows, window):
-                    return None
-            rows = self._where(rows, window.holds(self._value(rows)))
-            gathered = self._joined(gathered, rows) if windows[1:] else rows
-        return gathered
-
-    def _strays(self, rows: Rows, window: Window) -> bool:
-        """Whether a model that is taken at its word gave rows for periods it was not shown."""
-        test = f"{window.holds(self._value(rows))} IS NOT TRUE"
-        if self._schedule.situation.split is Split.WINDOW:  # It may read beyond its window.
-            if self._cursor.grain or not any(each.filters for each in self._cursor.inputs):
-                return False
-            test += f" AND {self._value(rows)} < {window.start}"
-        return self._has_rows(self._where(rows, test))
-
-    def _joined(self, before: Rows | None, batch: Rows) -> Rows:
-        """The rows so far and a batch in one work table. Python may give each batch other types."""
-        session = self._session
-        if before and before.columns == batch.columns:
-            session.execute(f"INSERT INTO {before.sql.removeprefix('FROM ')} {batch.sql}")
-        elif not before or not self._has_rows(before):
-            return session.materialize(batch.sql)
-        elif self._has_rows(batch):
-            return session.materialize(f"{before.sql} UNION ALL BY NAME ({batch.sql})")
-        return before
-
-    def _given(self, window: Window | None) -> Rows:
-        """What the model gives when each input shows the rows that bear on a window."""
-        schedule, shown = self._schedule, {}
-        is_proved = schedule.situation.split is Split.PROVED
-        # One view serves every batch, as it takes its bounds from the cursor.
-        moving = window and window._replace(start="__cursor_start()", end="__cursor_end()")
-        if window:
-            self._session.set_cursor(window.start, window.end)
-        for each in self._cursor.inputs:
-            assert each.table
-            rows = schedule.situation.inputs[each.table].rows
-            values = schedule.expressions(each.table) if each.filters or is_proved else []
-            if moving and values:
-                rows = f"FROM {subquery(rows)} WHERE {' OR '.join(map(moving.holds, values))}"
-            shown[each.table] = rows
-        return self._rows.given(shown)
+        return self._runs.given(self._schedule.windows[0])
 
     def _extent(self, before: TableVersion, done: Rewritten) -> Extent:
         if not done.redone:
@@ -256,13 +247,3 @@ class CursorModel:
             "an earlier build left it for later": self._before.pending,
         }
         return [cause for cause, holds in causes.items() if holds] or ["it is recent"]
-
-    def _value(self, rows: Rows) -> str:
-        column = cursor_column(self._cursor, self._node.name, rows.columns, self._cursor.column)
-        return self._schedule.axis.value(column)
-
-    def _where(self, rows: Rows, test: str) -> Rows:
-        return rows._replace(sql=f"FROM {subquery(rows.sql)} WHERE {test}")
-
-    def _has_rows(self, rows: Rows) -> bool:
-        return bool(self._session.execute(f"SELECT 1 FROM {subquery(rows.sql)} LIMIT 1"))

@@ -1,14 +1,17 @@
 """Periods whose input rows had aged out before the table began to keep them.
 
-A table has such periods if an earlier release built it, or if rows were imported into it. They
+A table has such periods if an earlier release built it, if rows were imported into it, or if its
+model has begun to read a column that was left out of the aged rows. They
 cannot be computed again, so they are never replaced unless the user asks for that.
 """
 
 from typing import NamedTuple
 
-from headrace.core.errors import DataError
+from headrace.core.errors import DataError, listed
 from headrace.increments.cursors.schedule import Schedule
+from headrace.increments.cursors.situation import Split
 from headrace.increments.cursors.values import VALUE, Values
+from headrace.pipeline.nodes import label
 
 
 class Protected(NamedTuple):
@@ -23,7 +26,26 @@ class Protected(NamedTuple):
 class Inherited:
     def __init__(self, schedule: Schedule) -> None:
         self._schedule, self._sets = schedule, schedule.sets
-        self.values = self._sets.load(schedule.situation.progress.inherited)
+        self._incomplete = self._lacking_columns()
+        known = self._sets.load(schedule.situation.progress.inherited)
+        self.values = self._sets.united(known, self._incomplete)
+
+    def _lacking_columns(self) -> Values:
+        """The values whose aged rows lack a column. Raises if they may bear on other values."""
+        schedule, situation, found = self._schedule, self._schedule.situation, []
+        for table, each in situation.inputs.items():
+            is_placed = situation.split in (Split.PROVED, Split.BATCHES)
+            expressions = schedule.expressions(table) if is_placed else []
+            if each.lacking and expressions and each.aged and each.is_reshaped:
+                found += [self._sets.select(value, each.aged) for value in expressions]
+            elif each.lacking and not schedule.is_backfill:
+                raise DataError(
+                    f"{situation.name} now reads {listed(each.lacking)} of {label(table)}, which "
+                    "the lake did not keep of the rows that have left it. Load those rows into it "
+                    "again, take the values as NULL by building with --start-cursor, or start "
+                    "anew with --full-refresh."
+                )
+        return self._sets.of(*found)
 
     def protect(self, differing: Values, value: str, old: str, new: str, extra: str) -> Protected:
         """Raises if new rows have come for a period whose other input rows are unknown.
@@ -55,11 +77,13 @@ class Inherited:
         elif short and (situation.spec.strategy != "append" or not self._adds_rows):
             raise DataError(
                 f"The rows of {situation.name} for {sets.words(short)} come partly of input rows "
-                "that aged out before the table began to keep them, so they cannot be computed "
-                "again. Load that period whole into the input, or replace it with what the input "
-                "holds by naming it in --start-cursor and --end-cursor."
+                "that aged out before the table began to keep them, or all the columns that it now "
+                "reads, so they cannot be computed again. Load that period whole into the input, "
+                "or replace it with what is known by naming it in --start-cursor and --end-cursor."
             )
         explained = sets.without(given, unexplained)
+        if not is_row_wise and not is_asked:  # A sum of NULLs is no proof of a whole period.
+            explained = sets.without(explained, self._incomplete)
         left = sets.without(inherited, sets.united(replaced, explained))
         return Protected(at_stake, short, left)
 

@@ -1,21 +1,25 @@
 """A cursor model's inputs in one build: those that carry the cursor, and lookups."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from headrace.core.names import TableName
 from headrace.engine.rows import Rows
 from headrace.engine.session import Session
+from headrace.increments.cursors.aging import Policy
 from headrace.increments.cursors.columns import united
 from headrace.increments.cursors.history import Patched, Tracker
+from headrace.increments.cursors.masks import Mask, mask_of, without_digest
 from headrace.increments.inputs import Changes
 from headrace.increments.state import Baseline, size_of, sources
 from headrace.lake.format.objects import ArrowTable, InputHistory, TableVersion
 from headrace.pipeline.code import Query
 from headrace.pipeline.fingerprint import digest
 from headrace.pipeline.nodes import label
-from headrace.pipeline.schema import names_and_types
+from headrace.pipeline.schema import Columns, names_and_types
 from headrace.pipeline.updates import Cursor, CursorInput
 from headrace.sql.reasons import RunWhole
 from headrace.write.schemas import aligned, new_schema
@@ -32,25 +36,40 @@ class Inputs(NamedTuple):
     known: Changes
 
     def track(
-        self, cursor: Cursor, each: CursorInput, before: InputHistory | None, never_deletes: bool
+        self,
+        cursor: Cursor,
+        each: CursorInput,
+        before: InputHistory | None,
+        policy: Policy,
+        reads: Callable[[Columns], Collection[str] | None],
     ) -> Tracker:
+        """`reads` tells which of the input's columns the model needs of rows that have left it."""
         session, name = self.session, each.table
         assert name
 
-        def tracker(now: TableVersion | Patched | Rows) -> Tracker:
-            column = cursor_column(cursor, label(name), now.columns, each.column)
-            return Tracker(session, self.subject, now, column, before, never_deletes)
+        def mask(columns: Columns) -> Mask:
+            column = cursor_column(cursor, label(name), columns, each.column)
+            return mask_of(columns, column, read, before)
+
+        def tracker(now: TableVersion | Patched | Rows, columns: Columns) -> Tracker:
+            return Tracker(session, self.subject, now, mask(columns), before, policy)
 
         stored = self._stored(name)
         rows = session.scan(stored) if stored else session.describe(f"FROM {session.mount(name)}")
-        if before and names_and_types(before.seen.columns) != names_and_types(rows.columns):
-            columns = united(session, before.seen.columns, rows)
+        old = without_digest(before.seen.columns) if before else rows.columns
+        read = reads(rows.columns)
+        if names_and_types(old) != names_and_types(rows.columns):
+            columns = united(session, old, rows)
             if names_and_types(columns) != names_and_types(rows.columns):
-                wider = tracker(aligned(rows, new_schema(columns)))
-                if wider.tracked.aged or wider.is_empty:
+                read = reads(columns)
+                wider = tracker(aligned(rows, new_schema(columns)), columns)
+                if wider.has_aged or wider.is_empty:
                     return wider
-            return tracker(stored or rows)
-        return tracker(stored or (before and self._patched(name, before)) or rows)
+            return tracker(stored or rows, rows.columns)
+        now = stored or (before and self._patched(name, before, mask(rows.columns))) or rows
+        if isinstance(now, Patched) and not policy.needs_aged:
+            now = now._replace(live=rows.sql)
+        return tracker(now, rows.columns)
 
     def digest_lookups(
         self, names: Iterable[TableName], before: Mapping[str, tuple[str, str]]
@@ -84,11 +103,15 @@ class Inputs(NamedTuple):
         is_alias = [view.sql] == [f"FROM {each.sql}" for each in view.reads] and not view.selects
         return self._stored(view.reads[0]) if is_alias and not view.inlined else None
 
-    def _patched(self, name: TableName, before: InputHistory) -> Patched | None:
+    def _patched(self, name: TableName, before: InputHistory, mask: Mask) -> Patched | None:
         """The copy of a view, updated as a plain table is: from what changed under it."""
         baseline, query = self.baseline, self.definitions(name)
         if not baseline or not baseline.has_same_code or not query or before.is_emptied:
             return None
+        if mask.left_out != mask.left_out_before or len(mask.stored) != len(before.seen.columns):
+            return None
+        if mask.has_digest:
+            query = replace(query, selects=(*query.selects, mask.select))
         keys = sources(query, self.definitions)
         old, new = (
             {key: state[key] for key in keys if key in state}
@@ -101,5 +124,5 @@ class Inputs(NamedTuple):
         with suppress(RunWhole):
             build = Build(self.subject, query, self.definitions, before.seen, old, new)
             done = update(self.session, build, self.known)
-            return Patched(done.table, done.change)
+            return Patched(done.table, done.change, self.session.scan(done.table).sql)
         return None

@@ -147,7 +147,7 @@ class ValueSets:
 
     def _runs(self, values: Values, most: int) -> list[tuple[str, str]]:
         """The lowest and highest value of each run, as text. Only the widest gaps part runs."""
-        position = f"coalesce(epoch({VALUE}) / 86400, 0)" if self._axis.grain else VALUE
+        position = f"coalesce(epoch({VALUE}) / 86400::DOUBLE, 0)" if self._axis.grain else VALUE
         least_gap = 1.5 if self._axis.grain else 1
         gaps = (
             f"SELECT {VALUE}, {position}::DOUBLE - lag({position}) OVER (ORDER BY {VALUE}) AS gap "

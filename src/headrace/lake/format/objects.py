@@ -150,6 +150,8 @@ class InputHistory(Struct, frozen=True, omit_defaults=True):
     aged: "TableVersion | None" = None
     #: Whether the input has been empty since it had the rows in `seen`.
     is_emptied: bool = False
+    #: The folded names of the columns that the model does not read. A copy has them as NULL.
+    left_out: tuple[str, ...] = ()
 
 
 class Progress(Struct, frozen=True, omit_defaults=True):
