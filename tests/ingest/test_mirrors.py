@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from contextlib import closing, contextmanager, suppress
 
+import duckdb
 import pytest
 
 from tests.ingest.test_databases import VALUES
@@ -442,3 +443,22 @@ def test_a_write_that_a_crash_undoes_goes_from_the_mirror(project, declare):
             server.execute("SELECT txid_current()")
         project.build()
         assert project.rows("SELECT name FROM all_t") == [("old",)]
+
+
+def test_a_mark_that_is_too_old_to_use_is_renewed(project, in_postgres, declare, monkeypatch):
+    monkeypatch.setattr("headrace.ingest.databases.postgres._MOST_TRANSACTIONS", 50)
+    people(in_postgres)
+    with Proxy(in_postgres.port) as proxy:
+        declare(in_postgres.through(proxy), t=MERGE)
+        project.build()
+        in_postgres.execute(*["SELECT txid_current()"] * 50)
+        for hashes in (True, False):
+            proxy.sent.clear()
+            assert "all_t" not in project.built()
+            assert any(b"SELECT left(md5" in piece for piece in proxy.sent) == hashes
+
+
+def test_only_an_append_from_a_database_takes_a_key(project, declare, tmp_path):
+    duckdb.connect(path := tmp_path / "app.duckdb").execute("CREATE TABLE t (id int)").close()
+    declare(str(path), t="write_strategy: append, unique_key: [id]")
+    assert 'An append from files takes no "unique_key"' in project.error()
