@@ -11,7 +11,6 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path, PurePath
-from typing import TYPE_CHECKING
 
 from headrace.core.errors import DataError, listed
 from headrace.core.names import fold, quote
@@ -22,9 +21,6 @@ from headrace.ingest.files.user_file import DigestedFile, UserFile
 from headrace.lake.format.objects import TableVersion
 from headrace.pipeline.fingerprint import digest
 from headrace.pipeline.schema import by_name
-
-if TYPE_CHECKING:
-    from headrace.ingest.reader import FileRows
 
 _DATE = re.compile(r"(?<!\d)(19|20)\d\d[-_.]?[01]\d")
 #: These formats have checks of their own.
@@ -94,7 +90,7 @@ class OverlapCheck:
     def by_name(
         self,
         files: Sequence[DigestedFile],
-        parts: Sequence["FileRows"],
+        parts: Iterable[tuple[Sequence[UserFile], Rows]],
         notify: Callable[[str], None],
     ) -> None:
         """For a file that comes again under its name, corrected.
@@ -107,11 +103,11 @@ class OverlapCheck:
                 raise _overlap(each.file)
             self.records.add(f"{path} {each.digest}")
         self.records.update(f"{digest(_source(each.file))} {each.digest}" for each in files)
-        for part in parts:
-            sources = {_source(file): file for file in part.files if file.format not in _TABLES}
+        for read, rows in parts:
+            sources = {_source(file): file for file in read if file.format not in _TABLES}
             again = [f for s, f in sources.items() if self._earlier[s] or self._earlier[digest(s)]]
             if again:
-                self._check_rows(again[0], part.rows)
+                self._check_rows(again[0], rows)
                 notify(
                     f"The table has other rows from an earlier {listed(f.name for f in again)}, "
                     "and keeps them. If these correct those, import with --mode replace, or "

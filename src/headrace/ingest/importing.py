@@ -151,7 +151,7 @@ class _Importer(FileReading):
         for file in files:
             self._readers[file.format].check_overlap(file, overlap)
         union = self.read(table, files)
-        overlap.by_name(new, union.parts, self._reporter.notify)
+        overlap.by_name(new, [(p.files, p.rows) for p in union.parts], self._reporter.notify)
         table = union.table(session, partitioning)
         if request.schema_only:
             return table
