@@ -5,7 +5,7 @@ import psycopg
 import pytest
 
 from headrace.endpoint.server import SqlServer
-from headrace.query.limits import Limits
+from headrace.query.limits import QueryLimits
 
 ORDERS = """
     MODEL (description "One row for each order.");
@@ -35,7 +35,7 @@ def serve(project):
             listener = socket.create_server(("127.0.0.1", 0))
             workspace = project.client._workspace
             stack.enter_context(
-                SqlServer(workspace, listener, token, Limits(**limits), connections, tls)
+                SqlServer(workspace, listener, token, QueryLimits(**limits), connections, tls)
             )
             return listener.getsockname()[1]
 

@@ -4,14 +4,14 @@ import pytest
 
 from headrace.core.errors import HeadraceError
 from headrace.query.guard import Forbidden, open_guarded
-from headrace.query.limits import Limits
+from headrace.query.limits import QueryLimits
 from tests.support.projects import Project
 
 SECRET = "only-for-the-owner"
 
 
 def guarded(project):
-    return open_guarded(project.client._workspace, "main", Limits())
+    return open_guarded(project.client._workspace, "main", QueryLimits())
 
 
 def rows(session, sql):

@@ -6,7 +6,7 @@ from typing import Any
 from headrace.core.names import TableName, fold
 from headrace.core.secrets.masking import without_values
 from headrace.pipeline.actions import Action
-from headrace.pipeline.checks import Audit, Check, Comparison, Freshness, Test
+from headrace.pipeline.checks import Audit, Check, Freshness, SameRows, Test
 from headrace.pipeline.code import PythonCode
 from headrace.pipeline.graph import Graph
 from headrace.pipeline.nodes import Materialization, Node
@@ -167,7 +167,7 @@ def _check(check: Check, graph: Graph, ids: dict[TableName, str]) -> Json:
     return entry | {
         "assertion_names": [each.name for each in check.compiled.checks if isinstance(each, Audit)],
         "expected_model_names": [
-            each.name for each in check.compiled.checks if isinstance(each, Comparison)
+            each.name for each in check.compiled.checks if isinstance(each, SameRows)
         ],
         "fixture_refs": list(check.compiled.fixtures),
     }

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 from typing import Self, TypeVar
 
 from headrace.cache.dependencies import ReadTracker
-from headrace.compiler.macros import Templates
+from headrace.compiler.macros import MacroExpander
 from headrace.compiler.query_cache import QueryCache
 from headrace.core.errors import Place, Problem
 from headrace.core.names import TableName
@@ -61,7 +61,7 @@ class CompileContext:
         has_seeds = any(node.kind == "seed" for node in project.nodes)
         scratch = Path(self._held.enter_context(TemporaryDirectory())) if has_seeds else None
         self.pool = self._held.enter_context(WorkerPool(self.config.timezone))
-        self.templates = Templates(project, self.pool, self.tracker)
+        self.templates = MacroExpander(project, self.pool, self.tracker)
         self._scratch, self._opening = scratch, threading.Lock()
         self._session: Session | None = None
         self._threads = ThreadPoolExecutor(_THREADS)

@@ -36,7 +36,7 @@ _PARAMETER = re.compile(r"(?<![\w@])@(?!(?:py|sql)\.)([A-Za-z_]\w*)\b(?!\()")
 Mocks = Mapping[str, str]
 
 
-class Templates:
+class MacroExpander:
     def __init__(self, project: Project, pool: WorkerPool, tracker: ReadTracker) -> None:
         self._project, self._config, self._pool = project, project.config, pool
         self._tracker = tracker

@@ -21,7 +21,7 @@ class ParsedQuery(Struct, frozen=True, array_like=True):
     offsets: tuple[int, ...]
 
 
-class _Results(Struct):
+class _Answers(Struct):
     """Results, each under a digest of everything that it depends on."""
 
     parsed: dict[str, ParsedQuery] = {}
@@ -33,8 +33,8 @@ class QueryCache:
 
     def __init__(self, project: Path | None) -> None:
         self._shelf = ProjectCache(project) if project else None
-        self.old = (self._shelf and self._shelf.load(_NAME, _Results)) or _Results()
-        self.new = _Results()
+        self.old = (self._shelf and self._shelf.load(_NAME, _Answers)) or _Answers()
+        self.new = _Answers()
 
     def save(self, is_complete: bool, private: Collection[str]) -> None:
         """Store `new`, and `old` too if the compile did not get to every query.
@@ -43,7 +43,7 @@ class QueryCache:
         """
         old, new = self.old, self.new
         if not is_complete:
-            new = _Results(old.parsed | new.parsed, old.bound | new.bound)
+            new = _Answers(old.parsed | new.parsed, old.bound | new.bound)
         for key, parsed in list(new.parsed.items()):
             texts = (
                 *(file.pattern for file in parsed.query.files),

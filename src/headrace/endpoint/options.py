@@ -7,7 +7,7 @@ from headrace.core.errors import HeadraceError
 from headrace.core.listening import address_of, listen
 from headrace.core.units import bytes_in, seconds_in
 from headrace.endpoint.server import SqlServer, tls_context
-from headrace.query.limits import Limits
+from headrace.query.limits import QueryLimits
 from headrace.query.memory_cap import cap_process_memory
 
 _LEAST_MEMORY = 32 * 10**6
@@ -27,7 +27,7 @@ def sql_server(
     sql_key: Path | None,
 ) -> tuple[SqlServer, str]:
     """A server that has bound its port, and its address. Only a token may open it to others."""
-    limits = Limits(seconds_in(sql_timeout), bytes_in(sql_memory))
+    limits = QueryLimits(seconds_in(sql_timeout), bytes_in(sql_memory))
     if not 0 < limits.seconds <= _MOST_SECONDS:
         raise HeadraceError("--sql-timeout must be more than 0s, and at most 7d.")
     if limits.memory < _LEAST_MEMORY:

@@ -19,13 +19,13 @@ Write = Callable[[memoryview], None]
 _BATCH_ROWS = 8192
 
 
-class Field(NamedTuple):
+class OutputColumn(NamedTuple):
     name: str
     type: PgType
 
 
 @dataclass
-class Statement:
+class PreparedStatement:
     sql: str
     #: The type of each parameter. 0 leaves it to the query.
     oids: list[int] = field(default_factory=list)
@@ -37,7 +37,7 @@ class Portal:
     """By itself, a command that gives no rows. `action` does it and returns its tag."""
 
     def __init__(
-        self, action: Callable[[], str | None] = str, fields: Sequence[Field] = ()
+        self, action: Callable[[], str | None] = str, fields: Sequence[OutputColumn] = ()
     ) -> None:
         self.action, self.fields = action, fields
         self.binary = [False] * len(fields)
@@ -59,7 +59,7 @@ class QueryPortal(Portal):
     def __init__(
         self,
         session: LockedSession,
-        statement: Statement,
+        statement: PreparedStatement,
         sql: str,
         values: dict[str, object],
         set_path: str,
@@ -70,7 +70,7 @@ class QueryPortal(Portal):
             cursor.execute(set_path)
             bound = cursor.sql(sql, params=values)
             columns = zip(bound.columns, bound.types, strict=True)
-        super().__init__(fields=[Field(name, pg_type(str(kind))) for name, kind in columns])
+        super().__init__(fields=[OutputColumn(name, pg_type(str(kind))) for name, kind in columns])
         self._batches = self._read()
         self._unsent = pa.array([], pa.large_binary())
 

@@ -7,7 +7,7 @@ from headrace.core.errors import HeadraceError
 from headrace.endpoint.dialect import split_statements
 from headrace.endpoint.errors import SqlError, State, as_sql_error
 from headrace.endpoint.parameters import decoded
-from headrace.endpoint.portals import Portal, Statement
+from headrace.endpoint.portals import Portal, PreparedStatement
 from headrace.endpoint.session import ClientSession
 from headrace.endpoint.types import TEXT
 from headrace.endpoint.wire import Body, Wire, counted_list, int32
@@ -64,7 +64,7 @@ class Protocol:
     def _query(self, body: Body) -> None:
         for sql in split_statements(body.text()) or [""]:
             with self._session.limited():
-                portal = self._session.bind("", Statement(sql), [])
+                portal = self._session.bind("", PreparedStatement(sql), [])
                 if portal.fields:
                     self._send_fields(portal)
                 self._run(portal, 0)
@@ -73,7 +73,9 @@ class Protocol:
         name, (sql, *others) = body.text(), split_statements(body.text()) or [""]
         if others:
             raise SqlError(State.SYNTAX, "A prepared statement can hold only one command.")
-        self._session.prepare(name, Statement(sql, [body.int32() for _ in range(body.int16())]))
+        self._session.prepare(
+            name, PreparedStatement(sql, [body.int32() for _ in range(body.int16())])
+        )
         self._wire.send(b"1")
 
     def _bind(self, body: Body) -> None:

@@ -16,7 +16,7 @@ from headrace.endpoint.scram import Password
 from headrace.endpoint.session import ClientSession
 from headrace.endpoint.wire import Body, Disconnected, Wire, int32
 from headrace.query.guard import GuardedSession, open_guarded
-from headrace.query.limits import Limits
+from headrace.query.limits import QueryLimits
 from headrace.workspace.workspace import Workspace
 
 _CANCEL_REQUEST, _TLS_REQUEST, _GSS_REQUEST = 80877102, 80877103, 80877104
@@ -45,7 +45,7 @@ class SqlServer:
         workspace: Workspace,
         listener: socket.socket,
         token: str | None,
-        limits: Limits,
+        limits: QueryLimits,
         connections: int,
         tls: ssl.SSLContext | None = None,
     ) -> None:

@@ -12,7 +12,7 @@ from headrace.endpoint.catalog import SCHEMA, PgCatalog
 from headrace.endpoint.comparisons import with_exact_numbers
 from headrace.endpoint.errors import SqlError, State
 from headrace.endpoint.parameters import untyped_text, without_zone
-from headrace.endpoint.portals import FetchPortal, Portal, QueryPortal, Statement
+from headrace.endpoint.portals import FetchPortal, Portal, PreparedStatement, QueryPortal
 from headrace.endpoint.settings import Settings
 from headrace.engine.errors import QueryError
 from headrace.query.guard import GuardedSession
@@ -43,7 +43,7 @@ class ClientSession:
         config = guarded.config
         self.settings = Settings(options, config.timezone, config.namespace)
         self.status = Status.IDLE
-        self.statements: dict[str, Statement] = {}
+        self.statements: dict[str, PreparedStatement] = {}
         self._guarded, self._ref, self._user = guarded, ref, options.get("user", "")
         self._is_jdbc = options.keys() >= {
             "DateStyle",
@@ -57,19 +57,19 @@ class ClientSession:
     def limited(self) -> AbstractContextManager[None]:
         return self._guarded.limited(self.settings.timeout)
 
-    def prepare(self, name: str, statement: Statement) -> None:
+    def prepare(self, name: str, statement: PreparedStatement) -> None:
         _check_room(self.statements, name, _MOST_STATEMENTS, "prepared statement")
         if name and sum(len(each.sql) for each in self.statements.values()) > _MOST_PREPARED_TEXT:
             raise SqlError(State.TOO_LARGE, "The prepared statements are too long. Close some.")
         statement.oids = dialect.parameter_types(statement.sql, statement.oids)
         self.statements[name] = statement
 
-    def statement(self, name: str) -> Statement:
+    def statement(self, name: str) -> PreparedStatement:
         if name not in self.statements:
             raise SqlError(State.NO_STATEMENT, f'There is no prepared statement "{name}".')
         return self.statements[name]
 
-    def bind(self, name: str, statement: Statement, values: Sequence[object]) -> Portal:
+    def bind(self, name: str, statement: PreparedStatement, values: Sequence[object]) -> Portal:
         _check_room(self._portals, name, _MOST_PORTALS, "cursor")
         self.close_portal(name)
         self._portals[name] = portal = self.plan(statement, values)
@@ -98,7 +98,7 @@ class ClientSession:
             self.close()
             self.settings.end_transaction(keeps=True)
 
-    def plan(self, statement: Statement, values: Sequence[object]) -> Portal:
+    def plan(self, statement: PreparedStatement, values: Sequence[object]) -> Portal:
         """What a statement will do. Nothing changes until the portal runs."""
 
         def matches(pattern: str) -> re.Match[str] | None:
@@ -145,7 +145,7 @@ class ClientSession:
         if found := matches(
             rf"DECLARE\s++{_NAME}[\sA-Z]{{0,80}}?\sCURSOR\s[\sA-Z]{{0,80}}?\bFOR\b\s*(.+)"
         ):
-            query = Statement(found[2], statement.oids)
+            query = PreparedStatement(found[2], statement.oids)
             return _command("DECLARE CURSOR", self._declare, _name(found[1]), query, values)
         if found := matches(
             r"(FETCH|MOVE)\s++(?:FORWARD\s++|NEXT\s++)?(?:(\d{1,18}|ALL)\s++)?(?:(?:FROM|IN)\s++)?"
@@ -166,7 +166,9 @@ class ClientSession:
             )
         return self._query(statement, statement.sql, values)
 
-    def _query(self, statement: Statement, sql: str, values: Sequence[object]) -> QueryPortal:
+    def _query(
+        self, statement: PreparedStatement, sql: str, values: Sequence[object]
+    ) -> QueryPortal:
         is_reading = any(isinstance(each, QueryPortal) for each in self._portals.values())
         if not (self._is_pinned or is_reading):
             self._guarded.refresh()
@@ -223,7 +225,7 @@ class ClientSession:
         self.status = Status.IN_TRANSACTION
         return tag
 
-    def _declare(self, name: str, query: Statement, values: Sequence[object]) -> None:
+    def _declare(self, name: str, query: PreparedStatement, values: Sequence[object]) -> None:
         self._check_in_transaction("A cursor")
         _check_room(self._portals, name, _MOST_PORTALS, "cursor")
         self._portals[name] = self._query(query, query.sql, values)
@@ -256,7 +258,7 @@ def _name(written: str) -> str:
 
 
 def _check_room(
-    held: "dict[str, Statement] | dict[str, Portal]", name: str, most: int, noun: str
+    held: "dict[str, PreparedStatement] | dict[str, Portal]", name: str, most: int, noun: str
 ) -> None:
     """The one with no name is replaced by the next, so there is always room for it."""
     if name and name in held:

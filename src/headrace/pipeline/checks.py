@@ -47,7 +47,7 @@ class Expectation(Struct, frozen=True):
         return self.code.reads
 
 
-class Comparison(Struct, frozen=True):
+class SameRows(Struct, frozen=True):
     """Two tables that must have the same rows, duplicates included, in `expected`'s columns."""
 
     name: str
@@ -89,7 +89,7 @@ class CompiledTest(Struct, frozen=True):
     """A compiled test: a small pipeline of real nodes over fixtures, and the checks on it."""
 
     nodes: dict[TableName, Node] = {}
-    checks: tuple[Audit | Comparison, ...] = ()
+    checks: tuple[Audit | SameRows, ...] = ()
     #: The rows that incremental models and snapshots hold before the test.
     existing: tuple[Node, ...] = ()
     #: The tables that it reads from the real lake.
@@ -121,7 +121,7 @@ class Test(Struct, frozen=True):
         return self.compiled.borrowed
 
 
-Check = Audit | Expectation | Comparison | Freshness | Test
+Check = Audit | Expectation | SameRows | Freshness | Test
 
 
 def given_name(check: Check) -> str:

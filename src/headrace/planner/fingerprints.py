@@ -19,7 +19,7 @@ from headrace.engine.connection import ENGINE_VERSION
 from headrace.lake.format import fingerprint_parts as part
 from headrace.lake.format.objects import TableVersion
 from headrace.lake.lake import Lake
-from headrace.pipeline.checks import Check, Comparison, Expectation, Freshness, Test
+from headrace.pipeline.checks import Check, Expectation, Freshness, SameRows, Test
 from headrace.pipeline.code import Input, PythonCode, Query, Script, SeedCode, SqlCode
 from headrace.pipeline.fingerprint import Fingerprint, digest
 from headrace.pipeline.nodes import Node, label
@@ -184,7 +184,7 @@ class Fingerprinter:
             return FingerprintSpec(
                 Fingerprint({}, (Volatility(Cause.FRESHNESS),)), tuple(check.reads)
             )
-        if isinstance(check, Comparison):
+        if isinstance(check, SameRows):
             code = digest(check.actual, check.expected, check.tolerance, check.all_columns)
         elif check.code:
             return self._query(check.code)

@@ -24,7 +24,7 @@ from headrace.lake.versioning.virtual_names import ForeignView, NameResolver
 from headrace.pipeline.code import Query
 from headrace.pipeline.env_vars import variables_in
 from headrace.pipeline.lake_info import RefLike
-from headrace.query.limits import Limits
+from headrace.query.limits import QueryLimits
 from headrace.sql.pivots import as_unpivots
 from headrace.sql.references import analyze, parse_trees
 from headrace.workspace.open_lake import OpenLake
@@ -133,7 +133,7 @@ class LockedSession(Session):
 class GuardedSession:
     """Queries on one ref, within limits. One thread uses it, and any thread can `cancel`."""
 
-    def __init__(self, opened: OpenLake, ref: RefLike, limits: Limits) -> None:
+    def __init__(self, opened: OpenLake, ref: RefLike, limits: QueryLimits) -> None:
         self.config = opened.config
         self._opened, self._ref, self._limits = opened, ref, limits
         self._names = opened.names(ref)
@@ -207,7 +207,9 @@ class GuardedSession:
 
 
 @contextmanager
-def open_guarded(workspace: Workspace, ref: RefLike, limits: Limits) -> Iterator[GuardedSession]:
+def open_guarded(
+    workspace: Workspace, ref: RefLike, limits: QueryLimits
+) -> Iterator[GuardedSession]:
     with workspace.reading() as opened, closing(GuardedSession(opened, ref, limits)) as session:
         yield session
 

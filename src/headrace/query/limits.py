@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 
-class Limits(Struct, frozen=True):
+class QueryLimits(Struct, frozen=True):
     #: For each query.
     seconds: float = 300
     #: In bytes, for each session. What does not fit spills to disk, up to ten times as much.

@@ -13,7 +13,7 @@ from headrace.engine.session import Session
 from headrace.increments.state import Passed
 from headrace.lake.format.objects import TableVersion
 from headrace.lake.versioning.snapshot import Snapshot
-from headrace.pipeline.checks import Audit, Check, Comparison, Freshness, Test
+from headrace.pipeline.checks import Audit, Check, Freshness, SameRows, Test
 from headrace.runner.outputs import Outputs
 from headrace.runner.python_calls import PythonCaller
 
@@ -55,7 +55,7 @@ class Checker:
                 if still_holds(session, check, query, passed, outputs.definition, outputs.changes):
                     return Verdict("passed")
             return _verdict(self._audit(check), check.severity == "error")
-        if isinstance(check, Comparison):
+        if isinstance(check, SameRows):
             actual, expected = (
                 session.scan(self._tables[t]) for t in (check.actual, check.expected)
             )

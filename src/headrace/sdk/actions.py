@@ -18,7 +18,7 @@ _MARK = "__headrace_declaration__"
 
 
 @dataclass(frozen=True)
-class Declaration:
+class ActionDeclaration:
     kind: str
     name: str
     depends_on: tuple[Any, ...]
@@ -27,7 +27,7 @@ class Declaration:
     options: dict[str, Any]
 
 
-def declaration_of(function: object) -> Declaration | None:
+def declaration_of(function: object) -> ActionDeclaration | None:
     return getattr(function, _MARK, None)
 
 
@@ -131,7 +131,9 @@ def _marked(
         given = {key: value for key, value in given.items() if value not in (None, ())}
         several = depends_on if isinstance(depends_on, list | tuple | set) else [depends_on]
         needs = tuple(each for each in several if each is not None)
-        setattr(function, _MARK, Declaration(kind, name or function.__name__, needs, retry, given))
+        setattr(
+            function, _MARK, ActionDeclaration(kind, name or function.__name__, needs, retry, given)
+        )
         return function
 
     return mark if function is None else mark(function)

@@ -77,7 +77,7 @@ class QueryResult:
         return self._table
 
 
-class Context:
+class ActionContext:
     def __init__(self, about: Mapping[str, Any], ask: Ask) -> None:
         self._about, self._ask = about, ask
         self.run_id: str = about["run_id"]
@@ -152,7 +152,7 @@ class Context:
         ]
 
 
-class _Skippable(Context):
+class _Skippable(ActionContext):
     def skip(self, reason: str = "", mode: SkipMode | str = SkipMode.SOFT) -> Ending:
         """A hard skip stops all dependents. After a soft one, those with another upstream run."""
         return Ending("blocked" if SkipMode(mode) is SkipMode.HARD else "skipped", message=reason)
@@ -171,7 +171,7 @@ class AssetContext(_Skippable):
         return Ending(payload=payload, metadata=metadata or {}, materialized=materialized)
 
 
-class CheckContext(Context):
+class CheckContext(ActionContext):
     def pass_(self, message: str | None = None, metadata: Metadata = None) -> Ending:
         return Ending(metadata=metadata or {}, message=message)
 

@@ -17,7 +17,7 @@ from headrace.workers import SECRET_PREFIX
 T = TypeVar("T")
 
 
-class _Entry(Struct, Generic[T]):
+class _CachedResult(Struct, Generic[T]):
     #: A digest of the request.
     key: str
     #: The commit that the command read. Empty for none.
@@ -44,8 +44,8 @@ class CommandCache(Generic[T]):
         self._key = (keyed_digest if is_private else digest)(repr(asked))
         self._name, self._config, self._tracker = name, config, tracker
         self._cache = ProjectCache(config.root)
-        self._entry: _Entry[T] | None = None
-        self._shape: type[_Entry[T]] = _Entry[shape]  # type: ignore[valid-type]
+        self._entry: _CachedResult[T] | None = None
+        self._shape: type[_CachedResult[T]] = _CachedResult[shape]  # type: ignore[valid-type]
 
     def recall(self, commit: str) -> tuple[T, dict[str, Stamp | None]] | None:
         """The result, and the files that have changed since. None if anything else has changed."""
@@ -65,4 +65,4 @@ class CommandCache(Generic[T]):
     def keep(self, commit: str, result: T) -> None:
         config = self._config
         if evidence := self._tracker.evidence(config.root, config.variables.from_environment):
-            self._cache.save(self._name, _Entry(self._key, commit, evidence, result))
+            self._cache.save(self._name, _CachedResult(self._key, commit, evidence, result))

@@ -15,7 +15,7 @@ from headrace.core.errors import Place, Problem, ProjectError, did_you_mean
 from headrace.core.names import TableName, fold
 from headrace.core.sql_text import SqlText, masked
 from headrace.engine.rows import no_rows
-from headrace.pipeline.checks import Audit, Check, Comparison, CompiledTest, Test, TestMode
+from headrace.pipeline.checks import Audit, Check, CompiledTest, SameRows, Test, TestMode
 from headrace.pipeline.code import PythonCode, Query, SqlCode
 from headrace.pipeline.graph import Graph
 from headrace.pipeline.nodes import Materialization, Node, label
@@ -58,7 +58,7 @@ class _TestBuilder:
         self._test, self._graph, self._context, self._expander = test, graph, context, expander
         self._fixtures: dict[TableName, Node] = {}
         self._existing: list[Node] = []
-        self._checks: list[Audit | Comparison] = []
+        self._checks: list[Audit | SameRows] = []
         self._macros: dict[str, str] = {}
         self._mocked: list[str] = []
         self._modes: set[str] = set()
@@ -84,7 +84,7 @@ class _TestBuilder:
         mode = self._mode()
         for check in self._checks:
             if (
-                isinstance(check, Comparison)
+                isinstance(check, SameRows)
                 and check.actual in self._graph.nodes.keys() & self._fixtures
             ):
                 message = f"This test mocks {check.name}, so it would compare two fixtures."
@@ -221,7 +221,7 @@ class _TestBuilder:
 
     def _compare(self, subject: str, actual: TableName, expected: Node) -> None:
         test = self._test
-        comparison = Comparison(
+        comparison = SameRows(
             subject, expected.place, actual, expected.table, test.tolerance, test.all_columns
         )
         self._checks.append(replace(comparison, id=f"expected:{subject}"))

@@ -43,7 +43,7 @@ class External:
 
 
 @dataclass(frozen=True)
-class Package:
+class ProjectModule:
     """A module of the project, or a bare folder of them."""
 
     path: str
@@ -67,7 +67,7 @@ class Expression:
         return ProjectError(message, place=self.place)
 
 
-Target = External | Package | Expression
+Target = External | ProjectModule | Expression
 
 
 class Evaluator:
@@ -207,7 +207,7 @@ class Evaluator:
         for star in module.bindings.get("*", []) if depth < _MAX_DEPTH else ():
             assert isinstance(star, ImportedName)
             origin = self._import(module, star.module)
-            if isinstance(origin, Package) and origin.path.endswith(".py"):
+            if isinstance(origin, ProjectModule) and origin.path.endswith(".py"):
                 if found := self._global(self.modules.get(origin.path), name, at, depth + 10):
                     return found
             elif isinstance(origin, External) and name in _STAR_NAMES.get(origin.name, ()):
@@ -225,9 +225,9 @@ class Evaluator:
         origin = self._import(module, binding.module)
         return self._member(origin, binding.name, at, depth + 1) if binding.name else origin
 
-    def _import(self, module: Module, name: str) -> External | Package:
+    def _import(self, module: Module, name: str) -> External | ProjectModule:
         path = self.modules.locate(name, module.path, self._entry)
-        return Package(path) if path else External.of(name)
+        return ProjectModule(path) if path else External.of(name)
 
     def _member(self, owner: Target, name: str, at: Expression, depth: int) -> Target:
         if isinstance(owner, External):
@@ -240,7 +240,7 @@ class Evaluator:
         if module and is_own and (found := self._global(module, name, at, depth)):
             return found
         if inner := self.modules.inside(owner.path, name):
-            return Package(inner)
+            return ProjectModule(inner)
         hint = did_you_mean(name, module.bindings if module else ())
         raise at.error(f'{owner.path} has no "{name}".{hint}')
 

@@ -18,7 +18,7 @@ _FUNCTIONS = ("duckdb_tables", "duckdb_views", "duckdb_columns", "duckdb_schemas
 _DATABASE_COLUMNS = ("table_catalog", "catalog_name", "database_name", "constraint_catalog")
 
 
-class Catalog:
+class InformationSchema:
     def __init__(self, session: Session, tables: LiveTables, database: str) -> None:
         self._session, self._tables, self._database = session, tables, database
         #: Schemas that exist though they may hold no table.

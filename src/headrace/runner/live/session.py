@@ -31,7 +31,7 @@ from headrace.lake.format.objects import TableVersion
 from headrace.pipeline.code import SqlCode
 from headrace.pipeline.env_vars import filled
 from headrace.project.settings.duckdb_options import REFUSED
-from headrace.runner.live.catalog import COPIES, Catalog
+from headrace.runner.live.catalog import COPIES, InformationSchema
 from headrace.runner.live.queries import SessionNames, compiled, is_repeatable, needs_session
 from headrace.runner.live.tables import LiveTables
 from headrace.write.schemas import new_schema
@@ -65,7 +65,7 @@ class StatementSession:
         self._session, self._tables, self._namespace = session, tables, namespace
         self._notify, self._is_dry_run = notify, is_dry_run
         self._ignored: set[str] = set()
-        self.catalog = Catalog(session, tables, database)
+        self.catalog = InformationSchema(session, tables, database)
         self.names = SessionNames()
         #: The tables and views that the run is to build.
         self.planned: set[TableName] = set()

@@ -51,7 +51,7 @@ class Definition(Struct, frozen=True, omit_defaults=True):
 
 def commit_checks(plan: Plan, lake: Lake, base: Snapshot, strict: bool) -> CheckLists:
     """For a build's commit: all of the project's checks that can stop a build, selected or not."""
-    recorder, checks = _Recorder(plan, lake, strict), list[StoredCheck]()
+    recorder, checks = _CheckRecorder(plan, lake, strict), list[StoredCheck]()
     for check in plan.graph.checks:
         if isinstance(check, Expectation) or (
             isinstance(check, Audit) and check.severity == "error"
@@ -60,7 +60,7 @@ def commit_checks(plan: Plan, lake: Lake, base: Snapshot, strict: bool) -> Check
     return with_checks(base, plan.owner, checks)
 
 
-class _Recorder:
+class _CheckRecorder:
     def __init__(self, plan: Plan, lake: Lake, strict: bool) -> None:
         self._graph, self._project, self._strict = plan.graph, plan.project, strict
         self._lake, self._config = lake, plan.project.config

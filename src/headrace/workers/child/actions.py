@@ -14,7 +14,7 @@ from typing import Any
 from uuid import UUID
 
 from headrace.sdk import contexts
-from headrace.sdk.actions import Declaration, Function, declaration_of
+from headrace.sdk.actions import ActionDeclaration, Function, declaration_of
 from headrace.sdk.contexts import ContextError, Ending
 from headrace.sdk.references import SqlResourceRef
 from headrace.workers.child.dlt_sources import extracted, is_dlt_source
@@ -94,7 +94,7 @@ def perform(defined: Function, request: Request, exchange: Callable[[list[Any]],
     )
 
 
-def _nodes(defined: Function) -> list[tuple[Function, Declaration]]:
+def _nodes(defined: Function) -> list[tuple[Function, ActionDeclaration]]:
     declared = declaration_of(defined)
     made = defined() if declared and declared.kind == "factory" else defined
     found = []
@@ -107,7 +107,7 @@ def _nodes(defined: Function) -> list[tuple[Function, Declaration]]:
     return sorted(found, key=lambda pair: pair[1].name)
 
 
-def _dependency(of: Declaration, dependency: Any) -> tuple[str, str]:
+def _dependency(of: ActionDeclaration, dependency: Any) -> tuple[str, str]:
     if isinstance(dependency, SqlResourceRef):
         return dependency.kind, dependency.name
     if (declared := declaration_of(dependency)) and declared.kind != "factory":

@@ -8,7 +8,7 @@ from itertools import chain, islice, zip_longest
 
 from headrace.core.errors import DataError
 from headrace.core.names import fold
-from headrace.ingest.readers.xlsx.sheet import Merged, Row, Sheet, as_text
+from headrace.ingest.readers.xlsx.sheet import MergedRange, Row, Sheet, as_text
 
 _SAMPLE_ROWS = 200
 _TOTAL = re.compile(r"(grand )?(totals?|totale|totaal|sum|summe|gesamt|gesamtsumme):?", re.I)
@@ -51,7 +51,7 @@ def _header_index(rows: list[Row]) -> int:
     return 0
 
 
-def _continues(upper: Row, lower: Row, merged: list[Merged]) -> bool:
+def _continues(upper: Row, lower: Row, merged: list[MergedRange]) -> bool:
     """Whether merged cells show that the header has a second row."""
     if any(each.bottom > each.top for each in merged):
         return True
@@ -69,7 +69,7 @@ def _continues(upper: Row, lower: Row, merged: list[Merged]) -> bool:
     return True
 
 
-def _two_rows(upper: list[str], lower: list[str], merged: list[Merged]) -> list[str]:
+def _two_rows(upper: list[str], lower: list[str], merged: list[MergedRange]) -> list[str]:
     """The lower names. Where those repeat, each follows the name of its group."""
     groups = dict(enumerate(upper))
     for each in merged:
@@ -88,7 +88,7 @@ def _unclear(index: int) -> DataError:
     )
 
 
-def _data(rows: Iterable[Row], start: int, width: int, merged: list[Merged]) -> Iterator[Row]:
+def _data(rows: Iterable[Row], start: int, width: int, merged: list[MergedRange]) -> Iterator[Row]:
     """A cell that is merged over several rows gives its value to each of them."""
     starting = defaultdict(list)
     for each in merged:

@@ -41,7 +41,7 @@ _BROKEN = (
 )
 
 
-class Merged(NamedTuple):
+class MergedRange(NamedTuple):
     """A range of merged cells. Rows and columns count from 0, and both ends are in it."""
 
     left: int
@@ -53,7 +53,7 @@ class Merged(NamedTuple):
 class Sheet(NamedTuple):
     #: From the first row and column, without the empty cells at a row's end.
     rows: Iterator[Row]
-    merged: list[Merged]
+    merged: list[MergedRange]
 
 
 class _Workbook(ExcelReader):  # type: ignore[misc]
@@ -115,7 +115,7 @@ def _chosen(sheets: list[Any], wanted: str | None) -> Any:
     return filled[0]
 
 
-def _merged_ranges(sheet: Any) -> list[Merged]:
+def _merged_ranges(sheet: Any) -> list[MergedRange]:
     """Also refuses formulas with no result. While it streams, openpyxl reports neither."""
     ranges, text = set[bytes](), b""
     with sheet._get_source() as source:
@@ -128,7 +128,9 @@ def _merged_ranges(sheet: Any) -> list[Merged]:
                     f"{f'Cell {cell[0]}' if cell else 'A cell'} has a formula that was never "
                     "calculated. Open the workbook in a spreadsheet program, and save it."
                 )
-    return [Merged(*(n - 1 for n in range_boundaries(each.decode()))) for each in sorted(ranges)]
+    return [
+        MergedRange(*(n - 1 for n in range_boundaries(each.decode()))) for each in sorted(ranges)
+    ]
 
 
 def _value(cell: Any, nulls: Collection[str]) -> Any:

@@ -25,7 +25,7 @@ class _Names(Struct, frozen=True, forbid_unknown_fields=True, rename=lambda name
     is_deleted: str = "dbt_is_deleted"
 
 
-class Snapshot(Scripted, frozen=True, kw_only=True):
+class DbtSnapshot(Scripted, frozen=True, kw_only=True):
     name: str
     key_matches_null: bool
     updated_at: str
@@ -132,7 +132,7 @@ class Snapshot(Scripted, frozen=True, kw_only=True):
             )
 
 
-def snapshot_of(resource: Resource, flags: Mapping[str, Any]) -> Snapshot:
+def snapshot_of(resource: Resource, flags: Mapping[str, Any]) -> DbtSnapshot:
     config = resource.config
     strategy, key = config.get("strategy"), config.get("unique_key")
     if strategy not in ("timestamp", "check"):
@@ -154,7 +154,7 @@ def snapshot_of(resource: Resource, flags: Mapping[str, Any]) -> Snapshot:
     except (msgspec.ValidationError, AttributeError) as error:
         raise ProjectError(f"snapshot_meta_column_names is not valid: {error}.") from None
     checked = () if config.get("check_cols") == "all" else tuple(as_list(config.get("check_cols")))
-    return Snapshot(
+    return DbtSnapshot(
         name=resource.name,
         unique_key=tuple(as_list(key)),
         full_refresh=False,
