@@ -37,7 +37,12 @@ def stamps_of(root: str, pattern: str) -> dict[str, Stamp]:
     import glob
 
     def matches(of: str) -> list[str]:
-        return glob.glob(of, root_dir=root, recursive=True, include_hidden=True)
+        folder, names = os.path.split(of)
+        if glob.has_magic(folder) or not glob.has_magic(names) or names == "**":
+            return glob.glob(of, root_dir=root, recursive=True, include_hidden=True)
+        # Half of glob's time would go on putting the folder before each name.
+        prefix, within = os.path.join(folder, ""), os.path.join(root, folder)
+        return [prefix + name for name in glob.glob(names, root_dir=within, include_hidden=True)]
 
     found, base = {}, os.path.join(root, "")
     pending = matches(os.path.expanduser(pattern))

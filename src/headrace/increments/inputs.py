@@ -111,14 +111,18 @@ def file_input(session: Session, read: SourceRead, before: State, after: State) 
 
     root = session.lake.project_folder(scan.folder) if scan.folder else session.root
     found = spelled(session, scan)
-    was, now = ({os.path.normpath(root / name) for name in each.stamps} for each in (old, new))
-    kept = [path for path in found if os.path.abspath(path) in was]
-    added = [path for path in found if os.path.abspath(path) not in was]
+    was = {os.path.normpath(os.path.join(root, name)) for name in old.stamps}
+    came = {
+        os.path.normpath(os.path.join(root, name)) for name in new.stamps.keys() - old.stamps.keys()
+    }
+    absolute = {path: os.path.abspath(path) for path in found}
+    kept = [path for path in found if absolute[path] in was]
+    added = [path for path in found if absolute[path] not in was]
     if (
         scan.reader not in SAMPLED_FILES
         or not kept
         or not added
-        or set(map(os.path.abspath, found)) != now
+        or set(absolute.values()) != was | came
         or ("filename" in options and old.spelling != new.spelling)
         or not _reads_alike(session, scan, columns, kept, found)
     ):

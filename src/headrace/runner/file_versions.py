@@ -34,7 +34,7 @@ class FileVersions:
             self._check_globs(reader, planned.root, now.keys() - before.keys())
         self._note(reader, "glob", planned.root / planned.pattern, stamps)
         for name, found in stamps:
-            self._note(reader, "file", planned.root / name, found)
+            self._note(reader, "file", os.path.join(planned.root, name), found)
         if is_planned:
             self._planned.add(planned)
         return is_planned
@@ -55,8 +55,8 @@ class FileVersions:
             if paths & {os.path.realpath(other.root / name) for name in came}:
                 raise _changed(other.pattern, f"before {reader} read it, and after others had")
 
-    def _note(self, reader: str, kind: str, path: Path, version: object) -> None:
-        key = (kind, os.path.abspath(path.expanduser()))
+    def _note(self, reader: str, kind: str, path: Path | str, version: object) -> None:
+        key = (kind, os.path.abspath(os.path.expanduser(path)))
         with self._lock:
             first, other = self._seen.setdefault(key, (version, reader))
         if first != version:
