@@ -1,4 +1,4 @@
-"""Time Headrace. With no name, it runs every scenario.
+"""Time Headrace. With no name, it runs every scenario but `years`.
 
 python scripts/benchmark.py branch merge
 """
@@ -97,6 +97,8 @@ SCENARIOS = {
         *increments.SCENARIOS,
     )
 }
+#: These take a quarter of an hour, and run only when they are named.
+SLOW = {"years"}
 
 
 @click.command(help=__doc__)
@@ -112,7 +114,7 @@ def main(names: tuple[str, ...], size: int) -> None:
     click.echo(f"{'scenario':<12}{'median of':<48}{'wall ms':>10}{'CPU ms':>10}")
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(Path(folder), size)
-        for name in names or SCENARIOS:
+        for name in names or [each for each in SCENARIOS if each not in SLOW]:
             for title, timings in SCENARIOS[name](bench):
                 wall, cpu = (1000 * statistics.median(each) for each in zip(*timings, strict=True))
                 click.echo(f"{name:<12}{title:<48}{wall:>10.1f}{cpu:>10.1f}")

@@ -196,6 +196,17 @@ def test_a_function_that_is_slow_to_start_gets_batches_and_gives_exact_rows(proj
     assert 0 < sum(check([*range(200, 210), *range(211, 260), 201])) < 59
 
 
+def test_a_function_that_proves_to_use_chance_never_gets_a_batch(project):
+    drawn = 'getattr(__import__("ran" + "dom"), "random")()'  # Only running it shows that.
+    declare(project, f'return [{{"v": {drawn}}} for _ in range(rows.num_rows)]')
+    load(project, *range(1020))
+    project.build()
+    before = column(project)
+    load(project, *range(1001), *range(1002, 1020))
+    assert calls(project) == []
+    assert len(set(before) & set(column(project))) == 1019
+
+
 def test_a_stream_a_schema_class_and_an_empty_input(project):
     model = """
         class Out(TableSchema):
