@@ -156,3 +156,12 @@ def test_a_view_that_is_updated_in_part_is_masked_alike(project, monkeypatch):
     project.build()
     assert project.rows("SELECT v FROM t") == [(2_000_000,)]
     assert patched[-1] and not has_addresses(project)
+
+
+def test_an_append_with_no_key_takes_the_same_row_of_a_new_export(project):
+    header = "MODEL (materialized incremental, incremental_strategy append);"
+    project.write({"t.sql": f"{header} SELECT v FROM raw"})
+    for count, rows in enumerate(["1,5", "2,5", "2,5\n3,6"], 1):
+        project.load("raw", f"id,v\n{rows}\n", mode="replace")
+        project.build()
+        assert project.rows("SELECT count(*) FROM t") == [(count,)]

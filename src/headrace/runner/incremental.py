@@ -11,6 +11,7 @@ from headrace.core.secrets.digests import KEY_VARIABLE
 from headrace.core.volatility import Volatility
 from headrace.engine.rows import Rows, subquery
 from headrace.engine.session import Session
+from headrace.increments.replacement import has_only_new_rows
 from headrace.increments.state import Baseline
 from headrace.lake.format.objects import ArrowTable, InputHistory, Progress, TableVersion
 from headrace.pipeline.nodes import Node
@@ -99,7 +100,7 @@ class Updater:
             return writes.create(session, rows, node.name, node.partitioning)
         assert update
         if not update.cursor:
-            return self._without_cursor(update)
+            return self._without_cursor(update, baseline)
         made = dict(zip(batches.windows, batches.tables, strict=False)) if batches else {}
         self.volatility += batches.volatility if batches else ()
         model = self._cursor_model(is_volatile, baseline)
@@ -116,19 +117,21 @@ class Updater:
         )
         return CursorModel(setting, node.update, is_volatile, baseline)
 
-    def _without_cursor(self, spec: Incremental) -> TableVersion:
+    def _without_cursor(self, spec: Incremental, baseline: Baseline | None) -> TableVersion:
         session, table, rows = self._session, self._history.table, self._rows.given()
         writer = IncrementalWriter(session, spec, self._node.name, self._node.partitioning)
         if spec.strategy == "append" and not spec.unique_key and not spec.is_plain:
-            return self._with_new_rows(writer, rows)
+            return self._with_new_rows(writer, rows, baseline)
         if not table:
             return writer.first(rows)
         if self._may_repeat(table) and self._unchanged(table, rows):
             return table
         return writer.apply(table, session.materialize(rows.sql))
 
-    def _with_new_rows(self, writer: IncrementalWriter, rows: Rows) -> TableVersion:
-        """Append the rows that the model did not give the last time."""
+    def _with_new_rows(
+        self, writer: IncrementalWriter, rows: Rows, baseline: Baseline | None
+    ) -> TableVersion:
+        """Append the rows that the model did not give the last time, or all for a new export."""
         session, table = self._session, self._history.table
         if not table:
             return writer.first(rows)
@@ -141,8 +144,11 @@ class Updater:
         is_rewritten = self._history.changed and bool(self._node.reads)
         new = unseen_rows(session, old, rows, shared, only_stable=is_rewritten)
         new = session.materialize(new.sql)
-        after = writer.apply(table, new)
         count, total = session.count(new.sql), session.count(rows.sql)
+        may_be_new = count < total and baseline and baseline.table == table
+        if may_be_new and baseline and has_only_new_rows(session, baseline):
+            new, count = rows, total
+        after = writer.apply(table, new)
         has_only_grown = total == count + (seen.rows or 0)
         if has_only_grown and not before and not is_rewritten:
             return after  # The table itself is the last result.
