@@ -7,7 +7,7 @@ from headrace.client.arguments import Names, as_request
 from headrace.client.base import ClientBase
 from headrace.core.errors import ProjectError
 from headrace.pipeline.lake_info import RefLike
-from headrace.project.formats.dbt import PROJECT_FILE
+from headrace.project.formats.dbt.file_names import PROJECT_FILE
 from headrace.workspace.workspace import PathLike, file_errors
 
 if TYPE_CHECKING:

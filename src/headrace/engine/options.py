@@ -1,7 +1,7 @@
 """Giving a connection the extensions and settings that its project lists."""
 
 from collections.abc import Collection
-from typing import TYPE_CHECKING
+from typing import Any, Protocol
 
 from headrace.core.errors import ProjectError, did_you_mean
 from headrace.core.names import literal, quote
@@ -9,11 +9,16 @@ from headrace.core.secrets.masking import STARS, is_secret_name, without_values
 from headrace.engine.errors import QueryError
 from headrace.pipeline.duckdb_options import DuckDbOptions
 
-if TYPE_CHECKING:
-    from headrace.engine.connection import Connection
+
+class _Alterable(Protocol):
+    """What is needed here of a `Connection`."""
+
+    def execute(self, sql: str) -> list[Any]: ...
+
+    def alter(self, sql: str) -> object: ...
 
 
-def apply_options(connection: "Connection", options: DuckDbOptions, fixed: Collection[str]) -> None:
+def apply_options(connection: _Alterable, options: DuckDbOptions, fixed: Collection[str]) -> None:
     """Settings in `fixed` keep the value that they have."""
     options = options.with_values
     wanted = [name for name in options.settings if name not in fixed]
@@ -30,12 +35,12 @@ def apply_options(connection: "Connection", options: DuckDbOptions, fixed: Colle
         _set(connection, options, name)
 
 
-def _setting_names(connection: "Connection") -> set[str]:
+def _setting_names(connection: _Alterable) -> set[str]:
     rows = connection.execute("SELECT name, aliases FROM duckdb_settings()")
     return {each.lower() for name, aliases in rows for each in (name, *aliases)}
 
 
-def _set(connection: "Connection", options: DuckDbOptions, name: str) -> None:
+def _set(connection: _Alterable, options: DuckDbOptions, name: str) -> None:
     value = options.settings[name]
     try:
         connection.alter(f"SET GLOBAL {quote(name)} = {literal(value)}")
@@ -45,7 +50,7 @@ def _set(connection: "Connection", options: DuckDbOptions, name: str) -> None:
         raise ProjectError(message, place=options.place) from None
 
 
-def _load(connection: "Connection", options: DuckDbOptions, extension: str) -> None:
+def _load(connection: _Alterable, options: DuckDbOptions, extension: str) -> None:
     """It is downloaded only if it is neither built in nor installed."""
     repository, _, name = extension.rpartition("/")
     try:

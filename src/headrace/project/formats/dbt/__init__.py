@@ -5,17 +5,18 @@ from typing import TYPE_CHECKING
 
 from headrace.cache.dependencies import ReadTracker
 from headrace.pipeline.request import RunRequest
+from headrace.project.formats.dbt.file_names import (
+    LOCAL_FILE,
+    PROFILES_FILE,
+    PROJECT_FILE,
+    SETTINGS_FILE,
+)
 from headrace.project.formats.interface import ProjectFormat
 from headrace.project.settings.config import Config
 from headrace.project.syntax.documents import read_document
 
 if TYPE_CHECKING:
     from headrace.project.project import Project
-
-
-PROJECT_FILE, PROFILES_FILE = "dbt_project.yml", "profiles.yml"
-#: They hold Headrace's own settings, if the first says `format = "dbt"`.
-SETTINGS_FILE, LOCAL_FILE = "headrace.toml", "headrace_local.toml"
 
 
 class DbtFormat(ProjectFormat):

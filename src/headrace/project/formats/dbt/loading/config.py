@@ -13,7 +13,7 @@ from headrace.core.errors import ProjectError
 from headrace.core.secrets import masking
 from headrace.pipeline.request import RunRequest
 from headrace.project.formats.common.settings import read_settings
-from headrace.project.formats.dbt import LOCAL_FILE, SETTINGS_FILE
+from headrace.project.formats.dbt.file_names import LOCAL_FILE, SETTINGS_FILE
 from headrace.project.formats.dbt.loading.target_cache import target_summary
 from headrace.project.settings.config import Config
 from headrace.project.settings.variables import Variables

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from headrace.cache.dependencies import ReadTracker
 from headrace.pipeline.nodes import Materialization
 from headrace.project.formats.common.layout import ACTION_FOLDERS, FolderLayout
-from headrace.project.formats.dbt import SETTINGS_FILE
+from headrace.project.formats.dbt.file_names import SETTINGS_FILE
 from headrace.project.formats.dbt.manifest import Resource
 from headrace.project.formats.dbt.settings.configuration import default_config
 from headrace.project.formats.dbt.settings.project import DbtProject

@@ -14,7 +14,7 @@ from headrace.core.secrets import masking
 from headrace.core.secrets.digests import keyed_digest
 from headrace.pipeline.duckdb_options import DuckDbOptions
 from headrace.pipeline.request import RunRequest
-from headrace.project.formats.dbt import PROFILES_FILE, PROJECT_FILE
+from headrace.project.formats.dbt.file_names import PROFILES_FILE, PROJECT_FILE
 
 #: Options of an output that change which rows a query gives or can read.
 _UNSUPPORTED = ("plugins", "filesystems", "module_paths", "remote")

@@ -11,7 +11,7 @@ from typing import Any
 from msgspec import Struct
 
 from headrace.core.errors import ProjectError
-from headrace.project.formats.dbt import PROJECT_FILE
+from headrace.project.formats.dbt.file_names import PROJECT_FILE
 from headrace.project.formats.dbt.jinja.context import BaseContext
 from headrace.project.formats.dbt.jinja.templates import TemplateCache
 from headrace.project.formats.dbt.settings.documents import YamlMapping, read_yaml

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from headrace.core.errors import ProjectError
-from headrace.project.formats.dbt import PROJECT_FILE
+from headrace.project.formats.dbt.file_names import PROJECT_FILE
 from headrace.project.formats.dbt.jinja.context import BaseContext
 from headrace.project.formats.dbt.settings.documents import YamlMapping, as_list, read_yaml
 from headrace.project.syntax.documents import read_text

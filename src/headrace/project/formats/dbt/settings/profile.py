@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from headrace.core.errors import Place, ProjectError, did_you_mean, listed
-from headrace.project.formats.dbt import PROFILES_FILE
+from headrace.project.formats.dbt.file_names import PROFILES_FILE
 from headrace.project.formats.dbt.jinja.context import BaseContext
 from headrace.project.formats.dbt.settings.documents import YamlMapping, read_yaml
 

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from headrace.core.secrets.masking import is_secret_name
-from headrace.project.formats.dbt import PROJECT_FILE
+from headrace.project.formats.dbt.file_names import PROJECT_FILE
 from headrace.project.formats.dbt.jinja.context import BaseContext
 from headrace.project.formats.dbt.jinja.macros import MacroIndex
 from headrace.project.formats.dbt.jinja.templates import TemplateCache
