@@ -120,17 +120,17 @@ def test_a_transaction_that_was_open_during_a_sync_arrives_later(project, reques
 
 
 def test_tables_are_read_at_one_moment(project, application, declare, monkeypatch):
-    from headrace.ingest.databases.database import Database
+    from headrace.ingest.databases.database import SourceDatabase
 
     application.execute("CREATE TABLE a (id int)", "CREATE TABLE b (id int)")
-    fetch = Database.fetch
+    fetch = SourceDatabase.fetch
 
     def fetch_then_write(*arguments, **options):
         fetched = fetch(*arguments, **options)
         application.execute("INSERT INTO a VALUES (1)", "INSERT INTO b VALUES (1)")
         return fetched
 
-    monkeypatch.setattr(Database, "fetch", fetch_then_write)
+    monkeypatch.setattr(SourceDatabase, "fetch", fetch_then_write)
     declare(application.address, a="", b="")
     for _ in range(3):
         project.build()

@@ -14,7 +14,7 @@ from headrace.core.extras import missing_extra
 from headrace.ingest.files.user_file import UserFile
 
 if TYPE_CHECKING:
-    from headrace.ingest.databases.database import Database
+    from headrace.ingest.databases.database import SourceDatabase
 
 _SQLITE = re.compile(r"sqlite(?:\+\w+)?:(?:///?)?(.*)", re.DOTALL)
 _SMALLEST_PAGE = 512
@@ -51,7 +51,7 @@ def is_sqlite_file(path: Path) -> bool:
     return True
 
 
-def open_database(address: str, root: Path) -> "Database | None":
+def open_database(address: str, root: Path) -> "SourceDatabase | None":
     """Connect, if the address is a database's. A relative path is taken from `root`."""
     if server := server_in(address):
         return connect(server)
@@ -64,7 +64,7 @@ def open_database(address: str, root: Path) -> "Database | None":
     return Sqlite(name, path)
 
 
-def connect(server: ServerAddress) -> "Database":
+def connect(server: ServerAddress) -> "SourceDatabase":
     from importlib.util import find_spec
 
     is_postgres = isinstance(server, PostgresAddress)

@@ -12,7 +12,7 @@ _MOST_DIGITS = 38
 _SHOWN_LENGTH = 60
 
 
-class Conversion(NamedTuple):
+class TypeMapping(NamedTuple):
     """How values of one type travel. In each piece of SQL, `{}` stands for the value."""
 
     #: The type in the lake.
@@ -32,14 +32,14 @@ class Conversion(NamedTuple):
 
 class RemoteColumn(NamedTuple):
     name: str
-    conversion: Conversion
+    conversion: TypeMapping
     #: The database's SQL for it, if it is not one of the table's own.
     computed: str | None = None
 
 
-def cast_to(kind: str, spell: str = "{}::VARCHAR", send: str = "{}") -> Conversion:
+def cast_to(kind: str, spell: str = "{}::VARCHAR", send: str = "{}") -> TypeMapping:
     """For values whose text DuckDB reads as it is."""
-    return Conversion(kind, f"TRY_CAST({{}} AS {kind})", spell, send)
+    return TypeMapping(kind, f"TRY_CAST({{}} AS {kind})", spell, send)
 
 
 def filled(template: str, value: str) -> str:
@@ -51,7 +51,7 @@ def decimal_type(whole_digits: int, scale: int) -> str | None:
     return f"DECIMAL({_MOST_DIGITS},{scale})" if whole_digits + scale <= _MOST_DIGITS else None
 
 
-TEXT = Conversion("VARCHAR")
+TEXT = TypeMapping("VARCHAR")
 #: Between an instant and its time in UTC, whatever the zone of the session.
 UTC_INSTANT = "make_timestamptz(epoch_us(TRY_CAST({} AS TIMESTAMP)))"
 UTC_CLOCK = "make_timestamp(epoch_us({}))"

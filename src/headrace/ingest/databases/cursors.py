@@ -28,7 +28,7 @@ def download_batches(
     session: Session,
     tally: Tally,
 ) -> str:
-    """`Database._download` for values of these DuckDB types. An infinity must come as text."""
+    """`SourceDatabase._download` for values of these DuckDB types. Infinity must come as text."""
     columns = {raw_name(n): kind for n, kind in enumerate(kinds)}
     row, encoder = msgspec.defstruct("Row", list(columns), gc=False), msgspec.json.Encoder()
     path, size, longest = session.scratch_path(".jsonl"), 16, _BATCH_BYTES

@@ -56,7 +56,7 @@ class Fetched(NamedTuple):
     checksum: str
 
 
-class Database(ABC):
+class SourceDatabase(ABC):
     """One connection, which sees all tables at one moment until it is closed."""
 
     #: The exceptions of its library.

@@ -10,7 +10,7 @@ from headrace.core.names import fold, literal, quote
 from headrace.engine import types
 from headrace.engine.rows import Rows, no_rows, selected, subquery
 from headrace.ingest.databases.columns import TEXT, RemoteColumn, cast_to, filled
-from headrace.ingest.databases.database import Database, Fetched, Reading, RemoteTable
+from headrace.ingest.databases.database import Fetched, Reading, RemoteTable, SourceDatabase
 from headrace.lake.format.objects import TableVersion
 from headrace.pipeline.schema import Column, by_name
 from headrace.write.change import OLD, Removal, rows_where
@@ -23,7 +23,7 @@ _MOST_SPARSE = 16
 _HASH = "__headrace_hash"
 
 
-class Difference(NamedTuple):
+class MirrorChange(NamedTuple):
     #: The rows to add.
     fresh: Rows
     fresh_count: int
@@ -37,7 +37,7 @@ class Comparison:
 
     def __init__(
         self,
-        database: Database,
+        database: SourceDatabase,
         remote: RemoteTable,
         table: TableVersion,
         subject: object,
@@ -49,8 +49,8 @@ class Comparison:
         self._subject = subject
         self._held = f"FROM ({self._session.scan(table).sql}) {OLD}"
 
-    def by_writes(self, written: str) -> Difference | None:
-        """By a predicate of `Database.written_since`. Counts tell of deleted rows."""
+    def by_writes(self, written: str) -> MirrorChange | None:
+        """By a predicate of `SourceDatabase.written_since`. Counts tell of deleted rows."""
         session, remote, held = self._session, self._remote, self._table.rows or 0
         total = self._database.count(remote)
         fetched = self._database.fetch(remote, self._reading, written)
@@ -71,9 +71,9 @@ class Comparison:
             found = self._replacing(stale, fresh, fetched.row_count)
         return found if found.removal.row_count == surplus else None
 
-    def _replacing(self, stale: str, fresh: Rows, count: int) -> Difference:
+    def _replacing(self, stale: str, fresh: Rows, count: int) -> MirrorChange:
         removal = rows_where(self._session, self._table, stale, self._subject)
-        return Difference(fresh, count, stale, removal)
+        return MirrorChange(fresh, count, stale, removal)
 
     def _gone(self, key: Sequence[Column]) -> str:
         """A FROM clause for the lake's rows whose key the database no longer has."""
@@ -96,13 +96,13 @@ class Comparison:
         alive = self._database.fetch(remote._replace(columns=columns), self._reading).rows.sql
         return f"{self._held} ANTI JOIN {subquery(alive)} new ON {same_key(key, OLD, 'new')}"
 
-    def _appended(self, fetched: Fetched, total: int) -> Difference | None:
+    def _appended(self, fetched: Fetched, total: int) -> MirrorChange | None:
         """If every row that the lake holds is still there unwritten, the others are new."""
         if total - fetched.row_count != self._table.rows:
             return None
-        return Difference(self._fit(fetched.rows), fetched.row_count)
+        return MirrorChange(self._fit(fetched.rows), fetched.row_count)
 
-    def by_hashes(self) -> Difference | None:
+    def by_hashes(self) -> MirrorChange | None:
         """By a hash of each row, made on both sides. It needs neither a key nor a cursor."""
         session, remote = self._session, self._remote
         if not (remote_hash := self._database.row_hash(remote)):
@@ -118,7 +118,7 @@ class Comparison:
             f"UNION ALL SELECT {own_hash}, -1 {self._held}) GROUP BY ALL HAVING sum(side) <> 0"
         ).sql
         if not (count := session.count(differing)):
-            return Difference(Rows(no_rows(self._table.columns), self._table.columns), 0)
+            return MirrorChange(Rows(no_rows(self._table.columns), self._table.columns), 0)
         if count > _MOST_NAMED:
             return None
         name = key[0].name if key else _HASH
@@ -136,7 +136,7 @@ class Comparison:
 
 
 def row_hash(columns: Sequence[RemoteColumn]) -> str:
-    """DuckDB's SQL for the hash that `Database.row_hash` gives for the same row."""
+    """DuckDB's SQL for the hash that `SourceDatabase.row_hash` gives for the same row."""
 
     def piece(column: RemoteColumn) -> str:
         name, conversion = f"{OLD}.{quote(column.name)}", column.conversion

@@ -13,8 +13,8 @@ from headrace.engine import types
 from headrace.engine.rows import Rows, selected
 from headrace.engine.session import Session
 from headrace.ingest.databases.collecting import collected
-from headrace.ingest.databases.database import Database, Reading, RemoteTable
-from headrace.ingest.databases.differences import Comparison, Difference
+from headrace.ingest.databases.database import Reading, RemoteTable, SourceDatabase
+from headrace.ingest.databases.differences import Comparison, MirrorChange
 from headrace.lake.format.objects import TableVersion
 from headrace.lake.versioning.irreplaceable_rows import STRATEGY
 from headrace.pipeline.actions import Load
@@ -37,7 +37,7 @@ class _Mark(Struct, frozen=True):
 
     #: A digest of the database's columns, and of what the source declares.
     shape: str = ""
-    #: The `RemoteTable.storage` and `Database.moment` of then.
+    #: The `RemoteTable.storage` and `SourceDatabase.moment` of then.
     storage: str | None = None
     moment: int | None = None
     #: The table's `content` afterwards. With any other, someone else has written to it.
@@ -45,7 +45,7 @@ class _Mark(Struct, frozen=True):
 
 
 def mirror(
-    database: Database,
+    database: SourceDatabase,
     session: Session,
     load: Load,
     table: TableVersion | None,
@@ -87,7 +87,7 @@ def _checked_columns(remote: RemoteTable, load: Load) -> Columns:
     return columns
 
 
-def _without_deleted(database: Database, remote: RemoteTable, load: Load) -> RemoteTable:
+def _without_deleted(database: SourceDatabase, remote: RemoteTable, load: Load) -> RemoteTable:
     """Let a server leave out the rows that `deleted_column` marks, as if they were gone."""
     for marker in remote.columns if database.row_hash(remote) else ():
         if fold(marker.name) == fold(load.deleted_column or ""):
@@ -104,7 +104,7 @@ def _without_deleted(database: Database, remote: RemoteTable, load: Load) -> Rem
 
 
 def _synchronized(
-    database: Database,
+    database: SourceDatabase,
     remote: RemoteTable,
     reading: Reading,
     load: Load,
@@ -140,7 +140,7 @@ def _synchronized(
 
 
 def _changed(
-    session: Session, table: TableVersion, difference: Difference, load: Load
+    session: Session, table: TableVersion, difference: MirrorChange, load: Load
 ) -> TableVersion:
     fresh, count, stale, removal = difference
     if count == removal.row_count:
@@ -172,7 +172,7 @@ def _same(session: Session, old: str, new: Rows) -> bool:
 
 
 def _check_key(
-    session: Session, database: Database, remote: RemoteTable, table: TableVersion, load: Load
+    session: Session, database: SourceDatabase, remote: RemoteTable, table: TableVersion, load: Load
 ) -> None:
     """Raise if the `unique_key` repeats. No scan is needed where the database rules that out."""
     key = named_columns(load.table, table.columns, load.unique_key, "unique_key")

@@ -19,14 +19,20 @@ from headrace.ingest.databases.columns import (
     TEXT,
     UTC_CLOCK,
     UTC_INSTANT,
-    Conversion,
     RemoteColumn,
+    TypeMapping,
     cast_to,
     decimal_type,
     filled,
 )
 from headrace.ingest.databases.cursors import UTF8, download_batches
-from headrace.ingest.databases.database import Database, Reading, RemoteTable, Tally, check_names
+from headrace.ingest.databases.database import (
+    Reading,
+    RemoteTable,
+    SourceDatabase,
+    Tally,
+    check_names,
+)
 
 _BEGIN = (
     "SET time_zone = '+00:00', sql_mode = '', sql_select_limit = 18446744073709551615, "
@@ -50,23 +56,23 @@ _TEXTS = ("char", "text", "enum", "set", "inet4", "inet6")
 _FLOAT = r"replace(regexp_replace({}::DOUBLE::VARCHAR, '\.0$', ''), 'e+', 'e')"
 _MICROSECONDS = "strftime({}, '%Y-%m-%d %H:%M:%S.%f')"
 _WITH_MICROSECONDS = "DATE_FORMAT({}, '%Y-%m-%d %H:%i:%s.%f')"
-_BLOB = Conversion("BLOB", spell="{}")
+_BLOB = TypeMapping("BLOB", spell="{}")
 _PLAIN = {
     # As it is, a FLOAT is sent with six digits, which do not tell its value.
-    "float": Conversion("FLOAT", "{}::DOUBLE::FLOAT", _FLOAT, "{} + 0e0"),
+    "float": TypeMapping("FLOAT", "{}::DOUBLE::FLOAT", _FLOAT, "{} + 0e0"),
     "double": cast_to("DOUBLE", _FLOAT, "{} + 0e0"),
     "bit": cast_to("UBIGINT", send="CAST({} AS UNSIGNED)"),
     "json": cast_to("JSON"),
     "uuid": cast_to("UUID"),
     # The year 0 is MySQL's way to say that there is none, and would be read as 1 BC.
-    "date": Conversion("DATE", "CASE WHEN {} >= '0001' THEN TRY_CAST({} AS DATE) END"),
-    "datetime": Conversion(
+    "date": TypeMapping("DATE", "CASE WHEN {} >= '0001' THEN TRY_CAST({} AS DATE) END"),
+    "datetime": TypeMapping(
         "TIMESTAMP",
         "CASE WHEN {} >= '0001' THEN TRY_CAST({} AS TIMESTAMP) END",
         _MICROSECONDS,
         f"coalesce({_WITH_MICROSECONDS}, CAST({{}} AS CHAR))",
     ),
-    "timestamp": Conversion(
+    "timestamp": TypeMapping(
         types.TIMESTAMPTZ,
         UTC_INSTANT,
         filled(_MICROSECONDS, UTC_CLOCK),
@@ -89,7 +95,7 @@ class _Column(NamedTuple):
     is_key: bool
 
 
-class MySql(Database):
+class MySql(SourceDatabase):
     errors = (pymysql.MySQLError, OSError)
 
     def __init__(self, server: ServerAddress) -> None:
@@ -135,12 +141,12 @@ class MySql(Database):
         columns = [RemoteColumn(c.name, self._conversion(sql, c, reading)) for c in found]
         return RemoteTable(name, sql, columns, tuple(c.name for c in found if c.is_key))
 
-    def _conversion(self, table: str, column: _Column, reading: Reading) -> Conversion:
+    def _conversion(self, table: str, column: _Column, reading: Reading) -> TypeMapping:
         kind, name = column.declared.split("(")[0].split()[0], self.quote(column.name)
         is_spelled = kind in (*_INTEGERS, *_PLAIN, "time", "decimal")
         if kind.endswith(_TEXTS) or (is_spelled and fold(column.name) in reading.as_text):
             value = _PLAIN[kind].send if kind in ("float", "bit") else "{}"
-            return Conversion("VARCHAR", send=f"CONVERT({value} USING utf8mb4)")
+            return TypeMapping("VARCHAR", send=f"CONVERT({value} USING utf8mb4)")
         if kind in _INTEGERS:
             sign = "U" if "unsigned" in column.declared else ""
             return cast_to(sign + _INTEGERS[kind], send="{} + 0")

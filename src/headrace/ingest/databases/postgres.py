@@ -16,7 +16,13 @@ from headrace.core.names import fold, literal, quote
 from headrace.engine import types
 from headrace.engine.session import Session
 from headrace.ingest.databases.columns import TEXT, RemoteColumn, filled, raw_name
-from headrace.ingest.databases.database import Database, Reading, RemoteTable, Tally, check_names
+from headrace.ingest.databases.database import (
+    Reading,
+    RemoteTable,
+    SourceDatabase,
+    Tally,
+    check_names,
+)
 from headrace.ingest.databases.postgres_columns import (
     PostgresColumn,
     conversion_of,
@@ -102,7 +108,7 @@ _CHUNK_BYTES = 2**20
 _ALWAYS_FIT = (*types.INTEGERS, *types.FLOATS, "BOOLEAN")
 
 
-class Postgres(Database):
+class Postgres(SourceDatabase):
     errors = (psycopg.Error,)
 
     def __init__(self, server: PostgresAddress) -> None:

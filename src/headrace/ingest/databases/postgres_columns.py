@@ -9,7 +9,7 @@ from headrace.ingest.databases.columns import (
     TEXT,
     UTC_CLOCK,
     UTC_INSTANT,
-    Conversion,
+    TypeMapping,
     cast_to,
     decimal_type,
     filled,
@@ -34,16 +34,16 @@ _PLAIN = {
     "jsonb": cast_to("JSON"),
     "time": cast_to("TIME"),
     "timetz": cast_to(types.TIMETZ),
-    "bytea": Conversion("BLOB", "unhex(substr({}, 3))", r"'\x' || lower(hex({}))"),
-    "date": Conversion("DATE", f"TRY_CAST({_ERA} AS DATE)"),
-    "timestamp": Conversion("TIMESTAMP", f"TRY_CAST({_ERA} AS TIMESTAMP)"),
-    "timestamptz": Conversion(
+    "bytea": TypeMapping("BLOB", "unhex(substr({}, 3))", r"'\x' || lower(hex({}))"),
+    "date": TypeMapping("DATE", f"TRY_CAST({_ERA} AS DATE)"),
+    "timestamp": TypeMapping("TIMESTAMP", f"TRY_CAST({_ERA} AS TIMESTAMP)"),
+    "timestamptz": TypeMapping(
         types.TIMESTAMPTZ,
         f"if(suffix({{}}, 'infinity'), {{}}::TIMESTAMPTZ, {filled(UTC_INSTANT, _ERA)})",
         f"if(isfinite({{}}), {UTC_CLOCK}::VARCHAR || '+00', {{}}::VARCHAR)",
     ),
     # As months, days and microseconds, since the two spell signs differently.
-    "interval": Conversion(
+    "interval": TypeMapping(
         "INTERVAL",
         f"to_months({_PART % 1}::INTEGER) + to_days({_PART % 2}::INTEGER) "
         f"+ to_microseconds({_PART % 3})",
@@ -100,7 +100,7 @@ def measures(column: PostgresColumn) -> list[str]:
     return found
 
 
-def conversion_of(column: PostgresColumn, measured: Sequence[object]) -> Conversion | None:
+def conversion_of(column: PostgresColumn, measured: Sequence[object]) -> TypeMapping | None:
     """Given the results of `measures`. None if no type but text holds all the values."""
     element = _PLAIN.get(column.kind, TEXT)
     if kind := column.declared_decimal:
@@ -125,7 +125,7 @@ def conversion_of(column: PostgresColumn, measured: Sequence[object]) -> Convers
     return _array(TEXT if column.kind == "interval" else element, int(str(most or 1)))
 
 
-def _array(element: Conversion, dimensions: int) -> Conversion:
+def _array(element: TypeMapping, dimensions: int) -> TypeMapping:
     """An array is sent as JSON, with the text of each element."""
 
     def each(template: str, of: str) -> str:
@@ -139,7 +139,7 @@ def _array(element: Conversion, dimensions: int) -> Conversion:
     values = each(element.parse, texts)
     has_all = f"list_count({filled(flat, values)}) = list_count({filled(flat, texts)})"
     spell = "{}::VARCHAR" if element.type == "BOOLEAN" else element.spell
-    return Conversion(
+    return TypeMapping(
         element.type + "[]" * dimensions,
         f"CASE WHEN {has_all} THEN {values} END",
         f"to_json({each(f'CASE WHEN {{}} IS NOT NULL THEN {spell} END', '{}')})::VARCHAR",

@@ -13,11 +13,17 @@ from headrace.engine.session import Session
 from headrace.ingest.databases.columns import (
     KEEP_AS_TEXT,
     UTC_INSTANT,
-    Conversion,
     RemoteColumn,
+    TypeMapping,
 )
 from headrace.ingest.databases.cursors import download_batches
-from headrace.ingest.databases.database import Database, Reading, RemoteTable, Tally, check_names
+from headrace.ingest.databases.database import (
+    Reading,
+    RemoteTable,
+    SourceDatabase,
+    Tally,
+    check_names,
+)
 
 _TABLES = r"""
 SELECT 'main', name FROM sqlite_master
@@ -28,21 +34,21 @@ _CLOCK = r"\d\d:\d\d(:\d\d(\.\d{1,6}0*)?)?"
 _ZONE = r"(Z|[+-]\d\d(:?\d\d)?)"
 
 
-def _matching(pattern: str, kind: str, parse: str = "") -> Conversion:
+def _matching(pattern: str, kind: str, parse: str = "") -> TypeMapping:
     value = parse or f"TRY_CAST({{}} AS {kind})"
-    return Conversion(kind, f"CASE WHEN regexp_full_match({{}}, '{pattern}') THEN {value} END")
+    return TypeMapping(kind, f"CASE WHEN regexp_full_match({{}}, '{pattern}') THEN {value} END")
 
 
 #: By SQLite's name for how a value is stored.
 _STORED = {
-    "integer": Conversion("BIGINT"),
-    "real": Conversion(
+    "integer": TypeMapping("BIGINT"),
+    "real": TypeMapping(
         "DOUBLE", send="CASE {} WHEN 9e999 THEN 'inf' WHEN -9e999 THEN '-inf' ELSE {} END"
     ),
-    "text": Conversion("VARCHAR"),
-    "blob": Conversion("BLOB"),
+    "text": TypeMapping("VARCHAR"),
+    "blob": TypeMapping("BLOB"),
 }
-_BOOLEAN = Conversion("BOOLEAN", "CASE WHEN {} IN (0, 1) THEN {} = 1 END")
+_BOOLEAN = TypeMapping("BOOLEAN", "CASE WHEN {} IN (0, 1) THEN {} = 1 END")
 _TEXT_BOOLEAN = _matching("(?i)t|f|true|false", "BOOLEAN")
 _DATE = _matching(f"{_DAY}([ T]00:00(:00(\\.0+)?)?)?", "DATE")
 _TIME = _matching(_CLOCK, "TIME")
@@ -55,13 +61,13 @@ _INSTANT = _matching(
     f"'^(.{{16}}) ?([Z+-])', '\\1:00\\2') AS TIMESTAMPTZ), {UTC_INSTANT})",
 )
 #: SQLite's own text of a real has 15 digits, which may not be enough.
-_AS_TEXT = Conversion(
+_AS_TEXT = TypeMapping(
     "VARCHAR",
     send="CASE WHEN typeof({}) = 'real' THEN quote({}) ELSE CAST({} AS TEXT) END",
 )
 
 
-class Sqlite(Database):
+class Sqlite(SourceDatabase):
     errors = (sqlite3.Error,)
     has_strict_keys = False
 
@@ -138,7 +144,7 @@ class Sqlite(Database):
             f"{value} in the row with {where}. {KEEP_AS_TEXT}"
         )
 
-    def _conversion(self, table: RemoteTable, name: str, declared: str, stored: str) -> Conversion:
+    def _conversion(self, table: RemoteTable, name: str, declared: str, stored: str) -> TypeMapping:
         """The declared type, if the values are stored in a way that can spell it."""
         if declared.startswith("BOOL"):
             return {"integer": _BOOLEAN, "text": _TEXT_BOOLEAN}.get(stored, _STORED[stored])
@@ -154,7 +160,7 @@ class Sqlite(Database):
             rounded = f"round({name} * 1e{scale}) / 1e{scale}"
             if not self._first(table, "1", f"abs({name} + 0.0) >= {limit} OR {rounded} <> {name}"):
                 kind = f"DECIMAL({precision},{scale})"
-                return Conversion(kind, f"TRY_CAST({{}}::VARCHAR AS {kind})")
+                return TypeMapping(kind, f"TRY_CAST({{}}::VARCHAR AS {kind})")
         return _STORED[stored]
 
     def _download(

@@ -11,7 +11,7 @@ from headrace.core.errors import DataError, HeadraceError
 from headrace.core.results import Event, ImportProgress, Notice
 from headrace.engine.session import Session
 from headrace.ingest.databases import open_database
-from headrace.ingest.databases.database import Database
+from headrace.ingest.databases.database import SourceDatabase
 from headrace.lake.format.objects import TableVersion
 from headrace.pipeline.actions import Feed, Load
 from headrace.pipeline.csv_options import with_yaml_keys
@@ -26,7 +26,7 @@ class Feeds(ExitStack):
     def __init__(self, reload: bool) -> None:
         super().__init__()
         self._reload = reload
-        self._databases: dict[str, Database | HeadraceError | None] = {}
+        self._databases: dict[str, SourceDatabase | HeadraceError | None] = {}
         self._locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
     def load(
@@ -44,7 +44,7 @@ class Feeds(ExitStack):
                 return mirror(database, session, load, table, notify)
         return _from_files(session, load, feed, table, notify)
 
-    def _database(self, address: str, session: Session) -> Database | None:
+    def _database(self, address: str, session: Session) -> SourceDatabase | None:
         """One that is down is tried once, so that all of its tables fare alike."""
         if address not in self._databases:
             try:
