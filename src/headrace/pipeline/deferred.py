@@ -7,8 +7,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, Protocol
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from headrace.core.errors import Place, ProjectError
+from headrace.core.errors import Place, Problem, ProjectError
 from headrace.core.names import TableName
 from headrace.core.results import CheckResult, NodeResult
 from headrace.core.sql_text import SqlText
@@ -64,6 +65,8 @@ class DeferredCode(SqlCode, frozen=True, kw_only=True):
     #: They run on every build, even if the rows are reused.
     before: tuple[Hook, ...] = ()
     after: tuple[Hook, ...] = ()
+    #: What is known to be wrong with it. Only a command that needs it is refused.
+    faults: tuple[Problem, ...] = ()
 
 
 def deferred(
@@ -77,6 +80,17 @@ def deferred(
     return DeferredCode(
         text, unknown, dict(reads), render=render, before=tuple(before), after=tuple(after)
     )
+
+
+def broken(
+    place: Place, reads: Mapping[TableName, Place], faults: Sequence[Problem]
+) -> DeferredCode:
+    """Code that keeps its place in the graph, though it cannot run."""
+
+    def refuse(live: LiveRun) -> SqlText:
+        raise ProjectError(*faults)
+
+    return replace(deferred(SqlText("", place), reads, refuse), faults=tuple(faults))
 
 
 class RunHooks(Struct, frozen=True):

@@ -76,9 +76,14 @@ def _plan(
     """`blocked` is None until the loaders have run."""
     config, builds, is_first = project.config, request.command == "build", blocked is None
     loads = request.publishes and (config.auto_load if request.load is None else request.load)
-    graph = checked(
-        project, base, "error", tracker, before_loading=loads and is_first, cache=request.cache
-    )
+    options = {"before_loading": loads and is_first, "cache": request.cache}
+    try:
+        graph = checked(project, base, "error", tracker, **options)
+    except ProjectError as error:
+        if not (project.set_aside and (request.select or request.exclude)):
+            raise
+        project = project.set_aside(project, error.problems)
+        graph = checked(project, base, "error", tracker, **options)
     graph = replace(graph, actions={k: _as_asked(a, request) for k, a in graph.actions.items()})
     held = held_back(graph, blocked) if blocked else set()
     selection = (project.select or selection_for)(graph, request)

@@ -1,6 +1,6 @@
 """A project's declarations."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from msgspec import Struct, field
 
@@ -36,6 +36,8 @@ class Project(Struct, frozen=True):
     hooks: RunHooks = RunHooks()
     #: The format's own selectors, in place of Headrace's.
     select: Select | None = None
+    #: Given a compile's errors, the project in which they stop only commands that select them.
+    set_aside: Callable[["Project", Sequence[Problem]], "Project"] | None = None
     #: Writes the files that the format's users expect of a compile or a run.
     write_artifacts: Callable[[], None] | None = None
 

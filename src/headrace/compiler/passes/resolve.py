@@ -7,6 +7,7 @@ from headrace.compiler.passes.expand import reads_action, reads_disabled
 from headrace.core.errors import Place, Problem
 from headrace.core.names import RESERVED_NAMESPACES, TableName, fold, similar_table
 from headrace.pipeline.actions import Load, action_key
+from headrace.pipeline.deferred import DeferredCode
 from headrace.pipeline.graph import Graph
 from headrace.pipeline.schema import Column, by_name
 
@@ -18,6 +19,9 @@ def resolve(graph: Graph, context: CompileContext) -> Graph:
         context.snapshot.prefetch([*kept, *(read - graph.nodes.keys())])
     tables = _LakeTables(graph, context)
     for reader in graph.readers:
+        code = getattr(reader, "code", None)
+        if isinstance(code, DeferredCode) and code.faults:
+            context.lacking[reader.id] += code.faults
         for table, place in reader.reads.items():
             if table not in graph.nodes:
                 tables.check(reader.id, table, place)

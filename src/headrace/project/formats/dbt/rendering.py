@@ -216,7 +216,10 @@ def with_sql(project: DbtProject, manifest: DbtManifest) -> DbtManifest:
         except NeedsRun:
             resources[resource.id] = replace(resource, is_deferred=True)
         except ProjectError as error:
-            problems += error.at(resource.place)
+            found = error.at(resource.place)
+            if resource.kind == "analysis":  # No build runs it.
+                found = tuple(replace(each, severity="warning") for each in found)
+            problems += found
         else:
             resources[resource.id] = replace(resource, sql=rendered.sql, env_vars=rendered.env_vars)
             problems += rendered.warnings

@@ -1,11 +1,14 @@
 """The steps from a dbt project's folder to its declarations."""
 
+from functools import partial
+
 from msgspec.structs import replace
 
 from headrace.cache.dependencies import ReadTracker
 from headrace.cache.project_cache import ProjectCache
 from headrace.project.formats.dbt.loading.compiled import with_compiled_files
 from headrace.project.formats.dbt.loading.config import DbtConfig, note_env_vars
+from headrace.project.formats.dbt.loading.faults import set_aside
 from headrace.project.formats.dbt.loading.native import joined, read_native, stand_ins
 from headrace.project.formats.dbt.loading.plain_tests import with_built_in_audits
 from headrace.project.formats.dbt.loading.project import declare_project
@@ -37,4 +40,5 @@ def read_project(config: Config, tracker: ReadTracker) -> Project:
     declared = with_compiled_files(declared, project, manifest, tracker)
     selectors = Selectors(project, manifest)
     note_env_vars(config, tracker, {*project.templates.env_vars, MODE_VARIABLE})
-    return replace(joined(declared, native), select=selectors)
+    aside = partial(set_aside, project, manifest)
+    return replace(joined(declared, native), select=selectors, set_aside=aside)

@@ -157,10 +157,9 @@ class _TestContext(RenderContext):
             table = relation.render()
             if real.is_ephemeral:
                 table = f"({self._renderer.sql(real).sql}\n)"
-            rows = f"from {_typed(rows, table)}"
-        code = f"{{% raw %}}{rows}{{% endraw %}}"
+            rows = f"{{% raw %}}from {_typed(rows, table)}{{% endraw %}}"
         alias = f"{real.source_name}_{real.name}" if real.source_name else real.alias
-        self.ephemeral.append(replace(real, code=code, alias=alias, language="sql"))
+        self.ephemeral.append(replace(real, code=rows, alias=alias, language="sql"))
         name = DbtRelation.add_ephemeral_prefix(alias)
         return DbtRelation(identifier=name, type="cte").quote(identifier=False)
 
