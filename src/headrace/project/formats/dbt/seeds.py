@@ -8,15 +8,16 @@ from decimal import Decimal, InvalidOperation
 from pathlib import Path
 
 from headrace.core.errors import Place, Problem, ProjectError
-from headrace.core.names import literal
+from headrace.core.names import literal, quote
 from headrace.project.formats.dbt.manifest import Resource
 
+_CURRENCIES = "$€£¥¢₹₩"
 _ISO_TIME = re.compile(r"\d{4}-?\d\d-?\d\dT\d\d(:?\d\d){0,2}([.,]\d+)?(Z|[-+]\d\d(:?\d\d)?)?")
 
 
 def seed_columns(folder: Path, seed: Resource) -> dict[str, str]:
     """Each column's DuckDB type: that of `column_types`, or the first that fits all its values."""
-    path = seed.place.path
+    path, is_fast = seed.place.path, seed.config.get("fast", True)
     try:
         with open(folder / path, encoding="utf-8-sig", newline="") as file:
             csv.field_size_limit(2**31 - 1)
@@ -24,7 +25,7 @@ def seed_columns(folder: Path, seed: Resource) -> dict[str, str]:
             names = next(rows, [])
             values: list[set[str]] = [set() for _ in names]
             for row in rows:
-                if len(row) > len(names):
+                if len(row) > len(names) or (0 < len(row) < len(names) and is_fast):
                     message = f"This row has {len(row)} values, and the header has {len(names)}."
                     raise ProjectError(message, place=Place(path, rows.line_num))
                 for seen, value in zip(values, row, strict=False):
@@ -43,6 +44,8 @@ def seed_columns(folder: Path, seed: Resource) -> dict[str, str]:
 def seed_query(folder: Path, seed: Resource) -> str:
     """With a path from the project's folder. A value that misfits its type fails, as in dbt."""
     types = seed_columns(folder, seed)
+    if not seed.config.get("fast", True):
+        return _converting_query(seed, types)
     if seed.config["quote_columns"] is False:
         types = {name.strip(): kind for name, kind in types.items()}
     columns = ", ".join(f"{literal(name)}: {literal(kind)}" for name, kind in types.items())
@@ -50,6 +53,25 @@ def seed_query(folder: Path, seed: Resource) -> str:
         f"select * from read_csv({literal(seed.place.path)}, header = true, "
         f"delim = {literal(seed.config['delimiter'])}, nullstr = ['', 'null', 'NULL', 'Null'], "
         f"columns = {{{columns}}})"
+    )
+
+
+def _converting_query(seed: Resource, types: dict[str, str]) -> str:
+    """With `fast: false` dbt inserts the values that agate read: `$1,200` is 1200."""
+    values = []
+    for number, (name, kind) in enumerate(types.items()):
+        value = f"if(lower(trim(c{number})) in ('', 'null'), null, c{number})"
+        if name not in seed.config["column_types"] and kind != "VARCHAR":
+            is_number = kind in ("INTEGER", "DOUBLE")
+            value = f"translate({value}, '%,{_CURRENCIES}', '')" if is_number else value
+            value = f"trim({value})"
+        alias = name.strip() if seed.config["quote_columns"] is False else name
+        values.append(f"cast({value} as {kind}) as {quote(alias)}")
+    columns = ", ".join(f"c{number}: 'VARCHAR'" for number in range(len(types)))
+    return (
+        f"select {', '.join(values)} from read_csv({literal(seed.place.path)}, header = true, "
+        f"delim = {literal(seed.config['delimiter'])}, columns = {{{columns}}}, "
+        "auto_detect = false, quote = '\"', escape = '\"', null_padding = true, parallel = false)"
     )
 
 
@@ -84,7 +106,7 @@ def _inferred(values: set[str]) -> str:
 def _number(value: str) -> Decimal | None:
     """agate reads past signs of currency, percent signs and thousands separators."""
     try:
-        return Decimal(value.strip("%").removeprefix("-").strip("$€£¥¢₹₩").replace(",", ""))
+        return Decimal(value.strip("%").removeprefix("-").strip(_CURRENCIES).replace(",", ""))
     except InvalidOperation:
         return None
 

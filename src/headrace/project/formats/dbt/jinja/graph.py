@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from headrace.project.formats.dbt.jinja.fields import column_fields, resource_fields
 from headrace.project.formats.dbt.jinja.relations import DbtRelation
 from headrace.project.formats.dbt.manifest import DbtManifest, Resource
 from headrace.project.formats.dbt.settings.project import DbtProject
@@ -23,16 +24,12 @@ def relation_of(project: DbtProject, resource: Resource) -> DbtRelation:
 def node_values(project: DbtProject, resource: Resource) -> dict[str, Any]:
     """Under the keys of dbt's manifest.json."""
     properties, test, references = resource.properties, resource.test, resource.references
-    columns = {
-        column["name"]: {"description": "", "data_type": None, "meta": {}, "tags": []} | column
-        for column in properties.get("columns") or ()
-    }
+    columns = {column["name"]: column_fields(column) for column in properties.get("columns") or ()}
     values = properties | {
         "unique_id": resource.id,
         "resource_type": resource.kind,
         "name": resource.name,
         "package_name": resource.package,
-        "original_file_path": resource.place.path,
         "path": "/".join([*resource.fqn[1:-1], resource.place.path.rpartition("/")[2]]),
         "fqn": list(resource.fqn),
         "database": resource.database,
@@ -62,12 +59,16 @@ def node_values(project: DbtProject, resource: Resource) -> dict[str, Any]:
     if test:
         metadata = {"name": test.name, "namespace": test.namespace, "kwargs": test.arguments}
         values |= {"test_metadata": metadata, "column_name": test.arguments.get("column_name")}
-    return values
+    return values | resource_fields(project, resource)
 
 
 def graph_values(project: DbtProject, manifest: DbtManifest) -> dict[str, dict[str, Any]]:
     sections = ("nodes", "metrics", "groups", "semantic_models", *_SECTIONS.values())
     graph: dict[str, dict[str, Any]] = {section: {} for section in sections}
     for resource in manifest.resources.values():
-        graph[_SECTIONS.get(resource.kind, "nodes")][resource.id] = node_values(project, resource)
+        values = node_values(project, resource)
+        if test := resource.test:
+            subject = None if test.subject.source else manifest.find(test.subject, resource.package)
+            values["attached_node"] = subject and subject.id
+        graph[_SECTIONS.get(resource.kind, "nodes")][resource.id] = values
     return graph

@@ -1,7 +1,7 @@
 """A query's result as templates use it: the parts of an agate table that macros read."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -59,21 +59,25 @@ class ResultColumn(Keyed):
 class ResultTable(Keyed):
     """A sequence of its rows."""
 
-    def __init__(self, names: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
-        self.column_names = tuple(names)
+    def __init__(self, names: Iterable[str], rows: Sequence[Sequence[Any]]) -> None:
+        self.column_names = names = tuple(names)
         self.rows = Keyed([Keyed([_cell(value) for value in row], names) for row in rows])
         columns = [ResultColumn(n, [row[i] for row in self.rows]) for i, n in enumerate(names)]
         self.columns = Keyed(columns, names)
         super().__init__(self.rows)
 
-    def rename(self, column_names: Sequence[str] | dict[str, str]) -> "ResultTable":
+    def rename(self, column_names: Iterable[str] | dict[str, str]) -> "ResultTable":
         if isinstance(column_names, dict):
             column_names = [column_names.get(name, name) for name in self.column_names]
         return ResultTable(column_names, self.rows)
 
-    def select(self, key: Sequence[str] | str) -> "ResultTable":
-        names = [key] if isinstance(key, str) else key
+    def select(self, key: Iterable[str] | str) -> "ResultTable":
+        names = [key] if isinstance(key, str) else list(key)
         return ResultTable(names, [[row[name] for name in names] for row in self.rows])
+
+    def exclude(self, key: Iterable[str] | str) -> "ResultTable":
+        left_out = {key} if isinstance(key, str) else set(key)
+        return self.select(name for name in self.column_names if name not in left_out)
 
     def limit(self, count: int) -> "ResultTable":
         return ResultTable(self.column_names, self.rows[:count])

@@ -9,14 +9,14 @@ from headrace.pipeline.checks import Audit, given_name
 from headrace.pipeline.deferred import broken
 from headrace.project.formats.dbt.loading.deferred import LateCode, table_of
 from headrace.project.formats.dbt.loading.unit_tests import unit_test_audits
-from headrace.project.formats.dbt.manifest import Manifest, Resource
+from headrace.project.formats.dbt.manifest import DbtManifest, Resource
 from headrace.project.formats.dbt.rendering import Renderer
 from headrace.project.formats.dbt.settings.project import DbtProject
 from headrace.project.project import Project
 
 
 def set_aside(
-    project: DbtProject, manifest: Manifest, declared: Project, problems: Sequence[Problem]
+    project: DbtProject, manifest: DbtManifest, declared: Project, problems: Sequence[Problem]
 ) -> Project:
     """The project in which each of these errors stops only a command that selects its resource.
 
@@ -29,8 +29,8 @@ def set_aside(
     for resource in manifest.resources.values():
         if resource.is_native or resource.kind == "operation" or not _is_parsed(resource):
             continue
-        faults = [error for error in errors if _is_within(error, resource)]
-        if not (faults := faults or _template_faults(resource, renderer, late)):
+        within = [error for error in errors if _is_within(error, resource)]
+        if not (faults := within or _template_faults(resource, renderer, late)):
             continue
         settled.update(faults)
         code = broken(resource.place, late.reads(resource), faults)

@@ -30,6 +30,7 @@ def source_table(
         "quoting": source.section("quoting") | table.section("quoting"),
         "freshness": _freshness([YamlMapping.at(table.place, config), *levels]),
         "loader": source.get("loader", ""),
+        "source_description": source.get("description", ""),
     }
     for key in ("loaded_at_field", "loaded_at_query"):
         inherited[key] = next((e[key] for e in (*reversed(levels), config) if key in e), None)

@@ -1,0 +1,61 @@
+"""What packages read unguarded in `graph` and in a query's result, and seeds read by agate."""
+
+import pytest
+
+from headrace import HeadraceError
+
+PROPERTIES = """
+sources:
+- name: raw
+  description: Landed nightly.
+  tables: [{name: plain}, {name: timed, freshness: {warn_after: {count: 2, period: day}}}]
+models:
+- name: a
+  columns: [{name: id, config: {meta: {pii: true}}, tests: [unique]}]
+exposures: [{name: board, type: dashboard, owner: {name: Sales}}]
+"""
+
+
+@pytest.mark.parametrize(
+    ("expression", "expected"),
+    [
+        ("graph.sources['source.shop.raw.plain'].config.freshness.warn_after.count", "None"),
+        ("graph.sources['source.shop.raw.timed'].freshness.error_after.period", "None"),
+        ("graph.sources['source.shop.raw.timed'].config.freshness.warn_after.count", "2"),
+        ("graph.sources['source.shop.raw.plain'].source_description", "Landed nightly."),
+        ("graph.nodes['model.shop.a'].columns.id.meta.pii", "True"),
+        ("graph.nodes['model.shop.a'].columns.id.constraints | tojson", "[]"),
+        ("graph.nodes['model.shop.a'].access", "protected"),
+        ("graph.exposures['exposure.shop.board'].owner.email", "None"),
+        ("graph.nodes['model.shop.a'].time_spine is none", "True"),
+        ("graph.nodes['model.kit.b'].original_file_path", "models/b.sql"),
+        ("test.attached_node", "model.shop.a"),
+        ("test.depends_on.macros[0]", "macro.dbt.test_unique"),
+    ],
+)
+def test_the_graph_has_dbts_defaults(dbt, expression, expected):
+    dbt.write({"models/p.yml": PROPERTIES, "models/a.sql": "select 1 id"})
+    dbt.write({"dbt_packages/kit/dbt_project.yml": "name: kit"})
+    dbt.write({"dbt_packages/kit/models/b.sql": "select 1 id"})
+    template = """{% if execute %}
+        {% set test = graph.nodes.values() | selectattr('resource_type', '==', 'test') | first %}
+        {{ EXPRESSION }}{% endif %}"""
+    assert dbt.rendered(template.replace("EXPRESSION", expression)) == expected
+
+
+def test_a_result_takes_names_from_a_filter(dbt):
+    template = """{% if execute %}
+        {% set found = run_query('select 1 as A, 2 as B, 3 as C') %}
+        {% set found = found.rename(found.column_names | map('lower')).exclude('c') %}
+        {{ found.select(found.column_names | reject('==', 'a')).columns['b'][0] }}
+        {{ found.column_names | join }}{% endif %}"""
+    assert dbt.rendered(template) == "2 ab"
+
+
+def test_a_seed_that_is_not_fast_holds_what_agate_reads(dbt):
+    rows = 'price,share,note,code\n"$1,200",12.5%, x ,007\n-3,,nUll\n'
+    dbt.write({"seeds/s.csv": rows})
+    with pytest.raises(HeadraceError, match="3 values, and the header has 4"):
+        dbt.build()
+    dbt.settings("seeds: {+fast: false, +column_types: {code: text}}").build()
+    assert dbt.rows("from s order by all") == [(-3, None, None, None), (1200, 12.5, " x ", "007")]
