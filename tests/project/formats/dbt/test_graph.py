@@ -1,4 +1,4 @@
-"""What packages read unguarded in `graph` and in a query's result, and seeds read by agate."""
+"""What packages rely on: `graph`, query results, behavior flags, and seeds read by agate."""
 
 import pytest
 
@@ -59,3 +59,22 @@ def test_a_seed_that_is_not_fast_holds_what_agate_reads(dbt):
         dbt.build()
     dbt.settings("seeds: {+fast: false, +column_types: {code: text}}").build()
     assert dbt.rows("from s order by all") == [(-3, None, None, None), (1200, 12.5, " x ", "007")]
+
+
+def test_a_change_to_the_graph_leaves_other_models_alone(dbt):
+    meddler = "{% if execute %}{% do graph.nodes['model.shop.m'].config.names.append('b') %}{% endif %}select 1"
+    dbt.write({"models/a.sql": meddler})
+    assert dbt.rendered("{{ config(names=['a']) }}{{ config.get('names') }}") == "['a']"
+
+
+@pytest.mark.parametrize(
+    ("is_on", "kind", "same"), [(False, "FLOAT", None), (True, "DOUBLE", True)]
+)
+def test_behavior_flags_change_types_and_comparisons(dbt, is_on, kind, same):
+    dbt.settings(
+        f"flags: {{duckdb_float_as_double: {is_on}, enable_truthy_nulls_equals_macro: {is_on}}}\n"
+        "seeds: {+column_types: {price: float}}"
+    )
+    sql = "select typeof(price) a, typeof(1::{{ type_float() }}) b, {{ equals('null', 'null') }} c from {{ ref('s') }}"
+    dbt.write({"seeds/s.csv": "price\n19.99\n", "models/m.sql": sql}).build()
+    assert dbt.rows("from m") == [(kind, kind, same)]

@@ -2,10 +2,11 @@
 
 import csv
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
+from typing import Any
 
 from headrace.core.errors import Place, Problem, ProjectError
 from headrace.core.names import literal, quote
@@ -41,9 +42,11 @@ def seed_columns(folder: Path, seed: Resource) -> dict[str, str]:
     }
 
 
-def seed_query(folder: Path, seed: Resource) -> str:
+def seed_query(folder: Path, seed: Resource, flags: Mapping[str, Any]) -> str:
     """With a path from the project's folder. A value that misfits its type fails, as in dbt."""
     types = seed_columns(folder, seed)
+    if flags.get("duckdb_float_as_double"):
+        types |= {name: "DOUBLE" for name, kind in types.items() if kind.strip().lower() == "float"}
     if not seed.config.get("fast", True):
         return _converting_query(seed, types)
     if seed.config["quote_columns"] is False:

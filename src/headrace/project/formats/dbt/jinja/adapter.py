@@ -1,12 +1,14 @@
 """`adapter`: dispatch, quoting, and what macros ask of the database or do to it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from headrace.core.errors import ProjectError
 from headrace.core.names import fold, quote
 from headrace.project.formats.dbt.jinja.relations import DbtColumn, DbtRelation
 from headrace.project.formats.dbt.jinja.results import ResultTable
+from headrace.project.formats.dbt.jinja.templates import LazyNames
 from headrace.project.formats.dbt.run import TargetDatabase
 
 
@@ -17,13 +19,26 @@ class Response(dict[str, Any]):
         return "OK"
 
 
+@dataclass(frozen=True)
+class BehaviorFlag:
+    #: Its value, which dbt gives under this name without warning of a coming default.
+    no_warn: bool
+
+    def __bool__(self) -> bool:
+        return self.no_warn
+
+
 class Adapter:
     Relation = DbtRelation
     Column = DbtColumn
 
     def __init__(
-        self, database: Callable[[], TargetDatabase], dispatch: Callable[[str, str | None], Any]
+        self,
+        database: Callable[[], TargetDatabase],
+        dispatch: Callable[[str, str | None], Any],
+        flags: Mapping[str, Any],
     ) -> None:
+        self.behavior = LazyNames(lambda name: BehaviorFlag(bool(flags.get(name))))
         self._database = database
         self._dispatch = dispatch
 

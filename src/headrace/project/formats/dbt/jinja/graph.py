@@ -70,5 +70,12 @@ def graph_values(project: DbtProject, manifest: DbtManifest) -> dict[str, dict[s
         if test := resource.test:
             subject = None if test.subject.source else manifest.find(test.subject, resource.package)
             values["attached_node"] = subject and subject.id
-        graph[_SECTIONS.get(resource.kind, "nodes")][resource.id] = values
+        graph[_SECTIONS.get(resource.kind, "nodes")][resource.id] = _copied(values)
     return graph
+
+
+def _copied(value: Any) -> Any:
+    """Templates change what they find in `graph`, which must not change the resources."""
+    if isinstance(value, dict):
+        return {key: _copied(item) for key, item in value.items()}
+    return [_copied(item) for item in value] if isinstance(value, list) else value

@@ -160,7 +160,7 @@ class NodeContext(BaseContext, ABC):
 
     @property
     def adapter(self) -> Adapter:
-        return Adapter(self._database, self._dispatch)
+        return Adapter(self._database, self._dispatch, self.project.root.settings.section("flags"))
 
     @property
     def flags(self) -> LazyNames:

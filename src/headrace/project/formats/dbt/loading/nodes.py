@@ -43,6 +43,7 @@ class NodeReader:
         self, project: DbtProject, manifest: DbtManifest, late: LateCode, tracker: ReadTracker
     ) -> None:
         self._project, self._manifest, self._late = project, manifest, late
+        self._flags = project.root.settings.section("flags")
         self._modules = Modules(project.folder, tracker)
 
     def stub(self, resource: Resource) -> Node:
@@ -61,7 +62,9 @@ class NodeReader:
 
     def node(self, resource: Resource) -> Node:
         if resource.kind == "seed" and resource.schema:
-            resource = replace(resource, sql=seed_query(self._project.folder, resource))
+            resource = replace(
+                resource, sql=seed_query(self._project.folder, resource, self._flags)
+            )
         is_python = resource.language == "python"
         if not (resource.sql or resource.is_deferred or is_python):
             return self.stub(resource)
@@ -90,7 +93,7 @@ class NodeReader:
 
     def _update(self, resource: Resource) -> Scripted | None:
         if resource.kind == "snapshot":
-            return snapshot_of(resource, self._project.root.settings.get("flags") or {})
+            return snapshot_of(resource, self._flags)
         if resource.config["materialized"] == "snapshot":
             raise ProjectError("A snapshot belongs in the snapshots folder.")
         if resource.config["materialized"] != "incremental":

@@ -2,7 +2,7 @@
 
 {% macro default__type_string() %}TEXT{% endmacro %}
 {% macro default__type_timestamp() %}timestamp{% endmacro %}
-{% macro default__type_float() %}float{% endmacro %}
+{% macro default__type_float() %}{{ 'DOUBLE' if adapter.behavior.duckdb_float_as_double else 'float' }}{% endmacro %}
 {% macro default__type_numeric() %}numeric(28,6){% endmacro %}
 {% macro default__type_bigint() %}bigint{% endmacro %}
 {% macro default__type_int() %}integer{% endmacro %}
@@ -14,7 +14,10 @@
 
 {% macro default__except() %} except {% endmacro %}
 {% macro default__intersect() %} intersect {% endmacro %}
-{% macro default__equals(expr1, expr2) %}({{ expr1 }} = {{ expr2 }}){% endmacro %}
+{% macro default__equals(expr1, expr2) -%}
+  {%- set is_null_safe = adapter.behavior.enable_truthy_nulls_equals_macro -%}
+  {{ '((%s) is not distinct from (%s))' | format(expr1, expr2) if is_null_safe else '(%s = %s)' | format(expr1, expr2) }}
+{%- endmacro %}
 
 {% macro default__concat(fields) %}{{ fields | join(" || ") }}{% endmacro %}
 {% macro default__hash(field) %}md5(cast({{ field }} as TEXT)){% endmacro %}
