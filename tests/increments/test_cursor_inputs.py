@@ -2,7 +2,7 @@
 
 import pytest
 
-from headrace.increments.cursors.inputs import Inputs
+from headrace.increments.cursors.inputs import CursorInputs
 from tests.support.projects import plain_duckdb
 
 HEADER = "MODEL (materialized incremental, cursor d, cursor_type timestamp, incremental_strategy"
@@ -146,8 +146,10 @@ def test_a_lookup_that_grows_leaves_no_count_stale(project):
 
 
 def test_a_view_that_is_updated_in_part_is_masked_alike(project, monkeypatch):
-    patched, plain = [], Inputs._patched
-    monkeypatch.setattr(Inputs, "_patched", lambda *a: patched.append(plain(*a)) or patched[-1])
+    patched, plain = [], CursorInputs._patched
+    monkeypatch.setattr(
+        CursorInputs, "_patched", lambda *a: patched.append(plain(*a)) or patched[-1]
+    )
     view = "MODEL (materialized view); SELECT d, v, v || '@example.com' AS email FROM landed"
     model(project, SUMS).write({"raw.sql": view})
     project.load("landed", "d,v\n" + "".join(f"2026-03-01,{v}\n" for v in range(2000)))

@@ -39,7 +39,7 @@ _OWN = (
 
 
 @dataclass(frozen=True)
-class Answer:
+class CallResult:
     #: The first column has the positions of the first and last row in the call that gave each.
     rows: Rows
     #: False if the function failed on the way. Nothing is then known of the rows after the last.
@@ -48,7 +48,7 @@ class Answer:
 
 #: Calls the function on rows. No batch may span one of the positions. The flag says that no call
 #: has shown the function's columns yet.
-Call = Callable[[Rows, list[int], bool], Answer]
+Call = Callable[[Rows, list[int], bool], CallResult]
 
 
 @dataclass(frozen=True)

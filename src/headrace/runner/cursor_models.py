@@ -14,8 +14,8 @@ from headrace.engine.rows import Rows
 from headrace.engine.session import Session
 from headrace.increments.changes import difference
 from headrace.increments.cursors.aging import Policy
-from headrace.increments.cursors.history import Tracker
-from headrace.increments.cursors.inputs import Inputs
+from headrace.increments.cursors.history import HistoryTracker
+from headrace.increments.cursors.inputs import CursorInputs
 from headrace.increments.cursors.origins import Origins, find_origins
 from headrace.increments.cursors.rewrite import Rewriter, Rewritten
 from headrace.increments.cursors.schedule import Schedule
@@ -56,7 +56,7 @@ class CursorModel:
         self._spec, self._cursor, self._is_volatile = spec, spec.cursor, is_volatile
         self._table, outputs = self._history.table, self._outputs
         self._before = (self._table and self._table.progress) or Progress()
-        self._inputs = Inputs(
+        self._inputs = CursorInputs(
             self._session,
             self._node.name,
             outputs.tables,
@@ -153,7 +153,7 @@ class CursorModel:
         origins = find_origins(self._session, code.compiled, cursor.column, names, tables)
         return Split.PROVED if origins else Split.NONE, origins
 
-    def _track(self, name: TableName, each: CursorInput) -> Tracker:
+    def _track(self, name: TableName, each: CursorInput) -> HistoryTracker:
         spec, code, origins = self._spec, self._node.code, self._origins
         # Such a table has the rows that aged out, by their keys. Shown again, they would undo the
         # corrections that have come since.

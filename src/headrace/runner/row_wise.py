@@ -14,7 +14,7 @@ from headrace.engine.errors import QueryError
 from headrace.engine.rows import Rows
 from headrace.engine.session import Session
 from headrace.increments.changes import names
-from headrace.increments.ledgers import Answer, Posted, post
+from headrace.increments.ledgers import CallResult, Posted, post
 from headrace.increments.patches import patch_by_rows, write_patch
 from headrace.increments.state import Ledgers
 from headrace.lake.format.objects import ArrowTable, Ledger, Result, TableVersion
@@ -98,7 +98,7 @@ class RowWiseRun:
             return table, Extent("partial", change.added.count, change.removed.count)
         return table, Extent("partial", table.rows, old.rows if old else 0)
 
-    def _call(self, rows: Rows, ends: list[int], is_first: bool) -> Answer:
+    def _call(self, rows: Rows, ends: list[int], is_first: bool) -> CallResult:
         session, node, code = self._session, self._node, self._code
         given, output = session.scratch_path(".arrow"), session.scratch_path(".arrow")
         write_file(session, rows, given)
@@ -119,12 +119,14 @@ class RowWiseRun:
                 unite_files(session, output)
                 if session.count((answered := self._returned(output)).sql):
                     self._failure = error
-                    return Answer(answered, is_complete=False)
+                    return CallResult(answered, is_complete=False)
             raise
         finally:
             given.unlink()
         self._volatility += reply["volatility"]
-        return Answer(self._returned(output, bool(reply["value"]) or is_first), is_complete=True)
+        return CallResult(
+            self._returned(output, bool(reply["value"]) or is_first), is_complete=True
+        )
 
     def _returned(self, path: Path, has_columns: bool = True) -> Rows:
         """The rows in the worker's file, after their origins and as the contract wants them."""

@@ -25,7 +25,7 @@ class Policy(NamedTuple):
     backfill: Bounds
 
 
-class Verdict(NamedTuple):
+class AgingOutcome(NamedTuple):
     #: The rows that are new or deleted.
     changed: Batch
     #: How the aged rows change.
@@ -42,7 +42,7 @@ class Aging:
         self._spans, self._policy, self._seen, self._live = spans, policy, seen, live
         self._session, self._columns, self._change = spans.session, spans.columns, change
 
-    def verdict(self, aged: str | None, is_replaced: bool) -> Verdict:
+    def verdict(self, aged: str | None, is_replaced: bool) -> AgingOutcome:
         """`is_replaced` if none of the rows that were seen is left."""
         session, columns, spans = self._session, self._columns, self._spans
         left, came = self._change.removed, self._change.added
@@ -71,7 +71,7 @@ class Aging:
         if left.count or near.count:
             aging = difference(session, columns, [near.sql, lost.sql], [absent.sql, left.sql])
         changed = Batch(union([lost.sql, new.sql], columns), lost.count + new.count)
-        return Verdict(changed, aging, is_restated)
+        return AgingOutcome(changed, aging, is_restated)
 
     def _have_come_whole(self, aged: Batch) -> bool:
         """Whether some aged rows are back, with a column that was left out of them."""

@@ -59,7 +59,7 @@ class Patched(NamedTuple):
     live: str
 
 
-class Tracker:
+class HistoryTracker:
     """Compares an input with its history. `history` then gives the one to store."""
 
     def __init__(

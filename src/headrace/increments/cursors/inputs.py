@@ -11,7 +11,7 @@ from headrace.engine.rows import Rows
 from headrace.engine.session import Session
 from headrace.increments.cursors.aging import Policy
 from headrace.increments.cursors.columns import united
-from headrace.increments.cursors.history import Patched, Tracker
+from headrace.increments.cursors.history import HistoryTracker, Patched
 from headrace.increments.cursors.masks import Mask, mask_of, without_digest
 from headrace.increments.inputs import Changes
 from headrace.increments.state import Baseline, size_of, sources
@@ -26,7 +26,7 @@ from headrace.write.schemas import aligned, new_schema
 from headrace.write.strategies.cursor_windows import cursor_column
 
 
-class Inputs(NamedTuple):
+class CursorInputs(NamedTuple):
     session: Session
     subject: str
     tables: Mapping[TableName, TableVersion | ArrowTable]
@@ -42,7 +42,7 @@ class Inputs(NamedTuple):
         before: InputHistory | None,
         policy: Policy,
         reads: Callable[[Columns], Collection[str] | None],
-    ) -> Tracker:
+    ) -> HistoryTracker:
         """`reads` tells which of the input's columns the model needs of rows that have left it."""
         session, name = self.session, each.table
         assert name
@@ -51,8 +51,8 @@ class Inputs(NamedTuple):
             column = cursor_column(cursor, label(name), columns, each.column)
             return mask_of(columns, column, read, before)
 
-        def tracker(now: TableVersion | Patched | Rows, columns: Columns) -> Tracker:
-            return Tracker(session, self.subject, now, mask(columns), before, policy)
+        def tracker(now: TableVersion | Patched | Rows, columns: Columns) -> HistoryTracker:
+            return HistoryTracker(session, self.subject, now, mask(columns), before, policy)
 
         stored = self._stored(name)
         rows = session.scan(stored) if stored else session.describe(f"FROM {session.mount(name)}")
