@@ -161,7 +161,7 @@ def test_compaction_keeps_the_rows_and_frees_the_small_files(project):
     done = project.client.compact_table("kept")
     assert (done.files_before, done.files_after) == (3, 1)
     assert project.built() == [] and project.tip() == done.commit
-    assert strictly(project.client).removed_files == 5
+    assert strictly(project.client).removed_files == 3  # The reader only had rows added.
     assert numbers(project, table="kept") == numbers(project, table="reader") == [0, 1, 2]
 
 

@@ -255,11 +255,13 @@ def test_a_wrong_address_is_named_without_its_password(project, postgres, old, n
 def test_an_address_where_none_belongs_is_quoted_without_its_password(project, postgres):
     address = postgres.address()
     said = project.run("lake", "init", "here", address, code=2).stderr
-    for each in (address, "postgresql://127.0.0.1/db?password=hush-7"):
+    assert said.count("***") == 1
+    place = address.rpartition("@")[2].partition("?")[0]
+    for each in (address, f"postgresql://{place}?password=hush-7"):
         with pytest.raises(headrace.HeadraceError) as caught:
             project.client.import_files("t", each)
         said += repr(caught.value)
-    assert said.count("***") == 3 and "hush" not in said
+    assert said.count(place) == 3 and "hush" not in said
 
 
 def test_a_missing_extra_is_named(project, postgres, monkeypatch):

@@ -174,7 +174,8 @@ def test_an_import_reads_keys_prefixes_and_globs(remote, s3):
 
 def test_a_large_file_goes_up_in_parts(remote, s3, machine, monkeypatch):
     monkeypatch.setattr("headrace.lake.storage.s3.bucket.PART_SIZE", 5 * 2**20)
-    remote.write({"t.sql": "SELECT (hash(range) // 2)::BIGINT AS n FROM range(700000)"}).build()
+    columns = ", ".join(f"(hash(range, '{name}') // 2)::BIGINT AS {name}" for name in "nopq")
+    remote.write({"t.sql": f"SELECT {columns} FROM range(200000)"}).build()
     assert sum("partNumber" in line for line in s3.requests()) == 2
     written = remote.rows("SELECT sum(n) FROM t")
     machine()
