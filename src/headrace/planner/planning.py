@@ -80,7 +80,8 @@ def _plan(
     try:
         graph = checked(project, base, "error", tracker, **options)
     except ProjectError as error:
-        if not (project.set_aside and (request.select or request.exclude)):
+        builds_all = builds and not (request.select or request.exclude)
+        if builds_all or not project.set_aside:
             raise
         project = project.set_aside(project, error.problems)
         graph = checked(project, base, "error", tracker, **options)

@@ -80,3 +80,12 @@ def test_a_sql_fixture_is_a_template(dbt):
         }
     ).build()
     assert dbt.rows("from main.m") == [(2,)]
+
+
+def test_a_faulty_model_stops_no_operation(dbt):
+    macro = (
+        "{% macro land() %}{% do run_query('create table main.raw as select 1 id') %}{% endmacro %}"
+    )
+    dbt.write({"macros/land.sql": macro, "models/bad.sql": "select nope"})
+    dbt.client.run_operation("land")
+    assert dbt.rows("from main.raw") == [(1,)]

@@ -78,3 +78,20 @@ def test_behavior_flags_change_types_and_comparisons(dbt, is_on, kind, same):
     sql = "select typeof(price) a, typeof(1::{{ type_float() }}) b, {{ equals('null', 'null') }} c from {{ ref('s') }}"
     dbt.write({"seeds/s.csv": "price\n19.99\n", "models/m.sql": sql}).build()
     assert dbt.rows("from m") == [(kind, kind, same)]
+
+
+def test_a_relation_can_be_searched_as_a_mapping(dbt):
+    assert dbt.rendered("{{ 'select' in this }} {{ 'schema' in this }}") == "False True"
+
+
+def test_an_operation_of_a_package_needs_no_prefix(dbt):
+    macro = (
+        "{% macro land() %}{% do run_query('create table main.raw as select 1 id') %}{% endmacro %}"
+    )
+    dbt.write({"dbt_packages/kit/dbt_project.yml": "name: kit"})
+    dbt.write({"dbt_packages/kit/macros/land.sql": macro}).client.run_operation("land")
+    assert dbt.rows("from main.raw") == [(1,)]
+
+
+def test_macros_that_log_can_compute_with_the_printers_width(dbt):
+    assert dbt.rendered("{{ flags.PRINTER_WIDTH - 30 }}") == "50"

@@ -21,6 +21,12 @@ from headrace.project.formats.dbt.settings.project import DbtProject
 
 #: In a generic test's arguments, these calls need no braces around them.
 _BARE_CALLS = ("ref", "source", "var", "env_var", "doc")
+_FIXED_FLAGS = {
+    **dict.fromkeys(("EMPTY", "STORE_FAILURES", "FAIL_FAST", "DEBUG", "WARN_ERROR"), False),
+    **dict.fromkeys(("QUIET", "USE_COLORS", "SEND_ANONYMOUS_USAGE_STATS"), False),
+    "INTROSPECT": True,
+    "PRINTER_WIDTH": 80,
+}
 
 
 class NodeContext(BaseContext, ABC):
@@ -164,10 +170,9 @@ class NodeContext(BaseContext, ABC):
 
     @property
     def flags(self) -> LazyNames:
-        fixed = {"EMPTY": False, "STORE_FAILURES": False, "FAIL_FAST": False, "DEBUG": False}
         of_run = {"WHICH": "command", "FULL_REFRESH": "full_refresh"}
         return LazyNames(
-            lambda key: getattr(self.run, of_run[key]) if key in of_run else fixed[key]
+            lambda key: getattr(self.run, of_run[key]) if key in of_run else _FIXED_FLAGS[key]
         )
 
     @property

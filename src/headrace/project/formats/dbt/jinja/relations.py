@@ -111,6 +111,10 @@ class DbtRelation:
         name = self.render()
         return f"(select * from {name} where {self.where})" if self.where else name
 
+    def __contains__(self, key: object) -> bool:
+        """As in a mapping of its attributes, so `"select" in relation` is false."""
+        return isinstance(key, str) and hasattr(self, key)
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, DbtRelation) and self.path == other.path
 

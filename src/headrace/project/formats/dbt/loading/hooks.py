@@ -81,7 +81,11 @@ class Hooks:
         return RunHooks(setup_hooks(target), start, end, self._operation, target.database)
 
     def _operation(self, name: str, arguments: Mapping[str, Any]) -> Hook:
-        macro = self._project.macros.named(name, self._manifest.name)
+        macros, root = self._project.macros, self._manifest.name
+        if not macros.find(name, root):  # Unlike a template, a command may leave out the package.
+            owners = (package for package, own in macros.packages.items() if name in own)
+            name = next((f"{package}.{name}" for package in owners), name)
+        macro = macros.named(name, root)
         place = macro.place or self._project.root.settings.place
         return Hook(name, place, lambda live: self._renderer(live).call_macro(name, arguments))
 
