@@ -31,10 +31,21 @@ class Database(Protocol):
         """The names and DuckDB types of what this SQL names. Empty if it does not exist."""
 
 
+class Files(Protocol):
+    """The files outside the lake that the run writes. Only a commit on main puts them in place."""
+
+    def aside(self, path: str, replaces: bool) -> str:
+        """Where to write a file or folder meanwhile. A folder `replaces` all files, or adds."""
+
+    def redirected(self, sql: str) -> str:
+        """The SQL, reading files as they will be after the commit."""
+
+
 class LiveRun(Struct, frozen=True):
     """What deferred code is given. A run has one."""
 
     database: Database
+    files: Files
     log: Callable[[str], None]
     request: RunRequest
     #: The results so far of the selected nodes, by table, and of the checks, by name.

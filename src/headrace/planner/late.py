@@ -12,7 +12,7 @@ from headrace.pipeline.checks import Check
 from headrace.pipeline.fingerprint import digest
 from headrace.pipeline.nodes import Materialization, Node
 from headrace.pipeline.request import RunRequest
-from headrace.planner.fingerprints import Fingerprinter, FingerprintSpec
+from headrace.planner.fingerprints import Fingerprinter, FingerprintSpec, input_part
 from headrace.planner.plan import CheckStep, Plan, Planner, Step, is_available
 from headrace.planner.reasons import Reason, Why
 from headrace.planner.scope import Scope
@@ -39,11 +39,18 @@ class LatePlanner(Planner):
         if node.inline or node.table.is_function:
             self._fingerprinter.of_node(node)
 
-    def step(self, node: Node, snapshot: Snapshot) -> Step:
+    def step(self, node: Node, snapshot: Snapshot, was_deferred: bool) -> Step:
         """`snapshot` holds the node's table as the run's statements have left it."""
         self._snapshot = snapshot
         self._identities |= {table: self._identity(table) for table in node.reads}
         step = self._step(node)
+        if was_deferred and step.reason.why is Why.CODE:  # Its file may well be the same.
+            before = self._previous(node, snapshot.get(node.table))
+            begins = (
+                node.table in node.reads and before and input_part(node.table) not in before.parts
+            )
+            why = Why.BUILDS_ON if begins else Why.RENDERED
+            step = replace(step, reason=replace(step.reason, why=why))
         # Whether a reader will need its rows is not known yet.
         is_unstored = node.writing is Materialization.NONE
         if is_unstored and not step.runs and not is_available(step, self._lake):

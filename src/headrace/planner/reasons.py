@@ -42,6 +42,8 @@ class Why(StrEnum):
     # It runs because this changed.
     PARAMETER = auto()
     CODE = auto()
+    RENDERED = auto()
+    BUILDS_ON = auto()
     FUNCTION = auto()
     DIGEST_KEY = auto()
     VARIABLE = auto()
@@ -68,6 +70,8 @@ _WORDS = {
     Why.DEFERRED: "it is rendered in the run, and may then be reused",
     Why.PARAMETER: "a parameter changed",
     Why.CODE: "code changed",
+    Why.RENDERED: "its rendered code changed",
+    Why.BUILDS_ON: "it now builds on its table",
     Why.FUNCTION: "a function changed",
     Why.DIGEST_KEY: "it was built under another digest key",
     Why.VARIABLE: "an environment variable changed, or the digest key",

@@ -23,6 +23,7 @@ from headrace.planner.partial import PartialPlan
 from headrace.planner.plan import Plan
 from headrace.runner.checks import Checker
 from headrace.runner.executor import LocalExecutor, NodeExecutor
+from headrace.runner.live.output_files import OutputFiles
 from headrace.runner.materialize import Materializer
 from headrace.runner.outputs import Outputs
 from headrace.runner.python_calls import PythonCaller
@@ -76,11 +77,13 @@ class Execution:
             Materializer(plan.graph, base.get, self.session, outputs, functions),
             Checker(self.session, outputs, functions, request.strict, base, self._run_test),
         )
+        self.files = OutputFiles(config.root, lake.storage.scratch)
         steps: Callable[..., Steps] = Steps
         if plan.is_live:
             from headrace.runner.live.steps import LiveSteps
 
-            steps = partial(LiveSteps, work, cluster.concurrency if cluster else config.threads)
+            threads = cluster.concurrency if cluster else config.threads
+            steps = partial(LiveSteps, work, threads, self.files)
         if cluster:
             from headrace.runner.ray.dispatch import ClusterExecutor
 

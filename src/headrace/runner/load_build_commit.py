@@ -5,13 +5,14 @@
 3. Models, tests and audits run, each as soon as its inputs are ready. New tables are only staged.
 4. Safeguards look for rows that would be lost, and for views that would break.
 5. If nothing failed, the loaded and staged tables are published in one commit.
-6. On main, exports run. Then tasks, assets and their checks do, and read that commit.
+6. On main, files that models wrote are put in place, and exports run. Then tasks, assets and their
+   checks do, and read that commit.
 
 A failure before step 5 leaves the branch where it was. In any case, the run is recorded.
 """
 
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -47,6 +48,7 @@ from headrace.runner.actions.perform import Actions
 from headrace.runner.execution import Execution, execution
 from headrace.runner.exports.progress import due_exports
 from headrace.runner.journal import Journal
+from headrace.runner.live.output_files import OutputFiles
 from headrace.runner.publish.merge_checks import QueryRowChecker
 from headrace.runner.publish.recorded_checks import commit_checks
 from headrace.runner.publish.safeguards import Tables, broken_views, losses
@@ -70,7 +72,8 @@ def load_build_commit(
     ):
         report = Report(plan, journal, workspace.listener)
         run = _Run(plan, request, lake, base, pool, report, journal, workspace)
-        return run.perform(), run.observed
+        with closing(run):
+            return run.perform(), run.observed
 
 
 class _Run:
@@ -97,7 +100,12 @@ class _Run:
         #: For each execution, the files of ephemeral results that no later run can reuse.
         self._unrepeatable: list[list[str]] = []
         self._previews: dict[str, Preview] = {}
+        self._files: OutputFiles | None = None
         self.observed: set[Observation] | None = None
+
+    def close(self) -> None:
+        if self._files:
+            self._files.close()
 
     def perform(self) -> RunResult:
         request, report, commit = self._request, self._report, None
@@ -114,6 +122,8 @@ class _Run:
             with uninterrupted():  # So that what the run reports agrees with the branch.
                 if self._goes_well and request.publishes:
                     commit = self._commit(changes)
+                    if self._files and self._branch == MAIN:
+                        self._files.publish()
             if self._goes_well:
                 if exports:
                     self._export()
@@ -170,7 +180,7 @@ class _Run:
             self._cluster() as cluster,
             self._execution(self._plan, start, self._report, cluster) as work,
         ):
-            self._staged = work.steps.staged
+            self._staged, self._files = work.steps.staged, work.files
             work.perform(self._request.deadline)
             has_actions = self._actions.outcomes or self._plan.actions or self._plan.withheld
             if work.steps.is_repeatable and not has_actions:

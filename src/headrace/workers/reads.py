@@ -25,6 +25,7 @@ MAX_HASHED_BYTES = 64 * 2**20
 ABSENT = "absent"
 #: Headrace and Python make these in a project's folder as they go.
 _GENERATED = {".headrace", "target", "__pycache__"}
+_DBT_LAKES = (".headrace-db-", ".headrace-target-")
 
 
 class Read(Struct, frozen=True, array_like=True, omit_defaults=True):
@@ -164,7 +165,9 @@ def _path_state(kind: ReadKind, path: str) -> str | None:
             if kind == "status":
                 return "folder"
             names = (
-                e.name + "/" * e.is_dir() for e in os.scandir(path) if e.name not in _GENERATED
+                e.name + "/" * e.is_dir()
+                for e in os.scandir(path)
+                if e.name not in _GENERATED and not e.name.startswith(_DBT_LAKES)
             )
             return digest(ascii(sorted(names)))
         if kind == "status":

@@ -22,15 +22,17 @@ class Location(NamedTuple):
     home: Path
 
 
-def locate(project: Path) -> Location:
+def locate(project: Path, name: str = LAKE_FOLDER) -> Location:
     """The nearest lake from a project up to its git root, else where a new one goes."""
     folders, copy = [project, *project.parents], git.working_copy(project)
     folders = folders[: folders.index(git.top_of(project) or project) + 1]
-    own = [Location(folder / LAKE_FOLDER, folder) for folder in folders]
-    shared = [Location(lake, f) for f in folders for lake in _shared(copy, f)] if copy else []
+    own = [Location(folder / name, folder) for folder in folders]
+    shared = [Location(at, f) for f in folders for at in _shared(copy, f, name)] if copy else []
     if found := next((each for each in (*own, *shared) if each.lake.is_dir()), None):
         return found
-    return Location(_in_git(copy, project), project) if copy and copy.is_removable else own[0]
+    if copy and copy.is_removable:
+        return Location(_in_git(copy, project, name), project)
+    return own[0]
 
 
 def protect_lake(lake: Lake) -> None:
@@ -38,34 +40,39 @@ def protect_lake(lake: Lake) -> None:
     data = lake.location and lake.location.data
     for folder in (lake.address, data and "://" not in data and Path(data)):
         if isinstance(folder, Path) and folder.is_dir() and ".git" not in folder.parts:
-            git.protect(folder, anywhere=folder.name == LAKE_FOLDER)
+            git.protect(folder, anywhere=folder.name.startswith(LAKE_FOLDER))
             git.lock_worktree(folder)
 
 
 def remember(location: Location) -> None:
     """Write down where a lake outside its project is, so that the project can be moved."""
     lake, home = location
-    if lake.parent != home and (copy := git.working_copy(home)) and _pointed(copy, home) != lake:
+    copy = git.working_copy(home) if lake.parent != home else None
+    if copy and _pointed(copy, home, lake.name) != lake:
         with suppress(OSError):
             place = os.fsencode(os.path.relpath(lake, copy.common))
-            (make_checkout_folder(home) / _POINTER).write_bytes(place)
+            (make_checkout_folder(home) / _pointer(lake.name)).write_bytes(place)
 
 
-def _shared(copy: git.WorkingCopy, folder: Path) -> list[Path]:
+def _shared(copy: git.WorkingCopy, folder: Path, name: str) -> list[Path]:
     """Where a folder's lake may be, so that all worktrees of a repository use the same."""
-    places = [_pointed(copy, folder), _in_git(copy, folder)]
+    places = [_pointed(copy, folder, name), _in_git(copy, folder, name)]
     if copy.git != copy.common and copy.common.name == ".git":
-        places.insert(1, copy.common.parent / folder.relative_to(copy.top) / LAKE_FOLDER)
+        places.insert(1, copy.common.parent / folder.relative_to(copy.top) / name)
     return [place for place in places if place]
 
 
-def _in_git(copy: git.WorkingCopy, folder: Path) -> Path:
-    return copy.common / _IN_GIT / folder.relative_to(copy.top) / LAKE_FOLDER
+def _in_git(copy: git.WorkingCopy, folder: Path, name: str) -> Path:
+    return copy.common / _IN_GIT / folder.relative_to(copy.top) / name
 
 
-def _pointed(copy: git.WorkingCopy, folder: Path) -> Path | None:
+def _pointer(name: str) -> str:
+    return _POINTER + name.removeprefix(LAKE_FOLDER)
+
+
+def _pointed(copy: git.WorkingCopy, folder: Path, name: str) -> Path | None:
     try:
-        place = os.fsdecode((folder / CHECKOUT_FOLDER / _POINTER).read_bytes())
+        place = os.fsdecode((folder / CHECKOUT_FOLDER / _pointer(name)).read_bytes())
     except OSError:
         return None
     return Path(os.path.normpath(copy.common / place))

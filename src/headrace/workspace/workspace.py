@@ -82,7 +82,7 @@ class Workspace(Struct, frozen=True):
         return config
 
     def lake_address(self, config: Config) -> Address:
-        return self.named_lake or config.lake or locate(config.root).lake
+        return self.named_lake or config.lake or locate(config.root, config.lake_folder).lake
 
     @contextmanager
     def lake(self, config: Config) -> Iterator[Lake | None]:
@@ -111,7 +111,7 @@ class Workspace(Struct, frozen=True):
         protect_lake(lake)
         self.current_branch(config).protect_from_git()
         if not (self.named_lake or config.lake):
-            remember(locate(config.root))
+            remember(locate(config.root, config.lake_folder))
 
     def no_lake(self, config: Config) -> LakeError:
         return no_lake(self.lake_address(config))
@@ -161,7 +161,7 @@ class Workspace(Struct, frozen=True):
         if self.borrowed_branch:
             return self.borrowed_branch
         if not (named := self.named_lake or config.lake):
-            return CurrentBranch(locate(config.root).home, LAKE_FOLDER)
+            return CurrentBranch(locate(config.root, config.lake_folder).home, config.lake_folder)
         name = os.path.relpath(named, config.root) if isinstance(named, Path) else str(named)
         return CurrentBranch(config.root, name)
 

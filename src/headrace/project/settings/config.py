@@ -59,6 +59,8 @@ class Config(Struct, frozen=True):
     timezone: str = "UTC"
     duckdb: DuckDbOptions = field(default_factory=DuckDbOptions)
     lake: Address | None = None
+    #: The name of the lake's folder, if `lake` does not say where it is.
+    lake_folder: str = ".headrace"
     #: The most bytes of ephemeral models' results that the lake keeps.
     cache_size: int = CACHE_SIZE
     #: A span such as `30d`, which is `gc`'s default limit.

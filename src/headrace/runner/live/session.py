@@ -61,9 +61,10 @@ class StatementSession:
         database: str,
         notify: Callable[[str], None],
         is_dry_run: bool,
+        redirected: Callable[[str], str],
     ) -> None:
         self._session, self._tables, self._namespace = session, tables, namespace
-        self._notify, self._is_dry_run = notify, is_dry_run
+        self._notify, self._is_dry_run, self._redirected = notify, is_dry_run, redirected
         self._ignored: set[str] = set()
         self.catalog = InformationSchema(session, tables, database)
         self.names = SessionNames()
@@ -80,7 +81,7 @@ class StatementSession:
 
     def execute(self, sql: str) -> _Answer:
         answer = _NO_ANSWER
-        for statement in statements(filled(SqlText(sql, Place("")))[0].text):
+        for statement in statements(self._redirected(filled(SqlText(sql, Place("")))[0].text)):
             self.is_repeatable &= statement.effect not in _OUTSIDE and is_repeatable(statement.sql)
             answer = self._perform(statement)
         return answer

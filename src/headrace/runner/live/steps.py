@@ -25,6 +25,7 @@ from headrace.planner.plan import CheckStep, Step
 from headrace.planner.scope import data_checks
 from headrace.runner.executor import NodeExecutor
 from headrace.runner.live.early import run_early
+from headrace.runner.live.output_files import OutputFiles
 from headrace.runner.live.queries import needs_session, with_session, with_volatility
 from headrace.runner.live.session import StatementSession
 from headrace.runner.live.tables import LiveTables
@@ -34,10 +35,12 @@ from headrace.runner.steps import Steps
 
 
 class LiveSteps(Steps):
-    def __init__(self, local: NodeExecutor, threads: int, *arguments: Any) -> None:
+    def __init__(
+        self, local: NodeExecutor, threads: int, files: OutputFiles, *arguments: Any
+    ) -> None:
         """`threads` is for the early steps, and `local` runs all others in the run's session."""
         super().__init__(*arguments)
-        self._local, self._threads = local, threads
+        self._local, self._threads, self._files = local, threads, files
 
     def tasks(self) -> dict[str, Task]:
         return {"run": Task((), self._whole_run, lambda _: None, instant=False)}
@@ -73,6 +76,7 @@ class LiveSteps(Steps):
             plan.project.hooks.database,
             self._notify,
             request.dry_run,
+            self._files.redirected,
         )
         stored = (t for t, s in plan.steps.items() if s.node.writing is not Materialization.NONE)
         database.planned.update(stored)
@@ -82,6 +86,7 @@ class LiveSteps(Steps):
         )
         self._live = LiveRun(
             database,
+            self._files,
             self._log,
             request,
             self._node_results,
@@ -123,7 +128,8 @@ class LiveSteps(Steps):
             return TaskOutcome.SUCCEEDED  # It stood for a view of the lake, which is gone.
         try:
             settled = self._settled(node)
-            planned = self._planner.step(settled, self._tables.snapshot_of(node.table))
+            snapshot = self._tables.snapshot_of(node.table)
+            planned = self._planner.step(settled, snapshot, isinstance(node.code, DeferredCode))
         except Cancelled:
             raise
         except Exception as error:
@@ -202,7 +208,16 @@ class LiveSteps(Steps):
         elif isinstance(code, SqlCode):
             code = with_session(code, self._database.names)
         self._prepare(code.reads)
-        return code
+        return self._with_new_files(code) if isinstance(code, SqlCode) else code
+
+    def _with_new_files(self, code: SqlCode) -> SqlCode:
+        """The code, reading the files that this run has written in place of the old ones."""
+        query = code.compiled
+        sql = self._files.redirected(query.sql, [each.pattern for each in query.files])
+        if sql == query.sql:
+            return code
+        code = replace(code, query=self._compiled(SqlText(sql, code.text.start)).compiled)
+        return with_volatility(code, [Volatility(Cause.STATEMENT_STATE, "a new file")])
 
     def _compiled(self, text: SqlText) -> SqlCode:
         code = self._database.compile(text)

@@ -15,6 +15,7 @@ _DEFAULT = "default__"
 
 
 class JinjaMacro(NamedTuple):
+    name: str
     #: A template that defines this macro alone.
     text: str
     #: None for a built-in macro.
@@ -40,7 +41,7 @@ class MacroIndex:
                 name = block.name if block.tag == "macro" else f"test_{block.name}"
                 if name in macros and (first := macros[name].place):
                     raise ProjectError(duplicate(name, first, block.place), place=block.place)
-                macros[name] = JinjaMacro(_definition(block), block.place)
+                macros[name] = JinjaMacro(name, _definition(block), block.place)
 
     def find(self, name: str, package: str) -> JinjaMacro | None:
         """A name as a node of `package` sees it: its own macro, the root's, or a built-in one."""
@@ -92,9 +93,9 @@ def _built_in() -> dict[str, JinjaMacro]:
     macros = {}
     for file in (files(__package__) / "builtins").iterdir():
         for block in find_blocks(file.read_text("utf-8"), file.name, "macro"):
-            macros[block.name] = JinjaMacro(_definition(block), None)
+            macros[block.name] = JinjaMacro(block.name, _definition(block), None)
             if (name := block.name.removeprefix(_DEFAULT)) != block.name:
                 parameters = ", ".join(re.findall(r"(?:\(|, )(\w+)", block.opening))
                 body = f"{{{{ return(adapter.dispatch('{name}', 'dbt')({parameters})) }}}}"
-                macros[name] = JinjaMacro(_definition(block._replace(body=body)), None)
+                macros[name] = JinjaMacro(name, _definition(block._replace(body=body)), None)
     return macros

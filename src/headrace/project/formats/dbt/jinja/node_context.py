@@ -79,6 +79,7 @@ class NodeContext(BaseContext, ABC):
                 scope = template.new_context(names, shared=True)
                 list(template.root_render_func(scope))
                 self._bound[macro] = scope.vars[LOCAL_NAME]
+                scope.vars[LOCAL_NAME].name = macro.name  # Jinja's errors give it.
             return self._bound[macro](*args, **kwargs)
         except Return as returned:
             return returned.args[0]

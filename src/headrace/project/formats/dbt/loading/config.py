@@ -61,7 +61,7 @@ def read_config(root: Path, file: str, request: RunRequest, tracker: ReadTracker
         is_named=True,
         target=target.name,
         duckdb=target.duckdb,
-        lake=config.lake or (root / target.lake if target.lake else None),
+        lake_folder=target.lake_folder,
     )
 
 

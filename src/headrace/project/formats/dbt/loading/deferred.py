@@ -40,7 +40,8 @@ class LateCode:
         final = finish or (lambda sql: SqlText(sql, resource.place))
         before, after = self.hooks.before(resource), self.hooks.after(resource)
         sql = None if render else resource.sql
-        if sql and not (before or after or self.hooks.may_affect(sql)):
+        waits = before or after or (sql and self.hooks.may_read_output(resource, sql))
+        if sql and not (waits or self.hooks.may_affect(sql)):
             return SqlCode(final(sql))
 
         def rendered(live: LiveRun) -> SqlText:

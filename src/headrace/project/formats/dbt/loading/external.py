@@ -35,7 +35,7 @@ def _write(project: DbtProject, model: Resource, late: LateCode, live: LiveRun) 
     given |= {key: config[key] for key in ("format", "delimiter") if config.get(key)}
     options = {key.lower(): render(value) for key, value in given.items()}
     location = render(config.get("location") or _default_location(project, model, options))
-    if "://" not in location:
+    if is_local := "://" not in location:
         location = os.path.join(project.folder, os.path.expanduser(location))
     suffix = PurePath(location.lower().removesuffix(".gz").removesuffix(".zst")).suffix[1:]
     kind = options.setdefault("format", suffix or ("csv" if "delimiter" in options else "parquet"))
@@ -45,11 +45,16 @@ def _write(project: DbtProject, model: Resource, late: LateCode, live: LiveRun) 
     options |= {"partition_by": f"({partitions})"} if partitions else {}
     options |= {key: _as_text(options[key]) for key in _TEXT_OPTIONS if key in options}
     written = ", ".join(f"{key} {value}" for key, value in options.items())
-    execute(f"copy (from {table}) to {literal(location)} ({written})")
+    is_folder = bool(partitions) or _is_on(options, "per_thread_output")
+    if live.request.branch not in (None, "main"):
+        live.log("Its file is written only on main.")
+        if not is_local:
+            return
+    target = live.files.aside(location, _replaces(location, options)) if is_local else location
+    execute(f"copy (from {table}) to {literal(target)} ({written})")
 
     # dbt's readers see the file, whose types are not always the query's.
     reading = config.get(f"{kind}_read_options") or {}
-    is_folder = bool(partitions) or options.get("per_thread_output", "").lower() in ("true", "1")
     if (kind != "parquet" or is_folder or reading) and execute(f"from {table} limit 1")[1]:
         pattern = f"{location}/**/*.{kind}" if is_folder else location
         arguments = {key: _argument(value) for key, value in reading.items()}
@@ -58,6 +63,20 @@ def _write(project: DbtProject, model: Resource, late: LateCode, live: LiveRun) 
             arguments = _csv_arguments(options, names) | arguments
         listed = "".join(f", {key} = {value}" for key, value in arguments.items())
         execute(f"create or replace table {table} as from read_{kind}({literal(pattern)}{listed})")
+
+
+def _is_on(options: Mapping[str, str], key: str) -> bool:
+    return options.get(key, "false").lower() in ("true", "1", "")
+
+
+def _replaces(location: str, options: Mapping[str, str]) -> bool:
+    """Whether a folder's old files go. As in DuckDB, an option must say so if it has any."""
+    if _is_on(options, "overwrite"):
+        return True
+    adds = _is_on(options, "overwrite_or_ignore") or _is_on(options, "append")
+    if not adds and any(files for _, _, files in os.walk(location)):
+        raise ProjectError(f"{location} is a folder with files. Add overwrite to the options.")
+    return False
 
 
 def _default_location(project: DbtProject, model: Resource, options: Mapping[str, str]) -> str:

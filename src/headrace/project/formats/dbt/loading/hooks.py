@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Literal
 
 from headrace.core.errors import Problem, ProjectError
@@ -56,6 +56,24 @@ class Hooks:
         reads_files = self._exports and _READS_FILE.search(sql)
         is_named = self._made and not self._made.isdisjoint(words(sql))
         return bool(self._loads_extension or reads_files or is_named or _CATALOG.search(sql))
+
+    def may_read_output(self, resource: Resource, sql: str) -> bool:
+        """Whether it reads a file, and comes after an external model, which may write that."""
+        return resource.id in self._after_external and bool(_READS_FILE.search(sql))
+
+    @cached_property
+    def _after_external(self) -> set[str]:
+        resources, readers = self._manifest.resources.values(), dict[str, list[str]]()
+        for each in resources:
+            for key in each.depends_on:
+                readers.setdefault(key, []).append(each.id)
+        found = {each.id for each in resources if each.config.get("materialized") == "external"}
+        pending = list(found)
+        while pending:
+            new = set(readers.get(pending.pop(), ())) - found
+            found |= new
+            pending += new
+        return found
 
     def before(self, resource: Resource) -> list[Hook]:
         return [*self._hooks(resource, "pre-hook"), *self._hooks(resource, "sql_header")]

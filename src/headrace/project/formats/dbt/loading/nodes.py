@@ -124,7 +124,7 @@ class NodeReader:
         restarts = resource.kind == "model" and context.names["should_full_refresh"]()
         builds_on = existing and existing.is_table and not restarts
         if resource.language == "python":
-            return python_code(renderer, self._modules, live.database, resource, bool(builds_on))
+            return python_code(renderer, self._modules, live, resource, bool(builds_on))
         if isinstance(update, Microbatch):
             sql = update.run_batches(renderer, resource, live.request.bounds)
         else:

@@ -5,7 +5,7 @@ import json
 from headrace.core.errors import ProjectError
 from headrace.core.names import TableName, quote
 from headrace.pipeline.code import Input, PythonCode
-from headrace.pipeline.deferred import Database
+from headrace.pipeline.deferred import Database, LiveRun
 from headrace.pipeline.fingerprint import digest
 from headrace.project.formats.dbt.loading.deferred import table_of
 from headrace.project.formats.dbt.manifest import Reference, Resource
@@ -26,7 +26,7 @@ def _headrace_model(**tables):
 
 
 def python_code(
-    renderer: Renderer, modules: Modules, database: Database, model: Resource, is_incremental: bool
+    renderer: Renderer, modules: Modules, live: LiveRun, model: Resource, is_incremental: bool
 ) -> PythonCode:
     own, path = table_of(renderer.project, model), model.place.path
     tables, relations = [own] if is_incremental else [], {}
@@ -35,7 +35,8 @@ def python_code(
         if found.is_ephemeral:
             raise ProjectError(f"A Python model cannot read {found.name}, which is ephemeral.")
         table = TableName(found.schema, found.alias)
-        relations[_call(reference)] = found.external_location or table.sql
+        query = live.files.redirected(f"from {found.external_location or table.sql}")
+        relations[_call(reference)] = query.removeprefix("from ")
         tables += [] if found.external_location or table in tables else [table]
     inputs = tuple(Input(f"__input{n}", table, model.place) for n, table in enumerate(tables))
     facts = {
@@ -44,7 +45,7 @@ def python_code(
         "this": [model.database, own.namespace, own.name, own.sql],
         "is_incremental": is_incremental,
         "relations": relations,
-        "tables": {i.argument: _view(i, database) for i in inputs},
+        "tables": {i.argument: _view(i, live.database) for i in inputs},
     }
     entry = _ENTRY.format(facts=json.dumps(facts, default=str))
     sources, code, volatility, file_volatility = Reaches(modules, path).of("model")

@@ -13,6 +13,7 @@ from headrace.core.names import checked_namespace
 from headrace.core.secrets import masking
 from headrace.core.secrets.digests import keyed_digest
 from headrace.pipeline.duckdb_options import DuckDbOptions
+from headrace.pipeline.fingerprint import digest
 from headrace.pipeline.request import RunRequest
 from headrace.project.formats.dbt.file_names import PROFILES_FILE, PROJECT_FILE
 
@@ -28,11 +29,10 @@ class TargetSummary(Struct, frozen=True):
     schema: str
     timezone: str
     duckdb: DuckDbOptions
-    #: This and the next two count from the project's root.
+    #: This and the next count from the project's root.
     profiles_path: str
     database_file: str | None
-    #: None for the project's usual lake.
-    lake: str | None
+    lake_folder: str
     #: Those that were asked for, set or not.
     env_vars: tuple[str, ...]
 
@@ -77,7 +77,8 @@ def _read(root: Path, request: RunRequest) -> TargetSummary:
     if lacking := [key for key in _UNSUPPORTED if target.options.get(key)]:
         message = f"Headrace does not support {listed(lacking)} in a target. Use one without."
         raise ProjectError(message, place=target.place)
-    path, apart = str(target.options["path"]), target.apart_as
+    path = str(target.options["path"])
+    file = None if _NOT_A_FILE.match(path) else os.path.expanduser(path)
     return TargetSummary(
         str(context.evaluate(settings.get("name", root.name), settings.place)),
         target.name,
@@ -85,7 +86,24 @@ def _read(root: Path, request: RunRequest) -> TargetSummary:
         timezone(target),
         duckdb_options(target, context.env_vars),
         target.place.path,
-        None if _NOT_A_FILE.match(path) else os.path.expanduser(path),
-        apart and ".headrace-" + re.sub(r"[^\w.-]", "_", apart),
+        file,
+        _lake_folder(root, target.name, path, file),
         tuple(sorted(context.env_vars)),
     )
+
+
+def _lake_folder(root: Path, target: str, path: str, file: str | None) -> str:
+    """One lake for each database. No other target has a say, so none can take over another's."""
+    if path.startswith(":memory:"):
+        return ".headrace" if target == "dev" else f".headrace-target-{_plain(target, target)}"
+    # What follows a question mark may be a token, which changes.
+    place = os.path.relpath(root / file, root) if file else path.partition("?")[0]
+    if file and os.path.isabs(file) and place.startswith(".."):
+        place = os.path.normpath(file)  # It stays the same when the project moves.
+    return f".headrace-db-{_plain(Path(place).stem, place, '.duckdb')}"
+
+
+def _plain(name: str, whole: str, suffix: str = "") -> str:
+    """`name` fit for a folder, with a digest if it does not say all that `whole` does."""
+    name = re.sub(r"[^\w-]", "_", name)[:40]
+    return name if name + suffix == whole else f"{name}.{digest(whole)[:8]}"

@@ -23,8 +23,6 @@ class DbtTarget(Struct, frozen=True):
     #: The whole output, rendered: `path`, `settings`, `attach`, `secrets` and so on.
     options: dict[str, Any]
     place: Place
-    #: If it has another database than the profile's first DuckDB target, the first that shares it.
-    apart_as: str | None = None
 
     def for_templates(self) -> dict[str, Any]:
         return {key: self.options.get(key) for key in _VISIBLE} | {
@@ -79,20 +77,8 @@ def read_target(
     options |= context.evaluate(output, output.place)
     path = str(options["path"])
     database = options.get("database") or ("memory" if path == ":memory:" else PurePath(path).stem)
-    schema, apart = str(options.get("schema", "main")), _apart_as(name, outputs)
-    return DbtTarget(name, profile, str(database), schema, options, output.place, apart)
-
-
-def _apart_as(name: str, outputs: YamlMapping) -> str | None:
-    """Paths are compared as written, as another target's variables need not be set."""
-    paths = {
-        key: output.get("path", ":memory:")
-        for key, output in outputs.items()
-        if key == name or (isinstance(output, dict) and output.get("type") == "duckdb")
-    }
-    sharing = [key for key, path in paths.items() if path == paths[name] != ":memory:"]
-    first = sharing[0] if sharing else name
-    return None if first == next(iter(paths)) else str(first)
+    schema = str(options.get("schema", "main"))
+    return DbtTarget(name, profile, str(database), schema, options, output.place)
 
 
 def _read_profiles(root: Path, profile: str, chosen: str | None) -> YamlMapping:
