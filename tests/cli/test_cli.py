@@ -41,7 +41,6 @@ def test_a_first_session(folder):
         "metadata",
         "materialized",
         "extent",
-        "extent",
     }
     assert set(result["checks"][0]) == {"id", "status", "message", "metadata"}
     assert folder.json("log")[0]["hash"] == result["commit"]
