@@ -95,3 +95,8 @@ def test_an_operation_of_a_package_needs_no_prefix(dbt):
 
 def test_macros_that_log_can_compute_with_the_printers_width(dbt):
     assert dbt.rendered("{{ flags.PRINTER_WIDTH - 30 }}") == "50"
+
+
+def test_macros_can_keep_values_in_the_context(dbt):
+    template = "{% do context.update({'seen': context.get('seen', 0) + 1}) %}{{ context['seen'] }}"
+    assert dbt.rendered(template) == "1"

@@ -34,6 +34,10 @@ class LazyNames(Mapping[str, Any]):
             self._found[name] = self._find(name)
         return self._found[name]
 
+    def update(self, values: Mapping[str, Any]) -> None:
+        """Macros keep values in `context` for the rest of a rendering."""
+        self._found.update(values)
+
     def __iter__(self) -> Iterator[str]:
         return iter(self._found)
 
