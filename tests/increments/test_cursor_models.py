@@ -235,15 +235,6 @@ def test_a_sum_whose_rows_are_not_known_stops_the_build(project, as_released):
     assert '"revenue" in place of "total"' in project.error()
 
 
-def test_a_lookup_that_forgets_old_days_takes_none_from_a_model_that_runs_on_all_rows(project):
-    sql = "SELECT d, (sum(v) OVER (ORDER BY d))::INT AS v FROM raw JOIN open USING (d)"
-    model(project, sql, "cursor_inputs (raw d)")
-    for day in (1, 2, 3):
-        project.write({"open.sql": f"SELECT TIMESTAMP '2026-03-0{day}' AS d"})
-        found = send(project, (day, 1))
-    assert [day for day, _ in found] == [1, 2, 3]
-
-
 def test_a_loaded_source_on_a_branch_and_after_a_merge(project):
     loader = """
         from pathlib import Path

@@ -128,18 +128,24 @@ def file_input(session: Session, read: SourceRead, before: State, after: State) 
     ):
         raise RunWhole(WholeReason.FILES_READ_DIFFERENTLY, read.site)
 
-    path = options.get("filename", literal(_FILE))
-    is_named = path.startswith("'")
-    tagged = _call(scan.reader, patterns, options | {"filename": path})
-    column = quote(path[1:-1].replace("''", "'")) if is_named else "filename"
-    rows = f"SELECT {names(columns)} {tagged} WHERE {column}"
-    new_paths = ", ".join(map(literal, added))
     return InputSides(
         columns,
-        f"{rows} NOT IN ({new_paths})",
+        scan_of(session, scan, columns, added, "NOT IN"),
         whole,
-        lambda: difference(session, columns, [], [f"{rows} IN ({new_paths})"]),
+        lambda: difference(session, columns, [], [scan_of(session, scan, columns, added)]),
     )
+
+
+def scan_of(
+    session: Session, scan: FileScan, columns: Columns, paths: list[str], test: str = "IN"
+) -> str:
+    """The rows of some of a scan's files, as they are read among all."""
+    options = dict(scan.options)
+    path = options.get("filename", literal(_FILE))
+    tagged = _call(scan.reader, _patterns(session, scan), options | {"filename": path})
+    column = quote(path[1:-1].replace("''", "'")) if path.startswith("'") else "filename"
+    chosen = ", ".join(map(literal, paths))
+    return f"SELECT {names(columns)} {tagged} WHERE {column} {test} ({chosen})"
 
 
 def whole_scan(session: Session, scan: FileScan) -> str:

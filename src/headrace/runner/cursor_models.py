@@ -12,7 +12,6 @@ from headrace.core.results import Extent
 from headrace.core.volatility import Cause, Volatility
 from headrace.engine.rows import Rows
 from headrace.engine.session import Session
-from headrace.increments.changes import difference
 from headrace.increments.cursors.aging import Policy
 from headrace.increments.cursors.history import HistoryTracker
 from headrace.increments.cursors.inputs import CursorInputs
@@ -20,16 +19,16 @@ from headrace.increments.cursors.origins import Origins, find_origins
 from headrace.increments.cursors.rewrite import Rewriter, Rewritten
 from headrace.increments.cursors.schedule import Schedule
 from headrace.increments.cursors.situation import Situation, Split
-from headrace.increments.cursors.spans import where
 from headrace.increments.cursors.usage import read_by_python, read_by_sql, spelled_in
 from headrace.increments.state import Baseline
 from headrace.lake.format.objects import ArrowTable, Progress, TableVersion
 from headrace.pipeline.code import PythonCode, SqlCode
 from headrace.pipeline.nodes import Node, label
-from headrace.pipeline.schema import Columns, names_and_types
+from headrace.pipeline.schema import Columns
 from headrace.pipeline.updates import CursorInput, Incremental, window_use
 from headrace.planner.history import HistoryPlan
 from headrace.runner.cursor_batches import WindowRuns
+from headrace.runner.cursor_reach import Reach
 from headrace.runner.model_rows import ModelRows
 from headrace.runner.outputs import Outputs
 from headrace.write import ephemeral
@@ -83,8 +82,8 @@ class CursorModel:
     def run(self, made: Mapping[Window, _Table]) -> TableVersion:
         """`made` are the batches that have run elsewhere."""
         table, inherited = self._table, self._before.inherited
-        if table and self._are_lookups_as_good(table):
-            situation = self._schedule.situation._replace(has_other_lookups=False)
+        if table and self._keeps_aged_periods():
+            situation = self._schedule.situation._replace(keeps_aged=True)
             self._schedule = Schedule(self._session, situation)
         sets, is_indivisible = self._schedule.sets, self._is_indivisible
         self.extent = Extent("partial", 0, 0) if table else None
@@ -96,6 +95,7 @@ class CursorModel:
             is_volatile = self._is_volatile or bool(self._rows.volatility)
             rewriter = Rewriter(self._session, self._schedule, self._node.partitioning, is_volatile)
             if table:
+                rows = self._traced(rows) if is_volatile else rows
                 done = rewriter.apply(table, rows)
                 self.extent, table = self._extent(table, done), done.table
                 inherited = sets.store(done.inherited, self._node.name)
@@ -188,26 +188,35 @@ class CursorModel:
             history.changed or bool(self._changed_lookups),
             None if self._spec.replay in (None, "full") else self._spec.replay,
             self._is_volatile,
-            bool(self._changed_lookups),
         )
 
-    def _are_lookups_as_good(self, table: TableVersion) -> bool:
-        """Whether changed lookups give a model that runs on all rows the aged periods that it has.
+    @property
+    def _reach(self) -> Reach:
+        earlier = {name: tracker.earlier_rows() for name, tracker in self._trackers.items()}
+        return Reach(self._session, self._schedule, self._rows, earlier)
 
-        Those need not be kept from it then, and later rows go on changing them.
-        """
-        schedule, session = self._schedule, self._session
-        has_aged = any(each.aged for each in schedule.situation.inputs.values())
-        is_asked = self._split is Split.NONE and self._changed_lookups and has_aged
-        if not is_asked or self._history.changed or self._before.kept_before:
+    def _keeps_aged_periods(self) -> bool:
+        """Whether a model that runs on all rows is spared its changed lookups in aged periods."""
+        schedule, situation = self._schedule, self._schedule.situation
+        if self._split is not Split.NONE or situation.replay:
             return False
-        first = schedule.sets.extreme("min", " UNION ALL ".join(schedule.held())) or "NULL"
-        shown = {name: tracker.earlier_rows() for name, tracker in self._trackers.items()}
-        stored, given = session.scan(table), self._rows.given(shown)
-        if names_and_types(stored.columns) != names_and_types(given.columns):
+        if not situation.is_outdated:
+            return bool(self._before.kept_before)
+        has_aged = any(each.aged for each in situation.inputs.values())
+        if not has_aged or not (self._changed_lookups or self._before.kept_before):
             return False
-        aged = (where(x.sql, f"{self._runs.value(x)} < {first}") for x in (stored, given))
-        return not difference(session, table.columns, [next(aged)], [next(aged)]).count
+        if isinstance(self._node.code, PythonCode) and self._reach.has_independent_periods():
+            return True
+        if self._changed_lookups and not (schedule.is_backfill or self._history.changed):
+            self._reach.refuse_forgetful(self._changed_lookups)
+        return False
+
+    def _traced(self, rows: Rows) -> Rows:
+        """Tell the schedule how far changed rows reach in volatile SQL that runs on all rows."""
+        if self._split is Split.NONE and isinstance(self._node.code, SqlCode):
+            rows = self._session.materialize(rows.sql)
+            self._schedule.reached = self._reach.moved(rows)
+        return rows
 
     def _in_one_piece(self) -> Rows:
         situation = self._schedule.situation

@@ -11,9 +11,10 @@ from headrace.core.secrets.digests import KEY_VARIABLE
 from headrace.core.volatility import Volatility
 from headrace.engine.rows import Rows, subquery
 from headrace.engine.session import Session
-from headrace.increments.replacement import has_only_new_rows
+from headrace.increments.replacement import has_only_new_rows, lookalikes
 from headrace.increments.state import Baseline
 from headrace.lake.format.objects import ArrowTable, InputHistory, Progress, TableVersion
+from headrace.pipeline.code import SqlCode
 from headrace.pipeline.nodes import Node
 from headrace.pipeline.schema import by_name
 from headrace.pipeline.scripted import Scripted
@@ -131,7 +132,7 @@ class Updater:
     def _with_new_rows(
         self, writer: IncrementalWriter, rows: Rows, baseline: Baseline | None
     ) -> TableVersion:
-        """Append the rows that the model did not give the last time, or all for a new export."""
+        """Append the rows that the model did not give the last time, or that new input gave."""
         session, table = self._session, self._history.table
         if not table:
             return writer.first(rows)
@@ -146,17 +147,27 @@ class Updater:
         new = session.materialize(new.sql)
         count, total = session.count(new.sql), session.count(rows.sql)
         may_be_new = count < total and baseline and baseline.table == table
-        if may_be_new and baseline and has_only_new_rows(session, baseline):
-            new, count = rows, total
-        after = writer.apply(table, new)
+        added = self._of_new_input(rows, new, baseline) if may_be_new and baseline else new
+        after = writer.apply(table, added)
         has_only_grown = total == count + (seen.rows or 0)
-        if has_only_grown and not before and not is_rewritten:
+        if has_only_grown and added is new and not before and not is_rewritten:
             return after  # The table itself is the last result.
         if has_only_grown and old.columns == rows.columns and not is_rewritten:
             seen = writes.append(session, seen, new, self._node.name, seen.partitioning)
         elif total:
             seen = writes.create(session, rows, self._node.name)
         return replace(after, progress=Progress({"": InputHistory(seen)}))
+
+    def _of_new_input(self, rows: Rows, unseen: Rows, baseline: Baseline) -> Rows:
+        """The `unseen` rows, and the others that are known to come of new input rows."""
+        session, code = self._session, self._node.code
+        if has_only_new_rows(session, baseline):
+            return rows
+        if isinstance(code, SqlCode):
+            more = lookalikes(session, baseline, code.compiled, self._outputs.definition, unseen)
+            if more:
+                return session.materialize(f"({unseen.sql}) UNION ALL ({more})")
+        return unseen
 
     def _may_repeat(self, table: TableVersion) -> bool:
         return self._history.may_repeat and not self._outputs.has_new_rows_for(self._node, table)

@@ -22,6 +22,8 @@ class Periods:
         self.covers_all = self._covers_all()
         #: The values that the model gave, once it has run, where its inputs do not tell them.
         self.produced = self.sets.none
+        #: Those that changed rows have been found to reach, beyond their own.
+        self.reached = self.sets.none
 
     @property
     def mapping(self) -> str:
@@ -91,7 +93,7 @@ class Periods:
             f"ASOF LEFT JOIN ({self._periods}) own "
             f"ON changed.{VALUE} >= own.{VALUE}"
         )
-        return self.sets.of(nearest)
+        return self.sets.of(nearest, self.reached.sql)
 
     @property
     def _periods(self) -> str:
@@ -161,14 +163,13 @@ class Periods:
         """Below it, the table keeps rows that other code or other lookups gave."""
         situation, kept = self.situation, self.situation.progress.kept_before
         if situation.is_outdated or situation.is_adopted or self._redoes_all:
-            is_looked_up = situation.has_other_lookups or kept
-            kept = self._replay_start or (self._first_held() if is_looked_up else None)
+            kept = self._replay_start or (self.first_held() if situation.keeps_aged else None)
         if kept and self._backfill:
             left = f"{VALUE} < {kept} AND ({self._backfill}) IS NOT TRUE"
             return kept if self.sets.of(self.stored, where=left) else None
         return kept
 
-    def _first_held(self) -> str | None:
+    def first_held(self) -> str | None:
         """For a model that runs on all rows, its first period that has not aged out.
 
         Today's lookups may know nothing of the earlier ones.

@@ -45,7 +45,9 @@ class Situation(NamedTuple):
     #: How much is redone for that: None for all, "forward" for the last period, or a span of time.
     replay: str | None
     is_volatile: bool
-    has_other_lookups: bool
+    #: Whether a model that runs on all rows is known to give each period from its own rows, so
+    #: that those which have aged out can be kept from its changed lookups.
+    keeps_aged: bool = False
 
     @property
     def progress(self) -> Progress:
