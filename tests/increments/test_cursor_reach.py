@@ -57,9 +57,14 @@ def test_a_lookup_that_forgets_a_period_stops_the_build(project):
     assert table(project) == [(2, "west", 1)]
 
 
-def test_a_clock_doubles_no_group(project):
+@pytest.mark.parametrize("is_python", [False, True])
+def test_a_clock_doubles_no_group(project, is_python):
     sql = "SELECT max(d) AS d, who, count(*) AS n, now()::TEXT AS built FROM raw GROUP BY who"
-    project.write({"t.sql": f"{HEADER} {sql}"})
+    clocked = "import time\n        time.time()\n        return"
+    code = FUNCTION.format(sql).replace("return", clocked)
+    project.write(
+        {"m.py": code, "areas.sql": "SELECT 1 AS n"} if is_python else {"t.sql": HEADER + sql}
+    )
     days = enumerate(["bob", "ann", "cy", "ann"], 1)
     *_, before, last = [feed(project, "d INT, who TEXT", row) for row in days]
     assert [row[:3] for row in last] == [(1, "bob", 1), (3, "cy", 1), (4, "ann", 2)]

@@ -212,10 +212,12 @@ class CursorModel:
         return False
 
     def _traced(self, rows: Rows) -> Rows:
-        """Tell the schedule how far changed rows reach in volatile SQL that runs on all rows."""
-        if self._split is Split.NONE and isinstance(self._node.code, SqlCode):
+        """Tell the schedule how far changed rows reach in a volatile model run on all rows."""
+        if self._split is Split.NONE:
             rows = self._session.materialize(rows.sql)
-            self._schedule.reached = self._reach.moved(rows)
+            self._schedule.reached = self._reach.moved(
+                rows, isinstance(self._node.code, PythonCode)
+            )
         return rows
 
     def _in_one_piece(self) -> Rows:

@@ -66,13 +66,18 @@ class Reach:
             "--start-cursor at its start, or keep old periods with replay_on_change forward."
         )
 
-    def moved(self, rows: Rows) -> Values:
-        """The values at which a volatile query's `rows` differ for another cause than that."""
+    def moved(self, rows: Rows, is_costly: bool) -> Values:
+        """The values at which a volatile model's `rows` differ because its inputs or code do.
+
+        One that `is_costly` runs again only if a period has gone or an earlier one has changed.
+        """
         schedule, sets = self._schedule, self._sets
-        found = [self._altered(rows)] if schedule.touched else []
-        if self._situation.is_outdated:
-            lost = sets.without(sets.of(schedule.stored), self._values(rows))
-            found += [lost] if lost and self._has_moved(lost) else []
+        lost = sets.without(sets.of(schedule.stored), self._values(rows))
+        late = sets.where(schedule.touched, f"{VALUE} < {schedule.recent or 'NULL'}")
+        is_due = schedule.touched and (lost or late or not is_costly)
+        found = [self._altered(rows)] if is_due else []
+        if self._situation.is_outdated and lost and self._has_moved(lost):
+            found.append(lost)
         return sets.united(*found)
 
     def _has_moved(self, lost: Values) -> bool:
@@ -92,6 +97,8 @@ class Reach:
         """By changed input rows. A column counts only if two runs on the same rows agree in it."""
         session = self._session
         was, again = self._given(self._earlier), self._given(self._earlier)
+        if any(names_and_types(x.columns) != names_and_types(rows.columns) for x in (was, again)):
+            return self._sets.none
         cursor = self._value(was)
         stable = tuple(
             column
