@@ -100,7 +100,7 @@ class Integrity:
 
     def _check_as_read(self, subject: str, file: CatalogFile) -> None:
         storage = self._storage
-        if self._is_local:
+        if self._is_local or is_ephemeral_file(file.path):
             self.check_fully([file], subject)
             return
         content = storage.file_system().open(storage.source(file.path, file.size))

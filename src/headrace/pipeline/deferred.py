@@ -31,7 +31,7 @@ class Database(Protocol):
         """The names and DuckDB types of what this SQL names. Empty if it does not exist."""
 
 
-class Files(Protocol):
+class PendingFiles(Protocol):
     """The files outside the lake that the run writes. Only a commit on main puts them in place."""
 
     def aside(self, path: str, replaces: bool) -> str:
@@ -45,7 +45,7 @@ class LiveRun(Struct, frozen=True):
     """What deferred code is given. A run has one."""
 
     database: Database
-    files: Files
+    files: PendingFiles
     log: Callable[[str], None]
     request: RunRequest
     #: The results so far of the selected nodes, by table, and of the checks, by name.

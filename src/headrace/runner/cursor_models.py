@@ -28,7 +28,7 @@ from headrace.pipeline.schema import Columns
 from headrace.pipeline.updates import CursorInput, Incremental, window_use
 from headrace.planner.history import HistoryPlan
 from headrace.runner.cursor_batches import WindowRuns
-from headrace.runner.cursor_reach import Reach
+from headrace.runner.cursor_reach import PeriodReach
 from headrace.runner.model_rows import ModelRows
 from headrace.runner.outputs import Outputs
 from headrace.write import ephemeral
@@ -191,9 +191,9 @@ class CursorModel:
         )
 
     @property
-    def _reach(self) -> Reach:
+    def _reach(self) -> PeriodReach:
         earlier = {name: tracker.earlier_rows() for name, tracker in self._trackers.items()}
-        return Reach(self._session, self._schedule, self._rows, earlier)
+        return PeriodReach(self._session, self._schedule, self._rows, earlier)
 
     def _keeps_aged_periods(self) -> bool:
         """Whether a model that runs on all rows is spared its changed lookups in aged periods."""

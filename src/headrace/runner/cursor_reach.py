@@ -13,7 +13,7 @@ from headrace.runner.model_rows import ModelRows
 from headrace.write.strategies.cursor_windows import cursor_column
 
 
-class Reach:
+class PeriodReach:
     """`earlier` has each input's rows before this build, those that had aged out included."""
 
     def __init__(
