@@ -99,3 +99,36 @@ def test_a_view_is_compared_over_each_sides_tables(project):
     add(project, 2)
     [change] = project.client.diff("main~1", tables=["v"], rows=True).tables
     assert (change.rows.removed_rows.rows, change.rows.added_rows.rows) == ((("1",),), (("3",),))
+
+
+def test_a_view_differs_by_its_sql_and_by_all_that_it_reads(project):
+    view = "MODEL (materialized view);\n"
+    project.load("t", "n\n1\n2\n")
+    project.write(
+        {
+            "kept.sql": "MODEL (materialized none);\nFROM t WHERE n > 0",
+            "a.sql": f"{view}SELECT n\nFROM kept",
+            "b.sql": f"{view}FROM a",
+            "c.sql": f"{view}SELECT max(n) AS n FROM b",
+            "apart.sql": f"{view}FROM t",
+        }
+    ).build()
+    project.edit("kept.sql", "n > 0", "n > 1")
+    project.build(branch="dev")
+    listed = project.client.diff("main", "dev").tables
+    assert [(each.table, each.inputs) for each in listed] == [
+        ("public.a", ()),
+        ("public.b", ("public.a",)),
+        ("public.c", ("public.b",)),
+    ]
+    assert {"-FROM t WHERE n > 0", "+FROM t WHERE n > 1"} < set(listed[0].sql)
+    compared = project.client.diff("main", "dev", rows=True).tables
+    assert [each.rows.removed_rows.rows for each in compared] == [(("1",),), (("1",),)]
+
+
+def test_values_that_differ_are_printed_apart(project):
+    values = "('a'), ('a '), (''), (NULL), ('NULL'), ('a' || chr(160)), (repeat('x', 70) || 'y')"
+    changed(project, "SELECT 'b' AS t", f"FROM (VALUES {values}) v(t)")
+    lines = project.run("diff", "main~1", "--rows").stdout.partition("Removed")[0].splitlines()
+    expected = ["''", "'NULL'", "a", "'a '", r"'a\xa0'", "x" * 70 + "y", "NULL"]
+    assert [line.strip() for line in lines[5:12]] == expected

@@ -67,7 +67,9 @@ def row_changes(
     come = session.materialize(f"{after} EXCEPT ALL {before}")
     key = _usable_key(session, subject, gone, come, rules)
     compared = _Comparison(session, gone, come, key, rules)
-    return compared.by_key() if key else compared.as_multisets()
+    found = compared.by_key() if key else compared.as_multisets()
+    found.excluded = tuple(c.name for c in new.columns if fold(c.name) in excluded)
+    return found
 
 
 def _common_type(session: Session, old: tuple[Rows, Column], new: tuple[Rows, Column]) -> str:
@@ -133,6 +135,9 @@ class _Comparison:
         differs = {c.name: self._differs(c) for c in self._come.columns if c not in self._key}
         if not differs:
             return found
+        found.tolerated = tuple(
+            c.name for c in self._come.columns if c.name in differs and self._tolerance(c)
+        )
         pairs = f"FROM {new} JOIN {old} ON {match} WHERE {' OR '.join(differs.values())}"
         # With FILTER, DuckDB's memory would grow as the square of the number of columns.
         counts = ", ".join(f"count_if({test})" for test in differs.values())

@@ -2,6 +2,7 @@
 
 from headrace.core.errors import listed
 from headrace.core.results import Preview
+from headrace.core.visible import visible
 from headrace.engine.connection import Connection
 from headrace.engine.rows import Rows, subquery
 
@@ -25,7 +26,7 @@ def sample_text(sample: Preview) -> str:
     """One indented line for each row, to end a message with."""
 
     def cell(column: str, value: str | None) -> str:
-        text = "NULL" if value is None else " ".join(value.split())
+        text = visible(value)
         cut = len(text) > _SAMPLE_CHARACTERS
         return f"{column}={text[:_SAMPLE_CHARACTERS]}{'…' if cut else ''}"
 

@@ -29,6 +29,13 @@ class RowChanges(Struct):
     changed_columns: dict[str, int] = {}
     #: The key, the column, and its value before and after.
     changed_cells: Preview | None = None
+    #: The columns that the model's options leave out, and those that they let differ a little.
+    excluded: tuple[str, ...] = ()
+    tolerated: tuple[str, ...] = ()
+
+    @property
+    def differ(self) -> bool:
+        return bool(self.added or self.removed or self.changed)
 
 
 class TableChange(Struct, frozen=True):
@@ -40,6 +47,12 @@ class TableChange(Struct, frozen=True):
     rows_after: int | None
     columns: tuple[ColumnChange, ...] = ()
     rows: RowChanges | None = None
+    #: For a view or a function, how its SQL changed, as the lines of a unified diff.
+    sql: tuple[str, ...] = ()
+    #: For a view or a function, those of its inputs that differ.
+    inputs: tuple[str, ...] = ()
+    #: Why the rows of a view could not be compared.
+    error: str | None = None
 
 
 class Difference(Struct, frozen=True):

@@ -1,17 +1,22 @@
 """The tables, columns and rows in which two refs differ."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from difflib import unified_diff
 from functools import partial
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from headrace.core.errors import HeadraceError
 from headrace.core.names import TableName
 from headrace.lake.format.objects import TableVersion
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.lake.versioning.virtual_names import NameResolver, at_commit, no_such_table
+from headrace.pipeline.code import Query
 from headrace.pipeline.differences import Difference, RowChanges, TableChange, column_changes
 from headrace.pipeline.lake_info import RefLike
+from headrace.pipeline.nodes import label
 from headrace.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -27,42 +32,103 @@ def compare(
     samples: int,
 ) -> Difference:
     """`row_key` pairs rows: if it is empty, each model's own key does. None compares no rows."""
-    rows = row_key is not None
     with workspace.reading() as opened:
         old, new = opened.snapshot(before), opened.snapshot(after)
-        changes = {}
-        for name in [opened.table(table) for table in tables] or old.differences(new):
-            a, b = old.get(name), new.get(name)
-            if not a and not b:
+        named = [opened.table(table) for table in tables]
+        for name in named:
+            if not old.entry(name) and not new.entry(name):
                 raise no_such_table(name, new, opened.ref(after), opened.namespace)
-            if not (a and b) or a.content != b.content or (tables and rows and b.view):
-                changes[name] = _change(name, a, b)
+        own, inputs = _differing(old, new)
+        names = named or sorted(own | inputs.keys(), key=lambda name: name.key)
+        changes = {
+            name: _change(name, old.get(name), version, inputs.get(name, ()))
+            for name in names
+            for version in [new.get(name)]
+            if name in own or name in inputs or (row_key is not None and version and version.view)
+        }
         both = [n for n, c in changes.items() if c.status == "changed" and not n.is_function]
-        if rows and both:
+        if row_key is not None and both:
             from headrace.query.session import QuerySession
 
-            config, names = opened.config, NameResolver(new, opened.ref(after))
+            config, resolver = opened.config, NameResolver(new, opened.ref(after))
             with (
-                QuerySession(workspace, config, opened.lake, names, config.namespace) as queries,
+                QuerySession(workspace, config, opened.lake, resolver, config.namespace) as queries,
                 queries.connect() as session,
             ):
                 for name in both:
-                    work = partial(_rows, session, name, old, new, row_key or (), samples)
-                    changes[name] = replace(changes[name], rows=session.interruptibly(work))
+                    work = partial(_rows, session, name, old, new, row_key, samples)
+                    try:
+                        rows = session.interruptibly(work)
+                    except HeadraceError as error:
+                        if named or row_key or changes[name].kind != "view":
+                            raise
+                        changes[name] = replace(changes[name], error=str(error))
+                        continue
+                    changes[name] = replace(changes[name], rows=rows)
+                    if not named and name not in own and rows and not rows.differ:
+                        del changes[name]
     return Difference(old.id, new.id, tuple(changes.values()))
 
 
-def _change(name: TableName, old: TableVersion | None, new: TableVersion | None) -> TableChange:
-    either = new or old
-    assert either
+def _differing(
+    old: Snapshot, new: Snapshot
+) -> tuple[set[TableName], dict[TableName, list[TableName]]]:
+    """What differs in itself, and for each view or function, those of its inputs that differ.
+
+    A view stores no rows, so they can differ while it stays the same.
+    """
+    own = {
+        name
+        for name, (a, b) in old.differences(new).items()
+        if _content(old.version(a)) != _content(new.version(b))
+    }
+    readers: defaultdict[TableName, list[TableName]] = defaultdict(list)
+    for name, version in new.versions(new.entries() if own else ()).items():
+        for read in version.view.reads if version.view else ():
+            readers[read].append(name)
+    inputs: dict[TableName, list[TableName]] = {}
+    pending = list(own)
+    while pending:
+        for reader in readers[read := pending.pop()]:
+            if reader not in own and reader not in inputs:
+                pending.append(reader)
+            inputs.setdefault(reader, []).append(read)
+    return own, inputs
+
+
+def _content(version: TableVersion | None) -> str | None:
+    return version.content if version else None
+
+
+def _change(
+    name: TableName, old: TableVersion | None, new: TableVersion | None, inputs: Sequence[TableName]
+) -> TableChange:
+    if not (old and new):
+        either = new or old
+        assert either
+        rows = (None, either.rows) if new else (either.rows, None)
+        return TableChange(str(name), "added" if new else "dropped", either.kind, *rows)
+    sql = unified_diff(_sql_lines(old.view), _sql_lines(new.view), lineterm="")
     return TableChange(
         str(name),
-        "changed" if old and new else "added" if new else "dropped",
-        either.kind,
-        old.rows if old else None,
-        new.rows if new else None,
-        column_changes(old.columns, new.columns) if old and new else (),
+        "changed",
+        new.kind,
+        old.rows,
+        new.rows,
+        column_changes(old.columns, new.columns),
+        sql=tuple(sql)[2:] if old.view and new.view else (),  # Two lines would name files.
+        inputs=tuple(sorted(map(str, inputs))),
     )
+
+
+def _sql_lines(view: Query | None) -> list[str]:
+    """A view's SQL, after that of the sources and ephemeral models which it carries."""
+    if not view:
+        return []
+    if view.routine and (script := view.routine.python):
+        return script.sources[script.place.path].splitlines()
+    carried = (f"-- {label(name)}\n{query.sql.strip()}\n" for name, query in view.inlined)
+    return "\n".join([*carried, view.sql.strip()]).splitlines()
 
 
 def _rows(

@@ -60,6 +60,11 @@ def _lines(change: "TableChange") -> Iterator[str]:
         mark = "+" if not column.before else "-" if not column.after else "~"
         types = " -> ".join(filter(None, (column.before, column.after)))
         yield printable(f"  {mark} column {column.name} {types}")
+    if change.inputs:
+        yield printable(f"  It reads what changed: {', '.join(change.inputs)}")
+    yield from (printable(f"  {line.expandtabs(4)}") for line in change.sql)
+    if change.error:
+        yield indent(f"Its rows could not be compared: {change.error}", "  ")
     if change.rows:
         yield indent("\n".join(_row_lines(change.rows)), "  ")
 
@@ -71,6 +76,9 @@ def _row_lines(rows: "RowChanges") -> Iterator[str]:
     yield printable(
         f"{tally}, {rows.changed:,} changed, by {', '.join(rows.key)}" if rows.key else tally
     )
+    for title, names in (("Left out", rows.excluded), ("Within a tolerance", rows.tolerated)):
+        if names:
+            yield printable(f"{title}: {', '.join(names)}")
     columns = ", ".join(f"{name} in {count:,}" for name, count in rows.changed_columns.items())
     for title, sample in (
         ("Added", rows.added_rows),
@@ -79,4 +87,4 @@ def _row_lines(rows: "RowChanges") -> Iterator[str]:
     ):
         if sample and sample.rows:
             yield f"{title}{'' if sample.complete else f', the first {len(sample.rows)}'}:"
-            yield indent(rows_grid(sample), "  ")
+            yield indent(rows_grid(sample, whole_cells=True), "  ")

@@ -8,6 +8,7 @@ import msgspec
 
 from headrace.core.errors import Problem
 from headrace.core.results import Preview
+from headrace.core.visible import visible
 
 _MAX_CELL = 60
 _NUMERIC = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(\d+,\d+\)")
@@ -63,9 +64,8 @@ def grid(header: Sequence[str], rows: Iterable[Sequence[object]], right: Sequenc
 
 def rows_grid(preview: Preview, whole_cells: bool = False) -> str:
     def cell(value: str | None) -> str:
-        if value is None:
-            return "NULL"
-        return value if whole_cells or len(value) <= _MAX_CELL else f"{value[: _MAX_CELL - 1]}…"
+        text = visible(value)
+        return text if whole_cells or len(text) <= _MAX_CELL else f"{text[: _MAX_CELL - 1]}…"
 
     numbers = [index for index, kind in enumerate(preview.types) if _NUMERIC.fullmatch(kind)]
     return grid(preview.columns, ([cell(value) for value in row] for row in preview.rows), numbers)

@@ -45,7 +45,8 @@ def load_rows(
     if table and deleted:
         table = _without_keys(session, table, deleted, load)
     loaded = _loaded(session, table, parts, load, batch, files_in_order)
-    return replace(loaded, properties={STRATEGY: load.strategy or "table"})
+    key = {"unique_key": list(load.unique_key)} if load.unique_key else {}  # For row diffs.
+    return replace(loaded, properties={STRATEGY: load.strategy or "table", **key})
 
 
 def _without_keys(session: Session, table: TableVersion, keys: Rows, load: Load) -> TableVersion:

@@ -25,6 +25,7 @@ from headrace.project.formats.dbt.manifest import DbtManifest, Resource
 from headrace.project.formats.dbt.rendering import RenderContext, Renderer
 from headrace.project.formats.dbt.run import NeedsRun
 from headrace.project.formats.dbt.seeds import seed_query
+from headrace.project.formats.dbt.settings.documents import as_list
 from headrace.project.formats.dbt.settings.project import DbtProject
 from headrace.project.python.modules import Modules
 
@@ -71,12 +72,14 @@ class NodeReader:
         if is_python:
             self._modules.reachable_from([resource.place.path])  # So that their edits are noticed.
         update, writing = self._update(resource), MATERIALIZATIONS[resource.config["materialized"]]
+        key = resource.config.get("unique_key")
         return replace(
             self.stub(resource),
             code=self._code(resource, update),
             writing=Materialization.TABLE if is_python and not update else writing,
             contract=contract_of(resource),
             update=update,
+            properties={"unique_key": as_list(key)} if key else {},
         )
 
     def constraints(self, model: Resource) -> Iterator[Audit]:
