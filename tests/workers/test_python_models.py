@@ -51,6 +51,7 @@ def test_sql_and_python_feed_each_other_in_one_warm_worker(project):
         }
     ).build()
     assert project.rows("FROM e LIMIT 1") == [(299999,) * 4]
+    assert project.rows("SELECT n FROM e") == [(n,) for n in reversed(range(300000))]
     assert len(project.printed()) == 3 and len(set(project.printed())) == 1
 
 

@@ -40,7 +40,8 @@ def write_files(
         sql = selected(f"*, md5(to_json([{', '.join(values)}])) AS {_PARTITION}", sql)
         options += f", PARTITION_BY {_PARTITION}"
     else:
-        options += f", ROW_GROUPS_PER_FILE {ROW_GROUPS_PER_FILE}"
+        # Unless told, DuckDB lets row groups overtake each other when it writes several files.
+        options += f", ROW_GROUPS_PER_FILE {ROW_GROUPS_PER_FILE}, PRESERVE_ORDER true"
     target = session.scratch_path()
     written = session.execute(f"COPY {subquery(sql)} TO {literal(str(target))} ({options})")
     written = sorted((row for row in written if row[1]), key=lambda row: (len(row[0]), row[0]))
