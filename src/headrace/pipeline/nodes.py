@@ -79,6 +79,8 @@ class Node(Struct, frozen=True):
     properties: dict[str, Any] = {}
     #: Whether each row of its Python function's first input gives its rows on its own.
     row_wise: bool = False
+    #: The seconds for which it may run.
+    max_duration: float | None = None
 
     @property
     def id(self) -> str:

@@ -62,6 +62,14 @@ class Field(Struct, frozen=True):
     lineage: Lineage | None = None
 
 
+class ColumnFamily(Struct, frozen=True):
+    """Columns of one type whose names come from the data, and match a regular expression."""
+
+    name: str
+    type: str
+    pattern: str
+
+
 class Contract(Struct, frozen=True):
     """The columns that a node declares, and how strictly its result must match them."""
 
@@ -77,6 +85,10 @@ class Contract(Struct, frozen=True):
     #: Whether a missing column is filled with NULL, instead of being an error.
     fills: bool = False
     doc: str | None = None
+    #: Whether a missing column is left out, instead of being an error.
+    may_lack: bool = False
+    #: If there are any, each column that is not declared must belong to one.
+    families: tuple[ColumnFamily, ...] = ()
 
 
 Transform = Literal["identity", "year", "month", "day", "hour", "bucket", "truncate"]
