@@ -140,11 +140,7 @@ def test_kinds_select_seeds_and_functions_and_a_model_brings_its_functions(proje
     [
         ({"models/m.sql": "MODEL (post_hooks []); SELECT 1"}, "post_hooks"),
         ({"models/m.sql": "MODEL (migrate_from old); SELECT 1"}, "migrate_from"),
-        ({"models/m.sql": 'SELECT @const("n")'}, "const"),
-        ({"models/m.sql": 'SELECT @enum("n").A'}, "enum"),
-        ({"rules/r.py": "x = 1"}, "rules"),
         ({"providers/p.py": "x = 1"}, "providers"),
-        ({"audits/generic/a.sql": "AUDIT (evaluation measurement); SELECT 1"}, "evaluation"),
     ],
 )
 def test_what_is_not_supported_is_named(project, files, named):

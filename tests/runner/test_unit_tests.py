@@ -156,7 +156,6 @@ def test_each_case_is_a_test_that_can_be_selected(shop):
         ),
         ("__expected__summed AS (SELECT 1), __expected__summed AS (SELECT 2)", "twice"),
         ("__macro__nothing AS (SELECT '1')", 'no macro "nothing"'),
-        ("__assert__a AS (FROM __cte('priced', 'x'))", "not support __cte"),
         (
             "__ref__summed AS (SELECT 1 total), __expected__summed AS (SELECT 1 total)",
             "mocks summed",

@@ -1,4 +1,4 @@
-"""Splitting a unit test's SQL into its CTEs."""
+"""Splitting a list of CTEs, such as a unit test."""
 
 import re
 from itertools import pairwise
@@ -25,15 +25,15 @@ class Cte(NamedTuple):
 
 
 class Ctes:
-    def __init__(self, sql: SqlText) -> None:
+    def __init__(self, sql: SqlText, form: str) -> None:
+        """`form` is the error for SQL that is no such list."""
         self._sql, code = sql, masked(sql.text)
         opening = _WITH.match(code)
         self._keyword = "WITH RECURSIVE " if opening and opening[1] else "WITH "
         self.all: list[Cte] = []
         position = self._read(code, opening.end()) if opening else 0
         if not self.all or not _END.fullmatch(code, position):
-            message = "A test is `WITH name AS (...), ...`, and at most `SELECT 1`."
-            raise ProjectError(message, place=sql.place(len(code) - len(code[position:].lstrip())))
+            raise ProjectError(form, place=sql.place(len(code) - len(code[position:].lstrip())))
 
     def _read(self, code: str, position: int) -> int:
         """Collect the CTEs from `position` on, and return the offset after the last."""

@@ -2,12 +2,14 @@
 
 import ast
 import re
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from headrace.core.errors import ProjectError, counted, did_you_mean
-from headrace.core.sql_text import masked
+from headrace.core.sql_text import masked, split_list
 from headrace.pipeline.env_vars import with_names, with_values
 from headrace.project.declarations.macros import MacroParameter, SqlMacro
+from headrace.project.settings.config import Rendering
 from headrace.workers.child.protocol import PAIRS, REFERENCE, Request
 
 _LITERAL = re.compile(
@@ -17,23 +19,59 @@ _SIMPLE = re.compile(r"""[\w.]+|'+|[\w."]*"+""")
 _KINDS = {"__ref": "model", "__source": "source", "__seed": "seed"}
 
 
-def sql_arguments(macro: SqlMacro, given: list[str]) -> dict[str, str]:
-    """The SQL for each of a macro's parameters."""
+class SqlArguments(NamedTuple):
+    #: The SQL for each parameter.
+    values: dict[str, str]
+    #: For each relation, the caller's columns for each slot that the call maps.
+    slots: dict[str, dict[str, list[str]]]
+    #: What `__cte` names the macro's last CTE.
+    cte: str | None
+
+
+def sql_arguments(
+    macro: SqlMacro, given: list[str], default: Callable[[str], str], rendering: Rendering
+) -> SqlArguments:
+    """`default` expands the default of a parameter."""
     names = [parameter.name for parameter in macro.parameters]
     written: dict[str, str] = {}
     for index, argument in enumerate(given):
-        named = re.fullmatch(r"(\w+)\s*:=\s*(.*)", argument, re.DOTALL)
+        named = re.fullmatch(r"(\w+(?:\.\w+)?)\s*:=\s*(.*)", argument, re.DOTALL)
         if not named and index >= len(names):
             raise ProjectError(
                 f"Macro {macro.name} takes {counted(len(names), 'argument')}, not {len(given)}."
             )
         name, text = (named[1], named[2]) if named else (names[index], argument)
-        if name not in names:
+        if name != "__cte" and name.partition(".")[0] not in names:
             raise ProjectError(no_such_parameter(macro, name))
         if name in written:
             raise ProjectError(f'Macro {macro.name} is given "{name}" twice.')
         written[name] = text
-    return {p.name: _argument(macro, p, written.get(p.name, p.default)) for p in macro.parameters}
+    if (cte := written.get("__cte")) and not (macro.form == "with" and cte.isidentifier()):
+        raise ProjectError("__cte takes a plain name, and only in the call of a macro of CTEs.")
+    values = {
+        p.name: _argument(macro, p, written.get(p.name) or default(p.default or ""), rendering)
+        for p in macro.parameters
+    }
+    return SqlArguments(values, {p.name: _slots(macro, p, written) for p in macro.parameters}, cte)
+
+
+def _slots(
+    macro: SqlMacro, relation: MacroParameter, written: dict[str, str]
+) -> dict[str, list[str]]:
+    prefix = f"{relation.name}."
+    given = {key[len(prefix) :]: text for key, text in written.items() if key.startswith(prefix)}
+    slots = {}
+    for slot in dict.fromkeys([*given, *(name for name, many in relation.slots.items() if many)]):
+        if slot not in relation.slots:
+            hint = did_you_mean(slot, relation.slots)
+            raise ProjectError(f'Macro {macro.name} has no slot "{prefix}{slot}".{hint}')
+        text, is_group = given.get(slot, ""), relation.slots[slot]
+        slots[slot] = columns = split_list(text[1:-1]) if text.startswith("(") else [text]
+        are_names = columns and all(re.fullmatch(r'\w+|"+', masked(each)) for each in columns)
+        if not are_names or is_group != text.startswith("("):
+            example = "(a, b)" if is_group else "a"
+            raise ProjectError(f"Macro {macro.name} needs columns: {prefix}{slot} := {example}.")
+    return slots
 
 
 def no_such_parameter(macro: SqlMacro, name: str) -> str:
@@ -41,7 +79,7 @@ def no_such_parameter(macro: SqlMacro, name: str) -> str:
     return f'Macro {macro.name} has no parameter "{name}".{hint}'
 
 
-def _argument(macro: SqlMacro, parameter: MacroParameter, text: str | None) -> str:
+def _argument(macro: SqlMacro, parameter: MacroParameter, text: str, rendering: Rendering) -> str:
     if not text:
         raise ProjectError(f'Macro {macro.name} needs "{parameter.name}".')
     code, shown = with_values(masked(text)), with_names(text)
@@ -50,7 +88,8 @@ def _argument(macro: SqlMacro, parameter: MacroParameter, text: str | None) -> s
             f'"{parameter.name}" of macro {macro.name} is CONST. Pass a literal, not {shown}.'
         )
     if parameter.kind == "list":
-        return f"({text[1:-1]})" if text[0] in "[{" else text
+        function = "list_value" if rendering == "array" else ""
+        return f"{function}({text[1:-1]})" if text[0] in "[{" else text
     return text if parameter.kind == "relation" or _SIMPLE.fullmatch(masked(code)) else f"({text})"
 
 

@@ -1,24 +1,26 @@
-"""Variables and macros, replaced by the SQL that they stand for."""
+"""Variables, constants and macros, replaced by the SQL that they stand for."""
 
 import re
 import threading
 from collections.abc import Mapping
 from functools import partial
+from typing import Any
 
 from headrace.cache.dependencies import ReadTracker
 from headrace.compiler.env_vars import macro_answer, variables_read
-from headrace.compiler.macro_arguments import no_such_parameter, python_request, sql_arguments
+from headrace.compiler.macro_arguments import python_request, sql_arguments
+from headrace.compiler.macro_bodies import cte_names, renamed_ctes, with_arguments
 from headrace.core.errors import ModelError, ProjectError, did_you_mean
-from headrace.core.names import fold
+from headrace.core.names import fold, literal
 from headrace.core.secrets.masking import Mask, in_all_text
 from headrace.core.sql_text import Edit, SqlText, closing, masked, spans, spliced, split_list
 from headrace.pipeline.code import Script
 from headrace.pipeline.env_vars import PLACEHOLDER, escaped, opening_quote
 from headrace.pipeline.fingerprint import digest
+from headrace.project.declarations.constants import Constant
 from headrace.project.declarations.macros import SqlMacro
 from headrace.project.project import Project
-from headrace.workers import environments
-from headrace.workers.calls import call, note_reads
+from headrace.workers.macros import call_at_compile_time
 from headrace.workers.pool import WorkerPool
 
 MAX_DEPTH = 32
@@ -30,7 +32,7 @@ _PYTHON_TOKEN = re.compile(
     r'''""".*?"""|\'\'\'.*?\'\'\'|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[()\[\]{}@]''', re.DOTALL
 )
 _NO_CTE = re.compile(r",|(select|from|values|pivot|unpivot)\b|[();]|$", re.IGNORECASE)
-_PARAMETER = re.compile(r"(?<![\w@])@(?!(?:py|sql)\.)([A-Za-z_]\w*)\b(?!\()")
+_NAMED_VALUE = re.compile(r"""(?P<call>\s*(["'])(?P<name>\w+)\2\s*\))(?:\.(?P<member>\w+))?""")
 
 #: For a test, the SQL that stands in for every call of a macro, by its folded name.
 Mocks = Mapping[str, str]
@@ -85,12 +87,15 @@ class MacroExpander:
             raise ProjectError(
                 f"Macros call each other over {MAX_DEPTH} deep. Does one call itself?"
             )
+        if named := self._named_value(sql, match):
+            return match.start(), named[1], named[0].sql
         if not (macro := self._find(match, sql.start.path)):
             return None
         mocked = mocks.get(fold(match["name"]))
         if isinstance(macro, Script):
             arguments, end = self._python_arguments(sql, match, mocks, depth)
-            return match.start(), end, self._ask(macro, arguments) if mocked is None else mocked
+            text = self._ask(macro, arguments, sql.start.path) if mocked is None else mocked
+            return match.start(), end, text
         opening = match.end() - 1
         if (length := closing(masked(sql.text[opening:]), 0)) is None:
             raise ProjectError(f"The call of {match[0][:-1]} is never closed.")
@@ -107,9 +112,6 @@ class MacroExpander:
         for each in [kind] if kind else ["py", "sql"]:
             if macro := macros.find(f"{each}.{name}", path):
                 return macro
-        if not kind and name in ("const", "enum"):
-            what = "constants" if name == "const" else "enums"
-            raise ProjectError(f"Headrace does not support {what} (@{name}). Use a variable.")
         if fold(name) in self._project.unreadable:
             raise ProjectError()  # Its file has been reported.
         hint = did_you_mean(name, {each.partition(".")[2] for each in macros.names()} - {name})
@@ -128,7 +130,10 @@ class MacroExpander:
         while token := _PYTHON_TOKEN.search(sql.text, position):
             position = token.end()
             nested = _CALL.match(sql.text, token.start())
-            if nested and (edit := self._expanded(sql, nested, mocks, depth + 1)):
+            if nested and (named := self._named_value(sql, nested)):
+                inner.append((nested.start() - start, named[1] - start, named[0].python))
+                position = named[1]
+            elif nested and (edit := self._expanded(sql, nested, mocks, depth + 1)):
                 inner.append((edit[0] - start, edit[1] - start, repr(edit[2])))
                 position = edit[1]
             nesting += (token[0] in ("(", "[", "{")) - (token[0] in (")", "]", "}"))
@@ -136,54 +141,84 @@ class MacroExpander:
                 return spliced(sql.text[start:position], inner), position
         raise ProjectError(f"The call of {call_[0][:-1]} is never closed.")
 
-    def _ask(self, macro: Script, arguments: str) -> str:
-        """Calls with the same arguments are answered once."""
-        key, variables = digest(macro.place, macro.function, arguments), self._config.variables
+    def _ask(self, macro: Script, arguments: str, path: str) -> str:
+        """Calls with the same arguments, constants and enums are answered once."""
+        variables, values = self._config.variables, self._project.values.for_macro(path)
+        key = digest(macro.place, macro.function, arguments, values)
         with self._lock:
             if key not in self._answers:
                 given = PLACEHOLDER.findall(f"{arguments} {variables.values}")
                 read = partial(variables_read, macro, self._pool.observations)
-                sql = macro_answer(partial(self._call, macro), arguments, given, read)
+                sql = macro_answer(partial(self._call, macro, values), arguments, given, read)
                 for name in PLACEHOLDER.findall(sql):
                     variables.text(f"ENV:{name}")
                 self._answers[key] = sql
         text = self._answers[key]
         return f"{text}\n" if "--" in text else text
 
-    def _call(self, macro: Script, arguments: str, spell: Mask) -> str:
+    def _call(self, macro: Script, values: dict[str, Any], arguments: str, spell: Mask) -> str:
         config, request = self._config, python_request(macro.function, arguments)
         request["context"] = {
             "adapter_name": "duckdb",
             "target_name": config.target,
             "vars": config.variables.values,
             "sql_analysis_enabled": config.sql_analysis,
-            "constants": {},
+            **values,
         }
-        declared = {macro.environment: macro.place} if macro.environment else {}
+        request = in_all_text(spell, request)
         try:
-            environments.prepare(declared, lambda _: None)
-            reply = call(
-                self._pool, config.root, macro, in_all_text(spell, request), lambda _: None
-            )
+            return str(call_at_compile_time(self._pool, config.root, macro, request, self._tracker))
         except ModelError as error:
             raise ProjectError(f"Macro {macro.function} failed: {error}") from error
-        self._tracker.is_volatile |= bool(macro.volatility or reply["volatility"])
-        environments.note_use(declared, self._tracker)
-        note_reads(self._pool, config.root, macro, self._tracker)
-        return str(reply["value"])
 
     def _filled(self, macro: SqlMacro, given: list[str], mocks: Mocks, depth: int) -> str:
-        values = sql_arguments(macro, given)
-        edits = []
-        for match in _PARAMETER.finditer(masked(macro.body.text)):
-            if match[1] not in values:
-                message = no_such_parameter(macro, match[1])
-                raise ProjectError(message, place=macro.body.place(match.start()))
-            edits.append((*match.span(), values[match[1]]))
-        text = self.rendered(macro.body.edited(edits), mocks, depth + 1).text.strip()
+        def expanded(sql: SqlText) -> SqlText:
+            return self.rendered(sql, mocks, depth + 1)
+
+        def default(text: str) -> str:
+            return expanded(SqlText(text, macro.body.start)).text
+
+        call = sql_arguments(macro, given, default, self._config.collection_rendering)
+        self._check_members(macro, call.values)
+        body = expanded(with_arguments(macro, call))
+        if call.cte:
+            # A relation that is named like one of the macro's CTEs goes by another name within.
+            own = cte_names(body)
+            hidden = {k: v for k, v in call.values.items() if fold(v.strip('"')) in own}
+            aliases = {
+                p.name: f"{call.cte}__{p.name}__given"
+                for p in macro.parameters
+                if p.kind == "relation" and p.name in hidden
+            }
+            body = expanded(with_arguments(macro, call._replace(values=call.values | aliases)))
+            lead = "".join(f"{alias} AS (FROM {hidden[key]}), " for key, alias in aliases.items())
+            return lead + renamed_ctes(body, call.cte).strip()
+        text = body.text.strip()
         if macro.form != "expression":
             return text
         return f"CAST(({text}) AS {macro.returns})" if macro.returns else f"({text})"
+
+    def _check_members(self, macro: SqlMacro, values: dict[str, str]) -> None:
+        for each in macro.parameters:
+            if each.enum:
+                members = self._project.values.enums.get(each.enum, macro.body.start.path)
+                allowed = {literal(value).strip("()") for value in members.values()}
+                if values[each.name].strip("()") not in allowed:
+                    message = f'"{each.name}" of macro {macro.name} takes a member of {each.enum}.'
+                    raise ProjectError(message)
+
+    def _named_value(self, sql: SqlText, call: re.Match[str]) -> tuple[Constant, int] | None:
+        """The value of a `@const(...)` or an `@enum(...).MEMBER`, and where that ends."""
+        kind, values, path = call["name"], self._project.values, sql.start.path
+        if call["kind"] or kind not in ("const", "enum"):
+            return None
+        if any(self._project.macros.find(f"{each}.{kind}", path) for each in ("py", "sql")):
+            return None
+        if not (named := _NAMED_VALUE.match(sql.text, call.end())):
+            raise ProjectError(f'Write one quoted name, as in @{kind}("name").')
+        if kind == "const":
+            return values.constants.get(named["name"], path), named.end("call")
+        return values.member(named["name"], named["member"], path), named.end()
 
 
 def _next_call(text: str, position: int) -> re.Match[str] | None:

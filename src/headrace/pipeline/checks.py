@@ -113,6 +113,8 @@ class Test(Struct, frozen=True):
     all_columns: bool = False
     bounds: Bounds = Bounds()
     tags: tuple[str, ...] = ()
+    #: In seconds.
+    timeout: float | None = None
     compiled: CompiledTest = CompiledTest()
     id: str = ""
 

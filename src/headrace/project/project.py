@@ -12,6 +12,7 @@ from headrace.pipeline.deferred import RunHooks
 from headrace.pipeline.nodes import Node
 from headrace.pipeline.selection import Select
 from headrace.project.declarations.macros import Macros
+from headrace.project.declarations.named_values import NamedValues
 from headrace.project.scopes import Scoped
 from headrace.project.settings.config import Config
 
@@ -28,6 +29,7 @@ class Project(Struct, frozen=True):
     #: The folded names of models with `enabled false`.
     disabled: frozenset[str] = frozenset()
     macros: Macros = field(default_factory=lambda: Scoped("macro"))
+    values: NamedValues = field(default_factory=NamedValues)
     actions: tuple[Script, ...] = ()
     #: A digest of each SQL model's options, by its path. Only these can be recompiled alone.
     headers: dict[str, str] = {}

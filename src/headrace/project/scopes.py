@@ -1,17 +1,19 @@
-"""Macros and generic audits that belong to the whole project, or to one folder."""
+"""Macros, audits, constants, enums and schemas that belong to the project, or to one folder."""
 
 from collections import defaultdict
+from contextlib import suppress
 from typing import Generic, NamedTuple, TypeVar
 
 from headrace.core.errors import Place, ProjectError, duplicate
 
 T = TypeVar("T")
 
+_ROLES = ("macros", "audits", "constants", "enums", "schemas")
 _MARKERS = ("_sqlbuild", "_macros", "_audits")
 
 
 class FolderScope(NamedTuple):
-    #: "macros" or "audits", or whatever else a `_sqlbuild` folder holds.
+    #: Such as "macros", or whatever else a `_sqlbuild` folder holds.
     role: str
     folder: tuple[str, ...]
     #: Whether the folders below `folder` see it too.
@@ -24,14 +26,15 @@ class FolderScope(NamedTuple):
         return folder == self.folder or (self.subtree and folder[: len(self.folder)] == self.folder)
 
 
-def scope_of(path: str) -> FolderScope | None:
-    """`macros/`, `x/_sqlbuild/macros/` for all below x, or `x/[_sqlbuild/]_macros/` for x alone."""
-    parts = tuple(path.split("/"))
-    index = next((i for i, part in enumerate(parts[:-1]) if part in _MARKERS), None)
+def scope_of(path: str, markers: tuple[str, ...] = ()) -> FolderScope | None:
+    """`macros/`, `x/_sqlbuild/macros/` for all below x, or `x/[_sqlbuild/]_macros/` for x alone.
+
+    `markers` are further names that make a nested folder one of declarations.
+    """
+    parts, markers = tuple(path.split("/")), (*_MARKERS, *markers)
+    index = next((i for i, part in enumerate(parts[:-1]) if part in markers), None)
     if index is None:
-        return (
-            FolderScope(parts[0], (), True, parts[1:]) if parts[0] in ("macros", "audits") else None
-        )
+        return FolderScope(parts[0], (), True, parts[1:]) if parts[0] in _ROLES else None
     start = index + (parts[index] == "_sqlbuild")
     role = parts[start]
     return FolderScope(
@@ -40,7 +43,7 @@ def scope_of(path: str) -> FolderScope | None:
 
 
 class Scoped(Generic[T]):
-    """Macros or audits by name. Of several that a file can see, the closest counts."""
+    """Declarations of one kind, by name. Of several that a file can see, the closest counts."""
 
     def __init__(self, what: str) -> None:
         self._what = what
@@ -55,6 +58,15 @@ class Scoped(Generic[T]):
 
     def names(self) -> list[str]:
         return list(self._named)
+
+    def seen_from(self, path: str) -> dict[str, T]:
+        """All that the file `path` sees."""
+        seen = {}
+        for name in self._named:
+            with suppress(ProjectError):
+                if (thing := self.find(name, path)) is not None:
+                    seen[name] = thing
+        return seen
 
     def find(self, name: str, path: str) -> T | None:
         """The one that the file `path` sees. A test also sees any whose name is unique."""

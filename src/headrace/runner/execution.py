@@ -23,6 +23,7 @@ from headrace.planner.partial import PartialPlan
 from headrace.planner.plan import Plan
 from headrace.runner.checks import Checker
 from headrace.runner.executor import LocalExecutor, NodeExecutor
+from headrace.runner.limits import time_limits
 from headrace.runner.live.output_files import OutputFiles
 from headrace.runner.materialize import Materializer
 from headrace.runner.outputs import Outputs
@@ -110,7 +111,7 @@ class Execution:
                 not self.session.lake.location
             ):  # Reading ahead pays only for large or distant files.
                 self.session.alter("SET GLOBAL async_threads = 0")
-        run_tasks(self.steps.tasks(), threads, self.cancel, deadline)
+        run_tasks(self.steps.tasks(), threads, self.cancel, deadline, time_limits(self._plan))
 
     def cancel(self) -> None:
         self.session.cancel()

@@ -1,14 +1,16 @@
 """Running tasks on threads, each as soon as those that it depends on have succeeded."""
 
 import queue
+import threading
 import time
 from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from enum import Enum
+from functools import partial
 from graphlib import TopologicalSorter
 from typing import NamedTuple
 
-from headrace.core.errors import Cancelled
+from headrace.core.errors import Cancelled, Problem
 from headrace.core.signals import uninterrupted
 
 TIME_LIMIT = "The run was stopped at its time limit."
@@ -30,11 +32,19 @@ class Task(NamedTuple):
     instant: bool
 
 
+class TimeLimit(NamedTuple):
+    """If a task runs for longer than this, all stop with that problem."""
+
+    seconds: float
+    problem: Problem
+
+
 def run_tasks(
     tasks: Mapping[str, Task],
     concurrency: int,
     cancel: Callable[[], None],
     deadline: float | None = None,
+    limits: Mapping[str, TimeLimit] | None = None,
 ) -> None:
     """A failure skips only what comes after it. However this ends, no task is still running."""
     sorter = TopologicalSorter({key: task.after for key, task in tasks.items()})
@@ -60,7 +70,9 @@ def run_tasks(
                 elif task.instant:
                     settle(key, task.perform())
                 else:
-                    running[future := threads.submit(task.perform)] = key
+                    limit = limits.get(key) if limits else None
+                    work = partial(_within, limit, task, finished) if limit else task.perform
+                    running[future := threads.submit(work)] = key
                     future.add_done_callback(finished.put)
             if not ready:
                 outcome = (future := _next(finished, deadline)).result()
@@ -75,6 +87,20 @@ def run_tasks(
                 cancel()
                 wait(active, timeout=0.05)
             threads.shutdown()
+
+
+def _within(
+    limit: TimeLimit, task: Task, finished: "queue.SimpleQueue[Future[TaskOutcome]]"
+) -> TaskOutcome:
+    """Perform a task. When its time is up, the scheduler finds an error among the results."""
+    overdue = Future[TaskOutcome]()
+    overdue.set_exception(Cancelled(limit.problem))
+    timer = threading.Timer(min(limit.seconds, threading.TIMEOUT_MAX), finished.put, [overdue])
+    timer.start()
+    try:
+        return task.perform()
+    finally:
+        timer.cancel()
 
 
 def _next(

@@ -1,14 +1,17 @@
 """Fitting columns to a contract, by the same rules at compile time and at run time."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from headrace.core.errors import DataError, Problem
 from headrace.core.names import fold, literal, quote
 from headrace.engine.conversion.casts import always_fits, cast_column, is_castable, spelled
 from headrace.engine.conversion.scalar_casts import Rounding
 from headrace.engine.rows import Rows, selected
-from headrace.engine.types import NULL
+from headrace.engine.types import NULL, canonical
 from headrace.pipeline.schema import Column, Columns, Contract, Field, by_name, no_such_column
 
 _ROUNDING: dict[str, Rounding] = {"unrounded": "floats", "any": "fractions"}
@@ -33,6 +36,10 @@ def shape(
     """Fit columns to a contract, or raise every mismatch. A column of type "" may have any."""
     if not contract:
         return Projection(None, columns)
+    if contract.may_lack:
+        present = by_name(columns)
+        fields = tuple(field for field in contract.fields if fold(field.name) in present)
+        contract = replace(contract, fields=fields)
     if _only_names(contract) and by_name(contract.fields).keys() <= by_name(columns).keys():
         return Projection(None, columns)
     lacked = [f for f in contract.fields if contract.fills and fold(f.name) not in by_name(columns)]
@@ -68,7 +75,7 @@ def shape(
 
 def _only_names(contract: Contract) -> bool:
     """Whether the contract only requires columns to exist, as when it just attaches audits."""
-    is_open = contract.others == "keep" and not contract.ordered
+    is_open = contract.others == "keep" and not (contract.ordered or contract.families)
     return is_open and not any(field.type or field.nullable is False for field in contract.fields)
 
 
@@ -86,15 +93,26 @@ def _mismatches(subject: str, columns: Sequence[Column], contract: Contract) -> 
                 f"{spelled(found[key].type)}. Cast it, or change the declared type."
             )
             problems.append(Problem(message, field.place))
-    if contract.others == "refuse":
-        problems += [
-            Problem(
-                f'{subject} has a column "{column.name}" that is not declared. '
-                "Declare it, or leave it out."
-            )
-            for column in undeclared
-        ]
+    if contract.others == "refuse" or contract.families:
+        faults = (_undeclared(subject, column, contract) for column in undeclared)
+        problems += map(Problem, filter(None, faults))
     return problems
+
+
+def _undeclared(subject: str, column: Column, contract: Contract) -> str | None:
+    """What is wrong with a column that has no field. Nothing, if it fits one family."""
+    match [each for each in contract.families if re.fullmatch(each.pattern, column.name)]:
+        case []:
+            advice = "Declare it, or leave it out."
+            return f'{subject} has a column "{column.name}" that is not declared. {advice}'
+        case [family] if column.type in ("", canonical(family.type)):
+            return None
+        case [family]:
+            return (
+                f'Column "{column.name}" of {subject} is {spelled(column.type)}, but the columns '
+                f'of "{family.name}" must be {family.type}. Cast it, or change the declared type.'
+            )
+    return f'Column "{column.name}" of {subject} fits several name patterns. Make them narrower.'
 
 
 def _admits(contract: Contract, field: Field, column: Column) -> bool:

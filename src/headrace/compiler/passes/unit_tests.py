@@ -23,8 +23,8 @@ from headrace.pipeline.schema import Column, Contract, Field
 
 _RESULT = re.compile(r"__(macro|udf|table_fn)_(actual|expected)__")
 _NAMED = re.compile(r"__(ref|source|seed|table_fn|macro|expected|assert|existing)__(.+)")
-_EMPTY = re.compile(r"\b__empty_fixture\s*\(\s*\)")
-_CTE = re.compile(r"\b__cte\s*\(")
+_EMPTY = re.compile(r"\b__empty_fixture\s*\(\s*\)", re.IGNORECASE)
+_STRING = re.compile(r"\s*select\s+('+)\s*(?:as\s+\w+\s*)?", re.IGNORECASE)
 _OWN = "__test"
 
 
@@ -68,10 +68,7 @@ class _TestBuilder:
         if not (code := self._expander.expanded(test.code, {})):
             raise ProjectError()
         sql = code.text
-        if use := _CTE.search(masked(sql.text)):
-            message = "Headrace does not support __cte. Make that part a model, and test the model."
-            raise ProjectError(message, place=sql.place(use.start()))
-        ctes = Ctes(sql)
+        ctes = Ctes(sql, "A test is `WITH name AS (...), ...`, and at most `SELECT 1`.")
         if not (parts := self._enabled(ctes)):
             message = f"Test {test.name} is left out, as it expects only disabled models."
             self._context.problems.append(Problem(message, test.place, "warning"))
@@ -227,7 +224,7 @@ class _TestBuilder:
         self._checks.append(replace(comparison, id=f"expected:{subject}"))
 
     def _macro_text(self, body: str) -> str:
-        if not (string := re.fullmatch(r"\s*select\s+('+)\s*", masked(body), re.IGNORECASE)):
+        if not (string := _STRING.fullmatch(masked(body))):
             raise ProjectError("A macro's mock selects one string: SELECT 'the SQL to put in'.")
         return body[string.start(1) + 1 : string.end(1) - 1].replace("''", "'")
 

@@ -5,13 +5,22 @@ from collections.abc import Mapping
 from pathlib import PurePosixPath
 from typing import Literal, NamedTuple
 
+from msgspec.structs import replace
+
 from headrace.core.errors import Place, Problem, ProjectError, did_you_mean, listed
 from headrace.core.names import TableName, literal, quote
 from headrace.core.sql_text import Edit, SqlText, spans
-from headrace.pipeline.checks import Audit, Severity
+from headrace.pipeline.checks import Audit, Severity, given_name
 from headrace.pipeline.code import SqlCode
+from headrace.project.declarations.measurements import (
+    AuditTemplate,
+    read_measurement,
+    threshold_queries,
+)
 from headrace.project.read_context import ReadContext
 from headrace.project.scopes import FolderScope
+from headrace.project.settings.config import Config
+from headrace.project.settings.defaults import read_sql_analysis
 from headrace.project.settings.variables import spelling
 from headrace.project.syntax.blocks import Call
 from headrace.project.syntax.options import Options, Reader
@@ -30,15 +39,6 @@ _BUILT_IN = {
         'AND NOT EXISTS (FROM @to parent WHERE parent."@field" = child.@column)'
     ),
 }
-_MEASUREMENT = (
-    "evaluation",
-    "value",
-    "sample_count",
-    "sample_unit",
-    "thresholds",
-    "minimum_samples",
-    "evidence_limit",
-)
 _PLACEHOLDER = re.compile(r"(?<![\w@])@(?:'(?P<quoted>\w+)'|(?!(?:py|sql)\.)(?P<raw>\w+)\b(?!\())")
 
 
@@ -54,24 +54,37 @@ def read_audit_file(reading: ReadContext, path: str, scope: FolderScope) -> list
         raise ProjectError("Move this audit into a folder named generic or singular.")
     header, sql = reading.headed(path, "AUDIT")
     name = header.take("name", str) or PurePosixPath(path).stem
-    audits = []
+    template, audits = AuditTemplate(sql, read_measurement(header)), []
     if scope.rest[0] == "singular":
-        audits.append(
-            Audit(name, Place(path), severity=_severity(reading, header), code=SqlCode(sql))
-        )
+        audit = Audit(name, Place(path), severity=_severity(reading, header))
+        audits = _with_code(audit, template, header)
     else:
         header.take("description", str)
-        reading.generic_audits.add(name, scope, Place(path), sql)
-    header.finish(_MEASUREMENT)
+        reading.generic_audits.add(name, scope, Place(path), template)
+    read_sql_analysis(header)  # It is for SQL that SQLBuild cannot parse, and DuckDB parses here.
+    header.finish()
     return audits
+
+
+def domain_audit(
+    subject: Subject, column: str, values: list[str | int], config: Config, place: Place
+) -> Audit:
+    """The audit that holds a column to the values of an enum."""
+    allowed = ", ".join(map(literal, values))
+    sql = SqlText(f"FROM {subject.table.sql} WHERE {quote(column)} NOT IN ({allowed})", place)
+    return Audit(
+        "accepted_values", place, subject.table, column, config.audit_severity, SqlCode(sql)
+    )
 
 
 def attached_audits(
     reading: ReadContext, owner: Reader, subject: Subject, column: str | None
 ) -> list[Audit]:
     audits = []
-    place = owner.place("audits")
-    for item in owner.take("audits", list) or ():
+    written = [(owner.place("audits"), item) for item in owner.take("audits", list) or ()]
+    if subject.kind == "model" and not column:
+        written += reading.audit_factories.cases(owner)
+    for place, item in written:
         name, options = item, None
         if isinstance(item, Call):
             name, options = item
@@ -79,8 +92,8 @@ def attached_audits(
             [(name, options)] = item.items()
         reader = owner.nested(options, place, f"Audit {name}")
         try:
-            audits.append(_attached(reading, str(name), reader, subject, column, place))
-            reader.finish(_MEASUREMENT)
+            audits += _attached(reading, str(name), reader, subject, column, place)
+            reader.finish()
         except ProjectError as error:
             owner.problems += error.at(place)
     return audits
@@ -93,24 +106,37 @@ def _attached(
     subject: Subject,
     column: str | None,
     place: Place,
-) -> Audit:
+) -> list[Audit]:
     template = reading.generic_audits.find(name, place.path)
     if template and (name in _NATIVE or name in _BUILT_IN):
         message = f"This audit replaces the built-in {name}."
-        reading.problems.append(Problem(message, template.start, "warning"))
+        reading.problems.append(Problem(message, template.sql.start, "warning"))
     if not template and name in _BUILT_IN:
-        template = SqlText(_BUILT_IN[name], place)
+        template = AuditTemplate(SqlText(_BUILT_IN[name], place))
     if not template and name not in _NATIVE:
         names = [*_NATIVE, *_BUILT_IN, *reading.generic_audits.names()]
         hint = did_you_mean(name, names, f"There are {listed(names)}.")
         raise ProjectError(f'There is no audit "{name}".{hint}')
     severity, title = _severity(reading, reader), reader.take("name", str)
     column = column or reader.take("column", str, required=not template)
-    code = None
-    if template:
-        given = {"relation": subject.table.sql, subject.kind: subject.name, "column": column}
-        code = SqlCode(_filled(template, given, reader, name))
-    return Audit(name, place, subject.table, column, severity, code, title)
+    audit = Audit(name, place, subject.table, column, severity, title=title)
+    if not template:
+        return [audit]
+    given = {"relation": subject.table.sql, subject.kind: subject.name, "column": column}
+    filled = template._replace(sql=_filled(template.sql, given, reader, name))
+    return _with_code(audit, filled, reader)
+
+
+def _with_code(audit: Audit, template: AuditTemplate, options: Reader) -> list[Audit]:
+    """A measurement gives one audit for each threshold. Of two, the milder has a longer title."""
+    if not template.measurement:
+        return [replace(audit, code=SqlCode(template.sql))]
+    queries = threshold_queries(template.sql, template.measurement, options)
+    titles = (audit.title, f"{given_name(audit)}__warn")
+    return [
+        replace(audit, severity=severity, code=SqlCode(sql), title=title)
+        for (severity, sql), title in zip(queries, titles, strict=False)
+    ]
 
 
 def _severity(reading: ReadContext, reader: Reader) -> Severity:
@@ -118,6 +144,7 @@ def _severity(reading: ReadContext, reader: Reader) -> Severity:
     reader.take("run_scope", Literal["final", "delta_and_final"])
     reader.take("description", str)
     reader.section("meta")
+    reader.take("always_run", bool)  # An audit is spared only if nothing that it reads changed.
     severity: Severity = reader.take("severity", Severity) or reading.config.audit_severity
     return severity
 

@@ -1,13 +1,16 @@
 """Declared columns and their audits, of models, sources and seeds alike."""
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
-from headrace.core.errors import Place, Problem
+from msgspec.structs import replace
+
+from headrace.core.errors import Place, Problem, ProjectError
 from headrace.core.names import fold
 from headrace.pipeline.checks import Audit
-from headrace.pipeline.schema import Field
-from headrace.project.declarations.audits import Subject, attached_audits
+from headrace.pipeline.schema import ColumnFamily, Field
+from headrace.project.declarations.audits import Subject, attached_audits, domain_audit
 from headrace.project.read_context import ReadContext
 from headrace.project.syntax.options import Reader
 
@@ -45,17 +48,50 @@ def read_columns(
     reading: ReadContext, owner: Reader, columns: Iterable[tuple[str, Reader]], subject: Subject
 ) -> Declared:
     fields: dict[str, Field] = {}
-    audits = []
+    audits, enforced = [], is_enforced(owner)
     for name, column in columns:
         place = column.options.place
         if fold(name) in fields:
             owner.problems.append(Problem(f'Column "{name}" is declared twice. Keep one.', place))
-        fields[fold(name)] = read_field(column, name, place)
+        fields[fold(name)] = field = read_field(column, name, place)
+        if values := _enum_values(reading, column, field.type):
+            fields[fold(name)] = replace(field, type=_type_of(values))
+            audits += [domain_audit(subject, name, values, reading.config, place)] * enforced
         audits += attached_audits(reading, column, subject, name)
         column.section("meta")
         column.finish(("migrate_from",))
     audits += attached_audits(reading, owner, subject, None)
-    enforced = is_enforced(owner)
-    if enforced and not fields:
+    if enforced and not (fields or owner.options.get("dynamic_columns")):
         owner.fail("contract", 'An enforced contract needs "columns".')
     return Declared(tuple(fields.values()), audits, enforced)
+
+
+def read_families(model: Reader) -> tuple[ColumnFamily, ...]:
+    """A model's `dynamic_columns`: those that a PIVOT names after values."""
+    families = []
+    sections = dict(model.sections("dynamic_columns", "A family of columns"))
+    for name, family in sections.items():
+        kind = family.take("type", str, required=True)
+        pattern = family.take("name_pattern", str, required=len(sections) > 1) or "(?s).*"
+        family.untaken(("pivot_column", "value_column", "aggregate"))  # The SQL says these.
+        family.finish()
+        try:
+            families.append(ColumnFamily(name, kind, re.compile(pattern).pattern))
+        except re.error as error:
+            family.fail("name_pattern", f"This is not a regular expression: {error}.")
+    return tuple(families)
+
+
+def _enum_values(reading: ReadContext, column: Reader, kind: str | None) -> list[str | int]:
+    """The values of the enum that is a column's type, if one is."""
+    try:
+        members = reading.values.enums.find(kind, column.place("type").path) if kind else None
+    except ProjectError as error:
+        column.problems += error.at(column.place("type"))
+        return []
+    return list(members.values()) if members else []
+
+
+def _type_of(values: list[str | int]) -> str:
+    numbers = [value for value in values if isinstance(value, int)]
+    return "VARCHAR" if not numbers else "INTEGER" if max(map(abs, numbers)) < 2**31 else "BIGINT"

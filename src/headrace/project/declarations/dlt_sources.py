@@ -49,9 +49,10 @@ def _read_resource(resource: Reader, needed: str) -> dict[str, Any]:
             "write_disposition", Literal["replace", "append", "merge"]
         ),
         "primary_key": list(read_names(resource, "primary_key")),
+        "merge_key": list(read_names(resource, "merge_key")),
         "incremental": plain(resource.section("incremental").options),
     }
-    if hints["write_disposition"] == "merge" and not hints["primary_key"]:
+    if hints["write_disposition"] == "merge" and not (hints["primary_key"] or hints["merge_key"]):
         resource.fail("write_disposition", 'write_disposition merge needs "primary_key".')
-    resource.finish(("merge_key",))
+    resource.finish()
     return {needed: what, "hints": {key: value for key, value in hints.items() if value}}

@@ -98,10 +98,11 @@ def _declare(
     reading: ReadContext, header: Reader, place: Place, sql: SqlText, routine: Routine
 ) -> Node:
     config = reading.config
-    namespace = header.take("schema", str) or config.function_namespace or config.namespace
+    default = config.function_namespace or config.namespace
+    namespace = config.databases.located(header, default, config.function_database)
     name = TableName.parse(PurePosixPath(place.path).stem, namespace)
     description, tags = header.take("description", str), read_names(header, "tags")
-    header.finish(("database",))
+    header.finish()
     return Node(
         "function",
         name.name,

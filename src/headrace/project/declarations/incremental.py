@@ -23,12 +23,14 @@ from headrace.pipeline.updates import (
 from headrace.project.python.arguments import parameter_uses
 from headrace.project.python.values import Evaluator, Expression
 from headrace.project.read_context import ReadContext
+from headrace.project.settings.config import Config
+from headrace.project.settings.limits import Limits, read_count
 from headrace.project.settings.variables import plain, spelling
 from headrace.project.spans import read_span
 from headrace.project.syntax.lists import read_names
 from headrace.project.syntax.options import Options, Reader
 
-_BATCH_KEYS = ("microbatch_strategy", "batch_size", "microbatch_limit")
+_BATCH_KEYS = ("microbatch_strategy", "batch_size", "microbatch_limit", "max_microbatches")
 _CURSOR_KEYS = (
     *("cursor_type", "cursor_grain", "cursor_start", "cursor_end", "cursor_inputs", "lookback"),
     *("cursor_watermark_mode", "append_cursor_inclusive", "incremental_mode", *_BATCH_KEYS),
@@ -56,17 +58,18 @@ NEEDS = {
 
 def read_update(reading: ReadContext, reader: Reader, materialized: str) -> Update:
     if materialized == "incremental":
-        return _incremental(reader, reading.config.moves_forward)
-    return (
-        _history(reader) if materialized == "snapshot" else _custom(reading, reader, materialized)
-    )
+        return _incremental(reader, reading.config)
+    if materialized == "snapshot":
+        return _history(reader, reading.config.limits)
+    return _custom(reading, reader, materialized)
 
 
-def _incremental(reader: Reader, moves_forward: bool) -> Incremental:
+def _incremental(reader: Reader, config: Config) -> Incremental:
+    moves_forward = config.moves_forward
     strategy = reader.take(
         "incremental_strategy", Literal["append", "delete_insert", "merge"], required=True
     )
-    key, cursor = tuple(read_names(reader, "unique_key")), _cursor(reader, moves_forward)
+    key, cursor = tuple(read_names(reader, "unique_key")), _cursor(reader, config)
     if strategy == "merge" and not key:
         reader.fail("incremental_strategy", "A merge needs unique_key.")
     if strategy == "delete_insert" and not key and not cursor:
@@ -95,7 +98,7 @@ def _incremental(reader: Reader, moves_forward: bool) -> Incremental:
     )
 
 
-def _cursor(reader: Reader, moves_forward: bool) -> Cursor | None:
+def _cursor(reader: Reader, config: Config) -> Cursor | None:
     if not (column := reader.take("cursor", str)):
         return None
     kind = reader.take("cursor_type", Literal["timestamp", "integer"], required=True)
@@ -106,7 +109,7 @@ def _cursor(reader: Reader, moves_forward: bool) -> Cursor | None:
             reader.take("microbatch_strategy", Literal["watermark", "rolling_window"])
             == "rolling_window"
         )
-        size, limit = read_span(reader, "batch_size", is_whole), _batch_limit(reader)
+        size, limit = read_span(reader, "batch_size", is_whole), _batch_limit(reader, config.limits)
         if not size or not any(digit in size for digit in "123456789"):
             reader.fail("incremental_mode", "Microbatches need a batch_size above zero.")
         if rolling and is_whole:
@@ -120,7 +123,7 @@ def _cursor(reader: Reader, moves_forward: bool) -> Cursor | None:
         spelling(reader.raw("cursor_end")),
         read_span(reader, "lookback", is_whole),
         _cursor_inputs(reader.section("cursor_inputs")),
-        mode == "all" if mode else moves_forward,
+        mode == "all" if mode else config.moves_forward,
         rolling,
         size,
         limit,
@@ -149,10 +152,11 @@ def _cursor_inputs(section: Reader) -> tuple[CursorInput, ...]:
     return tuple(inputs)
 
 
-def _batch_limit(reader: Reader) -> tuple[int, LimitAction] | None:
+def _batch_limit(reader: Reader, limits: Limits) -> tuple[int, LimitAction] | None:
     section = reader.section("microbatch_limit")
+    most = read_count(reader, "max_microbatches") or limits.max_batches
     if not section.options:
-        return None
+        return (most, limits.batches_action) if most else None
     count, action = (
         section.take("max_batches", int, required=True),
         section.take("action", LimitAction),
@@ -163,7 +167,7 @@ def _batch_limit(reader: Reader) -> tuple[int, LimitAction] | None:
     return count, action or "error"
 
 
-def _history(reader: Reader) -> History:
+def _history(reader: Reader, limits: Limits) -> History:
     strategy = reader.take("snapshot_strategy", Literal["timestamp", "check"], required=True)
     key, observed = tuple(read_names(reader, "unique_key")), reader.take("observed_at", str)
     updated = reader.take("updated_at", str, required=True) if strategy == "timestamp" else None
@@ -209,7 +213,7 @@ def _history(reader: Reader) -> History:
         initial,
         "fail" if change == "deny" else "append_new_columns",
         reader.take("snapshot_full_refresh", RefreshPolicy)
-        or ("require_confirmation" if observed else "deny"),
+        or (limits.historical_refresh if observed else limits.current_refresh),
         reader.take("full_refresh", bool),
     )
 

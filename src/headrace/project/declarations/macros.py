@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
-from headrace.core.errors import Place, ProjectError
-from headrace.core.sql_text import SqlText, masked
+from headrace.core.errors import Place
+from headrace.core.sql_text import SqlText, masked, split_list
 from headrace.pipeline.code import Script
 from headrace.project.scopes import FolderScope, Scoped
 
@@ -25,6 +25,10 @@ class MacroParameter(Struct, frozen=True):
     name: str
     kind: Literal["value", "constant", "relation", "list"]
     default: str | None
+    #: For a relation, the columns that a call may map, and whether each is a `COLUMNS` group.
+    slots: dict[str, bool] = {}
+    #: The enum whose members it takes.
+    enum: str | None = None
 
 
 class SqlMacro(Struct, frozen=True):
@@ -56,10 +60,7 @@ def _read_sql_macro(reading: "ReadContext", path: str) -> SqlMacro:
     header, body = reading.headed(path, "MACRO")
     header.take("description", str)
     section = header.section("arguments")
-    parameters = [
-        _parameter(name, section.take(name, str) or "ANY", section.place(name))
-        for name in section.options
-    ]
+    parameters = [_parameter(name, section.take(name, str) or "ANY") for name in section.options]
     returns = header.take("returns", str)
     header.finish()
     code = masked(body.text)
@@ -67,24 +68,28 @@ def _read_sql_macro(reading: "ReadContext", path: str) -> SqlMacro:
     if form and returns:
         header.fail("returns", 'Only a macro that is an expression has "returns".')
     end = len(code.rstrip(";, \n"))
+    if not reading.config.casts_macros or (returns or "").upper().startswith("TYPE OF"):
+        returns = None
     return SqlMacro(
         PurePosixPath(path).stem,
         tuple(parameters),
         body.edited([(0, form.end() if form else 0, ""), (end, len(code), "")]),
         "expression" if not form else "with" if form[1].lower() == "with" else "select",
-        None if returns is None or returns.upper().startswith("TYPE OF") else returns,
+        returns,
     )
 
 
-def _parameter(name: str, written: str, place: Place) -> MacroParameter:
+def _parameter(name: str, written: str) -> MacroParameter:
     match = _PARAMETER.fullmatch(written)
     assert match, "any text is a type"
     first = re.split(r"[\s(]", match["type"].upper())[0]
-    if first == "ENUM" or (first == "RELATION" and re.search(r"\bCOLUMNS\b", match["type"])):
-        what = "enums" if first == "ENUM" else "COLUMNS slots"
-        raise ProjectError(f"Headrace does not support {what}. Pass plain values.", place=place)
+    rest = match["type"][len(first) :].strip()
+    if first == "ENUM" and rest.isidentifier():
+        return MacroParameter(name, "constant", match["default"], enum=rest)
     if first == "RELATION":
-        return MacroParameter(name, "relation", match["default"])
+        columns = (column.split() for column in split_list(rest[1:-1]) if column)
+        slots = {words[0]: words[-1].upper() == "COLUMNS" for words in columns}
+        return MacroParameter(name, "relation", match["default"], slots)
     if first in ("LIST", "SET"):
         return MacroParameter(name, "list", match["default"])
     return MacroParameter(name, "constant" if match["const"] else "value", match["default"])

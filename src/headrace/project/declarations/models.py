@@ -1,9 +1,11 @@
 """A model's options, however they were spelled, as one node."""
 
+from typing import Literal
+
 from msgspec.structs import replace
 
 from headrace.core.errors import Place, Problem, ProjectError, error_count
-from headrace.core.names import TableName, fold
+from headrace.core.names import fold
 from headrace.core.sql_text import SqlText
 from headrace.pipeline.checks import Audit, Check
 from headrace.pipeline.code import PythonCode, SqlCode
@@ -11,12 +13,14 @@ from headrace.pipeline.nodes import Materialization, Node
 from headrace.pipeline.schema import Contract, Field
 from headrace.pipeline.updates import Update
 from headrace.project.declarations.audits import Subject
-from headrace.project.declarations.columns import read_columns
+from headrace.project.declarations.columns import read_columns, read_families
 from headrace.project.declarations.incremental import NEEDS, read_update
+from headrace.project.declarations.model_names import read_name, variables_for
 from headrace.project.declarations.partitioning import read_partitioning
 from headrace.project.python.schemas import find_schema
 from headrace.project.read_context import ReadContext
-from headrace.project.settings.defaults import with_defaults
+from headrace.project.settings.defaults import read_sql_analysis, with_defaults
+from headrace.project.settings.limits import read_time_limit
 from headrace.project.settings.variables import plain
 from headrace.project.syntax.lists import read_names
 from headrace.project.syntax.options import Options, Reader
@@ -33,12 +37,13 @@ _MATERIALIZED = {
     "view": Materialization.VIEW,
     "table": Materialization.TABLE,
 }
-_UNSUPPORTED = {
-    *("audit_factories", "batch_concurrency", "constants", "critical", "database"),
-    *("dynamic_columns", "enums", "function_database", "max_duration", "max_microbatches"),
-    *("migrate_force", "migrate_from", "model_schema", "old_name_view", "placeholders"),
-    *("post_hooks", "pre_hooks", "seed_database"),
-}
+_UNSUPPORTED = ("migrate_force", "migrate_from", "old_name_view", "post_hooks", "pre_hooks")
+#: These steer `sqb review` and `sqb diff`, how SQLBuild schedules and tracks batches, or where a
+#: warehouse keeps a table. None changes a row.
+_WITHOUT_EFFECT = (
+    *("critical", "row_diff_sample_rows", "row_diff_sample_seed", "batch_concurrency"),
+    *("unaccounted_partition_policy", "table_type", "time_travel_retention"),
+)
 
 
 def declare_model(
@@ -51,11 +56,16 @@ def declare_model(
 ) -> list[Node | Check]:
     """A model's node and its audits. If its options are faulty, the node has no code."""
     config, faults = reading.config, list[Problem]()
-    reader = reading.reader(with_defaults(config, own, place), "A model", faults)
-    name, table = _read_name(reader, default_name, config.namespace)
+    options = with_defaults(config, own, place)
+    variables = variables_for(options, default_name, config)
+    reader = Reader(variables.filled(options, faults), faults, "A model")
+    name, table = read_name(reader, default_name, config)
     if reader.take("enabled", bool) is False:
         reading.disabled.add(fold(name))
         return []
+    reading.values.constants.declare_private(reader.section("constants"), place.path)
+    reading.values.enums.declare_private(reader.section("enums"), place.path)
+    reading.model_schemas.apply(reader)
     writing, update = _read_writing(reading, reader)
     if writing is Materialization.VIEW and isinstance(code, PythonCode):
         if "materialized" in own:
@@ -70,7 +80,7 @@ def declare_model(
     predicate = reader.take("overwrite_filter", str)
     _check_writing(reader, writing, predicate)
     reader.take("internet_access", bool)  # Accepted, but only Python can use the network.
-    sql_analysis = reader.take("sql_analysis", bool)
+    sql_analysis = read_sql_analysis(reader)
     node = Node(
         "model",
         name,
@@ -86,13 +96,15 @@ def declare_model(
         tags=tuple(dict.fromkeys(read_names(reader, "tags"))),
         update=update,
         sql_analysis=config.sql_analysis if sql_analysis is None else sql_analysis,
-        properties=_read_diff_defaults(reader),
+        properties=_read_properties(reader),
         row_wise=_read_row_wise(reader, writing, code),
+        max_duration=read_time_limit(reader, "max_duration"),
     )
     is_sound = not error_count(faults)
     for key in reader.untaken(NEEDS):
         if key in own and is_sound:
             reader.fail(key, f'"{key}" needs {NEEDS[key]}.')
+    reader.untaken(_WITHOUT_EFFECT)
     reader.finish(_UNSUPPORTED)
     reading.problems += faults
     return [replace(node, code=None) if error_count(faults) else node, *audits]
@@ -116,27 +128,16 @@ def _read_row_wise(
     return True
 
 
-def _read_diff_defaults(reader: Reader) -> dict[str, object]:
+def _read_properties(reader: Reader) -> dict[str, object]:
     found = {
         "unique_key": read_names(reader, "unique_key"),
         "row_diff_exclude_columns": list(
             dict.fromkeys(read_names(reader, "row_diff_exclude_columns"))
         ),
         "row_diff_tolerances": plain(reader.section("row_diff_tolerances").options),
+        "placeholders": plain(reader.section("placeholders").options),
     }
     return {key: value for key, value in found.items() if value}
-
-
-def _read_name(reader: Reader, default: str, namespace: str) -> tuple[str, TableName]:
-    name, alias, schema = (reader.take(key, str) for key in ("name", "alias", "schema"))
-    if schema and name and "." in name:
-        reader.fail("schema", f'"{name}" already names a namespace. Remove "schema".')
-    try:
-        table = TableName.parse(name or default, schema or namespace)
-        return table.name, TableName.parse(alias, table.namespace) if alias else table
-    except ProjectError as error:
-        reader.fail("name" if name else "schema" if schema else "alias", str(error))
-        return default, TableName(namespace, default)
 
 
 def _read_writing(reading: ReadContext, reader: Reader) -> tuple[Materialization, Update | None]:
@@ -176,14 +177,16 @@ def _read_columns(
     detailed = isinstance(reader.options.get("columns"), Options)
     names = [] if detailed else read_names(reader, "columns")
     columns = reader.sections("columns", "Column") if detailed else ()
-    declared = read_columns(reading, reader, columns, subject)
+    declared, families = read_columns(reading, reader, columns, subject), read_families(reader)
     if contract:
         if (names and names != ["*"]) or declared.enforced or any(f.type for f in declared.fields):
             reader.fail("columns", "The schema class already declares the columns. Keep one.")
     elif declared.enforced:
-        contract = Contract(declared.fields, "refuse", "none", ordered=False)
+        others: Literal["keep", "refuse"] = "keep" if families else "refuse"
+        contract = Contract(declared.fields, others, "none", ordered=False, families=families)
     elif declared.fields:
-        contract = Contract(declared.fields, "keep", "any", ordered=False)
+        is_lax = "contract" in reader.options or not reading.config.requires_columns
+        contract = Contract(declared.fields, "keep", "any", ordered=False, may_lack=is_lax)
     elif names:
         fields = tuple(Field(name, reader.place("columns")) for name in names if name != "*")
         contract = (

@@ -52,9 +52,8 @@ def read_seeds(reading: ReadContext, files: list[str]) -> list[Node | Check]:
 
 def _declare(reading: ReadContext, path: str, name: str, entry: Reader) -> list[Node | Check]:
     config = reading.config
-    table = TableName.parse(
-        name, entry.take("schema", str) or config.seed_namespace or config.namespace
-    )
+    default = config.seed_namespace or config.namespace
+    table = TableName.parse(name, config.databases.located(entry, default, config.seed_database))
     declared = read_columns(
         reading, entry, listed_columns(entry), Subject("seed", table.name, table)
     )
@@ -72,5 +71,5 @@ def _declare(reading: ReadContext, path: str, name: str, entry: Reader) -> list[
         tags=tuple(read_names(entry, "tags")),
         properties={"meta": meta} if meta else {},
     )
-    entry.finish(("database",))
+    entry.finish()
     return [node, *declared.audits]

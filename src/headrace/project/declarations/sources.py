@@ -16,6 +16,7 @@ from headrace.pipeline.schema import Contract, Field, by_name
 from headrace.project.declarations.audits import Subject
 from headrace.project.declarations.columns import listed_columns, read_columns
 from headrace.project.declarations.dlt_sources import dlt_entries
+from headrace.project.declarations.implied_feeds import imply_feed
 from headrace.project.declarations.loaders import read_load, with_feed
 from headrace.project.read_context import ReadContext
 from headrace.project.settings.variables import plain
@@ -25,7 +26,6 @@ from headrace.project.syntax.options import Reader
 _QUERY = re.compile(
     r"[\s(]*((select|with|from|values|table|pivot|unpivot)\b|@[\w.]+\()", re.IGNORECASE
 )
-_UNSUPPORTED = ("database", "ingestr")
 
 
 def read_sources(reading: ReadContext, path: str) -> list[Node | Check]:
@@ -33,17 +33,18 @@ def read_sources(reading: ReadContext, path: str) -> list[Node | Check]:
     declared: list[Node | Check] = []
     for entry in top.entries("sources", "A source"):
         if name := entry.take("name", str, required=True):
-            declared += _declare(reading, entry, name)
+            declared += declare_source(reading, entry, name)
     for entry, dlt in dlt_entries(top):
-        node, *_ = _declare(reading, entry, entry.take("name", str))
+        node, *_ = declare_source(reading, entry, entry.take("name", str))
         assert isinstance(node, Node)
         declared.append(replace(node, load=node.load and replace(node.load, dlt=dlt)))
-    top.finish(_UNSUPPORTED)
+    top.finish()
     return declared
 
 
-def _declare(reading: ReadContext, entry: Reader, name: str) -> list[Node | Check]:
+def declare_source(reading: ReadContext, entry: Reader, name: str) -> list[Node | Check]:
     place, faults_before = entry.place("name"), error_count(entry.problems)
+    imply_feed(entry, name, reading.config.databases)
     try:
         origin, text = _read_location(reading, entry, name)
     except ProjectError as error:
@@ -72,7 +73,7 @@ def _declare(reading: ReadContext, entry: Reader, name: str) -> list[Node | Chec
         contract = replace(
             contract, fields=(*contract.fields, Field(FILE_COLUMN, place, "VARCHAR"))
         )
-    entry.finish(_UNSUPPORTED)
+    entry.finish()
     node = Node(
         "source",
         name,
@@ -93,7 +94,7 @@ def _read_load(
 ) -> Load | None:
     """A loader writes in its own target, even where the source is read from another."""
     config = reading.config
-    namespace = entry.take("schema", str) or config.loader_namespace or config.namespace
+    namespace = config.databases.located(entry, config.loader_namespace or config.namespace)
     if origin and "." in (entry.take("table", str) or entry.take("name", str)):
         namespace = origin.namespace
     load = read_load(entry, TableName(namespace, origin.name if origin else ""), contract)
@@ -121,6 +122,7 @@ def _read_location(
     schema, table, managed = entry.take("schema", str), entry.take("table", str), _is_managed(entry)
     expression = _sql(entry, "expression")
     TableName.parse(name, config.namespace)
+    entry.take("database", str)
     if expression:
         if table or managed:
             raise ProjectError(
@@ -130,8 +132,11 @@ def _read_location(
         is_query = _QUERY.match(masked(expression.text))
         return None, expression if is_query else expression.edited([(0, 0, "FROM ")])
     default = (managed and config.managed_namespace) or config.namespace
-    origin = TableName.parse(table or name, schema or default)
-    if schema and fold(schema) != fold(origin.namespace):
+    namespace = config.databases.located(entry, default)
+    if schema and not managed and "database" not in entry.options:
+        namespace = schema  # A target's database is for the tables that the project writes.
+    origin = TableName.parse(table or name, namespace)
+    if schema and fold(namespace) != fold(origin.namespace):
         raise ProjectError(f'"{origin}" already names a namespace. Remove "schema".')
     return origin, SqlText(f"FROM {origin.sql}", entry.place("table") if table else place)
 

@@ -9,11 +9,13 @@ from msgspec.structs import replace
 
 from headrace.core.errors import ProjectError, did_you_mean
 from headrace.core.names import literal
-from headrace.core.sql_text import SqlText, masked
+from headrace.core.sql_text import SqlText, closing, masked
 from headrace.pipeline.checks import Test, TestMode
 from headrace.pipeline.code import SqlCode
 from headrace.pipeline.updates import Bounds
 from headrace.project.read_context import ReadContext
+from headrace.project.settings.defaults import read_sql_analysis
+from headrace.project.settings.limits import read_time_limit
 from headrace.project.settings.variables import spelling
 from headrace.project.syntax.documents import read_text
 from headrace.project.syntax.headers import split_blocks
@@ -21,7 +23,11 @@ from headrace.project.syntax.lists import read_names
 from headrace.project.syntax.options import Reader
 
 _PARAMETER = re.compile(r"""@param\s*\(\s*("+|'+)\s*\)""")
+_PYTHON_CALL = re.compile(r"@py\.\w+\(")
+_Kind = Literal["string", "integer", "boolean", "float", "decimal"]
 _TYPES = {"string": "VARCHAR", "integer": "BIGINT", "boolean": "BOOLEAN", "float": "DOUBLE"}
+#: Each parameter's value and declared type.
+_Values = dict[str, tuple[object, str | None]]
 
 
 def read_tests(reading: ReadContext, path: str) -> list[Test]:
@@ -29,7 +35,7 @@ def read_tests(reading: ReadContext, path: str) -> list[Test]:
     is_scenario = path.startswith("tests/scenarios/")
     keyword = "SCENARIO" if is_scenario else "TEST"
     blocks = split_blocks(read_text(reading.config.root, path), path, keyword)
-    tests = []
+    tests, limits = [], reading.config.limits
     for options, sql in blocks:
         header = reading.reader(options, f"{keyword} (...)")
         name = header.take("name", str, required=len(blocks) > 1) or PurePosixPath(path).stem
@@ -44,12 +50,15 @@ def read_tests(reading: ReadContext, path: str) -> list[Test]:
             all_columns=header.take("expected_columns", Literal["listed", "all"]) == "all",
             bounds=Bounds(*(spelling(header.raw(key)) for key in ("cursor_start", "cursor_end"))),
             tags=tuple(read_names(header, "tags")),
+            timeout=read_time_limit(
+                header, "timeout", limits.scenario if is_scenario else limits.test
+            ),
         )
         for case, values in _read_cases(header):
             title = f"{name}[{case}]" if case else name
             tests.append(replace(test, name=title, code=SqlCode(_with_values(sql, values))))
-        header.take("sql_analysis", bool)  # A test's SQL is always bound only when it runs.
-        header.finish(("timeout",))
+        read_sql_analysis(header)  # A test's SQL is always bound only when it runs.
+        header.finish()
     return tests
 
 
@@ -61,22 +70,32 @@ def _read_tolerance(header: Reader) -> str | None:
     return None
 
 
-def _read_cases(header: Reader) -> list[tuple[str | None, dict[str, str]]]:
-    """Each case's name, and its parameters' values as SQL."""
+def _read_cases(header: Reader) -> list[tuple[str | None, _Values]]:
+    """Each case's name, and its parameters."""
     declared = header.section("parameters")
-    kinds = {
-        name: declared.take(name, Literal["string", "integer", "boolean", "float", "decimal"])
-        for name in declared.options
-    }
-    cases: list[tuple[str | None, dict[str, str]]] = []
+    kinds = {name: _read_kind(declared, name) for name in declared.options}
+    cases: list[tuple[str | None, _Values]] = []
     for name, case in header.sections("cases", "Case"):
         for missing in kinds.keys() - case.options.keys():
             case.fail(missing, f'Case "{name}" gives no value for "{missing}".')
-        cases.append((name, {key: _as_sql(case.raw(key), kind) for key, kind in kinds.items()}))
+        cases.append((name, {key: (case.raw(key), kind) for key, kind in kinds.items()}))
         case.finish()
     if kinds and not cases:
         header.fail("parameters", 'A test with "parameters" needs "cases".')
     return cases or [(None, {})]
+
+
+def _read_kind(parameters: Reader, name: str) -> str | None:
+    """From `name string`, or from `name (type string, nullable true)`."""
+    kind: str | None
+    if not isinstance(parameters.raw(name), dict):
+        kind = parameters.take(name, _Kind)
+        return kind
+    section = parameters.section(name)
+    kind = section.take("type", _Kind, required=True)
+    section.take("nullable", bool)
+    section.finish()
+    return kind
 
 
 def _as_sql(value: object, kind: str | None) -> str:
@@ -88,12 +107,15 @@ def _as_sql(value: object, kind: str | None) -> str:
     return f"CAST({'NULL' if text is None else literal(text)} AS {sql_type})"
 
 
-def _with_values(sql: SqlText, values: dict[str, str]) -> SqlText:
-    edits = []
-    for match in _PARAMETER.finditer(masked(sql.text)):
+def _with_values(sql: SqlText, values: _Values) -> SqlText:
+    edits, code = [], masked(sql.text)
+    calls = [range(m.end(), closing(code, m.end() - 1) or 0) for m in _PYTHON_CALL.finditer(code)]
+    for match in _PARAMETER.finditer(code):
         name = sql.text[match.start(1) + 1 : match.end(1) - 1]
         if name not in values:
             message = f'The test has no parameter "{name}".{did_you_mean(name, values)}'
             raise ProjectError(message, place=sql.place(match.start()))
-        edits.append((*match.span(), values[name]))
+        value, kind = values[name]
+        is_python = any(match.start() in call for call in calls)
+        edits.append((*match.span(), repr(value) if is_python else _as_sql(value, kind)))
     return sql.edited(edits)

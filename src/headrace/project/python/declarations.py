@@ -15,6 +15,7 @@ from headrace.project.declarations.models import declare_model
 from headrace.project.declarations.python_environment import read_environment
 from headrace.project.python.actions import action_scripts, is_action
 from headrace.project.python.arguments import arguments_of, read_argument
+from headrace.project.python.audit_factories import is_audit_factory
 from headrace.project.python.modules import Function
 from headrace.project.python.schemas import SchemaReader, annotated, without_none
 from headrace.project.python.values import Evaluator, Expression
@@ -45,6 +46,8 @@ def read_functions(reading: ReadContext, path: str) -> list[Node | Check]:
         if not isinstance(node, Function) or is_action(reader.evaluator, Expression(module, node)):
             continue
         function, faults_before = Expression(module, node), error_count(problems)
+        if is_audit_factory(reader.evaluator, function):
+            continue
         decorators = reader.decorators(function)
         options = decorators.get("model", decorators.get("expectation"))
         if options is None:

@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Literal
 
 from msgspec import Struct, field
 
@@ -12,12 +13,18 @@ from headrace.pipeline.code import Environment
 from headrace.pipeline.duckdb_options import DuckDbOptions
 from headrace.pipeline.exports import DeclaredExport
 from headrace.pipeline.nodes import Materialization
+from headrace.project.settings.databases import Databases
+from headrace.project.settings.limits import Limits
 from headrace.project.settings.parameters import DeclaredParameter
 from headrace.project.settings.variables import Variables
 from headrace.project.syntax.options import Options
 
 CACHE_SIZE = 10 * 10**9
 DAG_FILE = "headrace_dag.json"
+
+
+#: How a list becomes SQL: as `(1, 2)`, which suits IN, or as a DuckDB list.
+Rendering = Literal["value_list", "array"]
 
 
 class Config(Struct, frozen=True):
@@ -42,6 +49,10 @@ class Config(Struct, frozen=True):
     function_namespace: str | None = None
     managed_namespace: str | None = None
     deferred_namespace: str | None = None
+    #: The databases that tables may name, and those that seeds and functions are in by default.
+    databases: Databases = field(default_factory=Databases)
+    seed_database: str | None = None
+    function_database: str | None = None
     #: Where loaders write, if not in `namespace`, and whether a build runs them.
     loader_namespace: str | None = None
     auto_load: bool = True
@@ -51,6 +62,11 @@ class Config(Struct, frozen=True):
     writing: Materialization = Materialization.TABLE
     #: Whether `@name(` with no macro of that name is an error, and not DuckDB's absolute value.
     strict_macros: bool = False
+    #: Whether a SQL macro's `returns` casts its expression, or only describes it.
+    casts_macros: bool = True
+    collection_rendering: Rendering = "value_list"
+    #: Whether a declared column must exist, unless its model has `contract none`.
+    requires_columns: bool = True
     #: Whether incremental models have SQLBuild's defaults: `replay_on_change forward`,
     #: `cursor_watermark_mode all` and `on_schema_change append_new_columns`.
     moves_forward: bool = False
@@ -66,6 +82,7 @@ class Config(Struct, frozen=True):
     #: A span such as `30d`, which is `gc`'s default limit.
     keep_history: str | None = None
     concurrency: int | None = None
+    limits: Limits = Limits()
     audit_severity: Severity = "error"
     environment: Environment | None = None
     parameters: dict[str, DeclaredParameter] = {}

@@ -6,7 +6,7 @@ from typing import Any
 
 from headrace.core.errors import Place, ProjectError
 from headrace.project.settings.config import Config
-from headrace.project.syntax.options import Options
+from headrace.project.syntax.options import Options, Reader
 
 _WRITING_KEYS = ("materialized", "materialization_strategy")
 _ADDING_UP = ("tags", "row_diff_exclude_columns")
@@ -32,6 +32,12 @@ def with_defaults(config: Config, own: Options, place: Place) -> Options:
     return merged
 
 
+def read_sql_analysis(reader: Reader) -> bool | None:
+    """`sql_analysis`, or `sql_validation` as it was once spelled."""
+    found = [reader.take(key, bool) for key in ("sql_analysis", "sql_validation")]
+    return next((bool(value) for value in found if value is not None), None)
+
+
 def _as_list(value: object) -> list[object]:
     return value if isinstance(value, list) else [value]
 
@@ -41,15 +47,21 @@ def _path_defaults(config: Config, place: Place) -> Options | None:
         return None
     folders = PurePosixPath(place.path).parts[1:-1]
     ranked = sorted(
-        (("*" not in pattern, pattern.strip("/").count("/")), pattern)
+        (_specificity(parts), pattern)
         for pattern in config.path_defaults
-        if _covers(pattern.strip("/").split("/"), folders)
+        if _covers(parts := pattern.strip("/").split("/"), folders)
     )
     if len(ranked) > 1 and ranked[-1][0] == ranked[-2][0]:
         both = f'"{ranked[-1][1]}" and "{ranked[-2][1]}"'
         message = f"path_defaults {both} fit this file equally well. Make one narrower."
         raise ProjectError(message, place=place)
     return config.path_defaults[ranked[-1][1]] if ranked else None
+
+
+def _specificity(pattern: list[str]) -> tuple[bool, int, int, int]:
+    """No wildcard wins. Then more plain names, more single wildcards, and fewer `**`."""
+    names, deep = sum("*" not in part for part in pattern), pattern.count("**")
+    return names == len(pattern), names, len(pattern) - names - deep, -deep
 
 
 def _covers(pattern: list[str], folders: tuple[str, ...]) -> bool:

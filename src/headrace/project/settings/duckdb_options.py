@@ -44,21 +44,11 @@ def read_duckdb_options(section: Reader, variables: Variables) -> DuckDbOptions:
     return DuckDbOptions(tuple(map(str.lower, extensions)), settings, section.options.place)
 
 
-def active_options(top: Reader, connection: str | None, variables: Variables) -> DuckDbOptions:
-    """`[duckdb]`, else the connection's that the target names, or the only connection's."""
+def active_options(top: Reader, connection: Reader, variables: Variables) -> DuckDbOptions:
+    """`[duckdb]`, else the active connection's."""
     own = top.section("duckdb")
-    options = read_duckdb_options(own, variables)
+    options, listed = (read_duckdb_options(each, variables) for each in (own, connection))
     own.finish()
-    connections = dict(top.sections("connections", "Connection"))
-    for name, section in connections.items():
-        section.take("database", str)
-        if name == connection or (not connection and len(connections) == 1):
-            listed = read_duckdb_options(section, variables)
-            if listed and options:
-                top.fail(
-                    "duckdb", f"[connections.{name}] has extensions or settings too. Keep one."
-                )
-            options = options or listed
-        section.untaken(("extensions", "settings"))
-        section.finish(("attach",))
-    return options
+    if listed and options:
+        top.fail("duckdb", "The connection has extensions or settings too. Keep one.")
+    return options or listed

@@ -7,9 +7,11 @@ from msgspec import Struct
 from headrace.core.errors import ProjectError, did_you_mean, listed
 from headrace.core.names import checked_namespace
 from headrace.project.settings.variables import Variables, plain
-from headrace.project.syntax.options import Reader
+from headrace.project.syntax.options import Options, Reader
 
-_UNSUPPORTED = ("database", "clone", "execution_limits", "diff", "missing_migration_origin")
+_UNSUPPORTED = ("missing_migration_origin",)
+#: These steer `sqb clone` and `sqb diff`, or choose a warehouse.
+_WITHOUT_EFFECT = ("clone", "diff", "warehouses")
 
 
 class TargetSettings(Struct, frozen=True):
@@ -20,6 +22,8 @@ class TargetSettings(Struct, frozen=True):
     defer_sources_to: str | None = None
     concurrency: int | None = None
     connection: str | None = None
+    database: str | None = None
+    execution_limits: Options | None = None
 
 
 class Targets:
@@ -49,13 +53,16 @@ class Targets:
         reader = Reader(options, problems, f'Target "{name}"')
         target = TargetSettings(
             name,
-            _namespace(reader, "schema"),
+            None if options.get("schema") == "preserve" else _namespace(reader, "schema"),
             _namespace(reader, "loader_schema"),
             plain(reader.section("vars").options),
             reader.take("defer_sources_to", str),
             read_concurrency(reader),
-            reader.take("connection", str),
+            None if isinstance(reader.raw("connection"), dict) else reader.take("connection", str),
+            reader.take("database", str),
+            reader.section("execution_limits").options,
         )
+        reader.untaken(_WITHOUT_EFFECT)
         reader.finish(_UNSUPPORTED)
         return target
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from copy import copy
 from typing import Any
 
 from headrace.core.errors import Place, Problem, ProjectError, did_you_mean
@@ -11,16 +12,16 @@ from headrace.project.syntax.blocks import Call
 from headrace.project.syntax.options import Options
 
 _PLACEHOLDER = re.compile(r"\$\{([^{}]*)\}|(?<!@)@@(ENV:\w+)")
-#: These hold SQL, which has `@@name` instead.
-_SQL_KEYS = ("expression", "query", "filter")
+#: These hold SQL, which has `@@name` instead, or values that are taken as they are written.
+_VERBATIM_KEYS = ("expression", "query", "filter", "constants", "enums")
 #: These are only stored and shown, so they keep the names of environment variables.
 _SHOWN_KEYS = ("description", "meta", "row_diff_tolerances")
 #: These go into SQL or other options, which put in the values of environment variables.
 _DEFERRED_KEYS = ("vars", "audits", "overwrite_filter")
 #: A source's address, whose environment variables need to be set only when it is loaded.
-_ADDRESS_KEY = "from"
+_ADDRESS_KEYS = ("from", "source_uri")
 #: These name things in the lake, in an audit too.
-_NAME_KEYS = re.compile(r"name|alias|table|column|severity|run_scope|(\w+_)?schema")
+_NAME_KEYS = re.compile(r"name|alias|table|column|severity|run_scope|(\w+_)?(schema|database)")
 
 
 class Variables:
@@ -31,6 +32,14 @@ class Variables:
         self.from_environment: dict[str, str] = {}
         #: The values of environment variables that were put into options, except into names.
         self.in_options: set[str] = set()
+        #: What `CTX:name` stands for.
+        self.context: dict[str, str] = {}
+
+    def with_context(self, context: Mapping[str, str]) -> "Variables":
+        """A view with more context. What it reads from the environment is noted here too."""
+        view = copy(self)
+        view.context = {**self.context, **context}
+        return view
 
     @property
     def for_python(self) -> dict[str, Any]:
@@ -42,6 +51,11 @@ class Variables:
         if name.startswith("ENV:"):
             self.from_environment[name[4:]] = env_vars.value_of(name[4:])
             return env_vars.placeholder(name[4:])
+        if name.startswith("CTX:"):
+            if name[4:] not in self.context:
+                known = ", ".join(self.context) or "nothing"
+                raise ProjectError(f'"{name}" is not known here. CTX has {known}.')
+            return self.context[name[4:]]
         if not re.fullmatch(r"\w+", name):
             raise ProjectError(f'Headrace does not support "{name}". Use a variable or ENV:NAME.')
         if name not in self.values:
@@ -60,7 +74,7 @@ class Variables:
         filled = Options(options.place)
         for key, value in options.items():
             place = options.places[key]
-            if within == "vars" or key not in _SQL_KEYS:
+            if within == "vars" or key not in _VERBATIM_KEYS:
                 is_column = within == "columns" and isinstance(value, Options) and key != "meta"
                 ruling = "" if is_column else _ruling_key(within, key)
                 value = self.fill(value, place, problems, ruling)
@@ -77,13 +91,13 @@ class Variables:
             return [self.fill(item, place, problems, key) for item in value]
         if not isinstance(value, str) or not _PLACEHOLDER.search(value):
             return value
-        lookup = self._unread if key == _ADDRESS_KEY else self.text
+        lookup = self._unread if key in _ADDRESS_KEYS else self.text
         try:
             text = _PLACEHOLDER.sub(lambda match: lookup(match[2] or match[1].strip()), value)
         except ProjectError as error:
             problems += error.at(place)
             return value
-        if key in (*_DEFERRED_KEYS, _ADDRESS_KEY):
+        if key in (*_DEFERRED_KEYS, *_ADDRESS_KEYS):
             return text
         if key in _SHOWN_KEYS:
             return env_vars.with_names(text)

@@ -10,10 +10,13 @@ from headrace.project.syntax.options import Number, Options
 
 _TOKEN = re.compile(
     r'''(?:\s|--[^\n]*|/\*.*?\*/)*+
-    (?P<token>""".*?"""|"(?:[^"\\]|\\.|"")*+"|'(?:[^'\\]|\\.|'')*+'|[^\s,()\[\];"']+|.|\Z)''',
+    (?P<token>""".*?"{3,5}|"(?:[^"\\]|\\.|"")*+"|'(?:[^'\\]|\\.|'')*+'
+    |(?:\$\{[^{}\s]*\}|[^\s,()\[\]{};"'])+|.|\Z)''',
     re.VERBOSE | re.DOTALL,
 )
 _WORDS = {"true": True, "false": False, "null": None}
+#: Top-level keys that hold data, in which `type` and `audits` are keys like any other.
+_DATA_KEYS = ("value", "members", "constants", "enums")
 _TYPE_WORDS = {"with", "without", "time", "zone", "precision", "varying"}
 
 
@@ -24,6 +27,10 @@ class Call(NamedTuple):
     options: Options
 
 
+class Braced(list[Any]):
+    """A set, such as `{1, 2}`, in the order in which it was written."""
+
+
 class Block:
     """Reads `key value, ...);`, where a value may be a list or options of its own."""
 
@@ -31,6 +38,7 @@ class Block:
         self._sql, self._end, self._keyword = sql, position, keyword
         self._opening = sql.place(position)
         self._line, self._start = sql.start.line, 0
+        self._is_in_data = False
         self._advance()
 
     def read(self) -> tuple[Options, int]:
@@ -72,10 +80,13 @@ class Block:
                 message = f'Write "{name}" and its value with only a space between.'
                 raise ProjectError(message, place=place)
             value: Any = None
+            self._is_in_data = key in _DATA_KEYS if depth == 1 else self._is_in_data
             if (of_types or (depth, key) == (1, "returns")) and self._token[:1] not in ("'", '"'):
                 value = self._up_to_separator()
             elif self._token not in (",", ")") or depth == 1:
                 value = self._value(key, depth)
+                if key == "outside" and self._token not in (",", ")"):  # A range has two ends.
+                    value = [value, self._value(key, depth)]
             options.put_once(key, value, place)
             self._separator(")")
         self._advance()
@@ -88,7 +99,7 @@ class Block:
             raise self._error(f"`,` or `{closer}`")
 
     def _scalar(self, wanted: str) -> str:
-        if self._token in ("", *"()[],;'\""):
+        if self._token in ("", *"()[]{},;'\""):
             raise self._error(wanted)
         token = self._take()
         if token.startswith('"""'):
@@ -103,21 +114,20 @@ class Block:
         if self._token == "(":
             self._advance()
             return self._entries(depth + 1, of_types=(depth, key) == (1, "arguments"))
-        if self._token == "[":
-            self._advance()
-            items = []
-            while self._token != "]":
+        if self._token in ("[", "{"):
+            closer, items = ("]", []) if self._take() == "[" else ("}", Braced())
+            while self._token != closer:
                 items.append(self._value(key, depth + 1))
-                self._separator("]")
+                self._separator(closer)
             self._advance()
             return items
         if self._token[:1] in ("'", '"'):
             return self._scalar("a value")
         start, word = self._start, self._scalar(f'a value for "{key}"')
-        if key == "audits" and self._token == "(":
+        if self._token == "(" and (word == "constant" if self._is_in_data else key == "audits"):
             self._advance()
             return Call(word, self._entries(depth + 1))
-        if key == "type" or self._token == "(":
+        if not self._is_in_data and (key == "type" or self._token == "("):
             return self._verbatim(start, start + len(word), key == "type")
         if re.fullmatch(r"-?(0|[1-9]\d{0,37})", word):
             return int(word)
@@ -129,7 +139,7 @@ class Block:
         """A type of any number of words, such as `INT CONST DEFAULT 2`."""
         start = end = self._start
         while self._token not in (",", ")", ";", ""):
-            if self._token in ("(", "["):
+            if self._token in ("(", "[", "{"):
                 end = start + len(self._verbatim(start, end, several_words=False))
             else:
                 end = self._end
@@ -141,12 +151,12 @@ class Block:
         depth = 0
         while (
             depth
-            or self._token in ("(", "[")
+            or self._token in ("(", "[", "{")
             or (several_words and self._token.lower() in _TYPE_WORDS)
         ):
             if not self._token:
                 raise self._error("`)`")
-            depth += (self._token in ("(", "[")) - (self._token in (")", "]"))
+            depth += (self._token in ("(", "[", "{")) - (self._token in (")", "]", "}"))
             end = self._end
             self._advance()
         return self._sql.text[start:end]

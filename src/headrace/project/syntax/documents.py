@@ -56,6 +56,8 @@ def _from_toml(text: str, path: str) -> Options:
             mention = re.compile(rf"""(^|[\[{{,.])\s*["']?{re.escape(key)}["']?\s*[=.\]]""")
             line = next((i for i in range(start, len(lines)) if mention.search(lines[i])), start)
             value = located(value, line) if isinstance(value, dict) else value
+            if isinstance(value, list):
+                value = [located(each, line) if isinstance(each, dict) else each for each in value]
             options.put(key, value, Place(path, line + 1))
         return options
 

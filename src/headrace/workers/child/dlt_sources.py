@@ -110,15 +110,20 @@ def _how_to_write(table: dict[str, Any], has_rows: bool) -> dict[str, Any]:
     if strategy != "merge":
         return {"strategy": strategy or "append"}
     key = [column["name"] for column in hinted("primary_key")]
+    merge_key = [column["name"] for column in hinted("merge_key")]
     is_plain = table.get("x-merge-strategy") in (None, "delete-insert", "upsert")
     order = [*hinted("dedup_sort"), *hinted("incremental")][:1] if has_rows else []
     if (
-        not (key and is_plain)
-        or any(hinted("merge_key"))
+        not ((key or merge_key) and is_plain)
+        or (not key and any(hinted("hard_delete")))
         or any(column.get("dedup_sort") == "asc" for column in order)
     ):
         return {"strategy": None}
+    replaced = {"merge_key": merge_key if table.get("x-merge-strategy") != "upsert" else []}
+    if not key:
+        return {"strategy": "append", **replaced}
     return {
+        **replaced,
         "strategy": "merge",
         "unique_key": key,
         "cursor_column": next((column["name"] for column in order), None),

@@ -14,6 +14,7 @@ from headrace.project.includes import included_files
 from headrace.project.scopes import scope_of
 from headrace.project.settings.config import Config
 
+_SINKS = "This is not run: a sink takes SQLBuild's own events, which Headrace does not have."
 _TEST_HEADER = re.compile(r"\s*(TEST|SCENARIO)\s*\(", re.IGNORECASE)
 
 
@@ -27,14 +28,16 @@ def discover(
     refused: dict[str, str] = {}
     for folder in layout.folders:
         for path in _walk(root, tracker, folder, set()):
-            scope = scope_of(path)
+            scope = scope_of(path, layout.scope_markers)
             role = scope.role if scope else folder
             if _counts(path, role):
                 found[role].append(path)
             elif role == "tests" and path.endswith(SQL):
                 tracker.note(root, [path])
                 problems += _misplaced_test(root, path)
-            elif what := _unsupported(layout, path, role):
+            elif role == "sinks" and path.endswith(PYTHON):
+                problems.append(Problem(_SINKS, Place(path), "warning"))
+            elif what := _unsupported(path, role):
                 refused.setdefault(what, path)
     if layout.warns_of_snapshots and not config.include_paths:
         problems += _misplaced_snapshots(root, tracker)
@@ -76,13 +79,12 @@ def _misplaced_snapshots(root: Path, tracker: ReadTracker) -> Iterator[Problem]:
             yield Problem(advice, Place(path), "warning")
 
 
-def _unsupported(layout: FolderLayout, path: str, role: str) -> str | None:
+def _unsupported(path: str, role: str) -> str | None:
     """The unsupported feature that a skipped file is for, with the next step."""
     if role == "models" and path.endswith(YAML):
         advice = "Describe a model in its header, and sources under sources/"
         return f"YAML under models/ ({path}). {advice}"
-    refused = SQL if role in layout.plain_packages else SQL + PYTHON
-    if role not in SUFFIXES and path.endswith(refused):
+    if role not in (*SUFFIXES, "sinks") and path.endswith(SQL + PYTHON):
         return f"the folder {role}/. Move its files out of the project"
     return None
 

@@ -8,6 +8,7 @@ ACTION_FOLDERS = ("python", "tasks", "assets", "checks", "loaders")
 SUFFIXES = {
     "macros": SQL + PYTHON,
     "audits": SQL,
+    **dict.fromkeys(("constants", "enums", "schemas"), SQL),
     "sources": YAML,
     "seeds": (".csv", ".CSV", *YAML),
     "functions": SQL + PYTHON,
@@ -16,15 +17,15 @@ SUFFIXES = {
     **dict.fromkeys(ACTION_FOLDERS, PYTHON),
 }
 #: Folders that SQLBuild reads and Headrace does not. Code in them is an error.
-_UNSUPPORTED = ("hooks", "enums", "constants", "schemas", "providers", "rules", "sinks", "adapters")
+_UNSUPPORTED = ("hooks", "providers", "adapters")
 
 
 class FolderLayout(Struct, frozen=True):
     #: The folders to search.
-    folders: tuple[str, ...] = (*SUFFIXES, *_UNSUPPORTED)
+    folders: tuple[str, ...] = (*SUFFIXES, *_UNSUPPORTED, "sinks")
     #: Whether SQL and Python files beside the project file are models.
     models_in_root: bool = True
-    #: Unsupported folders that may hold Python all the same, as packages that models import.
-    plain_packages: tuple[str, ...] = ()
+    #: Further names of nested folders that hold declarations, as `_macros` does.
+    scope_markers: tuple[str, ...] = ()
     #: Whether to warn that SQL under `snapshots/` is not run.
     warns_of_snapshots: bool = False

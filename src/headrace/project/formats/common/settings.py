@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 from msgspec.structs import replace
@@ -14,28 +14,34 @@ from headrace.core.units import bytes_in, seconds_in
 from headrace.pipeline.checks import Severity
 from headrace.pipeline.request import RunRequest
 from headrace.project.declarations.python_environment import read_environment
-from headrace.project.settings.config import CACHE_SIZE, Config
+from headrace.project.settings.config import CACHE_SIZE, Config, Rendering
+from headrace.project.settings.connections import Connections
+from headrace.project.settings.databases import Databases, own_database, read_attached
+from headrace.project.settings.defaults import read_sql_analysis
 from headrace.project.settings.duckdb_options import active_options
 from headrace.project.settings.exports import read_exports
+from headrace.project.settings.limits import read_limits
 from headrace.project.settings.parameters import read_parameters
-from headrace.project.settings.targets import Targets, read_concurrency
-from headrace.project.settings.variables import Variables, plain, spelling
+from headrace.project.settings.targets import Targets, TargetSettings, read_concurrency
+from headrace.project.settings.variables import Variables, plain
 from headrace.project.syntax.documents import read_document
 from headrace.project.syntax.options import Options, Reader
 
-_UNSUPPORTED = {
-    *("attach", "constants", "dbt", "extensions", "janitor", "microbatches", "providers"),
-    *("references", "rules", "scenario", "scenario_timeout", "scopes", "settings", "sinks"),
-    *("snapshots", "test_timeout", "unit_test_max_real_models"),
-}
-#: SQLBuild's settings, with the values that say what Headrace does anyway.
-_FIXED_SETTINGS = {
-    "table_promotion_mode": ("staged",),
-    "default_audit_run_scope": ("final", "delta_and_final"),
-    "column_contract_mode": ("implicit",),
-    "query_change_tracking": (True,),
-    "microbatch_concurrency": (False,),
-}
+_UNSUPPORTED = ("dbt", "providers")
+_NOT_FOR_MODELS = (
+    *("python_version", "pip", "seed_schema", "function_schema"),
+    *("seed_database", "function_database"),
+)
+#: Sections and settings for SQLBuild's own commands, linter and bookkeeping. They change no row.
+_SECTIONS_WITHOUT_EFFECT = (
+    *("git", "janitor", "recall", "references", "review", "rules", "scenario", "scopes"),
+    *("sinks", "skills"),
+)
+_SETTINGS_WITHOUT_EFFECT = (
+    *("default_audit_run_scope", "delta_compile", "microbatch_concurrency"),
+    *("query_change_tracking", "require_sql_analysis", "table_promotion_mode"),
+    "unit_test_max_real_models",
+)
 
 
 def read_settings(
@@ -86,33 +92,53 @@ def _with_options(
     targets = Targets(top, variables)
     target = targets.active(request.target)
     variables.values |= target.variables | overrides
-    own = target.schema or base.namespace
+    variables.context = {"run.target": target.name or ""}
+    connections = Connections(top)
+    connection = connections.active(target.name, target.connection)
+    databases = Databases(
+        own_database(connections.all), target.database, read_attached(connection, variables)
+    )
+
+    def namespace_of(each: TargetSettings, schema: str | None = None) -> str:
+        return databases.namespace(each.database, schema or each.schema or base.namespace)
+
+    def loaded_in(each: TargetSettings) -> str | None:
+        is_set = each.loader_schema or each.schema or each.database
+        return namespace_of(each, each.loader_schema) if is_set else None
+
+    own = namespace_of(target)
     namespace = checked_namespace(request.namespace or own)
     loading = request.defer_sources_to or target.defer_sources_to
     loader = targets.named(loading) if loading else target
     settings = top.section("settings")
-    _check_fixed_settings(settings)
     concurrency = read_concurrency(settings)
-    defaults = Reader(
-        variables.filled(top.section("defaults").options, top.problems), top.problems, '"defaults"'
-    )
+    written = top.section("defaults").options
+    defaults = Reader(variables.filled(_only(written), top.problems), top.problems, '"defaults"')
+    seeds, functions = (defaults.take(f"{kind}_schema", str) for kind in ("seed", "function"))
+    limits = top.nested(target.execution_limits, top.place("targets"), '"execution_limits"')
+    contracts = settings.take("column_contract_mode", Literal["implicit", "explicit"])
     includes = top.place("include_paths")
     config = replace(
         base,
         target=target.name,
         namespace=namespace,
         is_moved=namespace != own,
-        seed_namespace=defaults.take("seed_schema", str),
-        function_namespace=defaults.take("function_schema", str),
-        managed_namespace=loader.loader_schema or loader.schema,
-        deferred_namespace=request.defer_to
-        and (targets.named(request.defer_to).schema or base.namespace),
-        loader_namespace=target.loader_schema or target.schema,
+        seed_namespace=seeds and namespace_of(target, seeds),
+        function_namespace=functions and namespace_of(target, functions),
+        databases=databases,
+        seed_database=defaults.take("seed_database", str) or defaults.take("database", str),
+        function_database=defaults.take("function_database", str) or defaults.take("database", str),
+        managed_namespace=loaded_in(loader),
+        deferred_namespace=request.defer_to and namespace_of(targets.named(request.defer_to)),
+        loader_namespace=loaded_in(target),
         auto_load=settings.take("auto_load_sources", bool) is not False,
         variables=variables,
-        sql_analysis=settings.take("sql_analysis", bool) is not False,
+        sql_analysis=read_sql_analysis(settings) is not False,
+        collection_rendering=_read_rendering(top),
+        requires_columns=contracts != "explicit",
+        limits=read_limits(top, settings, limits),
         timezone=_read_timezone(top, base.timezone),
-        duckdb=active_options(top, target.connection, variables),
+        duckdb=active_options(top, connection, variables),
         lake=_read_lake(top, base.root, variables),
         cache_size=_read_cache_size(top),
         keep_history=_read_keep_history(top),
@@ -125,14 +151,14 @@ def _with_options(
             (str(pattern), Place(includes.path, getattr(pattern, "line", includes.line)))
             for pattern in top.take("include_paths", list) or ()
         ),
-        defaults=_without(
-            defaults.options, "python_version", "pip", "seed_schema", "function_schema"
-        ),
+        defaults=_without(written, *_NOT_FOR_MODELS),
         path_defaults={
             path: entry.options for path, entry in top.sections("path_defaults", "Path")
         },
     )
-    settings.finish(_UNSUPPORTED)
+    settings.untaken(_SETTINGS_WITHOUT_EFFECT)
+    settings.finish()
+    top.untaken(_SECTIONS_WITHOUT_EFFECT)
     top.finish(_UNSUPPORTED)
     return config
 
@@ -164,10 +190,16 @@ def _read_keep_history(top: Reader) -> str | None:
     return span
 
 
-def _check_fixed_settings(settings: Reader) -> None:
-    for key, allowed in _FIXED_SETTINGS.items():
-        if (value := settings.raw(key)) is not None and value not in allowed:
-            settings.fail(key, f"Headrace does not support {key} = {spelling(value)}. Remove it.")
+def _read_rendering(top: Reader) -> Rendering:
+    section = top.section("constants")
+    rendering: Rendering = section.take("collection_rendering", Rendering) or "value_list"
+    section.finish()
+    return rendering
+
+
+def _only(defaults: Options) -> Options:
+    """The defaults that are read here. The rest are filled in for each model, with its context."""
+    return _without(defaults, *(defaults.keys() - {*_NOT_FOR_MODELS, "database"}))
 
 
 def _without(options: Options, *keys: str) -> Options:

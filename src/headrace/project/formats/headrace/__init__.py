@@ -18,7 +18,7 @@ class HeadraceFormat(CommonFormat):
     project_files = ("headrace.toml",)
     local_files = ("headrace_local.toml",)
     precedence = 1
-    layout = FolderLayout(plain_packages=("schemas", "constants"), warns_of_snapshots=True)
+    layout = FolderLayout(warns_of_snapshots=True)
 
     def read_project(self, config: Config, tracker: ReadTracker) -> "Project":
         project = super().read_project(config, tracker)

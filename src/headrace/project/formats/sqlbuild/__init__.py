@@ -11,10 +11,13 @@ class SqlBuildFormat(CommonFormat):
     project_files = ("sqlbuild_project.toml",)
     local_files = ("sqlbuild_local.toml",)
     dag_file = "sqlbuild_dag.json"
-    layout = FolderLayout(models_in_root=False)
+    layout = FolderLayout(
+        models_in_root=False,
+        scope_markers=("macros", "constants", "_constants", "enums", "_enums"),
+    )
 
     def defaults(self, root: Path, file: str) -> Config:
-        return Config(root, file, strict_macros=True, moves_forward=True)
+        return Config(root, file, strict_macros=True, casts_macros=False, moves_forward=True)
 
 
 FORMAT = SqlBuildFormat()

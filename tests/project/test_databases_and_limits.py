@@ -1,0 +1,103 @@
+"""SQLBuild's databases, attached files, `${CTX:}`, limits, and keys that have no effect."""
+
+import sqlite3
+from contextlib import closing
+
+import duckdb
+
+PROJECT = """
+name = "shop"
+adapter = "duckdb"
+default_target = "dev"
+[connections.local]
+database = "shop.duckdb"
+attach = [{path = "crm.duckdb", alias = "crm", read_only = true}]
+[targets.dev]
+database = "shop"
+schema = "core"
+clone = {allow_as_clone_origin = true}
+[targets.prod]
+database = "live"
+schema = "core"
+[settings]
+table_promotion_mode = "immediate"
+column_contract_mode = "explicit"
+[rules]
+select = ["SQBRSQL"]
+[janitor]
+enabled = true
+"""
+ENDLESS = "SELECT sum(hash(n)) AS n FROM range(100_000_000_000_000) t(n)"
+
+
+def test_other_databases_get_namespaces_of_their_own(folder):
+    folder.write(
+        {
+            "sqlbuild_project.toml": PROJECT,
+            "rules/layers.py": "from sqlbuild.rules import rule",
+            "models/a.sql": "MODEL (critical true, columns (gone (type INT))); SELECT 1 AS n",
+            "models/b.sql": """
+                MODEL (database other, schema x, alias "${CTX:model.name}_${CTX:run.target}",
+                  description "${CTX:destination.qualified}");
+                FROM __ref("a")
+            """,
+        }
+    ).build()
+    folder.edit("sqlbuild_project.toml", 'target = "dev"', 'target = "prod"')
+    folder.build()
+    assert set(folder.tables()) == {"core.a", "live__core.a", "other__x.b_dev", "other__x.b_prod"}
+    assert folder.client.get_table("other__x.b_dev").description == "other__x.b_dev"
+
+
+def test_attached_and_ingestr_tables_are_loaded_and_follow_their_files(folder):
+    folder.write(
+        {
+            "sqlbuild_project.toml": PROJECT,
+            "sources/all.yml": """
+                sources:
+                  - {name: people, database: crm, schema: main}
+                  - name: orders
+                    ingestr: {source_uri: "sqlite:///till.db", source_table: sales,
+                              strategy: merge, primary_key: id}
+            """,
+            "models/m.sql": """
+                SELECT (SELECT sum(people.n) FROM crm.people) + (SELECT sum(n) FROM crm.more.towns)
+                  + (SELECT sum(n) FROM __source("people")) + sum(id) FROM __source("orders")
+            """,
+        }
+    )
+    with duckdb.connect(folder.root / "crm.duckdb") as crm:
+        crm.execute("CREATE TABLE people AS SELECT 1 AS n; CREATE SCHEMA more")
+        crm.execute("CREATE TABLE more.towns AS SELECT 10 AS n")
+    with closing(sqlite3.connect(folder.root / "till.db")) as till:
+        till.executescript("CREATE TABLE sales (id INTEGER); INSERT INTO sales VALUES (100)")
+    folder.build()
+    assert folder.rows("FROM core.m") == [(112,)]
+    with duckdb.connect(folder.root / "crm.duckdb") as crm:
+        crm.execute("UPDATE more.towns SET n = 20")
+    folder.build()
+    assert folder.rows("FROM core.m") == [(122,)]
+    folder.edit("sources/all.yml", "sqlite:///till.db", "stripe://key")
+    assert "ingestr's stripe://" in folder.problems()[0]
+
+
+def test_a_model_or_a_test_that_overruns_stops_the_run(project):
+    project.write({"models/m.sql": f'MODEL (max_duration "0.1s"); {ENDLESS}', "a.sql": "SELECT 1"})
+    assert "models/m.sql:1: The run was stopped, as m was not done" in project.error()
+    assert not project.tables()
+    project.write(
+        {
+            "headrace.toml": 'name = "shop"\n[settings]\ntest_timeout = "0.1s"',
+            "models/m.sql": 'MODEL (max_duration "1h"); SELECT 1 AS n',
+            "tests/unit/t.sql": f"WITH __expected__m AS ({ENDLESS})",
+        }
+    )
+    assert "within its timeout of 0.1 s" in project.error()
+
+
+def test_a_target_limits_the_size_and_the_time_of_a_build(project):
+    limits = '[targets.dev.execution_limits]\nmax_models = 1\nremediation = "Ask first."\n'
+    project.write({"headrace.toml": f'{limits}max_duration = "0.1s"', "a.sql": ENDLESS})
+    assert "time limit" in project.error()
+    project.write({"b.sql": "SELECT 1"})
+    assert "2 models, and max_models is 1. Ask first." in project.error()
