@@ -1,6 +1,6 @@
 """Running the models and checks of one plan: on this machine, or on a Ray cluster."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -23,13 +23,12 @@ from headrace.planner.partial import PartialPlan
 from headrace.planner.plan import Plan
 from headrace.runner.checks import Checker
 from headrace.runner.executor import LocalExecutor, NodeExecutor
-from headrace.runner.limits import time_limits
 from headrace.runner.live.output_files import OutputFiles
 from headrace.runner.materialize import Materializer
 from headrace.runner.outputs import Outputs
 from headrace.runner.python_calls import PythonCaller
 from headrace.runner.report import Report
-from headrace.runner.schedule import run_tasks
+from headrace.runner.schedule import TimeLimit, run_tasks
 from headrace.runner.steps import Steps
 from headrace.runner.unit_tests import run_test
 from headrace.workers.pool import WorkerPool
@@ -101,7 +100,9 @@ class Execution:
             pool.observations,
         )
 
-    def perform(self, deadline: float | None = None) -> None:
+    def perform(
+        self, deadline: float | None = None, limits: Mapping[str, TimeLimit] | None = None
+    ) -> None:
         config = self._plan.project.config
         threads = self._cluster.concurrency if self._cluster else config.threads
         if not (self._cluster or config.concurrency) and _is_many_small_queries(self._plan):
@@ -111,7 +112,7 @@ class Execution:
                 not self.session.lake.location
             ):  # Reading ahead pays only for large or distant files.
                 self.session.alter("SET GLOBAL async_threads = 0")
-        run_tasks(self.steps.tasks(), threads, self.cancel, deadline, time_limits(self._plan))
+        run_tasks(self.steps.tasks(), threads, self.cancel, deadline, limits)
 
     def cancel(self) -> None:
         self.session.cancel()

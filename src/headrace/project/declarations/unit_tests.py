@@ -87,14 +87,13 @@ def _read_cases(header: Reader) -> list[tuple[str | None, _Values]]:
 
 def _read_kind(parameters: Reader, name: str) -> str | None:
     """From `name string`, or from `name (type string, nullable true)`."""
-    kind: str | None
-    if not isinstance(parameters.raw(name), dict):
+    if isinstance(parameters.raw(name), dict):
+        section = parameters.section(name)
+        kind: str | None = section.take("type", _Kind, required=True)
+        section.take("nullable", bool)
+        section.finish()
+    else:
         kind = parameters.take(name, _Kind)
-        return kind
-    section = parameters.section(name)
-    kind = section.take("type", _Kind, required=True)
-    section.take("nullable", bool)
-    section.finish()
     return kind
 
 

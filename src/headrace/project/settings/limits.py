@@ -16,7 +16,7 @@ class Limits(Struct, frozen=True):
     test: float | None = None
     scenario: float | None = None
     max_models: int | None = None
-    #: The project's own advice to whoever meets the limit on a build's time or models.
+    #: The project's own advice to whoever meets `max_models`.
     remediation: str = ""
     #: For a microbatch model that has no limit of its own.
     max_batches: int | None = None
