@@ -48,6 +48,7 @@ from headrace.runner.actions.perform import Actions
 from headrace.runner.execution import Execution, execution
 from headrace.runner.exports.progress import due_exports
 from headrace.runner.journal import Journal
+from headrace.runner.limits import build_deadline, check_model_count, time_limits
 from headrace.runner.live.output_files import OutputFiles
 from headrace.runner.publish.merge_checks import QueryRowChecker
 from headrace.runner.publish.recorded_checks import commit_checks
@@ -174,6 +175,7 @@ class _Run:
 
     def _build(self, start: Snapshot) -> None:
         """Run the models and their checks."""
+        check_model_count(self._plan)
         if anew := emptied(self._plan):
             start = stage(start, dict.fromkeys(anew), CommitMetadata("Full refresh", draft=True))
         with (
@@ -181,7 +183,8 @@ class _Run:
             self._execution(self._plan, start, self._report, cluster) as work,
         ):
             self._staged, self._files = work.steps.staged, work.files
-            work.perform(self._request.deadline)
+            deadline = build_deadline(self._plan, self._request.deadline)
+            work.perform(deadline, time_limits(self._plan))
             has_actions = self._actions.outcomes or self._plan.actions or self._plan.withheld
             if work.steps.is_repeatable and not has_actions:
                 self.observed = work.steps.observed

@@ -30,6 +30,8 @@ class Extracted(Struct, frozen=True):
     unique_key: tuple[str, ...] = ()
     cursor_column: str | None = None
     deleted_column: str | None = None
+    #: The old rows that agree with a new one in these columns are removed.
+    merge_key: tuple[str, ...] = ()
 
 
 def with_rows(
@@ -54,7 +56,7 @@ def with_extracted(
     if is_hinted:
         if not extracted.strategy:
             raise DataError(
-                "Headrace follows a dlt merge only by primary_key, with the latest row winning. "
+                "Headrace follows a dlt merge only by its keys, with the latest row winning. "
                 "Give the loader a write_strategy of its own. For scd2, use a snapshot model."
             )
         load = replace(
@@ -69,7 +71,11 @@ def with_extracted(
     # They differ in each load, so unchanged rows would rebuild their readers. SQLBuild has them.
     left_out = () if load.dlt else ("_dlt_id", "_dlt_load_id")
     parts = [_scanned(session, path, extracted.json_columns, left_out) for path in extracted.paths]
-    new = load_rows(session, table, parts, load)
+    replaced = None
+    if is_hinted and extracted.merge_key and parts:
+        key = ", ".join(map(quote, extracted.merge_key))
+        replaced = session.describe(" UNION ".join(f"SELECT {key} FROM ({p.sql})" for p in parts))
+    new = load_rows(session, table, parts, load, replaced)
     if table and is_hinted and load.restarts:
         cause = f"{load.table} starts anew (--reload), and not all rows came again."
         _refuse(load, lost_rows(session, table, new, ()), cause)
