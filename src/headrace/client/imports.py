@@ -145,7 +145,7 @@ def _import(
     def opening() -> Iterator[ImportTarget]:
         with self._workspace.working(namespace) as opened:
             config, lake = opened.config, opened.lake
-            where = opened.table(table), opened.branch(branch), opened.start_of(branch)
+            where = opened.table(table), opened.branch(branch), opened.start_of_write(branch)
             yield ImportTarget(
                 lake, *where, QueryRowChecker(lake, config), config.root, config.timezone
             )

@@ -30,7 +30,8 @@ def merge(
         keep: Tables in conflict that are to stay as they are.
     """
     with self._workspace.editing() as opened:
-        branch, row_checker = opened.branch(into), QueryRowChecker(opened.lake, opened.config)
+        branch = opened.existing_branch(into)
+        row_checker = QueryRowChecker(opened.lake, opened.config)
         taken, kept = (
             [None if name == "*" else opened.table(name) for name in names_in(side)]
             for side in (take, keep)
@@ -51,7 +52,7 @@ def merge_branch(
 ) -> Ref:
     """As `merge`, with Bauplan's arguments, and without looking for stale models."""
     with self._workspace.editing() as opened:
-        source, branch = name_of(source_ref), opened.branch(into_branch)
+        source, branch = name_of(source_ref), opened.existing_branch(into_branch)
         subject = commit_message or merge_subject(source, branch)
         has_note = commit_message or commit_body or commit_properties
         why = note(subject, commit_body, commit_properties) if has_note else None

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from headrace.client.arguments import Names, as_request
 from headrace.client.base import ClientBase
 from headrace.core.results import RunResult
-from headrace.pipeline.lake_info import RefLike
+from headrace.pipeline.lake_info import RefLike, name_of
 from headrace.pipeline.request import Executor
 from headrace.planner.summary import PlanSummary, summarize_plan
 from headrace.runner.run import run
@@ -61,6 +61,7 @@ def build(
     reload: bool = False,
     timeout: float | None = None,
     executor: Executor = "local",
+    via: RefLike = None,
 ) -> RunResult:
     """Run what changed, and publish every table in one commit.
 
@@ -90,5 +91,7 @@ def build(
         reload: Start the tables of append loaders anew, and set `ctx.is_reload`.
         timeout: The seconds after which the run is stopped.
         executor: "ray" runs the models on a Ray cluster: that of RAY_ADDRESS, else a new one.
+        via: Build on this branch, and merge that into `branch`, which may be protected.
     """
+    via = None if via is None else name_of(via)
     return run(self._workspace, as_request(**locals()))

@@ -7,16 +7,20 @@ from headrace.client.base import ClientBase
 from headrace.core.discards import DiscardGuard
 from headrace.core.errors import ExistsError, LakeError, NotFoundError
 from headrace.core.names import fold
-from headrace.lake.versioning import branches, refs
+from headrace.lake.versioning import branches, protection, refs
 from headrace.lake.versioning.ref_deletion import delete_ref
 from headrace.lake.versioning.refs import Kind
 from headrace.pipeline.lake_info import Ref, RefLike, name_of
 
 
-def checkout(self: ClientBase, branch: str | Ref) -> Ref:
-    """Make a branch the current one."""
+def checkout(
+    self: ClientBase, branch: str | Ref, *, create: bool = False, from_ref: RefLike = None
+) -> Ref:
+    """Make a branch the current one. With `create`, it is first made as by `create_branch`."""
+    self._workspace.current_branch(self._workspace.config()).check_switch(name := name_of(branch))
+    if create:
+        create_branch(self, name, from_ref)
     with self._workspace.reading() as opened:
-        name = name_of(branch)
         tip = refs.existing(opened.lake.store, name)
         opened.current_branch.switch(name)
     return Ref(name, tip.id)
@@ -61,9 +65,24 @@ def delete_branch(
 
     `discard` names the tables whose rows may go with it, though no other branch has them.
     """
-    if (name := name_of(branch)) == self.current_branch != refs.MAIN:
+    current = self._workspace.current_branch(self._workspace.config())
+    if (name := name_of(branch)) == current.name != refs.MAIN and not current.from_git:
         raise LakeError(f"{name} is the current branch. Run `headrace checkout main` first.")
     return _delete(self, "branch", name, if_exists, discard)
+
+
+def protect_branch(self: ClientBase, branch: str | Ref) -> Ref:
+    """Let a branch take only merges, of commits whose builds passed."""
+    return _set_protected(self, name_of(branch), True)
+
+
+def unprotect_branch(self: ClientBase, branch: str | Ref) -> Ref:
+    return _set_protected(self, name_of(branch), False)
+
+
+def get_protected_branches(self: ClientBase) -> list[str]:
+    with self._workspace.reading() as opened:
+        return protection.protected_branches(opened.lake.store)
 
 
 def create_tag(
@@ -109,6 +128,11 @@ def _create(self: ClientBase, kind: Kind, name: str, from_ref: RefLike, if_not_e
                 raise
             start = found
     return Ref(name, start.id, kind)
+
+
+def _set_protected(self: ClientBase, name: str, is_protected: bool) -> Ref:
+    with self._workspace.editing(creates=is_protected and name == refs.MAIN) as opened:
+        return Ref(name, protection.set_protected(opened.lake.store, name, is_protected).id)
 
 
 def _get(self: ClientBase, kind: Kind, name: str) -> Ref:

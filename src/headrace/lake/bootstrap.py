@@ -5,14 +5,14 @@ from contextlib import closing
 from pathlib import Path
 
 from headrace.core.errors import LakeError
-from headrace.lake.catalog.interface import Catalog, Move
+from headrace.lake.catalog.interface import Catalog
 from headrace.lake.catalog.sqlite import SqliteCatalog
 from headrace.lake.storage.folder import sync
 from headrace.lake.storage.locks import locked
 from headrace.lake.store import Store
-from headrace.lake.versioning import tree
+from headrace.lake.versioning import branches, tree
 from headrace.lake.versioning.commits import CommitMetadata, new_commit
-from headrace.lake.versioning.refs import MAIN, ref_key
+from headrace.lake.versioning.refs import MAIN
 
 CATALOG_FILE = "catalog.sqlite"
 _UNFINISHED = "catalog.new"
@@ -24,7 +24,7 @@ def write_first_commit(catalog: Catalog) -> None:
     first = new_commit(
         store, tree.updated(store, None, {}), (), (), CommitMetadata("Create the lake")
     )
-    store.flush(Move(ref_key("branch", MAIN), None, first.id))
+    branches.create("branch", MAIN, first)
 
 
 def check_unused(root: Path) -> None:

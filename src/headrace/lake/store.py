@@ -6,7 +6,7 @@ can be replaced.
 
 import hashlib
 import threading
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from headrace.core.errors import LakeError
@@ -16,6 +16,8 @@ from headrace.lake.format.records import RecordKind
 from headrace.pipeline.fingerprint import encode
 
 T = TypeVar("T")
+#: By kind and key. None removes a record.
+RecordValues = Mapping[tuple[RecordKind, str], object]
 
 
 def object_id(body: bytes) -> str:
@@ -90,14 +92,18 @@ class Store:
     def recall_all(self, kind: RecordKind, shape: type[T], prefix: str = "") -> dict[str, T]:
         return {key: decode(body, shape) for key, body, _ in self.catalog.scan(kind, prefix)}
 
-    def flush(self, *moves: Move) -> bool:
+    def flush(self, *moves: Move, along: RecordValues | None = None) -> bool:
         """Write the buffers and move refs, in one transaction.
 
-        Returns False, and writes nothing, if another writer has moved one of the refs.
+        Returns False, and writes nothing, if another writer has moved one of the refs. The records
+        `along` are never buffered, so they are written with these moves or not at all.
         """
+        tied: dict[tuple[str, str], bytes | None] = {
+            key: None if value is None else encode(value) for key, value in (along or {}).items()
+        }
         with self._flushing:
             with self._buffers:
-                objects, records = dict(self._objects), dict(self._records)
+                objects, records = dict(self._objects), self._records | tied
             if (objects or records or moves) and not self.catalog.write(objects, records, moves):
                 return False
             with self._buffers:

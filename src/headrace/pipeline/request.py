@@ -48,6 +48,8 @@ class RunRequest(Struct, frozen=True, kw_only=True):
     # What is published, and where.
     #: None is the current branch, whose name is filled in before planning.
     branch: str | None = None
+    #: The branch that the build starts from, if its commit is to be merged into `branch`.
+    via: str | None = None
     #: Whether the branch is a virtual environment, where tasks and assets run as on main.
     is_environment: bool = False
     adopt: Sequence[str] = ()

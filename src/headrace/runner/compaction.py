@@ -29,7 +29,7 @@ def compact_table(workspace: Workspace, table: TableLike, branch: RefLike) -> Co
     if not workspace.has_lake(config := workspace.config()):
         raise workspace.no_lake(config)
     with workspace.working() as opened, opened.lake.storage.scratch() as scratch:
-        base = refs.existing(opened.lake.store, target := opened.branch(branch))
+        base = refs.existing(opened.lake.store, target := opened.existing_branch(branch))
         name, old = opened.find_table(table, target, base)
         if old.view:
             raise LakeError(f"{name} is a {old.kind}, and has no files to compact.")

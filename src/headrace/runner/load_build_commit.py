@@ -4,7 +4,8 @@
 2. The models are planned again on that draft, so that they see the new rows and columns.
 3. Models, tests and audits run, each as soon as its inputs are ready. New tables are only staged.
 4. Safeguards look for rows that would be lost, and for views that would break.
-5. If nothing failed, the loaded and staged tables are published in one commit.
+5. If nothing failed, the loaded and staged tables are published in one commit. With `--via`, that
+   commit is merged into the branch.
 6. On main, files that models wrote are put in place, and exports run. Then tasks, assets and their
    checks do, and read that commit.
 
@@ -34,8 +35,10 @@ from headrace.lake.format.objects import TableVersion
 from headrace.lake.lake import Lake
 from headrace.lake.versioning.commits import Changes, CommitMetadata, stage
 from headrace.lake.versioning.merge import publish
+from headrace.lake.versioning.protection import record_passed_build
 from headrace.lake.versioning.refs import MAIN
 from headrace.lake.versioning.snapshot import Snapshot
+from headrace.lake.versioning.via import Via
 from headrace.pipeline.actions import Action
 from headrace.pipeline.request import RunRequest
 from headrace.planner.branch_actions import why_withheld
@@ -64,15 +67,23 @@ if TYPE_CHECKING:
 
 
 def load_build_commit(
-    plan: Plan, request: RunRequest, lake: Lake, base: Snapshot, workspace: Workspace
+    plan: Plan,
+    request: RunRequest,
+    lake: Lake,
+    base: Snapshot,
+    workspace: Workspace,
+    properties: dict[str, str],
 ) -> tuple[RunResult, set[Observation] | None]:
-    """The result and, if a repetition would reuse every node and check, what its Python read."""
+    """The result and, if a repetition would reuse every node and check, what its Python read.
+
+    `properties` go into the commit.
+    """
     with (
         Journal(plan, lake.store, request, masker(plan.project)) as journal,
         WorkerPool(plan.project.config.timezone) as pool,
     ):
         report = Report(plan, journal, workspace.listener)
-        run = _Run(plan, request, lake, base, pool, report, journal, workspace)
+        run = _Run(plan, request, lake, base, pool, report, journal, workspace, properties)
         with closing(run):
             return run.perform(), run.observed
 
@@ -88,8 +99,9 @@ class _Run:
         report: Report,
         journal: Journal,
         workspace: Workspace,
+        properties: dict[str, str],
     ) -> None:
-        self._workspace = workspace
+        self._workspace, self._properties = workspace, properties
         self._plan, self._request, self._lake, self._base = plan, request, lake, base
         self._pool, self._report, self._journal = pool, report, journal
         self._config, self._branch = plan.project.config, request.branch or MAIN
@@ -122,7 +134,7 @@ class _Run:
                 self._problems += safeguard(self._plan, self._base, changes, self._session)
             with uninterrupted():  # So that what the run reports agrees with the branch.
                 if self._goes_well and request.publishes:
-                    commit = self._commit(changes)
+                    commit, changes = self._commit(changes)
                     if self._files and self._branch == MAIN:
                         self._files.publish()
             if self._goes_well:
@@ -201,12 +213,27 @@ class _Run:
         dropped = dict.fromkeys(plan.orphans if self._request.prune else ())
         return changes | self._actions.loaded | self._staged | dropped
 
-    def _commit(self, changes: Changes) -> Snapshot:
-        """If another writer has moved the branch meanwhile, the changes are merged with theirs."""
-        note = CommitMetadata(self._message, self._request.run_id)
-        checks = commit_checks(self._plan, self._lake, self._base, self._request.strict)
+    def _commit(self, changes: Changes) -> tuple[Snapshot, Changes]:
+        """The branch's new tip, and what this run has changed there.
+
+        If another writer has moved the branch meanwhile, the changes are merged with theirs.
+        """
+        request, base = self._request, self._base
+        note = CommitMetadata(self._message, request.run_id, self._properties)
+        checks = commit_checks(self._plan, self._lake, base, request.strict)
         row_checker = QueryRowChecker(self._lake, self._config)
-        return publish(self._branch, self._base, changes, note, row_checker, checks)
+        if not request.via:
+            return publish(self._branch, base, changes, note, row_checker, checks), changes
+        self._record_passed(built := stage(base, changes, note, checks=checks))
+        base.store.flush()
+        before, _, after = Via(request.via, self._branch, row_checker).publish(base, built)
+        return after, {name: after.get(name) for name in before.differences(after)}
+
+    def _record_passed(self, commit: Snapshot) -> None:
+        request = self._request
+        if request.command == "build":
+            is_whole = not (request.select or request.exclude)
+            record_passed_build(self._base, commit, request.run_id, is_whole)
 
     def _export(self) -> None:
         from headrace.runner.exports.declared import export_in_run
@@ -256,6 +283,8 @@ class _Run:
         try:
             if commit:
                 self._actions.record()
+                if self._goes_well:
+                    self._record_passed(Snapshot(lake.store, commit))
             lake.store.flush()
             lake.storage.remove(path for paths in self._unrepeatable for path in paths)
             lake.trim_cache(self._config.cache_size, besides=request.run_id)

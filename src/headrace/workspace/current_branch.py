@@ -4,6 +4,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from headrace.core.errors import LakeError
 from headrace.lake.versioning.refs import MAIN
 from headrace.pipeline.fingerprint import digest
 from headrace.workspace import git
@@ -18,8 +19,10 @@ class CurrentBranch:
     which even `git clean -xffd` does not delete.
     """
 
-    def __init__(self, home: Path, lake: str) -> None:
+    def __init__(self, home: Path, lake: str, from_git: str | None = None) -> None:
         self._home = home
+        #: The branch that goes with git's, if the project follows git. It need not exist yet.
+        self.from_git = from_git
         self._files = [home / CHECKOUT_FOLDER / digest(lake)[:12]]
         if copy := git.working_copy(home):
             key = digest(os.fsencode(home.relative_to(copy.top)), lake)[:12]
@@ -27,9 +30,18 @@ class CurrentBranch:
 
     @property
     def name(self) -> str:
-        return next(filter(None, map(_read, self._files)), MAIN)
+        return self.from_git or next(filter(None, map(_read, self._files)), MAIN)
+
+    def check_switch(self, branch: str) -> None:
+        if self.from_git not in (None, branch):
+            raise LakeError(
+                f"The current branch, {self.from_git}, follows git's, as the project sets "
+                "branch_from_git. Use `git switch`, or name another with --branch or --ref."
+            )
 
     def switch(self, branch: str) -> None:
+        if self.from_git:
+            return
         if branch == MAIN:
             for file in reversed(self._files):
                 file.unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""Protecting folders from `git clean`, `stash` and `worktree remove`, without running git."""
+"""Finding a git working copy, and protecting folders from `git clean`, `stash` and the like."""
 
 import os
 import re
@@ -33,6 +33,17 @@ def working_copy(folder: Path) -> WorkingCopy | None:
     if not os.path.exists(git / "HEAD"):
         return None
     return WorkingCopy(top, git, _followed(git / "commondir") or git)
+
+
+def output(folder: Path, *arguments: str) -> str:
+    """What a git command prints. Nothing if it fails, or if git is not installed."""
+    import subprocess
+
+    try:
+        done = subprocess.run(["git", *arguments], cwd=folder, capture_output=True, check=False)
+    except OSError:
+        return ""
+    return "" if done.returncode else os.fsdecode(done.stdout)
 
 
 def protect(folder: Path, anywhere: bool = False) -> None:

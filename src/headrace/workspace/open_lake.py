@@ -8,6 +8,7 @@ from headrace.core.names import TableName, checked_namespace, fold
 from headrace.lake.format.objects import TableVersion
 from headrace.lake.lake import Lake
 from headrace.lake.versioning import branches, refs
+from headrace.lake.versioning.protection import check_unprotected
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.lake.versioning.virtual_names import NameResolver, no_such_table
 from headrace.pipeline.lake_info import NamespaceLike, Ref, RefLike, TableLike, name_of
@@ -38,7 +39,12 @@ class OpenLake(NamedTuple):
         return name
 
     def ref(self, ref: RefLike) -> str:
-        return self.branch(None) if ref is None else str(ref)
+        """A branch that follows git's reads as main until its first write."""
+        name = self.branch(None) if ref is None else str(ref)
+        return refs.MAIN if self._is_unborn(name) else name
+
+    def _is_unborn(self, name: str) -> bool:
+        return name == self.current_branch.from_git and not refs.head(self.lake.store, name)
 
     def branch(self, branch: RefLike) -> str:
         """The name of a branch to write to."""
@@ -46,14 +52,33 @@ class OpenLake(NamedTuple):
             refs.ref_key("branch", name := name_of(branch))
             return name
         current = self.current_branch.name
-        if current != refs.MAIN and not refs.head(self.lake.store, current):
+        may_be_gone = current not in (refs.MAIN, self.current_branch.from_git)
+        if may_be_gone and not refs.head(self.lake.store, current):
             raise NotFoundError(
                 f'The current branch "{current}" is gone. Run `headrace checkout {refs.MAIN}`.'
             )
         return current
 
+    def existing_branch(self, branch: RefLike) -> str:
+        """As `branch`, for a change that starts none. One that follows git's is created first."""
+        if self._is_unborn(name := self.branch(branch)):
+            branches.advance(self.lake.store, name, lambda tip: tip, self.start_of(name))
+        return name
+
     def snapshot(self, ref: RefLike) -> Snapshot:
         return refs.resolve(self.lake.store, self.ref(ref))
+
+    def sides(self, before: RefLike, after: RefLike) -> tuple[Snapshot, RefLike]:
+        """The commit that a comparison starts from, and the ref that it ends at.
+
+        `before` may be `A...B`, which starts where the two parted.
+        """
+        if not isinstance(before, str) or "..." not in before:
+            return self.snapshot(before), after
+        if after is not None:
+            raise LakeError(f"{before} names both sides. Leave {name_of(after)} out.")
+        left, right = (side or None for side in before.split("...", 1))
+        return refs.fork_point(self.snapshot(left), self.snapshot(right)), right
 
     def published(self, ref: RefLike) -> Snapshot:
         """As `snapshot`, but it refuses the unpublished tables of a failed run."""
@@ -73,9 +98,14 @@ class OpenLake(NamedTuple):
         branches.check_new("branch", name, start := self.snapshot(None), besides=name)
         return start
 
+    def start_of_write(self, branch: RefLike) -> Snapshot:
+        """As `start_of`, but it refuses a protected branch before any work is done."""
+        check_unprotected(self.lake.store, self.branch(branch))
+        return self.start_of(branch)
+
     def advance(self, branch: RefLike, onto: Callable[[Snapshot], Snapshot]) -> Ref:
         """Move a branch to the commit that `onto` makes from its tip."""
-        name = self.branch(branch)
+        name = self.existing_branch(branch)
         return Ref(name, branches.advance(self.lake.store, name, onto).id)
 
     def find_table(

@@ -17,6 +17,7 @@ from headrace.lake.versioning.snapshot import Snapshot
 from headrace.pipeline.fingerprint import digest
 from headrace.project.root import find_root
 from headrace.project.settings.config import Config
+from headrace.workspace.git import output
 
 
 def identified(config: Config, lake: Lake | None) -> Config:
@@ -113,14 +114,11 @@ def _has_project(folder: Path) -> bool:
 
 def _repository(root: Path) -> Repository | None:
     """None outside git, before its first commit, and where git is not installed."""
-    import shutil
-    import subprocess
 
     def git(*arguments: str) -> list[str]:
-        done = subprocess.run(["git", *arguments], cwd=root, capture_output=True, check=False)
-        return [] if done.returncode else os.fsdecode(done.stdout).splitlines()
+        return output(root, *arguments).splitlines()
 
-    if not shutil.which("git") or not (firsts := git("rev-list", "--max-parents=0", "HEAD")):
+    if not (firsts := git("rev-list", "--max-parents=0", "HEAD")):
         return None
     # Only the last two parts: ssh and https spell the rest differently, and it may hold a token.
     origins = [

@@ -20,6 +20,7 @@ from headrace.pipeline.request import RunRequest
 from headrace.project.root import find_root, load_config, no_project
 from headrace.project.settings.config import Config
 from headrace.workspace.current_branch import CurrentBranch
+from headrace.workspace.git_branch import followed_branch
 from headrace.workspace.lake_location import LAKE_FOLDER, locate, protect_lake, remember
 from headrace.workspace.open_lake import OpenLake
 
@@ -160,10 +161,14 @@ class Workspace(Struct, frozen=True):
         """Projects that use the same lake in a folder above them share their current branch."""
         if self.borrowed_branch:
             return self.borrowed_branch
+        from_git = None
+        if trunk := config.branch_from_git:
+            from_git = followed_branch(config.root, None if trunk is True else trunk)
         if not (named := self.named_lake or config.lake):
-            return CurrentBranch(locate(config.root, config.lake_folder).home, config.lake_folder)
+            home = locate(config.root, config.lake_folder).home
+            return CurrentBranch(home, config.lake_folder, from_git)
         name = os.path.relpath(named, config.root) if isinstance(named, Path) else str(named)
-        return CurrentBranch(config.root, name)
+        return CurrentBranch(config.root, name, from_git)
 
     def branch_name(self, config: Config, branch: str | None) -> str:
         """The name, checked. By default, the current branch's."""

@@ -20,17 +20,21 @@ def log(invocation: Invocation, start: str | None, ref: str | None, limit: int |
     """
     from headrace.cli.display.output import grid, moment
     from headrace.core.errors import listed
+    from headrace.lake.versioning.commits import code_version
 
     if start and ref not in (None, start):
         raise click.UsageError("Name one ref.")
     if not (start or ref) and invocation.shows_empty_list():
         return
     commits = list(invocation.client().get_commits(start or ref, limit=limit))
-    rows = (
-        (c.hash[:12], moment(c.time), c.author, c.subject, c.run_id or "", listed(c.tables, 3))
+    header = ["commit", "time (UTC)", "author", "message", "run", "tables"]
+    rows = [
+        [c.hash[:12], moment(c.time), c.author, c.subject, c.run_id or "", listed(c.tables, 3)]
         for c in commits
-    )
-    header = ("commit", "time (UTC)", "author", "message", "run", "tables")
+    ]
+    if any(codes := [code_version(c.properties) for c in commits]):
+        for row, code in zip([header, *rows], ["git", *codes], strict=True):
+            row.insert(-1, code)
     invocation.show(commits, lambda: grid(header, rows))
 
 

@@ -18,7 +18,7 @@ _from = click.option(
 
 @click.group()
 def branch() -> None:
-    """List, create, rename and remove branches.
+    """List, create, rename, protect and remove branches.
 
     \b
     headrace branch create try_this
@@ -39,8 +39,15 @@ def list_branches(invocation: Invocation) -> None:
         return
     client = invocation.client()
     found, current = list(client.get_branches()), client.current_branch
-    rows = (("*" if b.name == current else "", b.name, b.hash[:12]) for b in found)
-    value = [{"name": b.name, "hash": b.hash, "current": b.name == current} for b in found]
+    marks = dict.fromkeys(client.get_protected_branches(), " (protected)")
+    rows = (
+        ("*" if b.name == current else "", b.name + marks.get(b.name, ""), b.hash[:12])
+        for b in found
+    )
+    value = [
+        {"name": b.name, "hash": b.hash, "current": b.name == current, "protected": b.name in marks}
+        for b in found
+    ]
     invocation.show(value, lambda: grid(("", "branch", "commit"), rows))
 
 
@@ -73,6 +80,32 @@ def rename_branch(invocation: Invocation, name: str, new_name: str) -> None:
     """
     renamed = invocation.client().rename_branch(name, new_name)
     invocation.show(renamed, lambda: f"Renamed {name} to {new_name}.")
+
+
+@branch.command("protect")
+@click.argument("name", shell_complete=completion.branches)
+@command_body("--param")
+def protect_branch(invocation: Invocation, name: str) -> None:
+    """Let a branch take only merges, of commits whose builds passed.
+
+    \b
+    headrace branch protect main
+    """
+    tip = invocation.client().protect_branch(name)
+    invocation.show(tip, lambda: f"{name} now takes only merges, of commits whose builds passed.")
+
+
+@branch.command("unprotect")
+@click.argument("name", shell_complete=completion.branches)
+@command_body("--param")
+def unprotect_branch(invocation: Invocation, name: str) -> None:
+    """Let a protected branch take any change again.
+
+    \b
+    headrace branch unprotect main
+    """
+    tip = invocation.client().unprotect_branch(name)
+    invocation.show(tip, lambda: f"{name} is not protected.")
 
 
 @branch.command("rm")
@@ -112,7 +145,7 @@ def checkout(invocation: Invocation, name: str, create: bool, start: str | None)
         raise click.UsageError("--from needs -b.")
     client = invocation.client()
     try:
-        tip = client.checkout(client.create_branch(name, start) if create else name)
+        tip = client.checkout(name, create=create, from_ref=start)
     except NotFoundError as error:
         if create or client.awaits_lake():
             raise

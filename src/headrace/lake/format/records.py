@@ -17,12 +17,24 @@ RecordKind = Literal[
     "audited",
     "outcomes",
     "released",
+    "moved",
+    "protected",
+    "built",
     "run",
     "report",
     "journal",
     "usage",
     "homes",
 ]
+
+
+class BranchMove(Struct, frozen=True, array_like=True):
+    """How a branch came to a commit."""
+
+    #: ISO 8601, in UTC.
+    time: str
+    #: The commit that it left. None if it was created.
+    before: str | None
 
 
 class RunRecord(Struct, frozen=True):

@@ -15,6 +15,7 @@ from headrace.lake.lake import Lake
 from headrace.lake.maintenance.reachability import Reachable, needed_commits
 from headrace.lake.storage.checksums import FileSummary
 from headrace.lake.storage.interface import StoredFile, is_ephemeral_file
+from headrace.lake.versioning.reflog import tips_since
 from headrace.pipeline.fingerprint import Fingerprint
 
 DAY = 86_400.0
@@ -111,7 +112,8 @@ class _Collector:
         current = set(live.files)
         loose = live.commits(released)
         commits = history | loose
-        needed = needed_commits(commits, [*tips, *released], self._horizon)
+        left = tips_since(self._lake.store, self._horizon) if self._horizon else ()
+        needed = needed_commits(commits, [*tips, *released, *history.keys() & left], self._horizon)
         whole = {key for key, commit in commits.items() if commit.tree in self._times}
         live.trees(commits[key].tree for key in needed & whole if key in history)
         committed = set(live.files)
@@ -132,6 +134,11 @@ class _Collector:
         live.bases()
         self._drop_older("passed", self._horizon)
         self._drop_older("audited", self._horizon)
+        self.dropped += [
+            ("built", key)
+            for key, _, written in self._catalog.scan("built")
+            if key not in commits and written < self.cutoff
+        ]
         return current, committed
 
     def is_dead(self, file: StoredFile) -> bool:

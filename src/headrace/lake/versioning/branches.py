@@ -1,4 +1,7 @@
-"""Making, moving, renaming and removing branches and tags."""
+"""Making, moving, renaming and removing branches and tags.
+
+No other code changes a ref, so this is where protection holds and where moves are recorded.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,12 +9,15 @@ from typing import Any
 from headrace.core.errors import ExistsError, LakeError
 from headrace.core.names import fold
 from headrace.lake.catalog.interface import Move
+from headrace.lake.format.records import BranchMove, RecordKind
 from headrace.lake.store import Store
-from headrace.lake.versioning import refs
+from headrace.lake.versioning import protection, reflog, refs
 from headrace.lake.versioning.commits import timestamp
 from headrace.lake.versioning.refs import MAIN, Kind, ref_key
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.lake.versioning.virtual_names import check_spellings
+
+_OF_A_BRANCH: tuple[RecordKind, ...] = ("outcomes", "moved")
 
 
 def check_new(kind: Kind, name: str, start: Snapshot, besides: str | None = None) -> None:
@@ -32,7 +38,7 @@ def check_new(kind: Kind, name: str, start: Snapshot, besides: str | None = None
 
 def create(kind: Kind, name: str, start: Snapshot) -> None:
     check_new(kind, name, start)
-    while not start.store.flush(Move(ref_key(kind, name), None, start.id)):
+    while not _move(kind, name, None, start, timestamp()):
         check_new(kind, name, start)
 
 
@@ -46,12 +52,16 @@ def rename(store: Store, kind: Kind, name: str, new: str) -> Snapshot:
 
 
 def advance(
-    store: Store, branch: str, onto: Callable[[Snapshot], Snapshot], start: Snapshot | None = None
+    store: Store,
+    branch: str,
+    onto: Callable[[Snapshot], Snapshot],
+    start: Snapshot | None = None,
+    merging: Snapshot | None = None,
 ) -> Snapshot:
     """Move a branch to the commit that `onto` builds from its tip.
 
     If another writer moves the branch first, `onto` is called again with the new tip. With `start`,
-    a branch that does not exist is created from there.
+    a branch that does not exist is created from there. `merging` is the source, if this is a merge.
     """
     began = timestamp()
     with store.catalog.gate():
@@ -62,6 +72,10 @@ def advance(
             after = onto(before)
             if tip and after.id == tip.id:
                 return tip
+            if not merging:
+                protection.check_unprotected(store, branch)
+            elif protection.is_protected(store, branch):
+                protection.check_merge(branch, before, merging)
             if not tip:  # If another writer has just made it, the move fails and this starts over.
                 check_new("branch", branch, after, besides=branch)
             if after.commit.namespaces != before.commit.namespaces:
@@ -72,33 +86,47 @@ def advance(
                 # `gc` infers when a commit stopped being the tip from its child's time, if that is
                 # new.
                 _release(tip)
-            if store.flush(Move(ref_key("branch", branch), tip.id if tip else None, after.id)):
+            # A commit that was made for this move is found at the very time that `log` gives it.
+            time = after.commit.time if after.commit.time >= began else timestamp()
+            if _move("branch", branch, tip, after, time):
                 return after
 
 
 def outcomes_prefix(branch: str) -> str:
     """The key prefix of a branch's records of task results."""
-    return f"{branch} "
+    return reflog.key_prefix(branch)
+
+
+def _move(kind: Kind, name: str, old: Snapshot | None, new: Snapshot, time: str) -> bool:
+    """False if the ref is not at `old` any more."""
+    move = Move(ref_key(kind, name), old.id if old else None, new.id)
+    key = reflog.key_prefix(name) + new.id
+    return new.store.flush(
+        move, along={("moved", key): BranchMove(time, move.old)} if kind == "branch" else None
+    )
 
 
 def _replace(store: Store, kind: Kind, name: str, new: str | None) -> Snapshot:
-    """Rename a ref, or delete it if `new` is None. Its records of task results go with it."""
+    """Rename a ref, or delete it if `new` is None. A branch's records go with it."""
     if (kind, name) == ("branch", MAIN):
         raise LakeError(f"Every lake has the branch {MAIN}. To undo its commits, use `rollback`.")
     while True:
         tip = refs.existing(store, name, kind)
+        if kind == "branch":
+            protection.check_unprotected(store, name)
         moves = [Move(ref_key(kind, name), tip.id, None)]
         if new is None:
             _release(tip)
         else:
             check_new(kind, new, tip, besides=None if new == name else name)
             moves.append(Move(ref_key(kind, new), None, tip.id))
-        old = outcomes_prefix(name)
-        for key, outcomes in store.recall_all("outcomes", list[Any], old).items():
-            store.record("outcomes", key, None)
-            if new:
-                store.record("outcomes", outcomes_prefix(new) + key.removeprefix(old), outcomes)
-        if store.flush(*moves):
+        old, records = reflog.key_prefix(name), dict[tuple[RecordKind, str], object]()
+        for record_kind in _OF_A_BRANCH:
+            for key, value in store.recall_all(record_kind, list[Any], old).items():
+                records[record_kind, key] = None
+                if new:
+                    records[record_kind, reflog.key_prefix(new) + key.removeprefix(old)] = value
+        if store.flush(*moves, along=records):
             return tip
 
 

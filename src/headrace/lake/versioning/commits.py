@@ -16,6 +16,8 @@ from headrace.lake.versioning.snapshot import Snapshot
 
 #: New versions by name. None drops a table.
 Changes = Mapping[TableName, TableVersion | None]
+#: The properties of a build's commit: the git commit of its code, and "true" if that had edits.
+GIT_COMMIT, GIT_DIRTY = "git_commit", "git_dirty"
 
 
 class CommitMetadata(Struct, frozen=True):
@@ -81,6 +83,12 @@ def stage(
         return parent
     parents = [parent, *([merged] if merged else [])]
     return new_commit(store, root, spaces.values(), parents, note, checks)
+
+
+def code_version(properties: Mapping[str, str]) -> str:
+    """The git commit that a build's commit records, as `git describe --dirty` would name it."""
+    suffix = "-dirty" if properties.get(GIT_DIRTY) == "true" else ""
+    return properties.get(GIT_COMMIT, "")[:7] + suffix
 
 
 def timestamp() -> str:

@@ -93,7 +93,7 @@ def merge_into(
         return after
 
     try:
-        branches.advance(lake.store, branch, onto)  # It tries again if the branch moves meanwhile.
+        branches.advance(lake.store, branch, onto, merging=theirs)
     except UnresolvedConflicts as conflicts:
         raise _conflict(conflicts.reasons, source, branch) from None
     return attempts[-1]

@@ -1,4 +1,4 @@
-"""Resolving a ref (a branch, a tag, a hash, an ancestor or a run) to its commit."""
+"""Resolving a ref (a branch, a tag, a hash, a time, an ancestor or a run) to its commit."""
 
 import re
 from typing import Literal
@@ -8,7 +8,8 @@ from headrace.lake.format.decoding import is_a
 from headrace.lake.format.objects import Commit
 from headrace.lake.run_records import find_run
 from headrace.lake.store import Store
-from headrace.lake.versioning.ancestry import leads_to
+from headrace.lake.versioning.ancestry import leads_to, merge_bases
+from headrace.lake.versioning.reflog import tip_at
 from headrace.lake.versioning.snapshot import Snapshot
 
 MAIN = "main"
@@ -16,7 +17,10 @@ MAIN = "main"
 Kind = Literal["branch", "tag"]
 
 _NAME = re.compile(r"\w[\w.\-/]{0,199}")
-_REF = re.compile(r"(?P<name>[^@~]*)(?:@(?P<hash>[0-9a-f]{4,64}))?(?:~(?P<back>\d{1,9}))?")
+_REF = re.compile(
+    r"(?P<name>[^@~]*)(?:@(?P<hash>[0-9a-f]{4,64})|@(?P<time>\d{4}-[^~]{1,40}))?"
+    r"(?:~(?P<back>\d{1,9}))?"
+)
 
 
 def is_name(name: str) -> bool:
@@ -61,7 +65,7 @@ def existing(store: Store, name: str, kind: Kind = "branch") -> Snapshot:
 
 
 def resolve(store: Store, ref: str) -> Snapshot:
-    """The commit that a branch, a tag, `@hash`, `branch@hash`, `REF~N` or `run:ID` names."""
+    """The commit that a name, `@hash`, `branch@hash`, `branch@time`, `REF~N` or `run:ID` names."""
     if ref.startswith("run:"):
         run = find_run(store, ref.removeprefix("run:"))
         if not run.tables:
@@ -84,17 +88,29 @@ def resolve_published(store: Store, ref: str) -> Snapshot:
     return snapshot
 
 
+def fork_point(left: Snapshot, right: Snapshot) -> Snapshot:
+    """The commit where two lines of history parted. Of several, the latest."""
+    if (base := merge_bases(left, right)[0]).is_expired:
+        raise NotFoundError(f"`gc` has dropped the tables of {base.id[:12]}, where the two parted.")
+    return base
+
+
 def _followed(store: Store, ref: str) -> Snapshot:
     match = _REF.fullmatch(ref)
     if not match or not (match["name"] or match["hash"]):
         raise LakeError(
-            f'"{ref}" is not a ref. Write a branch, a tag, @hash, branch@hash or branch~N.'
+            f'"{ref}" is not a ref. Write a branch, a tag, @hash, branch@hash, branch~N or '
+            "branch@2026-03-01T09:00."
         )
     name = match["name"]
     tip = name and (head(store, name) or head(store, name, "tag") or existing(store, name))
     snapshot = _commit(store, match["hash"]) if match["hash"] or not tip else tip
     if tip and tip.id != snapshot.id and not leads_to(snapshot, tip):
         raise NotFoundError(f"Commit {match['hash']} is not on {name}.")
+    if match["time"]:
+        if not head(store, name):
+            raise LakeError(f'"{name}" is a tag, which never moves. Leave the time out.')
+        snapshot = tip_at(name, snapshot, match["time"])
     for _ in range(int(match["back"] or 0)):
         if not snapshot.commit.parents:
             raise NotFoundError(f'"{ref}" reaches back beyond the first commit.')
