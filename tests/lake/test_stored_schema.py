@@ -13,6 +13,7 @@ from headrace.core.volatility import Cause, Volatility
 from headrace.lake.format import fingerprint_parts, objects
 from headrace.lake.format.decoding import decode
 from headrace.lake.format.records import (
+    BranchMove,
     Claim,
     DataLocation,
     Home,
@@ -40,6 +41,9 @@ RECORDS = {
     "audited": objects.Basis,
     "outcomes": list[ActionOutcome],
     "released": bool,
+    "moved": BranchMove,
+    "protected": bool,
+    "built": bool,
     "run": RunRecord,
     "report": RunReport,
     "journal": list[JournalEntry],

@@ -9,14 +9,16 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from headrace.core.errors import HeadraceError
-from headrace.core.names import TableName
+from headrace.core.names import TableName, fold
 from headrace.lake.format.objects import TableVersion
+from headrace.lake.versioning.recorded_checks import unique_columns
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.lake.versioning.virtual_names import NameResolver, at_commit, no_such_table
 from headrace.pipeline.code import Query
 from headrace.pipeline.differences import Difference, RowChanges, TableChange, column_changes
 from headrace.pipeline.lake_info import RefLike
 from headrace.pipeline.nodes import label
+from headrace.pipeline.schema import by_name
 from headrace.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -33,7 +35,8 @@ def compare(
 ) -> Difference:
     """`row_key` pairs rows: if it is empty, each model's own key does. None compares no rows."""
     with workspace.reading() as opened:
-        old, new = opened.snapshot(before), opened.snapshot(after)
+        old, after = opened.sides(before, after)
+        new = opened.snapshot(after)
         named = [opened.table(table) for table in tables]
         for name in named:
             if not old.entry(name) and not new.entry(name):
@@ -55,8 +58,9 @@ def compare(
                 QuerySession(workspace, config, opened.lake, resolver, config.namespace) as queries,
                 queries.connect() as session,
             ):
+                unique = unique_columns(old, new)
                 for name in both:
-                    work = partial(_rows, session, name, old, new, row_key, samples)
+                    work = partial(_rows, session, name, old, new, row_key, unique[name], samples)
                     try:
                         rows = session.interruptibly(work)
                     except HeadraceError as error:
@@ -137,8 +141,10 @@ def _rows(
     old: Snapshot,
     new: Snapshot,
     key: Sequence[str],
+    audited: set[str],
     samples: int,
 ) -> RowChanges | None:
+    """Rows are paired by `key`, else by the model's own, else by a column `audited` as unique."""
     from headrace.checks.row_diffs import DiffOptions, row_changes, unshared_rows
     from headrace.project.settings.variables import resolved_option
 
@@ -149,10 +155,13 @@ def _rows(
         before, after = (session.describe(f"FROM {each}") for each in mounted)
     else:
         before, after = unshared_rows(session, a, b)
+    excluded = b.properties.get("row_diff_exclude_columns", ())
+    unique = (audited & by_name(a.columns).keys()) - set(map(fold, excluded))
+    first_unique = [column.name for column in b.columns if fold(column.name) in unique][:1]
     rules = DiffOptions(
-        key or b.properties.get("unique_key", ()),
+        key or b.properties.get("unique_key") or first_unique,
         bool(key),
-        b.properties.get("row_diff_exclude_columns", ()),
+        excluded,
         resolved_option(b.properties.get("row_diff_tolerances", {})),
         samples,
     )

@@ -35,15 +35,30 @@ if TYPE_CHECKING:
     metavar="N",
     help="The differing rows to show.",
 )
+@click.option(
+    "--format",
+    type=click.Choice(["text", "markdown"]),
+    default="text",
+    help="markdown is a report for a pull request, with rows, checks and what lies downstream.",
+)
 @command_body("--param")
-def diff(invocation: Invocation, before: str, after: str | None, **options: Any) -> None:
+def diff(
+    invocation: Invocation, before: str, after: str | None, format: str, rows: bool, **options: Any
+) -> None:
     """Show what B, or else the current branch, has changed from A.
+
+    A...B compares B with the commit where the two parted.
 
     \b
     headrace diff main try_this
     headrace diff main~1 main --rows --table orders --key order_id
+    headrace diff main...try_this --format markdown
     """
-    found = invocation.client().diff(before, after, **options)
+    if format == "markdown":
+        report = invocation.client().diff_report(before, after, **options)
+        invocation.show(report, lambda: report.markdown)
+        return
+    found = invocation.client().diff(before, after, rows=rows, **options)
     lines = (line for change in found.tables for line in _lines(change))
     invocation.show(found, lambda: "\n".join(lines) or "No table differs.")
 

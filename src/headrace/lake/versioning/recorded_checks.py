@@ -3,9 +3,12 @@
 Each build stores its project's checks, so that a merge can run them without the project's files.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
-from headrace.core.names import TableName
+from msgspec import Struct
+
+from headrace.core.names import TableName, fold
 from headrace.lake.format.decoding import decode
 from headrace.lake.format.objects import Owner, Text
 from headrace.lake.format.records import StoredCheck
@@ -15,6 +18,18 @@ from headrace.pipeline.fingerprint import digest, encode
 
 #: As `Commit.checks`: for each owner, the id of a `Text` that lists its checks as JSON.
 CheckLists = Mapping[str, str]
+
+
+class _AuditSubject(Struct):
+    name: str
+    table: TableName | None = None
+    column: str | None = None
+
+
+class _AuditPart(Struct):
+    """As much of a check's definition as tells which audit it is."""
+
+    audit: _AuditSubject | None = None
 
 
 def with_checks(commit: Snapshot, owner: Owner, checks: Iterable[StoredCheck]) -> CheckLists:
@@ -57,6 +72,16 @@ def checks_to_rerun(
         is_proven = any(check in own and changed.isdisjoint(reads) for own, changed in sides)
         if not is_proven and (tables := reads & disputed) and all(map(combined.entry, reads)):
             found[check] = tables
+    return found
+
+
+def unique_columns(*commits: Snapshot) -> defaultdict[TableName, set[str]]:
+    """For each table, the folded names of the columns that have the built-in `unique` audit."""
+    found: defaultdict[TableName, set[str]] = defaultdict(set)
+    for check in {check for commit in commits for check in _all(commit) if check.definition}:
+        audit = decode(check.definition, _AuditPart).audit
+        if audit and audit.name == "unique" and audit.table and audit.column:
+            found[audit.table].add(fold(audit.column))
     return found
 
 
