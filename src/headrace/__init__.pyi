@@ -57,6 +57,9 @@ from headrace.pipeline.schema import Column as Column
 from headrace.planner.summary import PlannedCheck as PlannedCheck
 from headrace.planner.summary import PlannedNode as PlannedNode
 from headrace.planner.summary import PlanSummary as PlanSummary
+from headrace.query.diff_report import AffectedTable as AffectedTable
+from headrace.query.diff_report import DiffReport as DiffReport
+from headrace.query.diff_report import LastBuild as LastBuild
 from headrace.runner.compaction import Compacted as Compacted
 from headrace.sdk import *  # noqa: F403
 

@@ -65,6 +65,11 @@ class ReadTracker:
             if path not in self._paths:
                 self._paths[path] = stamp(os.path.join(base, path))
 
+    @property
+    def paths(self) -> list[str]:
+        """Those of the noted files and folders that exist."""
+        return [path for path, seen in self._paths.items() if seen]
+
     def listing(self, root: Path, folder: str) -> list[str]:
         """The `entries` of a folder, by its path from the root."""
         found = entries(os.path.join(root, folder))

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
         pipeline,
         queries,
         refs,
+        reports,
         run_records,
         scaffold,
         tables,
@@ -80,6 +81,7 @@ class Client(ClientBase):
     query_to_json_file = queries.query_to_json_file
     query_to_parquet_file = queries.query_to_parquet_file
     diff = queries.diff
+    diff_report = reports.diff_report
     sample = queries.sample
     get_tables = tables.get_tables
     get_table = tables.get_table
@@ -107,6 +109,9 @@ class Client(ClientBase):
     has_branch = refs.has_branch
     rename_branch = refs.rename_branch
     delete_branch = refs.delete_branch
+    protect_branch = refs.protect_branch
+    unprotect_branch = refs.unprotect_branch
+    get_protected_branches = refs.get_protected_branches
     create_tag = refs.create_tag
     get_tag = refs.get_tag
     get_tags = refs.get_tags

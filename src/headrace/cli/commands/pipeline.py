@@ -123,6 +123,7 @@ def plan(invocation: Invocation, **options: Any) -> None:
     default=True,
     help="Only warn if an expectation returns False.",
 )
+@click.option("--via", metavar="BRANCH", help="Build on that branch, and merge it into this one.")
 @click.option("--memory-limit", metavar="SIZE", help="For DuckDB, such as 2GB.")
 @click.option(
     "--executor",

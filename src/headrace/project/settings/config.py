@@ -81,6 +81,8 @@ class Config(Struct, frozen=True):
     cache_size: int = CACHE_SIZE
     #: A span such as `30d`, which is `gc`'s default limit.
     keep_history: str | None = None
+    #: Whether the current branch follows git's. Text names git's branch for the lake's main.
+    branch_from_git: bool | str = False
     concurrency: int | None = None
     limits: Limits = Limits()
     audit_severity: Severity = "error"

@@ -85,6 +85,7 @@ def _with_options(
     base: Config, top: Reader, request: RunRequest, overrides: dict[str, Any]
 ) -> Config:
     _check_engine(top)
+    top.take("on_failure", str)  # `runner/failure_hook.py` reads it, even from a faulty file.
     variables = Variables(overrides)
     declared = plain(variables.filled(top.section("vars").options, top.problems, "vars"))
     overrides = {name: declared.get(name) for name in overrides} | dict(request.variables)
@@ -142,6 +143,7 @@ def _with_options(
         lake=_read_lake(top, base.root, variables),
         cache_size=_read_cache_size(top),
         keep_history=_read_keep_history(top),
+        branch_from_git=top.take("branch_from_git", bool | str) or False,
         concurrency=target.concurrency or concurrency,
         audit_severity=settings.take("default_audit_severity", Severity) or "error",
         environment=read_environment(defaults, "python_version"),
