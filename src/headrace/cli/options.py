@@ -25,7 +25,7 @@ at_ref = click.option(
     "ref",
     metavar="REF",
     shell_complete=completion.refs,
-    help="A branch, a tag, @hash, branch~N, branch@2026-03-01 or run:ID, if not the current branch.",
+    help="A branch, a tag, @hash, branch~N, branch@DATE or run:ID, if not the current branch.",
 )
 on_branch = click.option(
     "--branch",

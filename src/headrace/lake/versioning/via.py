@@ -44,7 +44,8 @@ class Via(NamedTuple):
         The branch itself moves only afterwards. So a merge that fails leaves no commit on it with
         which every later build would conflict.
         """
-        note = CommitMetadata(merge_subject(self.branch, self.target), built.commit.run_id)
+        subject = merge_subject(self.branch, self.target)
+        note = CommitMetadata(subject, built.commit.run_id, built.commit.properties)
         try:
             done = self._merge(built, self.target, note, base)
         except UnresolvedConflicts as conflicts:
