@@ -20,7 +20,6 @@ def log(invocation: Invocation, start: str | None, ref: str | None, limit: int |
     """
     from headrace.cli.display.output import grid, moment
     from headrace.core.errors import listed
-    from headrace.lake.versioning.commits import code_version
 
     if start and ref not in (None, start):
         raise click.UsageError("Name one ref.")
@@ -32,7 +31,7 @@ def log(invocation: Invocation, start: str | None, ref: str | None, limit: int |
         [c.hash[:12], moment(c.time), c.author, c.subject, c.run_id or "", listed(c.tables, 3)]
         for c in commits
     ]
-    if any(codes := [code_version(c.properties) for c in commits]):
+    if any(codes := [c.code_version for c in commits]):
         for row, code in zip([header, *rows], ["git", *codes], strict=True):
             row.insert(-1, code)
     invocation.show(commits, lambda: grid(header, rows))

@@ -82,6 +82,25 @@ def rename_branch(invocation: Invocation, name: str, new_name: str) -> None:
     invocation.show(renamed, lambda: f"Renamed {name} to {new_name}.")
 
 
+@branch.command("rm")
+@click.argument("name", shell_complete=completion.branches)
+@if_exists
+@discard
+@command_body("--param")
+def remove_branch(
+    invocation: Invocation, name: str, if_exists: bool, discard: tuple[str, ...]
+) -> None:
+    """Remove a branch.
+
+    \b
+    headrace branch rm try_this
+    """
+    client = invocation.client()
+    was = client.get_branch(name).hash if client.has_branch(name) else None
+    client.delete_branch(name, if_exists=if_exists, discard=discard)
+    _show_removal(invocation, "branch", name, was)
+
+
 @branch.command("protect")
 @click.argument("name", shell_complete=completion.branches)
 @command_body("--param")
@@ -106,25 +125,6 @@ def unprotect_branch(invocation: Invocation, name: str) -> None:
     """
     tip = invocation.client().unprotect_branch(name)
     invocation.show(tip, lambda: f"{name} is not protected.")
-
-
-@branch.command("rm")
-@click.argument("name", shell_complete=completion.branches)
-@if_exists
-@discard
-@command_body("--param")
-def remove_branch(
-    invocation: Invocation, name: str, if_exists: bool, discard: tuple[str, ...]
-) -> None:
-    """Remove a branch.
-
-    \b
-    headrace branch rm try_this
-    """
-    client = invocation.client()
-    was = client.get_branch(name).hash if client.has_branch(name) else None
-    client.delete_branch(name, if_exists=if_exists, discard=discard)
-    _show_removal(invocation, "branch", name, was)
 
 
 @click.command()

@@ -9,6 +9,7 @@ from msgspec import Struct
 from headrace.core.errors import LakeError, NotFoundError
 from headrace.lake.format.objects import Commit
 from headrace.lake.versioning.ancestry import ancestry
+from headrace.lake.versioning.commits import code_version
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.pipeline.lake_info import Ref
 
@@ -24,6 +25,11 @@ class CommitInfo(Struct, frozen=True):
     #: Those that it added, changed or dropped. Unknown, and empty, if `gc` dropped its parent.
     tables: tuple[str, ...]
     properties: dict[str, str]
+
+    @property
+    def code_version(self) -> str:
+        """For a build's commit, the git commit of its code, with `-dirty` if that had edits."""
+        return code_version(self.properties)
 
     # Bauplan's names.
 
