@@ -29,6 +29,8 @@ def tip_at(branch: str, tip: Snapshot, written: str) -> Snapshot:
             "2026-03-01T09:00+01:00."
         ) from None
     moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    if moment >= datetime.now(UTC):
+        return tip
     prefix, commit = key_prefix(branch), tip.id
     moves = tip.store.recall_all("moved", BranchMove, prefix)
     while move := moves.get(prefix + commit):
@@ -49,12 +51,15 @@ def tips_since(store: Store, since: float) -> Iterator[str]:
 
 
 def _inferred(branch: str, later: Snapshot, moment: datetime) -> Snapshot:
-    """Format 1 recorded no moves. The newest commit by then was the tip if it was built there."""
+    """Format 1 recorded no moves. The newest commit by then was the tip if a run found it so."""
     for snapshot in ancestry(later):
         commit = snapshot.commit
         if datetime.fromisoformat(commit.time) <= moment:
-            run = later.store.recall("run", commit.run_id, RunRecord) if commit.run_id else None
-            if run and run.branch == branch:
+            if any(
+                (run.branch, run.commit) == (branch, snapshot.id)
+                and datetime.fromisoformat(run.started) <= moment
+                for run in later.store.recall_all("run", RunRecord).values()
+            ):
                 return snapshot
             raise NotFoundError(
                 f"The lake did not yet record where {branch} stood at {_shown(moment)}. Its newest "
