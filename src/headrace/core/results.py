@@ -4,8 +4,11 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from headrace.core.errors import HeadraceError, Place, Problem, counted
+
+_LONGEST_CELL = 1000
 
 
 class Preview(Struct, frozen=True):
@@ -15,6 +18,15 @@ class Preview(Struct, frozen=True):
     types: tuple[str, ...]
     rows: tuple[tuple[str | None, ...], ...]
     complete: bool
+
+    def shown(self, mask: Callable[[str], str] = str) -> "Preview":
+        """With each value masked, and then cut short if it is very long."""
+
+        def cell(value: str | None) -> str | None:
+            text = value and mask(value)
+            return f"{text[:_LONGEST_CELL]}…" if text and len(text) > _LONGEST_CELL else text
+
+        return replace(self, rows=tuple(tuple(map(cell, row)) for row in self.rows))
 
 
 #: The reason of a node that is reused as its branch has it.
@@ -65,6 +77,8 @@ class CheckResult(Struct, frozen=True):
     status: Literal["passed", "warned", "skipped", "failed"]
     message: str | None = None
     metadata: dict[str, Any] = {}
+    #: The first rows that fail an audit.
+    rows: Preview | None = None
 
 
 class RunResult(Struct, frozen=True):

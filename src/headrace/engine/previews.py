@@ -23,12 +23,13 @@ def preview(connection: Connection, rows: Rows, limit: int | None = _SAMPLE_ROWS
 
 
 def sample_text(sample: Preview) -> str:
-    """One indented line for each row, to end a message with."""
+    """One indented line for each of the first rows, to end a message with."""
 
     def cell(column: str, value: str | None) -> str:
         text = visible(value)
         cut = len(text) > _SAMPLE_CHARACTERS
         return f"{column}={text[:_SAMPLE_CHARACTERS]}{'…' if cut else ''}"
 
-    lines = (listed(map(cell, sample.columns, row), _SAMPLE_COLUMNS) for row in sample.rows)
+    rows = sample.rows[:_SAMPLE_ROWS]
+    lines = (listed(map(cell, sample.columns, row), _SAMPLE_COLUMNS) for row in rows)
     return "\n".join(f"  {line}" for line in lines)

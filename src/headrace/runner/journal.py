@@ -29,6 +29,7 @@ from headrace.lake.versioning.commits import author, timestamp
 from headrace.lake.versioning.refs import MAIN
 from headrace.pipeline.code import Script, SqlCode
 from headrace.pipeline.request import RunRequest
+from headrace.planner.definitions import Definitions
 from headrace.planner.plan import Plan
 
 _SECONDS_BETWEEN_PAGES = 0.5
@@ -105,7 +106,10 @@ class Journal:
             ),
             problems=tuple(replace(p, message=hide(p.message)) for p in result.problems),
         )
-        record_end(self._store, self._run, RunReport(kept, code), tables)
+        results: list[NodeResult | CheckResult] = [*result.nodes, *result.checks]
+        failed = [each.id for each in results if each.status == "failed"]
+        definitions = Definitions(self._plan).under(failed) if failed else {}
+        record_end(self._store, self._run, RunReport(kept, code, definitions), tables)
 
     def _code(self) -> dict[str, str]:
         """The code of each node that ran, as written: variables are not filled in."""

@@ -57,9 +57,9 @@ class Report:
         self.emit(self.nodes[result.id])
 
     def check(self, result: CheckResult) -> None:
-        self.checks[result.id] = replace(
-            result, message=result.message and self.mask(result.message)
-        )
+        message = result.message and self.mask(result.message)
+        rows = result.rows.shown(self.mask) if result.rows else None
+        self.checks[result.id] = replace(result, message=message, rows=rows)
         self.emit(self.checks[result.id])
 
     def skipped(self, key: str, cause: str, how: str = "failed") -> None:

@@ -8,6 +8,7 @@ from headrace.cache.dependencies import ReadTracker
 from headrace.cache.project_cache import ProjectCache
 from headrace.project.formats.dbt.loading.compiled import with_compiled_files
 from headrace.project.formats.dbt.loading.config import DbtConfig, note_env_vars
+from headrace.project.formats.dbt.loading.exposures import exposures_of
 from headrace.project.formats.dbt.loading.faults import set_aside
 from headrace.project.formats.dbt.loading.native import joined, read_native, stand_ins
 from headrace.project.formats.dbt.loading.plain_tests import with_built_in_audits
@@ -41,4 +42,5 @@ def read_project(config: Config, tracker: ReadTracker) -> Project:
     selectors = Selectors(project, manifest)
     note_env_vars(config, tracker, {*project.templates.env_vars, MODE_VARIABLE})
     aside = partial(set_aside, project, manifest)
-    return replace(joined(declared, native), select=selectors, set_aside=aside)
+    exposures = tuple(exposures_of(project, manifest))
+    return replace(joined(declared, native), select=selectors, set_aside=aside, exposures=exposures)
