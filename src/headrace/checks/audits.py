@@ -1,7 +1,10 @@
 """Running an audit."""
 
+from typing import NamedTuple
+
 from headrace.core.errors import counted
 from headrace.core.names import quote
+from headrace.core.results import Preview
 from headrace.engine.previews import preview, sample_text
 from headrace.engine.session import Session
 from headrace.lake.format.objects import ArrowTable, TableVersion
@@ -15,11 +18,18 @@ from headrace.write.keys import named_columns
 _MANY_ROWS = 100_000
 _BITS_PER_ROW = 64
 _MAX_BITS = 10**9  # DuckDB's limit.
+_ROWS_KEPT = 50
+
+
+class Violation(NamedTuple):
+    message: str
+    #: The first rows that fail, which the run records.
+    rows: Preview
 
 
 def violation(
     session: Session, audit: Audit, table: TableVersion | ArrowTable | None
-) -> str | None:
+) -> Violation | None:
     """Run an audit, and describe its failure with sample rows. None if it passes."""
     name = given_name(audit)
     if audit.code:
@@ -57,12 +67,12 @@ def query_of(audit: Audit) -> Query:
     return Query(sql, audit.table.namespace, (audit.table,))
 
 
-def _report(session: Session, audit: Audit, opening: str, unit: str) -> str | None:
+def _report(session: Session, audit: Audit, opening: str, unit: str) -> Violation | None:
     sql = offenders(session, audit)
     if not (count := session.count(sql)):
         return None
-    sample = sample_text(preview(session, session.describe(sql)))
-    return f"{opening} {counted(count, unit)}.\n{sample}"
+    rows = preview(session, session.describe(sql), _ROWS_KEPT)
+    return Violation(f"{opening} {counted(count, unit)}.\n{sample_text(rows)}", rows)
 
 
 def _null_count(session: Session, table: TableVersion | ArrowTable, column: Column) -> int | None:

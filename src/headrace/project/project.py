@@ -9,6 +9,7 @@ from headrace.core.names import Scalar
 from headrace.pipeline.checks import Check
 from headrace.pipeline.code import Script
 from headrace.pipeline.deferred import RunHooks
+from headrace.pipeline.exposures import Exposure
 from headrace.pipeline.nodes import Node
 from headrace.pipeline.selection import Select
 from headrace.project.declarations.macros import Macros
@@ -36,6 +37,7 @@ class Project(Struct, frozen=True):
     #: Files whose SQL the format has rendered, so that `@`, `$` and `__ref` mean nothing special.
     rendered: frozenset[str] = frozenset()
     hooks: RunHooks = RunHooks()
+    exposures: tuple[Exposure, ...] = ()
     #: The format's own selectors, in place of Headrace's.
     select: Select | None = None
     #: Given a compile's errors, the project in which they stop only commands that select them.

@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
-from headrace.checks.audits import query_of, violation
+from headrace.checks.audits import Violation, query_of, violation
 from headrace.checks.comparisons import difference
 from headrace.checks.freshness import age_of, last_change
 from headrace.core.errors import DataError
+from headrace.core.results import Preview
 from headrace.core.volatility import Volatility
 from headrace.engine.errors import QueryError
 from headrace.engine.session import Session
@@ -25,6 +26,7 @@ class Verdict(NamedTuple):
     status: Literal["passed", "warned", "failed"]
     finding: str | None = None
     volatility: tuple[Volatility, ...] = ()
+    rows: Preview | None = None
 
 
 class Checker:
@@ -54,7 +56,9 @@ class Checker:
                 query = query_of(check)
                 if still_holds(session, check, query, passed, outputs.definition, outputs.changes):
                     return Verdict("passed")
-            return _verdict(self._audit(check), check.severity == "error")
+            if not (found := self._audit(check)):
+                return Verdict("passed")
+            return _verdict(found.message, check.severity == "error")._replace(rows=found.rows)
         if isinstance(check, SameRows):
             actual, expected = (
                 session.scan(self._tables[t]) for t in (check.actual, check.expected)
@@ -77,7 +81,7 @@ class Checker:
             volatility=tuple(reply["volatility"])
         )
 
-    def _audit(self, audit: Audit) -> str | None:
+    def _audit(self, audit: Audit) -> Violation | None:
         try:
             return violation(
                 self._session, audit, self._tables[audit.table] if audit.table else None

@@ -277,7 +277,7 @@ class Steps:
         if verdict.status != "passed":
             self.is_repeatable = False
             message = str(Problem(verdict.finding or "", check.place))
-            self._report.check(CheckResult(check.id, verdict.status, message))
+            self._report.check(CheckResult(check.id, verdict.status, message, rows=verdict.rows))
             return TaskOutcome.FAILED if verdict.status == "failed" else TaskOutcome.SUCCEEDED
         volatility = (*verdict.volatility, *self._udf_volatility)
         self.volatility += volatility

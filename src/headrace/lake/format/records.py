@@ -63,6 +63,8 @@ class RunReport(Struct, frozen=True):
     result: RunResult
     #: The id of a `Text` for each node that ran.
     code: dict[str, str]
+    #: By id, a digest of the definition of each node or check that failed, and of all upstream.
+    definitions: dict[str, str] = {}
 
 
 class JournalEntry(Struct, frozen=True, array_like=True):
