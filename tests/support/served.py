@@ -1,7 +1,6 @@
 """The server of `headrace serve`, on a thread and a free port of loopback."""
 
 import json
-import threading
 from contextlib import contextmanager
 from http.client import HTTPConnection
 from typing import Any, NamedTuple
@@ -10,6 +9,7 @@ from urllib.parse import urlencode, urlsplit
 from headrace.web.server import WebServer
 
 TOKEN = "a-token-only-for-tests"
+ENDLESS = "SELECT max(hash(range)) FROM range(1e15::BIGINT)"
 
 
 class Reply(NamedTuple):
@@ -18,12 +18,12 @@ class Reply(NamedTuple):
     headers: Any
 
 
-def fetch(url, method="GET", headers=None, **parameters):
+def fetch(url, method="GET", headers=None, body=None, **parameters):
     parts = urlsplit(url)
     connection = HTTPConnection(parts.netloc)
     try:
         path = f"{parts.path or '/'}?{urlencode(parameters, doseq=True)}"
-        connection.request(method, path, headers=headers or {})
+        connection.request(method, path, body, headers=headers or {})
         response = connection.getresponse()
         body = response.read()
     finally:
@@ -32,13 +32,13 @@ def fetch(url, method="GET", headers=None, **parameters):
     return Reply(response.status, json.loads(body) if is_json else body, response.headers)
 
 
+def ask(url, sql, headers=None, ref="main", **more):
+    """Send SQL as the query page does."""
+    headers = {"Content-Type": "application/json"} | (headers or {})
+    return fetch(f"{url}/api/query", "POST", headers, json.dumps({"ref": ref, "sql": sql, **more}))
+
+
 @contextmanager
-def served(client, token=None):
-    server = WebServer(client, {}, "127.0.0.1", 0, token)
-    thread = threading.Thread(target=server.run)
-    thread.start()
-    try:
+def served(client, token=None, port=0):
+    with WebServer(client, {}, "127.0.0.1", port, token) as server:
         yield server.url
-    finally:
-        server.stop()
-        thread.join()

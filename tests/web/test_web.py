@@ -2,119 +2,23 @@
 
 import os
 import re
-import shutil
 import signal
 import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from importlib.util import find_spec
 
 import pytest
 
 import headrace
-from tests.support.projects import COMMAND, Project
-from tests.support.served import TOKEN, fetch, served
-from tests.support.servers import ESCAPED_PASSWORD, PASSWORD, missing
+from tests.support.pages import expect, link, node, stocked, visit
+from tests.support.projects import COMMAND
+from tests.support.served import ENDLESS, TOKEN, ask, fetch, served
+from tests.support.servers import ESCAPED_PASSWORD, PASSWORD
 
 HTML = "<img src=x onerror=alert(1)>"
-FLAGS = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-]
-SHOP = {
-    "headrace.toml": 'name = "shop"\n',
-    "models/paid.sql": """
-        MODEL (
-          description "Orders that were paid.",
-          tags [daily],
-          columns (id (description "One for each order.", audits [unique])),
-        );
-        SELECT id, total AS amount FROM orders
-    """,
-    "models/revenue.sql": "SELECT sum(amount) AS revenue, count(id) AS n FROM paid",
-    "models/shops.sql": "SELECT DISTINCT shop FROM orders",
-}
-
-if find_spec("playwright"):
-    from playwright.sync_api import expect, sync_playwright
-
-    expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = next(
-        filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
-    )
-    if not path or not find_spec("playwright"):
-        missing("Needs Chromium (apt-get install chromium), and playwright.")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=FLAGS)
-
-
-@pytest.fixture(scope="module")
-def tab(browser):
-    return browser.new_page(viewport={"width": 1300, "height": 800})
-
-
-@pytest.fixture
-def opened(tab):
-    """Serves a client, and shows a view. The page may raise nothing, and ask no other server."""
-
-    @contextmanager
-    def open_view(client, view="", token=None):
-        faults, asked = [], []
-        listeners = {
-            "pageerror": lambda error: faults.append(error),
-            "dialog": lambda dialog: (faults.append(dialog.message), dialog.dismiss()),
-            "console": lambda line: "Policy" in line.text and faults.append(line.text),
-            "request": lambda request: asked.append(request.url),
-        }
-        for event, listener in listeners.items():
-            tab.on(event, listener)
-        with served(client, token) as url:
-            try:
-                tab.goto(f"{url}/#/{view}")
-                yield tab
-            finally:
-                for event, listener in listeners.items():
-                    tab.remove_listener(event, listener)
-                tab.goto("about:blank")
-        assert not faults
-        assert all(each.startswith(url) and TOKEN not in each for each in asked)
-
-    return open_view
-
-
-def stocked(folder):
-    folder.write(SHOP).load("orders", "id,shop,total\n1,north,10\n2,south,25\n")
-    folder.build()
-    return folder
-
-
-@pytest.fixture(scope="module")
-def shop(tmp_path_factory):
-    """Built, with a branch on which one order differs and one is new. Tests leave it as it is."""
-    shop = stocked(Project(tmp_path_factory.mktemp("web") / "shop"))
-    rows = "id,shop,total\n1,north,11\n2,south,25\n3,west,7\n"
-    shop.load("orders", rows, mode="replace", branch="fix/totals")
-    return shop
-
-
-def node(page, key):
-    return page.locator(f'.node[data-key="{key}"]')
-
-
-def link(page, name):
-    return page.get_by_role("link", name=name).first
 
 
 def settled(url):
@@ -127,13 +31,18 @@ def test_the_command_serves_until_it_is_stopped(shop):
     command = [*COMMAND, "serve", "--port", "0", "--no-browser"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     environment = os.environ | {"HEADRACE_SERVE_TOKEN": TOKEN}
-    with subprocess.Popen(command, cwd=shop.root, env=environment, **pipes) as process:
+    with (
+        ThreadPoolExecutor() as threads,
+        subprocess.Popen(command, cwd=shop.root, env=environment, **pipes) as process,
+    ):
         try:
             url = process.stdout.readline().split()[-1]
             assert url.startswith("http://127.0.0.1:")
             assert fetch(f"{url}/api/status").status == 401
             signed = {"Authorization": f"Bearer {TOKEN}"}
             assert fetch(f"{url}/api/status", headers=signed).body["branch"] == "main"
+            threads.submit(ask, url, ENDLESS, signed)  # It is still running at the signal.
+            assert ask(url, "SELECT 1", signed).body["rows"] == [["1"]]
         finally:
             process.send_signal(signal.SIGTERM)
         printed = process.stdout.read()
@@ -276,6 +185,8 @@ def test_a_failure_lasts_until_it_is_mended_or_undone(folder):
     shop.failure()
     shop.write({"models/new.sql": "FROM paid"})
     assert states() == {"paid": "fresh", "revenue": "fresh", "shops": "failed", "new": "unbuilt"}
+    shop.edit("models/shops.sql", "INTEGER", "VARCHAR")
+    assert states()["shops"] == "stale"
 
 
 def test_a_nodes_page(shop, opened):
@@ -429,3 +340,13 @@ def test_a_large_graph_shows_a_neighbourhood_behind_a_token(project, opened):
         chain = ["m0", "m1", "m129", "m16", "m2", "m32", "m4", "m64", "m8"]
         expect(page.locator(".node .name")).to_have_text(chain)
         assert TOKEN not in page.url
+        page.keyboard.press("Escape")
+        expect(page.locator(".node-page")).to_be_hidden()
+        page.reload()
+        expect(page.locator(".node .name")).to_have_text(chain)
+
+        page.set_viewport_size({"width": 560, "height": 420})
+        visit(page, "graph?select=m2%2B")
+        expect(node(page, "model:m2")).to_be_in_viewport()
+        assert node(page, "model:m2").bounding_box()["height"] > 30
+        assert page.locator(".frame").bounding_box()["height"] > 300

@@ -10,13 +10,13 @@ from headrace.core.errors import ProjectError
 from headrace.pipeline.lake_info import RefLike
 from headrace.planner import overview as project_overview
 from headrace.planner.overview import Overview
-from headrace.planner.states import States, find_states
+from headrace.planner.states import CheckState, States, find_states
 
 if TYPE_CHECKING:
     from headrace.compiler.lineage import Direction, Trace
 
 #: For the web view, which keeps these between requests.
-__all__ = ["Overview", "States"]
+__all__ = ["CheckState", "Overview", "States"]
 
 
 def compile(

@@ -4,9 +4,10 @@ import inspect
 import os
 import tempfile
 import threading
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -30,6 +31,17 @@ _WORK = "__work"
 _COPY_BYTES = 2**29
 _MANY_VIEWS = 100
 _MOST_DEPTH = 5000
+
+_open: "weakref.WeakValueDictionary[int, Connection]" = weakref.WeakValueDictionary()
+
+
+def cancel_all() -> bool:
+    """Cancel every open connection, for a process that is about to end. False if it has none."""
+    connections = list(filter(None, (reference() for reference in _open.valuerefs())))
+    for connection in connections:
+        with suppress(duckdb.ConnectionException):  # It has just been closed.
+            connection.cancel()
+    return bool(connections)
 
 
 class Connection:
@@ -70,6 +82,7 @@ class Connection:
             **({"memory_limit": memory_limit} if memory_limit else {}),
         }
         self._set(**settings)
+        _open[id(self)] = self
 
     def _set(self, **settings: Scalar) -> None:
         changed = {k: v for k, v in settings.items() if self._settings.get(k) != v}
@@ -269,3 +282,4 @@ class Connection:
             self._database.close()
         else:
             give_back(self._database, self._settings, self._attached)
+        _open.pop(id(self), None)

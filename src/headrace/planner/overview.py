@@ -16,6 +16,7 @@ from headrace.compiler.checked import checked, lacking
 from headrace.compiler.summary import plain
 from headrace.core.errors import NotFoundError
 from headrace.core.names import TableName, fold
+from headrace.lake.versioning.snapshot import Snapshot
 from headrace.pipeline.code import PythonCode
 from headrace.pipeline.graph import Graph
 from headrace.pipeline.nodes import Node
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from headrace.project.project import Project
 
 _MOST_LINES = 2000
+_OUTLINE = ("id", "kind", "name", "language", "materialization_type")
 
 
 class SourceFile(Struct, frozen=True):
@@ -58,9 +60,12 @@ class ColumnTrace(Struct, frozen=True):
 class Overview:
     """Its methods take and give the ids that nodes have in the DAG artifact."""
 
-    def __init__(self, project: "Project", graph: Graph | None = None) -> None:
+    def __init__(
+        self, project: "Project", graph: Graph | None = None, snapshot: Snapshot | None = None
+    ) -> None:
         """Without a compiled graph, it has only the nodes that the project's files declare."""
         from headrace.compiler.artifact import artifact
+        from headrace.planner.consumers import consumers, shown_address
         from headrace.project.settings.secrets import masker
 
         config, self.has_edges = project.config, bool(graph)
@@ -78,6 +83,23 @@ class Overview:
             for key, node in self.nodes.items()
             if node["kind"] == "source" and node["target"]["schema"]
         } | {table: each.id for table, each in own.items()}
+        self._places |= {f"exposure:{each.name}": each.place for each in project.exposures}
+        for loader in graph.loaders.values():
+            if loader.load and (feed := loader.load.feed):
+                facts = {"Table there": feed.table, "Sheet": feed.sheet}
+                told = {"address": self.mask(shown_address(feed.address)), "facts": facts}
+                self.nodes[loader.id] = self.nodes[loader.id] | told
+        self.nodes |= {each["id"]: each for each in consumers(project, graph, snapshot, self._ids)}
+
+    def outline(self) -> dict[str, Any]:
+        """What a drawing needs. An edge is marked if it leads to what only reads a table."""
+        nodes = self.nodes.values()
+        edges = [(edge["from_id"], edge["to_id"], False) for edge in self.dag["edges"]]
+        edges += [(read, node["id"], True) for node in nodes for read in node.get("reads", ())]
+        return {
+            "nodes": [{key: node[key] for key in _OUTLINE if key in node} for node in nodes],
+            "edges": edges if self.has_edges else None,
+        }
 
     @cached_property
     def _tracer(self) -> "Tracer":
@@ -150,8 +172,8 @@ def overviews(workspace: Workspace, request: RunRequest, drafts: bool) -> Iterat
         project = load_project(identified(config, lake), request.parameters)
         if drafts:
             yield Overview(project)
-            yield Overview(project, checked(project, snapshot, sql_analysis=False))
-        yield Overview(project, checked(project, snapshot))
+            yield Overview(project, checked(project, snapshot, sql_analysis=False), snapshot)
+        yield Overview(project, checked(project, snapshot), snapshot)
 
 
 def _alone(node: Node) -> Node:

@@ -8,7 +8,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from headrace.web.responses import ICEBERG, error_response
+from headrace.web.responses import ICEBERG, QUERY_PATH, error_response
 
 _HOST = re.compile(r"(?:\[(?P<six>[^]]+)\]|(?P<name>[^:]+))(?::[0-9]+)?")
 _HEADERS = {
@@ -33,9 +33,9 @@ def is_loopback(host: str) -> bool:
 
 
 class RequestGuard:
-    def __init__(self, app: ASGIApp, local: bool, token: str | None) -> None:
-        """A `local` server checks the Host header. Any other relies on its token."""
-        self._app, self._local, self._token = app, local, token
+    def __init__(self, app: ASGIApp, token: str | None) -> None:
+        """Without a token, it relies on the Host header to keep out other sites' pages."""
+        self._app, self._token = app, token
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def with_headers(message: Message) -> None:
@@ -48,8 +48,10 @@ class RequestGuard:
     def _refusal(self, scope: Scope) -> Response | None:
         headers, path = Headers(scope=scope), scope["path"]
         host = _HOST.fullmatch(headers.get("host", ""))
-        if self._local and not (host and is_loopback(host["six"] or host["name"])):
-            return error_response(403, "This server answers only to localhost. See `serve --host`.")
+        if not self._token and not (host and is_loopback(host["six"] or host["name"])):
+            return error_response(
+                403, "Without HEADRACE_SERVE_TOKEN, this server answers only to localhost."
+            )
         # The page's own files hold no data, and must load so that it can ask for the token.
         if path != "/" and not path.startswith("/static/"):
             if headers.get("sec-fetch-site", "none") not in ("none", "same-origin"):
@@ -60,6 +62,10 @@ class RequestGuard:
                 return response
         if scope["method"] in ("GET", "HEAD"):
             return None
+        if (scope["method"], path) == ("POST", QUERY_PATH):
+            # Before it sends JSON for another site's page, a browser asks, and is refused below.
+            is_json = headers.get("content-type") == "application/json"
+            return None if is_json else error_response(403, "Only the page may send SQL, as JSON.")
         # 403 is the only status that the Iceberg specification allows for every write.
         status = 403 if path.startswith(ICEBERG) else 405
         response = error_response(status, "This server is read-only. Write with `headrace build`.")

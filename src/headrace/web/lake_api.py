@@ -1,5 +1,6 @@
 """The web view's API for the lake: tables, commits, diffs and runs. No request carries SQL."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime
 from itertools import islice
 
@@ -8,7 +9,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from headrace.client import Client
+from headrace.client import Client, serving
+from headrace.core.errors import NotFoundError
 from headrace.core.names import TableName
 from headrace.web.responses import (
     QUERY_SECONDS,
@@ -20,19 +22,23 @@ from headrace.web.responses import (
 )
 
 _PAGE = 50
+_PROFILE_SECONDS = 60
 
 
 class LakeApi:
-    def __init__(self, client: Client) -> None:
-        self._client = client
+    def __init__(self, client: Client, mask: Callable[[str], str]) -> None:
+        self._client, self._mask = client, mask
         handlers = (
             self.tables,
             self.table,
             self.rows,
+            self.profile,
+            self.revisions,
             self.commits,
             self.diff,
             self.runs,
             self.run,
+            self.offenders,
         )
         self.routes = [Route(f"/{handler.__name__}", handler) for handler in handlers]
 
@@ -55,24 +61,34 @@ class LakeApi:
         )
         return rows_response(sample, table.rows)
 
+    def profile(self, request: Request) -> Response:
+        table, ref = required(request, "table"), required(request, "ref")
+        return json_response(serving.table_profile(self._client, table, ref, _PROFILE_SECONDS))
+
+    def revisions(self, request: Request) -> Response:
+        table, ref = required(request, "table"), required(request, "ref")
+        node = request.query_params.get("node")
+        return json_response(serving.table_history(self._client, table, ref, node, _PAGE))
+
     def commits(self, request: Request) -> Response:
         limit = number(request, "limit", _PAGE)
         commits = list(islice(self._client.get_commits(required(request, "ref")), limit + 1))
         return json_response({"commits": commits[:limit], "more": len(commits) > limit})
 
     def diff(self, request: Request) -> Response:
-        """The tables that differ between two refs or, with `table`, the rows that differ in one."""
+        """The tables that differ between two refs or, with `rows`, the rows of one of them."""
         table = request.query_params.get("table")
-        return json_response(
-            self._client.diff(
-                required(request, "before"),
-                required(request, "after"),
-                tables=[table] if table else (),
-                rows=bool(table),
-                key=request.query_params.getlist("key"),
-                samples=SAMPLE_ROWS,
-            )
+        found = self._client.diff(
+            required(request, "before"),
+            required(request, "after"),
+            tables=[table] if table else (),
+            rows=bool(request.query_params.get("rows")),
+            key=request.query_params.getlist("key"),
+            samples=SAMPLE_ROWS,
         )
+        # A view of format 1 has `@@ENV:` filled in.
+        tables = (replace(each, sql=tuple(map(self._mask, each.sql))) for each in found.tables)
+        return json_response(replace(found, tables=tuple(tables)))
 
     def runs(self, request: Request) -> Response:
         limit = number(request, "limit", _PAGE)
@@ -88,9 +104,18 @@ class LakeApi:
             {
                 "run": details.run,
                 "nodes": details.nodes,
-                "checks": details.checks,
+                "extents": {node.id: str(node.extent) for node in details.nodes if node.extent},
+                "checks": [(check.id, check.status, bool(check.rows)) for check in details.checks],
                 "problems": details.problems,
                 "journal": journal[number(request, "skip", 0) :],
                 "age": age.total_seconds(),
             }
         )
+
+    def offenders(self, request: Request) -> Response:
+        """The rows that failed an audit, as its run recorded them."""
+        key = required(request, "id")
+        for check in self._client.get_run(required(request, "run")).checks:
+            if check.id == key and check.rows:
+                return rows_response(check.rows)
+        raise NotFoundError(f'That run recorded no rows for "{key}".')

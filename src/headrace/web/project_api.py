@@ -37,6 +37,11 @@ class ProjectApi:
         """Start compiling, ahead of the first request."""
         self._watcher(self._current_branch()).view()
 
+    def mask(self, text: str) -> str:
+        """Hide the project's secrets in a text."""
+        overview = self._watcher(self._current_branch()).view().overview
+        return overview.mask(text) if overview else text
+
     def status(self, request: Request) -> Response:
         """The page polls this every second, and fetches the parts whose versions have changed."""
         branches, tags, runs, trouble = [], [], [], None
@@ -45,9 +50,8 @@ class ProjectApi:
             runs = self._client.get_runs(limit=100)
         except HeadraceError as error:
             trouble = str(error)
-        branch = request.query_params.get("branch", "")
-        if branch not in [each.name for each in branches]:
-            branch = self._current_branch()
+        asked = request.query_params.get("branch")
+        branch = asked if asked in [each.name for each in branches] else self._current_branch()
         view = self._watcher(branch).view()
         project = view.overview.dag["project_name"] if view.overview else None
         return json_response(
@@ -56,6 +60,7 @@ class ProjectApi:
                 "has_project": view.has_project,
                 "settled": view.is_settled,
                 "branch": branch,
+                "gone": asked if asked != branch else None,
                 "branches": branches,
                 "tags": tags,
                 "lake_error": trouble,
@@ -100,7 +105,7 @@ class ProjectApi:
         return json_response(self._overview(request).trace(key, column, _TRACE_SECONDS))
 
     def sample(self, request: Request) -> Response:
-        """The first rows of a node that is not stored, or the rows that fail an audit."""
+        """The first rows of a node that is not stored."""
         sample = self._client.sample(
             self._overview(request),
             required(request, "id"),

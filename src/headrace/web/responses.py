@@ -10,10 +10,10 @@ from headrace.core.errors import HeadraceError
 from headrace.core.results import Preview
 
 ICEBERG = "/iceberg"
+QUERY_PATH = "/api/query"
 SAMPLE_ROWS = 50
 QUERY_SECONDS = 20
 
-_CELL_CHARACTERS = 1000
 #: The names that the Iceberg REST specification gives to errors.
 _TYPES = {
     400: "BadRequestException",
@@ -30,8 +30,7 @@ def json_response(value: object, status: int = 200) -> Response:
 
 
 def rows_response(sample: Preview, total: int | None = None) -> Response:
-    rows = [list(map(_shortened, row)) for row in sample.rows]
-    return json_response(msgspec.structs.asdict(sample) | {"rows": rows, "total": total})
+    return json_response(msgspec.structs.asdict(sample.shown()) | {"total": total})
 
 
 def error_response(status: int, message: str, kind: str | None = None) -> Response:
@@ -51,7 +50,3 @@ def number(request: Request, name: str, default: int, least: int = 0) -> int:
     if not re.fullmatch("[0-9]{1,10}", text) or int(text) < least:
         raise HeadraceError(f'"{name}" must be a whole number, at least {least}.')
     return int(text)
-
-
-def _shortened(cell: str | None) -> str | None:
-    return f"{cell[:_CELL_CHARACTERS]}…" if cell and len(cell) > _CELL_CHARACTERS else cell

@@ -1,7 +1,11 @@
 """The HTTP server of `headrace serve`."""
 
 import re
+import threading
+import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import Self
 
 import uvicorn
 from starlette.applications import Starlette
@@ -17,8 +21,9 @@ from headrace.web.guard import RequestGuard, is_loopback
 from headrace.web.iceberg import IcebergCatalog
 from headrace.web.lake_api import LakeApi
 from headrace.web.project_api import ProjectApi
+from headrace.web.query_api import QueryApi
 from headrace.web.responses import ICEBERG, error_response
-from headrace.web.watch import wait_for_watchers
+from headrace.web.watch import is_watching
 
 TOKEN_VARIABLE = "HEADRACE_SERVE_TOKEN"
 
@@ -33,7 +38,7 @@ _MEDIA = {
 
 
 class WebServer:
-    """It binds its port when it is made, so `url` can be opened before `run` is called."""
+    """It binds its port when it is made, and serves on a thread from entering to leaving."""
 
     def __init__(
         self,
@@ -42,7 +47,9 @@ class WebServer:
         host: str,
         port: int,
         token: str | None = None,
+        interrupt: Callable[[], bool] = bool,
     ) -> None:
+        """As it stops, it calls `interrupt` until that finds no more work to end."""
         local = is_loopback(host)
         if (token is not None or not local) and not re.fullmatch("[!-~]{16,}", token or ""):
             raise HeadraceError(
@@ -51,10 +58,11 @@ class WebServer:
                 "spaces, such as the output of `openssl rand -hex 16`."
             )
         self._project = ProjectApi(client, parameters)
+        apis = self._project, LakeApi(client, self._project.mask), QueryApi(client)
         app = Starlette(
             routes=[
                 *_static_routes(),
-                Mount("/api", routes=[*self._project.routes, *LakeApi(client).routes]),
+                Mount("/api", routes=[route for api in apis for route in api.routes]),
                 Mount(ICEBERG, routes=IcebergCatalog(client).routes),
             ],
             exception_handlers=dict.fromkeys((HeadraceError, HTTPException, Exception), _failed),
@@ -62,28 +70,44 @@ class WebServer:
         self._socket = listen(host, port, "--port")
         self.url = f"http://{address_of(host, self._socket)}"
         config = uvicorn.Config(
-            RequestGuard(app, local, token),
+            RequestGuard(app, token),
             lifespan="off",
             ws="none",
             log_level="error",
             access_log=False,
             proxy_headers=False,
             server_header=False,
-            timeout_graceful_shutdown=_SECONDS_TO_STOP,
         )
         self._server = uvicorn.Server(config)
+        self._thread = threading.Thread(target=self._serve, daemon=True)
+        self._ended = threading.Event()
+        self._interrupt = interrupt
 
-    def run(self) -> None:
-        """Serve until a signal or `stop`."""
+    def __enter__(self) -> Self:
         self._project.prepare()
-        try:
-            self._server.run([self._socket])
-        finally:
-            self._socket.close()
-            wait_for_watchers(_SECONDS_TO_STOP)
+        self._thread.start()
+        return self
 
-    def stop(self) -> None:
+    def wait(self) -> None:
+        """Until Ctrl-C."""
+        self._ended.wait()
+
+    def __exit__(self, *_: object) -> None:
+        """Take no more requests, and give those under way and any compile a moment to end."""
         self._server.should_exit = True
+        deadline = time.monotonic() + _SECONDS_TO_STOP
+        while (self._interrupt() or self._is_busy()) and time.monotonic() < deadline:
+            time.sleep(0.02)
+
+    def _is_busy(self) -> bool:
+        return self._thread.is_alive() or is_watching()
+
+    def _serve(self) -> None:
+        try:
+            with self._socket:
+                self._server.run([self._socket])
+        finally:
+            self._ended.set()
 
 
 def _static_routes() -> list[Route]:

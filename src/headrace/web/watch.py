@@ -4,6 +4,7 @@ import logging
 import os
 import threading
 import time
+from contextlib import suppress
 from typing import NamedTuple
 
 import msgspec
@@ -11,12 +12,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from headrace.client import Client
-from headrace.client.compiling import Overview, States
-from headrace.core.errors import HeadraceError, Problem, error_count
+from headrace.client.compiling import CheckState, Overview, States
+from headrace.core.errors import Cancelled, HeadraceError, Problem, error_count
 
 _SECONDS_BETWEEN_POLLS = 0.3
 _THREAD = "headrace-watch"
-_GRAPH_FIELDS = ("id", "kind", "name", "language", "materialization_type")
 
 
 class _Inputs(NamedTuple):
@@ -66,6 +66,8 @@ class ProjectWatcher:
             if inputs != self._inputs:
                 before, self._inputs = self._inputs, inputs
                 self._refresh(inputs, before)
+        except Cancelled:  # The server is stopping.
+            pass
         except HeadraceError as error:
             self._fail(error.problems)
             if not any(problem.place for problem in error.problems):
@@ -102,39 +104,40 @@ class ProjectWatcher:
                 self._show(overview)
         view = self._view
         if view.overview and not error_count(view.problems):
-            states = self._client.get_states(
-                view.overview, parameters=self._parameters, branch=self._branch
-            )
+            states = self._states(view.overview)
             self._publish(replace(view, states=states, is_settled=True))
 
     def _show(self, overview: Overview) -> None:
         problems = overview.problems if overview.has_edges else self._view.problems
         self._publish(
-            replace(self._view, overview=overview, graph=_graph(overview), problems=problems)
+            replace(
+                self._view,
+                overview=overview,
+                graph=msgspec.json.encode(overview.outline()),
+                problems=problems,
+            )
         )
 
     def _fail(self, problems: tuple[Problem, ...]) -> None:
         if problems != self._view.problems or not self._view.is_settled:
-            self._publish(replace(self._view, problems=problems, states=States(), is_settled=True))
+            states = States(checks=self._last_checks())
+            self._publish(replace(self._view, problems=problems, states=states, is_settled=True))
+
+    def _last_checks(self) -> dict[str, CheckState]:
+        """How the checks last ended, which an error in the project does not change."""
+        checks, overview = self._view.states.checks, self._view.overview
+        if overview and overview.has_edges and not checks:
+            with suppress(HeadraceError):
+                return self._states(overview).checks
+        return checks
+
+    def _states(self, overview: Overview) -> States:
+        return self._client.get_states(overview, parameters=self._parameters, branch=self._branch)
 
     def _publish(self, view: ProjectView) -> None:
         self._view = replace(view, version=os.urandom(6).hex())
 
 
-def wait_for_watchers(seconds: float) -> None:
-    """Give running compiles time to clean up before the server exits."""
-    for thread in threading.enumerate():
-        if thread.name == _THREAD:
-            thread.join(seconds)
-
-
-def _graph(overview: Overview) -> bytes:
-    nodes = overview.nodes.values()
-    edges = [(edge["from_id"], edge["to_id"], False) for edge in overview.dag["edges"]]
-    edges += [(read, node["id"], True) for node in nodes for read in node.get("reads", ())]
-    return msgspec.json.encode(
-        {
-            "nodes": [{key: node[key] for key in _GRAPH_FIELDS if key in node} for node in nodes],
-            "edges": edges if overview.has_edges else None,
-        }
-    )
+def is_watching() -> bool:
+    """Whether a compile is under way, which needs time to clean up before the server exits."""
+    return any(thread.name == _THREAD for thread in threading.enumerate())

@@ -74,25 +74,27 @@ def serve(invocation: Invocation, port: int, host: str, no_browser: bool, **sql:
         raise click.UsageError("The options that start with --sql need --sql-port.")
     if not host:
         raise click.UsageError("--host is empty.")
+    from headrace.client import serving
     from headrace.web.server import TOKEN_VARIABLE, WebServer
 
     client = invocation.in_project()
     if not client.project_dir.is_dir():
         raise HeadraceError(f"{client.project_dir} is not a folder. Check --project-dir.")
     token = os.environ.pop(TOKEN_VARIABLE, None)  # The project's own code has no use for it.
-    server = WebServer(client, invocation.parameters, host, port, token)
+    server = WebServer(client, invocation.parameters, host, port, token, serving.cancel_queries)
     lines = [f"Web view:         {server.url}", f"Iceberg catalog:  {server.url}/iceberg"]
     with suppress(KeyboardInterrupt), ExitStack() as stack:
+        stack.enter_context(server)  # It stops last, and so waits for SQL clients' queries too.
         if has_sql:  # The web server has checked that the host and the token go together.
             from headrace.endpoint.options import sql_server
 
             endpoint, url = sql_server(client, host, token, **sql)
             stack.enter_context(endpoint)
             lines.append(f"SQL:              {url}")
+        else:  # The endpoint does so itself.
+            serving.cap_memory()
         click.echo("\n".join(lines))
         click.echo("All are read-only. Press Ctrl-C to stop.", err=True)
         if not no_browser:
             threading.Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
-        server.run()
-    # A normal exit would wait for a running query, or crash on a thread inside DuckDB.
-    os._exit(0)
+        server.wait()

@@ -1,6 +1,6 @@
 // The frame: it asks for the status every second, and hands it to the view in the address.
 
-import { get, signIn } from "./api.js";
+import { get, outages, signIn } from "./api.js";
 import { fill, h } from "./dom.js";
 import { counted } from "./format.js";
 import { graphView } from "./graph/view.js";
@@ -9,6 +9,7 @@ import { diffView } from "./lake/diff.js";
 import { historyView } from "./lake/history.js";
 import { tablesView } from "./lake/tables.js";
 import { badge, blank, mark, message, note } from "./parts.js";
+import { queryView } from "./query/view.js";
 import { go, here, route, to } from "./route.js";
 import { runsView } from "./runs/view.js";
 
@@ -16,6 +17,7 @@ import { runsView } from "./runs/view.js";
 const VIEWS = {
   graph: ["Graph", graphView],
   tables: ["Tables", tablesView],
+  query: ["Query", queryView],
   history: ["History", historyView],
   diff: ["Compare", diffView],
   runs: ["Runs", runsView],
@@ -23,6 +25,7 @@ const VIEWS = {
 const part = (id) => document.getElementById(id);
 
 let status;
+let asked; // The branch that the status was asked for.
 let framed;
 let open = {};
 let timer;
@@ -38,16 +41,25 @@ function mount(key, make) {
 function draw() {
   if (!status) return;
   const { view, at } = route();
-  const name = Object.hasOwn(VIEWS, view) ? view : status.has_project ? "graph" : "tables";
+  const isKnown = Object.hasOwn(VIEWS, view) && !status.is_site;
+  const name = isKnown ? view : status.has_project ? "graph" : "tables";
   if (name !== view) history.replaceState(null, "", to(name, at));
   const frame = JSON.stringify([name, at.branch, status]);
   if (frame !== framed) drawFrame(name);
   framed = frame;
   if (status.lake_error && name !== "graph") {
     mount(status.lake_error, () => ({ element: blank("No lake to show", status.lake_error) }));
-  } else {
+  } else if (status.gone && status.gone === at.branch) {
+    mount(`${status.gone} ${location.hash}`, () => ({ element: goneBranch(status) }));
+  } else if (asked === at.branch) {
     mount(name, VIEWS[name][1]).update(at, status);
   }
+}
+
+function goneBranch({ gone, branch, lake_error }) {
+  const why = lake_error ?? "It was deleted or renamed, or belongs to another lake.";
+  const link = h("a", { href: here({ branch: null }) }, `Show this page on ${branch}`);
+  return blank(`The branch ${gone} is gone`, why, " ", link);
 }
 
 function drawFrame(view) {
@@ -57,7 +69,7 @@ function drawFrame(view) {
   const picker = part("branch");
   document.title = `${VIEWS[view][0]} · ${status.name} · Headrace`;
   fill(part("project"), status.name);
-  fill(part("views"), Object.entries(VIEWS).map(link));
+  fill(part("views"), !status.is_site && Object.entries(VIEWS).map(link));
   fill(
     part("activity"),
     status.running > 0 &&
@@ -69,7 +81,7 @@ function drawFrame(view) {
       names.map((name) => h("option", { value: name }, name)),
     );
   }
-  picker.value = status.branch;
+  picker.value = status.gone ? "" : status.branch;
   picker.hidden = !names.length;
 }
 
@@ -102,16 +114,14 @@ async function poll() {
   const { branch } = route().at;
   let wait = 1000;
   try {
-    const answer = await get("status", { branch });
-    if (branch === route().at.branch) status = answer;
+    const answer = await get("status", { branch }, AbortSignal.timeout(20_000));
+    for (const name in answer.versions) answer.versions[name] += ` ${outages}`;
+    if (branch === route().at.branch) [status, asked] = [answer, branch];
     if (answer.running) wait = 400;
     if (!answer.settled) wait = 200;
   } catch (error) {
     if (error.code === 401) return askForToken();
-    fill(
-      part("activity"),
-      badge("failed", error.code ? error.message : "The server is not answering"),
-    );
+    fill(part("activity"), badge("failed", error.message));
     framed = wait = undefined;
   }
   clearTimeout(timer);
@@ -129,7 +139,7 @@ function onKey(event) {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
   const search = document.querySelector("[data-search]");
   const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-  if (event.key === "/" && search && !event.target.matches("input, select")) {
+  if (event.key === "/" && search && !event.target.matches("input, select, textarea")) {
     event.preventDefault();
     search.select();
   } else if (step && event.target.matches(".choice, aside [data-search]")) {

@@ -1,9 +1,8 @@
 // The pieces that several views are made of.
 
-import { Refusal } from "./api.js";
 import { fill, h } from "./dom.js";
-import { number } from "./format.js";
 import { icon } from "./icons.js";
+import { here } from "./route.js";
 
 const TONES = {
   good: ["fresh", "built", "passed", "success", "added"],
@@ -12,7 +11,6 @@ const TONES = {
   again: ["running", "always"],
 };
 const WORDS = { unbuilt: "not built", always: "always runs" };
-const NUMERIC = /^(U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\([\d, ]+\))$/;
 
 export const toneOf = (status) =>
   Object.keys(TONES).find((tone) => TONES[tone].includes(status)) ?? "idle";
@@ -43,8 +41,8 @@ export function message(status, text) {
 }
 
 /** Printed lines, scrolled to the last. */
-export const log = (key, lines) =>
-  h("div.log", { tabindex: 0, "data-key": `log ${key}` }, h("pre", {}, lines.join("\n")));
+export const log = (key, lines, onscroll) =>
+  h("div.log", { tabindex: 0, "data-key": `log ${key}`, onscroll }, h("pre", {}, lines.join("\n")));
 
 export function iconButton(name, label, onclick) {
   const about = { type: "button", "aria-label": label, title: label, "data-key": label };
@@ -64,21 +62,27 @@ export function table(heads, rows) {
   return h("div.grid", { tabindex: 0, "data-key": body.tHead.textContent }, body);
 }
 
-/** Rows of a table. `classOf` may give a class to each column, by its position. */
-export function grid({ columns, types, rows, complete, total }, classOf = () => "") {
-  const classes = types.map((type, i) => `${NUMERIC.test(type) ? "number" : ""} ${classOf(i)}`);
-  const head = (name, i) => h("th", { class: classes[i] }, name, h("small", {}, types[i]));
-  const cell = (value, i) =>
-    h("td.cell", { class: classes[i], title: value }, value ?? h("i.null", {}, "NULL"));
-  const of = total ? ` of ${number(total)}` : "";
-  return [
-    table(
-      columns.map(head),
-      rows.map((row) => h("tr", {}, row.map(cell))),
-    ),
-    !rows.length && note("No rows."),
-    !complete && note(`The first ${rows.length}${of} rows.`),
-  ];
+/** A box for any ref, and the `list` of branches and tags that it suggests. */
+export function refField(name) {
+  const list = h("datalist", { id: `${name}-refs` });
+  const about = { name, list: list.id, required: true, spellcheck: "false", autocomplete: "off" };
+  let version;
+  function suggest({ branches, tags, versions }) {
+    if (version === versions.refs) return;
+    version = versions.refs;
+    const options = [...branches, ...tags].map(({ name }) => h("option", { value: name }));
+    fill(list, options);
+  }
+  return { input: h("input.mono", about), list, suggest };
+}
+
+/** Links to the parts of a page, from their titles by name. */
+export function tabs(label, titles, chosen) {
+  const link = ([name, title]) => {
+    const about = { href: here({ tab: name }), "data-key": name };
+    return h("a", { ...about, "aria-current": name === chosen && "page" }, title);
+  };
+  return h("nav.tabs", { "aria-label": label }, Object.entries(titles).map(link));
 }
 
 export function problemList(problems) {
@@ -99,7 +103,7 @@ export const choice = (key, href, chosen, ...children) =>
 // A click is lost if its element is replaced between the press and the release.
 let released;
 addEventListener("pointerdown", ({ button, target }) => {
-  if (button || !target.closest("a, button, summary")) return;
+  if (button || !target.closest("a, button, summary, .log")) return;
   released = new Promise((done) => {
     addEventListener("pointerup", () => setTimeout(done), { once: true });
     setTimeout(done, 1000);
@@ -120,7 +124,6 @@ export function slot(spec, attributes) {
     try {
       content = await draw();
     } catch (error) {
-      if (!(error instanceof Refusal)) shown = undefined; // The server may come back.
       content = h("div.failure", { role: "alert" }, message("failed", error.message));
     }
     await released;

@@ -1,6 +1,13 @@
 // What the page shows is in its address, as in #/graph?node=model:orders.
 
-import { queryOf } from "./api.js";
+/** A list gives its parameter once for each item, and what is empty is left out. */
+export function queryOf(parameters) {
+  const pairs = Object.entries(parameters).flatMap(([name, value]) =>
+    [value].flat().map((each) => [name, each]),
+  );
+  const text = new URLSearchParams(pairs.filter(([, value]) => value)).toString();
+  return text && `?${text}`;
+}
 
 export function route() {
   const [path, query] = location.hash.replace(/^#\/?/, "").split(/\?(.*)/s);

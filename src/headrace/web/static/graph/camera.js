@@ -1,8 +1,7 @@
 // Panning and zooming.
 
 const MARGIN = 36;
-const READABLE = 0.62;
-const RECOGNIZABLE = 0.35;
+const READABLE = 0.7;
 
 export function camera(frame, scene) {
   let [x, y, scale] = [0, 0, 1];
@@ -20,8 +19,8 @@ export function camera(frame, scene) {
     move(aroundX - (aroundX - x) * by, aroundY - (aroundY - y) * by, scale * by);
   }
 
-  /** Show as much of a drawing as stays readable, and at least the `box`, if there is one. */
-  function fit({ width, height }, box, least = box ? READABLE : RECOGNIZABLE) {
+  /** Show as much of a drawing as stays readable, and at least the `box`, or else its start. */
+  function fit({ width, height, boxes, first }, box = boxes.get(first), least = READABLE) {
     isSteered = false;
     const [room, tall] = [frame.clientWidth - 2 * MARGIN, frame.clientHeight - 3 * MARGIN];
     const by = Math.max(Math.min(1.1, room / width, tall / height), least);

@@ -3,11 +3,11 @@
 import { fill, h, svg } from "../dom.js";
 import { icon } from "../icons.js";
 import { iconButton, toneOf, wordFor } from "../parts.js";
-import { here } from "../route.js";
 import { camera } from "./camera.js";
 import { KINDS, styleOf } from "./kinds.js";
 import { FONTS, HEIGHT, TEXT_LEFT, TEXT_RIGHT, fitted, laidOut } from "./layout.js";
 import { edgesAmong, relatives } from "./neighbourhood.js";
+import { addressOf, columnsOf, stopText } from "./trace.js";
 
 export function canvas() {
   const scene = svg("g");
@@ -45,7 +45,7 @@ export function canvas() {
   let links = new Map();
   new ResizeObserver(() => placed && view.settle(placed, framed)).observe(frame);
 
-  /** `lit` holds the `columns` of each node and the `edges` that a column's lineage goes by. */
+  /** `lit` holds the `nodes` and `edges` that a column's lineage goes by. */
   function draw({ graph, ids, states, chosen, centre, lit }) {
     const nodes = [...ids].sort().map((id) => graph.nodes.get(id));
     const edges = edgesAmong(graph, ids);
@@ -53,14 +53,14 @@ export function canvas() {
     const isNew = now !== shape;
     if (isNew) placed = laidOut(nodes, edges);
     [shape, drawn] = [now, graph];
-    const kin = lit ? new Set(lit.columns.keys()) : chosen && relatives(graph, chosen, ids);
+    const kin = lit ? new Set(lit.nodes.keys()) : chosen && relatives(graph, chosen, ids);
     const edge = ([from, to, isRead], i) => {
       const isNear = kin && kin.has(from) && kin.has(to);
-      const isLit = lit ? lit.edges.has(JSON.stringify([from, to])) : isNear;
-      const look = `edge ${isRead ? "read" : ""} ${isLit ? "lit" : kin ? "dim" : ""}`;
+      const kind = lit ? lit.edges.get(JSON.stringify([from, to])) : isNear && "value";
+      const look = `edge ${isRead ? "read" : ""} ${kind ? `lit ${kind}` : kin ? "dim" : ""}`;
       return svg("path", { class: look, d: placed.paths[i] });
     };
-    const entry = ids.has(chosen) ? chosen : leftmost(placed.boxes);
+    const entry = ids.has(chosen) ? chosen : placed.first;
     links = new Map(
       nodes.map((node) => {
         const link = drawNode(node, placed.boxes.get(node.id), states[node.id], lit, ids);
@@ -97,8 +97,6 @@ export function canvas() {
   return { frame, controls, draw, focus };
 }
 
-const leftmost = (boxes) => [...boxes].sort(([, a], [, b]) => a.x - b.x || a.y - b.y)[0]?.[0];
-
 /** Left and right follow an edge if there is one. Up and down stay in the column if they can. */
 function neighbour(node, key, boxes) {
   const from = boxes.get(node.id);
@@ -116,10 +114,12 @@ function neighbour(node, key, boxes) {
 
 function drawNode(node, { x, y, width }, state, lit, ids) {
   const style = styleOf(node);
-  const columns = lit?.columns.get(node.id);
-  const detail = columns ? [...columns].join(", ") : (node.materialization_type ?? node.kind);
+  const traced = lit?.nodes.get(node.id);
+  const columns = traced && columnsOf(traced);
+  const detail = columns || (node.materialization_type ?? node.kind);
+  const gap = traced?.stops.find(({ is_gap }) => is_gap);
   const room = width - TEXT_LEFT - TEXT_RIGHT;
-  const title = [node.name, KINDS[style], state && wordFor(state), columns && detail];
+  const title = [node.name, KINDS[style], state && wordFor(state), columns, gap && stopText(gap)];
   const more = (side, at, anchor) => {
     const hidden = node[side].filter((id) => !ids.has(id)).length;
     return (
@@ -130,8 +130,8 @@ function drawNode(node, { x, y, width }, state, lit, ids) {
   return svg(
     "a",
     {
-      class: `node ${columns ? "lit" : ""}`,
-      href: here({ node: node.id, column: null }),
+      class: `node ${traced?.value.size ? "lit" : traced?.rows.size ? "deciding" : ""}`,
+      href: addressOf(node.id, lit),
       transform: `translate(${x - width / 2} ${y - HEIGHT / 2})`,
       "data-key": node.id,
       "data-kind": style,
@@ -150,6 +150,7 @@ function drawNode(node, { x, y, width }, state, lit, ids) {
         svg("circle", { cx: width - 3, cy: 3, r: 8 }),
         icon(toneOf(state), { x: width - 9, y: -3, width: 12, height: 12 }),
       ),
+    gap && svg("text", { class: "gap", x: 8, y: HEIGHT + 12 }, "The trace stops here"),
     more("parents", -4, "end"),
     more("children", width + 4, "start"),
   );

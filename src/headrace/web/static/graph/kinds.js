@@ -12,6 +12,8 @@ export const KINDS = {
   loader: "Loader",
   task: "Task",
   asset: "Asset",
+  export: "Export",
+  exposure: "Exposure",
 };
 
 export const styleOf = ({ kind, language }) =>

@@ -39,7 +39,8 @@ export function laidOut(nodes, edges) {
     pathOf(boxes.get(from), boxes.get(to), graph.edge(from, to).points, halves),
   );
   const { width, height } = graph.graph();
-  return { boxes, paths, width: width > 0 ? width : 1, height: height > 0 ? height : 1 };
+  const first = [...boxes].sort(([, a], [, b]) => a.x - b.x || a.y - b.y)[0]?.[0];
+  return { boxes, first, paths, width: width > 0 ? width : 1, height: height > 0 ? height : 1 };
 }
 
 /** An edge runs level through each column, in the lane that dagre left, and bends between them. */

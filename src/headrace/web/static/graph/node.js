@@ -3,22 +3,25 @@
 import { get } from "../api.js";
 import { h } from "../dom.js";
 import { moment, nameOf } from "../format.js";
+import { grid } from "../grid.js";
+import { profileOf, revisionsOf } from "../lake/profile.js";
 import { offenders } from "../offenders.js";
 import {
   badge,
   chip,
   facts,
-  grid,
   iconButton,
   mark,
   message,
   note,
   section,
   slot,
+  tabs,
 } from "../parts.js";
 import { here, to } from "../route.js";
 import { listing } from "./code.js";
 import { KINDS, kindIcon, styleOf } from "./kinds.js";
+import { UNTRACED, addressOf, originOf, stopText } from "./trace.js";
 
 const MOST_LINKS = 40;
 const NOT_YET = "More is known once the project has compiled.";
@@ -34,18 +37,23 @@ export function nodePage(close) {
   let asked, details;
 
   /** `node` is the graph's entry, with its parents and children. Without one, the page closes. */
-  async function update(node, at, status) {
+  async function update(node, at, status, lit) {
     element.hidden = !node;
     if (!node) return;
     const key = JSON.stringify([node.id, status.branch, status.versions]);
     if (key !== asked) details = get("node", { id: node.id, branch: status.branch });
     asked = key;
     const answer = details;
-    const tab = Object.hasOwn(TABS, at.tab) ? at.tab : "about";
+    const tab = Object.hasOwn(TABS, at.tab) && !status.is_site ? at.tab : "about";
     element.classList.toggle("broad", tab === "checks" ? Boolean(at.check) : tab !== "about");
-    head.show([key, at], async () => heading(await answer, tab, close));
-    await body.show([key, tab, tab === "about" ? at : at.check], async () =>
-      TABS[tab][1]({ ...node, ...(await answer) }, at, status),
+    head.show([key, at], async () => heading(await answer, tab, close, status));
+    const inputs = {
+      about: [key, at, lit?.nodes.size, lit?.edges.size],
+      checks: [key, at.check],
+      profile: [node.id, status.branch, status.versions.refs],
+    };
+    await body.show([tab, inputs[tab] ?? key], async () =>
+      TABS[tab][1]({ ...node, ...(await answer) }, at, status, lit),
     );
     const place = JSON.stringify([node.id, tab]);
     if (place === body.element.dataset.place || body.element.ariaBusy) return;
@@ -57,17 +65,12 @@ export function nodePage(close) {
   return { element, update };
 }
 
-function heading(node, tab, close) {
+function heading(node, tab, close, { is_site }) {
   const failed = node.checks.some(({ last }) => last?.status === "failed");
-  const link = ([name, [title]]) =>
-    h(
-      "a",
-      { href: here({ tab: name }), "data-key": name, "aria-current": name === tab && "page" },
-      title,
-      name === "checks" &&
-        node.checks.length > 0 &&
-        badge(failed ? "failed" : "", node.checks.length),
-    );
+  const count = node.checks.length > 0 && badge(failed ? "failed" : "", node.checks.length);
+  const titles = Object.entries(TABS)
+    .filter(([name, [, , fits]]) => name === tab || !fits || fits(node))
+    .map(([name, [title]]) => [name, [title, name === "checks" && count]]);
   return [
     h(
       "div.row",
@@ -78,7 +81,7 @@ function heading(node, tab, close) {
       iconButton("close", "Close (Esc)", close),
     ),
     node.description && h("p.description", {}, node.description),
-    h("nav.tabs", { "aria-label": "Parts of the node" }, Object.entries(TABS).map(link)),
+    !is_site && tabs("Parts of the node", Object.fromEntries(titles), tab),
   ];
 }
 
@@ -86,40 +89,51 @@ const runLink = (id) => id && h("a.mono", { href: to("runs", { run: id }) }, id)
 const isStored = ({ kind, target, materialization_type: how }) =>
   ["model", "seed", "source", "loader"].includes(kind) && target.schema && how !== "ephemeral";
 
-function about(node, at, status) {
-  const { state, reason, run_id } = node.state ?? {};
+const PLANS = {
+  build: "The next build runs it",
+  reuse: "The next build publishes it without running it",
+};
+
+function about(node, at, status, lit) {
+  const { state, reason, action, run_id, error } = node.state ?? {};
+  const traced = lit?.nodes.get(node.id);
   const links = (ids) => [
-    ids
-      .slice(0, MOST_LINKS)
-      .map((id) => h("a.chip", { href: here({ node: id, column: null }) }, nameOf(id))),
+    ids.slice(0, MOST_LINKS).map((id) => h("a.chip", { href: addressOf(id, lit) }, nameOf(id))),
     ids.length > MOST_LINKS && note(`and ${ids.length - MOST_LINKS} more`),
   ];
   const list = (title, ids) => ids.length > 0 && section(title, h("div.chips", {}, links(ids)));
   const canTrace = node.compiled && ["model", "seed", "source"].includes(node.kind);
   const column = ({ name, type, description, nullable }) => {
-    const isOn = name === at.column;
+    const isOn = name === at.column && originOf(at) === node.id;
+    const role = traced?.value.has(name) ? "lit" : traced?.rows.has(name) && "deciding";
     const link = {
-      href: here({ column: !isOn && name }),
+      href: here({ ...UNTRACED, column: !isOn && name, rows: !isOn && at.rows }),
+      class: role,
       "data-key": `column ${name}`,
       "aria-current": isOn && "true",
     };
     return h(
       canTrace ? "a.column.choice" : "div.column",
       canTrace ? link : {},
-      h("span.mono", {}, name),
+      h("span.mono", {}, name, role === "deciding" && [" ", badge("", "decides rows")]),
       h("span.type", {}, type ?? "unknown", nullable === false && " NOT NULL"),
       description && h("small", {}, description),
     );
   };
+  const check = ({ name, attached_column_name: on }) => chip(name, on && ` on ${on}`);
   const columns = (title, all) =>
     all?.length > 0 && section(title, h("div.columns", {}, all.map(column)));
   return [
-    reason && message(state, state === "failed" ? reason : `The next build runs it (${reason}).`),
+    error && message("failed", error),
+    reason && message(error ? "stale" : state, `${PLANS[action]} (${reason}).`),
+    traced?.stops.map((stop) => message(stop.is_gap ? "warning" : "", stopText(stop))),
     facts({
       Kind: KINDS[styleOf(node)],
       Materialized: node.materialization_type,
       Returns: node.return_kind,
       Table: isStored(node) && h("span.mono", {}, node.target.qualified_name),
+      [node.kind === "export" ? "To" : "From"]: node.address && h("span.mono", {}, node.address),
+      ...node.facts,
       "Last run": runLink(run_id),
       Tags:
         node.tags?.length > 0 &&
@@ -138,13 +152,16 @@ function about(node, at, status) {
         "Columns",
         note(status.settled ? "They are not known until it is built." : "Compiling…"),
       ),
+    status.is_site &&
+      node.checks.length > 0 &&
+      section("Checks", h("div.chips", {}, node.checks.map(check))),
     list("Reads", node.parents),
     list("Read by", node.children),
   ];
 }
 
 function code({ code }) {
-  if (!code) return note("No file declares it. The project reads it from the lake.");
+  if (!code) return note("No file has its code.");
   return [
     h("p.note.mono", {}, code.path),
     listing(code),
@@ -152,7 +169,7 @@ function code({ code }) {
   ];
 }
 
-async function checks(node, at, status) {
+async function checks(node, at) {
   const rank = ({ last }) => ["warned", "failed"].indexOf(last?.status);
   const item = async ({ id, name, kind, attached_column_name: column, last }) =>
     h(
@@ -176,7 +193,7 @@ async function checks(node, at, status) {
         last?.due && ", and runs again in the next build",
       ),
       last?.message && message(last.status, last.message),
-      rank({ last }) >= 0 && (await offenders(id, last.run_id, status.branch, at)),
+      last?.has_rows && (await offenders(id, last.run_id, at)),
     );
   if (!node.compiled) return note(NOT_YET);
   if (!node.checks.length) return note("No audit, expectation or test is about this node.");
@@ -191,8 +208,13 @@ async function rows(node, _, { branch }) {
     if (!node.compiled) return note(NOT_YET);
     return grid(await get("sample", { id: node.id, branch, ref: branch }));
   }
+  return ofTable(node, branch, async (table, ref) => grid(await get("rows", { table, ref })));
+}
+
+async function ofTable(node, branch, draw) {
+  if (!isStored(node)) return note("It has no table in the lake.");
   try {
-    return grid(await get("rows", { table: node.target.qualified_name, ref: branch }));
+    return await draw(node.target.qualified_name, branch, node.id);
   } catch (error) {
     if (error.code !== 404) throw error;
     return note(
@@ -203,9 +225,14 @@ async function rows(node, _, { branch }) {
   }
 }
 
+const isInProject = ({ kind }) => kind !== "export" && kind !== "exposure";
+
+// Each has a title, what draws it, and which nodes have it.
 const TABS = {
   about: ["Overview", about],
-  code: ["Code", code],
-  checks: ["Checks", checks],
-  rows: ["Rows", rows],
+  code: ["Code", code, ({ kind }) => kind !== "export"],
+  checks: ["Checks", checks, isInProject],
+  rows: ["Rows", rows, isInProject],
+  profile: ["Profile", (node, _, { branch }) => ofTable(node, branch, profileOf), isStored],
+  history: ["History", (node, _, { branch }) => ofTable(node, branch, revisionsOf), isStored],
 };

@@ -5,6 +5,7 @@ import { counted, number } from "../format.js";
 import { blank, mark, problemList, wordFor } from "../parts.js";
 import { go, here } from "../route.js";
 import { KINDS, kindIcon, styleOf } from "./kinds.js";
+import { UNTRACED } from "./trace.js";
 
 const STATES = ["failed", "stale", "unbuilt", "fresh"];
 const MOST_PROBLEMS = 200;
@@ -52,11 +53,17 @@ export function tallyOf({ states, settled }, at) {
   const button = (state) => {
     const count = Object.values(states).filter((each) => each === state).length;
     const isOn = at.state === state;
-    const onclick = () => go(here({ state: !isOn && state, node: null, column: null }));
+    const onclick = () => go(here({ state: !isOn && state, node: null, ...UNTRACED }));
     const about = { "aria-pressed": `${isOn}`, "data-key": state, title: "Show only these" };
     return (
       (count > 0 || isOn) &&
-      h("button", { ...about, onclick }, mark(state), `${number(count)} ${wordFor(state)}`)
+      h(
+        "button",
+        { ...about, onclick },
+        mark(state),
+        number(count),
+        h("span.word", {}, wordFor(state)),
+      )
     );
   };
   return [!settled && h("span.row.note", {}, mark("running"), "Checking"), STATES.map(button)];

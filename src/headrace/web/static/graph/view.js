@@ -1,16 +1,17 @@
 // The graph, with its toolbar and the page of the chosen node.
 
-import { Refusal, get } from "../api.js";
+import { get } from "../api.js";
 import { fill, h } from "../dom.js";
-import { counted, nameOf, number } from "../format.js";
+import { counted, kindOf, nameOf, number } from "../format.js";
 import { icon } from "../icons.js";
-import { iconButton, mark } from "../parts.js";
+import { Refusal, orRefusal } from "../refusal.js";
 import { go, here, route } from "../route.js";
 import { canvas } from "./canvas.js";
 import { busiest, indexed, isSmall, visible } from "./neighbourhood.js";
 import { nodePage } from "./node.js";
 import { search } from "./search.js";
 import { legendOf, tallyOf, troubleOf, whyEmpty } from "./summary.js";
+import { UNTRACED, addressOf, litBy, originOf, remarksOn } from "./trace.js";
 
 export function graphView() {
   const drawing = canvas();
@@ -19,7 +20,7 @@ export function graphView() {
     placeholder: "Select: +orders, tag:daily, models/marts",
     "aria-label": "Selector",
     spellcheck: "false",
-    onchange: () => go(here({ select: selector.value.trim(), node: null, column: null })),
+    onchange: () => go(here({ select: selector.value.trim(), node: null, ...UNTRACED })),
   });
   const [tally, problems, remarks, legend, cover] = [
     "tally",
@@ -30,10 +31,11 @@ export function graphView() {
   ].map((name) => h(`div.${name}`));
   remarks.setAttribute("role", "status");
   const finder = search(() => [...(data?.graph?.nodes.values() ?? [])], choose);
+  const filter = h("div.field.wide", {}, icon("filter"), selector);
   const element = h(
     "div.graph",
     { onkeydown: (event) => event.key === "Escape" && close() },
-    h("div.toolbar", {}, finder, h("div.field.wide", {}, icon("filter"), selector), tally),
+    h("div.toolbar", {}, finder, filter, tally),
     problems,
     h(
       "div.stage",
@@ -43,24 +45,26 @@ export function graphView() {
     ),
   );
   const ask = remembering();
-  let data, shown, selected, centre, wanted, traced, trace;
+  let data, shown, selected, wanted, traced, trace, lit, isPart;
 
   function choose(id) {
     if (id === route().at.node) return drawing.focus(id);
     wanted = id;
-    go(here({ node: id, column: null }));
+    go(addressOf(id, lit));
   }
 
+  /** End the trace or, without one, close the node's page. What is drawn stays around the node. */
   function close() {
-    const { node, column } = route().at;
+    const { node, column, around } = route().at;
     wanted = column ? null : node;
-    go(here(column ? { column: null } : { node: null, tab: null }));
+    go(here(column ? UNTRACED : { node: null, tab: null, around: isPart && (node ?? around) }));
   }
 
   async function update(at, status) {
     const now = JSON.stringify([at, status.branch, status.versions.project, status.versions.refs]);
     if (now === shown) return;
     shown = now;
+    filter.hidden = Boolean(status.is_site);
     if (selected !== at.select) selector.value = (selected = at.select) ?? "";
     const on = { branch: status.branch, version: status.versions.project };
     try {
@@ -73,70 +77,54 @@ export function graphView() {
       fill(problems, troubleOf(data, problems.querySelector("details.warn")?.open));
       fill(cover, whyEmpty(data, status, at));
       fill(tally, tallyOf(data, at));
-      const chosen = data.graph?.nodes.has(at.node) ? at.node : undefined;
-      page.update(chosen && data.graph.nodes.get(chosen), at, status);
-      if (!data.graph?.edges) return;
-      const subject = JSON.stringify([on, chosen, at.column]);
-      if (subject !== traced) trace = chosen && at.column && { complete: false };
+      const origin = data.graph?.edges && data.graph.nodes.has(originOf(at)) && originOf(at);
+      const subject = JSON.stringify([on, origin, at.column]);
+      if (subject !== traced) trace = origin && { complete: false };
       traced = subject;
-      draw(at, chosen, selection);
+      draw(at, status, selection);
       while (trace?.complete === false) {
         const further = await orRefusal(
-          get("lineage", { branch: on.branch, id: chosen, column: at.column }),
+          get("lineage", { branch: on.branch, id: origin, column: at.column }),
         );
         if (now !== shown) return;
         trace = further;
-        draw(at, chosen, selection);
+        draw(at, status, selection);
       }
     } catch (error) {
       shown = undefined; // The frame tells that the server is gone, and this is asked again.
-      if (!(error instanceof TypeError)) throw error;
+      if (error.constructor !== Error) throw error;
     }
   }
 
-  function draw(at, chosen, selection) {
+  function draw(at, status, selection) {
     const { graph, states } = data;
+    const chosen = graph?.nodes.has(at.node) ? at.node : undefined;
+    lit = trace?.links && litBy(trace, at);
+    page.update(chosen && graph.nodes.get(chosen), at, status, lit);
+    if (!graph?.edges) return;
     let allowed = new Set(Array.isArray(selection) ? selection : graph.nodes.keys());
     allowed = new Set(
       [...allowed].filter((id) => graph.nodes.has(id) && (!at.state || states[id] === at.state)),
     );
     const total = allowed.size;
     if (chosen) allowed.add(chosen);
-    const lit = trace?.links && litBy(trace, chosen, at.column);
     if (lit && !isSmall(graph, allowed)) {
-      allowed = new Set([...lit.columns.keys()].filter((id) => graph.nodes.has(id)));
+      allowed = new Set([chosen, ...lit.nodes.keys()].filter((id) => graph.nodes.has(id)));
     }
-    centre = chosen ?? (allowed.has(centre) ? centre : busiest(graph, allowed));
+    const centre = chosen ?? (allowed.has(at.around) ? at.around : busiest(graph, allowed));
     const ids = visible(graph, allowed, centre, total < graph.nodes.size);
-    const isPart = ids.size < allowed.size;
+    isPart = ids.size < allowed.size;
     const refusal = [selection, trace].find((each) => each instanceof Refusal);
+    const gone = [at.node, originOf(at), at.around].find((id) => id && !graph.nodes.has(id));
     selector.setAttribute("aria-invalid", selection instanceof Refusal);
-    const unknown = Object.entries(trace?.unknown ?? {});
-    const stop = iconButton("close", "Stop tracing", close);
+    const around =
+      isPart && `${ids.size} of ${counted(allowed.size, "node")}, around ${nameOf(centre)}.`;
     fill(
       remarks,
+      gone && h("p.bad", {}, `The ${kindOf(gone)} ${nameOf(gone)} is gone from the project.`),
       refusal && h("p.bad", {}, refusal.message),
-      trace?.complete === false && h("p", {}, mark("running"), `Tracing ${at.column}`),
-      lit &&
-        h(
-          "p.lit",
-          {},
-          `Lineage of ${nameOf(chosen)}.${at.column}: ${counted(lit.columns.size, "node")}`,
-          stop,
-        ),
-      unknown
-        .slice(0, 3)
-        .map(([name, why]) =>
-          h("p.warn", {}, `The columns of ${name} cannot be followed: ${why}.`),
-        ),
-      unknown.length > 3 &&
-        h("p.warn", {}, `Nor can those of ${counted(unknown.length - 3, "other node")}.`),
-      isPart &&
-        h(
-          "p",
-          {},
-          `${ids.size} of ${counted(allowed.size, "node")}, around ${nameOf(centre)}. Open or find a node to move.`,
-        ),
+      trace && !(trace instanceof Refusal) && remarksOn(trace, lit, at, close),
+      isPart && h("p", {}, `${around} Open or find a node to move.`),
       !isPart &&
         !lit &&
         total < graph.nodes.size &&
@@ -161,17 +149,4 @@ function remembering() {
     last.set(path, { key, answer });
     return answer;
   };
-}
-
-const orRefusal = (answer) =>
-  answer.catch((error) => (error instanceof Refusal ? error : Promise.reject(error)));
-
-function litBy({ links }, id, column) {
-  const columns = new Map([[id, new Set([column])]]);
-  const add = (key, name) => columns.set(key, (columns.get(key) ?? new Set()).add(name));
-  for (const link of links) {
-    add(link.from_id, link.from_column);
-    add(link.to_id, link.to_column);
-  }
-  return { columns, edges: new Set(links.map((k) => JSON.stringify([k.from_id, k.to_id]))) };
 }

@@ -3,11 +3,19 @@
 import { get } from "../api.js";
 import { h } from "../dom.js";
 import { counted, number, size } from "../format.js";
+import { grid } from "../grid.js";
 import { icon } from "../icons.js";
-import { blank, chip, choice, facts, grid, note, section, slot, table } from "../parts.js";
-import { here } from "../route.js";
+import { blank, chip, choice, facts, note, slot, table, tabs } from "../parts.js";
+import { here, to } from "../route.js";
+import { profileOf, revisionsOf } from "./profile.js";
 
 const MOST_LISTED = 300;
+const TITLES = { rows: "Rows", profile: "Profile", history: "History" };
+const PARTS = {
+  rows: async (table, ref) => grid(await get("rows", { table, ref })),
+  profile: profileOf,
+  history: revisionsOf,
+};
 
 export function tablesView() {
   const [list, about, sample] = [
@@ -37,17 +45,25 @@ export function tablesView() {
     asked = key;
     const all = tables;
     const chosen = async () => at.table ?? (await all)[0]?.name;
-    list.show([key, at.table, filter.value], async () =>
-      listed(await all, await chosen(), filter.value),
+    const tab = Object.hasOwn(PARTS, at.tab) ? at.tab : "rows";
+    list.show([key, at, filter.value], () =>
+      all.then(
+        async (found) => listed(found, await chosen(), filter.value),
+        () => null,
+      ),
     );
-    about.show([key, at.table], async () => {
+    about.show([key, at], async () => {
       const name = await chosen();
       if (!name) return blank(`${ref} has no tables`, "Build the project, or import a file.");
-      return described(await get("table", { table: name, ref }), ref);
+      const info = await get("table", { table: name, ref });
+      return [described(info, ref), tabs("Parts of the table", TITLES, tab)];
     });
-    sample.show([key, at.table], async () => {
-      const name = await chosen();
-      return name && section("Rows", grid(await get("rows", { table: name, ref })));
+    sample.show([key, at.table, tab], async () => {
+      const name = await chosen().catch(() => null); // What is wrong is said once, above.
+      return (
+        name &&
+        PARTS[tab](name, ref).catch((error) => (error.code === 404 ? null : Promise.reject(error)))
+      );
     });
   }
 
@@ -83,6 +99,12 @@ function described(info, ref) {
       {},
       h("h1", {}, `${info.namespace}.${info.name}`),
       chip(icon("branch"), ref.slice(0, 40)),
+      h("span.grow"),
+      h(
+        "a.button",
+        { href: to("query", { ref, table: `${info.namespace}.${info.name}` }) },
+        "Query",
+      ),
     ),
     info.description && h("p.description", {}, info.description),
     facts({
@@ -94,8 +116,8 @@ function described(info, ref) {
     }),
     h(
       "details",
-      { open: info.columns.some(({ doc }) => doc) },
-      h("summary.fold", {}, counted(info.columns.length, "column")),
+      { open: info.columns.some(({ doc }) => doc), "data-key": info.name, "data-kept": "" },
+      h("summary.fold", { "data-key": "columns" }, counted(info.columns.length, "column")),
       table(["Name", "Type", "Description"], info.columns.map(column)),
     ),
   ];

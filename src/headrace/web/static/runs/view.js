@@ -30,14 +30,15 @@ export function runsView() {
   let ticks = 0;
 
   async function load(id) {
-    if (followed?.id !== id) followed = { id, journal: [], opened: new Map(), isLive: true };
+    if (followed?.id !== id)
+      followed = { id, journal: [], opened: new Map(), held: new Map(), isLive: true };
     const run = followed;
     const skip = run.journal.length;
     run.isLoading = true;
     const answer = await get("run", { id, skip }).finally(() => (run.isLoading = false));
     run.journal = run.journal.slice(0, skip).concat(answer.journal);
     run.isLive = answer.run.status === "running";
-    return { ...answer, journal: run.journal, opened: run.opened };
+    return { ...answer, journal: run.journal, opened: run.opened, held: run.held };
   }
 
   function update(at, status) {
@@ -54,7 +55,7 @@ export function runsView() {
       const id = await chosen();
       if (!id)
         return blank("No runs yet", "Run ", h("code", {}, "headrace build"), " and watch it here.");
-      return described(await load(id), at, status);
+      return described(await load(id), at);
     });
   }
 
@@ -78,8 +79,8 @@ function listed({ runs, more }, chosen, limit) {
   ];
 }
 
-async function described(details, at, { has_project, branch }) {
-  const { run, problems, journal, opened } = details;
+async function described(details, at) {
+  const { run, problems, journal, opened, held } = details;
   const isLive = run.status === "running";
   const end = run.seconds ?? (isLive ? details.age : (journal.at(-1)?.[0] ?? 0));
   const steps = stepsOf(details, end);
@@ -89,10 +90,14 @@ async function described(details, at, { has_project, branch }) {
     [...Map.groupBy(all, ({ status }) => status)]
       .map(([status, each]) => `${number(each.length)} ${status}`)
       .join(", ");
+  const tally = (mode, words) => {
+    const count = steps.filter((step) => step.mode === mode).length;
+    return count > 0 && `${number(count)} ${words}`;
+  };
   const hasLeftTables = run.status === "failed" && run.tables && !run.commit;
-  const failure = async ({ id, status, error }) => [
+  const failure = async ({ id, status, error, hasRows }) => [
     message(status, error ?? status),
-    has_project && !isLive && (await offenders(id, run.id, branch, at)),
+    hasRows && (await offenders(id, run.id, at)),
   ];
   return [
     h(
@@ -111,6 +116,7 @@ async function described(details, at, { has_project, branch }) {
       By: run.author,
       Target: run.target,
       Nodes: counts(steps.filter(isNode)),
+      Tables: [tally("partial", "in part"), tally("whole", "whole")].filter(Boolean).join(", "),
       Checks: counts(steps.filter((step) => !isNode(step))),
       Commit:
         run.commit &&
@@ -126,7 +132,7 @@ async function described(details, at, { has_project, branch }) {
     problems.length > 0 && problemList(problems),
     failures.length > 0 &&
       section("What went wrong", await Promise.all(failures.slice(0, 20).map(failure))),
-    section("Timeline", timeline(steps, end, { opened, isLive, showsAll: at.all })),
+    section("Timeline", timeline(steps, end, { opened, held, isLive, showsAll: at.all })),
     remarks.length > 0 && section("Remarks", log("", remarks)),
   ];
 }
