@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from headrace.core.names import literal, quote
 from headrace.engine import types
@@ -59,16 +60,15 @@ def _profiles(
     summaries = scan(_summary(column, total <= _EXACT_ROWS) for column in columns)
     spreads = scan(map(_spread, columns, summaries))
     for column, summary, spread in zip(columns, summaries, spreads, strict=True):
-        bins, common = (), ()
+        present = summary["present"]
+        lowest, highest = (summary[end] and _short(summary[end]) for end in ("lowest", "highest"))
+        distinct = min(summary["distinct"], present)
+        found = ColumnProfile(column.name, column.type, total - present, distinct, lowest, highest)
         if _has_bins(summary):
-            bins = tuple(spread.get(index, 0) for index in range(_BINS))
+            yield replace(found, bins=tuple(spread.get(index, 0) for index in range(_BINS)))
         else:
             counted = zip(map(_short, summary["common"] or ()), spread, strict=True)
-            common = tuple(sorted(counted, key=lambda pair: (-pair[1], pair[0])))
-        distinct = min(summary["distinct"], summary["present"])
-        bounds = (summary[end] and _short(summary[end]) for end in ("lowest", "highest"))
-        nulls = total - summary["present"]
-        yield ColumnProfile(column.name, column.type, nulls, distinct, *bounds, bins, common)
+            yield replace(found, common=tuple(sorted(counted, key=lambda p: (-p[1], p[0]))))
 
 
 def _summary(column: Column, is_exact: bool) -> str:
