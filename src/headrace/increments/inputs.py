@@ -109,12 +109,9 @@ def file_input(session: Session, read: SourceRead, before: State, after: State) 
     if not old.stamps.items() <= new.stamps.items():
         raise RunWhole(WholeReason.FILE_REPLACED, read.site)
 
-    root = session.lake.project_folder(scan.folder) if scan.folder else session.root
     found = spelled(session, scan)
-    was = {os.path.normpath(os.path.join(root, name)) for name in old.stamps}
-    came = {
-        os.path.normpath(os.path.join(root, name)) for name in new.stamps.keys() - old.stamps.keys()
-    }
+    was = {located(session, scan, name) for name in old.stamps}
+    came = {located(session, scan, name) for name in new.stamps.keys() - old.stamps.keys()}
     absolute = {path: os.path.abspath(path) for path in found}
     kept = [path for path in found if absolute[path] in was]
     added = [path for path in found if absolute[path] not in was]
@@ -155,6 +152,12 @@ def whole_scan(session: Session, scan: FileScan) -> str:
 def spelled(session: Session, scan: FileScan) -> list[str]:
     """The paths that a scan reads, as DuckDB spells and orders them."""
     return [path for (path,) in session.execute(f"FROM glob([{_patterns(session, scan)}])")]
+
+
+def located(session: Session, scan: FileScan, name: str) -> str:
+    """The absolute path of a file that a listing of the scan names."""
+    root = session.lake.project_folder(scan.folder) if scan.folder else session.root
+    return os.path.normpath(os.path.join(root, name))
 
 
 def _patterns(session: Session, scan: FileScan) -> str:

@@ -53,7 +53,7 @@ def _select_list(columns: Columns, combiners: Sequence[Combiner | None]) -> str:
     for column, combiner in zip(columns, combiners, strict=True):
         value = f"part.{quote(column.name)}"
         if combiner:
-            call = f"{'sum' if combiner is Combiner.COUNT else combiner}({value})"
+            call = f"{combiner.function}({value})"
             kept, lost = f"{call} FILTER (NOT {_IS_REMOVED})", f"{call} FILTER ({_IS_REMOVED})"
             if combiner in (Combiner.MIN, Combiner.MAX):
                 value = kept

@@ -58,9 +58,15 @@ def expand(connection: Connection, query: Query, definitions: Definitions) -> Ex
     again = trees.parse(connection, trees.render(connection, tree))
     if _operations(again) != _operations(tree):
         raise RunWhole(WholeReason.UNSUPPORTED)
-    reads, empty = tuple(expander.reads), list(filter(_has_no_rows, trees.walk(tree)))
-    for_columns = tuple(read for read in reads if read.is_in(empty))
+    reads = tuple(expander.reads)
+    for_columns = only_for_columns(tree, reads)
     return Expansion(tree, reads, tuple(expander.functions), tuple(expander.nested), for_columns)
+
+
+def only_for_columns(tree: Tree, reads: Iterable[SourceRead]) -> tuple[SourceRead, ...]:
+    """The reads that lie under a LIMIT 0."""
+    empty = list(filter(_has_no_rows, trees.walk(tree)))
+    return tuple(read for read in reads if read.is_in(empty))
 
 
 def _refuse_other_functions(connection: Connection, tree: Tree, own: Iterable[TableName]) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from headrace.core.names import TableName, fold
 from headrace.engine.rows import subquery
+from headrace.pipeline.schema import Columns
 from headrace.sql import aggregates, trees
 from headrace.sql import volatility as functions
 from headrace.sql.reasons import Site
@@ -67,6 +68,35 @@ def columns_used(select: Tree, alias: str) -> tuple[frozenset[str], bool]:
     sees_all = is_row or any(map(_sees_unnamed_columns, around))
     mentioned = frozenset(fold(name) for each in around for name in _names(each))
     return mentioned, sees_all
+
+
+def columns_needed(tree: Tree, read: SourceRead, columns: Columns) -> Columns:
+    """Those of a read's columns that an expanded query may look at, and at least one."""
+    mentioned, sees_all = read.mentioned, read.sees_all
+    if sees_all:  # A source is often a `SELECT *`, of which its reader names a few columns.
+        for select in trees.walk(trees.rewritten(tree, _without_bare_selects)):
+            for source in _joined_tables(select.get("from_table") or {}):
+                if source.get("table_name") == read.name:
+                    mentioned, sees_all = columns_used(select, source["alias"])
+    named = tuple(column for column in columns if sees_all or fold(column.name) in mentioned)
+    return named or columns[:1]
+
+
+def _without_bare_selects(node: Tree) -> Tree | None:
+    """The read that a derived table only passes on, under the derived table's name."""
+    inner = node
+    while inner.get("type") == "SUBQUERY" and "class" not in inner and "alias" in node:
+        if "column_name_alias" in inner or not trees.selects_all(trees.inner_query(inner)):
+            return None
+        inner = trees.inner_query(inner)["from_table"]
+    is_read = inner is not node and inner["type"] == "BASE_TABLE"
+    return inner | {"alias": node["alias"]} if is_read else None
+
+
+def _joined_tables(source: Tree) -> list[Tree]:
+    if source.get("type") != "JOIN":
+        return [source]
+    return [*_joined_tables(source["left"]), *_joined_tables(source["right"])]
 
 
 def _without_reader_options(node: Tree) -> Tree | None:

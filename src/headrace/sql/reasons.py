@@ -43,6 +43,11 @@ class WholeReason(StrEnum):
     # What it would cost.
     SMALL = "small"
     LARGE_CHANGE = "large_change"
+    SMALL_INPUTS = "small_inputs"
+    ONE_FILE = "one_file"
+    ONE_WORKER = "one_worker"
+    COSTLY_EXCHANGE = "costly_exchange"
+    HISTORY = "history"
     # What came of trying.
     ROWS_NOT_FOUND = "rows_not_found"
     FAILED = "failed"
@@ -50,6 +55,11 @@ class WholeReason(StrEnum):
     @property
     def words(self) -> str:
         return _WORDS[self]
+
+    @property
+    def words_for_a_split(self) -> str:
+        """Why a model runs on one node of a cluster."""
+        return _SPLIT_WORDS.get(self) or _WORDS[self]
 
 
 _WORDS = {
@@ -90,6 +100,24 @@ _WORDS = {
         "its table lacks rows that the removed input rows should have given"
     ),
     WholeReason.FAILED: "the query failed on the changed rows alone",
+}
+_SPLIT_WORDS = {
+    WholeReason.RECURSION: "a recursive query reads its largest input",
+    WholeReason.PIVOT: "a PIVOT needs all rows",
+    WholeReason.LIMIT: "a LIMIT needs all rows",
+    WholeReason.AGGREGATE: "an aggregate has no key to split by, and no exact partial sums",
+    WholeReason.WINDOW: "a window has no PARTITION BY to split by",
+    WholeReason.DISTINCT: "a DISTINCT has no key to split by",
+    WholeReason.JOIN: "a join has no key to split by",
+    WholeReason.SUBQUERY: "a subquery needs all rows of its largest input",
+    WholeReason.UNNEST: "an UNNEST hides the key to split by",
+    WholeReason.NO_KEY: "it has no key to split by",
+    WholeReason.SMALL_INPUTS: "its inputs are small",
+    WholeReason.ONE_FILE: "its largest input is one file that cannot be read in pieces",
+    WholeReason.ONE_WORKER: "only one task runs at a time",
+    WholeReason.COSTLY_EXCHANGE: "that is quicker than an exchange among so few workers",
+    WholeReason.HISTORY: "it keeps history, and has no microbatches",
+    WholeReason.FAILED: "the query failed on a part of the rows",
 }
 
 

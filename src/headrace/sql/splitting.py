@@ -20,6 +20,7 @@ from headrace.sql.probes import Probe, probe, source_probe
 from headrace.sql.reads import SourceRead
 from headrace.sql.reasons import RunWhole, WholeReason
 from headrace.sql.scopes import Binder, NameScope, compares_exactly, group_terms
+from headrace.sql.shard_keys import ShardKey, shard_key
 from headrace.sql.trees import Tree, refusal
 
 
@@ -31,6 +32,11 @@ class Combiner(StrEnum):
     MIN = "min"
     MAX = "max"
 
+    @property
+    def function(self) -> str:
+        """The aggregate that joins them."""
+        return "sum" if self is Combiner.COUNT else self.value
+
 
 _COMBINERS = {
     **dict.fromkeys(("count", "count_star"), Combiner.COUNT),
@@ -38,7 +44,6 @@ _COMBINERS = {
     **dict.fromkeys(("min", "bool_and"), Combiner.MIN),
     **dict.fromkeys(("max", "bool_or"), Combiner.MAX),
 }
-_SELECT_ALL = trees.select([trees.STAR]) | {"from_table": None}
 _DIRECTIONS = {"ASCENDING": " ASC", "DESCENDING": " DESC"}
 
 
@@ -123,6 +128,13 @@ class Splitter:
         return ByRows({read: self._sql(rowwise.contribution(self._tree, read)) for read in reads})
 
     def by_sums(self, reads: Sequence[SourceRead], pads: bool = False) -> BySums:
+        self._check_ends_in_aggregates()
+        parts = {read: rowwise.with_contributing_source(self._tree, read, pads) for read in reads}
+        combiners = self.combiners(reads[0])
+        padded = frozenset(read for read, part in parts.items() if read.changes.is_in(part))
+        return BySums({read: self._sql(part) for read, part in parts.items()}, combiners, padded)
+
+    def _check_ends_in_aggregates(self) -> None:
         tree = self._tree
         if (
             tree["type"] != "SELECT_NODE"
@@ -132,11 +144,13 @@ class Splitter:
             or aggregates.unnests(tree["select_list"])
         ):
             raise refusal(WholeReason.AGGREGATE, tree)
-        parts = {read: rowwise.with_contributing_source(tree, read, pads) for read in reads}
-        items = tree["select_list"]
-        scope = NameScope.of(
-            tree, source_probe(tree["from_table"], reads[0], self._binder).fields, reads[0]
-        )
+
+    def combiners(self, read: SourceRead) -> tuple[Combiner | None, ...]:
+        """`BySums.combiners`, for results over different rows of the final FROM clause."""
+        self._check_ends_in_aggregates()
+        tree, items = self._tree, self._tree["select_list"]
+        fields = source_probe(tree["from_table"], read, self._binder).fields
+        scope = NameScope.of(tree, fields, read)
         terms, meanings = group_terms(tree, items, scope), [*map(scope.meaning, items)]
         if not all(term in meanings for term in terms):
             raise refusal(WholeReason.AGGREGATE, tree.get("group_expressions"))
@@ -146,9 +160,10 @@ class Splitter:
             if not compares_exactly(column.type) or not (combiner or meaning in terms):
                 raise refusal(WholeReason.AGGREGATE, item)
             combiners.append(combiner)
-        padded = frozenset(read for read, part in parts.items() if read.changes.is_in(part))
-        texts = {read: self._sql(part) for read, part in parts.items()}
-        return BySums(texts, tuple(combiners), padded)
+        return tuple(combiners)
+
+    def by_shard_key(self, sizes: Mapping[SourceRead, int], in_sums: bool = False) -> ShardKey:
+        return shard_key(self._tree, self._binder, sizes, in_sums)
 
     def by_keys(self, reads: Sequence[SourceRead]) -> ByKeys:
         probes = {read: self._probe(read) for read in reads}
@@ -235,8 +250,7 @@ class Splitter:
 def _unwrapped(query: Tree) -> Tree:
     """The query that a `SELECT * FROM final` stands for."""
     source = query.get("from_table", {})
-    is_bare = trees.placeless(query | {"from_table": None}) == _SELECT_ALL
-    if is_bare and source["type"] == "SUBQUERY" and "column_name_alias" not in source:
+    if trees.selects_all(query) and source["type"] == "SUBQUERY" and "column_name_alias" not in source:
         return _unwrapped(trees.inner_query(source))
     return query
 

@@ -116,6 +116,11 @@ def select(items: Sequence[Tree], source: Tree | None = None) -> Tree:
     }
 
 
+def selects_all(query: Tree) -> bool:
+    """Whether a query is `SELECT * FROM` something, and no more."""
+    return bool(placeless(query | {"from_table": None}) == select([STAR]) | {"from_table": None})
+
+
 def table(name: str) -> Tree:
     return {"type": "BASE_TABLE", "table_name": name, "qualified_name": {"path": [name]}}
 

@@ -1,0 +1,140 @@
+"""Finding a key by which several of a query's inputs can be shared out together.
+
+The key belongs to one FROM clause on the way from the query's result down to its largest read.
+`probes` shows which rows of each read bear on the clause's rows with a given key, and `rowwise`
+that all above the clause takes those rows one by one. So the key need not reach the result.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from headrace.core.names import quote
+from headrace.engine import types
+from headrace.engine.errors import QueryError
+from headrace.sql import rowwise, trees
+from headrace.sql.probes import probe, source_probe
+from headrace.sql.reads import SourceRead
+from headrace.sql.reasons import RunWhole, WholeReason
+from headrace.sql.scopes import Binder, NameScope, ProbeField, compares_exactly
+from headrace.sql.trees import Tree
+
+
+@dataclass(frozen=True)
+class ShardKey:
+    #: The key's columns as SQL, in the terms of the FROM clause that has them.
+    columns: tuple[str, ...]
+    #: For each read that can be shared out, the same values as expressions of its own columns.
+    origins: Mapping[SourceRead, tuple[str, ...]]
+    #: Gives the query for the keys that meet a condition on `columns`.
+    where: Callable[[str], str]
+
+
+def shard_key(
+    query: Tree, binder: Binder, sizes: Mapping[SourceRead, int], in_sums: bool = False
+) -> ShardKey:
+    """The key that shares out the largest read, and most bytes of the others. Raises RunWhole.
+
+    With `in_sums`, the query is one that `Splitter.combiners` accepts, and gives partial sums.
+    """
+    root = query if in_sums else trees.select([trees.STAR], trees.derived_table(query, "result"))
+    largest = max(sizes, key=sizes.__getitem__)
+    keys, causes = [], []
+    for select in _selects_over(root, largest):
+        if not _goes_row_by_row(root, select, largest, in_sums):
+            break
+        try:
+            with suppress(QueryError):  # Its WHERE names an alias, or a table beside it.
+                keys.append(_key_of(root, select, binder, sizes))
+        except RunWhole as cause:
+            causes.append(cause)
+    if not keys:
+        raise causes[0] if causes else RunWhole(WholeReason.NO_KEY)
+    return max(keys, key=lambda key: sum(sizes[read] for read in key.origins))
+
+
+def _selects_over(select: Tree, read: SourceRead) -> Iterator[Tree]:
+    """The SELECTs whose FROM clauses hold a read, from the outside in."""
+    while select["type"] == "SELECT_NODE" and not select["cte_map"].get("map"):
+        yield select
+        source = select["from_table"]
+        while source["type"] == "JOIN":
+            source = source["left" if read.is_in(source["left"]) else "right"]
+        if source["type"] != "SUBQUERY" or not read.is_in(source):
+            return
+        select = trees.inner_query(source)
+
+
+def _goes_row_by_row(root: Tree, select: Tree, read: SourceRead, in_sums: bool) -> bool:
+    """Whether each row of a SELECT's FROM clause gives its own rows of the result, or sums."""
+    rows = replace(read, name="__rows")
+    tree = _with(root, select, select | {"from_table": trees.table(rows.name)})
+    try:
+        (rowwise.with_contributing_source if in_sums else rowwise.contribution)(tree, rows)
+    except RunWhole:
+        return False
+    return True
+
+
+def _key_of(root: Tree, select: Tree, binder: Binder, sizes: Mapping[SourceRead, int]) -> ShardKey:
+    connection, largest = binder.connection, max(sizes, key=sizes.__getitem__)
+    fields = _key_fields(select["from_table"], largest, binder)
+    columns = [_reference(each) for each in fields]
+    rows = trees.select(columns or [trees.STAR], select["from_table"])
+    rows |= {"where_clause": trees.conjunction(trees.conjuncts(select.get("where_clause")))}
+
+    own = probe(rows, largest, binder)
+    origins = {largest: [each.origin for each in own.fields[: len(fields)]]}
+    for read in (each for each in sizes if each != largest and each.is_in(rows)):
+        with suppress(RunWhole):
+            origins[read] = [each.origin for each in probe(rows, read, binder).fields]
+    covered = {
+        position: [read for read in origins if origins[read][position]]
+        for position, origin in enumerate(origins[largest])
+        if origin
+    }
+    if not covered:
+        raise own.cause or RunWhole(WholeReason.NO_KEY)
+    reads = max(covered.values(), key=lambda reads: sum(map(sizes.__getitem__, reads)))
+    # All columns that serve these reads, so that one with few values does not make few shards.
+    positions = [position for position in covered if covered[position] == reads]
+
+    def origin(read: SourceRead, position: int) -> str:
+        """A row on which it fails is one that the query leaves out, or fails on itself."""
+        tree = origins[read][position] or {}
+        sql = trees.render_expression(connection, tree)
+        if tree["class"] == "COLUMN_REF":
+            return quote(tree["column_names"][-1])
+        return f"try(({sql})::{fields[position].type})"
+
+    def where(condition: str) -> str:
+        [test] = trees.parse(connection, f"SELECT {condition}")["select_list"]
+        tests = trees.conjunction([*trees.conjuncts(select.get("where_clause")), test])
+        return trees.render(connection, _with(root, select, select | {"where_clause": tests}))
+
+    return ShardKey(
+        tuple(trees.render_expression(connection, columns[each]) for each in positions),
+        {read: tuple(origin(read, each) for each in positions) for read in reads},
+        where,
+    )
+
+
+def _key_fields(source: Tree, read: SourceRead, binder: Binder) -> list[ProbeField]:
+    """The fields of a FROM clause that can be named, and whose equal values hash alike."""
+    absent = replace(read, name="__absent")
+    scope = NameScope(source_probe(source, absent, binder).fields, absent)
+    return [
+        each
+        for each in scope.fields
+        if compares_exactly(each.type) and not types.parse(each.type).children
+        if scope.field(_reference(each)) is each
+    ]
+
+
+def _reference(field: ProbeField) -> Tree:
+    return trees.column(*filter(None, (field.table, field.name)))
+
+
+def _with(root: Tree, old: Tree, new: Tree) -> Tree:
+    changed: Tree = trees.rewritten(root, lambda node: new if node is old else None)
+    return changed
