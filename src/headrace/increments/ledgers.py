@@ -112,6 +112,12 @@ def post(
     return _posted(session, entries, difference(session, columns, before, after))
 
 
+def united_ledgers(session: Session, parts: Sequence[TableVersion], subject: object) -> Posted:
+    """One ledger of several that have no input row in common."""
+    rows = _united(session, list(map(session.scan, parts)))
+    return _posted(session, writes.create(session, rows, subject), None)
+
+
 def _posted(session: Session, entries: TableVersion, change: RowChange | None) -> Posted:
     columns = entries.columns[len(_OWN) :]
     return Posted(entries, Rows(_rows(session.scan(entries).sql, columns), columns), change)

@@ -2,13 +2,25 @@
 
 from collections.abc import Mapping, Sequence
 
+from msgspec.structs import replace
+
+from headrace.engine import types
 from headrace.engine.rows import Rows, subquery
 from headrace.engine.session import Session
 from headrace.increments.cursors.schedule import Schedule
 from headrace.increments.cursors.situation import Split
 from headrace.lake.format.objects import ArrowTable, TableVersion
+from headrace.pipeline.schema import Partition, names_and_types
 from headrace.runner.model_rows import ModelRows
+from headrace.write import ephemeral, writes
+from headrace.write.change import change_rows
+from headrace.write.schemas import new_schema
 from headrace.write.strategies.cursor_windows import Window, cursor_column
+
+_Table = TableVersion | ArrowTable
+
+#: Fewer rows are written once more, which makes fewer files and keeps those that did not change.
+LEAST_ROWS_KEPT = 10**6
 
 
 class WindowRuns:
@@ -17,7 +29,7 @@ class WindowRuns:
         self._cursor = schedule.situation.cursor
 
     def gathered(
-        self, windows: Sequence[Window | None], made: Mapping[Window, TableVersion | ArrowTable]
+        self, windows: Sequence[Window | None], made: Mapping[Window, _Table]
     ) -> Rows | None:
         """The rows of all batches. None if the batches cut the model's periods apart."""
         session, gathered = self._session, None
@@ -33,6 +45,42 @@ class WindowRuns:
             rows = self._where(rows, window.holds(self.value(rows)))
             gathered = self._joined(gathered, rows) if windows[1:] else rows
         return gathered
+
+    def stored(self, window: Window, partitioning: Sequence[Partition]) -> _Table:
+        """A batch that runs on its own, in files that the table can take over if it is sound."""
+        session, situation = self._session, self._schedule.situation
+        rows = self.given(window)
+        if any(column.type == types.NULL for column in rows.columns):  # Others will know better.
+            return ephemeral.keep(session, rows, situation.name)
+        is_proved = situation.split is Split.PROVED
+        rows = rows if is_proved else session.materialize(rows.sql)
+        own = rows
+        if is_proved or not self._strays(rows, window):
+            own = self._where(rows, window.holds(self.value(rows)))
+        empty = TableVersion(new_schema(rows.columns), partitioning=tuple(partitioning))
+        if situation.table and names_and_types(situation.table.columns) == names_and_types(rows.columns):
+            empty = replace(empty, schema=situation.table.schema)
+        batch = change_rows(session, empty, situation.name, add=own.sql)
+        if not is_proved:
+            session.execute(f"DROP TABLE {rows.sql.removeprefix('FROM ')}")
+        self._rows.release()
+        return batch
+
+    def as_one_table(
+        self, windows: Sequence[Window | None], made: Mapping[Window, _Table]
+    ) -> TableVersion | None:
+        """The files of batches that were `stored`. None if they are small, unlike or unsound."""
+        if list(windows) != list(made) or sum(t.rows or 0 for t in made.values()) < LEAST_ROWS_KEPT:
+            return None
+        filled = {window: table for window, table in made.items() if table.rows}
+        tables = [table for table in filled.values() if isinstance(table, TableVersion)]
+        if len(tables) < len(filled) or len({table.schema for table in tables}) != 1:
+            return None
+        if self._schedule.situation.split is not Split.PROVED and any(
+            self._strays(self._session.scan(table), window) for window, table in filled.items()
+        ):
+            return None
+        return writes.concatenated(self._session.lake.store, tables)
 
     def _strays(self, rows: Rows, window: Window) -> bool:
         """Whether a model that is taken at its word gave rows for periods it was not shown."""

@@ -31,7 +31,6 @@ from headrace.runner.cursor_batches import WindowRuns
 from headrace.runner.cursor_reach import PeriodReach
 from headrace.runner.model_rows import ModelRows
 from headrace.runner.outputs import Outputs
-from headrace.write import ephemeral
 from headrace.write.strategies.cursor_windows import Window
 
 _Table = TableVersion | ArrowTable
@@ -77,7 +76,7 @@ class CursorModel:
         return [window for window in self._schedule.windows if window]
 
     def batch(self, window: Window) -> _Table:
-        return ephemeral.keep(self._session, self._runs.given(window), self._node.name)
+        return self._runs.stored(window, self._node.partitioning)
 
     def run(self, made: Mapping[Window, _Table]) -> TableVersion:
         """`made` are the batches that have run elsewhere."""
@@ -88,7 +87,9 @@ class CursorModel:
         sets, is_indivisible = self._schedule.sets, self._is_indivisible
         self.extent = Extent("partial", 0, 0) if table else None
         self._schedule.plan()
-        if self._schedule.windows:
+        if done := self._with_files_of(made):
+            self.extent, table = table and self._extent(table, done), done.table
+        elif self._schedule.windows:
             if not (rows := self._runs.gathered(self._schedule.windows, made)):
                 self._on_line("A batch gave rows of another, so the model runs in one piece.")
                 is_indivisible, rows = True, self._in_one_piece()
@@ -118,6 +119,14 @@ class CursorModel:
             is_indivisible,
         )
         return replace(table, progress=progress)
+
+    def _with_files_of(self, made: Mapping[Window, _Table]) -> Rewritten | None:
+        """The table with the batches' files as they are, if their rows need no second look."""
+        if not made or not (batches := self._runs.as_one_table(self._schedule.windows, made)):
+            return None
+        is_volatile = self._is_volatile or bool(self._rows.volatility)
+        rewriter = Rewriter(self._session, self._schedule, self._node.partitioning, is_volatile)
+        return rewriter.with_files(self._table, batches)
 
     @cached_property
     def _lookups(self) -> dict[str, tuple[str, str]]:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from headrace.core.errors import Problem
 from headrace.core.results import Extent
+from headrace.core.splits import Split
 from headrace.core.volatility import Volatility
 from headrace.lake.format.objects import Ledger, Result
 from headrace.sql.reasons import RunWhole
@@ -21,3 +22,5 @@ class Materialized(NamedTuple):
     ledger: Ledger | None = None
     #: Why a row-wise function failed after some rows. Only its ledger is then of use.
     failure: tuple[Problem, ...] = ()
+    #: On a cluster, how its work was split, or what kept it on one node.
+    split: Split | RunWhole | None = None

@@ -1,6 +1,6 @@
 """Running a row-wise Python model: its function is called on the rows that it has not seen."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from headrace.engine.errors import QueryError
 from headrace.engine.rows import Rows
 from headrace.engine.session import Session
 from headrace.increments.changes import names
-from headrace.increments.ledgers import CallResult, Posted, post
+from headrace.increments.ledgers import CallResult, Posted, post, united_ledgers
 from headrace.increments.patches import patch_by_rows, write_patch
 from headrace.increments.state import Ledgers
 from headrace.lake.format.objects import ArrowTable, Ledger, Result, TableVersion
@@ -47,8 +47,9 @@ class RowWiseRun:
         self._volatility: list[Volatility] = []
         self._failure: ModelError | None = None
 
-    def run(self) -> Materialized:
-        rows, ledgers = self._input(), self._step.ledgers
+    def run(self, shard: Rows | None = None) -> Materialized:
+        """With `shard`, on those rows of the input, and into files that others can be joined to."""
+        rows, ledgers = shard or self.input(), self._step.ledgers
         columns = digest([(column.name, column.type, column.date64) for column in rows.columns])
         found = (ledgers.own, ledgers.spare) if ledgers else (None, None)
         own, spare = (each.entries if each and each.columns == columns else None for each in found)
@@ -56,7 +57,7 @@ class RowWiseRun:
         table: TableVersion | ArrowTable
         table, extent = posted.entries, Extent("partial")
         if not self._failure:
-            table, extent = self._table(posted, ledgers if own else None)
+            table, extent = self._table(posted, ledgers if own else None, bool(shard))
         content = table.content if isinstance(table, TableVersion) else ""
         whole = RunWhole(WholeReason.COLUMNS_CHANGED) if ledgers else None
         return Materialized(
@@ -67,7 +68,15 @@ class RowWiseRun:
             failure=self._failure.problems if self._failure else (),
         )
 
-    def _input(self) -> Rows:
+    def unite(self, entries: Sequence[TableVersion], columns: str) -> Materialized:
+        """The table and the ledger, from those of shards for which the function gave other types."""
+        posted = united_ledgers(self._session, entries, self._node.name)
+        table, _ = self._table(posted, None, True)
+        assert isinstance(table, TableVersion)
+        ledger = Ledger("", columns, posted.entries, table.content)
+        return Materialized(Result(table), [], ledger=ledger)
+
+    def input(self) -> Rows:
         first = self._code.inputs[0]
         try:
             return self._functions.rows_of(first)
@@ -75,13 +84,15 @@ class RowWiseRun:
             raise DataError(*error.at(first.place)) from error
 
     def _table(
-        self, posted: Posted, ledgers: Ledgers | None
+        self, posted: Posted, ledgers: Ledgers | None, is_shard: bool
     ) -> tuple[TableVersion | ArrowTable, Extent]:
         """Only the change is written, if the table is still as the old ledger left it."""
         session, node, change = self._session, self._node, posted.change
         old = ledgers and ledgers.table
         table: TableVersion | ArrowTable
-        if not node.writing.holds_rows:
+        if not node.writing.holds_rows and is_shard:
+            table = writes.create(session, posted.rows, node.name, area="cache")
+        elif not node.writing.holds_rows:
             table = ephemeral.keep(session, posted.rows, node.name)
         elif (
             change

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from headrace.core.errors import Cancelled, ClusterError, ModelError, Problem
 from headrace.core.names import TableName, fold
 from headrace.core.results import CheckResult, Extent, NodeResult
+from headrace.core.splits import Split
 from headrace.core.volatility import Cause, Volatility
 from headrace.engine.session import Session
 from headrace.lake.format import fingerprint_parts as part
@@ -99,7 +100,7 @@ class Steps:
         if step.works:
             self._report.started(node.id)
         try:
-            rows, extent = self._provide(step)
+            rows, extent, split = self._provide(step)
         except Cancelled:
             return TaskOutcome.FAILED
         except Exception as error:
@@ -113,7 +114,7 @@ class Steps:
             status: Literal["built", "reused"] = "built" if step.works else "reused"
             seconds = time.perf_counter() - began
             self._report.node(
-                NodeResult(node.id, status, str(step.reason), rows, seconds, extent=extent)
+                NodeResult(node.id, status, str(step.reason), rows, seconds, extent=extent, split=split)
             )
         return TaskOutcome.SUCCEEDED
 
@@ -137,15 +138,18 @@ class Steps:
             return made, in_part.whole(step, obstacle or WholeReason.OLD_ROWS_GONE)
         return made, made.extent
 
-    def _provide(self, step: Step) -> tuple[int | None, Extent | None]:
+    def _provide(self, step: Step) -> tuple[int | None, Extent | None, Split | None]:
         """Make a node's table available to its readers. Gives its row count, and how it ran."""
         node, result, volatility, packages = step.node, step.result, list[Volatility](), None
         on_line = partial(self._report.printed, node.id)
         began = time.time_ns() if step.runs else None
-        extent = None
+        extent = split = None
         if step.runs:
             made, extent = self._run(step, on_line)
             result, volatility, packages = made.result, made.volatility, made.packages
+            split = made.split
+            if isinstance(split, RunWhole):
+                split = self._in_part.on_one_node(step, split.reason, split.site)
             volatility += self._udf_volatility
             self.volatility += volatility
         elif (
@@ -181,7 +185,7 @@ class Steps:
             if node.writing is not Materialization.NONE:
                 result = Result(self._stage(node, result, fingerprint))
         self._outputs.add(node, step.spec, fingerprint, result)
-        return result.table.rows if result else None, extent
+        return result.table.rows if result else None, extent, split
 
     def _fingerprint(
         self, reader: str, spec: FingerprintSpec, began: int | None, keeps_rows: bool = False

@@ -40,6 +40,7 @@ class WholeReason(StrEnum):
     OLD_ROWS_GONE = "old_rows_gone"
     FILE_REPLACED = "file_replaced"
     FILES_READ_DIFFERENTLY = "files_read_differently"
+    FILES_CHANGING = "files_changing"
     # What it would cost.
     SMALL = "small"
     LARGE_CHANGE = "large_change"
@@ -48,6 +49,7 @@ class WholeReason(StrEnum):
     ONE_WORKER = "one_worker"
     COSTLY_EXCHANGE = "costly_exchange"
     HISTORY = "history"
+    EARLIER_CALLS = "earlier_calls"
     # What came of trying.
     ROWS_NOT_FOUND = "rows_not_found"
     FAILED = "failed"
@@ -114,6 +116,8 @@ _SPLIT_WORDS = {
     WholeReason.NO_KEY: "it has no key to split by",
     WholeReason.SMALL_INPUTS: "its inputs are small",
     WholeReason.ONE_FILE: "its largest input is one file that cannot be read in pieces",
+    WholeReason.FILES_CHANGING: "a file changed while its tasks were reading",
+    WholeReason.EARLIER_CALLS: "it goes on from its earlier calls",
     WholeReason.ONE_WORKER: "only one task runs at a time",
     WholeReason.COSTLY_EXCHANGE: "that is quicker than an exchange among so few workers",
     WholeReason.HISTORY: "it keeps history, and has no microbatches",

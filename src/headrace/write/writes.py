@@ -8,8 +8,10 @@ from headrace.core.errors import DataError, counted
 from headrace.engine.previews import preview, sample_text
 from headrace.engine.rows import Rows
 from headrace.engine.session import Session
-from headrace.lake.format.objects import Schema, TableVersion
+from headrace.lake.format.objects import DataFile, Schema, TableVersion
+from headrace.lake.manifests import files_of, with_files
 from headrace.lake.storage.interface import Area
+from headrace.lake.store import Store
 from headrace.pipeline.schema import Partition
 from headrace.write.change import change_rows, rows_where, unless
 from headrace.write.file_sizes import files_to_join
@@ -77,6 +79,17 @@ def overwrite(
             f"out, or widen it.\n{sample_text(preview(session, Rows(strays, rows.columns)))}"
         )
     return append(session, table, rows, subject, partitioning, replacing=predicate)
+
+
+def with_written(store: Store, table: TableVersion, files: Sequence[DataFile]) -> TableVersion:
+    """The table with files that other machines have written in its layout and partitioning."""
+    return replace(table, manifests=with_files(store, table.manifests, files))
+
+
+def concatenated(store: Store, tables: Sequence[TableVersion]) -> TableVersion:
+    """One table of the files of several that have one schema and partitioning."""
+    files = [file for table in tables[1:] for file in files_of(store, table.manifests)]
+    return with_written(store, tables[0], files)
 
 
 def compact(session: Session, table: TableVersion, subject: object) -> TableVersion:

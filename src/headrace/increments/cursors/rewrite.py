@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from headrace.core.errors import DataError, listed
 from headrace.engine import types
-from headrace.engine.rows import Rows
+from headrace.engine.rows import Rows, no_rows
 from headrace.engine.session import Session
 from headrace.increments.changes import difference
 from headrace.increments.cursors.inherited import Inherited
@@ -15,6 +15,8 @@ from headrace.increments.cursors.strategies import Strategies, joined
 from headrace.increments.cursors.values import VALUE, Values
 from headrace.lake.format.objects import TableVersion
 from headrace.pipeline.schema import Columns, Partition, by_name
+from headrace.write import writes
+from headrace.write.keys import refuse_repeats
 from headrace.write.schema_change import reconciled
 from headrace.write.schemas import aligned
 from headrace.write.strategies.incremental import (
@@ -107,6 +109,48 @@ class Rewriter:
             after = self._by.replaced(table, redone, self._by.within(rows, redone.has(VALUE)))
             added = self._by.within(lacking, redone.has(VALUE))
         return Rewritten(after, redone, session.count(added.sql), protected.inherited)
+
+    def with_files(self, table: TableVersion | None, batches: TableVersion) -> Rewritten | None:
+        """As `first` or `apply`, for rows that are written already. It reads only cursor and key.
+
+        None if some rows must be left out, or compared with the table's.
+        """
+        session, sets, rows = self._session, self._sets, self._session.scan(batches)
+        check_columns(self._spec, rows.columns, self._name)
+        if session.count(self._by.within(rows, self._region()).sql) != batches.rows:
+            return None
+        redone, after = self._by.values(rows), batches
+        if table:
+            old = self._by.values(self._by.within(session.scan(table), self._region()))
+            if not self._makes_way(table, old, batches, redone):
+                return None
+            emptied = self._by.replaced(table, old, Rows(no_rows(table.columns), table.columns))
+            redone = sets.united(redone, old)
+            after = writes.concatenated(session.lake.store, [emptied, batches])
+        if self._spec.strategy == "merge":
+            try:
+                refuse_repeats(session, session.scan(after), self._by.key(rows))
+            except DataError:
+                return None
+        return Rewritten(after, redone, batches.rows or 0, sets.none)
+
+    def _makes_way(
+        self, table: TableVersion, old: Values, batches: TableVersion, new: Values
+    ) -> bool:
+        """Whether the batches' rows simply take the place of the table's that have `old` values."""
+        schedule, sets = self._schedule, self._sets
+        is_alike = (table.schema, table.partitioning) == (batches.schema, batches.partitioning)
+        if not is_alike or self._is_volatile or schedule.situation.is_adopted:
+            return False
+        if schedule.situation.split is not Split.PROVED:
+            schedule.produced = new
+        if Inherited(schedule).values or schedule.spared(False, False):
+            return False
+        if self._spec.strategy == "delete_insert":
+            return True
+        highest = sets.extreme("max", schedule.stored)
+        is_late = f"({VALUE} > {highest}) IS NOT TRUE" if highest else "true"
+        return not old and not sets.where(new, is_late)
 
     def _region(self) -> str:
         schedule = self._schedule

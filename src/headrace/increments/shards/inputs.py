@@ -85,6 +85,13 @@ class OutsideFiles(Struct, frozen=True):
 Shard = DataFiles | OutsideFiles | ArrowTable
 
 
+def stored_files(shard: Shard) -> Sequence[DataFile | ArrowTable]:
+    """Those in the lake's storage."""
+    if isinstance(shard, OutsideFiles):
+        return ()
+    return shard.files if isinstance(shard, DataFiles) else [shard]
+
+
 def select_of(session: Session, shard: Shard) -> str:
     if isinstance(shard, ArrowTable):
         return session.scan(shard).sql

@@ -4,15 +4,18 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
 
+from msgspec.structs import replace
+
 from headrace.core.names import TableName
 from headrace.core.splits import Split
 from headrace.engine.errors import QueryError
+from headrace.engine.rows import no_rows
 from headrace.engine.session import Session
 from headrace.increments.changes import names
 from headrace.increments.inputs import listed, whole_scan
 from headrace.increments.shards.inputs import DataFiles, FilePiece, OutsideFiles, Shard, cut, evenly
 from headrace.increments.shards.ranges import by_ranges
-from headrace.increments.shards.strategy import Capacity, QuerySplit, Strategy
+from headrace.increments.shards.strategy import MOST_BUCKETS, Capacity, QuerySplit, Strategy
 from headrace.increments.shards.tasks import IntoBuckets, IntoTable, ShardTask, bucket_of
 from headrace.increments.state import State
 from headrace.lake.format.objects import ArrowTable, DataFile, TableVersion
@@ -29,8 +32,6 @@ from headrace.write.schemas import new_schema
 RunTasks = Callable[[Sequence[ShardTask]], Iterable[list[DataFile]]]
 _Part = tuple[str, dict[SourceRead, Shard]]
 
-#: Each task of an exchange writes a file for each bucket.
-_MOST_BUCKETS = 1024
 #: Parquet can keep a value in less, but a hash table cannot.
 _LEAST_BYTES_PER_VALUE = 2
 
@@ -53,12 +54,14 @@ class ShardedQuery:
             self._functions = expansion.functions
             for function in self._functions:
                 session.mount(function)
-            self._whole = {read: whole_of(session, read, tables, files) for read in expansion.reads}
+            self._whole = {read: _whole_of(session, read, tables, files) for read in expansion.reads}
             columns = {read: shard.columns for read, shard in self._whole.items()}
             self._whole |= {r: DataFiles.none(columns[r]) for r in expansion.for_columns}
             sizes = {read: _weight(shard) for read, shard in self._whole.items()}
             self._split = QuerySplit(session, expansion, columns, sizes)
-            self.columns = self._split.splitter.columns
+            self.columns = _columns_of(session, query, tables)
+            if [c.type for c in self.columns] != [c.type for c in self._split.splitter.columns]:
+                raise RunWhole(WholeReason.UNSUPPORTED)
             self._strategy, self._parts = self._choose()
         except QueryError as error:
             raise RunWhole(WholeReason.UNSUPPORTED) from error
@@ -196,7 +199,7 @@ class ShardedQuery:
             yield key.where(test), self._whole | shown
 
     def _buckets(self, size: int) -> int:
-        return min(self._capacity.buckets_for(size), _MOST_BUCKETS)
+        return min(self._capacity.buckets_for(size), MOST_BUCKETS)
 
     def _grouped(
         self, written: Mapping[SourceRead, tuple[Columns, list[DataFile]]], buckets: int
@@ -222,7 +225,7 @@ def in_buckets(columns: Columns, files: Iterable[DataFile], buckets: int) -> lis
     return [DataFiles(schema, tuple(group)) for group in groups]
 
 
-def whole_of(
+def _whole_of(
     session: Session,
     read: SourceRead,
     tables: Mapping[TableName, TableVersion | ArrowTable],
@@ -234,6 +237,20 @@ def whole_of(
         return OutsideFiles(source, columns, tuple(FilePiece(n, s) for n, (s, _) in stamps.items()))
     table = tables[source]
     return table if isinstance(table, ArrowTable) else DataFiles.of(session.lake, table)
+
+
+def _columns_of(
+    session: Session, query: Query, tables: Mapping[TableName, TableVersion | ArrowTable]
+) -> Columns:
+    """Under the names that the query gives them as it is written. Its inputs are not opened."""
+    functions = tuple(name for name in query.reads if name.is_function)
+    empty = tuple(
+        (name, Query(no_rows(tables[name].columns), name.namespace))
+        for name in query.reads
+        if not name.is_function
+    )
+    view = replace(query, reads=functions, inlined=(*empty, *query.inlined))
+    return session.describe(f"FROM {session.definitions.view(view)}").columns
 
 
 def _weight(shard: Shard) -> int:

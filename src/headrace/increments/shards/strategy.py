@@ -25,6 +25,8 @@ from headrace.sql.splitting import Combiner, FinalOrder, Splitter
 LEAST_BYTES = 32 * 2**20
 #: And no more than this, so that little is lost with a node.
 _MOST_BYTES = 2 * 2**30
+#: Each task of an exchange writes a file for each bucket.
+MOST_BUCKETS = 1024
 #: Rows take up to so many times as much in a hash table as in Parquet.
 _SWELLING = 8
 #: To write rows and read them again costs several times what a join of them does.

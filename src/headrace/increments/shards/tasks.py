@@ -5,15 +5,16 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from headrace.core.names import TableName, literal
+from headrace.core.names import TableName, literal, quote
 from headrace.engine import types
 from headrace.engine.rows import Rows, selected, subquery
 from headrace.engine.session import Session
 from headrace.increments.changes import union
-from headrace.increments.shards.inputs import DataFiles, OutsideFiles, Shard, select_of
+from headrace.increments.shards.inputs import Shard, select_of, stored_files
 from headrace.lake.format.objects import DataFile, TableVersion
 from headrace.lake.storage.checksums import file_checksum
 from headrace.lake.storage.interface import Area
+from headrace.pipeline.nodes import label
 from headrace.pipeline.schema import Columns, Partition
 from headrace.sql.reads import SourceRead, showing
 from headrace.write.data_files import write_files
@@ -58,6 +59,10 @@ def bucket_of(values: tuple[str, ...], buckets: int) -> str:
     return f"(hash({', '.join(values)}) % {buckets})" if values and buckets > 1 else "0"
 
 
+def bucket_of_row(columns: Columns, buckets: int) -> str:
+    return bucket_of(tuple(f"{quote(column.name)}::VARCHAR" for column in columns), buckets)
+
+
 def run_shard(session: Session, task: ShardTask) -> list[DataFile]:
     """The new files. One for an exchange has its bucket as its partition."""
     began, lake = time.perf_counter(), session.lake
@@ -70,17 +75,14 @@ def run_shard(session: Session, task: ShardTask) -> list[DataFile]:
     for select in task.into.selects:
         sql = selected(select, sql)
     if isinstance(into := task.into, IntoBuckets):
-        files = _write_buckets(session, Rows(sql, into.columns), into.bucket)
+        files = write_buckets(session, Rows(sql, into.columns), into.bucket)
     else:
         table = TableVersion(new_schema(into.columns), partitioning=into.partitioning)
         files = write_files(session, sql, table, task.subject, into.area)
-    inputs = {
-        str(read.source): shard.files if isinstance(shard, DataFiles) else [shard]
-        for read, shard in task.shown.items()
-        if not isinstance(shard, OutsideFiles)
-    }
     try:
-        lake.integrity.check_inputs(inputs, time.perf_counter() - began)
+        for read, shard in task.shown.items():
+            name = label(read.source) if isinstance(read.source, TableName) else task.subject
+            lake.integrity.check_inputs({name: stored_files(shard)}, time.perf_counter() - began)
     except BaseException:
         lake.storage.remove(file.path for file in files)
         raise
@@ -88,7 +90,7 @@ def run_shard(session: Session, task: ShardTask) -> list[DataFile]:
     return files
 
 
-def _write_buckets(session: Session, rows: Rows, bucket: str) -> list[DataFile]:
+def write_buckets(session: Session, rows: Rows, bucket: str) -> list[DataFile]:
     """They lie among the data files, where `gc` finds those that a killed run has left."""
     schema, target = new_schema(rows.columns), session.scratch_path()
     stored = f"{types.cast_list(rows.columns, types.stored)}, {bucket} AS {_BUCKET}"

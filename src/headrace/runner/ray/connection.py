@@ -65,6 +65,7 @@ class GatewayConnection:
         self._cancelled = self._closed = False
         #: None until the cluster has answered.
         self.cpus: int | None = None
+        self.memory_per_cpu = 0
         self._reader = threading.Thread(target=self._deliver, daemon=True)
         self._reader.start()
 
@@ -78,7 +79,7 @@ class GatewayConnection:
                 raise Cancelled(TIME_LIMIT) from None
             kind, body = "failed", f"no answer in {patience} s"
         if kind == "ready":
-            self.cpus = body
+            self.cpus, self.memory_per_cpu = body
         elif address:
             raise ClusterError(
                 f"Cannot reach the Ray cluster at {address}: {body}. Check RAY_ADDRESS, and that "

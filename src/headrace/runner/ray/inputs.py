@@ -98,6 +98,12 @@ class InputFinder:
         )
 
 
+def without_tables(inputs: Inputs) -> Inputs:
+    """For a task that is given its rows as shards. It still needs the project's functions."""
+    functions = {name: table for name, table in inputs.tables.items() if name.is_function}
+    return replace(inputs, graph=NO_INPUTS.graph, tables=functions, standing={}, queries={}, files=())
+
+
 def _reached(
     first: Iterable[TableName], query_of: Callable[[TableName], Query | None]
 ) -> set[TableName]:

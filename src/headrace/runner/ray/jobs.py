@@ -8,6 +8,8 @@ from msgspec import Struct
 from headrace.core.errors import Place, Problem
 from headrace.core.names import Scalar, TableName
 from headrace.core.volatility import Volatility
+from headrace.increments.shards.inputs import DataFiles, stored_files
+from headrace.increments.shards.tasks import ShardTask
 from headrace.increments.state import Baseline, Passed
 from headrace.lake.format.objects import ArrowTable, Manifest, Result, TableVersion
 from headrace.lake.format.records import DataLocation
@@ -61,6 +63,32 @@ class MaterializeBatch(Struct, frozen=True):
     window: Window
 
 
+class UpdateInPart(Struct, frozen=True):
+    """Its value is a RunWhole if that is what the driver must see to."""
+
+    step: Step
+    baseline: Baseline
+
+
+class BucketInput(Struct, frozen=True):
+    """Sort the first input of a row-wise model into buckets, by this expression."""
+
+    step: Step
+    bucket: str
+
+
+class CallRowWise(Struct, frozen=True):
+    step: Step
+    rows: DataFiles
+
+
+class UniteLedgers(Struct, frozen=True):
+    step: Step
+    entries: list[TableVersion]
+    #: `Ledger.columns`.
+    columns: str
+
+
 class Accumulate(Struct, frozen=True):
     node: Node
     new: Result
@@ -73,7 +101,16 @@ class RunCheck(Struct, frozen=True):
     passed: Passed | None
 
 
-Operation = Materialize | FindBatches | MaterializeBatch | Accumulate | RunCheck
+class CheckChange(Struct, frozen=True):
+    """Its value is whether the change alone shows that the audit still holds."""
+
+    audit: Audit
+    passed: Passed
+
+
+RowWiseOperation = BucketInput | CallRowWise | UniteLedgers
+ModelOperation = Materialize | UpdateInPart | FindBatches | MaterializeBatch | Accumulate
+Operation = ModelOperation | RowWiseOperation | ShardTask | RunCheck | CheckChange
 
 
 class Inputs(Struct, frozen=True):
@@ -130,6 +167,12 @@ class ProjectMissing(Struct, frozen=True):
 
 
 Reply = JobResult | JobFailure | ProjectMissing
+
+
+def files_read(operation: Operation) -> list[str]:
+    """The lake's files that an operation names itself, and not through a table."""
+    shards = operation.shown.values() if isinstance(operation, ShardTask) else ()
+    return [file.path for shard in shards for file in stored_files(shard)]
 
 
 def tables_in(value: object) -> list[TableVersion | ArrowTable]:

@@ -1,5 +1,6 @@
 """Sending the project's folder to the Ray nodes that do not have it mounted."""
 
+import glob
 import io
 import os
 import socket
@@ -9,10 +10,14 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from headrace.cache.stamps import Stamp, stamps_of
 from headrace.core.errors import ClusterError, DataError, listed
 from headrace.core.volatility import Cause, Volatility
 from headrace.lake.storage.locks import held_folder
-from headrace.planner.external_files import MAX_HASHED_BYTES, Listing, list_files
+from headrace.pipeline.fingerprint import digest
+from headrace.planner.external_files import Listing, content_digest, list_files
 from headrace.project.formats import settings_files
 from headrace.workers.reads import ABSENT, Observation
 
@@ -84,14 +89,36 @@ def has_read_files(observed: Iterable[Observation]) -> bool:
     return any(read.kind == "file" and not os.path.isabs(read.name) for read in reads)
 
 
+class Selection(Listing, frozen=True):
+    """Some of the files that a pattern matched. What happens to the others is of no concern."""
+
+    def current_stamps(self) -> tuple[tuple[str, Stamp], ...]:
+        found = (stamps_of(str(self.root), glob.escape(name)) for name, _ in self.stamps)
+        return tuple(each for stamps in found for each in stamps.items())
+
+    def under(self, root: Path) -> "Selection":
+        """The files of these names in another folder, or on another machine."""
+        stamps = replace(self, root=root).current_stamps()
+        contents = tuple(content_digest(root / name) for name, _ in stamps if self.contents)
+        return Selection(root, self.pattern, stamps, digest(contents or stamps), contents)
+
+
+def selection(listing: Listing, names: Collection[str]) -> Selection:
+    chosen = [index for index, (name, _) in enumerate(listing.stamps) if name in names]
+    stamps = tuple(listing.stamps[index] for index in chosen)
+    contents = tuple(listing.contents[index] for index in chosen if listing.contents)
+    return Selection(listing.root, listing.pattern, stamps, digest(contents or stamps), contents)
+
+
 def listed_here(root: Path, copy: Path, planned: Listing) -> Listing:
     """The files that the driver listed, as this machine has them. Raises if they are others."""
     is_own = planned.is_within(root)
     if is_own and copy == root:
         return planned
-    found = list_files(copy if planned.root == root else planned.root, planned.pattern)
+    here = copy if planned.root == root else planned.root
+    found = planned.under(here) if isinstance(planned, Selection) else list_files(here, planned.pattern)
     # Large files are known by their inodes and times, which the folder's copy does not keep.
-    is_sent_large = is_own and sum(planned.sizes.values()) > MAX_HASHED_BYTES
+    is_sent_large = is_own and not planned.contents
     if found.sizes != planned.sizes or not (is_sent_large or found.digest == planned.digest):
         raise DataError(
             f"{planned.pattern} does not match the same files on the Ray node "
