@@ -26,8 +26,12 @@ class Split(Struct, frozen=True):
     reason: str | None = None
     place: Place | None = None
 
+    @property
+    def is_worth_saying(self) -> bool:
+        return self.why not in ("small_inputs", "one_worker")
+
     def __str__(self) -> str:
         if self.way == "none":
             return f"on one node: {self.reason}" + (f" ({self.place})" if self.place else "")
-        extent = f" ({counted(self.tasks, 'task')})" if self.tasks else ", if that pays"
+        extent = f" ({counted(self.tasks, 'task')})" if self.tasks else ", if it is large"
         return f"split {_WORDS[self.way]}{extent}"

@@ -5,19 +5,18 @@ from contextlib import suppress
 from headrace.core.errors import HeadraceError
 from headrace.core.names import TableName
 from headrace.core.results import Extent
-from headrace.engine.session import Relation, Session
 from headrace.increments.basis import load_inputs
-from headrace.increments.state import Files, Glob, State, size_of, sources
+from headrace.increments.state import Glob, State, size_of, sources
 from headrace.lake.format.objects import Basis, TableVersion
 from headrace.lake.lake import Lake
 from headrace.lake.versioning.snapshot import Snapshot
-from headrace.pipeline.code import Query, SqlCode
+from headrace.pipeline.code import SqlCode
 from headrace.pipeline.deferred import DeferredCode
-from headrace.pipeline.env_vars import resolved
 from headrace.pipeline.request import RunRequest
 from headrace.planner.ledgers import forecast_row_wise
 from headrace.planner.partial import PartialPlan, is_plain_table
 from headrace.planner.plan import Plan, Step
+from headrace.planner.plan_session import PlanSession
 from headrace.sql.reasons import RunWhole, WholeReason
 
 
@@ -39,18 +38,13 @@ def forecast(
     if not lake or not base or not steps:
         return found
     with _Forecaster(plan, in_part, lake, base) as forecaster:
-        forecaster.configured(plan.project.config.duckdb)
         return found | {step.node.table: forecaster.extent(step) for step in steps}
 
 
-class _Forecaster(Session):
-    """A session that binds queries to the tables' columns, and reads no rows."""
-
+class _Forecaster(PlanSession):
     def __init__(self, plan: Plan, in_part: PartialPlan, lake: Lake, base: Snapshot) -> None:
-        config = plan.project.config
-        super().__init__(lake, self._relation, config.root, config.timezone)
-        self._plan, self._in_part, self._base = plan, in_part, base
-        self._listings = {(f.root, f.pattern): f for s in plan.steps.values() for f in s.spec.files}
+        super().__init__(plan, lake, base.get)
+        self._in_part, self._base = in_part, base
 
     def extent(self, step: Step) -> Extent:
         try:
@@ -61,30 +55,29 @@ class _Forecaster(Session):
         return Extent("partial")
 
     def _check(self, step: Step) -> None:
-        from headrace.increments.inputs import listed, whole_scan
+        from headrace.increments.inputs import listed
         from headrace.sql.expansion import expand
         from headrace.sql.reads import FileScan
         from headrace.sql.splitting import Splitter
 
         code, table = step.node.code, self._base.get(step.node.table)
         assert isinstance(code, SqlCode) and table and table.basis
-        names = sources(code.compiled, self._definition)
-        now = {name: found for name in names if (found := self._source(name))}
+        names = sources(code.compiled, self.definition)
+        now = {name: found for name in names if (found := self.input_now(name))}
         if sum(map(size_of, now.values())) < self._in_part.least_size:
             raise RunWhole(WholeReason.SMALL)
-        expansion = expand(self, code.compiled, self._definition)
+        expansion = expand(self, code.compiled, self.definition)
         for function in expansion.functions:
             self.mount(function)
         before = self._before(step, table.basis, now)
         columns, changing, lossy = {}, [], []
         for read in expansion.reads:
+            columns[read] = self.columns_of(read)
             if isinstance(source := read.source, FileScan):
-                columns[read] = self.describe(whole_scan(self, source)).columns
                 old, new = (listed(source, state).stamps.items() for state in (before, now))
                 changing += [read] if old != new else []
                 lossy += [] if old <= new else [read]
             else:
-                columns[read] = self.describe(f"FROM {self.mount(source)}").columns
                 changing += [read] if self._changes(source, table) else []
         splitter = Splitter(self, expansion, columns)
         changing = [read for read in changing if read not in expansion.for_columns]
@@ -117,22 +110,3 @@ class _Forecaster(Session):
         return (
             bool(step and step.works) or not table or reader.inputs.get(name.key) != table.content
         )
-
-    def _source(self, name: TableName | Glob) -> TableVersion | Files | None:
-        if not isinstance(name, Glob):
-            return self._base.get(name)
-        root = self.lake.project_folder(name.folder) if name.folder else self.root
-        listing = self._listings.get((root, name.pattern))
-        return Files.of(listing.versions if listing else {}, root)
-
-    def _definition(self, name: TableName) -> Query | None:
-        if (version := self._plan.standing.get(name)) or not (step := self._plan.steps.get(name)):
-            return resolved(version.view) if version and version.view else None
-        code = None if step.node.writing.holds_rows or step.spec.scripts else step.node.code
-        return code.compiled if isinstance(code, SqlCode) else None
-
-    def _relation(self, name: TableName) -> Relation | None:
-        if query := self._definition(name):
-            return query.routine
-        table = self._base.get(name)
-        return self._plan.graph.schemas.get(name) or (table.columns if table else None)

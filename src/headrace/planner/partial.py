@@ -4,9 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable
 from functools import cached_property
 
+from headrace.core.errors import Place
 from headrace.core.names import TableName
 from headrace.core.results import Extent
 from headrace.core.secrets.digests import keyed_digest
+from headrace.core.splits import Split
 from headrace.increments.basis import Conceal
 from headrace.lake.format import fingerprint_parts as part
 from headrace.lake.format.objects import TableVersion
@@ -85,10 +87,16 @@ class PartialPlan:
 
     def whole(self, step: Step, reason: WholeReason, site: Site | None = None) -> Extent:
         """A reason to run whole, with its line in the model or in the view that holds it."""
+        return Extent("whole", why=reason.value, reason=reason.words, place=self._place(step, site))
+
+    def on_one_node(self, step: Step, reason: WholeReason, site: Site | None = None) -> Split:
+        """The same, for a reason not to split a model over a cluster."""
+        return Split("none", None, reason.value, reason.words_for_a_split, self._place(step, site))
+
+    def _place(self, step: Step, site: Site | None) -> Place | None:
         holder = site and self._plan.steps.get(site.within or step.node.table)
         code = holder and holder.node.code
-        place = code.text.place(site.offset) if site and isinstance(code, SqlCode) else None
-        return Extent("whole", why=reason.value, reason=reason.words, place=place)
+        return code.text.place(site.offset) if site and isinstance(code, SqlCode) else None
 
     @cached_property
     def looked_through(self) -> set[TableName]:

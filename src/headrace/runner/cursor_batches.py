@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 
-from msgspec.structs import replace
-
 from headrace.engine import types
 from headrace.engine.rows import Rows, subquery
 from headrace.engine.session import Session
 from headrace.increments.cursors.schedule import Schedule
 from headrace.increments.cursors.situation import Split
 from headrace.lake.format.objects import ArrowTable, TableVersion
+from headrace.lake.storage.interface import is_ephemeral_file
 from headrace.pipeline.schema import Partition, names_and_types
 from headrace.runner.model_rows import ModelRows
 from headrace.write import ephemeral, writes
@@ -50,21 +49,27 @@ class WindowRuns:
         """A batch that runs on its own, in files that the table can take over if it is sound."""
         session, situation = self._session, self._schedule.situation
         rows = self.given(window)
-        if any(column.type == types.NULL for column in rows.columns):  # Others will know better.
-            return ephemeral.keep(session, rows, situation.name)
-        is_proved = situation.split is Split.PROVED
-        rows = rows if is_proved else session.materialize(rows.sql)
-        own = rows
-        if is_proved or not self._strays(rows, window):
-            own = self._where(rows, window.holds(self.value(rows)))
-        empty = TableVersion(new_schema(rows.columns), partitioning=tuple(partitioning))
-        if situation.table and names_and_types(situation.table.columns) == names_and_types(rows.columns):
-            empty = replace(empty, schema=situation.table.schema)
-        batch = change_rows(session, empty, situation.name, add=own.sql)
-        if not is_proved:
-            session.execute(f"DROP TABLE {rows.sql.removeprefix('FROM ')}")
+        if situation.split is Split.PROVED:
+            return self._written(rows, window, partitioning)
+        rows = session.materialize(rows.sql)
         self._rows.release()
-        return batch
+        try:
+            if self._has_rows(rows) and not self._strays(rows, window):
+                return self._written(rows, window, partitioning)
+            return ephemeral.keep(session, rows, situation.name)
+        finally:
+            session.execute(f"DROP TABLE {rows.sql.removeprefix('FROM ')}")
+
+    def _written(self, rows: Rows, window: Window, partitioning: Sequence[Partition]) -> _Table:
+        session, situation = self._session, self._schedule.situation
+        if any(column.type == types.NULL for column in rows.columns):  # Others may know its type.
+            return ephemeral.keep(session, rows, situation.name)
+        schema, table = new_schema(rows.columns), situation.table
+        if table and names_and_types(table.columns) == names_and_types(rows.columns):
+            schema = table.schema
+        empty = TableVersion(schema, partitioning=tuple(partitioning))
+        own = self._where(rows, window.holds(self.value(rows)))
+        return change_rows(session, empty, situation.name, add=own.sql)
 
     def as_one_table(
         self, windows: Sequence[Window | None], made: Mapping[Window, _Table]
@@ -72,13 +77,12 @@ class WindowRuns:
         """The files of batches that were `stored`. None if they are small, unlike or unsound."""
         if list(windows) != list(made) or sum(t.rows or 0 for t in made.values()) < LEAST_ROWS_KEPT:
             return None
-        filled = {window: table for window, table in made.items() if table.rows}
-        tables = [table for table in filled.values() if isinstance(table, TableVersion)]
+        filled = [table for table in made.values() if table.rows]
+        tables = [table for table in filled if isinstance(table, TableVersion)]
         if len(tables) < len(filled) or len({table.schema for table in tables}) != 1:
             return None
-        if self._schedule.situation.split is not Split.PROVED and any(
-            self._strays(self._session.scan(table), window) for window, table in filled.items()
-        ):
+        files = (file for table in tables for file in self._session.lake.files(table))
+        if any(is_ephemeral_file(file.path) for file in files):
             return None
         return writes.concatenated(self._session.lake.store, tables)
 

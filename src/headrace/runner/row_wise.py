@@ -69,7 +69,7 @@ class RowWiseRun:
         )
 
     def unite(self, entries: Sequence[TableVersion], columns: str) -> Materialized:
-        """The table and the ledger, from those of shards for which the function gave other types."""
+        """The table and the ledger, from the ledgers of shards whose types differ."""
         posted = united_ledgers(self._session, entries, self._node.name)
         table, _ = self._table(posted, None, True)
         assert isinstance(table, TableVersion)

@@ -114,7 +114,9 @@ class Steps:
             status: Literal["built", "reused"] = "built" if step.works else "reused"
             seconds = time.perf_counter() - began
             self._report.node(
-                NodeResult(node.id, status, str(step.reason), rows, seconds, extent=extent, split=split)
+                NodeResult(
+                    node.id, status, str(step.reason), rows, seconds, extent=extent, split=split
+                )
             )
         return TaskOutcome.SUCCEEDED
 

@@ -250,7 +250,11 @@ class Splitter:
 def _unwrapped(query: Tree) -> Tree:
     """The query that a `SELECT * FROM final` stands for."""
     source = query.get("from_table", {})
-    if trees.selects_all(query) and source["type"] == "SUBQUERY" and "column_name_alias" not in source:
+    if (
+        trees.selects_all(query)
+        and source["type"] == "SUBQUERY"
+        and "column_name_alias" not in source
+    ):
         return _unwrapped(trees.inner_query(source))
     return query
 

@@ -40,7 +40,7 @@ def plan_summary(plan: "PlanSummary") -> str:
     earlier = [short_name(n.id) for n in plan.nodes if n.action == "reuse" and n.why != "unchanged"]
     reused = sum(node.action == "reuse" for node in plan.nodes)
     checks = sum(check.action == "run" for check in plan.checks)
-    hows = [extent_words(n.extent).strip() for n in plan.nodes if n.action == "build"]
+    hows = [extent_words(n.extent, n.split).strip() for n in plan.nodes if n.action == "build"]
     rows = [(*row, how) if any(hows) else row for row, how in zip(building, hows, strict=True)]
     lines = [grid(("build", "because", "how")[: len(rows[0])], rows), ""] if rows else []
     lines.append(

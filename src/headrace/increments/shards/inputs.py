@@ -4,7 +4,7 @@ import glob
 import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import accumulate, groupby
+from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple, TypeVar
 
 from msgspec import Struct
@@ -110,12 +110,10 @@ def select_of(session: Session, shard: Shard) -> str:
     whole = [each.name for each in shard.pieces if each.rows is None]
     selects = [scan(whole)] if whole else []
     for name, _, rows, total in shard.pieces:
-        step = math.ceil(total * _LONGEST_RANGE)
-        selects += [
-            f"{scan([name])} AND {_ROW_NUMBER} BETWEEN {first} AND {min(first + step, rows.stop) - 1}"
-            for first in (rows[::step] if rows else ())
-            if rows
-        ]
+        if rows:
+            bounds = pairwise([*rows[:: math.ceil(total * _LONGEST_RANGE)], rows.stop])
+            tests = (f"{_ROW_NUMBER} BETWEEN {start} AND {end - 1}" for start, end in bounds)
+            selects += [f"{scan([name])} AND {test}" for test in tests]
     return union_all(selects or [no_rows(shard.columns)])
 
 
@@ -142,7 +140,8 @@ def cut(session: Session, shard: Shard, count: int) -> list[Shard]:
 def evenly(items: Sequence[T], sizes: Sequence[int], count: int) -> list[list[T]]:
     """The items in their order, in up to `count` runs of about one size."""
     total = sum(sizes) + 1
-    places = ((2 * end - size) * count // (2 * total) for end, size in zip(accumulate(sizes), sizes, strict=True))
+    middles = (end - size // 2 for end, size in zip(accumulate(sizes), sizes, strict=True))
+    places = (middle * count // total for middle in middles)
     runs = groupby(zip(places, items, strict=True), key=lambda pair: pair[0])
     return [[item for _, item in run] for _, run in runs]
 

@@ -54,7 +54,9 @@ class ShardedQuery:
             self._functions = expansion.functions
             for function in self._functions:
                 session.mount(function)
-            self._whole = {read: _whole_of(session, read, tables, files) for read in expansion.reads}
+            self._whole = {
+                read: _whole_of(session, read, tables, files) for read in expansion.reads
+            }
             columns = {read: shard.columns for read, shard in self._whole.items()}
             self._whole |= {r: DataFiles.none(columns[r]) for r in expansion.for_columns}
             sizes = {read: _weight(shard) for read, shard in self._whole.items()}
@@ -166,7 +168,9 @@ class ShardedQuery:
         if strategy.combiners:
             sql, key = strategy.combined(self.columns, last.name)
         if ending:
-            sorting = f" ORDER BY {ending.order}" + (f" LIMIT {ending.limit}" if ending.limit else "")
+            sorting = f" ORDER BY {ending.order}" + (
+                f" LIMIT {ending.limit}" if ending.limit else ""
+            )
             sql = f"FROM ({sql}){sorting}"
             if ending.limit and not strategy.combiners:
                 parts = [(f"FROM ({part}){sorting}", shown) for part, shown in parts]
@@ -179,13 +183,18 @@ class ShardedQuery:
     def _exchanged(self, subject: str, key: ShardKey, stage: RunTasks) -> Iterator[_Part]:
         """Sort the rows of the key's reads into buckets. A small read is shown whole instead."""
         split, capacity = self._split, self._capacity
-        reads = [r for r in key.origins if r == split.largest or not capacity.is_small(split.sizes[r])]
+        reads = [
+            r for r in key.origins if r == split.largest or not capacity.is_small(split.sizes[r])
+        ]
         buckets = self._buckets(sum(split.sizes[read] for read in reads))
         owners, tasks = [], []
         for read in reads:
             columns = split.needed[read]
             into = IntoBuckets((), columns, bucket_of(key.origins[read], buckets))
-            sql, count = f"SELECT {names(columns)} FROM {read.name}", capacity.tasks_for(split.sizes[read])
+            sql, count = (
+                f"SELECT {names(columns)} FROM {read.name}",
+                capacity.tasks_for(split.sizes[read]),
+            )
             for shard in cut(self._session, self._whole[read], count):
                 owners.append(read)
                 tasks.append(ShardTask(subject, sql, columns, {read: shard}, into, self._functions))
@@ -210,10 +219,13 @@ class ShardedQuery:
         count = self._capacity.buckets_for(sum(sizes))
         singly = [[number] for number in range(buckets)]
         for own in evenly(range(buckets), sizes, count) if count < buckets else singly:
-            yield own, {
-                read: DataFiles(each[0].schema, tuple(f for n in own for f in each[n].files))
-                for read, each in shards.items()
-            }
+            yield (
+                own,
+                {
+                    read: DataFiles(each[0].schema, tuple(f for n in own for f in each[n].files))
+                    for read, each in shards.items()
+                },
+            )
 
 
 def in_buckets(columns: Columns, files: Iterable[DataFile], buckets: int) -> list[DataFiles]:

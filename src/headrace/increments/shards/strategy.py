@@ -30,7 +30,7 @@ MOST_BUCKETS = 1024
 #: Rows take up to so many times as much in a hash table as in Parquet.
 _SWELLING = 8
 #: To write rows and read them again costs several times what a join of them does.
-_WORKERS_FOR_AN_EXCHANGE = 4
+WORKERS_FOR_AN_EXCHANGE = 4
 
 
 class Capacity(NamedTuple):
@@ -103,7 +103,9 @@ class QuerySplit:
         #: The columns of each read that the query may look at, and about how many bytes they are.
         self.needed = {r: columns_needed(expansion.tree, r, own) for r, own in columns.items()}
         live = (read for read in expansion.reads if read not in expansion.for_columns)
-        weighed = {read: sizes[read] * len(self.needed[read]) // len(columns[read]) for read in live}
+        weighed = {
+            read: sizes[read] * len(self.needed[read]) // len(columns[read]) for read in live
+        }
         self.sizes = dict(sorted(weighed.items(), key=lambda pair: -pair[1]))
         if not self.sizes:
             raise RunWhole(WholeReason.SMALL_INPUTS)
@@ -156,7 +158,7 @@ class QuerySplit:
 
     def _exchange_pays(self, strategy: Strategy, capacity: Capacity, held: int = 0) -> bool:
         is_too_large = not capacity.holds(held or self.shared_by(strategy))
-        return is_too_large or capacity.workers >= _WORKERS_FOR_AN_EXCHANGE
+        return is_too_large or capacity.workers >= WORKERS_FOR_AN_EXCHANGE
 
     def _by_files(self) -> Strategy | None:
         splitter = self.splitter

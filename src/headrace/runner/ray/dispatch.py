@@ -96,8 +96,10 @@ class ClusterExecutor:
         verdict = Verdict("passed")
         if not isinstance(check, Audit) or not sharding.may_split(check):
             verdict = group.perform(jobs.RunCheck(check, passed), old)
-        elif not (passed and group.perform(jobs.CheckChange(check, passed), old)):
-            verdict = verdict if sharding.passes(check) else group.perform(jobs.RunCheck(check, None))
+        else:
+            still_holds = passed and group.perform(jobs.CheckChange(check, passed), old)
+            if not still_holds and not sharding.passes(check):  # One task makes its report.
+                verdict = group.perform(jobs.RunCheck(check, None))
         self._note_reads(parts := group.replies)
         volatility = [*verdict.volatility, *(cause for part in parts for cause in part.volatility)]
         volatility += [Volatility(Cause.OTHER_PACKAGES) for part in parts if part.packages]

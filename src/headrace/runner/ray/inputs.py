@@ -101,7 +101,9 @@ class InputFinder:
 def without_tables(inputs: Inputs) -> Inputs:
     """For a task that is given its rows as shards. It still needs the project's functions."""
     functions = {name: table for name, table in inputs.tables.items() if name.is_function}
-    return replace(inputs, graph=NO_INPUTS.graph, tables=functions, standing={}, queries={}, files=())
+    return replace(
+        inputs, graph=NO_INPUTS.graph, tables=functions, standing={}, queries={}, files=()
+    )
 
 
 def _reached(

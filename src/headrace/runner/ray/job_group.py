@@ -13,12 +13,17 @@ _Table = TableVersion | ArrowTable
 class JobGroup:
     """Gives each job's value, and keeps what else the replies tell."""
 
-    def __init__(self, cluster: Cluster, inputs: jobs.Inputs, on_line: Callable[[str], None]) -> None:
+    def __init__(
+        self, cluster: Cluster, inputs: jobs.Inputs, on_line: Callable[[str], None]
+    ) -> None:
         self.cluster, self.inputs, self.on_line = cluster, inputs, on_line
         self.replies: list[jobs.JobResult] = []
 
     def perform(
-        self, operation: jobs.Operation, more: Iterable[_Table] = (), inputs: jobs.Inputs | None = None
+        self,
+        operation: jobs.Operation,
+        more: Iterable[_Table] = (),
+        inputs: jobs.Inputs | None = None,
     ) -> Any:
         reply = self.cluster.perform(operation, inputs or self.inputs, self.on_line, more)
         self.replies.append(reply)

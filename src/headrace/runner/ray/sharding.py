@@ -133,7 +133,9 @@ class Sharding:
 
     def size(self, read: Query | Iterable[TableName]) -> int:
         tables = self._outputs.tables
-        found = (self._files(n) if isinstance(n, Glob) else tables[n] for n in sources(read, self._view))
+        found = (
+            self._files(n) if isinstance(n, Glob) else tables[n] for n in sources(read, self._view)
+        )
         return sum(each.size if isinstance(each, ArrowTable) else size_of(each) for each in found)
 
     def _view(self, name: TableName) -> Query | None:

@@ -116,7 +116,9 @@ def listed_here(root: Path, copy: Path, planned: Listing) -> Listing:
     if is_own and copy == root:
         return planned
     here = copy if planned.root == root else planned.root
-    found = planned.under(here) if isinstance(planned, Selection) else list_files(here, planned.pattern)
+    found = (
+        planned.under(here) if isinstance(planned, Selection) else list_files(here, planned.pattern)
+    )
     # Large files are known by their inodes and times, which the folder's copy does not keep.
     is_sent_large = is_own and not planned.contents
     if found.sizes != planned.sizes or not (is_sent_large or found.digest == planned.digest):
