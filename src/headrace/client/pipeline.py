@@ -31,6 +31,7 @@ def plan(
     load: bool | None = None,
     python: bool = True,
     reload: bool = False,
+    executor: Executor = "local",
 ) -> PlanSummary:
     """What `build` would run with these arguments, and why. It writes nothing."""
     return summarize_plan(self._workspace, as_request(**locals()))

@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from headrace.core.errors import HeadraceError, Place, Problem, counted
+from headrace.core.splits import Split
 
 _LONGEST_CELL = 1000
 
@@ -70,6 +71,8 @@ class NodeResult(Struct, frozen=True):
     materialized: bool = True
     #: How a table model was built.
     extent: Extent | None = None
+    #: On a cluster, how a model's work was split over the nodes, or why it was not.
+    split: Split | None = None
 
 
 class CheckResult(Struct, frozen=True):

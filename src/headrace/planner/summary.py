@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from headrace.core.errors import Problem
 from headrace.core.results import Extent
+from headrace.core.splits import Split
 from headrace.pipeline.request import RunRequest
 from headrace.workspace.workspace import Workspace
 
@@ -19,6 +20,8 @@ class PlannedNode(Struct, frozen=True):
     why: str | None = None
     #: How a table model will be built, as far as that is known before its inputs are.
     extent: Extent | None = None
+    #: With the executor "ray", how a model is split if its inputs are large, or why it cannot be.
+    split: Split | None = None
 
 
 class PlannedCheck(Struct, frozen=True):
@@ -47,7 +50,11 @@ def summarize_plan(workspace: Workspace, request: RunRequest) -> PlanSummary:
     with workspace.lake(config) as lake:
         base = workspace.start_of(config, lake, request.branch)
         plan = plan_project(config, replace(request, branch=branch), lake, base)
-        extents = forecast(plan, request, lake, base)
+        extents, splits = forecast(plan, request, lake, base), {}
+        if request.executor == "ray":
+            from headrace.planner.split_forecast import forecast_splits
+
+            splits = forecast_splits(plan, request, lake, base)
     nodes = [
         PlannedNode(
             step.node.id,
@@ -55,6 +62,7 @@ def summarize_plan(workspace: Workspace, request: RunRequest) -> PlanSummary:
             str(step.reason),
             step.reason.why.value,
             extents.get(step.node.table),
+            splits.get(step.node.table),
         )
         for step in plan.steps.values()
         if step.node.kind != "source"

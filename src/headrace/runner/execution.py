@@ -35,7 +35,7 @@ from headrace.workers.pool import WorkerPool
 from headrace.workers.udfs import UdfCaller
 
 if TYPE_CHECKING:
-    from headrace.runner.ray.dispatch import Cluster
+    from headrace.runner.ray.cluster import Cluster
 
 
 #: A plan counts as many small queries if it has this many, and all that it reads is this small.
@@ -87,7 +87,9 @@ class Execution:
         if cluster:
             from headrace.runner.ray.dispatch import ClusterExecutor
 
-            work = ClusterExecutor(cluster, plan, lake, base, outputs, work, pool.observations)
+            work = ClusterExecutor(
+                cluster, plan, self.session, base, outputs, work, pool.observations
+            )
         self.steps = steps(
             plan,
             PartialPlan(plan, base.get, request),

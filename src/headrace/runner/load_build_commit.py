@@ -63,7 +63,7 @@ from headrace.workers.udfs import UdfCaller
 from headrace.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
-    from headrace.runner.ray.dispatch import Cluster
+    from headrace.runner.ray.cluster import Cluster
 
 
 def load_build_commit(
@@ -329,7 +329,7 @@ class _Run:
             return nullcontext()
         if self._plan.is_live:
             self._workspace.notify("Hooks, templates that query, and all after them run here.")
-        from headrace.runner.ray.dispatch import cluster_for, has_work
+        from headrace.runner.ray.cluster import cluster_for, has_work
 
         plan = self._plan
         return cluster_for(plan, self._lake, self._request) if has_work(plan) else nullcontext()

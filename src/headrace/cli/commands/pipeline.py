@@ -98,6 +98,12 @@ def dag(invocation: Invocation, sql_analysis: bool) -> None:
 
 @click.command()
 @run_options
+@click.option(
+    "--executor",
+    type=click.Choice(["local", "ray"]),
+    default="local",
+    help="With ray, also say how a cluster would split each model.",
+)
 @command_body()
 def plan(invocation: Invocation, **options: Any) -> None:
     """Say what a build would run, and why.

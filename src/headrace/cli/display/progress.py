@@ -7,6 +7,7 @@ import click
 from headrace.cli.display.output import short_name
 from headrace.core.errors import counted
 from headrace.core.results import CheckResult, Event, Extent, NodeResult, Notice, Printed
+from headrace.core.splits import Split
 
 COLOURS = {"built": "green", "failed": "red", "warned": "yellow", "skipped": "yellow"}
 
@@ -22,7 +23,7 @@ def line_for(event: Event) -> str | None:
             kind = "view" if event.id.startswith("model:") else event.id.partition(":")[0]
             rows = kind if event.rows is None else counted(event.rows, "row")
             line = _line(event, f"{rows}, {event.seconds:.2f} s, {event.reason}")
-            return line + extent_words(event.extent)
+            return line + extent_words(event.extent, event.split)
         case NodeResult(status="skipped"):
             return _line(event, event.reason)
         case NodeResult(status="failed") | CheckResult(status="failed" | "warned"):
@@ -30,9 +31,11 @@ def line_for(event: Event) -> str | None:
     return None
 
 
-def extent_words(extent: Extent | None) -> str:
+def extent_words(extent: Extent | None, split: Split | None) -> str:
     """The end of a model's line. That a new table is built whole needs no saying."""
-    return f" {extent}" if extent and extent.why != "new" else ""
+    words = [str(extent)] if extent and extent.why != "new" else []
+    words += [str(split)] if split and split.is_worth_saying else []
+    return f" {'; '.join(words)}" if words else ""
 
 
 def _line(result: NodeResult | CheckResult, detail: str) -> str:
