@@ -112,10 +112,10 @@ class Pipeline:
                     table = writes.create(session, rows, name, partitioning)
                 self.tables[key], self.states[name] = table, after
                 if check:
-                    self._check(session, name, query.sql, ways.get(name))
+                    self.check(session, name, query.sql, ways.get(name))
         return ways
 
-    def _check(self, session, name, sql, way):
+    def check(self, session, name, sql, way):
         """Compare as text, in which NaN equals itself and -0.0 is not 0.0."""
         self.plain.execute(f"CREATE OR REPLACE TABLE {name} AS FROM ({sql})")
         texts = "SELECT replace(COLUMNS(*)::VARCHAR, '-nan', 'nan')"

@@ -8,10 +8,12 @@ from contextlib import suppress
 
 
 class RayNode:
-    """It has a cache of its own. If `hidden` is given, it sees that folder as empty."""
+    """If `hidden` is given, it sees that folder as empty. With `core`, it runs only there."""
 
-    def __init__(self, folder, variables, head="", hidden=None, cpus=1):
+    def __init__(self, folder, variables, head="", hidden=None, cpus=1, core=None):
         command = [sys.executable, __file__, folder, head, str(cpus)]
+        if core is not None:
+            command = ["taskset", "--cpu-list", str(core), *command]
         if hidden:
             command = [*hiding(hidden), *command]
         self.process = subprocess.Popen(

@@ -78,6 +78,8 @@ def _goes_row_by_row(root: Tree, select: Tree, read: SourceRead, in_sums: bool) 
 
 def _key_of(root: Tree, select: Tree, binder: Binder, sizes: Mapping[SourceRead, int]) -> ShardKey:
     connection, largest = binder.connection, max(sizes, key=sizes.__getitem__)
+    if not largest.is_in(select["from_table"]):
+        raise trees.refusal(WholeReason.SUBQUERY, rowwise.subquery_with(select, largest))
     fields = _key_fields(select["from_table"], largest, binder)
     columns = [_reference(each) for each in fields]
     rows = trees.select(columns or [trees.STAR], select["from_table"])

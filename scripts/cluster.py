@@ -1,0 +1,130 @@
+"""Show one model running on two Ray nodes, each pinned to a core of this Linux machine.
+
+\b
+python scripts/cluster.py speedup PROJECT
+python scripts/cluster.py join
+"""
+
+import os
+import resource
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+import click
+import duckdb
+
+import headrace
+
+sys.path.append(str(Path(__file__).parents[1]))
+from tests.support.ray_nodes import RayNode
+
+JOIN = """SELECT id, a.payload AS a, b.payload AS b
+FROM 'a/*.parquet' a JOIN 'b/*.parquet' b USING (id)"""
+
+
+@contextmanager
+def cluster(size: int) -> Iterator[None]:
+    """Builds go to it meanwhile. It listens on loopback only, behind a token."""
+    os.environ |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": os.urandom(32).hex()}
+    os.environ.pop("RAY_ADDRESS", None)
+    with ExitStack() as stack:
+        folder, head = stack.enter_context(tempfile.TemporaryDirectory("", "hr-", "/tmp")), ""
+        for core in sorted(os.sched_getaffinity(0))[:size]:
+            node = stack.enter_context(closing(RayNode(folder, os.environ, head, core=core)))
+            head = head or node.address
+        os.environ["RAY_ADDRESS"] = head
+        yield
+
+
+def digests(client: headrace.Client) -> dict[str, object]:
+    """Each table's number of rows, and a sum of their hashes."""
+    names = [f'"{t.namespace}"."{t.name}"' for t in client.get_tables() if t.kind == "table"]
+    sql = "SELECT count(*) AS n, sum(hash(t))::VARCHAR AS hash FROM {} t"
+    return {name: client.query(sql.format(name)).to_pylist() for name in names}
+
+
+def describe(result: headrace.RunResult) -> None:
+    for node in (node for node in result.nodes if node.split):
+        click.echo(f"  {node.id:<24}{node.seconds:>7.1f} s  {node.split}")
+
+
+@click.group(help=__doc__)
+def main() -> None:
+    pass
+
+
+@main.command()
+@click.argument("project", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--repeats", default=3, show_default=True)
+def speedup(project: Path, repeats: int) -> None:
+    """Time a first build on one node and on two, in new lakes, and compare with local rows."""
+    with tempfile.TemporaryDirectory() as lake:
+        (client := headrace.Client(project, lake=Path(lake, "lake"))).build()
+        expected = digests(client)
+    medians = []
+    for size in (1, 2):
+        seconds = []
+        with cluster(size):
+            for _ in range(repeats):
+                with tempfile.TemporaryDirectory() as lake:
+                    client = headrace.Client(project, lake=Path(lake, "lake"))
+                    began, used = time.perf_counter(), _own_cpu()
+                    result = client.build(executor="ray")
+                    seconds.append(time.perf_counter() - began)
+                    driver = _own_cpu() - used
+                    click.echo(f"{size} of 2 nodes: {seconds[-1]:.1f} s, driver's CPU {driver:.1f} s")
+                    if digests(client) != expected:
+                        raise click.ClickException("The rows are not those of a local build.")
+        describe(result)
+        medians.append(statistics.median(seconds))
+    click.echo(f"Two nodes are {medians[0] / medians[1]:.2f} times as fast, with the same rows.")
+
+
+@main.command()
+@click.option("--rows", default=12_000_000, show_default=True, help="Of each side.")
+@click.option("--limit", default="250MB", show_default=True, help="Of memory, and of spill.")
+def join(rows: int, limit: str) -> None:
+    """Join two tables that one node cannot, within its limits on memory and on spill."""
+    with tempfile.TemporaryDirectory() as folder:
+        root = Path(folder)
+        for side, key in (("a", "n"), ("b", f"n * 7919 % {rows}")):
+            duckdb.execute(
+                f"COPY (SELECT {key} AS id, sha256('{side}' || ({key})) AS payload "
+                f"FROM range({rows}) t(n)) TO '{root / side}' (FORMAT parquet, FILE_SIZE_BYTES '64MB')"
+            )
+        size = sum(path.stat().st_size for path in root.glob("?/*"))
+        click.echo(f"{size / 1e6:,.0f} MB of Parquet, with {limit} of memory and {limit} of spill")
+        settings = f'settings = {{max_temp_directory_size = "{limit}", threads = 1}}'
+        (root / "headrace.toml").write_text(f'name = "join"\n[duckdb]\n{settings}\n')
+        (root / "joined.sql").write_text(JOIN)
+        client = headrace.Client(root)
+        for nodes in (1, 2):
+            with cluster(nodes):
+                try:
+                    result = client.build(executor="ray", memory_limit=limit)
+                except headrace.BuildError as error:
+                    click.echo(f"{nodes} of 2 nodes: {str(error)[:160]}")
+                    continue
+            click.echo(f"{nodes} of 2 nodes: built")
+            describe(result)
+        (root / "headrace.toml").write_text('name = "join"\n')
+        test = "a = sha256('a' || id) AND b = sha256('b' || id)"
+        [found] = client.query(
+            f"SELECT count(*) AS n, count(DISTINCT id) FILTER ({test}) AS sound FROM joined"
+        ).to_pylist()
+        click.echo(f"{found['n']:,} rows, of which {found['sound']:,} are distinct and right")
+
+
+def _own_cpu() -> float:
+    """Of this process, and of its children that have ended: the gateway to Ray."""
+    used = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return sum(each.ru_utime + each.ru_stime for each in used)
+
+
+if __name__ == "__main__":
+    main()
