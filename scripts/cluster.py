@@ -6,7 +6,6 @@ python scripts/cluster.py join
 """
 
 import os
-import resource
 import statistics
 import sys
 import tempfile
@@ -33,11 +32,12 @@ def cluster(size: int) -> Iterator[None]:
     os.environ |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": os.urandom(32).hex()}
     os.environ.pop("RAY_ADDRESS", None)
     with ExitStack() as stack:
-        folder, head = stack.enter_context(tempfile.TemporaryDirectory("", "hr-", "/tmp")), ""
+        folder = stack.enter_context(tempfile.TemporaryDirectory("", "hr-", "/tmp"))
+        nodes: list[RayNode] = []
         for core in sorted(os.sched_getaffinity(0))[:size]:
-            node = stack.enter_context(closing(RayNode(folder, os.environ, head, core=core)))
-            head = head or node.address
-        os.environ["RAY_ADDRESS"] = head
+            head = nodes[0].address if nodes else ""
+            nodes.append(stack.enter_context(closing(RayNode(folder, os.environ, head, core=core))))
+        os.environ["RAY_ADDRESS"] = nodes[0].address
         yield
 
 
@@ -73,11 +73,11 @@ def speedup(project: Path, repeats: int) -> None:
             for _ in range(repeats):
                 with tempfile.TemporaryDirectory() as lake:
                     client = headrace.Client(project, lake=Path(lake, "lake"))
-                    began, used = time.perf_counter(), _own_cpu()
+                    began, used = time.perf_counter(), sum(os.times()[:4])
                     result = client.build(executor="ray")
                     seconds.append(time.perf_counter() - began)
-                    driver = _own_cpu() - used
-                    click.echo(f"{size} of 2 nodes: {seconds[-1]:.1f} s, driver's CPU {driver:.1f} s")
+                    driver = f"the driver's CPU time is {sum(os.times()[:4]) - used:.1f} s"
+                    click.echo(f"{size} of 2 nodes: {seconds[-1]:.1f} s, and {driver}")
                     if digests(client) != expected:
                         raise click.ClickException("The rows are not those of a local build.")
         describe(result)
@@ -95,7 +95,8 @@ def join(rows: int, limit: str) -> None:
         for side, key in (("a", "n"), ("b", f"n * 7919 % {rows}")):
             duckdb.execute(
                 f"COPY (SELECT {key} AS id, sha256('{side}' || ({key})) AS payload "
-                f"FROM range({rows}) t(n)) TO '{root / side}' (FORMAT parquet, FILE_SIZE_BYTES '64MB')"
+                f"FROM range({rows}) t(n)) TO '{root / side}' "
+                "(FORMAT parquet, FILE_SIZE_BYTES '64MB')"
             )
         size = sum(path.stat().st_size for path in root.glob("?/*"))
         click.echo(f"{size / 1e6:,.0f} MB of Parquet, with {limit} of memory and {limit} of spill")
@@ -118,12 +119,6 @@ def join(rows: int, limit: str) -> None:
             f"SELECT count(*) AS n, count(DISTINCT id) FILTER ({test}) AS sound FROM joined"
         ).to_pylist()
         click.echo(f"{found['n']:,} rows, of which {found['sound']:,} are distinct and right")
-
-
-def _own_cpu() -> float:
-    """Of this process, and of its children that have ended: the gateway to Ray."""
-    used = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    return sum(each.ru_utime + each.ru_stime for each in used)
 
 
 if __name__ == "__main__":

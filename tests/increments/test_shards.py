@@ -103,7 +103,9 @@ def fill(pipeline, name, parts):
 def test_split_queries_give_the_rows_of_whole_ones(pipeline, seed):
     rng = random.Random(seed)
     fill(pipeline, "p", [random_rows(rng, 4) for _ in range(rng.randint(2, 5))])
-    ordered = [f"SELECT * REPLACE (k % 2 + {n} AS k) FROM ({random_rows(rng, 3)})" for n in range(6)]
+    ordered = [
+        f"SELECT * REPLACE (k % 2 + {n} AS k) FROM ({random_rows(rng, 3)})" for n in range(6)
+    ]
     fill(pipeline, "q", ordered[:: rng.choice((1, 2))])
     for number in range(3):
         pipeline.plain.sql(random_rows(rng, 4)).write_parquet(f"{pipeline.root}/{number}.parquet")
@@ -112,13 +114,19 @@ def test_split_queries_give_the_rows_of_whole_ones(pipeline, seed):
         ending = rng.choice(ENDINGS)
         sql = ending.format(random_relation(rng, forms, rng.randint(1, 2), TABLES))
         way, _ = split(pipeline, sql, rng.choice((ROOMY, CRAMPED, CRAMPED)))
-        if forms is not ANYTHING and ending in ENDINGS[:3] and way is not WholeReason.COSTLY_EXCHANGE:
+        if (
+            forms is not ANYTHING
+            and ending in ENDINGS[:3]
+            and way is not WholeReason.COSTLY_EXCHANGE
+        ):
             assert not isinstance(way, WholeReason), sql
 
 
 @pytest.fixture
 def shop(pipeline):
-    lines = "SELECT (n * 7 % 40)::INT AS id, n % 3 AS kind, n::VARCHAR AS note FROM range({}, {}) t(n)"
+    lines = (
+        "SELECT (n * 7 % 40)::INT AS id, n % 3 AS kind, n::VARCHAR AS note FROM range({}, {}) t(n)"
+    )
     fill(pipeline, "lines", [lines.format(n, n + 90) for n in range(0, 360, 90)])
     orders = "SELECT n::INT AS id, n % 5 AS shop FROM range({}, {}) t(n)"
     fill(pipeline, "orders", [orders.format(n, n + 9) for n in range(0, 36, 9)])
@@ -156,6 +164,7 @@ def test_no_task_of_a_large_join_gets_a_whole_input(shop, join, on):
     shards = [shard for task in tasks for shard in task.shown.values()]
     assert all(isinstance(shard, DataFiles) for shard in shards)
     sent = Counter(file.path for shard in shards for file in shard.files)
+    assert max(shard.rows for shard in shards) <= 120
     assert {sent[file.path] for name in ("lines", "orders") for file in shop.files(name)} == {1}
 
 

@@ -17,6 +17,7 @@ import pytest
 import headrace
 from headrace.core.errors import ClusterError
 from headrace.core.results import Printed
+from headrace.increments.shards.tasks import IntoTable
 from headrace.planner.external_files import list_files
 from headrace.runner.ray import connection, shipping
 from tests.support.projects import COMMAND, Project, example
@@ -280,6 +281,76 @@ def test_files_secrets_and_microbatches_on_nodes_without_the_project(project, te
             executor="ray", select="looks", parameters=secret
         )
         assert "looked for .env" in error
+
+
+@pytest.fixture
+def small_shards(monkeypatch):
+    monkeypatch.setattr("headrace.increments.shards.strategy.LEAST_BYTES", 1)
+
+
+def ways(result):
+    return {n.id.partition(":")[2]: n.split.why or n.split.way for n in result.nodes if n.split}
+
+
+def assert_no_spare_files(project):
+    assert project.client.gc(grace="0s", dry_run=True).removed_files == 0
+
+
+def numbers(start, end):
+    return "\n".join(["n", *map(str, range(start, end))])
+
+
+def test_models_are_split_and_then_updated_in_part(project, team, cluster, small_shards):
+    project.write({f"in/{n}.csv": numbers(n, n + 50) for n in range(0, 200, 50)})
+    project.write(
+        {
+            "raw.sql": "MODEL (materialized none);\nSELECT n, n % 7 AS k FROM 'in/*.csv'",
+            "lines.sql": "MODEL (columns (n (type INT, audits [unique])));\n"
+            "SELECT n, k, 'line ' || n AS note, n + 1 FROM raw",
+            "sums.sql": "SELECT k, count(*) AS n FROM lines GROUP BY k",
+            "ranks.sql": "SELECT n,\n  rank() OVER (ORDER BY n) AS place FROM lines",
+            "texts.py": """
+                @model(materialized="table", row_wise=True)
+                def texts(rows=Model("lines", columns=["k"])):
+                    for k in rows["k"].to_pylist():
+                        yield [{"k": k, "half": k / 2 if k == 3 else None}]
+            """,
+        }
+    )
+    remote = team(project)
+    planned = remote.client.plan(executor="ray")
+    built = remote.build(executor="ray")
+    expected = {"raw": "rows", "lines": "rows", "sums": "sums", "ranks": "window", "texts": "rows"}
+    assert ways(built) == ways(planned) == expected
+    project.build()
+    assert contents(remote) == contents(project)
+    assert_no_spare_files(remote)
+    for each in (project, remote):
+        each.write({"in/more.csv": numbers(200, 203)})
+    extents = {n.id: n.extent for n in remote.build(executor="ray").nodes}
+    assert [extents[f"model:{name}"].added for name in ("lines", "sums", "texts")] == [3, 3, 3]
+    project.build()
+    assert contents(remote) == contents(project)
+
+
+def test_an_exchange_outlives_a_node_and_leaves_no_file(project, cluster, monkeypatch):
+    monkeypatch.setattr("headrace.increments.shards.strategy._SWELLING", 5 * 10**5)
+    project.write({f"in/{n}.csv": numbers(n, n + 50) for n in range(0, 100, 50)})
+    project.write({"j.sql": "SELECT a.n + b.n AS m FROM 'in/*.csv' a JOIN 'in/*.csv' b USING (n)"})
+    perform, killed = connection.GatewayConnection.perform, []
+
+    def kill_once_buckets_are_written(self, job, on_line):
+        if isinstance(getattr(job.operation, "into", None), IntoTable) and not killed:
+            killed.append(True)
+            cluster.nodes.pop("second").close()
+        return perform(self, job, on_line)
+
+    monkeypatch.setattr(connection.GatewayConnection, "perform", kill_once_buckets_are_written)
+    assert ways(project.build(executor="ray", memory_limit="100MB")) == {"j": "keys"}
+    assert killed and project.rows("FROM j ORDER BY m") == [(2 * n,) for n in range(100)]
+    project.edit("j.sql", "a.n + b.n", "if(a.n = 7, error('no luck'), a.n + b.n)")
+    assert "j.sql:1: j failed: no luck" in project.error(executor="ray", memory_limit="100MB")
+    assert_no_spare_files(project)
 
 
 def test_a_users_error_is_reported_as_locally_and_not_retried(project, cluster):

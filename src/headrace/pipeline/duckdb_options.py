@@ -17,6 +17,7 @@ _RESOURCE_SETTINGS = {
     *("home_directory", "extension_directories", "custom_extension_repository"),
     *("http_timeout", "http_retries", "http_retry_wait_ms", "http_proxy", "http_proxy_username"),
 }
+_ALIASES = {"memory_limit": "max_memory", "threads": "worker_threads"}
 
 
 class DuckDbOptions(Struct, frozen=True, omit_defaults=True):
@@ -28,6 +29,10 @@ class DuckDbOptions(Struct, frozen=True, omit_defaults=True):
 
     def __bool__(self) -> bool:
         return bool(self.extensions or self.settings)
+
+    def get(self, name: str) -> Scalar:
+        """A setting of memory or threads, under either of its names. None if it is not set."""
+        return self.settings.get(name) or self.settings.get(_ALIASES[name])
 
     @property
     def for_rows(self) -> "DuckDbOptions":

@@ -8,7 +8,7 @@ from headrace.core.errors import HeadraceError
 from headrace.core.names import TableName
 from headrace.core.splits import Split
 from headrace.increments.inputs import listed
-from headrace.increments.shards.strategy import WORKERS_FOR_AN_EXCHANGE, Capacity, QuerySplit
+from headrace.increments.shards.strategy import NODES_FOR_AN_EXCHANGE, Capacity, QuerySplit
 from headrace.increments.state import Files, Glob, size_of, sources
 from headrace.lake.format.objects import TableVersion
 from headrace.lake.lake import Lake
@@ -73,7 +73,7 @@ class _SplitForecaster(PlanSession):
         scale = _LARGE // max(sizes.values(), default=1) + 1
         columns = {read: self.columns_of(read) for read in expansion.reads}
         split = QuerySplit(self, expansion, columns, {r: n * scale for r, n in sizes.items()})
-        workers = max(self._plan.project.config.concurrency or 0, WORKERS_FOR_AN_EXCHANGE)
+        workers = max(self._plan.project.config.concurrency or 0, NODES_FOR_AN_EXCHANGE)
         return Split(split.choose(Capacity(workers, sys.maxsize)).way())
 
     def definition(self, name: TableName) -> Query | None:

@@ -199,7 +199,8 @@ def _join(join: Tree, read: SourceRead, binder: Binder) -> Probe:
         is_loose = is_relaxed or side == "right"
         if is_relaxed and side == "left":
             return left
-        return Probe(tree | {"join_type": "SEMI"} if is_loose else tree, left.fields, cause)
+        fields = _matched(left.fields, using, scope, conditions) if side == "right" else left.fields
+        return Probe(tree | {"join_type": "SEMI"} if is_loose else tree, fields, cause)
 
     keeps_changed = kind in ("FULL", side.upper())
     changed, other = sides[side], sides[_OTHER[side]]
@@ -214,6 +215,17 @@ def _join(join: Tree, read: SourceRead, binder: Binder) -> Probe:
         tree["join_type"] = side.upper() if keeps_changed else "INNER"
         tree["ref_type"] = "REGULAR" if is_as_of else join["ref_type"]
     return Probe(tree, [*using, *changed, *other], cause)
+
+
+def _matched(
+    left: Sequence[ProbeField], using: Sequence[ProbeField], scope: NameScope, on: Sequence[Tree]
+) -> list[ProbeField]:
+    """The left fields of a semi or anti join, each with the origin of the right one it equals."""
+    merged = {each.name: each.origin for each in using}
+    return [
+        each if each.merged else replace(each, origin=each.origin or merged.get(each.name))
+        for each in equated(left, scope, on)
+    ]
 
 
 def _unknown(fields: Sequence[ProbeField]) -> list[ProbeField]:

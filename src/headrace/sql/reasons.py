@@ -119,7 +119,7 @@ _SPLIT_WORDS = {
     WholeReason.FILES_CHANGING: "a file changed while its tasks were reading",
     WholeReason.EARLIER_CALLS: "it goes on from its earlier calls",
     WholeReason.ONE_WORKER: "only one task runs at a time",
-    WholeReason.COSTLY_EXCHANGE: "that is quicker than an exchange among so few workers",
+    WholeReason.COSTLY_EXCHANGE: "that is quicker than an exchange among so few nodes",
     WholeReason.HISTORY: "it keeps history, and has no microbatches",
     WholeReason.FAILED: "the query failed on a part of the rows",
 }

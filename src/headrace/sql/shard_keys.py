@@ -50,7 +50,8 @@ def shard_key(
             causes.append(cause)
     if not keys:
         raise causes[0] if causes else RunWhole(WholeReason.NO_KEY)
-    return max(keys, key=lambda key: sum(sizes[read] for read in key.origins))
+    # Of equal ones the innermost, as only some of its columns may reach the others.
+    return max(reversed(keys), key=lambda key: sum(sizes[read] for read in key.origins))
 
 
 def _selects_over(select: Tree, read: SourceRead) -> Iterator[Tree]:
@@ -93,7 +94,7 @@ def _key_of(root: Tree, select: Tree, binder: Binder, sizes: Mapping[SourceRead,
     covered = {
         position: [read for read in origins if origins[read][position]]
         for position, origin in enumerate(origins[largest])
-        if origin
+        if any("column_names" in node for node in trees.walk(origin or []))  # Not a constant.
     }
     if not covered:
         raise own.cause or RunWhole(WholeReason.NO_KEY)

@@ -30,13 +30,24 @@ MOST_BUCKETS = 1024
 #: Rows take up to so many times as much in a hash table as in Parquet.
 _SWELLING = 8
 #: To write rows and read them again costs several times what a join of them does.
-WORKERS_FOR_AN_EXCHANGE = 4
+NODES_FOR_AN_EXCHANGE = 4
 
 
 class Capacity(NamedTuple):
     #: How many tasks run at once, and the bytes of memory that each may take.
     workers: int
     memory: int
+    #: How many of them share a node, all of whose CPUs a query in one piece would use.
+    per_node: int = 1
+    #: What such a query may take, if that is more.
+    whole_memory: int = 0
+
+    @property
+    def has_many_nodes(self) -> bool:
+        return self.workers >= NODES_FOR_AN_EXCHANGE * self.per_node
+
+    def holds_whole(self, size: float) -> bool:
+        return size * _SWELLING <= max(self.memory, self.whole_memory)
 
     def holds(self, size: float) -> bool:
         """Whether a task can join or group so many bytes of files in its memory."""
@@ -118,7 +129,7 @@ class QuerySplit:
             raise RunWhole(WholeReason.SMALL_INPUTS)
         if not by_files:
             by_key = self.by_key()
-            if not self._exchange_pays(by_key, capacity):
+            if not capacity.has_many_nodes and capacity.holds_whole(self.shared_by(by_key)):
                 raise RunWhole(WholeReason.COSTLY_EXCHANGE)
             return by_key
         beside = self.beside(by_files.parts[self.largest], self.largest)
@@ -126,7 +137,7 @@ class QuerySplit:
             with suppress(RunWhole):
                 by_key = self.by_key()
                 shared = self.shared_by(by_key) - size
-                if shared > beside / 2 and self._exchange_pays(by_key, capacity, beside):
+                if shared > beside / 2 and (capacity.has_many_nodes or not capacity.holds(beside)):
                     return by_key
         return by_files
 
@@ -155,10 +166,6 @@ class QuerySplit:
         if not found:
             raise causes[0]
         return max(found, key=self.shared_by)
-
-    def _exchange_pays(self, strategy: Strategy, capacity: Capacity, held: int = 0) -> bool:
-        is_too_large = not capacity.holds(held or self.shared_by(strategy))
-        return is_too_large or capacity.workers >= WORKERS_FOR_AN_EXCHANGE
 
     def _by_files(self) -> Strategy | None:
         splitter = self.splitter

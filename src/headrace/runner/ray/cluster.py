@@ -8,7 +8,7 @@ from pathlib import Path
 
 from headrace.core.errors import ProjectError
 from headrace.core.units import bytes_in
-from headrace.engine.connection import Connection
+from headrace.increments.shards.strategy import Capacity
 from headrace.lake.format.objects import ArrowTable, DataFile, Manifest, TableVersion
 from headrace.lake.format.records import DataLocation
 from headrace.lake.lake import Lake
@@ -16,11 +16,15 @@ from headrace.lake.storage.location import CLAIM
 from headrace.pipeline.checks import Audit, Expectation
 from headrace.pipeline.request import RunRequest
 from headrace.planner.plan import CheckStep, Plan, Step
+from headrace.project.settings.config import Config
 from headrace.runner.ray import jobs, shipping
 from headrace.runner.ray.connection import GatewayConnection, connected
 
 _Table = TableVersion | ArrowTable
 _OnLine = Callable[[str], None]
+
+#: For each CPU of a cluster that has no node yet.
+_ASSUMED_MEMORY = 2 * 2**30
 
 
 class Cluster:
@@ -33,10 +37,7 @@ class Cluster:
         self.cancel = gateway.cancel
         #: One more task waits than can run, which is what makes a cluster grow if it can.
         self.concurrency = plan.project.config.concurrency or (gateway.cpus or 0) + 1
-        #: How many tasks are expected to run at once.
-        self.workers = plan.project.config.concurrency or gateway.cpus or 0
-        #: The bytes that a task can count on.
-        self.memory = gateway.memory_per_cpu
+        self.capacity = _capacity(plan.project.config, settings.memory_limit, gateway)
         self._slots = threading.Semaphore(self.concurrency)
         self._shipping, self._is_shipped = threading.Lock(), False
         self._shared: set[object] = set()
@@ -47,6 +48,7 @@ class Cluster:
         inputs: jobs.Inputs,
         on_line: _OnLine,
         more: Iterable[_Table] = (),
+        share: jobs.NodeShare | None = None,
     ) -> jobs.JobResult:
         """`more` are the tables that the operation reads besides its inputs."""
         store, tables = self._lake.store, [*inputs.tables.values(), *more]
@@ -56,7 +58,7 @@ class Cluster:
                 self._shared.update(_parts(table))
         self._lake.storage.share(jobs.files_read(operation))
         ids = [each.id for t in tables if isinstance(t, TableVersion) for each in t.all_manifests]
-        job = jobs.RayJob(self._settings, operation, inputs, store.get_all(ids, Manifest))
+        job = jobs.RayJob(self._settings, operation, inputs, store.get_all(ids, Manifest), share)
         with self._slots:
             while isinstance(reply := self._gateway.perform(job, on_line), jobs.ProjectMissing):
                 self._ship()
@@ -78,8 +80,11 @@ class Cluster:
 
         All replies that came are given, and then the earliest job's error is raised.
         """
+        capacity = self.capacity
+        cpus = min(max(capacity.workers // max(len(work), 1), 1), capacity.per_node)
+        share = jobs.NodeShare(cpus, cpus * capacity.memory if capacity.whole_memory else None)
         with ThreadPoolExecutor(self.concurrency) as threads:
-            futures = [threads.submit(self.perform, *each, on_line, more) for each in work]
+            futures = [threads.submit(self.perform, *each, on_line, more, share) for each in work]
             wait(futures, return_when=FIRST_EXCEPTION)
             threads.shutdown(cancel_futures=True)
         ended = [future for future in futures if not future.cancelled()]
@@ -91,12 +96,6 @@ class Cluster:
         """Remove files that only passed rows from one task to another."""
         self._lake.storage.remove({file.path for file in files})
 
-    def note_memory_limit(self, driver: Connection) -> None:
-        """Tasks have the driver's settings."""
-        [(limit,)] = driver.execute("SELECT current_setting('memory_limit')")
-        with suppress(ProjectError):  # It may be unlimited.
-            self.memory = min(self.memory, bytes_in(limit))
-
     def _ship(self) -> None:
         with self._shipping:
             if not self._is_shipped:
@@ -104,6 +103,15 @@ class Cluster:
                 read = [listing for step in steps for listing in step.spec.files]
                 self._gateway.send_project(shipping.pack(self._settings.root, read))
                 self._is_shipped = True
+
+
+def _capacity(config: Config, memory_limit: str | None, gateway: GatewayConnection) -> Capacity:
+    workers = config.concurrency or gateway.cpus or 0
+    cpus, memory = gateway.node or (1, _ASSUMED_MEMORY)
+    limit = memory_limit or config.duckdb.with_values.get("memory_limit")
+    with suppress(ProjectError):  # There is none, or it is no number of bytes.
+        return Capacity(workers, bytes_in(str(limit)), cpus)
+    return Capacity(workers, memory // cpus, cpus, memory)
 
 
 def has_work(plan: Plan) -> bool:

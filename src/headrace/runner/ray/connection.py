@@ -65,7 +65,8 @@ class GatewayConnection:
         self._cancelled = self._closed = False
         #: None until the cluster has answered.
         self.cpus: int | None = None
-        self.memory_per_cpu = 0
+        #: The CPUs and the bytes of memory of its smallest node, if it has one.
+        self.node: tuple[int, int] | None = None
         self._reader = threading.Thread(target=self._deliver, daemon=True)
         self._reader.start()
 
@@ -79,7 +80,7 @@ class GatewayConnection:
                 raise Cancelled(TIME_LIMIT) from None
             kind, body = "failed", f"no answer in {patience} s"
         if kind == "ready":
-            self.cpus, self.memory_per_cpu = body
+            self.cpus, self.node = body
         elif address:
             raise ClusterError(
                 f"Cannot reach the Ray cluster at {address}: {body}. Check RAY_ADDRESS, and that "

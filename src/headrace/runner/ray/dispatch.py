@@ -49,7 +49,6 @@ class ClusterExecutor:
         self._observations = observations
         self._cluster, self._base, self._local = cluster, base, local
         self._session, self._outputs = session, outputs
-        cluster.note_memory_limit(session)
         self._root = plan.project.config.root
         self._inputs = InputFinder(plan, session.lake, outputs)
         self._specs = {step.check.id: step.spec for step in plan.checks}

@@ -81,7 +81,7 @@ class _Gateway:
 
     def serve(self) -> None:
         """Until the driver's end closes, however that comes about."""
-        self._send(0, "ready", (self._cpus(), self._memory_per_cpu()))
+        self._send(0, "ready", (self._cpus(), self._smallest_node()))
         threading.Thread(target=self._watch_cpus, daemon=True).start()
         with suppress(EOFError, OSError):
             while True:
@@ -131,11 +131,11 @@ class _Gateway:
     def _cpus(self) -> int:
         return int(self._ray.cluster_resources().get("CPU", 0))
 
-    def _memory_per_cpu(self) -> int:
-        """On the node that has least."""
+    def _smallest_node(self) -> tuple[int, int] | None:
+        """The CPUs and bytes of memory of the node that has least memory for each CPU."""
         nodes = (node["Resources"] for node in self._ray.nodes() if node["Alive"])
-        shares = (each.get("memory", 0) / each["CPU"] for each in nodes if each.get("CPU"))
-        return int(min(filter(None, shares), default=sys.maxsize))
+        sizes = [(int(each.get("CPU", 0)), int(each.get("memory", 0))) for each in nodes]
+        return min(filter(all, sizes), key=lambda size: size[1] / size[0], default=None)
 
     def _send(self, *message: object) -> None:
         with self._sending, suppress(OSError):

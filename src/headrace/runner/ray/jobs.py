@@ -135,11 +135,20 @@ class Inputs(Struct, frozen=True):
     reads_any_file: bool
 
 
+class NodeShare(Struct, frozen=True):
+    """What a job may take of its node, since others of its kind run beside it."""
+
+    threads: int
+    #: In bytes. None if the user has set a limit.
+    memory: int | None
+
+
 class RayJob(Struct, frozen=True):
     settings: RunSettings
     operation: Operation
     inputs: Inputs
     manifests: list[Manifest]
+    share: NodeShare | None = None
 
     def __repr__(self) -> str:
         return "RayJob()"  # Never the secrets.

@@ -13,7 +13,6 @@ from headrace.engine.errors import QueryError
 from headrace.engine.session import Session
 from headrace.increments.shards.inputs import OutsideFiles
 from headrace.increments.shards.stages import ShardedQuery
-from headrace.increments.shards.strategy import Capacity
 from headrace.increments.shards.tasks import IntoBuckets, IntoTable, ShardTask
 from headrace.increments.state import Files, Glob, size_of, sources
 from headrace.lake.format.objects import ArrowTable, DataFile, Result, TableVersion
@@ -43,12 +42,16 @@ class Sharding:
 
     def __init__(self, group: JobGroup, session: Session, outputs: Outputs) -> None:
         self._group, self._session, self._outputs = group, session, outputs
-        self._cluster, self.lake = group.cluster, session.lake
+        self._cluster, self.capacity, self.lake = (
+            group.cluster,
+            group.cluster.capacity,
+            session.lake,
+        )
         self._listings = {(each.root, each.pattern): each for each in group.inputs.files}
 
     def obstacle(self, read: Query | Iterable[TableName], least: int) -> WholeReason | None:
         """What rules a split out without a look at the code."""
-        if self._cluster.workers < 2:
+        if self.capacity.workers < 2:
             return WholeReason.ONE_WORKER
         is_small = (size := self.size(read)) < least and self.capacity.holds(size)
         return WholeReason.SMALL_INPUTS if is_small else None
@@ -126,10 +129,6 @@ class Sharding:
                 for listing in filter(None, map(self._listing, globs)):
                     listings.append(listing if shard.is_whole else shipping.selection(listing, own))
         return replace(without_tables(self._group.inputs), files=tuple(listings))
-
-    @property
-    def capacity(self) -> Capacity:
-        return Capacity(self._cluster.workers, self._cluster.memory)
 
     def size(self, read: Query | Iterable[TableName]) -> int:
         tables = self._outputs.tables

@@ -7,7 +7,7 @@ import socket
 import subprocess
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from msgspec.structs import replace
 from headrace.checks.audits import query_of
 from headrace.core.addresses import user_cache
 from headrace.core.errors import ClusterError, ModelError, Problem, listed
+from headrace.core.names import literal
 from headrace.core.secrets import credentials
 from headrace.core.volatility import Cause, Volatility
 from headrace.engine.rows import Rows
@@ -165,7 +166,8 @@ class _WorkerSession:
         self._outputs.standing, self._outputs.queries = inputs.standing, inputs.queries
 
         try:
-            value, new = self._work(job.operation, inputs, on_line), []
+            with self._keeping_to(job.share):
+                value, new = self._work(job.operation, inputs, on_line), []
         except ModelError as error:
             if not self._incomplete:
                 raise
@@ -200,6 +202,21 @@ class _WorkerSession:
             digest(sorted(map(str, others))) if others else None,
             observed,
         )
+
+    @contextmanager
+    def _keeping_to(self, share: jobs.NodeShare | None) -> Iterator[None]:
+        """DuckDB would take the whole node. What the project sets itself stays."""
+        limits: dict[str, int | str] = {"threads": share.threads} if share else {}
+        if share and share.memory:
+            limits["memory_limit"] = f"{share.memory}B"
+        own = {name: v for name, v in limits.items() if not self._settings.duckdb.get(name)}
+        for name, value in own.items():
+            self._session.alter(f"SET GLOBAL {name} = {literal(value)}")
+        try:
+            yield
+        finally:
+            for name in own:
+                self._session.alter(f"RESET GLOBAL {name}")
 
     def _work(self, operation: jobs.Operation, inputs: jobs.Inputs, on_line: _OnLine) -> object:
         session, outputs = self._session, self._outputs
