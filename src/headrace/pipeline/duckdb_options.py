@@ -30,7 +30,7 @@ class DuckDbOptions(Struct, frozen=True, omit_defaults=True):
     def __bool__(self) -> bool:
         return bool(self.extensions or self.settings)
 
-    def get(self, name: str) -> Scalar:
+    def get(self, name: str) -> Scalar | None:
         """A setting of memory or threads, under either of its names. None if it is not set."""
         return self.settings.get(name) or self.settings.get(_ALIASES[name])
 

@@ -88,7 +88,7 @@ class CursorModel:
         self.extent = Extent("partial", 0, 0) if table else None
         self._schedule.plan()
         if done := self._with_files_of(made):
-            self.extent, table = table and self._extent(table, done), done.table
+            self.extent, table = self._extent(table, done) if table else None, done.table
         elif self._schedule.windows:
             if not (rows := self._runs.gathered(self._schedule.windows, made)):
                 self._on_line("A batch gave rows of another, so the model runs in one piece.")

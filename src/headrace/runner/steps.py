@@ -62,6 +62,7 @@ class Steps:
         self._baselines = Baselines(plan, in_part, session.lake, base.get, outputs)
         self._audited = AuditBaselines(self._store, outputs, in_part, self._baselines)
         self._versions = FileVersions(plan.project.config.root)
+        self._splits: dict[str, Split | None] = {}
         #: What the Python of the nodes and checks so far read, now or when it last ran.
         self.observed: set[Observation] = set()
         #: What running the code showed that rules out reuse.
@@ -100,7 +101,7 @@ class Steps:
         if step.works:
             self._report.started(node.id)
         try:
-            rows, extent, split = self._provide(step)
+            rows, extent = self._provide(step)
         except Cancelled:
             return TaskOutcome.FAILED
         except Exception as error:
@@ -115,7 +116,13 @@ class Steps:
             seconds = time.perf_counter() - began
             self._report.node(
                 NodeResult(
-                    node.id, status, str(step.reason), rows, seconds, extent=extent, split=split
+                    node.id,
+                    status,
+                    str(step.reason),
+                    rows,
+                    seconds,
+                    extent=extent,
+                    split=self._splits.get(node.id),
                 )
             )
         return TaskOutcome.SUCCEEDED
@@ -140,18 +147,18 @@ class Steps:
             return made, in_part.whole(step, obstacle or WholeReason.OLD_ROWS_GONE)
         return made, made.extent
 
-    def _provide(self, step: Step) -> tuple[int | None, Extent | None, Split | None]:
+    def _provide(self, step: Step) -> tuple[int | None, Extent | None]:
         """Make a node's table available to its readers. Gives its row count, and how it ran."""
         node, result, volatility, packages = step.node, step.result, list[Volatility](), None
         on_line = partial(self._report.printed, node.id)
         began = time.time_ns() if step.runs else None
-        extent = split = None
+        extent = None
         if step.runs:
             made, extent = self._run(step, on_line)
             result, volatility, packages = made.result, made.volatility, made.packages
-            split = made.split
-            if isinstance(split, RunWhole):
+            if isinstance(split := made.split, RunWhole):
                 split = self._in_part.on_one_node(step, split.reason, split.site)
+            self._splits[node.id] = split
             volatility += self._udf_volatility
             self.volatility += volatility
         elif (
@@ -187,7 +194,7 @@ class Steps:
             if node.writing is not Materialization.NONE:
                 result = Result(self._stage(node, result, fingerprint))
         self._outputs.add(node, step.spec, fingerprint, result)
-        return result.table.rows if result else None, extent, split
+        return result.table.rows if result else None, extent
 
     def _fingerprint(
         self, reader: str, spec: FingerprintSpec, began: int | None, keeps_rows: bool = False

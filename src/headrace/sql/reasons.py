@@ -40,7 +40,6 @@ class WholeReason(StrEnum):
     OLD_ROWS_GONE = "old_rows_gone"
     FILE_REPLACED = "file_replaced"
     FILES_READ_DIFFERENTLY = "files_read_differently"
-    FILES_CHANGING = "files_changing"
     # What it would cost.
     SMALL = "small"
     LARGE_CHANGE = "large_change"
@@ -116,7 +115,6 @@ _SPLIT_WORDS = {
     WholeReason.NO_KEY: "it has no key to split by",
     WholeReason.SMALL_INPUTS: "its inputs are small",
     WholeReason.ONE_FILE: "its largest input is one file that cannot be read in pieces",
-    WholeReason.FILES_CHANGING: "a file changed while its tasks were reading",
     WholeReason.EARLIER_CALLS: "it goes on from its earlier calls",
     WholeReason.ONE_WORKER: "only one task runs at a time",
     WholeReason.COSTLY_EXCHANGE: "that is quicker than an exchange among so few nodes",

@@ -8,13 +8,12 @@ from msgspec.structs import replace
 from headrace.checks.audits import query_of
 from headrace.core.errors import DataError, ModelError
 from headrace.core.names import TableName, fold
-from headrace.core.volatility import Cause
 from headrace.engine.errors import QueryError
 from headrace.engine.session import Session
 from headrace.increments.shards.inputs import OutsideFiles
 from headrace.increments.shards.stages import ShardedQuery
 from headrace.increments.shards.tasks import IntoBuckets, IntoTable, ShardTask
-from headrace.increments.state import Files, Glob, size_of, sources
+from headrace.increments.state import Files, Glob, State, size_of, sources
 from headrace.lake.format.objects import ArrowTable, DataFile, Result, TableVersion
 from headrace.pipeline.checks import Audit
 from headrace.pipeline.code import Query, SqlCode
@@ -98,7 +97,9 @@ class Sharding:
         return audit.name == "not_null" or (is_few and self.capacity.holds(table.rows or 0))
 
     def query(self, query: Query) -> ShardedQuery:
-        files = {n: self._files(n) for n in sources(query, self._view) if isinstance(n, Glob)}
+        files: State = {
+            n: self._files(n) for n in sources(query, self._view) if isinstance(n, Glob)
+        }
         tables = self._outputs.tables
         return ShardedQuery(self._session, query, self._view, tables, files, self.capacity)
 
@@ -106,10 +107,7 @@ class Sharding:
         self, query: ShardedQuery, subject: str, into: IntoTable | IntoBuckets
     ) -> list[DataFile]:
         def run(tasks: Sequence[ShardTask]) -> Iterator[list[DataFile]]:
-            yield from self._group.perform_all([(task, self._inputs_of(task)) for task in tasks])
-            found = (cause for reply in self._group.replies for cause in reply.volatility)
-            if any(each.cause is Cause.CHANGED_WHILE_READ for each in found):
-                raise RunWhole(WholeReason.FILES_CHANGING)
+            return self._group.perform_all([(task, self._inputs_of(task)) for task in tasks])
 
         try:
             return query.run(subject, into, run)
