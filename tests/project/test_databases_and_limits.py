@@ -101,3 +101,23 @@ def test_a_target_limits_the_size_and_the_time_of_a_build(project):
     assert "time limit" in project.error()
     project.write({"b.sql": "SELECT 1"})
     assert "2 models, and max_models is 1. Ask first." in project.error()
+
+
+def test_an_option_can_choose_by_the_environment(project, monkeypatch):
+    schema = "${coalesce(ENV:SHOP_SCHEMA, unset, if(eq(CTX:run.target, 'dev'), 'a,b', 'other'))}"
+    project.write(
+        {"headrace.toml": "[targets.dev]", "m.sql": f'MODEL (schema "{schema}"); SELECT 1'}
+    )
+    project.build()
+    assert project.built() == []
+    monkeypatch.setenv("SHOP_SCHEMA", "mine")
+    project.build()
+    assert set(project.tables()) == {"a,b.m", "mine.m"}
+
+
+def test_a_cursor_far_in_the_future_is_refused(project):
+    header = """MODEL (materialized incremental, incremental_strategy delete_insert, cursor day,
+        cursor_type timestamp, cursor_future_max_distance 2d, batch_concurrency 4); FROM days"""
+    project.write({"m.sql": header, "days.sql": "SELECT DATE '2020-01-01' AS day"}).build()
+    project.edit("days.sql", "2020", "2920")
+    assert "cursor_future_max_distance failed" in project.error()

@@ -75,3 +75,12 @@ def test_sqlbuilds_declared_sources(sqlbuild):
     assert sqlbuild.rows("SELECT id, v, n FROM dev.people, files.events") == [(1, 2, 1)]
     sqlbuild.edit("sources/s.yml", "primary_key", "primary_keys")
     assert 'Did you mean "primary_key"' in "".join(sqlbuild.problems())
+
+
+def test_a_merge_key_replaces_all_rows_that_share_it(project):
+    declare(project, "merge").edit(
+        "python/load.py", 'primary_key="id"', 'primary_key="id", merge_key="day"'
+    )
+    send(project, *({"id": n, "at": 1, "day": n // 2} for n in range(4))).build()
+    send(project, {"id": 9, "at": 2, "day": 0}, {"id": 2, "at": 2, "day": 5}).build()
+    assert project.rows("SELECT id, day FROM raw ORDER BY id") == [(2, 5), (3, 1), (9, 0)]

@@ -254,3 +254,23 @@ def test_a_bad_value_in_a_fixture_is_the_fixtures_fault(project):
     """
     files = {"models/a.sql": "SELECT 1 AS n", "models/b.sql": "FROM a", "tests/unit/t.sql": test}
     assert "t.sql:2: __ref__a failed" in project.write(files).error()
+
+
+def test_a_test_reads_one_cte_of_a_model_and_passes_its_parameters_to_python(project):
+    project.write(
+        {
+            "models/raw.sql": "SELECT 100 AS n",
+            "models/m.sql": "WITH a AS (FROM raw), b AS (SELECT n * 2 AS n FROM a) SELECT 0 FROM b",
+            "macros/twice.py": "def twice(n): return str(n * 2)",
+            "tests/unit/t.sql": """
+                TEST (parameters (n (type integer, nullable true)), cases (three (n 3)));
+                WITH __ref__raw AS (SELECT @param("n") AS n),
+                __assert__doubled AS (FROM __cte("m", "b") WHERE n <> @py.twice(@param("n")))
+            """,
+        }
+    )
+    assert [check.status for check in project.build(select="+m").checks] == ["passed"]
+    project.edit("models/m.sql", "n * 2", "n * 3")
+    assert "doubled" in project.error()
+    project.edit("tests/unit/t.sql", '"b"', '"c"')
+    assert project.problems() == ['tests/unit/t.sql:3: m has no CTE "c" in a WITH at its start.']

@@ -25,14 +25,14 @@ class Cte(NamedTuple):
 
 
 class Ctes:
-    def __init__(self, sql: SqlText, form: str) -> None:
-        """`form` is the error for SQL that is no such list."""
+    def __init__(self, sql: SqlText, form: str | None = None) -> None:
+        """With `form`, the SQL must be a list of CTEs and no more, or that is the error."""
         self._sql, code = sql, masked(sql.text)
         opening = _WITH.match(code)
         self._keyword = "WITH RECURSIVE " if opening and opening[1] else "WITH "
         self.all: list[Cte] = []
         position = self._read(code, opening.end()) if opening else 0
-        if not self.all or not _END.fullmatch(code, position):
+        if form and not (self.all and _END.fullmatch(code, position)):
             raise ProjectError(form, place=sql.place(len(code) - len(code[position:].lstrip())))
 
     def _read(self, code: str, position: int) -> int:

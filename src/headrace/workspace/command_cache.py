@@ -64,5 +64,6 @@ class CommandCache(Generic[T]):
 
     def keep(self, commit: str, result: T) -> None:
         config = self._config
+        self._tracker.unset_variables |= config.variables.sought
         if evidence := self._tracker.evidence(config.root, config.variables.from_environment):
             self._cache.save(self._name, _CachedResult(self._key, commit, evidence, result))

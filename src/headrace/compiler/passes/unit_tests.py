@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from headrace.compiler.context import CompileContext
 from headrace.compiler.ctes import Cte, Ctes
+from headrace.compiler.model_ctes import cte_query, with_cte_tables
 from headrace.compiler.passes.expand import Expander
 from headrace.compiler.passes.order import in_running_order
 from headrace.compiler.passes.parse import analyzed
@@ -67,7 +68,7 @@ class _TestBuilder:
         test = self._test
         if not (code := self._expander.expanded(test.code, {})):
             raise ProjectError()
-        sql = code.text
+        sql, cte_reads = with_cte_tables(code.text, _OWN)
         ctes = Ctes(sql, "A test is `WITH name AS (...), ...`, and at most `SELECT 1`.")
         if not (parts := self._enabled(ctes)):
             message = f"Test {test.name} is left out, as it expects only disabled models."
@@ -78,6 +79,7 @@ class _TestBuilder:
                 self._add(ctes, cte, sql.place(cte.start))
             except ProjectError as error:
                 raise ProjectError(*error.at(sql.place(cte.start))) from None
+        owners = [self._add_cte(table, *read) for table, read in cte_reads.items()]
         mode = self._mode()
         for check in self._checks:
             if (
@@ -87,9 +89,8 @@ class _TestBuilder:
                 message = f"This test mocks {check.name}, so it would compare two fixtures."
                 raise ProjectError(f"{message} Mock what the model reads.", place=check.place)
         nodes, borrowed = self._upstream(borrows=mode != "model" and not self._mocked)
-        read = [t for c in self._checks for t in c.reads] + [
-            t for n in self._fixtures.values() for t in n.reads
-        ]
+        readers = (*self._checks, *self._fixtures.values())
+        read = [*owners, *(table for each in readers for table in each.reads)]
         subjects = [
             t for t in dict.fromkeys(read) if t in self._graph.nodes and t not in self._fixtures
         ]
@@ -100,7 +101,9 @@ class _TestBuilder:
             borrowed,
             tuple(subjects),
             tuple(self._mocked),
-            tuple(t for t in (*nodes, *borrowed) if t not in self._fixtures),
+            tuple(
+                t for t in dict.fromkeys((*nodes, *borrowed, *owners)) if t not in self._fixtures
+            ),
         )
         return replace(test, mode=mode if test.kind == "sql_test" else None, compiled=compiled)
 
@@ -172,6 +175,18 @@ class _TestBuilder:
                 )
         elif named:
             self._add_named(named[1], named[2], own, code)
+
+    def _add_cte(self, table: TableName, model: str, cte: str, place: Place) -> TableName:
+        """Add a node for one CTE of a model, and give that model's table."""
+        try:
+            node = self._real(self._expander.find("ref", model))
+            code = analyzed(cte_query(node, cte), None, self._context)
+        except ProjectError as error:
+            raise ProjectError(*error.at(place)) from None
+        if not code:
+            raise ProjectError()
+        self._fixtures[table] = Node("model", table.name, table, place, code, is_fixture=True)
+        return node.table
 
     def _add_named(self, role: str, name: str, own: Node, code: SqlCode) -> None:
         if role == "assert":

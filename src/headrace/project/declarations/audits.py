@@ -60,6 +60,8 @@ def read_audit_file(reading: ReadContext, path: str, scope: FolderScope) -> list
         audits = _with_code(audit, template, header)
     else:
         header.take("description", str)
+        for key in header.untaken(("severity", "run_scope")):
+            header.warn(key, f'"{key}" has no effect here. Give it where the audit is attached.')
         reading.generic_audits.add(name, scope, Place(path), template)
     read_sql_analysis(header)  # It is for SQL that SQLBuild cannot parse, and DuckDB parses here.
     header.finish()

@@ -14,6 +14,8 @@ from headrace.project.declarations.audits import Subject, attached_audits, domai
 from headrace.project.read_context import ReadContext
 from headrace.project.syntax.options import Reader
 
+_OTHER_COLUMNS = ("dynamic_columns", "model_schema")
+
 
 class Declared(NamedTuple):
     fields: tuple[Field, ...]
@@ -61,7 +63,7 @@ def read_columns(
         column.section("meta")
         column.finish(("migrate_from",))
     audits += attached_audits(reading, owner, subject, None)
-    if enforced and not (fields or owner.options.get("dynamic_columns")):
+    if enforced and not fields and owner.options.keys().isdisjoint(_OTHER_COLUMNS):
         owner.fail("contract", 'An enforced contract needs "columns".')
     return Declared(tuple(fields.values()), audits, enforced)
 

@@ -14,6 +14,7 @@ from headrace.pipeline.schema import Contract, Field
 from headrace.pipeline.updates import Update
 from headrace.project.declarations.audits import Subject
 from headrace.project.declarations.columns import read_columns, read_families
+from headrace.project.declarations.future_cursors import future_audits
 from headrace.project.declarations.incremental import NEEDS, read_update
 from headrace.project.declarations.model_names import read_name, variables_for
 from headrace.project.declarations.partitioning import read_partitioning
@@ -77,6 +78,7 @@ def declare_model(
         except ProjectError as error:
             faults += error.at(reader.place("output_schema"))
     contract, audits = _read_columns(reading, reader, Subject("model", name, table), contract)
+    audits += future_audits(reader, table, update)
     predicate = reader.take("overwrite_filter", str)
     _check_writing(reader, writing, predicate)
     reader.take("internet_access", bool)  # Accepted, but only Python can use the network.

@@ -18,14 +18,14 @@ class Connections:
         }
         unnamed = [self._unnamed] if self._unnamed.options else []
         self.all = [*self._named.values(), *self._inline.values(), *unnamed]
-        for each in self.all:
-            each.untaken(_KEYS)
-            each.finish()
 
     def active(self, target: str | None, name: str | None) -> Reader:
-        """The target's own, else the one that it names, else the only one. It may be empty."""
-        if target in self._inline:
-            return self._inline[target]
-        if name in self._named:
-            return self._named[name]
-        return self.all[0] if not name and len(self.all) == 1 else self._unnamed
+        """The target's own, else the one that it names, else the only one. It may be empty.
+
+        Only its keys are checked, as the others may be for a warehouse.
+        """
+        only = self.all[0] if not name and len(self.all) == 1 else self._unnamed
+        connection = self._inline.get(target or "") or self._named.get(name or "") or only
+        connection.untaken(_KEYS)
+        connection.finish()
+        return connection

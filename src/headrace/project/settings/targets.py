@@ -53,7 +53,7 @@ class Targets:
         reader = Reader(options, problems, f'Target "{name}"')
         target = TargetSettings(
             name,
-            None if options.get("schema") == "preserve" else _namespace(reader, "schema"),
+            None if reader.raw("schema") == "preserve" else _namespace(reader, "schema"),
             _namespace(reader, "loader_schema"),
             plain(reader.section("vars").options),
             reader.take("defer_sources_to", str),

@@ -1,5 +1,6 @@
 """Variables, and `${...}` in the values of options."""
 
+import os
 import re
 from collections.abc import Mapping
 from copy import copy
@@ -8,6 +9,7 @@ from typing import Any
 from headrace.core.errors import Place, Problem, ProjectError, did_you_mean
 from headrace.core.secrets.masking import in_all_text
 from headrace.pipeline import env_vars
+from headrace.project.settings.expressions import evaluated
 from headrace.project.syntax.blocks import Call
 from headrace.project.syntax.options import Options
 
@@ -32,6 +34,8 @@ class Variables:
         self.from_environment: dict[str, str] = {}
         #: The values of environment variables that were put into options, except into names.
         self.in_options: set[str] = set()
+        #: The environment variables that `coalesce` looked for, whether they were set or not.
+        self.sought: set[str] = set()
         #: What `CTX:name` stands for.
         self.context: dict[str, str] = {}
 
@@ -66,6 +70,12 @@ class Variables:
             raise ProjectError(f'Variable "{name}" is not one value. Read it in a Python macro.')
         return spelling(value) or ""
 
+    def _is_set(self, name: str) -> bool:
+        if name.startswith("ENV:"):
+            self.sought.add(name[4:])
+            return name[4:] in os.environ
+        return name.startswith("CTX:") or name in self.values
+
     def _unread(self, name: str) -> str:
         return env_vars.placeholder(name[4:]) if name.startswith("ENV:") else self.text(name)
 
@@ -91,9 +101,15 @@ class Variables:
             return [self.fill(item, place, problems, key) for item in value]
         if not isinstance(value, str) or not _PLACEHOLDER.search(value):
             return value
-        lookup = self._unread if key in _ADDRESS_KEYS else self.text
+
+        def replacement(match: re.Match[str]) -> str:
+            written = match[2] or match[1].strip()
+            if written.endswith(")"):
+                return evaluated(written, self.text, self._is_set)
+            return self._unread(written) if key in _ADDRESS_KEYS else self.text(written)
+
         try:
-            text = _PLACEHOLDER.sub(lambda match: lookup(match[2] or match[1].strip()), value)
+            text = _PLACEHOLDER.sub(replacement, value)
         except ProjectError as error:
             problems += error.at(place)
             return value

@@ -35,7 +35,7 @@ _NOT_FOR_MODELS = (
 #: Sections and settings for SQLBuild's own commands, linter and bookkeeping. They change no row.
 _SECTIONS_WITHOUT_EFFECT = (
     *("git", "janitor", "recall", "references", "review", "rules", "scenario", "scopes"),
-    *("sinks", "skills"),
+    *("cost", "diff", "format", "sinks", "skills"),
 )
 _SETTINGS_WITHOUT_EFFECT = (
     *("default_audit_run_scope", "delta_compile", "microbatch_concurrency"),
