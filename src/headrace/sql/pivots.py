@@ -1,6 +1,7 @@
 """A stand-in for a PIVOT without an IN list, which DuckDB runs but will not serialize."""
 
 import re
+from collections.abc import Iterator
 
 from headrace.core.sql_text import Edit, masked, spliced
 
@@ -15,18 +16,31 @@ def as_unpivots(sql: str) -> tuple[str, list[int]]:
 
     `PIVOT t ON a USING sum(b) GROUP BY c` becomes `UNPIVOT t ON a, sum(b), c`. It is only read.
     """
-    code = masked(sql)
-    words = [(m[0].split()[0].lower(), m.start(), m.end()) for m in _WORD.finditer(code)]
     edits: list[Edit] = []
     grown = []
-    for index, (word, start, end) in enumerate(words):
-        clauses = _clauses(words[index + 1 :]) if word.startswith("pivot") else []
-        if not clauses:
-            continue
+    for start, end, clauses in _statements(sql):
         edits.append((start, end, "UNPIVOT".ljust(end - start + 2)))
         grown.append(start)
         edits += [(a, b, ",".ljust(b - a)) for _, a, b in clauses[1:]]
     return spliced(sql, edits), grown
+
+
+def as_listed_pivots(sql: str) -> str:
+    """The same in PIVOTs that serialize, which keep their groups apart. It is only read.
+
+    `PIVOT t ON a USING sum(b) GROUP BY c` gets a dummy ON, and `USING a, sum(b) GROUP BY c`.
+    """
+    words = {"on": "ON random() IN (0) USING ", "using": ","}
+    clauses = (clause for _, _, found in _statements(sql) for clause in found)
+    return spliced(sql, sorted((a, b, words[word]) for word, a, b in clauses if word in words))
+
+
+def _statements(sql: str) -> Iterator[tuple[int, int, list[tuple[str, int, int]]]]:
+    """Where the first word of each PIVOT statement starts and ends, and its clauses."""
+    words = [(m[0].split()[0].lower(), m.start(), m.end()) for m in _WORD.finditer(masked(sql))]
+    for index, (word, start, end) in enumerate(words):
+        if word.startswith("pivot") and (clauses := _clauses(words[index + 1 :])):
+            yield start, end, clauses
 
 
 def is_lone_pivot(sql: str) -> bool:

@@ -1,12 +1,15 @@
 """The lineage command."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from headrace.cli.invocation import Invocation, command_body
+
+if TYPE_CHECKING:
+    from headrace.compiler.lineage.results import Trace
 
 
 @click.command()
@@ -28,6 +31,8 @@ from headrace.cli.invocation import Invocation, command_body
 def lineage(invocation: Invocation, name: str, direction: Any, form: str) -> None:
     """Show what a model or a column comes from and goes into.
 
+    For a column, what decides its rows is shown apart from what its values are made of.
+
     \b
     headrace lineage orders
     headrace lineage orders.amount --direction upstream --format mermaid
@@ -37,41 +42,67 @@ def lineage(invocation: Invocation, name: str, direction: Any, form: str) -> Non
     trace = invocation.in_project().lineage(
         name, direction=direction, parameters=invocation.parameters
     )
-    for node, reason in trace.unknown.items():
-        click.echo(f"warning: The columns of {node} cannot be followed: {reason}", err=True)
     if form == "json":
         invocation.given["--json"] = True
-    lines = [trace.name]
-    for title, pairs in (
-        ("upstream", [(link.target, link.source) for link in trace.upstream]),
-        ("downstream", [(link.source, link.target) for link in trace.downstream]),
+    if form == "mermaid":
+        for node, reason in trace.unknown.items():
+            click.echo(f"warning: The columns of {node} cannot be followed: {reason}", err=True)
+    invocation.show(trace, lambda: "\n".join((_mermaid if form == "mermaid" else _trees)(trace)))
+
+
+def _trees(trace: "Trace") -> Iterator[str]:
+    yield trace.name
+    for title, way, kind, links in (
+        ("upstream", "upstream", "value", trace.upstream),
+        ("downstream", "downstream", "value", trace.downstream),
+        ("its rows are decided by", "upstream", "rows", trace.upstream_rows),
+        ("it decides the rows of", "downstream", "rows", trace.downstream_rows),
     ):
-        lines += [f"{title}:", *_tree(trace.name, pairs)] if pairs else []
-    links = [(link.source, link.target) for link in (*trace.upstream, *trace.downstream)]
-    invocation.show(
-        trace, lambda: "\n".join(_mermaid(trace.name, links) if form == "mermaid" else lines)
-    )
+        children, notes = defaultdict(list), defaultdict(list)
+        for link in links:
+            near, far = (link.target, link.source) if way == "upstream" else (link.source, link.target)
+            children[near].append(far)
+        for stop in (each for each in trace.stops if (each.direction, each.kind) == (way, kind)):
+            place = f" at {stop.name}" if stop.name != stop.after else ""
+            notes[stop.after].append(f"({'stops' if stop.is_gap else 'ends'}{place}: {stop.reason})")
+        reached = {name for names in children.values() for name in names}
+        if roots := sorted({*children, *notes} - reached, key=lambda name: name != trace.name):
+            yield f"{title}:"
+            yield from _tree(trace.name, roots, children, notes)
 
 
-def _tree(root: str, pairs: Iterable[tuple[str, str]]) -> Iterator[str]:
-    """Each name's branches are drawn once."""
-    children = defaultdict(list)
-    for parent, child in pairs:
-        children[parent].append(child)
-    pending, seen = [(child, 1) for child in reversed(children[root])], set()
+def _tree(
+    start: str, roots: list[str], children: dict[str, list[str]], notes: dict[str, list[str]]
+) -> Iterator[str]:
+    """Each name's branches are drawn once. Those of the start stand without its name."""
+    pending, seen = [(name, int(name != start)) for name in reversed(roots)], set()
     while pending:
         name, depth = pending.pop()
-        yield "  " * depth + name + (" (see above)" if name in seen and children[name] else "")
+        is_repeat = name in seen and (children[name] or notes[name])
+        if depth:
+            yield "  " * depth + name + (" (see above)" if is_repeat else "")
         if name not in seen:
             seen.add(name)
+            yield from ("  " * (depth + 1) + note for note in notes[name])
             pending += [(child, depth + 1) for child in reversed(children[name])]
 
 
-def _mermaid(root: str, links: list[tuple[str, str]]) -> Iterator[str]:
-    names = dict.fromkeys([root, *(name for link in links for name in link)])
+def _mermaid(trace: "Trace") -> Iterator[str]:
+    """Links that decide rows are dotted, and a stop is a rounded box."""
+    links = [(each, "-->") for each in (*trace.upstream, *trace.downstream)]
+    links += [(each, "-.->") for each in (*trace.upstream_rows, *trace.downstream_rows)]
+    ends = (name for link, _ in links for name in (link.source, link.target))
+    names = dict.fromkeys([trace.name, *ends, *(stop.after for stop in trace.stops)])
     ids = {name: f"n{number}" for number, name in enumerate(names)}
     yield "flowchart LR"
-    for name, key in ids.items():
-        text = "".join(c if c.isalnum() or c in "_. " else f"#{ord(c)};" for c in name)
-        yield f'  {key}["{text}"]'
-    yield from (f"  {ids[source]} --> {ids[target]}" for source, target in links)
+    yield from (f'  {key}["{_escaped(name)}"]' for name, key in ids.items())
+    yield from (f"  {ids[link.source]} {arrow} {ids[link.target]}" for link, arrow in links)
+    for number, stop in enumerate(trace.stops):
+        text = _escaped(f"{stop.name}: {stop.reason}")
+        box = f's{number}(["{text}"])'
+        pair = (box, ids[stop.after]) if stop.direction == "upstream" else (ids[stop.after], box)
+        yield "  " + " -.- ".join(pair)
+
+
+def _escaped(text: str) -> str:
+    return "".join(c if c.isalnum() or c in "_. " else f"#{ord(c)};" for c in text)

@@ -1,0 +1,1 @@
+"""Lineage: which nodes, or which columns, one comes from and goes into."""

@@ -1,0 +1,142 @@
+"""A trace by name, for the command and the client, and by id, for the web view."""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from headrace.compiler.lineage.tracing import DeadEnd, Kind, Step, Tracer, Way
+from headrace.core.names import TableName, fold
+from headrace.pipeline.graph import Graph
+from headrace.sql.lineage.relations import Point
+
+Direction = Literal["upstream", "downstream", "both"]
+_BOTH: tuple[Way, ...] = ("upstream", "downstream")
+
+
+class Link(Struct, frozen=True, order=True):
+    source: str
+    target: str
+
+
+class Stop(Struct, frozen=True, order=True):
+    """Where a trace cannot go on."""
+
+    direction: Way
+    kind: Kind
+    node: str
+    #: The node or its column, and the last name before it that the links reach.
+    name: str
+    after: str
+    reason: str
+    #: Whether links may be missing here. Otherwise it is a natural end, such as a file.
+    is_gap: bool
+
+
+class Trace(Struct, frozen=True):
+    """The lineage of one node or column. Each name is a node's, or `node.column`."""
+
+    name: str
+    #: For a column, the links along which values flow.
+    upstream: tuple[Link, ...]
+    downstream: tuple[Link, ...]
+    #: The nodes at which some of those links may be missing, each with the reason.
+    unknown: dict[str, str]
+    #: The links that decide rows, and all beyond them. A node's name stands for its rows.
+    upstream_rows: tuple[Link, ...] = ()
+    downstream_rows: tuple[Link, ...] = ()
+    stops: tuple[Stop, ...] = ()
+
+
+def trace(graph: Graph, root: Path, name: str, direction: Direction) -> Trace:
+    tracer, ways = Tracer(graph, root), _BOTH if direction == "both" else (direction,)
+    start, title = tracer.find(name), tracer.title
+    found: list[Step | DeadEnd] = list(tracer.steps(start, ways)) if start.column else []
+    found += [s for way in ways if not start.column for s in tracer.node_steps(start.table, way)]
+    steps = [each for each in found if isinstance(each, Step)]
+
+    def links(way: Way, kind: Kind) -> tuple[Link, ...]:
+        chosen = (each for each in steps if each.way == way and each.kind == kind)
+        return tuple(sorted({Link(title(each.source), title(each.target)) for each in chosen}))
+
+    ends = [each for each in found if isinstance(each, DeadEnd)]
+    stops = {
+        Stop(
+            *(each.way, each.kind, tracer.node_name(each.at.table)),
+            *(title(each.at), title(each.after), each.end.reason, each.end.is_gap),
+        )
+        for each in ends
+    }
+    return Trace(
+        title(start),
+        links("upstream", "value"),
+        links("downstream", "value"),
+        _gaps(ends, tracer),
+        links("upstream", "rows"),
+        links("downstream", "rows"),
+        tuple(sorted(stops)),
+    )
+
+
+class ColumnLink(Struct, frozen=True, order=True):
+    """An empty column stands for the node's rows."""
+
+    from_id: str
+    from_column: str
+    to_id: str
+    to_column: str
+    kind: Kind
+
+
+class ColumnStop(Struct, frozen=True, order=True):
+    id: str
+    column: str
+    direction: Way
+    kind: Kind
+    reason: str
+    is_gap: bool
+
+
+class ColumnTrace(Struct, frozen=True):
+    links: tuple[ColumnLink, ...]
+    stops: tuple[ColumnStop, ...]
+    #: By name, the nodes at which links of values may be missing, each with the reason.
+    unknown: dict[str, str]
+    complete: bool
+
+
+def column_trace(
+    tracer: Tracer,
+    tables: Sequence[TableName],
+    column: str,
+    id_of: Callable[[TableName], str],
+    seconds: float,
+) -> ColumnTrace:
+    """`tables` share one id, as a source and the lake's table that it stands for do."""
+    deadline, complete, before = time.monotonic() + seconds, True, tracer.nodes_read
+    found = set[Step | DeadEnd]()
+    for each in (s for table in tables for s in tracer.steps(Point(table, fold(column)), _BOTH)):
+        found.add(each)
+        if time.monotonic() > deadline and tracer.nodes_read > before:  # Each call gets further.
+            complete = False
+            break
+
+    def spelled(point: Point) -> tuple[str, str]:
+        return id_of(point.table), tracer.column_name(point)
+
+    steps = (each for each in found if isinstance(each, Step))
+    links = {ColumnLink(*spelled(each.source), *spelled(each.target), each.kind) for each in steps}
+    ends = [each for each in found if isinstance(each, DeadEnd)]
+    stops = {ColumnStop(*spelled(e.at), e.way, e.kind, e.end.reason, e.end.is_gap) for e in ends}
+    shown = sorted(link for link in links if link.from_id != link.to_id)
+    return ColumnTrace(tuple(shown), tuple(sorted(stops)), _gaps(ends, tracer), complete)
+
+
+def _gaps(ends: Iterable[DeadEnd], tracer: Tracer) -> dict[str, str]:
+    reasons: dict[str, set[str]] = {}
+    for each in ends:
+        if each.end.is_gap and each.kind == "value":
+            reasons.setdefault(tracer.node_name(each.at.table), set()).add(each.end.reason)
+    return {name: "; ".join(sorted(reasons[name])) for name in sorted(reasons)}
