@@ -7,7 +7,7 @@ import sys
 def main() -> None:
     # A command makes many objects and few cycles, so looking for those often would be waste.
     gc.set_threshold(200_000, 50, 100)
-    # Only the command may, as it owns its process. SQLGlot needs 20 frames for each bracket.
+    # Only the command may, as it owns its process. Deep SQL is read by recursion.
     sys.setrecursionlimit(6000)
     try:
         from headrace.cli.app import run

@@ -37,6 +37,11 @@ class Scripted(Struct, frozen=True, kw_only=True):
     def kind(self) -> str:
         return "incremental"
 
+    @property
+    def deciding(self) -> Sequence[str]:
+        """The expressions over the new rows that decide which rows the table gets."""
+        return self.unique_key
+
     def first(self, new: Select) -> str:
         """A SELECT of the rows that a new table begins with."""
         return new.sql

@@ -60,11 +60,15 @@ def _trees(trace: "Trace") -> Iterator[str]:
     ):
         children, notes = defaultdict(list), defaultdict(list)
         for link in links:
-            near, far = (link.target, link.source) if way == "upstream" else (link.source, link.target)
+            near, far = (
+                (link.target, link.source) if way == "upstream" else (link.source, link.target)
+            )
             children[near].append(far)
         for stop in (each for each in trace.stops if (each.direction, each.kind) == (way, kind)):
             place = f" at {stop.name}" if stop.name != stop.after else ""
-            notes[stop.after].append(f"({'stops' if stop.is_gap else 'ends'}{place}: {stop.reason})")
+            notes[stop.after].append(
+                f"({'stops' if stop.is_gap else 'ends'}{place}: {stop.reason})"
+            )
         reached = {name for names in children.values() for name in names}
         if roots := sorted({*children, *notes} - reached, key=lambda name: name != trace.name):
             yield f"{title}:"

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -12,19 +11,15 @@ from headrace.compiler.lineage.python_nodes import declared, python_relation
 from headrace.compiler.lineage.sql_nodes import QueryTracer, opaque
 from headrace.compiler.lineage.updates import as_updated
 from headrace.core.errors import HeadraceError
-from headrace.core.names import TableName, fold, quote
+from headrace.core.names import TableName, fold
 from headrace.engine.connection import Connection
 from headrace.pipeline.code import PythonCode, Query, SeedCode, SqlCode
 from headrace.pipeline.deferred import DeferredCode
 from headrace.pipeline.graph import Graph
 from headrace.pipeline.nodes import Node
-from headrace.pipeline.schema import Columns
-from headrace.pipeline.scripted import Scripted
-from headrace.pipeline.updates import Custom, History, Incremental
 from headrace.sql.lineage.queries import combined
 from headrace.sql.lineage.relations import (
     End,
-    Origins,
     Output,
     Point,
     Relation,
@@ -124,8 +119,10 @@ class NodeLineage:
         if node.table not in self._previews:
             found, is_function = [], self._graph.nodes.__contains__
             with suppress(HeadraceError):
-                texts = code.preview() if code.preview else ()
-                found = [analyze(connection, sql, "main", is_function).query for sql in texts]
+                found = [
+                    analyze(connection, each.sql, each.namespace, is_function).query
+                    for each in (code.preview() if code.preview else ())
+                ]
             self._previews[node.table] = found
         return self._previews[node.table]
 

@@ -53,7 +53,9 @@ class QueryTracer:
         *qualifiers, name = path
         if not qualifiers and not {".", "/"}.isdisjoint(name):
             return Relation(spelled_out(None, self._file(name)))
-        return self.as_input(TableName(qualifiers[-1] if qualifiers else self.query.namespace, name))
+        return self.as_input(
+            TableName(qualifiers[-1] if qualifiers else self.query.namespace, name)
+        )
 
     def file(self, call: Tree) -> Origins:
         first = call["arguments"][0]["expression"] if call.get("arguments") else {}

@@ -74,6 +74,11 @@ class Tracer:
             f'The project has no "{name}".{did_you_mean(name.partition(".")[0], named)}'
         )
 
+    def may_have(self, table: TableName, key: str) -> bool:
+        with self._connection() as connection:
+            known = self._known(table, connection)
+        return not known or key in known
+
     def _known(self, table: TableName, connection: Connection) -> dict[str, Column]:
         """Its columns, if all of them are known."""
         if columns := self._graph.schemas.get(table):

@@ -121,7 +121,7 @@ def _function(node: Tree, scope: LineageScope) -> Relation:
     else:
         origins = used or frozenset({End(StopCause.TABLE_FUNCTION, name)})
         names = scope.names([trees.STAR], {"type": "TABLE_FUNCTION", "function": call})
-        if name in _ONE_COLUMN and len(given) == 1 or name in _ONE_COLUMN[1:]:
+        if (name in _ONE_COLUMN and len(given) == 1) or name in _ONE_COLUMN[1:]:
             names = [name if "column_name_alias" in node else node.get("alias", name)]
         found = Relation(spelled_out(names, origins), used)
     if node.get("with_ordinality") == "WITH_ORDINALITY":
@@ -149,7 +149,9 @@ def _pivot(node: Tree, source: Relation, scope: LineageScope) -> Relation:
     if "groups" in node:
         groups = [Output(name, scope.lookup([name])) for name in node["groups"]]
     else:
-        used = {fold(n["column_names"][-1]) for n in trees.walk(keys + values) if "column_names" in n}
+        used = {
+            fold(n["column_names"][-1]) for n in trees.walk(keys + values) if "column_names" in n
+        }
         groups = list(_others(source, used))
     chosen = origins_of(keys, scope)
     cells = [chosen | origins_of(each, scope) for each in values] or [chosen]

@@ -31,7 +31,10 @@ def trace_query(
 def _query(node: Tree, scope: LineageScope) -> Relation:
     for entry in node.get("cte_map", {}).get("map", ()):
         cte = _query(entry["value"]["query_node"], replace(scope, is_nameless=False))
-        ctes = {**scope.ctes, fold(entry["key"]): cte.aliased((), entry["value"].get("aliases", ()))}
+        ctes = {
+            **scope.ctes,
+            fold(entry["key"]): cte.aliased((), entry["value"].get("aliases", ())),
+        }
         scope = replace(scope, ctes=ctes, definitions=(*scope.definitions, entry))
     if node["type"] == "SELECT_NODE":
         return _select(node, scope)

@@ -1,22 +1,37 @@
 """A resource's code: its SQL if that is known and stands alone, and else deferred to the run."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
+
+from msgspec.structs import replace
 
 from headrace.core.errors import Place
 from headrace.core.names import TableName
 from headrace.core.sql_text import SqlText
-from headrace.pipeline.code import SqlCode
+from headrace.pipeline.code import Query, SqlCode
 from headrace.pipeline.deferred import LiveRun, deferred
 from headrace.project.formats.dbt.loading.hooks import Hooks
 from headrace.project.formats.dbt.loading.live_run import closing_names, dbt_run
 from headrace.project.formats.dbt.manifest import DbtManifest, Resource
-from headrace.project.formats.dbt.rendering import Renderer
+from headrace.project.formats.dbt.rendering import RenderContext, Renderer
+from headrace.project.formats.dbt.run import NeedsRun
 from headrace.project.formats.dbt.settings.project import DbtProject
 
 
 def table_of(project: DbtProject, resource: Resource) -> TableName:
     return TableName.parse(resource.alias, resource.schema or project.target.schema)
+
+
+class _PreviewContext(RenderContext):
+    """A model's names ahead of a run, with a given answer to `is_incremental()`."""
+
+    def __init__(self, renderer: Renderer, model: Resource, is_incremental: bool) -> None:
+        super().__init__(renderer, model)
+        self._is_incremental = is_incremental
+
+    def find(self, name: str) -> Any:
+        return (lambda: self._is_incremental) if name == "is_incremental" else super().find(name)
 
 
 class LateCode:
@@ -48,7 +63,22 @@ class LateCode:
             return final(render(live) if render else sql or self.renderer(live).sql(resource).sql)
 
         template = SqlText(resource.code, resource.place)
-        return deferred(template, self.reads(resource), rendered, before, after)
+        code = deferred(template, self.reads(resource), rendered, before, after)
+        return code if render else replace(code, preview=partial(self.preview, resource))
+
+    def preview(self, resource: Resource) -> list[Query]:
+        """Its SQL for a first build and for a later one. Empty if its template needs the run."""
+        if resource.language != "sql":
+            return []
+        texts, renderer = [resource.sql], Renderer(self._project, self._manifest)
+        if not resource.sql:
+            is_incremental = resource.config.get("materialized") == "incremental"
+            contexts = (_PreviewContext(renderer, resource, b) for b in (False, is_incremental))
+            try:
+                texts = [renderer.rendered(context).sql for context in contexts]
+            except NeedsRun:
+                return []
+        return [Query(sql, self._project.target.schema) for sql in dict.fromkeys(texts) if sql]
 
     def renderer(self, live: LiveRun) -> Renderer:
         """One for each run."""

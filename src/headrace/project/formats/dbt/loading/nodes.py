@@ -116,7 +116,8 @@ class NodeReader:
             after = [file_hook(self._project, resource, late), *after]
         render = partial(self._render, resource, update)
         template = SqlText(resource.code, resource.place)
-        return deferred(template, late.reads(resource), render, before, after)
+        code = deferred(template, late.reads(resource), render, before, after)
+        return replace(code, preview=partial(late.preview, resource))
 
     def _render(
         self, resource: Resource, update: Scripted | None, live: LiveRun

@@ -40,6 +40,11 @@ class DbtSnapshot(Scripted, frozen=True, kw_only=True):
     def kind(self) -> str:
         return "snapshot"
 
+    @property
+    def deciding(self) -> Sequence[str]:
+        changes = (self.updated_at,) if self.checked is None else self.checked or ("*",)
+        return (*self.unique_key, *changes)
+
     def first(self, new: Select) -> str:
         time, names = self.updated_at, self.names
         flag = f", 'False' as {names.is_deleted}" if self._records_deletes else ""
