@@ -13,7 +13,7 @@ from headrace.planner.overview import Overview
 from headrace.planner.states import CheckState, States, find_states
 
 if TYPE_CHECKING:
-    from headrace.compiler.lineage import Direction, Trace
+    from headrace.compiler.lineage.results import Direction, Trace
 
 #: For the web view, which keeps these between requests.
 __all__ = ["CheckState", "Overview", "States"]
@@ -46,12 +46,13 @@ def lineage(
     branch: RefLike = None,
 ) -> "Trace":
     """What a node, or a `node.column`, comes from and goes into."""
-    from headrace.compiler.lineage import trace
+    from headrace.compiler.lineage.results import trace
 
     if direction not in ("upstream", "downstream", "both"):
         raise ProjectError(f'"{direction}" is not a direction. Use upstream, downstream or both.')
     request = as_request(self, parameters=parameters, branch=branch)
-    return trace(compile_graph(self._workspace, request), name, direction)
+    graph = compile_graph(self._workspace, request)
+    return trace(graph, self._workspace.config(request).root, name, direction)
 
 
 def overview(self: ClientBase, *, parameters: Values = None, branch: RefLike = None) -> Overview:

@@ -78,6 +78,8 @@ class DeferredCode(SqlCode, frozen=True, kw_only=True):
     after: tuple[Hook, ...] = ()
     #: What is known to be wrong with it. Only a command that needs it is refused.
     faults: tuple[Problem, ...] = ()
+    #: For lineage: the SQL and namespace of each way that it runs, if no run is needed to tell.
+    preview: Callable[[], Sequence[Query]] | None = None
 
 
 def deferred(

@@ -1,11 +1,10 @@
 """A compiled project that is kept, to answer many questions without compiling again."""
 
 import math
-import time
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
-from itertools import islice, product
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -21,12 +20,12 @@ from headrace.pipeline.code import PythonCode
 from headrace.pipeline.graph import Graph
 from headrace.pipeline.nodes import Node
 from headrace.pipeline.request import RunRequest
-from headrace.pipeline.schema import by_name
 from headrace.workspace.project_identity import identified
 from headrace.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
-    from headrace.compiler.lineage import Tracer
+    from headrace.compiler.lineage.results import ColumnTrace
+    from headrace.compiler.lineage.tracing import Tracer
     from headrace.pipeline.actions import Action
     from headrace.project.project import Project
 
@@ -40,20 +39,6 @@ class SourceFile(Struct, frozen=True):
     path: str
     line: int
     text: str
-    complete: bool
-
-
-class ColumnLink(Struct, frozen=True, order=True):
-    from_id: str
-    from_column: str
-    to_id: str
-    to_column: str
-
-
-class ColumnTrace(Struct, frozen=True):
-    links: tuple[ColumnLink, ...]
-    #: By name, the nodes on the way whose columns cannot be followed, each with the reason.
-    unknown: dict[str, str]
     complete: bool
 
 
@@ -103,9 +88,9 @@ class Overview:
 
     @cached_property
     def _tracer(self) -> "Tracer":
-        from headrace.compiler.lineage import Tracer
+        from headrace.compiler.lineage.tracing import Tracer
 
-        return Tracer(self.graph)
+        return Tracer(self.graph, self._root)
 
     def node(self, key: str) -> dict[str, Any]:
         if key not in self.nodes:
@@ -131,35 +116,16 @@ class Overview:
                 return SourceFile(place.path, place.line, text, not file.read(1))
         return None
 
-    def trace(self, key: str, column: str, seconds: float = math.inf) -> ColumnTrace:
+    def trace(self, key: str, column: str, seconds: float = math.inf) -> "ColumnTrace":
         """What a column comes from and goes into. If time runs out, the next call gets further."""
-        if fold(column) not in {fold(each["name"]) for each in self.node(key)["columns"]}:
-            raise NotFoundError(f'{self.node(key)["name"]} has no column "{column}".')
-        deadline, complete = time.monotonic() + seconds, True
-        # A source goes by two tables: its own, and the lake's that it stands for.
-        starts = [table for table, each in self._ids.items() if each == key]
-        links, upstream, downstream = set(), set(starts), set(starts)
-        for table, forward in product(starts, (False, True)):
-            for source, target in self._tracer.steps((table, fold(column)), forward):
-                links.add(ColumnLink(*self._spelled(*source), *self._spelled(*target)))
-                (downstream if forward else upstream).add(target[0] if forward else source[0])
-                if time.monotonic() > deadline:
-                    complete = False
-                    break
-        unknown = {
-            node.name: self._tracer.unknown[node.name]
-            for table, node in self.graph.nodes.items()
-            if node.kind == "model"
-            and node.name in self._tracer.unknown
-            and (table in upstream or downstream.intersection(node.reads))
-        }
-        return ColumnTrace(
-            tuple(sorted(k for k in links if k.from_id != k.to_id)), unknown, complete
-        )
+        from headrace.compiler.lineage.results import column_trace
 
-    def _spelled(self, table: TableName, key: str | None) -> tuple[str, str]:
-        column = by_name(self.graph.schemas.get(table, ())).get(key or "")
-        return self._ids.get(table, f"source:{table}"), column.name if column else key or ""
+        name, tables = self.node(key)["name"], [t for t, each in self._ids.items() if each == key]
+        if not any(self._tracer.may_have(table, fold(column)) for table in tables):
+            raise NotFoundError(f'{name} has no column "{column}".')
+        return column_trace(
+            self._tracer, tables, column, lambda t: self._ids.get(t, f"source:{t}"), seconds
+        )
 
 
 def overviews(workspace: Workspace, request: RunRequest, drafts: bool) -> Iterator[Overview]:
