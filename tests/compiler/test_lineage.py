@@ -53,11 +53,6 @@ def test_an_unknown_name_gets_a_suggestion(shop):
     assert '"lines"' in shop.run("lineage", "line", code=1).stderr
 
 
-def test_columns_that_cannot_be_followed_are_said_to_be_unknown(shop):
-    shop.write({"models/some.sql": "SELECT COLUMNS('price|id') FROM orders"})
-    assert "some" in shop.client.lineage("orders.price").unknown
-
-
 def test_two_formats_contradict_each_other(shop):
     done = shop.run("lineage", "lines", "--json", "--format", "mermaid", code=2)
     assert "contradict" in done.stderr

@@ -1,19 +1,18 @@
 """A trace by name, for the command and the client, and by id, for the web view."""
 
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
 
-from headrace.compiler.lineage.tracing import DeadEnd, Kind, Step, Tracer, Way
+from headrace.compiler.lineage.tracing import WAYS, DeadEnd, Kind, Step, Tracer, Way
 from headrace.core.names import TableName, fold
 from headrace.pipeline.graph import Graph
 from headrace.sql.lineage.relations import Point
 
 Direction = Literal["upstream", "downstream", "both"]
-_BOTH: tuple[Way, ...] = ("upstream", "downstream")
 
 
 class Link(Struct, frozen=True, order=True):
@@ -51,7 +50,7 @@ class Trace(Struct, frozen=True):
 
 
 def trace(graph: Graph, root: Path, name: str, direction: Direction) -> Trace:
-    tracer, ways = Tracer(graph, root), _BOTH if direction == "both" else (direction,)
+    tracer, ways = Tracer(graph, root), WAYS if direction == "both" else (direction,)
     start, title = tracer.find(name), tracer.title
     found: list[Step | DeadEnd] = list(tracer.steps(start, ways)) if start.column else []
     found += [s for way in ways if not start.column for s in tracer.node_steps(start.table, way)]
@@ -97,6 +96,9 @@ class ColumnStop(Struct, frozen=True, order=True):
     kind: Kind
     reason: str
     is_gap: bool
+    #: The last column before it that the links reach.
+    after_id: str
+    after_column: str
 
 
 class ColumnTrace(Struct, frozen=True):
@@ -117,19 +119,30 @@ def column_trace(
     """`tables` share one id, as a source and the lake's table that it stands for do."""
     deadline, complete, before = time.monotonic() + seconds, True, tracer.nodes_read
     found = set[Step | DeadEnd]()
-    for each in (s for table in tables for s in tracer.steps(Point(table, fold(column)), _BOTH)):
+    for each in (s for table in tables for s in tracer.steps(Point(table, fold(column)), WAYS)):
         found.add(each)
         if time.monotonic() > deadline and tracer.nodes_read > before:  # Each call gets further.
             complete = False
             break
+    return by_id(tracer, found, id_of, complete)
 
+
+def by_id(
+    tracer: Tracer,
+    found: Collection[Step | DeadEnd],
+    id_of: Callable[[TableName], str],
+    complete: bool = True,
+) -> ColumnTrace:
     def spelled(point: Point) -> tuple[str, str]:
         return id_of(point.table), tracer.column_name(point)
 
     steps = (each for each in found if isinstance(each, Step))
     links = {ColumnLink(*spelled(each.source), *spelled(each.target), each.kind) for each in steps}
     ends = [each for each in found if isinstance(each, DeadEnd)]
-    stops = {ColumnStop(*spelled(e.at), e.way, e.kind, e.end.reason, e.end.is_gap) for e in ends}
+    stops = {
+        ColumnStop(*spelled(e.at), e.way, e.kind, e.end.reason, e.end.is_gap, *spelled(e.after))
+        for e in ends
+    }
     shown = sorted(link for link in links if link.from_id != link.to_id)
     return ColumnTrace(tuple(shown), tuple(sorted(stops)), _gaps(ends, tracer), complete)
 

@@ -17,6 +17,7 @@ from headrace.pipeline.schema import Column, by_name, no_such_column
 from headrace.sql.lineage.relations import End, Origins, Point, StopCause, find
 
 Way = Literal["upstream", "downstream"]
+WAYS: tuple[Way, ...] = ("upstream", "downstream")
 #: "value" is a step along which values flow. "rows" is one that decides rows, or lies beyond one.
 Kind = Literal["value", "rows"]
 
@@ -121,23 +122,50 @@ class Tracer:
                 own = [Point(start.table)] if way == "upstream" else []
                 yield from self._walk([*own, *turns[way]], way, "rows", [], connection)
 
+    def all_steps(self) -> Iterator[Step | DeadEnd]:
+        """Each single step of the project. Its kind is its own, as no trace has led to it."""
+        with self._connection() as connection:
+            tables = dict.fromkeys([*self._graph.nodes, *self._nodes.readers(connection)])
+            pending = [Point(table) for table in tables if not table.is_function]
+            for table in [point.table for point in pending]:
+                columns = (
+                    self._graph.schemas.get(table) or self._nodes.of(table, connection).columns
+                )
+                pending += [Point(table, fold(each.name)) for each in columns if each.name]
+            seen = set(pending)
+            while pending:
+                point = pending.pop()
+                for way in WAYS:
+                    for each in self._one_step(point, way, "value", connection):
+                        yield each
+                        found = {each.source, each.target} if isinstance(each, Step) else set()
+                        pending += found - seen
+                        seen |= found
+
     def _walk(
         self, starts: list[Point], way: Way, kind: Kind, turns: list[Point], connection: Connection
     ) -> Iterator[Step | DeadEnd]:
         """Values do not flow through a table's rows, so their walk leaves those in `turns`."""
         seen, pending = set(starts), deque(dict.fromkeys(starts))
         while pending:
-            point = pending.popleft()
-            for other in (self._before if way == "upstream" else self._after)(point, connection):
-                if not isinstance(other, Point):
-                    at, end = other
-                    yield DeadEnd(at, point, end, way, "rows" if at.column is None else kind)
-                elif other.table != point.table:
-                    is_turn = kind == "value" and other.column is None
-                    yield _step(point, other, way, "rows" if is_turn else kind)
+            for each in self._one_step(pending.popleft(), way, kind, connection):
+                yield each
+                if isinstance(each, Step):
+                    other = each.source if way == "upstream" else each.target
                     if other not in seen:
                         seen.add(other)
-                        (turns if is_turn else pending).append(other)
+                        (pending if each.kind == kind else turns).append(other)
+
+    def _one_step(
+        self, point: Point, way: Way, kind: Kind, connection: Connection
+    ) -> Iterator[Step | DeadEnd]:
+        for other in (self._before if way == "upstream" else self._after)(point, connection):
+            at = other if isinstance(other, Point) else other[0]
+            own: Kind = "rows" if None in (point.column, at.column) else kind
+            if not isinstance(other, Point):
+                yield DeadEnd(at, point, other[1], way, own)
+            elif other.table != point.table:
+                yield _step(point, other, way, own)
 
     def _before(self, point: Point, connection: Connection) -> Iterator[_Next]:
         found = self._nodes.of(point.table, connection)

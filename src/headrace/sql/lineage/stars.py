@@ -91,7 +91,7 @@ def _edited(star: Tree, columns: Sequence[Output], scope: LineageScope) -> Itera
     replaced = {fold(each["key"]): each["value"] for each in star.get("replace_list", ())}
     renamed = {_spelling(each["key"]): each["value"] for each in star.get("rename_list", ())}
     # Where one side of a USING is excluded, the other shows in place of the merged column.
-    split = {c.key for c in columns if c.is_merged and (c.qualifier[-1:] + (c.key,)) in excluded}
+    split = {c.key for c in columns if c.is_merged and (*c.qualifier[-1:], c.key) in excluded}
     done = set[str | None]()
     for column in columns:
         table, key = "".join(column.qualifier[-1:]), column.key
