@@ -123,9 +123,16 @@ class Overview:
         name, tables = self.node(key)["name"], [t for t, each in self._ids.items() if each == key]
         if not any(self._tracer.may_have(table, fold(column)) for table in tables):
             raise NotFoundError(f'{name} has no column "{column}".')
-        return column_trace(
-            self._tracer, tables, column, lambda t: self._ids.get(t, f"source:{t}"), seconds
-        )
+        return column_trace(self._tracer, tables, column, self._id_of, seconds)
+
+    def links(self) -> "ColumnTrace":
+        """Every single step between two columns or their rows, and every stop."""
+        from headrace.compiler.lineage.results import by_id
+
+        return by_id(self._tracer, set(self._tracer.all_steps()), self._id_of)
+
+    def _id_of(self, table: TableName) -> str:
+        return self._ids.get(table, f"source:{table}")
 
 
 def overviews(workspace: Workspace, request: RunRequest, drafts: bool) -> Iterator[Overview]:
