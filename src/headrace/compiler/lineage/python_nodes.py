@@ -18,7 +18,7 @@ def python_relation(node: Node, code: PythonCode) -> Relation:
     ]
 
     def unsaid(cause: StopCause, detail: str = "") -> Origins:
-        return frozenset(End(cause, detail, point) for point in given or [None])
+        return frozenset([End(cause, detail, point) for point in given] or [End(cause, detail)])
 
     fields = node.contract.fields if node.contract else ()
     columns = [Output(field.name, unsaid(StopCause.UNDECLARED, field.name)) for field in fields]

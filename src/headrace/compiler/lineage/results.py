@@ -63,8 +63,13 @@ def trace(graph: Graph, root: Path, name: str, direction: Direction) -> Trace:
     ends = [each for each in found if isinstance(each, DeadEnd)]
     stops = {
         Stop(
-            *(each.way, each.kind, tracer.node_name(each.at.table)),
-            *(title(each.at), title(each.after), each.end.reason, each.end.is_gap),
+            each.way,
+            each.kind,
+            tracer.node_name(each.at.table),
+            title(each.at),
+            title(each.after),
+            each.end.reason,
+            each.end.is_gap,
         )
         for each in ends
     }

@@ -63,7 +63,7 @@ class QueryTracer:
 
     def _file(self, pattern: str | None) -> Origins:
         """A web address may hold a secret, as may a path from the environment."""
-        is_plain = not self.query.environment and pattern in (f.pattern for f in self.query.files)
+        is_plain = not self.query.environment and pattern in {f.pattern for f in self.query.files}
         return frozenset({End(StopCause.FILE, pattern if pattern and is_plain else "a file")})
 
     def function(self, call: Tree) -> TableName | None:
