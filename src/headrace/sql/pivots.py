@@ -30,7 +30,7 @@ def as_listed_pivots(sql: str) -> str:
 
     `PIVOT t ON a USING sum(b) GROUP BY c` gets a dummy ON, and `USING a, sum(b) GROUP BY c`.
     """
-    words = {"on": "ON random() IN (0) USING ", "using": ","}
+    words = {"on": "ON current_date IN (0) USING ", "using": ","}
     clauses = (clause for _, _, found in _statements(sql) for clause in found)
     return spliced(sql, sorted((a, b, words[word]) for word, a, b in clauses if word in words))
 
