@@ -1,14 +1,15 @@
-"""Describing, dropping and restoring tables."""
+"""Describing, renaming, dropping and restoring tables."""
 
 from collections.abc import Iterator, Mapping
 from functools import partial
 
 from headrace.client.arguments import first, note
 from headrace.client.base import ClientBase
-from headrace.core.errors import ExistsError
+from headrace.core.errors import ExistsError, LakeError, listed
 from headrace.core.names import TableName, fold
 from headrace.lake.format.objects import TableVersion
 from headrace.lake.versioning.commits import stage
+from headrace.lake.versioning.renames import moved
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.lake.versioning.virtual_names import no_such_table
 from headrace.pipeline.lake_info import (
@@ -103,6 +104,49 @@ def delete_table(
             return stage(tip, {entry.name: None} if entry else {}, why)
 
         return opened.advance(branch, onto)
+
+
+def rename_table(
+    self: ClientBase,
+    table: TableLike,
+    new_name: str,
+    branch: RefLike = None,
+    *,
+    namespace: NamespaceLike = None,
+    commit_body: str | None = None,
+    commit_properties: Mapping[str, str] | None = None,
+) -> Ref:
+    """Give a table or a view another name in a new commit. Its rows and its owner stay.
+
+    A `new_name` with no namespace stays in the table's own.
+    """
+    with self._workspace.editing(namespace) as opened:
+        warnings: list[str] = []
+
+        def onto(tip: Snapshot) -> Snapshot:
+            old, version = opened.find_table(table, opened.branch(branch), tip)
+            new = TableName.parse(new_name, old.namespace)
+            if old.is_function:
+                raise LakeError(f"{old} is a function. Rename its file, and build.")
+            if taken := tip.entry(new):
+                raise ExistsError(f"{taken.name} exists. Drop it first, or choose another name.")
+            warnings[:] = _left_behind(tip, old, version)
+            why = note(f"Rename {old} to {new}", commit_body, commit_properties)
+            return stage(tip, {old: None, new: moved(version, old)}, why)
+
+        tip = opened.advance(branch, onto)
+    for warning in warnings:
+        self._workspace.notify(warning)
+    return tip
+
+
+def _left_behind(tip: Snapshot, old: TableName, version: TableVersion) -> Iterator[str]:
+    """What still goes by a table's old name."""
+    if version.owner:
+        yield f"Rename it in {version.owner} too, or the next build starts {old} anew."
+    versions = tip.versions(tip.entries()).items()
+    if views := [str(name) for name, each in versions if each.view and old in each.view.reads]:
+        yield f"These read {old}, and fail until they are edited and built: {listed(views)}"
 
 
 def revert_table(

@@ -14,8 +14,10 @@ from headrace.compiler.passes.expand import expand
 from headrace.compiler.passes.exports import check_exports
 from headrace.compiler.passes.order import order
 from headrace.compiler.passes.parse import parse
+from headrace.compiler.passes.renames import check_renames
 from headrace.compiler.passes.resolve import resolve
 from headrace.compiler.passes.unit_tests import compile_tests
+from headrace.compiler.pinned_inputs import with_pinned_inputs
 from headrace.compiler.query_cache import QueryCache
 from headrace.core.errors import Place, error_count
 from headrace.lake.format.objects import Owner
@@ -23,7 +25,7 @@ from headrace.lake.versioning.snapshot import Snapshot
 from headrace.pipeline.graph import Graph
 from headrace.project.project import Project
 
-STRUCTURE = (declare, link_actions, expand, parse, resolve, order, link_cursors)
+STRUCTURE = (declare, check_renames, link_actions, expand, parse, resolve, order, link_cursors)
 TYPES = (bind, check_contracts, follow_lineage)
 
 
@@ -41,6 +43,7 @@ def compile_project(
     A pass that finds a node broken takes its code away, so that no fault is reported twice.
     """
     graph, binds = Graph({}, ()), sql_analysis and project.config.sql_analysis
+    snapshot = with_pinned_inputs(project, snapshot, tracker)
     query_cache = QueryCache(project.config.root if cache else None)
     with CompileContext(project, snapshot, owner, before_loading, query_cache, tracker) as context:
         for compiler_pass in (*STRUCTURE, *(TYPES if binds else ()), compile_tests, check_exports):

@@ -104,6 +104,18 @@ class SqlCode(Struct, frozen=True):
         return self.query
 
 
+class Pin(Struct, frozen=True):
+    """A table as another branch, tag or commit has it."""
+
+    table: TableName
+    ref: str
+
+    @property
+    def alias(self) -> TableName:
+        """The name under which a run reads it. No table's own name has a slash."""
+        return TableName(self.table.namespace, f"{self.table.name}/{self.ref}")
+
+
 class Input(Struct, frozen=True):
     """A table that a Python function takes as an argument."""
 
@@ -114,6 +126,8 @@ class Input(Struct, frozen=True):
     filter: SqlCode | None = None
     #: Whether it comes a batch at a time.
     streamed: bool = False
+    #: If it is set, `table` is its alias.
+    pin: Pin | None = None
 
 
 class ParameterUse(Struct, frozen=True):

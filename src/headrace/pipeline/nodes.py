@@ -46,6 +46,15 @@ class Materialization(StrEnum):
         return self in (Materialization.APPEND, Materialization.OVERWRITE)
 
 
+class Migration(Struct, frozen=True):
+    """`migrate_from`: the table whose rows a node takes over."""
+
+    origin: TableName
+    place: Place
+    #: Whether it may replace a table that was built under the new name.
+    force: bool = False
+
+
 class Node(Struct, frozen=True):
     """A model, a seed, a function, or a source: a query that its readers evaluate in place."""
 
@@ -81,6 +90,7 @@ class Node(Struct, frozen=True):
     row_wise: bool = False
     #: The seconds for which it may run.
     max_duration: float | None = None
+    migration: Migration | None = None
 
     @property
     def id(self) -> str:
@@ -89,6 +99,19 @@ class Node(Struct, frozen=True):
     @property
     def reads(self) -> dict[TableName, Place]:
         return self.code.reads if self.code else {}
+
+    @property
+    def stored_table(self) -> TableName | None:
+        """The name in the lake that it writes, or that its loader does."""
+        if self.load:
+            return self.load.table
+        return None if self.writing is Materialization.NONE else self.table
+
+    @property
+    def renamed_columns(self) -> list[tuple[str, str]]:
+        """The old and the new name of each column that declares `renamed_from`."""
+        fields = self.contract.fields if self.contract else ()
+        return [(field.renamed_from, field.name) for field in fields if field.renamed_from]
 
     @property
     def inline(self) -> bool:

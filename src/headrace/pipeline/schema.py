@@ -60,6 +60,7 @@ class Field(Struct, frozen=True):
     nullable: bool | None = None
     date64: bool = False
     lineage: Lineage | None = None
+    renamed_from: str | None = None
 
 
 class ColumnFamily(Struct, frozen=True):
@@ -74,8 +75,9 @@ class Contract(Struct, frozen=True):
     """The columns that a node declares, and how strictly its result must match them."""
 
     fields: tuple[Field, ...]
-    #: What becomes of a column that is not declared.
-    others: Literal["keep", "drop", "refuse"]
+    #: What becomes of a column that is not declared. `warn` keeps it, and also lets a declared one
+    #: be missing.
+    others: Literal["keep", "drop", "refuse", "warn"]
     #: Which casts may give a column its declared type. `lossless`: those within a family of types.
     #: `unrounded`: also those between families, where only a float may round a fraction. `any`:
     #: also those that round to a decimal's scale.

@@ -2,7 +2,7 @@
 
 import glob
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache, partial
 from pathlib import Path
 
@@ -86,6 +86,10 @@ def part_of(read: Read) -> str:
         return part.named(part.READ, "the set of environment variables")
     name = f"the environment variable {read.name}" if read.is_of_variables else read.name
     return part.named(part.READ, name)
+
+
+def snapshot_key(columns: Iterable[str]) -> str:
+    return digest(sorted(map(fold, columns)))
 
 
 def input_key(each: Input) -> str:
@@ -240,7 +244,7 @@ class Fingerprinter:
             return Fingerprint({})
         parts, cursor = {part.HISTORY: digest(node.update)}, cursor_of(node.update)
         if isinstance(node.update, History):
-            parts[part.SNAPSHOT] = digest(sorted(map(fold, node.update.unique_key)))
+            parts[part.SNAPSHOT] = snapshot_key(node.update.unique_key)
         if cursor and self._bounds != Bounds():
             parts[part.WINDOW] = digest(self._bounds)
         return Fingerprint(

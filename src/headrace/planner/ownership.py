@@ -1,6 +1,6 @@
 """Who owns a table: a project never writes over another project's, nor over an imported one."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from headrace.core.errors import Problem, ProjectError, counted, did_you_mean
 from headrace.core.names import TableName, fold
@@ -19,11 +19,13 @@ def adopted(
     snapshot: Snapshot | None,
     owner: Owner,
     adopt: Sequence[str],
-    strays: Collection[str] = (),
+    strays: Collection[str],
+    origins: Mapping[TableName, TableName],
 ) -> list[TableName]:
     """The tables that this run takes over. Raises for each that `--adopt` does not name.
 
     `strays` need no `--adopt`: this project may have written those versions under another name.
+    `origins` are the old names of the tables that the run renames.
     """
     models: dict[TableName, Node | Action] = {
         t: node for t, node in scope.nodes.items() if node.kind != "source"
@@ -59,7 +61,12 @@ def adopted(
                 f"`build --adopt {node.name}`."
             )
             version = snapshot and snapshot.version(entry)
-            if version and holds_history(version):
+            if table in origins:
+                message = (
+                    f"{node.name} migrates from {origins[table]}, which {whose}. Take that table "
+                    f"over with `build --adopt {node.name}`."
+                )
+            elif version and holds_history(version):
                 rows = counted(version.rows or 0, "row")
                 message += f" Only the lake holds its {rows}, and replacing the table drops them."
             problems.append(Problem(message, node.place))

@@ -1,6 +1,6 @@
 """The plan that `plan` explains and `build` runs."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from headrace.core.errors import Place, Problem
 from headrace.core.names import TableName
 from headrace.increments.state import Ledgers
+from headrace.lake.format import fingerprint_parts as part
 from headrace.lake.format.objects import Owner, Result, TableVersion
 from headrace.lake.lake import Lake
 from headrace.lake.versioning.snapshot import Snapshot
@@ -28,6 +29,8 @@ from headrace.planner.history import (
 )
 from headrace.planner.keyed_fingerprints import was_read_under_another_key
 from headrace.planner.reasons import Reason, VolatileSource, Why, why_it_runs
+from headrace.planner.renamed_inputs import with_todays_inputs
+from headrace.planner.renames import Renames
 from headrace.planner.scope import Scope
 from headrace.planner.upgrades import Upgrades
 from headrace.project.project import Project
@@ -95,6 +98,17 @@ class Plan(Struct, frozen=True):
     withheld: Sequence[Action] = ()
     restarts: Sequence[Restart] = ()
     hooks: RunHooks = RunHooks()
+    renames: Renames = Renames()
+    #: The commit that it was made on: the branch's tip, or a draft on it that has the renames and
+    #: the inputs from other refs.
+    start: Snapshot | None = None
+
+    @property
+    def written(self) -> set[TableName]:
+        """The names in the lake that its models and loaders write."""
+        nodes = (step.node for step in self.steps.values())
+        tables = {node.table for node in nodes if node.writing is not Materialization.NONE}
+        return tables | {action.load.table for action in self.actions if action.load}
 
     @property
     def is_live(self) -> bool:
@@ -127,13 +141,15 @@ def make_plan(
     snapshot: Snapshot | None,
     owner: Owner,
     request: RunRequest,
+    moving: Mapping[TableName, TableName] | None = None,
 ) -> Plan:
-    planner = Planner(project, scope, lake, snapshot, owner, request)
+    """`moving` has the old names, by the new, of the tables that this run renames."""
+    planner = Planner(project, scope, lake, snapshot, owner, request, moving)
     planner.prefetch(scope)
     steps = planner.steps(scope)
     if not request.cache and any(map(repeats_rows, scope.nodes.values())):
         usual = make_plan(
-            project, graph, scope, lake, snapshot, owner, replace(request, cache=True)
+            project, graph, scope, lake, snapshot, owner, replace(request, cache=True), moving
         )
         steps |= {
             t: s
@@ -155,11 +171,12 @@ class Planner:
         snapshot: Snapshot | None,
         owner: Owner,
         request: RunRequest,
+        moving: Mapping[TableName, TableName] | None = None,
     ) -> None:
         self._fingerprinter = Fingerprinter(project, lake, request.bounds, scope.standing)
         self._lake, self._snapshot, self._owner = lake, snapshot, owner
         self._request, self._cache = request, request.cache
-        self._standing = scope.standing
+        self._standing, self._nodes, self._moving = scope.standing, scope.nodes, moving or {}
         #: Each table's `identity`. None if it is yet to be built, so that its readers run too.
         self._identities: dict[TableName, str | None] = {
             table: version.content for table, version in scope.standing.items()
@@ -193,7 +210,7 @@ class Planner:
             return Step(
                 node, spec, False, Reason(Why.SOURCE), Result(standing) if standing else None
             )
-        current = self._snapshot.get(node.table) if self._snapshot else None
+        current = self._current(node, spec)
         if not self._rekeyed.isdisjoint(node.reads) or (
             spec.observed and was_read_under_another_key(fingerprint, self._previous(node, current))
         ):
@@ -215,6 +232,19 @@ class Planner:
             None if step.works else identity(node, fingerprint, step.result)
         )
         return step
+
+    def _current(self, node: Node, spec: FingerprintSpec) -> TableVersion | None:
+        """The node's table, as if it and its inputs had always had today's names."""
+        if not self._snapshot or not (table := self._snapshot.get(node.table)):
+            return None
+        before, options = table.fingerprint, spec.own.parts[part.OPTIONS]
+        if table.former and before and before.parts.get(part.OPTIONS) != options:
+            olds = (replace(node, name=old.name) for old in table.former.tables)
+            specs = map(self._fingerprinter.of_node, olds)
+            if before.parts.get(part.OPTIONS) in {each.own.parts[part.OPTIONS] for each in specs}:
+                before = replace(before, parts=before.parts | {part.OPTIONS: options})
+                table = replace(table, fingerprint=before)
+        return with_todays_inputs(node, table, self._nodes, self._snapshot, self._moving)
 
     def checks(self, checks: Sequence[Check]) -> tuple[CheckStep, ...]:
         specs = list(map(self._fingerprinter.of_check, checks))

@@ -6,16 +6,20 @@ from msgspec.structs import replace
 
 from headrace.cache.dependencies import ReadTracker
 from headrace.compiler.checked import checked, owner_of
+from headrace.compiler.pinned_inputs import with_pinned_inputs
 from headrace.core.errors import ProjectError
 from headrace.lake.lake import Lake
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.pipeline.actions import Action
 from headrace.pipeline.checks import Check, Freshness
 from headrace.pipeline.graph import Graph
+from headrace.pipeline.nodes import Node
 from headrace.pipeline.request import RunRequest
 from headrace.pipeline.selection import Selection
 from headrace.planner import branch_actions, discards, ownership
 from headrace.planner.plan import Plan, make_plan
+from headrace.planner.rename_hints import rename_hints
+from headrace.planner.renames import Renames, find_renames
 from headrace.planner.scope import data_checks, gather, gather_checks
 from headrace.planner.selection import held_back, select_actions, selection_for
 from headrace.planner.staleness import stale_inputs
@@ -42,17 +46,34 @@ def plan_project(
     if prepare and project.write_artifacts:
         project.write_artifacts()
     request = replace(request, namespace=config.namespace)
-    plan = _plan(project, request, lake, base, None, prepare, tracker)
-    if not (lake and base and request.command == "build"):
+    base = with_pinned_inputs(project, base, tracker)
+
+    def renaming(nodes: Sequence[Node]) -> Plan:
+        renames = find_renames(project.nodes, nodes, base, owner_of(project.config), request.guard)
+        start = base and renames.applied(base)
+        return _plan(project, request, lake, start, None, renames, prepare, tracker)
+
+    plan = renaming(project.nodes if request.command == "build" else ())
+    # Only a compiled project tells what is selected. Renames of the rest wait for their build.
+    if len(due := plan.renames.within(plan.written)) < len(plan.renames.declared):
+        awaited = {each.migration.origin for each in plan.renames.declared if each.migration}
+        if plan.renames.changes:
+            plan = renaming(due)
+        plan = replace(plan, orphans=[table for table in plan.orphans if table not in awaited])
+    if not (lake and (base := plan.start) and request.command == "build"):
         return plan
-    refusals = list(discards.refusals(plan, base, request))
+    refusals = [*plan.renames.refusals, *discards.refusals(plan, base, request)]
     if request.prune:
         own = {table for table, node in plan.graph.nodes.items() if node.kind != "source"}
         doubtful = doubtful_orphans(project.config, lake, base, plan.orphans, own)
         refusals += discards.unproven(doubtful, request.guard)
     if refusals:
         raise ProjectError(*refusals)
-    return replace(plan, restarts=discards.restarts(plan, base, request.guard))
+    return replace(
+        plan,
+        restarts=discards.restarts(plan, base, request.guard),
+        warnings=[*plan.warnings, *rename_hints(plan, base)],
+    )
 
 
 def plan_after_loaders(
@@ -60,8 +81,11 @@ def plan_after_loaders(
 ) -> Plan:
     """The second plan, on what the loaders wrote. It leaves out all that follows the `blocked`."""
     request = replace(request, namespace=first.project.config.namespace)
-    plan = _plan(first.project, request, lake, loaded, blocked)
-    return replace(plan, adopted=first.adopted, restarts=first.restarts)
+    plan = _plan(first.project, request, lake, loaded, blocked, first.renames)
+    orphans = [table for table in plan.orphans if table in first.orphans]
+    return replace(
+        plan, adopted=first.adopted, restarts=first.restarts, orphans=orphans, start=first.start
+    )
 
 
 def _plan(
@@ -70,6 +94,7 @@ def _plan(
     lake: Lake | None,
     base: Snapshot | None,
     blocked: Sequence[Action] | None,
+    renames: Renames,
     prepare: Callable[[str], None] | None = None,
     tracker: ReadTracker | None = None,
 ) -> Plan:
@@ -103,10 +128,12 @@ def _plan(
         scope = gather_checks(graph, base, config, _checks(graph, request, selection))
     owner, adopted, unclaimed = owner_of(config), [], strays(config, lake)
     if builds and is_first:
-        adopted = ownership.adopted(scope, actions, base, owner, request.adopt, unclaimed)
+        adopted = ownership.adopted(
+            scope, actions, base, owner, request.adopt, unclaimed, renames.origins
+        )
     if prepare:
         environments.prepare(scope.environments, prepare)
-    plan = make_plan(project, graph, scope, lake, base, owner, request)
+    plan = make_plan(project, graph, scope, lake, base, owner, request, renames.origins)
     return replace(
         plan,
         adopted=adopted,
@@ -116,6 +143,8 @@ def _plan(
         actions=actions,
         environments=list(scope.environments),
         withheld=withheld,
+        renames=renames,
+        start=base,
         hooks=project.hooks.for_request(request),
     )
 

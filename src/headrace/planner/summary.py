@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from headrace.core.errors import Problem
 from headrace.core.results import Extent
 from headrace.core.splits import Split
+from headrace.pipeline.renames import Rename
 from headrace.pipeline.request import RunRequest
 from headrace.workspace.workspace import Workspace
 
@@ -37,6 +38,7 @@ class PlanSummary(Struct, frozen=True):
     orphans: tuple[str, ...]
     prune: bool
     problems: tuple[Problem, ...] = ()
+    renames: tuple[Rename, ...] = ()
 
 
 def summarize_plan(workspace: Workspace, request: RunRequest) -> PlanSummary:
@@ -50,11 +52,11 @@ def summarize_plan(workspace: Workspace, request: RunRequest) -> PlanSummary:
     with workspace.lake(config) as lake:
         base = workspace.start_of(config, lake, request.branch)
         plan = plan_project(config, replace(request, branch=branch), lake, base)
-        extents, splits = forecast(plan, request, lake, base), {}
+        extents, splits = forecast(plan, request, lake, plan.start), {}
         if request.executor == "ray":
             from headrace.planner.split_forecast import forecast_splits
 
-            splits = forecast_splits(plan, request, lake, base)
+            splits = forecast_splits(plan, request, lake, plan.start)
     nodes = [
         PlannedNode(
             step.node.id,
@@ -97,4 +99,5 @@ def summarize_plan(workspace: Workspace, request: RunRequest) -> PlanSummary:
         tuple(map(str, plan.orphans)),
         request.prune,
         (*plan.warnings, *at_stake),
+        plan.renames.made,
     )

@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from msgspec.structs import replace
 
-from headrace.core.errors import DataError
+from headrace.core.errors import DataError, listed
 from headrace.core.names import TableName, quote
 from headrace.core.volatility import Volatility
 from headrace.engine.errors import QueryError
@@ -20,7 +20,7 @@ from headrace.pipeline.code import PythonCode, Query, SeedCode, SqlCode
 from headrace.pipeline.fingerprint import Fingerprint
 from headrace.pipeline.graph import Graph
 from headrace.pipeline.nodes import Materialization, Node, label
-from headrace.pipeline.schema import Columns, names_and_types
+from headrace.pipeline.schema import Columns, by_name, names_and_types
 from headrace.planner.plan import Step
 from headrace.runner.incremental import Batches, Updater
 from headrace.runner.materialized import Materialized
@@ -29,7 +29,7 @@ from headrace.runner.partial import update_in_part
 from headrace.runner.python_calls import PythonCaller
 from headrace.sql.reasons import RunWhole
 from headrace.write import ephemeral, writes
-from headrace.write.contracts import shape
+from headrace.write.contracts import Projection, shape
 from headrace.write.schemas import new_schema
 from headrace.write.strategies.cursor_windows import Window
 
@@ -200,7 +200,7 @@ class Materializer:
         try:
             reply = self._functions.call(code, on_line, path, declared)
             returned = session.describe(session.scan_arrow(path))
-            fit = shape(node.name, returned.columns, node.contract)
+            fit = _fitted(node, returned.columns, on_line)
             rows = fit.of(returned.sql)
             if fit.select or node.writing is Materialization.TABLE:
                 with session.copying(path.stat().st_size):
@@ -242,3 +242,16 @@ def _without_collations(query: Query, columns: Columns) -> str | None:
     if not texts or "collate" not in query.sql.lower():
         return None
     return f"* REPLACE ({', '.join(f'decode(encode({text})) AS {text}' for text in texts)})"
+
+
+def _fitted(node: Node, columns: Columns, on_line: Callable[[str], None]) -> Projection:
+    """Under a lenient contract, other columns than those declared are kept as they are."""
+    contract = node.contract
+    if contract and contract.others == "warn":
+        declared, given = by_name(contract.fields), by_name(columns)
+        faults = [f'lacks "{f.name}"' for key, f in declared.items() if key not in given]
+        faults += [f'also has "{c.name}"' for key, c in given.items() if key not in declared]
+        if faults:
+            on_line(f"warning: Against its `columns`, {node.name} {listed(faults)}.")
+            contract = None
+    return shape(node.name, columns, contract)

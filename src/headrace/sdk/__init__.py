@@ -4,8 +4,10 @@ from headrace.sdk.decorators import (
     ModelCacheStrategy,
     ModelMaterializationStrategy,
     expectation,
+    extras,
     model,
     python,
+    resources,
     udf,
 )
 from headrace.sdk.fields import (
@@ -59,7 +61,9 @@ __all__ = [
     "TimestampNano",
     "TimestampNanoUTC",
     "expectation",
+    "extras",
     "model",
     "python",
+    "resources",
     "udf",
 ]

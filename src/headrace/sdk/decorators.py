@@ -42,13 +42,18 @@ def model(
         tags: Labels for `--select tag:...`.
         row_wise: Whether each output row comes of one row of the first input alone. The function
             is then called on new rows only.
-        options: Any other option of a SQL model's header, such as `materialized` or `audits`.
+        options: Any other option of a SQL model's header, such as `audits` or `migrate_from`.
     """
     return _unchanged
 
 
-def expectation(internet_access: bool | None = None) -> Callable[[Function], Function]:
-    """Mark a function that must return True of its tables before a run publishes."""
+def expectation(
+    internet_access: bool | None = None, *, severity: Literal["error", "warn"] | None = None
+) -> Callable[[Function], Function]:
+    """Mark a function that must return True of its tables before a run publishes.
+
+    With `severity="warn"`, returning False or failing an `assert` is only reported.
+    """
     return _unchanged
 
 
@@ -56,6 +61,21 @@ def python(
     version: str | None = None, pip: dict[str, str] | None = None
 ) -> Callable[[Function], Function]:
     """Give a function its own environment: `python("3.13", pip={"polars": "2.2.0"})`."""
+    return _unchanged
+
+
+def resources(
+    cpus: float | None = None,
+    memory: int | str | None = None,
+    memory_swap: int | str | None = None,
+    timeout: float | None = None,
+) -> Callable[[Function], Function]:
+    """Fail a function that runs for over `timeout` seconds. The rest sizes Bauplan's containers."""
+    return _unchanged
+
+
+def extras(*names: str) -> Callable[[Function], Function]:
+    """Accepted for Bauplan's projects. Headrace's SDK has no optional parts to install."""
     return _unchanged
 
 

@@ -93,9 +93,11 @@ class TableField:
         doc: What the column means. It is stored with the table.
         lineage: The field that it comes from: `Schema["attribute"]` or `"table['column']"`.
         nullable: False refuses NULL.
+        renamed_from: The name under which a table with history has it so far.
     """
 
     name: str | None = None
     doc: str | None = None
     lineage: FieldType | str | None = None
     nullable: bool | None = None
+    renamed_from: str | None = None

@@ -15,12 +15,14 @@ class Model:
         projection_schema: The columns to read, with their types.
         filter: A SQL predicate that picks the rows. It may use `$parameters`.
         columns: The names of the columns to read, in place of a schema class.
+        ref: The branch, tag or commit to read it at, if not the run's own.
     """
 
     name: str
     projection_schema: type[TableSchema] | None = None
     filter: str | None = None
     columns: Sequence[str] | None = field(default=None, kw_only=True)
+    ref: str | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 @click.group()
 def table() -> None:
-    """List, describe, drop, revert and compact tables.
+    """List, describe, rename, drop, revert and compact tables.
 
     \b
     headrace table get orders
@@ -84,6 +84,23 @@ def remove_table(invocation: Invocation, name: str, branch: str | None, if_exist
     """
     tip = invocation.client().delete_table(name, branch, if_exists=if_exists)
     invocation.show(tip, lambda: f"{tip.name} is without {name}, at commit {tip.hash[:12]}.")
+
+
+@table.command("rename")
+@click.argument("name", shell_complete=completion.tables)
+@click.argument("new_name")
+@on_branch
+@command_body("--param")
+def rename_table(invocation: Invocation, name: str, new_name: str, branch: str | None) -> None:
+    """Give a table another name in a new commit. No row is copied.
+
+    For a model's table, `migrate_from` does this within a build, on every branch and lake.
+
+    \b
+    headrace table rename raw.orders shop_orders
+    """
+    tip = invocation.client().rename_table(name, new_name, branch)
+    invocation.show(tip, lambda: f"{tip.name} has {name} as {new_name}, at commit {tip.hash[:12]}.")
 
 
 @table.command("revert")

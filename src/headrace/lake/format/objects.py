@@ -180,6 +180,17 @@ class Progress(Struct, frozen=True, omit_defaults=True):
         return [table for table in (*histories, self.pending, self.inherited) if table]
 
 
+class FormerNames(Struct, frozen=True, omit_defaults=True):
+    """What a table and its columns were called before."""
+
+    #: The table's earlier names, oldest first.
+    tables: tuple[TableName, ...] = ()
+    #: The old and the new name of each renamed column, oldest first.
+    columns: tuple[tuple[str, str], ...] = ()
+    #: The old and the new name of each `migrate_from` that it was written under, as either.
+    settled: tuple[tuple[TableName, ...], ...] = ()
+
+
 class TableVersion(_Object, frozen=True, tag="TableVersion"):
     """A table's rows at one moment, or a view, or a function. An imported table has no owner."""
 
@@ -201,6 +212,7 @@ class TableVersion(_Object, frozen=True, tag="TableVersion"):
     basis: Basis | None = None
     ledger: Ledger | None = None
     progress: Progress | None = None
+    former: FormerNames | None = None
 
     @property
     def valid_basis(self) -> Basis | None:

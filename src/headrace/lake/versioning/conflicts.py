@@ -9,11 +9,15 @@ target's) and theirs (the source's). `_merged_version` applies these rules in or
    all. Only this rule reads rows.
 4. Anything else is a conflict.
 
+Where one side renamed a table and the other changed it, the rules compare it under its new name.
+
 Tables that merge cleanly one by one can still be wrong together, as when one side drops a customer
 and the other adds that customer's orders. `failed_checks` counts those as conflicts too.
 """
 
 from typing import Protocol
+
+from msgspec.structs import replace
 
 from headrace.core.names import TableName
 from headrace.lake.format.objects import TableVersion
@@ -57,7 +61,36 @@ def merge_tables(
             )
         except TableConflict as conflict:
             conflicts[name] = str(conflict)
+    for old in list(conflicts):
+        if found := _renamed(old, base, target, changes):
+            new, ours, theirs = found
+            try:
+                versions[new] = _merged_version(base.store, base.get(old), ours, theirs, checker)
+            except TableConflict:
+                conflicts[old] = f"renamed to {new} on one side and changed on the other"
+            else:
+                versions[old] = None
+                del conflicts[old]
     return versions, conflicts
+
+
+def _renamed(
+    old: TableName, base: Snapshot, target: Snapshot, changes: Changes
+) -> tuple[TableName, TableVersion, TableVersion] | None:
+    """If just one side renamed a table: its new name, and our and their version for that name."""
+    ours, theirs = target.get(old), changes[old]
+    if bool(ours) == bool(theirs):
+        return None
+    own = {name: target.version(new) for name, (_, new) in base.differences(target).items()}
+    renamer, other = (changes, own) if ours else (own, changes)
+    for name, version in renamer.items():
+        if version and version.former and old in version.former.tables:
+            if not base.entry(name) and name not in other:
+                ours, theirs = (
+                    replace(v, former=version.former) if v else version for v in (ours, theirs)
+                )
+                return name, ours, theirs
+    return None
 
 
 def failed_checks(

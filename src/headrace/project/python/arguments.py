@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from headrace.core.errors import ProjectError
 from headrace.core.names import TableName, fold
 from headrace.core.sql_text import SqlText
-from headrace.pipeline.code import Input, ParameterUse, SqlCode
+from headrace.pipeline.code import Input, ParameterUse, Pin, SqlCode
 from headrace.pipeline.schema import Contract, Field
 from headrace.project.python.schemas import SchemaReader, annotated
 from headrace.project.python.values import Evaluator, Expression, External
@@ -77,6 +77,11 @@ def _is_stream(evaluator: Evaluator, kind: Expression) -> bool:
 
 
 def _input(evaluator: Evaluator, argument: str, call: Expression, namespace: str) -> Input:
+    if any((keyword.arg or "").startswith("connector") for keyword in call.node.keywords):
+        raise call.error(
+            "Headrace has no connectors. Bring the table into the lake with `headrace import` or a "
+            "loader, and remove the connector's arguments."
+        )
     options = evaluator.arguments(call, "Model")
     try:
         table = TableName.parse(_text(evaluator, options["name"], "A table's name"), namespace)
@@ -96,7 +101,8 @@ def _input(evaluator: Evaluator, argument: str, call: Expression, namespace: str
             projection = Contract(tuple(fields.values()), "drop")
     if written := options.get("filter"):
         predicate = SqlCode(SqlText(_text(evaluator, written, "A filter"), written.place))
-    return Input(argument, table, call.place, projection, predicate)
+    pin = Pin(table, _text(evaluator, options["ref"], "A ref")) if "ref" in options else None
+    return Input(argument, pin.alias if pin else table, call.place, projection, predicate, pin=pin)
 
 
 def _text(evaluator: Evaluator, expression: Expression, what: str) -> str:

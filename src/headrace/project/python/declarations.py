@@ -5,9 +5,11 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from msgspec.structs import replace
+
 from headrace import sdk
 from headrace.core.errors import Problem, ProjectError, did_you_mean, duplicate, error_count
-from headrace.pipeline.checks import Check, Expectation
+from headrace.pipeline.checks import Check, Expectation, Severity
 from headrace.pipeline.code import Input, ParameterUse, PythonCode
 from headrace.pipeline.nodes import Node
 from headrace.pipeline.schema import Contract
@@ -27,7 +29,7 @@ _DBT_MODEL = (
     "This is a dbt model. Name the function after its table, put @headrace.model() on it, and "
     'take each input as an argument: Annotated[pyarrow.Table, headrace.Model("orders")].'
 )
-_DECORATORS = ("model", "expectation", "python")
+_DECORATORS = ("model", "expectation", "python", "resources", "extras")
 
 
 def read_functions(reading: ReadContext, path: str) -> list[Node | Check]:
@@ -51,22 +53,35 @@ def read_functions(reading: ReadContext, path: str) -> list[Node | Check]:
         decorators = reader.decorators(function)
         options = decorators.get("model", decorators.get("expectation"))
         if options is None:
-            if "python" in decorators and error_count(problems) == faults_before:
-                message = "@python needs @model() or @expectation() beside it."
+            if decorators and error_count(problems) == faults_before:
+                message = f"@{next(iter(decorators))} needs @model() or @expectation() beside it."
                 problems.append(Problem(message, function.place))
             elif node.name == "model" and [a.arg for a in node.args.args] == ["dbt", "session"]:
                 problems.append(Problem(_DBT_MODEL, function.place))
             continue
-        code = reader.code(function, options, decorators.get("python"))
+        code = reader.code(function, options, decorators)
         contract = reader.output_contract(function) if "model" in decorators else None
         code = code if error_count(problems) == faults_before else None
         if "model" in decorators:
             if doc := ast.get_docstring(node):
                 options.put("description", doc, function.place)
-            declared += declare_model(reading, options, node.name, function.place, code, contract)
+            found = declare_model(reading, options, node.name, function.place, code, contract)
+            is_advice = reading.config.lenient_columns and isinstance(options.get("columns"), list)
+            declared += map(_with_lenient_columns, found) if is_advice and not contract else found
         elif code:
-            declared.append(Expectation(node.name, function.place, code))
+            severity = Reader(options, problems, "An expectation").take("severity", Severity)
+            severity = severity or reading.config.expectation_severity
+            declared.append(Expectation(node.name, function.place, code, severity=severity))
     return declared
+
+
+def _with_lenient_columns(node: Node | Check) -> Node | Check:
+    """A model that runs in pieces keeps its exact list, which makes the pieces fit together."""
+    if not isinstance(node, Node) or node.update or node.row_wise:
+        return node
+    if not node.contract or node.contract.others != "refuse":
+        return node
+    return replace(node, contract=replace(node.contract, others="warn"))
 
 
 class _FunctionReader:
@@ -99,14 +114,15 @@ class _FunctionReader:
                     raise written.error(f"Headrace does not support the decorator {name}.{hint}")
                 if not is_call:
                     raise written.error(f"Call the decorator: @{ast.unparse(written.node)}()")
-                found[name] = self.evaluator.options(decorator, name)
+                if name != "extras":
+                    found[name] = self.evaluator.options(decorator, name)
         if found:
             with self._noting_faults():
                 _check_definition(function, found)
         return found
 
     def code(
-        self, function: Expression, options: Options, python: Options | None
+        self, function: Expression, options: Options, decorators: dict[str, Options]
     ) -> PythonCode | None:
         arguments = []
         for argument, default in arguments_of(function):
@@ -115,7 +131,7 @@ class _FunctionReader:
                     read_argument(self.evaluator, argument, default, self._config.namespace)
                 )
         environment = self._config.environment
-        if python is not None:
+        if (python := decorators.get("python")) is not None:
             environment = read_environment(
                 Reader(python, self._problems, "python()"), "version", environment
             )

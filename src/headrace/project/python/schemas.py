@@ -183,6 +183,7 @@ class SchemaReader:
             True if optional or inner_optional else nullable,
             date64=self._evaluator.sdk_name(kind) == "Date64",
             lineage=self._lineage(options["lineage"]) if "lineage" in options else None,
+            renamed_from=self._option(options, "renamed_from", str),
         )
 
     def _option(self, options: dict[str, Expression], key: str, kind: type[T]) -> T | None:

@@ -16,6 +16,7 @@ from headrace.workers import SECRET_PREFIX
 Kind = Literal["str", "int", "float", "bool", "secret"]
 
 _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+_VAULT_ADDRESS = "awsssm://"
 _WANTED = {"int": "a whole number", "float": "a number", "bool": "true or false"}
 
 
@@ -51,6 +52,11 @@ def name_fault(name: str) -> str | None:
 def converted(name: str, kind: Kind, value: object) -> Scalar:
     """A value of the declared type. Text is parsed, as it comes from a command line."""
     text = str(value)
+    if kind == "secret" and text.startswith(_VAULT_ADDRESS):
+        raise ProjectError(
+            f'Parameter "{name}" is an address in a vault, which Headrace does not read. Set '
+            f"{secret_variable(name)} to the value itself."
+        )
     if kind in ("str", "secret"):
         if isinstance(value, str):
             return text.encode(errors="replace").decode()
@@ -81,7 +87,9 @@ def read_parameters(top: Reader) -> dict[str, DeclaredParameter]:
         default = entry.raw("default")
         if hasattr(default, "isoformat"):  # TOML's dates
             default = default.isoformat()
-        kind = entry.take("type", Kind) or kind_of(default)
+        kind = entry.take("type", Literal[Kind, "vault"]) or kind_of(default)
+        if kind == "vault":  # Its default is an address in the store of Bauplan's service.
+            kind, default = "secret", None
         if kind == "str" and isinstance(default, int | float) and not isinstance(default, bool):
             default = spelling(default)
         # Bauplan keeps a secret here, encrypted with a key that only its service has.

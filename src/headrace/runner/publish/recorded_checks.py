@@ -53,9 +53,7 @@ def commit_checks(plan: Plan, lake: Lake, base: Snapshot, strict: bool) -> Check
     """For a build's commit: all of the project's checks that can stop a build, selected or not."""
     recorder, checks = _CheckRecorder(plan, lake, strict), list[StoredCheck]()
     for check in plan.graph.checks:
-        if isinstance(check, Expectation) or (
-            isinstance(check, Audit) and check.severity == "error"
-        ):
+        if isinstance(check, Audit | Expectation) and check.severity == "error":
             checks += recorder.record(check)
     return with_checks(base, plan.owner, checks)
 

@@ -25,7 +25,7 @@ def losses(
 ) -> Iterator[Problem]:
     """A refusal for each table that started anew and did not get all of its rows back."""
     for restart in plan.restarts:
-        old, new = base.get(restart.table), changes.get(restart.table)
+        old, new = (plan.start or base).get(restart.table), changes.get(restart.table)
         if old and new and old.rows and old.content != new.content:
             with open_session(base.get) as session:
                 rows = lost_rows(session, old, new, restart.key)
