@@ -167,9 +167,9 @@ def _due_columns(node: Node, version: TableVersion) -> Iterator[tuple[str, str]]
             yield old, new
         elif fold(old) in has and (old, new) not in settled:
             raise ProjectError(
-                f'"{new}" is renamed from "{old}", but {node.stored_table} has both columns. Remove '
-                f'renamed_from, or first go back to before "{new}" came, with `headrace table '
-                f"revert {node.stored_table} --from REF`.",
+                f'"{new}" is renamed from "{old}", but {node.stored_table} has both columns. '
+                f'Remove renamed_from, or first go back to before "{new}" came, with `headrace '
+                f"table revert {node.stored_table} --from REF`.",
                 place=node.place,
             )
 

@@ -9,12 +9,10 @@ from headrace.pipeline.nodes import Node
 def check_renames(graph: Graph, context: CompileContext) -> Graph:
     heirs: dict[TableName, Node] = {}
     for node in graph.nodes.values():
-        if migration := node.migration:
-            if (first := heirs.setdefault(migration.origin, node)) is not node:
-                context.fail(
-                    f"{first.name} ({first.place}) migrates from {migration.origin} too. Keep one.",
-                    migration.place,
-                )
+        migration = node.migration
+        if migration and (first := heirs.setdefault(migration.origin, node)) is not node:
+            message = f"{first.name} ({first.place}) migrates from {migration.origin} too."
+            context.fail(f"{message} Keep one.", migration.place)
         if node.renamed_columns:
             _check_columns(node, context)
     return graph

@@ -84,12 +84,10 @@ def _renamed(
     own = {name: target.version(new) for name, (_, new) in base.differences(target).items()}
     renamer, other = (changes, own) if ours else (own, changes)
     for name, version in renamer.items():
-        if version and version.former and old in version.former.tables:
-            if not base.entry(name) and name not in other:
-                ours, theirs = (
-                    replace(v, former=version.former) if v else version for v in (ours, theirs)
-                )
-                return name, ours, theirs
+        former = version and version.former
+        if version and former and old in former.tables and not (base.entry(name) or name in other):
+            left, right = (replace(v, former=former) if v else version for v in (ours, theirs))
+            return name, left, right
     return None
 
 
