@@ -89,6 +89,7 @@ class Client(ClientBase):
     get_table_schema = tables.get_table_schema
     get_iceberg_metadata = tables.get_iceberg_metadata
     delete_table = tables.delete_table
+    rename_table = tables.rename_table
     revert_table = tables.revert_table
     import_files = imports.import_files
     create_table = imports.create_table

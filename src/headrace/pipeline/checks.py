@@ -41,6 +41,7 @@ class Expectation(Struct, frozen=True):
     place: Place
     code: PythonCode
     id: str = ""
+    severity: Severity = "error"
 
     @property
     def reads(self) -> dict[TableName, Place]:

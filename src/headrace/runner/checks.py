@@ -17,6 +17,7 @@ from headrace.lake.versioning.snapshot import Snapshot
 from headrace.pipeline.checks import Audit, Check, Freshness, SameRows, Test
 from headrace.runner.outputs import Outputs
 from headrace.runner.python_calls import PythonCaller
+from headrace.workers.calls import FailedAssertion
 
 #: Runs a test, and gives its failures and why another run might end otherwise.
 RunTest = Callable[[Test], tuple[list[str], list[Volatility]]]
@@ -75,9 +76,15 @@ class Checker:
             failures, volatility = self._run_test(check)
             finding = "\n".join([f"Test {check.name} failed.", *failures])
             return _verdict(finding if failures else None)._replace(volatility=tuple(volatility))
-        reply = self._functions.call(check.code, on_line)
+        try:
+            reply = self._functions.call(check.code, on_line)
+        except FailedAssertion as error:
+            if check.severity == "error":
+                raise
+            return Verdict("warned", f"Expectation {check.name} failed: {error}")
         finding = f"Expectation {check.name} returned False."
-        return _verdict(None if reply["value"] else finding, self._strict)._replace(
+        blocks = self._strict and check.severity == "error"
+        return _verdict(None if reply["value"] else finding, blocks)._replace(
             volatility=tuple(reply["volatility"])
         )
 

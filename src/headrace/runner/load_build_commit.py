@@ -105,7 +105,9 @@ class _Run:
         self._plan, self._request, self._lake, self._base = plan, request, lake, base
         self._pool, self._report, self._journal = pool, report, journal
         self._config, self._branch = plan.project.config, request.branch or MAIN
-        self._actions = Actions(plan, base, lake.store, pool, report, request)
+        #: What the run reads and builds on. Its changes are published onto `base`.
+        self._start = plan.start or base
+        self._actions = Actions(plan, self._start, lake.store, pool, report, request)
         doing = f"Run {request.operation} in" if request.operation else "Build"
         self._message = f"{doing} {self._config.name}"
         self._problems: list[Problem] = []
@@ -148,13 +150,13 @@ class _Run:
         """Run the loaders, and give the commit that the models start from. None if one failed."""
         actions, report = self._actions, self._report
         if not (ingress := [action for action in self._plan.actions if action.is_ingress]):
-            return self._base
+            return self._start
 
         reloading = {a.load.table: a.key for a in ingress if a.load and a.load.restarts}
 
         def table(name: TableName) -> TableVersion | None:
             """A loader that starts anew finds its table empty, with no cursor to go on from."""
-            version = actions.loaded.get(name) or self._base.get(name)
+            version = actions.loaded.get(name) or self._start.get(name)
             is_pending = name in reloading and reloading[name] not in actions.outcomes
             return replace(version, manifests=()) if version and is_pending else version
 
@@ -165,7 +167,7 @@ class _Run:
         self._problems += actions.problems
         if report.failures:
             return None
-        start = stage(self._base, actions.loaded, CommitMetadata("Load", draft=True))
+        start = stage(self._start, actions.loaded, CommitMetadata("Load", draft=True))
         self._plan_again(start, ingress)
         return start
 
@@ -204,14 +206,15 @@ class _Run:
                 self._previews = _previews(self._plan, work, self._report)
 
     def _changes(self) -> Changes:
-        """All that the commit holds: adopted, loaded, built and pruned tables."""
+        """All that the commit holds: renamed, adopted, loaded, built and pruned tables."""
         plan = self._plan
         changes: dict[TableName, TableVersion | None] = {}
         for table in plan.adopted:  # An ephemeral model's table keeps its rows until it is pruned.
-            if version := self._base.get(table):
+            if version := self._start.get(table):
                 changes[table] = replace(version, owner=plan.owner)
-        dropped = dict.fromkeys(plan.orphans if self._request.prune else ())
-        return changes | self._actions.loaded | self._staged | dropped
+        changes |= self._actions.loaded | self._staged
+        changes |= dict.fromkeys(plan.orphans if self._request.prune else ())
+        return plan.renames.recorded(changes, self._base, self._start)
 
     def _commit(self, changes: Changes) -> tuple[Snapshot, Changes]:
         """The branch's new tip, and what this run has changed there.
@@ -266,6 +269,10 @@ class _Run:
     def _finish(self, commit: str | None, changes: Changes) -> RunResult:
         """Record the run. Tables that were not published stay readable, in a draft commit."""
         request, report, lake, problems = self._request, self._report, self._lake, self._problems
+        renames = self._plan.renames
+        for rename in renames.made if commit else ():
+            self._workspace.notify(f"Renamed {rename}.")
+        dropped = {name for name, v in changes.items() if not v} - set(renames.origins.values())
         result = RunResult(
             request.run_id,
             "success" if self._goes_well else "failed",
@@ -274,11 +281,11 @@ class _Run:
             tuple(report.nodes.values()),
             tuple(report.checks.values()),
             tuple(sorted(str(name) for name, version in changes.items() if version)),
-            tuple(sorted(str(name) for name, version in changes.items() if not version)),
+            tuple(sorted(map(str, dropped))),
             tuple(problems),
         )
         note = CommitMetadata(f"{self._message} (not published)", request.run_id, draft=True)
-        tables = commit or stage(self._base, self._actions.loaded | self._staged, note).id
+        tables = commit or stage(self._start, self._actions.loaded | self._staged, note).id
         self._journal.finish(result, tables)
         try:
             if commit:

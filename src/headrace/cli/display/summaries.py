@@ -50,6 +50,7 @@ def plan_summary(plan: "PlanSummary") -> str:
     lines += [f"Skipped: {short_name(n.id)} ({n.reason})" for n in plan.nodes if n.action == "skip"]
     if earlier:
         lines.append(f"To publish as an earlier run built them: {listed(earlier)}")
+    lines += [f"To rename: {rename}" for rename in plan.renames]
     if plan.orphans:
         orphans = ", ".join(plan.orphans)
         fate = "they will be dropped" if plan.prune else "`build --prune` drops them"

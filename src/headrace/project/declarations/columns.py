@@ -38,6 +38,8 @@ def read_field(column: Reader, name: str, place: Place) -> Field:
         type=column.take("type", str),
         doc=column.take("description", str),
         nullable=column.take("nullable", bool),
+        # The second is SQLBuild's spelling.
+        renamed_from=column.take("renamed_from", str) or column.take("migrate_from", str),
     )
 
 

@@ -18,6 +18,7 @@ from headrace.project.declarations.future_cursors import future_audits
 from headrace.project.declarations.incremental import NEEDS, read_update
 from headrace.project.declarations.model_names import read_name, variables_for
 from headrace.project.declarations.partitioning import read_partitioning
+from headrace.project.declarations.renames import read_migration
 from headrace.project.python.schemas import find_schema
 from headrace.project.read_context import ReadContext
 from headrace.project.settings.defaults import read_sql_analysis, with_defaults
@@ -97,6 +98,7 @@ def declare_model(
         description=reader.take("description", str) or (contract.doc if contract else None),
         tags=tuple(dict.fromkeys(read_names(reader, "tags"))),
         update=update,
+        migration=read_migration(reader, table),
         sql_analysis=config.sql_analysis if sql_analysis is None else sql_analysis,
         properties=_read_properties(reader),
         row_wise=_read_row_wise(reader, writing, code),
@@ -181,7 +183,8 @@ def _read_columns(
     columns = reader.sections("columns", "Column") if detailed else ()
     declared, families = read_columns(reading, reader, columns, subject), read_families(reader)
     if contract:
-        if (names and names != ["*"]) or declared.enforced or any(f.type for f in declared.fields):
+        is_described = any(field.type or field.renamed_from for field in declared.fields)
+        if (names and names != ["*"]) or declared.enforced or is_described:
             reader.fail("columns", "The schema class already declares the columns. Keep one.")
     elif declared.enforced:
         others: Literal["keep", "refuse"] = "keep" if families else "refuse"

@@ -18,6 +18,7 @@ from headrace.project.declarations.columns import listed_columns, read_columns
 from headrace.project.declarations.dlt_sources import dlt_entries
 from headrace.project.declarations.implied_feeds import imply_feed
 from headrace.project.declarations.loaders import read_load, with_feed
+from headrace.project.declarations.renames import read_migration
 from headrace.project.read_context import ReadContext
 from headrace.project.settings.variables import plain
 from headrace.project.spans import read_span
@@ -68,6 +69,7 @@ def declare_source(reading: ReadContext, entry: Reader, name: str) -> list[Node 
         else []
     )
     load = _read_load(reading, entry, origin, contract if declared.fields else None)
+    migration = read_migration(entry, load.table if load else None)
     collects_files = load and load.feed and not (load.replaces or load.feed.table)
     if collects_files and declared.enforced and FILE_COLUMN not in by_name(contract.fields):
         contract = replace(
@@ -84,6 +86,7 @@ def declare_source(reading: ReadContext, entry: Reader, name: str) -> list[Node 
         description=description,
         origin=origin,
         load=load,
+        migration=migration,
         properties={"meta": meta} if meta else {},
     )
     return [node, *declared.audits, *freshness]

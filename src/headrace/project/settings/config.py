@@ -60,6 +60,10 @@ class Config(Struct, frozen=True):
     sql_analysis: bool = True
     #: How a model is written if it does not say.
     writing: Materialization = Materialization.TABLE
+    #: Whether a Python model that departs from its list of `columns` gets only a warning.
+    lenient_columns: bool = False
+    #: The severity of an expectation that does not say.
+    expectation_severity: Severity = "error"
     #: Whether `@name(` with no macro of that name is an error, and not DuckDB's absolute value.
     strict_macros: bool = False
     #: Whether a SQL macro's `returns` casts its expression, or only describes it.
