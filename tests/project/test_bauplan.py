@@ -4,6 +4,10 @@ import subprocess
 
 import pytest
 
+from headrace.cache.dependencies import ReadTracker
+from headrace.pipeline.request import RunRequest
+from headrace.project.formats.bauplan import FORMAT
+
 STORED = "-- bauplan: materialization_strategy=REPLACE\n"
 
 
@@ -136,3 +140,67 @@ def test_a_model_named_as_a_table_of_the_lake_is_a_conflict(bauplan, header):
     bauplan.build(adopt="titanic")
     assert bauplan.rows("FROM titanic") == [(2 if header else 1,)]
     assert bauplan.built() == []
+
+
+def test_the_project_file_names_a_python_and_secrets_in_a_vault(bauplan, monkeypatch):
+    settings = "project: {id: 1}\nparameters: {key: {type: vault, default: 'awsssm:///x'}}\n"
+    code = """
+        import bauplan
+        @bauplan.extras("ai")
+        @bauplan.resources(cpus=0.5, memory="1G")
+        @bauplan.model(materialization_strategy="REPLACE")
+        def m(key=bauplan.Parameter("key")):
+            return [{"length": len(key)}]
+    """
+    bauplan.write({"bauplan_project.yaml": settings, "m.py": code})
+    assert "set HEADRACE_SECRET_KEY" in bauplan.error()
+    assert "does not read" in bauplan.error(parameters={"key": "awsssm:///y"})
+    monkeypatch.setenv("HEADRACE_SECRET_KEY", "sesame")
+    bauplan.build()
+    assert bauplan.rows("FROM m") == [(6,)]
+    bauplan.write({"bauplan_project.yaml": settings + "defaults:\n  python: {version: 3.10}"})
+    config = FORMAT.read_config(bauplan.root, "bauplan_project.yaml", RunRequest(), ReadTracker())
+    assert config.environment.python == "3.10" and not config.defaults
+
+
+def test_a_list_of_columns_warns_where_a_schema_class_refuses(bauplan):
+    code = """@model(columns=["b", "a"], materialization_strategy="REPLACE")
+def m(): return [{"a": 1, "b": 2}]"""
+    bauplan.write({"m.py": code}).build()
+    assert list(bauplan.types("m")) == ["b", "a"] and not bauplan.printed()
+    bauplan.edit("m.py", '"b": 2', '"c": 3')
+    bauplan.build()
+    assert bauplan.rows("SELECT a, c FROM m") == [(1, 3)]
+    assert 'lacks "b"' in bauplan.printed()[0] and 'has "c"' in bauplan.printed()[0]
+    typed = "class S(TableSchema):\n    a: Any\n@model()\ndef m() -> S: return [{'a': 1, 'c': 3}]"
+    assert "not declared" in bauplan.write({"m.py": typed}).error()
+
+
+def test_expectations_stop_a_run_unless_they_are_to_warn(bauplan):
+    code = """@expectation()
+def asserts(t=Model("t")): assert False
+@expectation()
+def denies(t=Model("t")): return False"""
+    bauplan.write({"t.sql": STORED + "SELECT 1 AS n", "e.py": code}).failure(strict=False)
+    bauplan.write({"bauplan_local.toml": 'expectation_severity = "warn"'})
+    assert [check.status for check in bauplan.build().checks] == ["warned", "warned"]
+    bauplan.edit("e.py", "()\ndef denies", "(severity='error')\ndef denies")
+    assert "denies returned False" in bauplan.error()
+
+
+def test_an_input_is_read_at_its_ref_and_follows_it(bauplan):
+    bauplan.load("t", "n\n1\n")
+    bauplan.load("t", "n\n2\n-1\n", mode="replace", branch="me.dev")
+    code = """@model(materialization_strategy="REPLACE")
+def m(here=Model("t"), there=Model("t", ref="me.dev", filter="n > 0")):
+    return [{"here": here["n"].to_pylist(), "there": there["n"].to_pylist()}]"""
+    assert not bauplan.write({"m.py": code}).client.compile().problems
+    assert (bauplan.built(), bauplan.built()) == (["m"], [])
+    bauplan.load("t", "n\n3\n", mode="append", branch="me.dev")
+    bauplan.build()
+    assert bauplan.rows("FROM m") == [([1], [2, 3])]
+    assert bauplan.tables() == ["bauplan.m", "bauplan.t"]
+    bauplan.edit("m.py", "me.dev", "gone")
+    assert bauplan.error().startswith("m.py:6:") and "gone" in bauplan.error()
+    bauplan.edit("m.py", "ref=", "connector=")
+    assert "no connectors" in bauplan.error()

@@ -57,7 +57,7 @@ def plan_project(
     # Only a compiled project tells what is selected. Renames of the rest wait for their build.
     if len(due := plan.renames.within(plan.written)) < len(plan.renames.declared):
         awaited = {each.migration.origin for each in plan.renames.declared if each.migration}
-        if plan.renames.changes:
+        if plan.renames.changes or plan.renames.refusals:
             plan = renaming(due)
         plan = replace(plan, orphans=[table for table in plan.orphans if table not in awaited])
     if not (lake and (base := plan.start) and request.command == "build"):

@@ -25,17 +25,17 @@ def rename_hints(plan: Plan, start: Snapshot) -> Iterator[Problem]:
         if not table or table not in written:
             continue
         current = start.get(table)
-        if node.migration and table not in plan.renames.origins:
-            yield from _unmoved(node, current, orphans, plan)
-        elif node.update or node.writing.accumulates or node.load:
-            if current:
-                yield from _columns(node, current, plan)
-            else:
-                yield from _tables(node, orphans, plan)
+        keeps_rows = node.update or node.writing.accumulates or node.load
+        if node.migration:
+            yield from _unmoved(node, current, orphans)
+        elif keeps_rows and not current:
+            yield from _tables(node, orphans, plan)
+        if keeps_rows and current:
+            yield from _columns(node, current, plan)
 
 
 def _unmoved(
-    node: Node, current: TableVersion | None, orphans: dict[TableName, TableVersion], plan: Plan
+    node: Node, current: TableVersion | None, orphans: dict[TableName, TableVersion]
 ) -> Iterator[Problem]:
     assert node.migration and node.stored_table
     old, new = node.migration.origin, node.stored_table
