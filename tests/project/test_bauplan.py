@@ -147,7 +147,7 @@ def test_the_project_file_names_a_python_and_secrets_in_a_vault(bauplan, monkeyp
     code = """
         import bauplan
         @bauplan.extras("ai")
-        @bauplan.resources(cpus=0.5, memory="1G")
+        @bauplan.resources(cpus=0.5, memory="1G", timeout=600)
         @bauplan.model(materialization_strategy="REPLACE")
         def m(key=bauplan.Parameter("key")):
             return [{"length": len(key)}]
@@ -158,6 +158,8 @@ def test_the_project_file_names_a_python_and_secrets_in_a_vault(bauplan, monkeyp
     monkeypatch.setenv("HEADRACE_SECRET_KEY", "sesame")
     bauplan.build()
     assert bauplan.rows("FROM m") == [(6,)]
+    bauplan.edit("m.py", "600", "0")
+    assert "above zero" in bauplan.error()
     bauplan.write({"bauplan_project.yaml": settings + "defaults:\n  python: {version: 3.10}"})
     config = FORMAT.read_config(bauplan.root, "bauplan_project.yaml", RunRequest(), ReadTracker())
     assert config.environment.python == "3.10" and not config.defaults

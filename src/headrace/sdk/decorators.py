@@ -68,9 +68,9 @@ def resources(
     cpus: float | None = None,
     memory: int | str | None = None,
     memory_swap: int | str | None = None,
-    timeout: float | None = None,
+    timeout: int | None = None,
 ) -> Callable[[Function], Function]:
-    """Fail a function that runs for over `timeout` seconds. The rest sizes Bauplan's containers."""
+    """Give a model `timeout` seconds. The rest sizes Bauplan's containers, and has no effect."""
     return _unchanged
 
 

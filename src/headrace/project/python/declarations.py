@@ -61,6 +61,8 @@ def read_functions(reading: ReadContext, path: str) -> list[Node | Check]:
             continue
         code = reader.code(function, options, decorators)
         contract = reader.output_contract(function) if "model" in decorators else None
+        if "resources" in decorators:
+            _read_timeout(Reader(decorators["resources"], problems, "resources()"), decorators)
         code = code if error_count(problems) == faults_before else None
         if "model" in decorators:
             if doc := ast.get_docstring(node):
@@ -73,6 +75,16 @@ def read_functions(reading: ReadContext, path: str) -> list[Node | Check]:
             severity = severity or reading.config.expectation_severity
             declared.append(Expectation(node.name, function.place, code, severity=severity))
     return declared
+
+
+def _read_timeout(resources: Reader, decorators: dict[str, Options]) -> None:
+    """It is a model's `max_duration`, in seconds."""
+    if (seconds := resources.take("timeout", int)) is None:
+        return
+    if "model" in decorators:
+        decorators["model"].put("max_duration", f"{seconds}s", resources.place("timeout"))
+    else:
+        resources.warn("timeout", "Only a model has a time limit, so this one has no effect.")
 
 
 def _with_lenient_columns(node: Node | Check) -> Node | Check:
