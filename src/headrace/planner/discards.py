@@ -31,7 +31,8 @@ def refusals(plan: Plan, base: Snapshot, request: RunRequest) -> Iterator[Discar
         if _breaks_snapshot(step, version):
             cause = (
                 f"{node.table} holds a snapshot's history, and {node.name} is no snapshot by that "
-                "key any more. Undo the change, rename the model, or start anew."
+                "key any more. If the key's column was renamed, give it `renamed_from`. Otherwise "
+                "undo the change, rename the model, or start anew."
             )
             yield from guard.check(node.table, 0 if confirmed else version.rows, cause, node.place)
         elif node.writing in (Materialization.TABLE, Materialization.VIEW):
