@@ -36,7 +36,7 @@ _ANY = Relation((Output(None),))
 class NodeLineage:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
-        self.relations: dict[TableName, Relation] = {}
+        self._relations: dict[TableName, Relation] = {}
         self._inputs: dict[TableName, Relation] = {}
         self._previews: dict[TableName, list[Query]] = {}
         self._readers: dict[TableName, list[TableName]] | None = None
@@ -58,7 +58,7 @@ class NodeLineage:
     def spelling(self, point: Point) -> str:
         """A column's name as its table has it."""
         if not (spellings := self._spellings.get(point.table)):
-            traced = self.relations.get(point.table, _ANY).columns
+            traced = self._relations.get(point.table, _ANY).columns
             names = [each.name for each in self._graph.schemas.get(point.table, ())]
             names = names or [each.name for each in traced if each.name]
             spellings = self._spellings[point.table] = {fold(name): name for name in names}
@@ -78,17 +78,17 @@ class NodeLineage:
         graph, pending, begun = self._graph, [table], set[TableName]()
         while pending:
             node = graph.nodes.get(last := pending[-1])
-            if node and last not in self.relations and last not in begun:
+            if node and last not in self._relations and last not in begun:
                 begun.add(last)
                 inputs = self._reads(node, connection) - begun
                 pending += [t for t in inputs if t not in graph.schemas and not t.is_function]
-            elif pending.pop() not in self.relations:
-                self.relations[last] = self._node(node, connection) if node else self._lake(last)
-        return self.relations[table]
+            elif pending.pop() not in self._relations:
+                self._relations[last] = self._node(node, connection) if node else self._lake(last)
+        return self._relations[table]
 
     def _as_input(self, table: TableName) -> Relation:
         if table not in self._inputs:
-            traced = dict.fromkeys(each.name for each in self.relations.get(table, _ANY).columns)
+            traced = dict.fromkeys(each.name for each in self._relations.get(table, _ANY).columns)
             names = [each.name for each in self._graph.schemas.get(table, ())] or traced
             columns = tuple(
                 Output(None, passes=table)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Literal
 
@@ -122,14 +123,17 @@ def column_trace(
     seconds: float,
 ) -> ColumnTrace:
     """`tables` share one id, as a source and the lake's table that it stands for do."""
-    deadline, complete, before = time.monotonic() + seconds, True, tracer.nodes_read
-    found = set[Step | DeadEnd]()
-    for each in (s for table in tables for s in tracer.steps(Point(table, fold(column)), WAYS)):
-        found.add(each)
-        if time.monotonic() > deadline and tracer.nodes_read > before:  # Each call gets further.
-            complete = False
-            break
-    return by_id(tracer, found, id_of, complete)
+    starts = tuple(Point(table, fold(column)) for table in tables)
+    steps = (each for start in starts for each in tracer.steps(start, WAYS))
+    # Going over the last call's steps again takes none of this call's time.
+    found = list(islice(steps, tracer.unfinished.pop(starts, 0)))
+    deadline = time.monotonic() + seconds
+    for each in steps:
+        found.append(each)
+        if time.monotonic() > deadline:
+            tracer.unfinished[starts] = len(found)
+            return by_id(tracer, found, id_of, complete=False)
+    return by_id(tracer, found, id_of)
 
 
 def by_id(

@@ -49,14 +49,12 @@ class Tracer:
     def __init__(self, graph: Graph, root: Path) -> None:
         self._graph, self._root, self._nodes = graph, root, NodeLineage(graph)
         self._uses: dict[TableName, dict[Point, list[_Next]]] = {}
+        #: By their starts, the number of steps of the traces that ran out of time.
+        self.unfinished: dict[tuple[Point, ...], int] = {}
         self._actions = defaultdict(list)
         for action in graph.actions.values():
             for table in action.reads:
                 self._actions[table].append(action)
-
-    @property
-    def nodes_read(self) -> int:
-        return len(self._nodes.relations)
 
     def find(self, name: str) -> Point:
         with self._connection() as connection:
