@@ -125,7 +125,7 @@ async function poll() {
     framed = wait = undefined;
   }
   clearTimeout(timer);
-  timer = setTimeout(() => document.hidden || poll(), wait ?? 2000);
+  if (!status?.is_site) timer = setTimeout(() => document.hidden || poll(), wait ?? 2000);
   if (wait) draw();
 }
 

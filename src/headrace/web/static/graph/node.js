@@ -126,7 +126,9 @@ function about(node, at, status, lit) {
   return [
     error && message("failed", error),
     reason && message(error ? "stale" : state, `${PLANS[action]} (${reason}).`),
-    traced?.stops.map((stop) => message(stop.is_gap ? "warning" : "", stopText(stop))),
+    [...new Map(traced?.stops.map((stop) => [stopText(stop), stop.is_gap]))].map(([text, isGap]) =>
+      message(isGap ? "warning" : "", text),
+    ),
     facts({
       Kind: KINDS[styleOf(node)],
       Materialized: node.materialization_type,

@@ -17,23 +17,26 @@ export function addressOf(id, lit) {
   return here({ node: id, around: null, ...(origin ? { of: origin !== id && origin } : UNTRACED) });
 }
 
+const isShown = ({ kind }, at) => kind === "value" || at.rows;
+
 /** For each node, its columns that carry the `value`, those that decide `rows`, and its `stops`. */
-export function litBy({ links, stops = [] }, at) {
+export function litBy({ links, stops }, at) {
   const nodes = new Map();
   const node = (id) =>
     nodes.get(id) ?? nodes.set(id, { value: new Set(), rows: new Set(), stops: [] }).get(id);
   const edges = new Map();
   node(originOf(at)).value.add(at.column);
-  for (const { from_id, from_column, to_id, to_column, kind = "value" } of links) {
-    if (kind === "rows" && !at.rows) continue;
+  for (const { from_id, from_column, to_id, to_column, kind } of links) {
+    if (!isShown({ kind }, at)) continue;
     node(from_id)[kind].add(from_column);
     node(to_id)[kind].add(to_column);
     const key = JSON.stringify([from_id, to_id]);
     if (edges.get(key) !== "value") edges.set(key, kind);
   }
   for (const each of nodes.values()) each.rows = each.rows.difference(each.value);
-  // A gap may hide links of either kind, so it is always shown.
-  for (const stop of stops) if (stop.is_gap || nodes.has(stop.id)) node(stop.id).stops.push(stop);
+  for (const stop of stops.filter((each) => isShown(each, at))) {
+    if (stop.is_gap || nodes.has(stop.id)) node(stop.id).stops.push(stop);
+  }
   return { nodes, edges };
 }
 
@@ -47,7 +50,11 @@ export const stopText = ({ id, direction, reason, is_gap }) =>
   `The trace ${is_gap ? "cannot go" : "goes no further"} ${direction} at ${nameOf(id)}: ${reason}.`;
 
 export function remarksOn(trace, lit, at, stop) {
-  const gaps = [...new Set((trace.stops ?? []).filter(({ is_gap }) => is_gap).map(stopText))];
+  const gaps = [
+    ...new Set(
+      (trace.stops ?? []).filter((each) => each.is_gap && isShown(each, at)).map(stopText),
+    ),
+  ];
   const onclick = () => go(here({ rows: !at.rows && 1 }));
   const title = "Also follow filters, joins and groupings, as dotted edges";
   return [
@@ -57,7 +64,7 @@ export function remarksOn(trace, lit, at, stop) {
         "p.lit",
         {},
         `Lineage of ${nameOf(originOf(at))}.${at.column}: ${counted(lit.nodes.size, "node")}`,
-        trace.links.some(({ kind }) => kind === "rows") &&
+        [...trace.links, ...trace.stops].some(({ kind }) => kind === "rows") &&
           h(
             "button.chip",
             { "aria-pressed": `${Boolean(at.rows)}`, title, onclick },
