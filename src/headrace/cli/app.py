@@ -20,7 +20,13 @@ _SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
         "operations": ("run-operation",),
     },
     "Check": {"checks": ("test", "audit", "freshness", "check")},
-    "Look": {"query": ("query",), "serve": ("serve",), "lineage": ("lineage",), "runs": ("runs",)},
+    "Look": {
+        "query": ("query",),
+        "serve": ("serve",),
+        "docs": ("docs",),
+        "lineage": ("lineage",),
+        "runs": ("runs",),
+    },
     "Tables": {
         "imports": ("import",),
         "exports": ("export",),

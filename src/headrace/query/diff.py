@@ -16,6 +16,7 @@ from headrace.lake.versioning.snapshot import Snapshot
 from headrace.lake.versioning.virtual_names import NameResolver, at_commit, no_such_table
 from headrace.pipeline.code import Query
 from headrace.pipeline.differences import Difference, RowChanges, TableChange, column_changes
+from headrace.pipeline.env_vars import variables_in
 from headrace.pipeline.lake_info import RefLike
 from headrace.pipeline.nodes import label
 from headrace.pipeline.schema import by_name
@@ -112,7 +113,7 @@ def _change(
         assert either
         rows = (None, either.rows) if new else (either.rows, None)
         return TableChange(str(name), "added" if new else "dropped", either.kind, *rows)
-    sql = unified_diff(_sql_lines(old.view), _sql_lines(new.view), lineterm="")
+    sql = unified_diff(_sql_lines(old.view, new.view), _sql_lines(new.view, old.view), lineterm="")
     return TableChange(
         str(name),
         "changed",
@@ -125,10 +126,12 @@ def _change(
     )
 
 
-def _sql_lines(view: Query | None) -> list[str]:
+def _sql_lines(view: Query | None, other: Query | None) -> list[str]:
     """A view's SQL, after that of the sources and ephemeral models which it carries."""
     if not view:
         return []
+    if other and variables_in(other) and not variables_in(view):  # Format 1 stored their values.
+        return ["-- Not shown, as it may hold the value of an environment variable."]
     if view.routine and (script := view.routine.python):
         return script.sources[script.place.path].splitlines()
     carried = (f"-- {label(name)}\n{query.sql.strip()}\n" for name, query in view.inlined)
