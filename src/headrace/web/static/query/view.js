@@ -35,6 +35,7 @@ export function queryView() {
   function keep() {
     const [sql, on] = [box.input.value, ref.input.value.trim()];
     history.replaceState(null, "", here({ sql, ref: on !== branch && on, table: null }));
+    addressed = { sql, on };
     return { sql, ref: on };
   }
 
@@ -106,8 +107,7 @@ export function queryView() {
     const on = at.ref ?? branch;
     ref.suggest(status);
     if (addressed?.on !== on) ref.input.value = on;
-    if (at.sql && addressed?.sql !== at.sql && !box.input.matches(":focus"))
-      box.input.value = at.sql;
+    if (at.sql && addressed?.sql !== at.sql) box.input.value = at.sql;
     addressed = { on, sql: at.sql };
     const key = JSON.stringify([on, status.versions.refs, at.table]);
     if (key === namesKey) return;
