@@ -78,6 +78,7 @@ def test_a_site_replaces_only_itself(project):
     project.write({"models/a.sql": "SELECT 1 AS n", "own/index.html": "Mine"})
     for _ in range(2):
         invoke(project.root, "docs", str(project.root / "site"))
+    assert "headrace docs site" in invoke(project.root, "docs", "generate", code=2)
     said = invoke(project.root, "docs", str(project.root / "own"), code=1)
     assert "Name another folder" in said and (project.root / "own/index.html").read_text() == "Mine"
 

@@ -80,7 +80,7 @@ class LakeApi:
         table = request.query_params.get("table")
         found = self._client.diff(
             required(request, "before"),
-            required(request, "after"),
+            request.query_params.get("after"),
             tables=[table] if table else (),
             rows=bool(request.query_params.get("rows")),
             key=request.query_params.getlist("key"),

@@ -19,6 +19,10 @@ export function diffView() {
     event.preventDefault();
     compare(before, after);
   };
+  const parted = h("input", {
+    type: "checkbox",
+    onchange: () => go(here({ parted: parted.checked && 1, table: null, key: null })),
+  });
   const form = h(
     "form.toolbar",
     { onsubmit },
@@ -26,6 +30,12 @@ export function diffView() {
     iconButton("swap", "Swap the sides", () => compare(after, before)),
     h("label.row", {}, "To", after),
     h("button.primary", {}, "Compare"),
+    h(
+      "label.row",
+      { title: "Leave out what only the first has changed" },
+      parted,
+      "Since they parted",
+    ),
     note("A branch, a tag, @hash, branch~N or run:ID"),
     fields.map(({ list }) => list),
   );
@@ -44,9 +54,11 @@ export function diffView() {
     };
     if (typed !== JSON.stringify(sides)) [before.value, after.value] = [sides.before, sides.after];
     typed = JSON.stringify(sides);
-    const key = typed + status.versions.refs;
+    parted.checked = Boolean(at.parted);
+    const key = typed + at.parted + status.versions.refs;
     for (const field of fields) field.suggest(status);
-    if (key !== asked) difference = get("diff", sides);
+    const range = { before: `${sides.before}...${sides.after}` };
+    if (key !== asked) difference = get("diff", at.parted ? range : sides);
     asked = key;
     const found = difference;
     const chosen = ({ tables }) => tables.find((each) => !at.table || each.table === at.table);
@@ -64,7 +76,8 @@ export function diffView() {
       const [change] = (named || all).tables;
       if (change) return described(change, pinned, JSON.parse(at.key ?? "[]"));
       const what = at.table ? `rows of ${at.table}` : "tables";
-      return blank("No difference", `${sides.before} and ${sides.after} hold the same ${what}.`);
+      const start = at.parted ? "The commit where they parted" : sides.before;
+      return blank("No difference", `${start} and ${sides.after} hold the same ${what}.`);
     });
   }
 
