@@ -5,7 +5,6 @@ import click
 _COMMANDS = {
     "seed": "`headrace build` loads seeds. For only those: headrace build --select 'seed:*'",
     "snapshot": "`headrace build` runs snapshots, as it does models.",
-    "docs": "`headrace serve` shows the graph, the descriptions and the data.",
     "source": "`headrace freshness` tells how old each source is.",
     "show": "`headrace build --dry-run --select MODEL` shows a model's first rows.",
     "retry": "`headrace build` reuses what a failed run built.",
