@@ -82,6 +82,11 @@ class ReadTracker:
             self._matches.setdefault(key, stamps_of(*key))
         return self._matches[key]
 
+    @property
+    def matched(self) -> list[str]:
+        """The files that `matches` has found, each absolute or from the root that it was given."""
+        return [path for found in self._matches.values() for path in found]
+
     def evidence(self, root: Path, variables: dict[str, str]) -> Dependencies | None:
         """All that was read. None if the result must not be cached, as when a file just changed."""
         matched = (each for found in self._matches.values() for each in found.values())

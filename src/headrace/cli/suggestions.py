@@ -6,7 +6,6 @@ _COMMANDS = {
     "seed": "`headrace build` loads seeds. For only those: headrace build --select 'seed:*'",
     "snapshot": "`headrace build` runs snapshots, as it does models.",
     "source": "`headrace freshness` tells how old each source is.",
-    "show": "`headrace build --dry-run --select MODEL` shows a model's first rows.",
     "retry": "`headrace build` reuses what a failed run built.",
     "clone": "`headrace branch create NAME` gives a copy of every table, and copies no data.",
     "clean": "`headrace gc` removes the files that nothing needs.",

@@ -1,12 +1,12 @@
 """Reading the lake with SQL."""
 
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, Unpack
 
-from headrace.client.arguments import begun, checked_limit, names_in
+from headrace.client.arguments import Values, as_request, begun, checked_limit, names_in
 from headrace.client.base import ClientBase
 from headrace.client.compatible import Service, refuse_others
 from headrace.core.errors import LakeError
@@ -19,12 +19,14 @@ from headrace.query.diff import compare
 from headrace.workspace.workspace import PathLike
 
 if TYPE_CHECKING:
+    import duckdb
     import pyarrow
 
     from headrace.engine.rows import Rows
     from headrace.engine.session import Session
     from headrace.export.files import Format
     from headrace.query.session import QuerySession
+    from headrace.runner.preview.queries import ProjectInQuery
 
 T = TypeVar("T")
 
@@ -39,6 +41,10 @@ class QueryOptions(Service, total=False):
     client_timeout: float | None
     #: No query's result is ever cached, so both values are met.
     cache: Literal["on", "off"] | None
+    #: Values for the project's parameters, as in `$minimum`.
+    parameters: Values
+    #: False leaves the project out: its macros, variables, references and unstored models.
+    expand: bool
 
 
 _OWN = QueryOptions.__annotations__.keys() - Service.__annotations__.keys()
@@ -70,6 +76,7 @@ def scan(
     select = ", ".join(map(quote, [columns] if isinstance(columns, str) else columns or ()))
     if limit is not None:
         options["max_rows"] = limit
+    options.setdefault("expand", False)
     return query(self, f"SELECT {select or '*'} {sql}", **options)
 
 
@@ -80,7 +87,14 @@ def query_to_batches(
 
     def read() -> "Generator[pyarrow.RecordBatch | None, None, None]":
         limits = options.get("max_rows"), options.get("client_timeout")
-        with _session(self, options) as session, session.stream(query, *limits) as reader:
+        with ExitStack() as held:
+            reader = _perform(
+                self,
+                query,
+                options,
+                held,
+                lambda s, sql: held.enter_context(s.stream(sql, *limits)),
+            )
             yield None
             yield from reader
 
@@ -146,6 +160,15 @@ def query_to_parquet_file(
     return Path(path)
 
 
+def connect(
+    self: ClientBase, ref: RefLike = None, *, namespace: NamespaceLike = None
+) -> "duckdb.DuckDBPyConnection":
+    """A DuckDB connection of your own, with the tables of one commit. It cannot change the lake."""
+    from headrace.query.notebook import connect
+
+    return connect(self._workspace, ref, namespace)
+
+
 def diff(
     self: ClientBase,
     before: str | Ref,
@@ -194,12 +217,44 @@ def sample(
 def _read(
     self: ClientBase, sql: str, options: QueryOptions, consume: "Callable[[Session, Rows], T]"
 ) -> T:
-    with _session(self, options) as session:
-        return session.read(sql, consume, options.get("max_rows"), options.get("client_timeout"))
+    limits = options.get("max_rows"), options.get("client_timeout")
+    with ExitStack() as held:
+        return _perform(self, sql, options, held, lambda s, text: s.read(text, consume, *limits))
 
 
-def _session(self: ClientBase, options: QueryOptions) -> "AbstractContextManager[QuerySession]":
+def _perform(
+    self: ClientBase,
+    sql: str,
+    options: QueryOptions,
+    held: ExitStack,
+    perform: "Callable[[QuerySession, str], T]",
+) -> T:
+    """The project is read only for a query that has its syntax, or names what the lake lacks."""
+    from headrace.query.project_syntax import has_jinja, has_own_syntax
     from headrace.query.session import open_session
 
     refuse_others(options, _OWN)
-    return open_session(self._workspace, options.get("ref"), options.get("namespace"))
+    workspace = self._workspace
+    session = held.enter_context(
+        open_session(workspace, options.get("ref"), options.get("namespace"))
+    )
+    if not (session.config.file and options.get("expand", True)):
+        return perform(session, sql)
+
+    def project() -> "ProjectInQuery":
+        from headrace.runner.preview.queries import ProjectInQuery
+
+        request = as_request(self, parameters=options.get("parameters"), branch=None)
+        return ProjectInQuery(workspace, request, session, held)
+
+    if has_own_syntax(sql, session.config) or has_jinja(sql):
+        sql = (loaded := project()).expanded(sql)
+        loaded.provide(session.reads(sql))
+        return perform(session, sql)
+    try:
+        return perform(session, sql)
+    except LakeError:
+        lacked = [table for table in session.reads(sql) if not session.has(table)]
+        if not (lacked and (loaded := project()).is_readable() and loaded.provide(lacked)):
+            raise
+    return perform(session, sql)

@@ -30,7 +30,7 @@ def checked(
     """The graph. If it has errors, they are raised, with its missing inputs at that severity."""
     from headrace.compiler.compile import compile_project
 
-    graph = _masked(
+    graph = masked_graph(
         compile_project(project, snapshot, owner_of(project.config), tracker, **options), project
     )
     if error_count(graph.problems):
@@ -38,7 +38,7 @@ def checked(
     return graph
 
 
-def _masked(graph: "Graph", project: "Project") -> "Graph":
+def masked_graph(graph: "Graph", project: "Project") -> "Graph":
     """Hide secrets in its problems, which may quote SQL in which `@@ENV:` is filled in."""
     from headrace.project.settings.secrets import masker
 

@@ -1,7 +1,7 @@
 """The result of a run, and the progress events that a listener receives while it goes on."""
 
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -10,6 +10,9 @@ from headrace.core.errors import HeadraceError, Place, Problem, counted
 from headrace.core.splits import Split
 
 _LONGEST_CELL = 1000
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
 
 
 class Preview(Struct, frozen=True):
@@ -149,6 +152,15 @@ class Printed(Struct, frozen=True):
     line: str
 
 
+class Paused(Struct, frozen=True):
+    """A Python function is at a breakpoint. It goes on unless the listener gives a command."""
+
+    #: What pdb has printed since the last command, with its prompt.
+    output: str
+    #: For the listener to set before it returns. It is cancelled if the run stops meanwhile.
+    command: "Future[str]"
+
+
 class Notice(Struct, frozen=True):
     """Something that the user should know, such as that a lake was made."""
 
@@ -178,5 +190,5 @@ class VerifyProgress(Struct, frozen=True):
 
 
 FileProgress = ImportProgress | VerifyProgress
-Event = RunStarted | Started | Printed | NodeResult | CheckResult | Notice | FileProgress
+Event = RunStarted | Started | Printed | Paused | NodeResult | CheckResult | Notice | FileProgress
 Listener = Callable[[Event], None]

@@ -40,6 +40,7 @@ class Cause(Enum):
     PROCESS = "reads the process environment"
     PROGRAM = "starts another program"
     DYNAMIC_CODE = "loads code by name"
+    BREAKPOINT = "stops at a breakpoint"
     SECRET = "reads a secret"
     SECRET_PATH = "reads a path with a secret in its name"
 

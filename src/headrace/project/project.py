@@ -12,6 +12,7 @@ from headrace.pipeline.deferred import RunHooks
 from headrace.pipeline.exposures import Exposure
 from headrace.pipeline.nodes import Node
 from headrace.pipeline.selection import Select
+from headrace.project.ad_hoc import AdHocSql
 from headrace.project.declarations.macros import Macros
 from headrace.project.declarations.named_values import NamedValues
 from headrace.project.scopes import Scoped
@@ -38,6 +39,8 @@ class Project(Struct, frozen=True):
     rendered: frozenset[str] = frozenset()
     hooks: RunHooks = RunHooks()
     exposures: tuple[Exposure, ...] = ()
+    #: The format's own templates, for `query` and `show`.
+    ad_hoc: AdHocSql | None = None
     #: The format's own selectors, in place of Headrace's.
     select: Select | None = None
     #: Given a compile's errors, the project in which they stop only commands that select them.

@@ -8,17 +8,19 @@ from typing import TYPE_CHECKING, Self, TypeVar
 from msgspec.structs import replace
 
 from headrace.core.errors import HeadraceError, LakeError
-from headrace.core.names import RESERVED_NAMESPACES, TableName, fold
+from headrace.core.names import RESERVED_NAMESPACES, TableName, fold, literal
 from headrace.core.sql_text import masked
 from headrace.engine.rows import Rows
-from headrace.engine.session import Session
+from headrace.engine.session import Relation, Session
+from headrace.lake.format.objects import ArrowTable, TableVersion
 from headrace.lake.lake import Lake
 from headrace.lake.versioning.refs import MAIN
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.lake.versioning.virtual_names import NameResolver
 from headrace.pipeline.lake_info import NamespaceLike, RefLike, name_of
+from headrace.pipeline.nodes import Node
 from headrace.project.settings.config import Config
-from headrace.sql.references import analyze
+from headrace.sql.references import Analysis, analyze
 from headrace.workers.pool import WorkerPool
 from headrace.workers.udfs import UdfCaller
 from headrace.workspace.workspace import Workspace
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _DUCKDBS = ("duckdb_", "sqlite_master", "sqlite_schema", "pg_tables", "pg_views", "pg_class")
+_EXPLAIN = re.compile(r"\s*explain\b\s*(?:analy[sz]e\b|\(\s*(?:analyze|format)\b[^();]*\))?", re.I)
 
 
 class QuerySession:
@@ -46,8 +49,11 @@ class QuerySession:
         namespace: str,
     ) -> None:
         """Without a lake, queries can read only files. `namespace` is for names that have none."""
-        self._workspace, self._config, self._lake = workspace, config, lake
-        self._names, self._namespace = names, namespace
+        self._workspace, self.config, self.lake = workspace, config, lake
+        self._names, self.namespace = names, namespace
+        self.snapshot = names.snapshot if names else None
+        #: The project's sources and ephemeral models that queries can read: SQL, or computed rows.
+        self.unstored: dict[TableName, Node | TableVersion | ArrowTable] = {}
         self._pool = WorkerPool(config.timezone)  # For the Python functions that queries call.
 
     def __enter__(self) -> Self:
@@ -83,32 +89,61 @@ class QuerySession:
         ):
             yield reader
 
-    def connect(self) -> Session:
-        """A DuckDB connection that sees the commit's tables. The caller closes it."""
-        root, tables = self._config.root, self._names.get if self._names else lambda _: None
-        python = UdfCaller(self._pool, root, self._workspace.notify)
-        session = Session(self._lake, tables, root, self._config.timezone, python=python)
-        return session.configured(self._config.duckdb).recycled()
+    def has(self, name: TableName) -> bool:
+        return name in self.unstored or bool(self._names and self._names.get(name))
 
-    def _bind(self, session: Session, sql: str, max_rows: int | None) -> Rows:
-        """Check the query and mount what it reads. This must be on the thread that runs it."""
+    def reads(self, sql: str) -> list[TableName]:
+        """The tables that a query names."""
+        with self.connect() as session:
+            return list(self._analyzed(session, sql)[1].reads)
+
+    def connect(self, pool: WorkerPool | None = None) -> Session:
+        """A DuckDB connection that sees the commit's tables. The caller closes it."""
+        config = self.config
+
+        def relation(name: TableName) -> Relation | None:
+            if isinstance(found := self.unstored.get(name), Node):
+                from headrace.query.samples import as_view
+
+                return as_view(session, found)
+            return found or (self._names.get(name) if self._names else None)
+
+        python = UdfCaller(pool or self._pool, config.root, self._workspace.notify)
+        session = Session(self.lake, relation, config.root, config.timezone, python=python)
+        return session.configured(config.duckdb).recycled()
+
+    def _analyzed(self, session: Session, sql: str) -> tuple[str, Analysis]:
+        """The EXPLAIN before a query, if any, and what the query reads."""
         if re.search(r"[\ud800-\udfff]", sql):  # As Python reads an argument that is not UTF-8.
             raise LakeError("The query is not UTF-8. Check the terminal's encoding.")
-        if written := re.search(r"\b__(ref|source|seed|udf|table_fn)\s*\(", masked(sql)):
+        code = masked(sql)
+        if written := re.search(r"\b__(ref|source|seed|udf|table_fn)\s*\(", code):
             raise LakeError(
                 f"__{written[1]} is for a project's files. Use the plain name: FROM orders"
             )
-        names = self._names
-        analysis = analyze(session, sql, self._namespace, names.get if names else None)
+        start = explain.end() if (explain := _EXPLAIN.match(code)) else 0
+        is_function = self._names.get if self._names else None
+        return sql[:start], analyze(session, sql[start:], self.namespace, is_function)
+
+    def _bind(self, session: Session, sql: str, max_rows: int | None) -> Rows:
+        """Check the query and mount what it reads. This must be on the thread that runs it."""
+        names, (explain, analysis) = self._names, self._analyzed(session, sql)
         own = [n for n in analysis.reads if not _is_duckdbs(n) or (names and names.get(n))]
-        for name in own:
+        for name in (each for each in own if each not in self.unstored):
             if not names:
-                raise self._workspace.no_lake(self._config)
-            names.require(name, self._namespace)
+                raise self._workspace.no_lake(self.config)
+            names.require(name, self.namespace)
         if names and (analysis.lists_tables or len(own) < len(analysis.reads)):
             _describe_lake(session, names.snapshot, fold(sql))
         # Paths in the query are relative to the current folder first, not to the project's.
         text = session.open(replace(analysis.query, reads=tuple(own), files=()))
+        if explain:
+            plans = (
+                f"({literal(k)}, {literal(v)})" for k, v in session.execute(f"{explain} {text}")
+            )
+            return session.describe(
+                f"FROM (VALUES {', '.join(plans)}) t(explain_key, explain_value)"
+            )
         rows = session.materialize(text) if analysis.dynamic else session.describe(text)
         if max_rows is None:
             return rows

@@ -80,7 +80,7 @@ def load_build_commit(
     """
     with (
         Journal(plan, lake.store, request, masker(plan.project)) as journal,
-        WorkerPool(plan.project.config.timezone) as pool,
+        WorkerPool(plan.project.config.timezone, lambda event: report.emit(event)) as pool,
     ):
         report = Report(plan, journal, workspace.listener)
         run = _Run(plan, request, lake, base, pool, report, journal, workspace, properties)

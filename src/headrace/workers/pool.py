@@ -9,12 +9,16 @@ import subprocess
 import threading
 from collections import defaultdict
 from collections.abc import Callable
-from contextlib import suppress
+from concurrent.futures import Future
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, Self
 
 import headrace
 from headrace.core.errors import Cancelled, ModelError
+from headrace.core.results import Listener, Paused
+from headrace.core.volatility import Cause
+from headrace.workers.child.debugger import DEBUGGER
 from headrace.workers.child.protocol import Answer, Job, Reply
 from headrace.workers.environments import child_environment
 from headrace.workers.reads import Observations
@@ -61,9 +65,11 @@ class _Worker:
         os.set_blocking(self._output.fileno(), False)
         self._unfinished_line = bytearray()
 
-    def run(self, job: Job, on_line: Callable[[str], None], on_ask: OnAsk | None) -> Reply:
+    def run(self, job: Job, on_line: Callable[[str], None], on_ask: OnAsk) -> Reply:
         self._send(job)
-        while (reply := self._await_reply(on_line)).startswith(b'{"ask"') and on_ask:
+        while (reply := self._await_reply(on_line)).startswith(b'{"ask"'):
+            while self._forward(on_line):  # What it printed comes before its question.
+                pass
             self._send(on_ask(json.loads(reply)["ask"]))
         while self._forward(on_line):
             pass
@@ -131,8 +137,12 @@ def _death(code: int) -> str:
 class WorkerPool:
     """Starts a worker when none of the right interpreter is idle. Closing ends them all."""
 
-    def __init__(self, timezone: str) -> None:
-        self._timezone = timezone
+    def __init__(self, timezone: str, listener: Listener = lambda _: None) -> None:
+        """`listener` is asked for commands when a job stops at a breakpoint."""
+        self._timezone, self._listener = timezone, listener
+        #: Held by the job that is being debugged, so that two never share the prompt.
+        self._debugging = threading.Lock()
+        self._command: Future[str] = Future()
         self._idle: defaultdict[Path, list[_Worker]] = defaultdict(list)
         self._all: set[_Worker] = set()
         self._lock = threading.Lock()
@@ -146,20 +156,45 @@ class WorkerPool:
     def run(
         self, python: Path, job: Job, on_line: Callable[[str], None], on_ask: OnAsk | None = None
     ) -> Reply:
-        worker = self._take(python)
+        worker, turn, has_stopped = self._take(python), ExitStack(), False
+
+        def answer(asked: list[Any]) -> Answer:
+            nonlocal has_stopped
+            if on_ask and asked[0] != DEBUGGER:
+                return on_ask(asked)
+            if not has_stopped:
+                has_stopped = turn.enter_context(self._debugging)
+            return self._debugger_command(asked[1], on_line)
+
         try:
-            reply = worker.run(job, on_line, on_ask)
+            with turn:
+                reply = worker.run(job, on_line, answer)
         except BaseException as error:
             self._retire(worker)
             if self._cancelled:
                 raise Cancelled("Cancelled.") from error
             raise
         self._idle[python].append(worker)
+        if has_stopped:  # The user may have changed its values, and expects it to stop again.
+            reply["causes"].append(Cause.BREAKPOINT.name)
         return reply
+
+    def _debugger_command(self, output: str, on_line: Callable[[str], None]) -> Answer:
+        with self._lock:
+            if self._cancelled:
+                raise Cancelled("Cancelled.")
+            command = self._command = Future()
+        self._listener(Paused(output, command))
+        if command.done() and not command.cancelled():
+            return Answer(value=command.result())
+        if not self._cancelled:
+            on_line("No debugger is attached, so it goes on past breakpoint().")
+        return Answer()
 
     def cancel(self) -> None:
         with self._lock:
             self._cancelled = True
+            self._command.cancel()
             for worker in self._all:
                 worker.kill()
 

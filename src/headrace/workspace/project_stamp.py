@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from headrace.cache.stamps import stamp
+from headrace.cache.stamps import Stamp, stamp
 from headrace.core.errors import ProjectError
 from headrace.pipeline.fingerprint import digest
 from headrace.project.includes import included_files
@@ -18,6 +18,12 @@ _SKIPPED_IF_PRESENT = ("pyvenv.cfg", "catalog.sqlite")
 
 def project_stamp(workspace: Workspace) -> str | None:
     """A digest of the sizes and times of the project's files. None if there is no project."""
+    files = project_files(workspace)
+    return None if files is None else digest([(os.fsencode(p), s) for p, s in files.items()])
+
+
+def project_files(workspace: Workspace) -> dict[str, Stamp | None] | None:
+    """The stamp of each file, by its absolute path and in order. None if there is no project."""
     included = []
     with suppress(ProjectError):  # A broken project file is still a project.
         config = workspace.config()
@@ -25,7 +31,7 @@ def project_stamp(workspace: Workspace) -> str | None:
             return None
         included = [str(config.root / path) for path in included_files(config, [])]
     paths = sorted([*_files(workspace.project_dir), *included])
-    return digest([(os.fsencode(path), stamp(path)) for path in paths])
+    return {path: stamp(path) for path in paths}
 
 
 def _files(root: Path) -> Iterator[str]:

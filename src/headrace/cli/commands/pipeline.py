@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from headrace.cli.display.running import show_run
+from headrace.cli.display.running import show_builds, show_run
 from headrace.cli.invocation import Invocation, command_body
 from headrace.cli.options import no_cache, run_options
 
@@ -47,6 +47,7 @@ def init(invocation: Invocation, directory: str | None) -> None:
     metavar="[PATH]",
     help="Write the DAG artifact, by default into target/.",
 )
+@click.option("--strict", is_flag=True, help="Fail on warnings too, such as an unknown table.")
 @_sql_analysis
 @no_cache
 @command_body()
@@ -137,15 +138,21 @@ def plan(invocation: Invocation, **options: Any) -> None:
     default="local",
     help="Where models run. With ray: at RAY_ADDRESS, else on a new local cluster.",
 )
+@click.option("--watch", is_flag=True, help="Build again whenever a file of the project is saved.")
 @command_body()
-def build(invocation: Invocation, **options: Any) -> None:
+def build(invocation: Invocation, watch: bool, **options: Any) -> None:
     """Run what changed, and publish every table in one commit.
 
     \b
     headrace build
     headrace build --branch try_this --param minimum_amount=10
     """
-    show_run(invocation, "build", options)
+    if not watch:
+        show_run(invocation, "build", options)
+    elif options["discard"]:
+        raise click.UsageError("--discard confirms one build, so it cannot go with --watch.")
+    else:
+        show_builds(invocation, options)
 
 
 run = copy.copy(build)

@@ -12,9 +12,10 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
+from headrace.cli.display.debugger import prompt
 from headrace.cli.display.output import short_name
 from headrace.cli.display.progress import line_for
-from headrace.core.results import CheckResult, Event, NodeResult, RunStarted, Started
+from headrace.core.results import CheckResult, Event, NodeResult, Paused, RunStarted, Started
 
 _SECONDS_PER_FRAME = 0.1
 
@@ -38,7 +39,7 @@ class LiveProgress:
         self._running: dict[str, float] = {}
         self._done = 0
         self._total: int | None = None
-        self._finished = threading.Event()
+        self._finished, self._drawing = threading.Event(), threading.Lock()
         self._painter = threading.Thread(target=self._paint, daemon=True)
 
     def __call__(self, event: Event) -> None:
@@ -51,10 +52,18 @@ class LiveProgress:
         elif isinstance(event, NodeResult | CheckResult):
             self._running.pop(event.id, None)
             self._done += 1
+        elif isinstance(event, Paused):
+            with self._drawing:
+                self._live.stop()  # For the rest of the run, as it would draw over the debugger.
+                self._print_lines()
+                prompt(event)
 
     def _paint(self) -> None:
         while not self._finished.wait(_SECONDS_PER_FRAME):
-            self._live.update(self._frame(), refresh=not self._print_lines())
+            with self._drawing:
+                has_printed = self._print_lines()
+                if self._live.is_started:
+                    self._live.update(self._frame(), refresh=not has_printed)
 
     def _print_lines(self) -> bool:
         lines = [self._lines.get() for _ in range(self._lines.qsize())]

@@ -6,7 +6,7 @@ import click
 
 from headrace.cli.display.output import short_name
 from headrace.core.errors import counted
-from headrace.core.results import CheckResult, Event, Extent, NodeResult, Notice, Printed
+from headrace.core.results import CheckResult, Event, Extent, NodeResult, Notice, Paused, Printed
 from headrace.core.splits import Split
 
 COLOURS = {"built": "green", "failed": "red", "warned": "yellow", "skipped": "yellow"}
@@ -47,6 +47,10 @@ def _line(result: NodeResult | CheckResult, detail: str) -> str:
 
 class PlainProgress:
     def __call__(self, event: Event) -> None:
-        if line := line_for(event):
+        if isinstance(event, Paused):
+            from headrace.cli.display.debugger import prompt
+
+            prompt(event)
+        elif line := line_for(event):
             with suppress(BrokenPipeError):  # A closed pipe must not fail a run.
                 click.echo(line, err=True)

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from headrace.cache.dependencies import ReadTracker
 from headrace.cache.project_cache import ProjectCache
+from headrace.project.formats.dbt.loading.ad_hoc import DbtAdHocSql
 from headrace.project.formats.dbt.loading.compiled import with_compiled_files
 from headrace.project.formats.dbt.loading.config import DbtConfig, note_env_vars
 from headrace.project.formats.dbt.loading.exposures import exposures_of
@@ -37,6 +38,7 @@ def read_project(config: Config, tracker: ReadTracker) -> Project:
     native = read_native(config, project, tracker)
     manifest = parse_project(project, stand_ins(project, native))
     declared = declare_project(config, project, manifest, tracker)
+    declared = replace(declared, ad_hoc=DbtAdHocSql(project, manifest))
     declared = with_built_in_audits(declared, project, manifest)
     declared = with_compiled_files(declared, project, manifest, tracker)
     selectors = Selectors(project, manifest)

@@ -1,0 +1,1 @@
+"""`headrace shell`: queries and a few commands at a prompt."""

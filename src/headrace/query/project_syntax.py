@@ -1,0 +1,30 @@
+"""Telling from a query's text whether it needs the project, which plain queries never load."""
+
+import re
+
+from headrace.core.sql_text import masked, spans
+from headrace.project.settings.config import Config
+
+_OWN = re.compile(
+    r"(?<![\w$@])(?:__(?:ref|source|seed|udf|table_fn)\s*\(|@[A-Za-z_][\w.]*\(|(?:@@|\$)[A-Za-z_])"
+)
+_VARIABLE = re.compile(r"(?<!@)@@([A-Za-z_]\w*)")
+_JINJA = re.compile(r"\{\{-?\s*[A-Za-z_][\w.]*\s*[(}|]|\{[%#]")
+_JINJA_VARIABLE = re.compile(r"\{\{\s*var\s*\(")
+
+
+def has_own_syntax(sql: str, config: Config) -> bool:
+    """Whether it has a macro, a reference, a parameter or a variable.
+
+    A string is data unless it names one of the project's variables, so `'a@@b'` stays as it is.
+    """
+    quoted = (name for text in _quoted(sql) for name in _VARIABLE.findall(text))
+    return bool(_OWN.search(masked(sql))) or not config.variables.values.keys().isdisjoint(quoted)
+
+
+def has_jinja(sql: str) -> bool:
+    return bool(_JINJA.search(masked(sql))) or any(map(_JINJA_VARIABLE.search, _quoted(sql)))
+
+
+def _quoted(sql: str) -> list[str]:
+    return [sql[start:end] for kind, start, end in spans(sql) if kind in ("string", "name")]

@@ -1,0 +1,1 @@
+"""Computing models to look at them: no check runs, no run is recorded, and nothing is published."""
