@@ -30,6 +30,7 @@ from headrace.core.results import ImportProgress as ImportProgress
 from headrace.core.results import Listener as Listener
 from headrace.core.results import NodeResult as NodeResult
 from headrace.core.results import Notice as Notice
+from headrace.core.results import Paused as Paused
 from headrace.core.results import Preview as Preview
 from headrace.core.results import Printed as Printed
 from headrace.core.results import RunResult as RunResult

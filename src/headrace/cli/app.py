@@ -19,6 +19,7 @@ _SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
         "pipeline": ("init", "compile", "dag", "plan", "build", "run"),
         "operations": ("run-operation",),
     },
+    "Write models": {"show": ("show",), "shell": ("shell",)},
     "Check": {"checks": ("test", "audit", "freshness", "check")},
     "Look": {
         "query": ("query",),

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
         commits,
         compiling,
         dbt,
+        developing,
         exports,
         imports,
         jobs,
@@ -54,6 +55,11 @@ class Client(ClientBase):
     overviews = compiling.overviews
     get_states = compiling.get_states
     project_stamp = compiling.project_stamp
+    show = developing.show
+    show_sql = developing.show_sql
+    explain = developing.explain
+    watch = developing.watch
+    get_query_names = developing.get_query_names
     deps = dbt.deps
     move_in = dbt.move_in
 
@@ -73,6 +79,7 @@ class Client(ClientBase):
     # Tables
     query = queries.query
     scan = queries.scan
+    connect = queries.connect
     query_to_batches = queries.query_to_batches
     query_to_generator = queries.query_to_generator
     query_to_text = queries.query_to_text

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import replace
+
 from headrace.client.arguments import Values, as_request
 from headrace.client.base import ClientBase
 from headrace.compiler.summary import Compiled, compile_cached, compile_graph
@@ -26,10 +28,17 @@ def compile(
     branch: RefLike = None,
     sql_analysis: bool = True,
     cache: bool = True,
+    strict: bool = False,
 ) -> Compiled:
-    """Check the project without running anything. Raises a ProjectError with every error."""
+    """Check the project without running anything. Raises a ProjectError with every error.
+
+    With `strict`, warnings are errors.
+    """
     request = as_request(self, parameters=parameters, branch=branch, cache=cache)
-    return compile_cached(self._workspace, request, sql_analysis)
+    compiled = compile_cached(self._workspace, request, sql_analysis)
+    if strict and compiled.problems:
+        raise ProjectError(*(replace(each, severity="error") for each in compiled.problems))
+    return compiled
 
 
 def dag(self: ClientBase, *, parameters: Values = None) -> dict[str, Any]:

@@ -41,7 +41,7 @@ def sample(
     def relation(name: TableName) -> TableVersion | ForeignView:
         node = graph.nodes.get(name)
         if node and node.writing is Materialization.NONE:
-            return _as_view(session, node)
+            return as_view(session, node)
         if not (found := names and names.get(name)):
             raise NotFoundError(f"{label(name)} is not in the lake yet. Run `headrace build`.")
         return found
@@ -68,7 +68,7 @@ def sample(
     return replace(found, rows=tuple(rows))
 
 
-def _as_view(session: Session, node: Node) -> TableVersion:
+def as_view(session: Session, node: Node) -> TableVersion:
     """A source or an ephemeral SQL model, as if the lake held it as a view."""
     if not isinstance(node.code, SqlCode) or not (query := node.code.query):
         raise DataError(f"The rows of {node.name} are not stored, and only a build computes them.")

@@ -9,6 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from headrace.workers.child import actions, libraries, macros
+from headrace.workers.child.debugger import Debugger
 from headrace.workers.child.failures import describe
 from headrace.workers.child.modules import ProjectModules
 from headrace.workers.child.protocol import Job, Reply
@@ -42,6 +43,7 @@ def serve(channel: socket.socket, preloaded: Preloaded) -> None:
             stream.flush()
             return json.loads(stream.readline())
 
+    debugger = Debugger(exchange)
     modules = ProjectModules(job["root"], job["path"], job["sources"])
     modules.install()
     tracker, module = Tracker(job, preloaded, listener is not None), None
@@ -61,6 +63,7 @@ def serve(channel: socket.socket, preloaded: Preloaded) -> None:
                 value = tables().answer(getattr(module, job["function"]), request, tracker.causes)
         except BaseException as error:  # SystemExit too: it is the function's failure.
             failure = describe(error, job, tracker.blocked)
+        debugger.detach()
         if os.getpid() != process:  # The function forked, and both processes returned.
             return
         known = [name for name in tracker.new_modules() if name.split(".")[0] in libraries.KNOWN]
