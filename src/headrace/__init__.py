@@ -10,8 +10,8 @@ from importlib import import_module
 __version__ = "0.2.0"
 
 _MODULES = (
-    *("assets", "checks", "factories", "functions", "loaders", "refs", "retries"),
-    *("standard_expectations", "tasks"),
+    *("assets", "checks", "factories", "functions", "hooks", "loaders", "materializations"),
+    *("providers", "refs", "retries", "standard_expectations", "tasks"),
 )
 with open(os.path.join(os.path.dirname(__file__), "__init__.pyi"), encoding="utf-8") as _stub:
     #: Each name's module, from the stub's lines `from MODULE import NAME as NAME`.

@@ -6,6 +6,7 @@ from headrace.core.errors import Problem
 from headrace.core.names import TableName
 from headrace.pipeline.actions import Action
 from headrace.pipeline.checks import Check
+from headrace.pipeline.hooks import ModelStatements
 from headrace.pipeline.nodes import Node
 from headrace.pipeline.schema import Columns
 
@@ -25,6 +26,8 @@ class Graph(Struct, frozen=True):
     problems: tuple[Problem, ...] = ()
     #: By key, in topological order.
     actions: dict[TableName, Action] = {}
+    #: By the id of each model that has hooks, or a materialization that writes.
+    statements: dict[str, ModelStatements] = {}
 
     @property
     def loaders(self) -> dict[TableName, Action]:

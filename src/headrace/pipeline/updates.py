@@ -6,7 +6,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from headrace.core.names import TableName
-from headrace.core.sql_text import masked
+from headrace.core.sql_text import SqlText, masked
 from headrace.pipeline.code import PythonCode
 from headrace.pipeline.scripted import Scripted
 
@@ -96,6 +96,11 @@ class Custom(Struct, frozen=True):
     script: PythonCode
     config: dict[str, Any]
     full_refresh: bool | None = None
+    #: Whether it takes a `ctx` and writes the table with statements, and does not return rows.
+    writes: bool = False
+    #: If so, the model's query with its placeholders, and their defaults.
+    template: SqlText | None = None
+    defaults: dict[str, str] = {}
 
 
 Update = Incremental | History | Custom | Scripted

@@ -7,7 +7,11 @@ from headrace.core.discards import DiscardGuard, DiscardRefusal
 from headrace.core.names import TableName
 from headrace.lake.format.fingerprint_parts import HISTORY, SNAPSHOT
 from headrace.lake.format.objects import TableVersion
-from headrace.lake.versioning.irreplaceable_rows import DLT_STATE, has_accumulated, holds_history
+from headrace.lake.versioning.irreplaceable_rows import (
+    has_accumulated,
+    holds_history,
+    is_written_at_will,
+)
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.pipeline.nodes import Materialization
 from headrace.pipeline.request import RunRequest
@@ -45,8 +49,8 @@ def refusals(plan: Plan, base: Snapshot, request: RunRequest) -> Iterator[Discar
         load = action.load
         if load and load.replaces and not _is_adopted(plan, base, load.table):
             version = base.get(load.table)
-            # Only its run tells how a dlt source is written, and it is checked then.
-            is_open = version and not load.strategy and DLT_STATE in version.properties
+            # Only its run tells how dlt or statements write it, and it is checked then.
+            is_open = version and not load.strategy and is_written_at_will(version)
             if version and not is_open and has_accumulated(base, load.table):
                 cause = (
                     f"{load.table} holds history, and {action.name} now has write_strategy table. "

@@ -17,10 +17,13 @@ from headrace.pipeline.checks import Audit, Check, Expectation, Test
 from headrace.pipeline.code import Environment, Query, Script, SqlCode
 from headrace.pipeline.env_vars import resolved
 from headrace.pipeline.graph import Graph
+from headrace.pipeline.hooks import ModelStatements
 from headrace.pipeline.nodes import Materialization, Node
 from headrace.pipeline.selection import Selection
 from headrace.pipeline.updates import Custom
 from headrace.project.settings.config import Config
+
+_Reader = Node | Check | Action | ModelStatements
 
 
 class Scope(Struct, frozen=True):
@@ -63,6 +66,8 @@ def gather(
     for table, node in graph.nodes.items():
         if table in selected and (node.kind != "source" or table in audited):
             gatherer.add(node)
+            if statements := graph.statements.get(node.id):
+                gatherer.add(statements)
     for action in actions:  # What it reads must be there, and pass its audits.
         gatherer.add(action)
     if actions:
@@ -174,7 +179,7 @@ class _Gatherer:
             if (node := self._graph.nodes.get(table)) and node.writing is Materialization.NONE:
                 self.add(node)
 
-    def add(self, first: Node | Check | Action) -> None:
+    def add(self, first: _Reader) -> None:
         pending = [first]
         while pending:
             reader = pending.pop()
@@ -187,9 +192,7 @@ class _Gatherer:
                 if provider := self._provider(reader, table, place):
                     pending.append(provider)
 
-    def _provider(
-        self, reader: Node | Check | Action, table: TableName, place: Place
-    ) -> Node | None:
+    def _provider(self, reader: _Reader, table: TableName, place: Place) -> Node | None:
         node = self._graph.nodes.get(table)
         if node and (
             table in self._selected or node.writing is Materialization.NONE or node.routine

@@ -48,7 +48,7 @@ def task(
 
     After the commit it runs on main, and on the `branches` named, such as "staging" or "*".
     """
-    return _marked("task", **locals())
+    return marked("task", **locals())
 
 
 def asset(
@@ -67,7 +67,7 @@ def asset(
     column_lineage: Mapping[str, Columns] | None = None,
 ) -> Any:
     """Mark a task that makes something outside the lake. Its columns only describe that."""
-    return _marked("asset", **locals())
+    return marked("asset", **locals())
 
 
 def check(
@@ -83,7 +83,7 @@ def check(
     meta: Mapping[str, object] | None = None,
 ) -> Any:
     """Mark a function of a `CheckContext` that judges the results of what it depends on."""
-    return _marked("check", **locals())
+    return marked("check", **locals())
 
 
 def loader(
@@ -108,15 +108,15 @@ def loader(
     It returns or yields dicts, or anything that a model may return, or it returns a dlt source.
     The source's own options win.
     """
-    return _marked("loader", **locals())
+    return marked("loader", **locals())
 
 
 def factory(function: Function | None = None, /) -> Any:
     """Mark a function of no arguments that returns tasks, assets, loaders or checks."""
-    return _marked("factory", function)
+    return marked("factory", function)
 
 
-def _marked(
+def marked(
     kind: str,
     function: Function | None,
     name: str | None = None,
@@ -124,6 +124,8 @@ def _marked(
     retry: RetryPolicy | None = None,
     **options: Any,
 ) -> Any:
+    """The function with its declaration or, without a function, the decorator that adds that."""
+
     def mark(function: Function) -> Function:
         if not callable(function):
             raise TypeError(f"{kind}() takes its options by name, as in name={function!r}.")

@@ -2,28 +2,22 @@
 
 import logging
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import Enum
-from itertools import islice
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any
 
 from headrace.sdk.actions import Function, declaration_of
+from headrace.sdk.connection import Ask, ContextError, QueryResult, RunConnection
 from headrace.sdk.references import SqlResourceRef
 
 if TYPE_CHECKING:
-    import pyarrow
+    from headrace.sdk.adapter import Adapter
 
-#: Sends a request from the worker to the run: its kind, then its arguments.
-Ask = Callable[..., Any]
 Metadata = Mapping[str, object] | None
 
 _NO_DEFAULT: Any = object()
-
-
-class ContextError(RuntimeError):
-    """The run cannot do what a node asked of its `ctx`."""
 
 
 class SkipMode(str, Enum):  # noqa: UP042 (a worker may run Python 3.10)
@@ -42,6 +36,10 @@ class Ending:
     materialized: bool = True
 
 
+class OwnTableWritten(Ending):
+    """The ending of a loader that gives no rows, as its statements have written them."""
+
+
 @dataclass(frozen=True)
 class StoredResult:
     """The result of a task or an asset, as `ctx.result_of` returns it."""
@@ -53,42 +51,31 @@ class StoredResult:
     run_id: str
 
 
-class QueryResult:
-    """The result of `ctx.query`: fetch its rows as from a database cursor, or take it as Arrow."""
+class RunContext:
+    """What every `ctx` has."""
 
-    def __init__(self, table: "pyarrow.Table") -> None:
-        self._table = table
-        columns = ((column.to_pylist() for column in batch.columns) for batch in table.to_batches())
-        self._rows = (row for each in columns for row in zip(*each, strict=True))
+    adapter_name = "duckdb"
+    #: The project's providers, by name. The worker puts them here.
+    providers: Any = None
+    #: For passing on to the adapter's methods, which ignore it.
+    statement_recorder = None
 
-    def __iter__(self) -> Iterator[tuple[Any, ...]]:
-        return self._rows
-
-    def fetchone(self) -> tuple[Any, ...] | None:
-        return next(self._rows, None)
-
-    def fetchmany(self, size: int = 1) -> list[tuple[Any, ...]]:
-        return list(islice(self._rows, size))
-
-    def fetchall(self) -> list[tuple[Any, ...]]:
-        return list(self._rows)
-
-    def arrow(self) -> "pyarrow.Table":
-        return self._table
-
-
-class ActionContext:
     def __init__(self, about: Mapping[str, Any], ask: Ask) -> None:
         self._about, self._ask = about, ask
         self.run_id: str = about["run_id"]
         self.branch: str = about["branch"]
-        #: The commit that it reads. None before the run has one.
-        self.commit: str | None = about["commit"]
+        self.is_dry_run: bool = about["is_dry_run"]
         self.target: str | None = about["target"]
         self.vars: dict[str, Any] = about["vars"]
-        self.is_reload: bool = about["is_reload"]
+        self.connection = RunConnection(ask)
         self.logger = logging.Logger(about["name"], logging.INFO)
         self.logger.addHandler(logging.StreamHandler(sys.stdout))
+
+    @property
+    def adapter(self) -> "Adapter":
+        from headrace.sdk.adapter import Adapter
+
+        return Adapter(self._ask)
 
     def log(self, message: object) -> None:
         self.logger.info("%s", message)
@@ -98,17 +85,32 @@ class ActionContext:
         return str(self._ask("secret", name))
 
     def relation(self, reference: SqlResourceRef) -> str:
-        """What to write after FROM for a reference that `depends_on` declares."""
+        """What to write after FROM for a reference that `depends_on` or `reads` declares."""
         if not isinstance(reference, SqlResourceRef):
             raise ContextError('ctx.relation takes model("name"), source("name") or seed("name").')
         return str(self._ask("relation", reference.kind, reference.name))
 
+    def execute_sql(self, sql: str) -> QueryResult:
+        """Run statements, which may write. What they write is published if the run succeeds."""
+        return self.connection.execute(sql)
+
+    def qualify_name(
+        self, name: str, database: str | None = None, schema: str | None = None
+    ) -> str:
+        """The name with a namespace. A lake is one database, so `database` is ignored."""
+        return name if "." in name else f"{schema or self._about['namespace']}.{name}"
+
+
+class ActionContext(RunContext):
+    def __init__(self, about: Mapping[str, Any], ask: Ask) -> None:
+        super().__init__(about, ask)
+        #: The commit that it reads. None before the run has one.
+        self.commit: str | None = about["commit"]
+        self.is_reload: bool = about["is_reload"]
+
     def query(self, sql: str) -> QueryResult:
         """Run one SELECT over the relations that this node has declared."""
         return QueryResult(self._ask("query", sql))
-
-    def qualify_name(self, name: str) -> str:
-        return name if "." in name else f"{self._about['namespace']}.{name}"
 
     def result_of(self, node_function: Function, default: Any = _NO_DEFAULT) -> Any:
         """A node's latest result on this branch and target, of this run or an earlier one."""
@@ -124,21 +126,6 @@ class ActionContext:
         """Its latest successful results, newest first."""
         return self._results(node_function, limit, only_successes=True)
 
-    def execute_sql(self, sql: str) -> NoReturn:
-        raise ContextError(
-            "Headrace does not support ctx.execute_sql: only a run's commit changes the lake. Read "
-            "with ctx.query, and write by returning rows from a loader or a model."
-        )
-
-    @property
-    def connection(self) -> NoReturn:
-        raise ContextError(
-            "Headrace does not support ctx.connection or ctx.adapter: there is no database to "
-            "hold. Read with ctx.query, and write by returning rows from a loader or a model."
-        )
-
-    adapter = connection
-
     def _results(self, function: Function, limit: int, only_successes: bool) -> list[StoredResult]:
         return [
             StoredResult(
@@ -152,19 +139,19 @@ class ActionContext:
         ]
 
 
-class _Skippable(ActionContext):
+class Skippable:
     def skip(self, reason: str = "", mode: SkipMode | str = SkipMode.SOFT) -> Ending:
         """A hard skip stops all dependents. After a soft one, those with another upstream run."""
         return Ending("blocked" if SkipMode(mode) is SkipMode.HARD else "skipped", message=reason)
 
 
-class TaskContext(_Skippable):
+class TaskContext(Skippable, ActionContext):
     def result(self, payload: Any = None, metadata: Metadata = None) -> Ending:
         """The value for the task to return. The payload and the metadata are stored as JSON."""
         return Ending(payload=payload, metadata=metadata or {})
 
 
-class AssetContext(_Skippable):
+class AssetContext(Skippable, ActionContext):
     def result(
         self, payload: Any = None, metadata: Metadata = None, materialized: bool = True
     ) -> Ending:
@@ -199,7 +186,7 @@ class LoadedTable:
         return None if found is None else found[0][0].as_py()
 
 
-class LoaderContext(_Skippable):
+class LoaderContext(Skippable, ActionContext):
     def __init__(self, about: Mapping[str, Any], ask: Ask) -> None:
         super().__init__(about, ask)
         self._own = LoadedTable(ask, "loader", about["name"])
@@ -212,6 +199,12 @@ class LoaderContext(_Skippable):
     def current_cursor_value(self) -> Any:
         """The highest value of `cursor_column` in its table."""
         return self._own.current_cursor_value
+
+    def result(
+        self, payload: Any = None, metadata: Metadata = None, materialized: bool = True
+    ) -> "OwnTableWritten":
+        """The value to return for a loader that has written its table with statements."""
+        return OwnTableWritten(payload=payload, metadata=metadata or {}, materialized=materialized)
 
     def loader(self, function: Function) -> LoadedTable:
         return LoadedTable(self._ask, "loader", _name_of(function))

@@ -1,7 +1,7 @@
 """Import the loaders, tasks, assets and checks, and link them to each other and to the SQL."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
@@ -30,7 +30,6 @@ _DLT_LOADER = "from headrace.workers.child.dlt_sources import declared_source"
 def link_actions(graph: Graph, context: CompileContext) -> Graph:
     faults_before, expander = error_count(context.problems), Expander(graph, context)
     actions: dict[TableName, Action] = {}
-    context.tracker.is_volatile |= bool(context.project.actions)  # Importing runs code.
     for node in graph.nodes.values():
         if node.load and (node.load.feed or node.load.dlt):
             context.tracker.is_volatile = True  # No earlier build can stand in for its load.
@@ -44,6 +43,8 @@ def link_actions(graph: Graph, context: CompileContext) -> Graph:
             if first := actions.get(action.key):
                 raise ProjectError(duplicate(action.name, first.place, action.place))
             actions[action.key] = action
+            for name in described["unfilled"]:
+                raise ProjectError(f'{action.name} takes "{name}", and no provider has that name.')
             action = replace(action, references=_references(action, described, expander))
             actions[action.key] = _with_source(action, graph, context)
         except ProjectError as error:
@@ -83,20 +84,25 @@ def _described(context: CompileContext) -> Iterator[tuple[Script, dict[str, Any]
         groups[script.place.path, script.environment][script.function] = script
     for scripts in groups.values():
         first = next(iter(scripts.values()))
-        request = Request(kind="describe", arguments=list(scripts))
         try:
-            environments.prepare(
-                {first.environment: first.place} if first.environment else {}, lambda _: None
-            )
-            reply = call(context.pool, context.config.root, first, request, lambda _: None)
+            found = described_file(context, first, list(scripts))
         except (ModelError, ProjectError) as error:
             context.problems += error.at(first.place)
         else:
             mask = token_masker([first])
-            for each in reply["value"]:
+            for each in found:
                 for key in each["options"].keys() & {"description", "meta"}:  # These are stored.
                     each["options"][key] = in_all_text(mask, each["options"][key])
                 yield scripts[each["function"]], each
+
+
+def described_file(context: CompileContext, script: Script, names: list[str]) -> list[Any]:
+    """Import a file, and describe the actions of these names or else its hooks."""
+    context.tracker.is_volatile = True  # Importing runs code.
+    environment, about = script.environment, {"providers": context.project.providers}
+    environments.prepare({environment: script.place} if environment else {}, lambda _: None)
+    request = Request(kind="describe", arguments=list(names), context=about)
+    return list(call(context.pool, context.config.root, script, request, lambda _: None)["value"])
 
 
 def _references(
@@ -108,6 +114,11 @@ def _references(
             f'A check cannot reference SQL, as {action.name} does "{wanted[0][1]}". '
             "Validate SQL with an audit."
         )
+    return references_of(wanted, expander)
+
+
+def references_of(wanted: Iterable[tuple[str, str]], expander: Expander) -> dict[str, TableName]:
+    """The tables of `model("name")` and its like, by kind and folded name."""
     return {
         f"{kind}:{fold(name)}": expander.find(
             "ref" if kind == "model" else kind, name, in_python=True

@@ -13,6 +13,8 @@ from headrace.lake.versioning.snapshot import Snapshot
 
 #: The property of a loader's table that says how it was last written.
 STRATEGY = "write_strategy"
+#: Its value for a loader that writes its table with statements.
+BY_STATEMENTS = "statements"
 #: The property that holds the state of the dlt source which gave the rows.
 DLT_STATE = "dlt_state"
 
@@ -23,6 +25,11 @@ def holds_history(version: TableVersion) -> bool:
     A table that was imported, loaded, or combined in a merge has no fingerprint.
     """
     return bool(version.rows) and (not version.fingerprint or HISTORY in version.fingerprint.parts)
+
+
+def is_written_at_will(version: TableVersion) -> bool:
+    """Whether a loader's run chose how it was written: by dlt's hints, or by statements."""
+    return DLT_STATE in version.properties or version.properties.get(STRATEGY) == BY_STATEMENTS
 
 
 def has_accumulated(snapshot: Snapshot, name: TableName) -> bool:

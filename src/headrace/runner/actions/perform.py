@@ -1,24 +1,17 @@
 """Running loaders, tasks, assets and their checks, and keeping their results."""
 
+import threading
 import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import partial
 from importlib.util import find_spec
-from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
 from headrace.core.discards import DiscardRefusal
-from headrace.core.errors import (
-    Cancelled,
-    DataError,
-    HeadraceError,
-    ModelError,
-    Problem,
-    did_you_mean,
-)
+from headrace.core.errors import Cancelled, DataError, ModelError, Problem
 from headrace.core.extras import missing_extra
 from headrace.core.names import TableName
 from headrace.core.results import CheckResult, NodeResult
@@ -35,7 +28,9 @@ from headrace.planner.plan import Plan
 from headrace.runner import schedule
 from headrace.runner.actions.loading import Loading
 from headrace.runner.actions.relations import Relations, Tables
+from headrace.runner.actions.statements import ActionStage, ActionStatements, OpenSession, Written
 from headrace.runner.actions.stored_results import Payloads
+from headrace.runner.contexts import about_run, answering
 from headrace.runner.report import Report, explained, problems_in
 from headrace.workers.calls import call
 from headrace.workers.child.protocol import Answer, Request
@@ -53,8 +48,9 @@ class Actions:
         pool: WorkerPool,
         report: Report,
         request: RunRequest,
+        open_session: OpenSession,
     ) -> None:
-        self._plan, self._store = plan, store
+        self._plan, self._store, self._base, self._open_session = plan, store, base, open_session
         self._pool, self._report, self._request = pool, report, request
         self._branch = request.branch or MAIN
         self._payloads = Payloads(plan.project)
@@ -62,18 +58,23 @@ class Actions:
         self.outcomes: dict[TableName, ActionOutcome] = {}
         #: Refusals to lose rows, and warnings of sources that were not loaded.
         self.problems: list[Problem] = []
-        #: The loaders' tables that differ from the base commit's.
+        #: The tables that loaders, and statements before the models, have changed.
         self.loaded = self._loading.changed
+        #: The tables that statements after the commit have changed.
+        self.written: Written = {}
 
     def perform(
         self, actions: Sequence[Action], session: Session, tables: Tables, commit: str | None
     ) -> None:
         """Run the actions in order of dependency. One whose dependency failed is skipped."""
-        keys = {action.key for action in actions}
+        keys, sessions = {action.key for action in actions}, set[Session]()
+        base = Snapshot(self._store, commit) if commit else self._base
+        written, turn = self.written if commit else self.loaded, threading.Lock()
+        shared = ActionStage(self._plan, base, written, tables, self._open_session, turn, sessions)
         tasks = {
             action.key.key: schedule.Task(
                 [each.key for each in action.after if each in keys],
-                partial(self._action, action, session, tables, commit),
+                partial(self._action, action, session, shared, commit),
                 lambda _: None,
                 False,
             )
@@ -81,7 +82,8 @@ class Actions:
         }
 
         def cancel() -> None:
-            session.cancel()
+            for each in (session, *sessions):
+                each.cancel()
             self._pool.cancel()
 
         threads, deadline = self._plan.project.config.threads, self._request.deadline
@@ -102,19 +104,13 @@ class Actions:
                 self._store.record("outcomes", self._record_key(key), [newest, *earlier])
 
     def _action(
-        self, action: Action, session: Session, tables: Tables, commit: str | None
+        self, action: Action, session: Session, shared: ActionStage, commit: str | None
     ) -> schedule.TaskOutcome:
         began, rows = time.perf_counter(), None
         if not (outcome := self._held_back(action)):
             self._report.started(action.id)
             try:
-                outcome = ActionOutcome("success")
-                if action.script:
-                    outcome = self._call(action, action.script, session, tables, commit)
-                if action.load and outcome.status == "success":
-                    notify = partial(self._report.printed, action.id)
-                    rows = self._loading.write(action, session, outcome, notify)
-                    outcome = replace(outcome, payload=None, metadata={"rows": rows})
+                outcome, rows = self._attempt(action, session, shared, commit)
             except Cancelled:
                 return schedule.TaskOutcome.FAILED
             except Exception as error:
@@ -125,6 +121,31 @@ class Actions:
         self.outcomes[action.key] = outcome
         self._report_outcome(action, outcome, rows, time.perf_counter() - began)
         return schedule.TaskOutcome.SUCCEEDED
+
+    def _attempt(
+        self, action: Action, session: Session, shared: ActionStage, commit: str | None
+    ) -> tuple[ActionOutcome, int | None]:
+        """Its outcome, and its table's rows. If this raises, nothing that it wrote is kept."""
+        config, load = self._plan.project.config, action.load
+        notify = partial(self._report.printed, action.id)
+        relations = Relations(
+            action, self._plan.graph, config.namespace, self._branch, session, shared.tables
+        )
+        outcome, rows = ActionOutcome("success"), None
+        with ActionStatements(shared, load and load.table, relations.spellings, notify) as own:
+            if action.script:
+                outcome = self._call(action, action.script, session, relations, own, commit)
+            written = own.written()
+            if load and own.gave_no_rows:
+                rows = self._loading.adopt(action, written, own.is_open)
+                outcome = replace(outcome, metadata={"rows": rows} | outcome.metadata)
+            elif load and outcome.status == "success":
+                rows = self._loading.write(action, session, outcome, notify, written)
+                outcome = replace(outcome, payload=None, metadata={"rows": rows})
+            elif load:  # A skip leaves its table as it was.
+                written.pop(load.table, None)
+            shared.written.update(written)
+        return outcome, rows
 
     def _failed(self, action: Action, error: Exception) -> ActionOutcome:
         """With `on_error: keep`, a load that fails is a warning, if it has last rows to keep."""
@@ -155,32 +176,28 @@ class Actions:
         return None
 
     def _call(
-        self, action: Action, script: Script, session: Session, tables: Tables, commit: str | None
+        self,
+        action: Action,
+        script: Script,
+        session: Session,
+        relations: Relations,
+        own: ActionStatements,
+        commit: str | None,
     ) -> ActionOutcome:
-        config, request = self._plan.project.config, self._request
-        relations = Relations(
-            action, self._plan.graph, config.namespace, self._branch, session, tables
-        )
+        project, request = self._plan.project, self._request
 
-        def answer(question: list[Any]) -> Answer:
-            kind, *arguments = question
-            own: dict[str, Any] = {"results": self._results, "secret": self._secret}
-            try:
-                found: Answer = (own.get(kind) or getattr(relations, kind))(*arguments)
-            except HeadraceError as error:
-                return Answer(error=str(error))
-            return found
+        def query(sql: str) -> Answer:
+            is_statement = own.is_open or own.is_needed_for(sql)
+            return own.answers["execute"](sql) if is_statement else relations.query(sql)
 
+        answers = {"query": query, "relation": relations.relation, "highest": relations.highest}
+        answer = answering(project, {"results": self._results, **answers, **own.answers})
         fields = action.load.contract.fields if action.load and action.load.contract else ()
-        about = {
+        about = about_run(project, request) | {
+            "kind": action.kind,
             "name": action.name,
-            "run_id": request.run_id,
-            "branch": self._branch,
             "commit": commit,
-            "target": config.target,
-            "vars": config.variables.for_python,
             "is_reload": request.reload,
-            "namespace": config.namespace,
             "destination": action.load and (action.load.table.namespace, action.load.table.name),
             "texts": {f.name: f.type for f in fields if f.type in ("JSON", "VARCHAR")},
             "start": request.bounds.start,
@@ -194,7 +211,7 @@ class Actions:
         script = replace(script, place=action.place)
         reply = call(
             self._pool,
-            config.root,
+            project.config.root,
             script,
             job,
             partial(self._report.printed, action.id),
@@ -252,16 +269,6 @@ class Actions:
             if each.status == "success" or not only_successes
         ]
         return Answer(value=self._payloads.resolved(msgspec.to_builtins(found[:limit])))
-
-    def _secret(self, name: str) -> Answer:
-        project = self._plan.project
-        declared = {n: p for n, p in project.config.parameters.items() if p.type == "secret"}
-        if name not in declared:
-            declare = f"Declare it: headrace parameter set {name} --type secret"
-            raise ModelError(f'There is no secret "{name}".{did_you_mean(name, declared, declare)}')
-        if name not in project.parameters:
-            raise ModelError(declared[name].lacks_value())
-        return Answer(value=project.parameters[name])
 
     def _history(self, key: TableName) -> list[ActionOutcome]:
         """Newest first. An action that was held back has no result of this run."""

@@ -9,6 +9,7 @@ from headrace.core.errors import DataError
 from headrace.core.names import TableName, fold, quote
 from headrace.core.sql_text import masked
 from headrace.engine.session import Session
+from headrace.engine.spelling import plain_name
 from headrace.lake.format.objects import ArrowTable, TableVersion
 from headrace.lake.versioning.virtual_names import on_branch
 from headrace.pipeline.actions import Action, Load
@@ -47,17 +48,13 @@ class Relations:
         }
 
     def relation(self, kind: str, name: str) -> Answer:
-        spelled = self._spelled(self._table(kind, name))
-        reserved = self._session.execute(
-            "SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category <> 'unreserved'"
-        )
-        parts = (
-            part
-            if re.fullmatch(r"[A-Za-z_]\w*", part) and (fold(part),) not in reserved
-            else quote(part)
-            for part in (spelled.namespace, spelled.name)
-        )
-        return Answer(value=".".join(parts))
+        return Answer(value=plain_name(self._session, self._spelled(self._table(kind, name))))
+
+    @property
+    def spellings(self) -> dict[TableName, TableName]:
+        """For statements: the table that each name from `relation` stands for."""
+        nodes = {table: self._graph.nodes.get(table) for table in self._declared.values()}
+        return {self._spelled(t): (node and node.origin) or t for t, node in nodes.items()}
 
     def query(self, sql: str) -> Answer:
         session = self._session

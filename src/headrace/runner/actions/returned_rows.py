@@ -12,7 +12,7 @@ from headrace.engine.rows import Rows
 from headrace.engine.session import Session
 from headrace.ingest.scans import scan_of
 from headrace.lake.format.objects import TableVersion
-from headrace.lake.versioning.irreplaceable_rows import DLT_STATE, STRATEGY
+from headrace.lake.versioning.irreplaceable_rows import DLT_STATE, STRATEGY, is_written_at_will
 from headrace.pipeline.actions import Load, Strategy
 from headrace.write.lost_rows import lost_rows
 from headrace.write.strategies.load import load_rows
@@ -95,8 +95,8 @@ def _scanned(
 
 
 def _check_replacing(table: TableVersion | None, load: Load) -> None:
-    """A plan cannot see this coming where dlt's hints chose the strategy."""
-    has_grown = table and DLT_STATE in table.properties and table.properties[STRATEGY] != "table"
+    """A plan cannot see this coming where dlt's hints or statements chose the strategy."""
+    has_grown = table and is_written_at_will(table) and table.properties[STRATEGY] != "table"
     if table and has_grown and load.replaces:
         _refuse(load, table.rows, f"{load.table} holds history, and its loader now replaces it.")
 

@@ -1,4 +1,4 @@
-"""Running first, as planned and on all threads, whatever follows no deferred code."""
+"""Running first, as planned and on all threads, whatever follows no deferred code and no hook."""
 
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -18,7 +18,7 @@ def run_early(
     late = {step.check.id for step in plan.checks if _is_deferred(step.check)}
     for step in plan.steps.values():  # A late step may need a source that the plan left out.
         is_spared = step.node.writing is Materialization.NONE and not step.runs
-        if is_spared or _is_deferred(step.node):
+        if is_spared or _is_deferred(step.node) or step.node.id in plan.graph.statements:
             late.add(step.node.id)
     for key in TopologicalSorter({key: task.after for key, task in tasks.items()}).static_order():
         if not late.isdisjoint(tasks[key].after):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, Literal
 
 from headrace.core.errors import DataError, Place
@@ -38,6 +39,8 @@ from headrace.write.schemas import new_schema
 
 _Answer = tuple[Sequence[str], Sequence[Sequence[Any]]]
 _NO_ANSWER: _Answer = (), ()
+#: Runs a statement on DuckDB's cursor, and takes its result.
+_Send = Callable[[Any, str], None]
 _OUTSIDE = (Effect.ATTACH, Effect.EXPORT, Effect.OTHER)
 #: By the last word that names an unsupported statement.
 _INSTEAD = {
@@ -78,13 +81,30 @@ class StatementSession:
         self.settings: str | None = None
         #: Whether all statements so far would do the same again on the same commit.
         self.is_repeatable = True
+        self._send: _Send | None = None
 
-    def execute(self, sql: str) -> _Answer:
+    def execute(self, sql: str, send: _Send | None = None) -> _Answer:
+        """With `send`, that runs the last statement, and there is no answer."""
         answer = _NO_ANSWER
-        for statement in statements(self._redirected(filled(SqlText(sql, Place("")))[0].text)):
+        script = list(statements(self._redirected(filled(SqlText(sql, Place("")))[0].text)))
+        for statement in script:
+            self._send = send if statement is script[-1] else None
             self.is_repeatable &= statement.effect not in _OUTSIDE and is_repeatable(statement.sql)
             answer = self._perform(statement)
         return answer
+
+    @contextmanager
+    def within(self, namespace: str) -> Iterator[None]:
+        """Look bare names up in another namespace for a while."""
+        before, self._namespace = self._namespace, namespace
+        try:
+            yield
+        finally:
+            self._namespace = before
+
+    def read_into(self, work_table: str, relation: str) -> None:
+        self._send = None
+        self._run(f"CREATE TABLE {work_table} AS FROM {relation}")
 
     def relations(self, schema: str) -> dict[str, Literal["table", "view"]]:
         return {
@@ -93,7 +113,7 @@ class StatementSession:
         }
 
     def columns(self, relation: str) -> Sequence[tuple[str, str]]:
-        first = next(mentions(relation), None)
+        first = next(mentions(relation := self._redirected(relation)), None)
         is_name = first and relation.strip() == relation[first.start : first.end]
         if first and is_name and (name := self._table(first.parts)):
             return self._tables.columns(name) if self._tables.has(name) else ()
@@ -203,6 +223,8 @@ class StatementSession:
         query = self.compile(SqlText(sql, Place(""))).compiled
         if needs_session(query) or query.files or without_values(sql) != sql:
             return None
+        if any(not (table.is_function or self._tables.has(table)) for table in query.reads):
+            return None  # It reads a source or an ephemeral model.
         self._tables.provide(query.reads)
         columns = self._session.describe(self._session.open(query)).columns
         return TableVersion(new_schema(columns), view=query)
@@ -238,6 +260,9 @@ class StatementSession:
             self._session.using(COPIES if lists else MAIN, self._namespace),
             self._session.cursor(sql) as cursor,
         ):
+            if self._send:
+                self._send(cursor, sql)
+                return _NO_ANSWER
             cursor.execute(sql)
             return [column[0] for column in cursor.description or ()], cursor.fetchall()
 

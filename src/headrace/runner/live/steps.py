@@ -4,7 +4,7 @@ Any statement may change any table, setting or macro. So what follows deferred c
 one step at a time, on one thread, and each is rendered and planned again just before it runs.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -15,9 +15,11 @@ from headrace.core.names import TableName, similar_table
 from headrace.core.results import CheckResult, Extent, NodeResult, Notice
 from headrace.core.sql_text import SqlText
 from headrace.core.volatility import Cause, Volatility
+from headrace.lake.format.objects import Result, TableVersion
 from headrace.pipeline.checks import Audit, Check, Freshness, given_name
 from headrace.pipeline.code import SqlCode
 from headrace.pipeline.deferred import DeferredCode, Hook, LiveRun
+from headrace.pipeline.fingerprint import Fingerprint
 from headrace.pipeline.nodes import Materialization, Node
 from headrace.pipeline.request import RunRequest
 from headrace.planner.late import LatePlanner
@@ -25,29 +27,39 @@ from headrace.planner.plan import CheckStep, Step
 from headrace.planner.scope import data_checks
 from headrace.runner.executor import NodeExecutor
 from headrace.runner.live.early import run_early
+from headrace.runner.live.model_statements import SkippedByHook, StatementRunner
 from headrace.runner.live.output_files import OutputFiles
 from headrace.runner.live.queries import needs_session, with_session, with_volatility
 from headrace.runner.live.session import StatementSession
-from headrace.runner.live.tables import LiveTables
+from headrace.runner.live.skips import Skips
+from headrace.runner.live.tables import DEFINITION, LiveTables
+from headrace.runner.materialized import Materialized
 from headrace.runner.report import explained, problems_in
 from headrace.runner.schedule import Task, TaskOutcome, run_tasks
 from headrace.runner.steps import Steps
+from headrace.workers.pool import WorkerPool
 
 
 class LiveSteps(Steps):
     def __init__(
-        self, local: NodeExecutor, threads: int, files: OutputFiles, *arguments: Any
+        self,
+        local: NodeExecutor,
+        threads: int,
+        files: OutputFiles,
+        pool: WorkerPool,
+        *arguments: Any,
     ) -> None:
         """`threads` is for the early steps, and `local` runs all others in the run's session."""
         super().__init__(*arguments)
         self._local, self._threads, self._files = local, threads, files
+        self._pool = pool
 
     def tasks(self) -> dict[str, Task]:
         return {"run": Task((), self._whole_run, lambda _: None, instant=False)}
 
     def _whole_run(self) -> TaskOutcome:
         self._begin(self._in_part.request)
-        tasks = super().tasks()
+        tasks = self._after_hooks_reads(super().tasks())
         if opening := (*self._plan.hooks.setup, *self._plan.hooks.start):
             self._perform(opening)
         else:
@@ -66,13 +78,21 @@ class LiveSteps(Steps):
         self.is_repeatable &= self._database.is_repeatable and not may_differ
         return TaskOutcome.SUCCEEDED
 
+    def _after_hooks_reads(self, tasks: dict[str, Task]) -> dict[str, Task]:
+        steps = self._plan.steps
+        for key, own in self._plan.graph.statements.items():
+            if task := tasks.get(key):
+                read = (steps[table].node.id for table in own.reads if table in steps)
+                tasks[key] = task._replace(after=[*task.after, *read])
+        return tasks
+
     def _begin(self, request: RunRequest) -> None:
         plan, session, outputs = self._plan, self._session, self._outputs
         self._tables = LiveTables(session, outputs, self._base, plan.owner, self.staged)
         self._database = database = StatementSession(
             session,
             self._tables,
-            plan.project.config.namespace,
+            plan.project.config.statement_namespace or plan.project.config.namespace,
             plan.project.hooks.database,
             self._notify,
             request.dry_run,
@@ -93,6 +113,19 @@ class LiveSteps(Steps):
             self._check_results,
             self._unrepeatable,
         )
+        self._statements = StatementRunner(
+            plan,
+            self._live,
+            session,
+            database,
+            self._tables,
+            self._pool,
+            self._local,
+            self._prepare,
+        )
+        self._skips = Skips(self._report)
+        #: What the running step's materialization has written.
+        self._written: TableVersion | None = None
         self._is_halted, self._is_early = False, False
         self._after: tuple[Hook, ...] = ()
         #: Of the tasks that ran before any deferred code.
@@ -115,6 +148,9 @@ class LiveSteps(Steps):
         self._session.check_cancelled()
         if self._is_halted or key in self._early:
             return self._early.get(key, TaskOutcome.FAILED)
+        if self._skips.holds_back(key, task.after):
+            self._checked[key] = 0  # If it is a check, a hook may yet have changed its table.
+            return TaskOutcome.SUCCEEDED
         self._database.step = key
         outcome = task.perform()
         self._database.step, self._is_halted = None, outcome is TaskOutcome.HALTED
@@ -127,9 +163,13 @@ class LiveSteps(Steps):
         if node.kind == "source" and node.table in self._tables.changed:
             return TaskOutcome.SUCCEEDED  # It stood for a view of the lake, which is gone.
         try:
+            self._perform(self._statements.hooks(node, "pre_hooks"))
             settled = self._settled(node)
             snapshot = self._tables.snapshot_of(node.table)
             planned = self._planner.step(settled, snapshot, isinstance(node.code, DeferredCode))
+        except SkippedByHook as skip:
+            self._skips.before(node.id, str(skip))
+            return TaskOutcome.SUCCEEDED
         except Cancelled:
             raise
         except Exception as error:
@@ -137,6 +177,7 @@ class LiveSteps(Steps):
             self._report.node(NodeResult(node.id, "failed", str(step.reason), error=message))
             return TaskOutcome.FAILED
         self._after = node.code.after if isinstance(node.code, DeferredCode) else ()
+        self._after += self._statements.hooks(node, "post_hooks")
         self._plan.steps[node.table] = planned
         self._in_part.note(planned)
         if self._database.settings:  # They may change the types that the compiler found.
@@ -147,16 +188,34 @@ class LiveSteps(Steps):
         if self._is_early:
             return super()._provide(step)
         table, is_stored = step.node.table, step.node.writing is not Materialization.NONE
+        own = self._plan.graph.statements.get(step.node.id)
+        self._written = self._statements.materialize(step) if own and own.template else None
         if is_stored:
             self.staged.pop(table, None)
         rows, extent = super()._provide(step)
         self._tables.note_built(table, is_stored)
         if not self._after:
             return rows, extent
-        self._perform(self._after)
+        try:
+            self._perform(self._after)
+        except SkippedByHook as skip:
+            self._skips.after(step.node.id, str(skip))
         self._tables.save([table])
         version = self._tables.version(table)
         return version.rows if version else rows, extent
+
+    def _run(
+        self, step: Step, on_line: Callable[[str], None]
+    ) -> tuple[Materialized, Extent | None]:
+        if self._written:
+            return Materialized(Result(self._written), []), None
+        return super()._run(step, on_line)
+
+    def _stage(self, node: Node, result: Result, fingerprint: Fingerprint) -> TableVersion:
+        """The defaults and constraints that a materialization gave its table stay."""
+        if kept := self._written and self._written.properties.get(DEFINITION):
+            node = replace(node, properties=node.properties | {DEFINITION: kept})
+        return super()._stage(node, result, fingerprint)
 
     def _settled(self, node: Node) -> Node:
         code = self._code(node.code)
@@ -237,7 +296,7 @@ class LiveSteps(Steps):
         for hook in hooks:
             try:
                 hook.perform(self._live)
-            except Cancelled:
+            except (Cancelled, SkippedByHook):
                 raise
             except Exception as error:
                 problems = (

@@ -6,7 +6,7 @@ a DuckDB table of that name, and saved as a new version once something needs its
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 
@@ -30,7 +30,7 @@ from headrace.write import writes
 from headrace.write.schemas import new_schema
 
 #: The property that keeps a table's defaults and constraints, with the layout that they are for.
-_DEFINITION = "definition"
+DEFINITION = "definition"
 _CONSTRAINT = re.compile(r"\b(DEFAULT|PRIMARY KEY|UNIQUE|CHECK|NOT NULL)\b")
 _NOT_KEPT = re.compile(r"\b(FOREIGN KEY|GENERATED ALWAYS)\b")
 
@@ -43,9 +43,11 @@ class LiveTables:
         base: Snapshot,
         owner: Owner,
         staged: dict[TableName, TableVersion | None],
+        only: Collection[TableName | None] | None = None,
     ) -> None:
+        """With `only`, statements may change no other table of the owner's."""
         self._session, self._outputs, self._base = session, outputs, base
-        self._owner, self._staged = owner, staged
+        self._owner, self._staged, self._only = owner, staged, only
         self._loaded: set[TableName] = set()
         #: The loaded tables that have changed. For one that only gained rows, how many it had.
         self._unsaved: dict[TableName, int | None] = {}
@@ -137,7 +139,7 @@ class LiveTables:
         self.provide([name])
         session.unmount(name)
         session.reserve(name)
-        layout, definition = version.properties.get(_DEFINITION, ("", ""))
+        layout, definition = version.properties.get(DEFINITION, ("", ""))
         if layout == version.schema.layout:
             session.execute(f"CREATE TABLE {target} {definition}; INSERT INTO {target} {rows}")
         else:
@@ -217,11 +219,11 @@ class LiveTables:
         if without_values(sql) != sql:
             raise DataError(f"A default or constraint of {name} holds a secret. Take it out.")
         definition = sql[code.index("(") : code.rindex(")") + 1]
-        return replace(new, properties={_DEFINITION: [new.schema.layout, definition]})
+        return replace(new, properties={DEFINITION: [new.schema.layout, definition]})
 
     def _are_equal(self, a: TableVersion, b: TableVersion) -> bool:
         def shape(each: TableVersion) -> object:
-            return each.rows, names_and_types(each.columns), each.properties.get(_DEFINITION)
+            return each.rows, names_and_types(each.columns), each.properties.get(DEFINITION)
 
         return shape(a) == shape(b) and have_equal_rows(self._session, a, b)
 
@@ -247,6 +249,11 @@ class LiveTables:
         version = self.version(name)
         if version and version.owner and not self._owner.matches(version.owner):
             raise DataError(f"{name} belongs to {version.owner}. Change it there.")
+        if version and version.owner and self._only is not None and name not in self._only:
+            raise DataError(
+                f"{name} belongs to a model or a loader, and its audits would miss this change. "
+                "Make it in that node, or in a hook."
+            )
         return version
 
 
@@ -255,7 +262,7 @@ def _in_place_of(old: TableVersion | None, new: TableVersion) -> TableVersion:
     old = old or TableVersion(new_schema(()))
     docs = {key: column.doc for key, column in by_name(old.columns).items()}
     columns = tuple(replace(column, doc=docs.get(fold(column.name))) for column in new.columns)
-    properties = {key: value for key, value in old.properties.items() if key != _DEFINITION}
+    properties = {key: value for key, value in old.properties.items() if key != DEFINITION}
     return TableVersion(
         replace(new.schema, columns=columns),
         new.manifests,

@@ -2,7 +2,6 @@
 
 import inspect
 import json
-import os
 from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
 from dataclasses import asdict
@@ -15,11 +14,12 @@ from uuid import UUID
 
 from headrace.sdk import contexts
 from headrace.sdk.actions import ActionDeclaration, Function, declaration_of
-from headrace.sdk.contexts import ContextError, Ending
+from headrace.sdk.contexts import Ending, OwnTableWritten
 from headrace.sdk.references import SqlResourceRef
 from headrace.workers.child.dlt_sources import extracted, is_dlt_source
 from headrace.workers.child.failures import BadResult
-from headrace.workers.child.protocol import Answer, Request, TableArgument
+from headrace.workers.child.protocol import Answer, Request
+from headrace.workers.child.providers import Providers, configured, parameters_of, wanted
 
 _CHUNK_ROWS = 100_000
 _MUTABLE = (dict, list)
@@ -31,8 +31,14 @@ _CONTEXTS = {
 }
 
 
-def describe(module: object, names: list[Any]) -> list[dict[str, Any]]:
-    """The nodes that some of a file's functions are, or make."""
+def describe(module: object, request: Request) -> list[dict[str, Any]]:
+    """The nodes that some of a file's functions are, or make. With none named, its hooks."""
+    names: list[Any] = request["arguments"]
+    providers = Providers(request["context"]["providers"])
+    if not names:
+        from headrace.workers.child.hooks import describe_hooks
+
+        return describe_hooks(module, providers)
     return [
         {
             "function": name,
@@ -42,6 +48,7 @@ def describe(module: object, names: list[Any]) -> list[dict[str, Any]]:
             "kind": declared.kind,
             "name": declared.name,
             "depends_on": [_dependency(declared, each) for each in declared.depends_on],
+            "unfilled": _unfilled(function, providers),
             "options": _as_json(declared.options, f"The options of {declared.name}"),
         }
         for name in names
@@ -51,18 +58,14 @@ def describe(module: object, names: list[Any]) -> list[dict[str, Any]]:
 
 def perform(defined: Function, request: Request, exchange: Callable[[list[Any]], Answer]) -> Any:
     from headrace.workers.child.arrow import values
+    from headrace.workers.child.asking import asker
 
-    def ask(*question: Any) -> Any:
-        answer = exchange(list(question))
-        if "error" in answer:
-            raise ContextError(answer["error"])
-        if "table" not in answer:
-            return answer["value"]
-        table = values.read(TableArgument(path=answer["table"], date64=[]))
-        os.unlink(answer["table"])
-        return table
+    about, ask = request["context"], asker(exchange, request["output"])
+    if about["kind"] not in _CONTEXTS:
+        from headrace.workers.child import hooks
 
-    about = request["context"]
+        run = hooks.run_hook if about["kind"] == "hook" else hooks.materialize
+        return asdict(run(defined, about, ask))
     if about["dlt"]:
         return asdict(extracted(defined(about["dlt"]), about, request["output"]))
     found = [pair for pair in _nodes(defined) if pair[1].name == about["name"]]
@@ -73,7 +76,17 @@ def perform(defined: Function, request: Request, exchange: Callable[[list[Any]],
     function, declared = found[0]
 
     def attempt() -> Ending:
-        result = function(_CONTEXTS[declared.kind](about, ask))
+        if declared.retry:
+            ask("discard")
+        ctx = _CONTEXTS[declared.kind](about, ask)
+        with Providers(about["providers"], ctx) as ctx.providers:
+            names = wanted(list(parameters_of(function))[1:], ctx.providers)
+            return ending(function(ctx, **{name: ctx.providers[name] for name in names}))
+
+    def ending(result: Any) -> Ending:
+        if declared.kind == "loader" and (result is None or isinstance(result, OwnTableWritten)):
+            ask("gives_no_rows")
+            return result or Ending()
         if isinstance(result, Ending):
             return result
         if declared.kind == "loader" and is_dlt_source(result):
@@ -99,12 +112,21 @@ def _nodes(defined: Function) -> list[tuple[Function, ActionDeclaration]]:
     made = defined() if declared and declared.kind == "factory" else defined
     found = []
     for function in made if isinstance(made, list | tuple | set) else [made]:
-        if not (each := declaration_of(function)) or each.kind == "factory":
+        if not (each := declaration_of(function)) or each.kind not in _CONTEXTS:
             raise BadResult(
                 f"{defined.__name__} gives {function!r}, which is no task, asset, loader or check."
             )
         found.append((function, each))
     return sorted(found, key=lambda pair: pair[1].name)
+
+
+def _unfilled(function: Function, providers: Providers) -> list[str]:
+    """The required parameters after `ctx` that no provider is named for."""
+    others = dict(list(parameters_of(function).items())[1:])
+    for name in wanted(others, providers):
+        configured(providers, name)
+        del others[name]
+    return [name for name, is_required in others.items() if is_required]
 
 
 def _dependency(of: ActionDeclaration, dependency: Any) -> tuple[str, str]:
@@ -147,11 +169,6 @@ def _written(result: Any, stem: str, texts: dict[str, str]) -> Iterator[str]:
     """A loader's rows as Arrow files, each written as soon as its rows have come."""
     from headrace.workers.child.arrow import values
 
-    if result is None:
-        raise BadResult(
-            "It returned None. Headrace does not support loaders that write their own table: "
-            "return or yield the rows, or return a dlt source or ctx.skip(...)."
-        )
     is_stream = isinstance(result, Iterator | list | tuple) and not hasattr(result, "schema")
     for number, part in enumerate(_parts(result, texts) if is_stream else [result]):
         values.write(part, f"{stem}-{number}.arrow", [])

@@ -6,7 +6,7 @@ import sys
 import traceback
 from importlib.util import find_spec
 
-from headrace.sdk.contexts import ContextError
+from headrace.sdk.connection import ContextError
 from headrace.workers.child.protocol import Failure, Job
 from headrace.workers.child.tracking.audit_events import NetworkBlocked
 

@@ -4,6 +4,7 @@ import importlib
 import json
 import os
 import socket
+import sys
 import threading
 from types import ModuleType
 from typing import Any
@@ -16,10 +17,25 @@ from headrace.workers.child.protocol import Job, Reply
 from headrace.workers.child.tracking import syscalls
 from headrace.workers.child.tracking.audit_events import Preloaded, Tracker, is_reusable
 
+#: The modules that have what SQLBuild's users import from within its package.
+_SQLBUILD_MODULES = {
+    "executor.run.models": "hooks",
+    "executor.custom.models": "materializations",
+    "executor.auditing.models": "materializations",
+    "compiler.auditing.types": "materializations",
+    "adapter.contract.types": "materializations",
+    "adapter.contract.models": "materializations",
+}
+
 
 def tables() -> ModuleType:
     """Loading PyArrow is most of a worker's start, and compiling does without it."""
     return importlib.import_module("headrace.workers.child.requests")
+
+
+def _alias_modules() -> None:
+    for theirs, ours in _SQLBUILD_MODULES.items():
+        sys.modules[f"sqlbuild.{theirs}"] = importlib.import_module(f"headrace.{ours}")
 
 
 def serve(channel: socket.socket, preloaded: Preloaded) -> None:
@@ -32,6 +48,7 @@ def serve(channel: socket.socket, preloaded: Preloaded) -> None:
     os.environ.update(job["variables"])
     if job["request"]["kind"] in ("describe", "action"):
         os.environ.setdefault("RUNTIME__DLTHUB_TELEMETRY", "false")
+        _alias_modules()
     listener = syscalls.report_own_calls() if is_reusable(job) else None
     socket.send_fds(channel, [b"\n"], [] if listener is None else [listener])
     if listener is not None:
@@ -53,7 +70,7 @@ def serve(channel: socket.socket, preloaded: Preloaded) -> None:
         try:
             module = module or modules.load()
             if request["kind"] == "describe":
-                value = actions.describe(module, request["arguments"])
+                value = actions.describe(module, request)
             elif request["kind"] == "action":
                 function = getattr(module, job["function"])
                 value = actions.perform(function, request, lambda asked: exchange({"ask": asked}))

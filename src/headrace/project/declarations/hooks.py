@@ -1,0 +1,84 @@
+"""The files that define hooks and providers, and a model's calls of hooks."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import PurePosixPath
+from typing import Any
+
+from msgspec import Struct, field
+
+from headrace.core.errors import Place, ProjectError
+from headrace.core.sql_text import SqlText, masked
+from headrace.pipeline.code import Script
+from headrace.pipeline.hooks import PHASES, HookCall
+from headrace.project.read_context import ReadContext
+from headrace.project.scopes import FolderScope, Scoped, scope_of
+from headrace.project.settings.variables import plain
+from headrace.project.syntax.hook_calls import HOW, read_call
+from headrace.project.syntax.options import Options, Reader
+
+
+class HookFiles(Struct, frozen=True):
+    sql: Scoped[SqlText] = field(default_factory=lambda: Scoped("hook"))
+    #: Which hooks such a file defines is learnt by importing it, if a model calls any.
+    python: list[tuple[FolderScope, Script]] = []
+
+
+def read_hook_files(reading: ReadContext, paths: Sequence[str]) -> HookFiles:
+    files = HookFiles()
+    for path in public(paths):
+        scope = scope_of(path) or FolderScope("hooks", (), True, ())
+        try:
+            if path.endswith(".py"):
+                files.python.append((scope, _module(reading, path)))
+            else:
+                files.sql.add(PurePosixPath(path).stem, scope, Place(path), _body(reading, path))
+        except ProjectError as error:
+            reading.problems += error.at(Place(path))
+    return files
+
+
+def public(paths: Sequence[str]) -> tuple[str, ...]:
+    """A file whose name starts with `_` only serves the others."""
+    return tuple(path for path in paths if not PurePosixPath(path).name.startswith("_"))
+
+
+def read_hook_calls(
+    reading: ReadContext, reader: Reader, unfilled: Options, is_stored: bool
+) -> tuple[HookCall, ...]:
+    """`unfilled` are the model's options as written, since the compiler fills in a hook's SQL."""
+    calls: list[HookCall] = []
+    for phase in PHASES:
+        if reader.take(phase, list) and not is_stored:
+            reader.fail(phase, f"A model that is not stored has no {phase}. Set {phase} [].")
+        elif isinstance(written := unfilled.get(phase), list):
+            try:
+                calls += _calls(reading, phase, written, reader.place(phase))
+            except ProjectError as error:
+                reader.problems += error.problems
+    return tuple(calls)
+
+
+def _calls(
+    reading: ReadContext, phase: Any, written: list[object], place: Place
+) -> Iterator[HookCall]:
+    for index, each in enumerate(written):
+        kind, text, arguments = read_call(each, place)
+        if kind == "inline_sql" and (arguments or not text.strip()):
+            raise ProjectError(f"inline_sql takes SQL and nothing else. {HOW}", place=place)
+        if kind == "python":
+            arguments = reading.config.variables.filled(arguments, [], "config")
+        yield HookCall(phase, index, place, kind, text, plain(arguments))
+
+
+def _body(reading: ReadContext, path: str) -> SqlText:
+    header, sql = reading.headed(path, "HOOK")
+    header.take("description", str)
+    header.finish()
+    if not masked(sql.text).strip():
+        raise ProjectError("This hook has no SQL.")
+    return sql
+
+
+def _module(reading: ReadContext, path: str) -> Script:
+    sources, environment = reading.reaches(path).of("*").sources, reading.config.environment
+    return Script("", Place(path), sources, "", (), environment=environment, internet_access=True)
