@@ -1,8 +1,7 @@
 """The files that define hooks and providers, and a model's calls of hooks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import PurePosixPath
-from typing import Any
 
 from msgspec import Struct, field
 
@@ -14,7 +13,7 @@ from headrace.project.read_context import ReadContext
 from headrace.project.scopes import FolderScope, Scoped, scope_of
 from headrace.project.settings.variables import plain
 from headrace.project.syntax.hook_calls import HOW, read_call
-from headrace.project.syntax.options import Options, Reader
+from headrace.project.syntax.options import Reader
 
 
 class HookFiles(Struct, frozen=True):
@@ -42,32 +41,25 @@ def public(paths: Sequence[str]) -> tuple[str, ...]:
     return tuple(path for path in paths if not PurePosixPath(path).name.startswith("_"))
 
 
-def read_hook_calls(
-    reading: ReadContext, reader: Reader, unfilled: Options, is_stored: bool
-) -> tuple[HookCall, ...]:
-    """`unfilled` are the model's options as written, since the compiler fills in a hook's SQL."""
-    calls: list[HookCall] = []
+def read_hook_calls(reading: ReadContext, reader: Reader, is_stored: bool) -> tuple[HookCall, ...]:
+    calls = []
     for phase in PHASES:
-        if reader.take(phase, list) and not is_stored:
-            reader.fail(phase, f"A model that is not stored has no {phase}. Set {phase} [].")
-        elif isinstance(written := unfilled.get(phase), list):
+        entries = reader.take(phase, list) or []
+        if entries and not is_stored:
+            reader.fail(phase, f"A model that is not stored has no hooks. Set {phase} [].")
+        for index, entry in enumerate(entries):
+            place = reader.place(phase)
             try:
-                calls += _calls(reading, phase, written, reader.place(phase))
+                kind, text, arguments = read_call(entry, place)
             except ProjectError as error:
                 reader.problems += error.problems
+                continue
+            if kind == "inline_sql" and (arguments or not text.strip()):
+                reader.fail(phase, f"inline_sql takes SQL and nothing else. {HOW}")
+            if kind == "python":  # The compiler fills in the variables of SQL.
+                arguments = reading.config.variables.filled(arguments, reader.problems, "config")
+            calls.append(HookCall(phase, index, place, kind, text, plain(arguments)))
     return tuple(calls)
-
-
-def _calls(
-    reading: ReadContext, phase: Any, written: list[object], place: Place
-) -> Iterator[HookCall]:
-    for index, each in enumerate(written):
-        kind, text, arguments = read_call(each, place)
-        if kind == "inline_sql" and (arguments or not text.strip()):
-            raise ProjectError(f"inline_sql takes SQL and nothing else. {HOW}", place=place)
-        if kind == "python":
-            arguments = reading.config.variables.filled(arguments, [], "config")
-        yield HookCall(phase, index, place, kind, text, plain(arguments))
 
 
 def _body(reading: ReadContext, path: str) -> SqlText:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 
 from msgspec.structs import replace
 
-from headrace.core.errors import ProjectError, did_you_mean
+from headrace.core.errors import Problem, ProjectError, did_you_mean
 from headrace.core.sql_text import SqlText, spans
 from headrace.pipeline.code import SqlCode
 from headrace.pipeline.nodes import Node
@@ -17,7 +17,7 @@ _PLACEHOLDER = re.compile(r"@@@([A-Za-z_]\w*)")
 MARK = "__placeholder__"
 
 
-def with_placeholders(node: Node) -> Node:
+def with_placeholders(node: Node, problems: list[Problem]) -> Node:
     """The model with each default in its query, which is compiled and tested so.
 
     Its materialization gets the query with the placeholders.
@@ -26,9 +26,15 @@ def with_placeholders(node: Node) -> Node:
     if not (code and isinstance(update, Custom) and update.writes):
         return node
     if not isinstance(code, SqlCode):
-        raise ProjectError(f"The materialization {update.name} runs SQL, and this is Python.")
+        message = f"The materialization {update.name} runs a model's SQL, and this one is Python."
+        problems.append(Problem(message, node.place))
+        return node
     defaults = {k: spelling(v) or "" for k, v in node.properties.get("placeholders", {}).items()}
-    query = SqlCode(_replaced(code.text, defaults, defaults.__getitem__))
+    try:
+        query = SqlCode(_replaced(code.text, defaults, defaults.__getitem__))
+    except ProjectError as error:
+        problems += error.problems
+        return node
     template = _replaced(code.text, defaults, lambda name: MARK + name)
     return replace(node, code=query, update=replace(update, template=template, defaults=defaults))
 

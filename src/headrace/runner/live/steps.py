@@ -4,6 +4,7 @@ Any statement may change any table, setting or macro. So what follows deferred c
 one step at a time, on one thread, and each is rendered and planned again just before it runs.
 """
 
+import threading
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
@@ -26,6 +27,7 @@ from headrace.planner.late import LatePlanner
 from headrace.planner.plan import CheckStep, Step
 from headrace.planner.scope import data_checks
 from headrace.runner.executor import NodeExecutor
+from headrace.runner.limits import time_limits
 from headrace.runner.live.early import run_early
 from headrace.runner.live.model_statements import SkippedByHook, StatementRunner
 from headrace.runner.live.output_files import OutputFiles
@@ -35,7 +37,7 @@ from headrace.runner.live.skips import Skips
 from headrace.runner.live.tables import DEFINITION, LiveTables
 from headrace.runner.materialized import Materialized
 from headrace.runner.report import explained, problems_in
-from headrace.runner.schedule import Task, TaskOutcome, run_tasks
+from headrace.runner.schedule import Task, TaskOutcome, TimeLimit, run_tasks
 from headrace.runner.steps import Steps
 from headrace.workers.pool import WorkerPool
 
@@ -60,6 +62,8 @@ class LiveSteps(Steps):
     def _whole_run(self) -> TaskOutcome:
         self._begin(self._in_part.request)
         tasks = self._after_hooks_reads(super().tasks())
+        for key, limit in time_limits(self._plan).items():
+            tasks[key] = tasks[key]._replace(perform=partial(self._timed, tasks[key], limit))
         if opening := (*self._plan.hooks.setup, *self._plan.hooks.start):
             self._perform(opening)
         else:
@@ -85,6 +89,24 @@ class LiveSteps(Steps):
                 read = (steps[table].node.id for table in own.reads if table in steps)
                 tasks[key] = task._replace(after=[*task.after, *read])
         return tasks
+
+    def _timed(self, task: Task, limit: TimeLimit) -> TaskOutcome:
+        """The scheduler cannot time a step, as it sees the whole run as one task."""
+        overdue = threading.Event()
+
+        def stop() -> None:
+            overdue.set()
+            self._session.cancel()
+            self._pool.cancel()
+
+        timer = threading.Timer(min(limit.seconds, threading.TIMEOUT_MAX), stop)
+        timer.start()
+        try:
+            return task.perform()
+        finally:
+            timer.cancel()
+            if overdue.is_set():
+                raise Cancelled(limit.problem)
 
     def _begin(self, request: RunRequest) -> None:
         plan, session, outputs = self._plan, self._session, self._outputs
