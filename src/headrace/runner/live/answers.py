@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
-from duckdb import DuckDBPyConnection
+from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from headrace.core.names import quote
+from headrace.core.statements import Effect, statements
 from headrace.engine.arrow import map_file
 from headrace.engine.session import Session
 from headrace.runner.live.session import StatementSession
@@ -29,10 +29,11 @@ def statement_answers(
 
         def send(cursor: DuckDBPyConnection, statement: str) -> None:
             if parameters[1:]:
-                cursor.executemany(statement, parameters)
+                _write_fetched(cursor.executemany(statement, parameters), path)
+            elif next(statements(statement)).effect is Effect.READ:
+                _write_streamed(cursor.sql(statement, params=parameters[0] or None), path)
             else:
-                cursor.execute(statement, parameters[0] or None)
-            _write_result(cursor, path)
+                _write_fetched(cursor.execute(statement, parameters[0] or None), path)
 
         if parameters:
             database.execute(sql, send)
@@ -57,10 +58,17 @@ def statement_answers(
     return {each.__name__: each for each in answers}
 
 
-def _write_result(cursor: Any, path: Path) -> None:
-    kinds = [str(column[1]) for column in cursor.description or ()]
-    with cursor.to_arrow_reader() as reader:
-        fields = zip(reader.schema, kinds, strict=True)
+def _write_fetched(cursor: DuckDBPyConnection, path: Path) -> None:
+    """What a statement that writes gives: a count, or the rows of its RETURNING."""
+    names, rows = [column[0] for column in cursor.description or ()], cursor.fetchall()
+    table = pa.table([[row[index] for row in rows] for index in range(len(names))], names)
+    with pa.ipc.new_file(str(path), table.schema) as file:
+        file.write_table(table)
+
+
+def _write_streamed(rows: DuckDBPyRelation, path: Path) -> None:
+    with rows.to_arrow_reader() as reader:
+        fields = zip(reader.schema, map(str, rows.types), strict=True)
         schema = pa.schema(field.with_metadata({DUCKDB_TYPE: kind}) for field, kind in fields)
         with pa.ipc.new_file(str(path), schema) as file:
             for batch in reader:

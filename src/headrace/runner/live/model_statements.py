@@ -131,6 +131,7 @@ class StatementRunner(Struct, frozen=True):
             return Answer(value=plain_name(session, found))
 
         self.live.note_volatile()
+        script = replace(script, internet_access=True)
         about = about_run(project, self.live.request) | about
         about["destination"] = table.namespace, table.name, plain_name(session, table)
         job = Request(kind="action", context=about, output=str(session.scratch_path()))
