@@ -138,9 +138,8 @@ def test_kinds_select_seeds_and_functions_and_a_model_brings_its_functions(proje
 @pytest.mark.parametrize(
     ("files", "named"),
     [
-        ({"models/m.sql": "MODEL (post_hooks []); SELECT 1"}, "post_hooks"),
         ({"models/m.sql": "MODEL (migrate_from old); SELECT 1"}, "migrate_from"),
-        ({"providers/p.py": "x = 1"}, "providers"),
+        ({"adapters/p.py": "x = 1"}, "adapters"),
     ],
 )
 def test_what_is_not_supported_is_named(project, files, named):

@@ -93,7 +93,6 @@ def test_model_block_holds_every_kind_of_value(project):
         ({"a.sql": "MODEL (materialized = table);\nSELECT 1"}, ["a.sql:1", "only a space"]),
         ({"a.sql": "MODEL (\ndescription 'open);\nSELECT 1"}, ["a.sql:2", "never closed"]),
         ({"a.sql": "MODEL (tags " + "[" * 5000}, ["a.sql:1", "nests over"]),
-        ({"a.sql": "MODEL (pre_hooks []);SELECT 1"}, ["not support", "pre_hooks"]),
         (
             {"a.sql": "MODEL (materialized incremental);SELECT 1"},
             ["a.sql:1", "incremental_strategy"],
@@ -119,7 +118,7 @@ def test_model_block_holds_every_kind_of_value(project):
         ({"sources/s.yml": "sources: " + "[" * 100_000}, ["s.yml:1", "nest"]),
         ({"sources/s.yml": "a: &a [*a]"}, ["s.yml:1", "nests over"]),
         ({"models/a.py": "import headrace\ndef f(:\n"}, ["models/a.py:2", "not valid Python"]),
-        ({"hooks/sql/a.sql": "SELECT 1"}, ["hooks/sql/a.sql:1", "not support"]),
+        ({"adapters/a.py": "x = 1"}, ["adapters/a.py:1", "not support"]),
         ({"headrace.toml": 'name = "x"\nname = '}, ["headrace.toml:2", "not valid TOML"]),
         ({"headrace.toml": 'name = "x"\ntimezon = "UTC"'}, ["headrace.toml:2", '"timezone"?']),
         ({"headrace.toml": 'timezone = "Europe/Berlim"'}, ['"Europe/Berlin"?']),

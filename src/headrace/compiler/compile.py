@@ -12,6 +12,7 @@ from headrace.compiler.passes.declare import declare
 from headrace.compiler.passes.declared_lineage import follow_lineage
 from headrace.compiler.passes.expand import expand
 from headrace.compiler.passes.exports import check_exports
+from headrace.compiler.passes.hooks import link_hooks
 from headrace.compiler.passes.order import order
 from headrace.compiler.passes.parse import parse
 from headrace.compiler.passes.renames import check_renames
@@ -25,7 +26,10 @@ from headrace.lake.versioning.snapshot import Snapshot
 from headrace.pipeline.graph import Graph
 from headrace.project.project import Project
 
-STRUCTURE = (declare, check_renames, link_actions, expand, parse, resolve, order, link_cursors)
+STRUCTURE = (
+    *(declare, check_renames, link_actions, expand, parse, link_hooks),
+    *(resolve, order, link_cursors),
+)
 TYPES = (bind, check_contracts, follow_lineage)
 
 

@@ -9,6 +9,7 @@ from headrace.core.errors import Place
 from headrace.core.names import TableName
 from headrace.pipeline.actions import Load
 from headrace.pipeline.code import PythonCode, Routine, SeedCode, SqlCode
+from headrace.pipeline.hooks import HookCall
 from headrace.pipeline.schema import Contract, Partition
 from headrace.pipeline.updates import Update
 
@@ -88,6 +89,8 @@ class Node(Struct, frozen=True):
     properties: dict[str, Any] = {}
     #: Whether each row of its Python function's first input gives its rows on its own.
     row_wise: bool = False
+    #: As they are written. The graph has them compiled.
+    hooks: tuple[HookCall, ...] = ()
     #: The seconds for which it may run.
     max_duration: float | None = None
     migration: Migration | None = None

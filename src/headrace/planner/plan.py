@@ -115,7 +115,8 @@ class Plan(Struct, frozen=True):
         """Whether it has hooks or deferred code, so that each step is settled only as it runs."""
         codes = [step.node.code for step in self.steps.values()]
         codes += [getattr(step.check, "code", None) for step in self.checks]
-        return bool(self.hooks) or any(isinstance(code, DeferredCode) for code in codes)
+        writes = any(step.node.id in self.graph.statements for step in self.steps.values())
+        return writes or bool(self.hooks) or any(isinstance(code, DeferredCode) for code in codes)
 
 
 def identity(node: Node, fingerprint: Fingerprint, result: Result | None) -> str | None:

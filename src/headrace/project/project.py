@@ -13,6 +13,7 @@ from headrace.pipeline.exposures import Exposure
 from headrace.pipeline.nodes import Node
 from headrace.pipeline.selection import Select
 from headrace.project.ad_hoc import AdHocSql
+from headrace.project.declarations.hooks import HookFiles
 from headrace.project.declarations.macros import Macros
 from headrace.project.declarations.named_values import NamedValues
 from headrace.project.scopes import Scoped
@@ -33,6 +34,9 @@ class Project(Struct, frozen=True):
     macros: Macros = field(default_factory=lambda: Scoped("macro"))
     values: NamedValues = field(default_factory=NamedValues)
     actions: tuple[Script, ...] = ()
+    hook_files: HookFiles = field(default_factory=HookFiles)
+    #: The paths of the files that define providers.
+    providers: tuple[str, ...] = ()
     #: A digest of each SQL model's options, by its path. Only these can be recompiled alone.
     headers: dict[str, str] = {}
     #: Files whose SQL the format has rendered, so that `@`, `$` and `__ref` mean nothing special.

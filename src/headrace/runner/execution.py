@@ -83,7 +83,7 @@ class Execution:
             from headrace.runner.live.steps import LiveSteps
 
             threads = cluster.concurrency if cluster else config.threads
-            steps = partial(LiveSteps, work, threads, self.files)
+            steps = partial(LiveSteps, work, threads, self.files, pool)
         if cluster:
             from headrace.runner.ray.dispatch import ClusterExecutor
 

@@ -107,7 +107,7 @@ class _Run:
         self._config, self._branch = plan.project.config, request.branch or MAIN
         #: What the run reads and builds on. Its changes are published onto `base`.
         self._start = plan.start or base
-        self._actions = Actions(plan, self._start, lake.store, pool, report, request)
+        self._actions = Actions(plan, self._start, lake.store, pool, report, request, self._session)
         doing = f"Run {request.operation} in" if request.operation else "Build"
         self._message = f"{doing} {self._config.name}"
         self._problems: list[Problem] = []

@@ -7,6 +7,7 @@ from msgspec.structs import astuple, replace
 
 from headrace.core.errors import Place, ProjectError, did_you_mean
 from headrace.core.units import interval
+from headrace.core.volatility import Cause, Volatility
 from headrace.pipeline.code import PythonCode
 from headrace.pipeline.updates import (
     Cursor,
@@ -234,14 +235,18 @@ def _custom(reading: ReadContext, reader: Reader, name: str) -> Custom:
     module = reading.modules.get(f"materializations/{name}.py")
     function = module.bindings.get("materialize", [None])[-1]
     config: dict[str, Any] = plain(reader.section("config").options)
-    if not isinstance(function, ast.FunctionDef) or not _takes_tables(function):
+    if not isinstance(function, ast.FunctionDef):
         place = module.place(function) if isinstance(function, ast.AST) else Place(module.path)
         raise ProjectError(
             "A materialization is `def materialize(new, existing, **config)`, which gets Arrow "
-            "tables and returns the table's new contents.",
+            "tables and returns the table's new contents, or `def materialize(ctx)`.",
             place=place,
         )
     script = reading.script("materialize", module.place(function))
+    if not _takes_tables(function):  # Its statements may read anything, so it always runs.
+        code = replace(PythonCode(*astuple(script)), volatility=(Volatility(Cause.STATEMENT),))
+        code = replace(code, internet_access=True)
+        return Custom(name, code, config, reader.take("full_refresh", bool), writes=True)
     uses = parameter_uses(Evaluator(reading.modules, module.path), Expression(module, function))
     for use in uses:
         if (given := reading.config.parameters.get(use.name)) and given.type != "secret":

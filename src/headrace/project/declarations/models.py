@@ -15,9 +15,11 @@ from headrace.pipeline.updates import Update
 from headrace.project.declarations.audits import Subject
 from headrace.project.declarations.columns import read_columns, read_families
 from headrace.project.declarations.future_cursors import future_audits
+from headrace.project.declarations.hooks import read_hook_calls
 from headrace.project.declarations.incremental import NEEDS, read_update
 from headrace.project.declarations.model_names import read_name, variables_for
 from headrace.project.declarations.partitioning import read_partitioning
+from headrace.project.declarations.placeholders import with_placeholders
 from headrace.project.declarations.renames import read_migration
 from headrace.project.python.schemas import find_schema
 from headrace.project.read_context import ReadContext
@@ -39,7 +41,7 @@ _MATERIALIZED = {
     "view": Materialization.VIEW,
     "table": Materialization.TABLE,
 }
-_UNSUPPORTED = ("migrate_force", "migrate_from", "old_name_view", "post_hooks", "pre_hooks")
+_UNSUPPORTED = ("migrate_force", "migrate_from", "old_name_view")
 #: These steer `sqb review` and `sqb diff`, how SQLBuild schedules and tracks batches, or where a
 #: warehouse keeps a table. None changes a row.
 _WITHOUT_EFFECT = (
@@ -102,8 +104,10 @@ def declare_model(
         sql_analysis=config.sql_analysis if sql_analysis is None else sql_analysis,
         properties=_read_properties(reader),
         row_wise=_read_row_wise(reader, writing, code),
+        hooks=read_hook_calls(reading, reader, writing is not Materialization.NONE),
         max_duration=read_time_limit(reader, "max_duration"),
     )
+    node = with_placeholders(node, faults)
     is_sound = not error_count(faults)
     for key in reader.untaken(NEEDS):
         if key in own and is_sound:

@@ -49,6 +49,8 @@ class Config(Struct, frozen=True):
     function_namespace: str | None = None
     managed_namespace: str | None = None
     deferred_namespace: str | None = None
+    #: What a bare name means in a hook or another statement, if not `namespace`.
+    statement_namespace: str | None = None
     #: The databases that tables may name, and those that seeds and functions are in by default.
     databases: Databases = field(default_factory=Databases)
     seed_database: str | None = None

@@ -15,7 +15,7 @@ from headrace.project.syntax.options import Options
 
 _PLACEHOLDER = re.compile(r"\$\{([^{}]*)\}|(?<!@)@@(ENV:\w+)")
 #: These hold SQL, which has `@@name` instead, or values that are taken as they are written.
-_VERBATIM_KEYS = ("expression", "query", "filter", "constants", "enums")
+_VERBATIM_KEYS = ("expression", "query", "filter", "constants", "enums", "pre_hooks", "post_hooks")
 #: These are only stored and shown, so they keep the names of environment variables.
 _SHOWN_KEYS = ("description", "meta", "row_diff_tolerances")
 #: These go into SQL or other options, which put in the values of environment variables.

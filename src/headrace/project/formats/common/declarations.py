@@ -13,6 +13,7 @@ from headrace.pipeline.nodes import Node
 from headrace.project.declarations.attached import with_attached_tables
 from headrace.project.declarations.audits import read_audit_file
 from headrace.project.declarations.functions import read_python_function, read_sql_function
+from headrace.project.declarations.hooks import public, read_hook_files
 from headrace.project.declarations.macros import Macros, read_macro_file
 from headrace.project.declarations.models import declare_model
 from headrace.project.declarations.seeds import read_seeds
@@ -57,6 +58,7 @@ def read_declarations(
                 reading.problems += error.at(Place(path))
                 unreadable |= _likely_names(config, path)
     declared += read_seeds(reading, files["seeds"])
+    hook_files = read_hook_files(reading, files["hooks"])
     declared = with_attached_tables(reading, declared)
     return Project(
         config,
@@ -68,6 +70,8 @@ def read_declarations(
         macros=macros,
         values=reading.values,
         actions=tuple(reading.actions),
+        hook_files=hook_files,
+        providers=public(files["providers"]),
         headers=reading.headers,
     )
 

@@ -14,10 +14,12 @@ SUFFIXES = {
     "functions": SQL + PYTHON,
     "models": SQL + PYTHON,
     "tests": SQL,
+    "hooks": SQL + PYTHON,
+    "providers": PYTHON,
     **dict.fromkeys(ACTION_FOLDERS, PYTHON),
 }
 #: Folders that SQLBuild reads and Headrace does not. Code in them is an error.
-_UNSUPPORTED = ("hooks", "providers", "adapters")
+_UNSUPPORTED = ("adapters",)
 
 
 class FolderLayout(Struct, frozen=True):

@@ -17,7 +17,14 @@ class SqlBuildFormat(CommonFormat):
     )
 
     def defaults(self, root: Path, file: str) -> Config:
-        return Config(root, file, strict_macros=True, casts_macros=False, moves_forward=True)
+        return Config(
+            root,
+            file,
+            statement_namespace="main",
+            strict_macros=True,
+            casts_macros=False,
+            moves_forward=True,
+        )
 
 
 FORMAT = SqlBuildFormat()
