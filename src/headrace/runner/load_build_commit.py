@@ -7,7 +7,7 @@
 5. If nothing failed, the loaded and staged tables are published in one commit. With `--via`, that
    commit is merged into the branch.
 6. On main, files that models wrote are put in place, and exports run. Then tasks, assets and their
-   checks do, and read that commit.
+   checks do, and read that commit. If they all pass, what their statements wrote is published too.
 
 A failure before step 5 leaves the branch where it was. In any case, the run is recorded.
 """
@@ -136,13 +136,18 @@ class _Run:
                 self._problems += safeguard(self._plan, self._base, changes, self._session)
             with uninterrupted():  # So that what the run reports agrees with the branch.
                 if self._goes_well and request.publishes:
-                    commit, changes = self._commit(changes)
+                    commit, changes = self._commit(changes, self._base)
                     if self._files and self._branch == MAIN:
                         self._files.publish()
             if self._goes_well:
                 if exports:
                     self._export()
                 self._after_commit(commit or self._base)
+            if commit and self._goes_well and self._actions.written:
+                with uninterrupted():
+                    self._record_passed(commit)
+                    commit, written = self._commit(self._actions.written, commit)
+                    changes = {**changes, **written}
         with uninterrupted():
             return self._finish(commit.id if commit else None, changes if commit else {})
 
@@ -216,12 +221,12 @@ class _Run:
         changes |= dict.fromkeys(plan.orphans if self._request.prune else ())
         return plan.renames.recorded(changes, self._base, self._start)
 
-    def _commit(self, changes: Changes) -> tuple[Snapshot, Changes]:
+    def _commit(self, changes: Changes, base: Snapshot) -> tuple[Snapshot, Changes]:
         """The branch's new tip, and what this run has changed there.
 
         If another writer has moved the branch meanwhile, the changes are merged with theirs.
         """
-        request, base = self._request, self._base
+        request = self._request
         note = CommitMetadata(self._message, request.run_id, self._properties)
         checks = commit_checks(self._plan, self._lake, base, request.strict)
         row_checker = QueryRowChecker(self._lake, self._config)
