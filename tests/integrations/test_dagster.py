@@ -264,7 +264,7 @@ def test_sqlbuilds_names_prepare_a_project_and_run_its_scenarios(sqlbuild, monke
 
     @integration.sqlbuild_scenario_checks(project=project)
     def scenarios(context: dg.AssetCheckExecutionContext, cli: integration.SqlBuildCliResource):
-        yield from cli.cli(["test"], context=context).stream()
+        yield from cli.cli(["scenario", "test"], context=context).stream()
 
     run = Run(sqlbuild, scenarios, dg.AssetSelection.all_asset_checks())
     assert run.passed == {"scenario__day": True}

@@ -185,9 +185,9 @@ def test_a_loader_does_not_write_over_an_imported_table(project):
 @pytest.mark.parametrize(
     ("options", "code", "said"),
     [
-        ("", "@loader\ndef raw(ctx): pass", "return or yield the rows"),
-        ("", "@loader\ndef raw(ctx): ctx.execute_sql('DROP TABLE x')", "ctx.query"),
-        ("", "@loader\ndef raw(ctx): ctx.connection", "returning rows"),
+        ("", "@loader\ndef raw(ctx): pass", "Return or yield the rows"),
+        ("", "@loader\ndef raw(ctx): ctx.execute_sql('DROP TABLE x')", "no table public.x"),
+        ("write_strategy: table", "@loader\ndef raw(ctx): pass", "has a write_strategy"),
         (
             "",
             "@loader\ndef raw(ctx):\n    yield {'id': 1}\n    raise OSError('gone')",

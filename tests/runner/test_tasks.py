@@ -88,7 +88,7 @@ def test_sources_seeds_and_unstored_models_are_read_as_sql_reads_them(sqlbuild):
         ('ctx.query("SELECT * FROM marts.fact_orders")', 'ctx.relation(model("fact_orders"))'),
         ('ctx.query("SELECT * FROM public.other")', 'ctx.relation(model("other"))'),
         ('ctx.relation(model("other"))', 'does not declare model("other")'),
-        ('ctx.query("DROP TABLE marts__b.fact_orders")', "SELECT"),
+        ('ctx.query("DROP TABLE marts__b.fact_orders")', "belongs to a model"),
         ("ctx.query(\"FROM query_table('marts.fact_orders')\")", "ctx.relation"),
         ("return object()", "JSON"),
     ],

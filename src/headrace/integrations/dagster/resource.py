@@ -56,6 +56,8 @@ class HeadraceCliResource(ConfigurableResource):  # type: ignore[type-arg]
         self, args: Sequence[str], *, context: Context | None = None, raise_on_error: bool = True
     ) -> HeadraceCliInvocation:
         """Run a command to its end, logging as it goes. `context` narrows it to what was chosen."""
+        if list(args[:2]) == ["scenario", "test"]:  # As SQLBuild's definitions spell it.
+            args = args[1:]
         step = context.op_execution_context if context else None
         subset = Subset.of(step, self.dag_path) if step and step.has_assets_def else None
         log = step.log if step else get_dagster_logger()

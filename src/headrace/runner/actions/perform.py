@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from headrace.core.discards import DiscardRefusal
-from headrace.core.errors import Cancelled, DataError, ModelError, Problem
+from headrace.core.errors import Cancelled, DataError, HeadraceError, ModelError, Problem
 from headrace.core.extras import missing_extra
 from headrace.core.names import TableName
 from headrace.core.results import CheckResult, NodeResult
@@ -30,7 +30,7 @@ from headrace.runner.actions.loading import Loading
 from headrace.runner.actions.relations import Relations, Tables
 from headrace.runner.actions.statements import ActionStage, ActionStatements, OpenSession, Written
 from headrace.runner.actions.stored_results import Payloads
-from headrace.runner.contexts import about_run, answering
+from headrace.runner.contexts import Answers, about_run, answering
 from headrace.runner.report import Report, explained, problems_in
 from headrace.workers.calls import call
 from headrace.workers.child.protocol import Answer, Request
@@ -132,7 +132,8 @@ class Actions:
             action, self._plan.graph, config.namespace, self._branch, session, shared.tables
         )
         outcome, rows = ActionOutcome("success"), None
-        with ActionStatements(shared, load and load.table, relations.spellings, notify) as own:
+        table = load.table if load else None
+        with ActionStatements(shared, table, relations.spellings, notify) as own:
             if action.script:
                 outcome = self._call(action, action.script, session, relations, own, commit)
             written = own.written()
@@ -187,11 +188,21 @@ class Actions:
         project, request = self._plan.project, self._request
 
         def query(sql: str) -> Answer:
-            is_statement = own.is_open or own.is_needed_for(sql)
-            return own.answers["execute"](sql) if is_statement else relations.query(sql)
+            try:
+                if not own.is_open:
+                    return relations.query(sql)
+            except HeadraceError:
+                if not own.is_needed_for(sql):
+                    raise
+            return own.answers["execute"](sql)
 
-        answers = {"query": query, "relation": relations.relation, "highest": relations.highest}
-        answer = answering(project, {"results": self._results, **answers, **own.answers})
+        reading: Answers = {
+            "query": query,
+            "relation": relations.relation,
+            "highest": relations.highest,
+            "results": self._results,
+        }
+        answer = answering(project, {**reading, **own.answers})
         fields = action.load.contract.fields if action.load and action.load.contract else ()
         about = about_run(project, request) | {
             "kind": action.kind,
