@@ -91,6 +91,8 @@ EXACT = [
     ("SELECT COLUMNS('^w') AS x FROM u", "u.w", ""),
     ("SELECT k AS x FROM (FROM t, u) WHERE k_1 > 0", "t.k", "u.k"),
     ("SELECT x FROM (PIVOT t ON name USING sum(v) GROUP BY k)", "t.name t.v", "t.k"),
+    ("SELECT bin AS x FROM histogram(t, v)", "t.v", "t.v"),
+    ("SELECT " + "abs(" * 300 + "k" + ")" * 300 + ", v AS x FROM t", "t.v", ""),
     ("SELECT n AS x FROM t, above(t.v)", "u.w", "t.v u.k"),
     ("SELECT scaled(v) AS x FROM t", "t.v u.w", ""),
     ("SELECT v AS x FROM t" + " UNION ALL SELECT w FROM u" * 400, "t.v u.w", ""),

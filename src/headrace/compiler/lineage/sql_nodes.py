@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -15,6 +16,7 @@ from headrace.pipeline.code import Query, SqlCode
 from headrace.pipeline.graph import Graph
 from headrace.pipeline.schema import Column
 from headrace.sql import trees
+from headrace.sql.aggregates import UNNESTING
 from headrace.sql.lineage.queries import trace_query
 from headrace.sql.lineage.relations import (
     End,
@@ -48,6 +50,11 @@ class QueryTracer:
         except RecursionError:  # Hundreds of subqueries lie within each other.
             pass
         return opaque(StopCause.UNREADABLE, self.query.reads)
+
+    @cached_property
+    def may_unnest(self) -> bool:
+        text = fold(self.query.sql)
+        return any(name in text for name in UNNESTING)
 
     def table(self, path: Sequence[str]) -> Relation:
         *qualifiers, name = path
@@ -110,7 +117,10 @@ class QueryTracer:
     def title(self, expression: Tree) -> str:
         if self.query.environment:  # The name would spell out a variable's value.
             return ""
-        return trees.render_expression(self.connection, expression)
+        try:
+            return trees.render_expression(self.connection, expression)
+        except QueryError:  # It is too deep for DuckDB to read back.
+            return ""
 
 
 def opaque(cause: StopCause, inputs: Sequence[TableName], detail: str = "") -> Relation:

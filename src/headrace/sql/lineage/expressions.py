@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Protocol
 
 from headrace.core.names import TableName, fold
@@ -19,12 +20,18 @@ from headrace.sql.lineage.relations import (
 from headrace.sql.trees import Tree
 from headrace.sql.volatility import CLOCK_KEYWORDS
 
+#: The classes of expressions that hold no others.
+LEAVES = ("COLUMN_REF", "CONSTANT", "TYPE")
 _TAKE_LAMBDAS = ("transform", "apply", "filter", "reduce")
 _BUILT_IN_SCHEMAS = ("main", "system", "pg_catalog")
 
 
 class Surroundings(Protocol):
     """What a query's text does not tell."""
+
+    @property
+    def may_unnest(self) -> bool:
+        """False spares looking for such calls."""
 
     def table(self, path: Sequence[str]) -> Relation:
         """A table or a file, by its name as written."""
@@ -76,10 +83,22 @@ class LineageScope:
             query["cte_map"] = {"map": [entry]}
         return self.surroundings.names(query)
 
-    def qualified(self, path: Sequence[str]) -> list[Output]:
+    def qualified(self, path: Sequence[str], among: Sequence[Output] | None = None) -> list[Output]:
         """The columns of the table that a folded, dotted name means."""
         last = tuple(path[-2:])
-        return [column for column in self.columns if column.qualifier[-len(last) :] == last]
+        columns = self.columns if among is None else among
+        return [column for column in columns if column.qualifier[-len(last) :] == last]
+
+    @cached_property
+    def _by_key(self) -> dict[str | None, list[Output]]:
+        found: dict[str | None, list[Output]] = {}
+        for column in self.columns:
+            found.setdefault(column.key, []).append(column)
+        return found
+
+    def _candidates(self, key: str) -> list[Output]:
+        """The columns of this name, and the wildcards."""
+        return self._by_key.get(key, []) + self._by_key.get(None, [])
 
     def lookup(self, path: Sequence[str]) -> Origins:
         """Where a wildcard may have the name too, neither meaning is sure."""
@@ -94,10 +113,10 @@ class LineageScope:
     def _meanings(self, keys: list[str]) -> tuple[list[Origins], list[Origins]]:
         """What a name surely means here, and what it means first if a wildcard has it."""
         for length in range(len(keys) - 1, 0, -1):
-            table = self.qualified(keys[:length])
+            table = self.qualified(keys[:length], self._candidates(keys[length]))
             if found := exactly(table, keys[length]) or possibly(table, keys[length]):
                 return [either(found)], []
-        shown = [column for column in self.columns if not column.is_merged]
+        shown = [column for column in self._candidates(keys[0]) if not column.is_merged]
         alias = self.aliases.get(keys[1] if keys[0] == "alias" and keys[1:] else keys[0])
         if found := exactly(shown, keys[0]):
             return [found[0] | alias if alias and self.is_late else found[0]], []
@@ -122,7 +141,8 @@ def origins_of(
     pending = [(each, frozenset[str]()) for each in trees.children([tree])]
     while pending:
         node, parameters = pending.pop()
-        kind, inner = node.get("class"), list(trees.children(node))
+        kind = node.get("class")
+        inner = [] if kind in LEAVES else list(trees.children(node))
         if kind == "COLUMN_REF":
             if fold(node["column_names"][0]) not in parameters:
                 found.append(scope.lookup(node["column_names"]))

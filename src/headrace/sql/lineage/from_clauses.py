@@ -51,7 +51,7 @@ def _table(node: Tree, scope: LineageScope) -> Relation:
             is_bare = [fold(each) for each in prefix] in ([], ["recurring"])
             cte = scope.ctes.get(fold(name)) if is_bare else None
             found = cte or scope.surroundings.table(qualifier)
-            if not cte and found.is_open and not found.columns[0].passes:  # A file.
+            if not cte and not found.rows and found.columns[0].name is None:  # A file.
                 bare = trees.without(node, "alias", "column_name_alias")
                 found = Relation(spelled_out(scope.names([trees.STAR], bare), found.whole()))
             own = found.columns[0].qualifier if found.columns and not cte else ()
@@ -115,6 +115,9 @@ def _function(node: Tree, scope: LineageScope) -> Relation:
         found = surroundings.result(function, arguments)
     elif name in TABLE_READERS:
         found = _named_tables(given[0]["expression"], scope)
+        if name != "query_table":  # A histogram of one column.
+            counted = origins_of(given[1:2], scope.within(found.columns, {})) or found.whole()
+            found = Relation(spelled_out(None, counted), found.rows | counted)
     elif name in FILE_READERS:
         names = scope.names([trees.STAR], {"type": "TABLE_FUNCTION", "function": call})
         found = Relation(spelled_out(names, used | surroundings.file(call)), used)

@@ -59,14 +59,14 @@ def _select(node: Tree, outer: LineageScope) -> Relation:
         position = trees.integer(term)
         rows.append(result.at(position - 1) if position else origins_of(term, scope))
     rows += [
-        origins_of([node.get("where_clause", {}), *_unnested(node["select_list"])], scope),
+        origins_of([node.get("where_clause", {}), *_unnested(node, scope)], scope),
         origins_of([node.get("having", {}), node.get("qualify", {})], late),
     ]
     return _modified(node, Relation(result.columns, united(rows)), late)
 
 
-def _unnested(items: list[Tree]) -> list[Tree]:
-    return aggregates.unnests([item for item in items if item["class"] != "COLUMN_REF"])
+def _unnested(select: Tree, scope: LineageScope) -> list[Tree]:
+    return aggregates.unnests(select["select_list"]) if scope.surroundings.may_unnest else []
 
 
 def _modified(node: Tree, result: Relation, scope: LineageScope) -> Relation:

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from headrace.core.names import fold
 from headrace.sql import aggregates, trees
-from headrace.sql.lineage.expressions import LineageScope, origins_of
+from headrace.sql.lineage.expressions import LEAVES, LineageScope, origins_of
 from headrace.sql.lineage.relations import Output, Relation, spelled_out
 from headrace.sql.trees import Tree
 
@@ -51,7 +51,7 @@ def _spreading_stars(item: Tree) -> list[Tree]:
         node = pending.pop()
         if node.get("class") == "STAR":
             found += [node] if node.get("columns") or node is item or _is_pattern(item) else []
-        elif node.get("type") != "OPERATOR_UNPACK":
+        elif node.get("class") not in LEAVES and node.get("type") != "OPERATOR_UNPACK":
             pending += trees.children(trees.without(node, "subquery"))
     return found
 
@@ -82,6 +82,9 @@ def expanded(star: Tree, scope: LineageScope, source: Tree | None = None) -> lis
     if table and not columns:  # The fields of a struct.
         names = scope.names([star], source) if source else None
         return list(spelled_out(names, scope.lookup([table])))
+    is_plain = not any(key.endswith("_list") for key in star)
+    if is_plain and not any(column.is_merged for column in columns):
+        return list(columns)
     return list(_edited(star, columns, scope))
 
 
