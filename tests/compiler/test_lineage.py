@@ -148,6 +148,7 @@ def test_what_decides_rows_is_shown_apart(project):
     trace = project.client.lineage("t.name")
     assert not trace.downstream
     assert pairs(trace.downstream_rows) == {("t.name", "paid"), ("paid", "totals")}
+    assert "rows" not in project.run("lineage", "paid.v", "--no-rows").stdout
     assert "-.->" in project.run("lineage", "t.name", "--format", "mermaid").stdout
 
 

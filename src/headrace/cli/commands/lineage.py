@@ -27,8 +27,9 @@ if TYPE_CHECKING:
     default="tree",
     help="By default tree.",
 )
+@click.option("--no-rows", is_flag=True, help="Leave out what decides rows, which is quicker.")
 @command_body()
-def lineage(invocation: Invocation, name: str, direction: Any, form: str) -> None:
+def lineage(invocation: Invocation, name: str, direction: Any, form: str, no_rows: bool) -> None:
     """Show what a model or a column comes from and goes into.
 
     For a column, what decides its rows is shown apart from what its values are made of.
@@ -40,7 +41,7 @@ def lineage(invocation: Invocation, name: str, direction: Any, form: str) -> Non
     if invocation.json and form == "mermaid":
         raise click.UsageError("--json and --format mermaid contradict each other.")
     trace = invocation.in_project().lineage(
-        name, direction=direction, parameters=invocation.parameters
+        name, direction=direction, rows=not no_rows, parameters=invocation.parameters
     )
     if form == "json":
         invocation.given["--json"] = True

@@ -50,10 +50,11 @@ class Trace(Struct, frozen=True):
     stops: tuple[Stop, ...] = ()
 
 
-def trace(graph: Graph, root: Path, name: str, direction: Direction) -> Trace:
+def trace(graph: Graph, root: Path, name: str, direction: Direction, rows: bool) -> Trace:
     tracer, ways = Tracer(graph, root), WAYS if direction == "both" else (direction,)
     start, title = tracer.find(name), tracer.title
-    found: list[Step | DeadEnd] = list(tracer.steps(start, ways)) if start.column else []
+    found: list[Step | DeadEnd] = list(tracer.steps(start, ways, rows)) if start.column else []
+    found = [each for each in found if rows or each.kind == "value"]
     found += [s for way in ways if not start.column for s in tracer.node_steps(start.table, way)]
     steps = [each for each in found if isinstance(each, Step)]
 

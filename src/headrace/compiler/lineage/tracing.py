@@ -110,13 +110,15 @@ class Tracer:
                 pending += {other} - seen
                 seen.add(other)
 
-    def steps(self, start: Point, ways: Sequence[Way]) -> Iterator[Step | DeadEnd]:
+    def steps(
+        self, start: Point, ways: Sequence[Way], rows: bool = True
+    ) -> Iterator[Step | DeadEnd]:
         """All that a column's values flow through, nearest first, and then what decides rows."""
         with self._connection() as connection:
             turns: dict[Way, list[Point]] = {way: [] for way in ways}
             for way in ways:
                 yield from self._walk([start], way, "value", turns[way], connection)
-            for way in ways:
+            for way in ways if rows else ():
                 own = [Point(start.table)] if way == "upstream" else []
                 yield from self._walk([*own, *turns[way]], way, "rows", [], connection)
 
