@@ -51,6 +51,7 @@ def lineage(
     name: str,
     *,
     direction: "Direction" = "both",
+    rows: bool = True,
     parameters: Values = None,
     branch: RefLike = None,
 ) -> "Trace":
@@ -61,7 +62,7 @@ def lineage(
         raise ProjectError(f'"{direction}" is not a direction. Use upstream, downstream or both.')
     request = as_request(self, parameters=parameters, branch=branch)
     graph = compile_graph(self._workspace, request)
-    return trace(graph, self._workspace.config(request).root, name, direction)
+    return trace(graph, self._workspace.config(request).root, name, direction, rows)
 
 
 def overview(self: ClientBase, *, parameters: Values = None, branch: RefLike = None) -> Overview:
