@@ -271,3 +271,31 @@ def test_a_materialization_writes_its_table_and_audits_its_staging(sqlbuild):
     assert "bad\nAudit not_null failed" in sqlbuild.error()
     said = sqlbuild.printed()
     assert (said[0], said[-1]) == ("True False []", "False True [('column_removed', 'seen')]")
+
+
+def test_incremental_models_keep_their_records_when_hooks_change_their_tables(project):
+    mark = "post_hooks [inline_sql(\"UPDATE @@CTX:destination.qualified SET note = 'seen'\")]"
+    empty = 'pre_hooks [inline_sql("DROP TABLE IF EXISTS @@CTX:destination.qualified")]'
+    append = "materialized incremental, incremental_strategy append"
+    project.write(
+        {
+            "models/added.sql": f"MODEL ({append}, {mark}); SELECT n, '' AS note FROM days",
+            "models/anew.sql": f"MODEL ({append}, {empty}); SELECT n FROM days",
+            "models/months.sql": f"""
+                MODEL (
+                  materialized incremental, incremental_strategy delete_insert, {mark},
+                  cursor month, cursor_type timestamp, cursor_inputs (days day),
+                );
+                SELECT date_trunc('month', day) AS month, sum(n) AS n, '' AS note FROM days GROUP BY 1
+            """,
+        }
+    )
+    for day in (1, 2, 3):
+        project.load(
+            "days", f"day,n\n2026-03-0{day},{day}\n", mode="replace" if day > 1 else "create"
+        )
+        project.build()
+    project.build()
+    assert project.rows("FROM added ORDER BY n") == [(1, "seen"), (2, "seen"), (3, "seen")]
+    assert project.rows("FROM anew") == [(3,)]
+    assert project.rows("SELECT n, note FROM months") == [(6, "seen")]

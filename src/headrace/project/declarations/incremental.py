@@ -245,7 +245,6 @@ def _custom(reading: ReadContext, reader: Reader, name: str) -> Custom:
     script = reading.script("materialize", module.place(function))
     if not _takes_tables(function):  # Its statements may read anything, so it always runs.
         code = replace(PythonCode(*astuple(script)), volatility=(Volatility(Cause.STATEMENT),))
-        code = replace(code, internet_access=True)
         return Custom(name, code, config, reader.take("full_refresh", bool), writes=True)
     uses = parameter_uses(Evaluator(reading.modules, module.path), Expression(module, function))
     for use in uses:

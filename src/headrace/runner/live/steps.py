@@ -4,7 +4,6 @@ Any statement may change any table, setting or macro. So what follows deferred c
 one step at a time, on one thread, and each is rendered and planned again just before it runs.
 """
 
-import threading
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
@@ -23,21 +22,23 @@ from headrace.pipeline.deferred import DeferredCode, Hook, LiveRun
 from headrace.pipeline.fingerprint import Fingerprint
 from headrace.pipeline.nodes import Materialization, Node
 from headrace.pipeline.request import RunRequest
+from headrace.pipeline.updates import Incremental
+from headrace.planner.history import repeats_rows
 from headrace.planner.late import LatePlanner
 from headrace.planner.plan import CheckStep, Step
 from headrace.planner.scope import data_checks
 from headrace.runner.executor import NodeExecutor
-from headrace.runner.limits import time_limits
 from headrace.runner.live.early import run_early
 from headrace.runner.live.model_statements import SkippedByHook, StatementRunner
 from headrace.runner.live.output_files import OutputFiles
 from headrace.runner.live.queries import needs_session, with_session, with_volatility
+from headrace.runner.live.scheduling import scheduled
 from headrace.runner.live.session import StatementSession
 from headrace.runner.live.skips import Skips
 from headrace.runner.live.tables import DEFINITION, LiveTables
 from headrace.runner.materialized import Materialized
 from headrace.runner.report import explained, problems_in
-from headrace.runner.schedule import Task, TaskOutcome, TimeLimit, run_tasks
+from headrace.runner.schedule import Task, TaskOutcome, run_tasks
 from headrace.runner.steps import Steps
 from headrace.workers.pool import WorkerPool
 
@@ -61,9 +62,7 @@ class LiveSteps(Steps):
 
     def _whole_run(self) -> TaskOutcome:
         self._begin(self._in_part.request)
-        tasks = self._after_hooks_reads(super().tasks())
-        for key, limit in time_limits(self._plan).items():
-            tasks[key] = tasks[key]._replace(perform=partial(self._timed, tasks[key], limit))
+        tasks = scheduled(self._plan, super().tasks(), self._cancel)
         if opening := (*self._plan.hooks.setup, *self._plan.hooks.start):
             self._perform(opening)
         else:
@@ -82,31 +81,9 @@ class LiveSteps(Steps):
         self.is_repeatable &= self._database.is_repeatable and not may_differ
         return TaskOutcome.SUCCEEDED
 
-    def _after_hooks_reads(self, tasks: dict[str, Task]) -> dict[str, Task]:
-        steps = self._plan.steps
-        for key, own in self._plan.graph.statements.items():
-            if task := tasks.get(key):
-                read = (steps[table].node.id for table in own.reads if table in steps)
-                tasks[key] = task._replace(after=[*task.after, *read])
-        return tasks
-
-    def _timed(self, task: Task, limit: TimeLimit) -> TaskOutcome:
-        """The scheduler cannot time a step, as it sees the whole run as one task."""
-        overdue = threading.Event()
-
-        def stop() -> None:
-            overdue.set()
-            self._session.cancel()
-            self._pool.cancel()
-
-        timer = threading.Timer(min(limit.seconds, threading.TIMEOUT_MAX), stop)
-        timer.start()
-        try:
-            return task.perform()
-        finally:
-            timer.cancel()
-            if overdue.is_set():
-                raise Cancelled(limit.problem)
+    def _cancel(self) -> None:
+        self._session.cancel()
+        self._pool.cancel()
 
     def _begin(self, request: RunRequest) -> None:
         plan, session, outputs = self._plan, self._session, self._outputs
@@ -157,7 +134,7 @@ class LiveSteps(Steps):
 
     def _run_early(self, tasks: dict[str, Task]) -> None:
         plan, self._is_early = self._plan, True
-        self._early = run_early(plan, tasks, self._threads, self._session.cancel)
+        self._early = run_early(plan, tasks, self._threads, self._cancel)
         self._is_early, self._is_halted = False, TaskOutcome.HALTED in self._early.values()
         self._checked |= dict.fromkeys(self._early, 0)
         for step in plan.steps.values():
@@ -218,11 +195,14 @@ class LiveSteps(Steps):
         self._tables.note_built(table, is_stored)
         if not self._after:
             return rows, extent
+        built = self._tables.version(table)
         try:
             self._perform(self._after)
         except SkippedByHook as skip:
             self._skips.after(step.node.id, str(skip))
         self._tables.save([table])
+        if built and _appends_unseen_rows(step.node):
+            self._tables.note_appended(table, built)
         version = self._tables.version(table)
         return version.rows if version else rows, extent
 
@@ -348,3 +328,9 @@ class LiveSteps(Steps):
 
     def _unrepeatable(self) -> None:
         self.is_repeatable = False
+
+
+def _appends_unseen_rows(node: Node) -> bool:
+    update = node.update
+    is_append = isinstance(update, Incremental) and not (update.unique_key or update.is_plain)
+    return is_append and repeats_rows(node)

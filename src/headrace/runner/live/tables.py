@@ -21,7 +21,7 @@ from headrace.core.volatility import Cause, Volatility
 from headrace.engine.databases import MAIN
 from headrace.engine.errors import QueryError
 from headrace.engine.session import Session
-from headrace.lake.format.objects import Owner, TableVersion
+from headrace.lake.format.objects import InputHistory, Owner, Progress, TableVersion
 from headrace.lake.versioning.commits import CommitMetadata, stage
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.pipeline.schema import by_name, names_and_types
@@ -126,6 +126,12 @@ class LiveTables:
         self._remount(name)
         if is_stored:
             self.names.setdefault(name, name)
+
+    def note_appended(self, name: TableName, built: TableVersion) -> None:
+        """Keep an append's record of the rows that it has had, though its hooks changed them."""
+        if (version := self._staged.get(name)) and version.content != built.content:
+            progress = built.progress or Progress({"": InputHistory(built.bare)})
+            self._staged[name] = replace(version, progress=progress)
 
     def load(self, name: TableName) -> None:
         """Make a table one that statements can change."""
@@ -276,4 +282,6 @@ def _in_place_of(old: TableVersion | None, new: TableVersion) -> TableVersion:
         old.inputs,
         old.imports,
         new.compacted,
+        # A cursor model's holds input rows that are nowhere else, and will tell of this change.
+        progress=old.progress if old.progress and old.progress.content and not new.view else None,
     )
