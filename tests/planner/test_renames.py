@@ -188,6 +188,13 @@ def test_a_rename_on_a_branch_merges_with_what_main_built_meanwhile(project):
     assert ids(project, "b") == [1, 2, 3] and "public.a" not in project.tables()
     assert project.write(new).built() == []
 
+    project.client.create_branch("kept", "main~1")
+    project.client.merge("busy", into="kept", keep="*")
+    assert "table rm public.b" in project.client.plan(branch="kept").problems[0].message
+    project.client.delete_table("b", "kept")
+    project.build(branch="kept")
+    assert ids(project, "b", ref="kept") == [1, 2, 3]
+
 
 def test_a_loader_goes_on_from_its_cursor_and_an_export_follows(project):
     def files(name, column, options=""):
@@ -202,6 +209,7 @@ def test_a_loader_goes_on_from_its_cursor_and_an_export_follows(project):
     project.write(files("a", "n")).build()
     assert "`migrate_from a`" in warnings(project.write(files("b", "id")))
     project.write(files("b", "id", ", migrate_from: a, columns: [{name: id, renamed_from: n}]"))
+    project.write({"m.sql": 'SELECT id FROM __source("b")'}).build(dry_run=True)
     project.build()
     project.build()
     assert project.rows("FROM b ORDER BY id") == [(1,), (2,), (3,)]
@@ -220,6 +228,21 @@ def test_the_command_renames_a_table_that_its_model_then_builds_on(project):
     project.load("raw.feed", "id,day,amount\n3,2026-03-03,30\n", mode="replace")
     project.build()
     assert ids(project, "b") == [1, 2, 3]
+
+
+def test_a_target_can_require_what_is_renamed(sqlbuild):
+    sqlbuild.edit("sqlbuild_project.toml", 'schema = "dev"', 'missing_migration_origin = "deny"')
+    sqlbuild.write({"models/a.sql": model(MERGE, "1 AS id, 2 AS x", "range(1)")}).build()
+
+    def renamed(table, column):
+        options = f"{MERGE}, migrate_from {table}, columns (y (migrate_from {column}))"
+        return sqlbuild.write({"models/b.sql": model(options, "2 AS id, 3 AS y", "range(1)")})
+
+    sqlbuild.write({"models/a.sql": None})
+    assert "to migrate from" in renamed("z", "x").error()
+    assert 'no column "z"' in renamed("a", "z").error()
+    assert (renamed("a", "x").built(), sqlbuild.built()) == (["b"], [])
+    assert sqlbuild.rows("FROM b ORDER BY id") == [(1, 2), (2, 3)]
 
 
 def test_renames_that_contradict_each_other_do_not_compile(project):

@@ -115,6 +115,10 @@ class Pin(Struct, frozen=True):
         """The name under which a run reads it. No table's own name has a slash."""
         return TableName(self.table.namespace, f"{self.table.name}/{self.ref}")
 
+    @staticmethod
+    def is_alias(name: str) -> bool:
+        return "/" in name
+
 
 class Input(Struct, frozen=True):
     """A table that a Python function takes as an argument."""

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from headrace.core.errors import Place, Problem
 from headrace.core.names import TableName
 from headrace.increments.state import Ledgers
-from headrace.lake.format import fingerprint_parts as part
 from headrace.lake.format.objects import Owner, Result, TableVersion
 from headrace.lake.lake import Lake
 from headrace.lake.versioning.snapshot import Snapshot
@@ -29,7 +28,7 @@ from headrace.planner.history import (
 )
 from headrace.planner.keyed_fingerprints import was_read_under_another_key
 from headrace.planner.reasons import Reason, VolatileSource, Why, why_it_runs
-from headrace.planner.renamed_inputs import with_todays_inputs
+from headrace.planner.former_names import with_todays_inputs, with_todays_name
 from headrace.planner.renames import Renames
 from headrace.planner.scope import Scope
 from headrace.planner.upgrades import Upgrades
@@ -238,13 +237,7 @@ class Planner:
         """The node's table, as if it and its inputs had always had today's names."""
         if not self._snapshot or not (table := self._snapshot.get(node.table)):
             return None
-        before, options = table.fingerprint, spec.own.parts[part.OPTIONS]
-        if table.former and before and before.parts.get(part.OPTIONS) != options:
-            olds = (replace(node, name=old.name) for old in table.former.tables)
-            specs = map(self._fingerprinter.of_node, olds)
-            if before.parts.get(part.OPTIONS) in {each.own.parts[part.OPTIONS] for each in specs}:
-                before = replace(before, parts=before.parts | {part.OPTIONS: options})
-                table = replace(table, fingerprint=before)
+        table = with_todays_name(node, table, spec, self._fingerprinter)
         return with_todays_inputs(node, table, self._nodes, self._snapshot, self._moving)
 
     def checks(self, checks: Sequence[Check]) -> tuple[CheckStep, ...]:

@@ -19,7 +19,7 @@ from headrace.pipeline.selection import Selection
 from headrace.planner import branch_actions, discards, ownership
 from headrace.planner.plan import Plan, make_plan
 from headrace.planner.rename_hints import rename_hints
-from headrace.planner.renames import Renames, find_renames
+from headrace.planner.renames import Renames, find_renames, missing_origins
 from headrace.planner.scope import data_checks, gather, gather_checks
 from headrace.planner.selection import held_back, select_actions, selection_for
 from headrace.planner.staleness import stale_inputs
@@ -55,11 +55,14 @@ def plan_project(
 
     plan = renaming(project.nodes if request.command == "build" else ())
     # Only a compiled project tells what is selected. Renames of the rest wait for their build.
-    if len(due := plan.renames.within(plan.written)) < len(plan.renames.declared):
+    due = plan.renames.within(plan.written | plan.standing.keys())
+    if len(due) < len(plan.renames.declared):
         awaited = {each.migration.origin for each in plan.renames.declared if each.migration}
         if plan.renames.changes or plan.renames.refusals:
             plan = renaming(due)
         plan = replace(plan, orphans=[table for table in plan.orphans if table not in awaited])
+    if config.requires_origins and (missing := list(missing_origins(due, plan.start))):
+        raise ProjectError(*missing)
     if not (lake and (base := plan.start) and request.command == "build"):
         return plan
     refusals = [*plan.renames.refusals, *discards.refusals(plan, base, request)]

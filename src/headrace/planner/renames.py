@@ -45,7 +45,7 @@ class Renames(Struct, frozen=True):
         return stage(base, self.changes, note) if self.changes else base
 
     def within(self, tables: Collection[TableName]) -> list[Node]:
-        """The nodes whose renames a run must make if it writes these tables."""
+        """The nodes whose renames a run must make if it writes or reads these tables."""
         names, found = set(tables), dict[TableName, Node]()
         while more := [
             n for n in self.declared if n.table not in found and not names.isdisjoint(_names(n))
@@ -99,7 +99,7 @@ def find_renames(
             refusals += _overwrites(node, version, owner, guard) if version else ()
             changes[table] = version = moved(old, origin)
             made.append(Rename(str(table), str(origin), str(table)))
-        if version and (node.update or node.writing.accumulates or node.load) and not version.view:
+        if version and _keeps_rows(node, version):
             try:
                 pairs = list(_due_columns(node, version))
             except ProjectError as error:
@@ -109,6 +109,23 @@ def find_renames(
                 changes[table] = _with_columns(node, version, pairs)
                 made += [Rename(str(table), old, new, is_column=True) for old, new in pairs]
     return Renames(declared, moving, changes, tuple(made), tuple(refusals))
+
+
+def missing_origins(nodes: Iterable[Node], start: Snapshot | None) -> Iterator[Problem]:
+    """For a target that requires them: the renames that find neither name, once all are made."""
+    advice = 'To go on without it, set the target\'s missing_migration_origin to "allow".'
+    for node in nodes:
+        table = start.get(_names(node)[-1]) if start else None
+        if not table and node.migration:
+            message = f"There is no {node.migration.origin} to migrate from. {advice}"
+            yield Problem(message, node.migration.place)
+        for old, new in node.renamed_columns if table and _keeps_rows(node, table) else ():
+            if table and fold(new) not in by_name(table.columns):
+                yield Problem(f'There is no column "{old}" to rename. {advice}', node.place)
+
+
+def _keeps_rows(node: Node, table: TableVersion) -> bool:
+    return bool(node.update or node.writing.accumulates or node.load) and not table.view
 
 
 def _names(node: Node) -> tuple[TableName, ...]:

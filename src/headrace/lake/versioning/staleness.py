@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from headrace.core.names import TableName
 from headrace.lake.versioning.snapshot import Snapshot
+from headrace.pipeline.code import Pin
 from headrace.pipeline.selectors import closure
 
 
@@ -18,6 +19,6 @@ def stale_models(snapshot: Snapshot) -> list[TableName]:
     for name, version in built.items():
         for key, content in version.inputs.items():
             readers[key].append(name.key)
-            if contents.get(key) != content:
+            if contents.get(key) != content and not Pin.is_alias(key):
                 stale.add(name.key)
     return [entries[key].name for key in sorted(closure(stale, readers))]

@@ -63,7 +63,7 @@ def read_columns(
             audits += [domain_audit(subject, name, values, reading.config, place)] * enforced
         audits += attached_audits(reading, column, subject, name)
         column.section("meta")
-        column.finish(("migrate_from",))
+        column.finish()
     audits += attached_audits(reading, owner, subject, None)
     if enforced and not fields and owner.options.keys().isdisjoint(_OTHER_COLUMNS):
         owner.fail("contract", 'An enforced contract needs "columns".')

@@ -66,6 +66,8 @@ class Config(Struct, frozen=True):
     lenient_columns: bool = False
     #: The severity of an expectation that does not say.
     expectation_severity: Severity = "error"
+    #: Whether a build stops if the lake has a renamed table or column under neither name.
+    requires_origins: bool = False
     #: Whether `@name(` with no macro of that name is an error, and not DuckDB's absolute value.
     strict_macros: bool = False
     #: Whether a SQL macro's `returns` casts its expression, or only describes it.

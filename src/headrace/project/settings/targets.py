@@ -1,6 +1,6 @@
 """Targets: where a project's tables go, and where its managed sources are."""
 
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -9,7 +9,7 @@ from headrace.core.names import checked_namespace
 from headrace.project.settings.variables import Variables, plain
 from headrace.project.syntax.options import Options, Reader
 
-_UNSUPPORTED = ("missing_migration_origin",)
+_MissingOrigin = Literal["allow", "require_confirmation", "deny"]
 #: These steer `sqb clone` and `sqb diff`, or choose a warehouse.
 _WITHOUT_EFFECT = ("clone", "diff", "warehouses")
 
@@ -24,6 +24,7 @@ class TargetSettings(Struct, frozen=True):
     connection: str | None = None
     database: str | None = None
     execution_limits: Options | None = None
+    requires_origins: bool = False
 
 
 class Targets:
@@ -61,9 +62,10 @@ class Targets:
             None if isinstance(reader.raw("connection"), dict) else reader.take("connection", str),
             reader.take("database", str),
             reader.section("execution_limits").options,
+            reader.take("missing_migration_origin", _MissingOrigin) not in (None, "allow"),
         )
         reader.untaken(_WITHOUT_EFFECT)
-        reader.finish(_UNSUPPORTED)
+        reader.finish()
         return target
 
 

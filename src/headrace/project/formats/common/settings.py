@@ -35,7 +35,7 @@ _NOT_FOR_MODELS = (
 #: Sections and settings for SQLBuild's own commands, linter and bookkeeping. They change no row.
 _SECTIONS_WITHOUT_EFFECT = (
     *("git", "janitor", "recall", "references", "review", "rules", "scenario", "scopes"),
-    *("cost", "diff", "format", "sinks", "skills"),
+    *("cost", "diff", "format", "migrations", "sinks", "skills"),
 )
 _SETTINGS_WITHOUT_EFFECT = (
     *("default_audit_run_scope", "delta_compile", "microbatch_concurrency"),
@@ -145,6 +145,7 @@ def _with_options(
         keep_history=_read_keep_history(top),
         branch_from_git=top.take("branch_from_git", bool | str) or False,
         concurrency=target.concurrency or concurrency,
+        requires_origins=target.requires_origins,
         audit_severity=settings.take("default_audit_severity", Severity) or "error",
         environment=read_environment(defaults, "python_version"),
         parameters=read_parameters(top),

@@ -1,7 +1,7 @@
-"""A cursor model's record of its inputs, after those or their columns were renamed.
+"""What a table records of its last build, with today's names in place of former ones.
 
-The record has the rows that aged out of each input, under the names that they had when the model
-was last built. That may be several builds and renames ago.
+A cursor model has the rows that aged out of each input under the names that they had when it was
+last built. That may be several builds and renames ago.
 """
 
 from collections.abc import Iterator, Mapping
@@ -9,11 +9,26 @@ from collections.abc import Iterator, Mapping
 from msgspec.structs import replace
 
 from headrace.core.names import TableName, fold
+from headrace.lake.format import fingerprint_parts as part
 from headrace.lake.format.objects import FormerNames, InputHistory, TableVersion
 from headrace.lake.versioning.renames import history_with_names
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.pipeline.nodes import Node, source_relation
 from headrace.pipeline.schema import by_name
+from headrace.planner.fingerprints import Fingerprinter, FingerprintSpec
+
+
+def with_todays_name(
+    node: Node, table: TableVersion, spec: FingerprintSpec, fingerprinter: Fingerprinter
+) -> TableVersion:
+    """A model's name is among the options in its fingerprint, and a new one alone is no change."""
+    before, options = table.fingerprint, spec.own.parts[part.OPTIONS]
+    if not table.former or not before or before.parts.get(part.OPTIONS) == options:
+        return table
+    olds = (fingerprinter.of_node(replace(node, name=old.name)) for old in table.former.tables)
+    if before.parts.get(part.OPTIONS) not in {each.own.parts[part.OPTIONS] for each in olds}:
+        return table
+    return replace(table, fingerprint=replace(before, parts=before.parts | {part.OPTIONS: options}))
 
 
 def with_todays_inputs(
