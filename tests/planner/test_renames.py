@@ -184,11 +184,11 @@ def test_a_rename_on_a_branch_merges_with_what_main_built_meanwhile(project):
     project.build()
     with pytest.raises(headrace.ConflictError, match=r"renamed to public\.b on one side"):
         project.client.merge_branch("busy", "main")
+    project.client.create_branch("kept", "main")
     project.client.merge_branch("pure", "main")
     assert ids(project, "b") == [1, 2, 3] and "public.a" not in project.tables()
     assert project.write(new).built() == []
 
-    project.client.create_branch("kept", "main~1")
     project.client.merge("busy", into="kept", keep="*")
     assert "table rm public.b" in project.client.plan(branch="kept").problems[0].message
     project.client.delete_table("b", "kept")
