@@ -138,7 +138,7 @@ def test_kinds_select_seeds_and_functions_and_a_model_brings_its_functions(proje
 @pytest.mark.parametrize(
     ("files", "named"),
     [
-        ({"models/m.sql": "MODEL (migrate_from old); SELECT 1"}, "migrate_from"),
+        ({"headrace.toml": "name = 's'\n[dbt]"}, "dbt"),
         ({"adapters/p.py": "x = 1"}, "adapters"),
     ],
 )

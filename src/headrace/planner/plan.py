@@ -20,7 +20,6 @@ from headrace.pipeline.graph import Graph
 from headrace.pipeline.nodes import Materialization, Node
 from headrace.pipeline.request import RunRequest
 from headrace.planner.fingerprints import Fingerprinter, FingerprintSpec
-from headrace.planner.former_names import with_todays_inputs, with_todays_name
 from headrace.planner.history import (
     HistoryPlan,
     has_nothing_to_add,
@@ -29,6 +28,7 @@ from headrace.planner.history import (
 )
 from headrace.planner.keyed_fingerprints import was_read_under_another_key
 from headrace.planner.reasons import Reason, VolatileSource, Why, why_it_runs
+from headrace.planner.renamed_inputs import with_todays_inputs, with_todays_name
 from headrace.planner.renames import Renames
 from headrace.planner.scope import Scope
 from headrace.planner.upgrades import Upgrades

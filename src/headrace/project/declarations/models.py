@@ -41,7 +41,6 @@ _MATERIALIZED = {
     "view": Materialization.VIEW,
     "table": Materialization.TABLE,
 }
-_UNSUPPORTED = ("migrate_force", "migrate_from", "old_name_view")
 #: These steer `sqb review` and `sqb diff`, how SQLBuild schedules and tracks batches, or where a
 #: warehouse keeps a table. None changes a row.
 _WITHOUT_EFFECT = (
@@ -113,7 +112,7 @@ def declare_model(
         if key in own and is_sound:
             reader.fail(key, f'"{key}" needs {NEEDS[key]}.')
     reader.untaken(_WITHOUT_EFFECT)
-    reader.finish(_UNSUPPORTED)
+    reader.finish()
     reading.problems += faults
     return [replace(node, code=None) if error_count(faults) else node, *audits]
 
