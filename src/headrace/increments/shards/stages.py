@@ -137,7 +137,7 @@ class ShardedQuery:
             return None
         with suppress(RunWhole):
             strategy = self._split.by_key()
-            key, count = strategy.key, self._capacity.buckets_for(self._split.sizes[read])
+            key, count = strategy.key, self._capacity.tasks_for(self._split.sizes[read])
             assert key
             if len(key.origins) > 1:
                 return None
@@ -208,7 +208,7 @@ class ShardedQuery:
             yield key.where(test), self._whole | shown
 
     def _buckets(self, size: int) -> int:
-        return min(self._capacity.buckets_for(size), MOST_BUCKETS)
+        return min(self._capacity.tasks_for(size), MOST_BUCKETS)
 
     def _grouped(
         self, written: Mapping[SourceRead, tuple[Columns, list[DataFile]]], buckets: int
@@ -216,7 +216,7 @@ class ShardedQuery:
         """Runs of buckets, each for one task, now that their sizes are known."""
         shards = {r: in_buckets(columns, files, buckets) for r, (columns, files) in written.items()}
         sizes = [sum(_weight(each[n]) for each in shards.values()) for n in range(buckets)]
-        count = self._capacity.buckets_for(sum(sizes))
+        count = self._capacity.tasks_for(sum(sizes))
         singly = [[number] for number in range(buckets)]
         for own in evenly(range(buckets), sizes, count) if count < buckets else singly:
             yield (

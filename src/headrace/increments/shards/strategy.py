@@ -57,15 +57,11 @@ class Capacity(NamedTuple):
         return size < LEAST_BYTES and self.holds(size * self.workers)
 
     def tasks_for(self, size: float, beside: float = 0) -> int:
-        """Into how many shards to cut an input, if each task also reads so many bytes whole."""
-        return self._count(size, max(_MOST_BYTES, 4 * beside))
+        """Into how many shards to cut an input, if each task also reads so many bytes whole.
 
-    def buckets_for(self, size: float) -> int:
-        """As `tasks_for`, where each task must hold its rows in memory."""
-        return self._count(size, min(_MOST_BYTES, self.memory / _SWELLING))
-
-    def _count(self, size: float, most: float) -> int:
-        """A number that keeps all workers busy to the end, unless tasks would be too small."""
+        A shard fits in memory, and all workers stay busy to the end unless tasks would be tiny.
+        """
+        most = max(min(_MOST_BYTES, self.memory / _SWELLING), 4 * beside)
         busy = self.workers * math.ceil(size / most / self.workers)
         return max(1, min(busy, max(int(size // LEAST_BYTES), math.ceil(size / most))))
 
@@ -125,7 +121,7 @@ class QuerySplit:
     def choose(self, capacity: Capacity) -> Strategy:
         """Raises RunWhole if no way is proved, or none would pay."""
         by_files, size = self._by_files(), self.sizes[self.largest]
-        if capacity.buckets_for(size) < 2:
+        if capacity.tasks_for(size) < 2:
             raise RunWhole(WholeReason.SMALL_INPUTS)
         if not by_files:
             by_key = self.by_key()
