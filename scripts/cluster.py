@@ -9,6 +9,7 @@ import os
 import statistics
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -27,7 +28,7 @@ FROM 'a/*.parquet' a JOIN 'b/*.parquet' b USING (id)"""
 
 
 @contextmanager
-def cluster(size: int) -> Iterator[None]:
+def cluster(size: int) -> Iterator[list[RayNode]]:
     """Builds go to it meanwhile. It listens on loopback only, behind a token."""
     os.environ |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": os.urandom(32).hex()}
     os.environ.pop("RAY_ADDRESS", None)
@@ -38,7 +39,7 @@ def cluster(size: int) -> Iterator[None]:
             head = nodes[0].address if nodes else ""
             nodes.append(stack.enter_context(closing(RayNode(folder, os.environ, head, core=core))))
         os.environ["RAY_ADDRESS"] = nodes[0].address
-        yield
+        yield nodes
 
 
 def digests(client: headrace.Client) -> dict[str, object]:
@@ -62,7 +63,7 @@ def main() -> None:
 @click.argument("project", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--repeats", default=3, show_default=True)
 def speedup(project: Path, repeats: int) -> None:
-    """Time a first build on one node and on two, in new lakes, and compare with local rows."""
+    """Time a first build on one node and on two, in new lakes, and with a node killed."""
     with tempfile.TemporaryDirectory() as lake:
         (client := headrace.Client(project, lake=Path(lake, "lake"))).build()
         expected = digests(client)
@@ -83,6 +84,15 @@ def speedup(project: Path, repeats: int) -> None:
         describe(result)
         medians.append(statistics.median(seconds))
     click.echo(f"Two nodes are {medians[0] / medians[1]:.2f} times as fast, with the same rows.")
+    with cluster(2) as nodes, tempfile.TemporaryDirectory() as lake:
+        events: list[object] = []
+        client = headrace.Client(project, lake=Path(lake, "lake"), listener=events.append)
+        (killer := threading.Timer(medians[1] / 2, nodes[1].kill)).start()
+        client.build(executor="ray")
+        killer.join()
+        again = sum("so it runs again" in getattr(event, "line", "") for event in events)
+        is_same = digests(client) == expected
+    click.echo(f"With a node killed midway, tasks run again: {again}. The same rows: {is_same}.")
 
 
 @main.command()

@@ -73,6 +73,15 @@ def test_audits_are_split_and_report_as_ever(project, sent, monkeypatch):
     assert 'column "id" of public.a repeats 1 value' in project.error()
 
 
+def test_unique_takes_a_bitmap_for_each_range_of_ordered_files(project, sent, monkeypatch):
+    monkeypatch.setattr("headrace.checks.audits._MANY_ROWS", 0)
+    model = "MODEL (columns (n (audits [unique])));\nFROM 'in/*.csv'"
+    project.write(numbers(0, 6) | {"a.sql": model}).build()
+    assert len(of_kind(sent, jobs.CheckUnique)) == 3 and not of_kind(sent, jobs.RunCheck)
+    project.write({"in/2.csv": "n\n2\n4\n"})
+    assert "n=4, occurrences=2" in project.error(cache=False)
+
+
 def test_the_calls_of_a_failed_row_wise_model_are_not_made_again(project, sent):
     code = """
         @model(materialized="table", row_wise=True)

@@ -28,10 +28,13 @@ class RayNode:
         self.address = self.process.stdout.readline().strip()
         assert self.address, "The Ray node did not start."
 
-    def close(self):
+    def kill(self):
         """As abruptly as a machine that fails."""
         with suppress(ProcessLookupError):
             os.killpg(self.process.pid, signal.SIGKILL)
+
+    def close(self):
+        self.kill()
         self.process.communicate()
 
 

@@ -35,6 +35,7 @@ class WholeReason(StrEnum):
     NO_KEY = "no_key"
     TOO_COMPLEX = "too_complex"
     UNSUPPORTED = "unsupported"
+    UNSTORABLE = "unstorable"
     # What happened to its inputs.
     COLUMNS_CHANGED = "columns_changed"
     OLD_ROWS_GONE = "old_rows_gone"
@@ -116,6 +117,7 @@ _SPLIT_WORDS = {
     WholeReason.SMALL_INPUTS: "its inputs are small",
     WholeReason.ONE_FILE: "its largest input is one file that cannot be read in pieces",
     WholeReason.EARLIER_CALLS: "it goes on from its earlier calls",
+    WholeReason.UNSTORABLE: "its tasks would pass on a type that the lake cannot keep",
     WholeReason.ONE_WORKER: "only one task runs at a time",
     WholeReason.COSTLY_EXCHANGE: "that is quicker than an exchange among so few nodes",
     WholeReason.HISTORY: "it keeps history, and has no microbatches",

@@ -106,6 +106,7 @@ class QuerySplit:
     ) -> None:
         self._connection = connection
         self.splitter = Splitter(connection, expansion, columns)
+        require_storable(self.splitter.columns)
         self.ending: FinalOrder | None = self.splitter.ending()
         #: The columns of each read that the query may look at, and about how many bytes they are.
         self.needed = {r: columns_needed(expansion.tree, r, own) for r, own in columns.items()}
@@ -193,9 +194,18 @@ class QuerySplit:
         """Raises RunWhole unless the key can be computed on its own, and the rows be written."""
         try:
             for read, origins in key.origins.items():
-                list(map(types.stored, self.needed[read]))
+                require_storable(self.needed[read])
                 rows = no_rows(self.needed[read])
                 self._connection.describe(f"SELECT {', '.join(origins)} FROM ({rows})")
-        except (DataError, QueryError):
+        except QueryError:
             raise RunWhole(WholeReason.UNSUPPORTED) from None
         return key
+
+
+def require_storable(columns: Columns) -> None:
+    """Rows go from task to task in the lake's files."""
+    try:
+        for column in columns:
+            types.stored(column)
+    except DataError:
+        raise RunWhole(WholeReason.UNSTORABLE) from None

@@ -22,6 +22,7 @@ from headrace.runner.executor import NodeExecutor
 from headrace.runner.materialized import Materialized
 from headrace.runner.outputs import Outputs
 from headrace.runner.ray import jobs
+from headrace.runner.ray.audits import verdict_of
 from headrace.runner.ray.cluster import Cluster
 from headrace.runner.ray.inputs import NO_INPUTS, InputFinder
 from headrace.runner.ray.job_group import JobGroup
@@ -88,17 +89,8 @@ class ClusterExecutor:
             with self._local_slots:
                 return self._local.verdict(check, on_line)
         inputs = self._inputs.of(check, self._specs[check.id], looks_through=bool(passed))
-        before = passed.before.values() if passed else ()
-        old = [each for each in before if isinstance(each, TableVersion)]
         group = JobGroup(self._cluster, inputs, on_line)
-        sharding = Sharding(group, self._session, self._outputs)
-        verdict = Verdict("passed")
-        if not isinstance(check, Audit) or not sharding.may_split(check):
-            verdict = group.perform(jobs.RunCheck(check, passed), old)
-        else:
-            still_holds = passed and group.perform(jobs.CheckChange(check, passed), old)
-            if not still_holds and not sharding.passes(check):  # One task makes its report.
-                verdict = group.perform(jobs.RunCheck(check, None))
+        verdict = verdict_of(group, Sharding(group, self._session, self._outputs), check, passed)
         self._note_reads(parts := group.replies)
         volatility = [*verdict.volatility, *(cause for part in parts for cause in part.volatility)]
         volatility += [Volatility(Cause.OTHER_PACKAGES) for part in parts if part.packages]

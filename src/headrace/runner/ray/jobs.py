@@ -19,6 +19,7 @@ from headrace.pipeline.duckdb_options import DuckDbOptions
 from headrace.pipeline.fingerprint import Fingerprint
 from headrace.pipeline.graph import Graph
 from headrace.pipeline.nodes import Node
+from headrace.pipeline.schema import Column
 from headrace.planner.external_files import Listing
 from headrace.planner.plan import Step
 from headrace.runner.incremental import Batches
@@ -108,9 +109,28 @@ class CheckChange(Struct, frozen=True):
     passed: Passed
 
 
-RowWiseOperation = BucketInput | CallRowWise | UniteLedgers
-ModelOperation = Materialize | UpdateInPart | FindBatches | MaterializeBatch | Accumulate
-Operation = ModelOperation | RowWiseOperation | ShardTask | RunCheck | CheckChange
+class CheckUnique(Struct, frozen=True):
+    """Its value is whether a bitmap shows a column to be unique where a condition holds."""
+
+    rows: DataFiles
+    column: Column
+    condition: str
+
+
+Operation = (
+    Materialize
+    | UpdateInPart
+    | Accumulate
+    | FindBatches
+    | MaterializeBatch
+    | ShardTask
+    | BucketInput
+    | CallRowWise
+    | UniteLedgers
+    | RunCheck
+    | CheckChange
+    | CheckUnique
+)
 
 
 class Inputs(Struct, frozen=True):
@@ -180,6 +200,8 @@ Reply = JobResult | JobFailure | ProjectMissing
 
 def files_read(operation: Operation) -> list[str]:
     """The lake's files that an operation names itself, and not through a table."""
+    if isinstance(operation, CheckUnique):
+        return [file.path for file in operation.rows.files]
     shards = operation.shown.values() if isinstance(operation, ShardTask) else ()
     return [file.path for shard in shards for file in stored_files(shard)]
 

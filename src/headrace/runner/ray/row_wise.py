@@ -6,6 +6,7 @@ from contextlib import suppress
 from headrace.core.errors import DataError, ModelError, Problem
 from headrace.core.splits import Split
 from headrace.increments.shards.stages import in_buckets
+from headrace.increments.shards.strategy import require_storable
 from headrace.increments.shards.tasks import IntoBuckets, bucket_of_row
 from headrace.lake.format.objects import DataFile, Ledger, Result, TableVersion
 from headrace.lake.lake import Lake
@@ -32,6 +33,7 @@ def call_in_shards(group: JobGroup, sharding: Sharding, step: Step) -> Materiali
         fit = shape(label(first.table), columns, first.projection, refuse_nulls=True)
     except DataError as error:
         raise DataError(*error.at(first.place)) from error
+    require_storable(fit.columns)
     count = python_tasks(sharding.size([first.table]), sharding.capacity)
     selects = (fit.select,) if fit.select else ()
     into = IntoBuckets(selects, fit.columns, bucket_of_row(fit.columns, count))

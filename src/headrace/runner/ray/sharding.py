@@ -1,13 +1,11 @@
 """The driver's side of a query that is split over the cluster."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 
 from msgspec.structs import replace
 
-from headrace.checks.audits import query_of
 from headrace.core.errors import DataError, ModelError
-from headrace.core.names import TableName, fold
+from headrace.core.names import TableName
 from headrace.engine.errors import QueryError
 from headrace.engine.session import Session
 from headrace.increments.shards.inputs import OutsideFiles
@@ -15,13 +13,11 @@ from headrace.increments.shards.stages import ShardedQuery
 from headrace.increments.shards.tasks import IntoBuckets, IntoTable, ShardTask
 from headrace.increments.state import Files, Glob, State, size_of, sources
 from headrace.lake.format.objects import ArrowTable, DataFile, Result, TableVersion
-from headrace.pipeline.checks import Audit
 from headrace.pipeline.code import Query, SqlCode
 from headrace.pipeline.env_vars import resolved
 from headrace.pipeline.nodes import Materialization
 from headrace.planner.external_files import Listing
 from headrace.planner.plan import Step
-from headrace.planner.splits import least_size
 from headrace.runner.materialized import Materialized
 from headrace.runner.outputs import Outputs
 from headrace.runner.ray import jobs, shipping
@@ -32,20 +28,13 @@ from headrace.write import writes
 from headrace.write.contracts import shape
 from headrace.write.schemas import new_schema
 
-#: So many whole numbers are shown to be unique on one node in less time than an exchange takes.
-_MOST_ROWS_FOR_A_BITMAP = 10**8
-
 
 class Sharding:
     """For one node or check. Its methods raise RunWhole if the caller must use one task."""
 
     def __init__(self, group: JobGroup, session: Session, outputs: Outputs) -> None:
         self._group, self._session, self._outputs = group, session, outputs
-        self._cluster, self.capacity, self.lake = (
-            group.cluster,
-            group.cluster.capacity,
-            session.lake,
-        )
+        self.capacity, self.lake = group.cluster.capacity, session.lake
         self._listings = {(each.root, each.pattern): each for each in group.inputs.files}
 
     def obstacle(self, read: Query | Iterable[TableName], least: int) -> WholeReason | None:
@@ -73,28 +62,6 @@ class Sharding:
         empty = TableVersion(new_schema(fit.columns), partitioning=into.partitioning)
         table = writes.with_written(self.lake.store, empty, files)
         return Materialized(Result(table, selects), [], split=query.split)
-
-    def may_split(self, audit: Audit) -> bool:
-        return not (self.obstacle(query_of(audit), least_size()) or self._is_quick(audit))
-
-    def passes(self, audit: Audit) -> bool:
-        """Whether an audit finds no row. False proves nothing."""
-        with suppress(RunWhole, ModelError, DataError):
-            columns = self._session.describe("SELECT true AS found").columns
-            into = IntoTable(("true AS found",), columns)
-            files = self.run(self.query(query_of(audit)), audit.name, into)
-            self._cluster.discard(files)
-            return not files
-        return False
-
-    def _is_quick(self, audit: Audit) -> bool:
-        """Whether one task can tell from the files' statistics, or with a bitmap."""
-        table = audit.table and self._outputs.tables[audit.table]
-        if audit.code or not isinstance(table, TableVersion) or table.view:
-            return False
-        kinds = {c.type for c in table.columns if fold(c.name) == fold(audit.column or "")}
-        is_few = kinds <= {"INTEGER", "BIGINT"} and (table.rows or 0) <= _MOST_ROWS_FOR_A_BITMAP
-        return audit.name == "not_null" or (is_few and self.capacity.holds(table.rows or 0))
 
     def query(self, query: Query) -> ShardedQuery:
         files: State = {

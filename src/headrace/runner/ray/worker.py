@@ -14,17 +14,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from headrace.checks.audits import query_of
 from headrace.core.addresses import user_cache
 from headrace.core.errors import ClusterError, ModelError, Problem, listed
 from headrace.core.names import literal
 from headrace.core.secrets import credentials
 from headrace.core.volatility import Cause, Volatility
-from headrace.engine.rows import Rows
 from headrace.engine.session import Session
-from headrace.increments.audits import still_holds
-from headrace.increments.shards.inputs import select_of
-from headrace.increments.shards.tasks import ShardTask, run_shard, write_buckets
 from headrace.lake.catalog.sqlite import SqliteCatalog
 from headrace.lake.format.objects import Manifest, TableVersion
 from headrace.lake.lake import Lake
@@ -33,15 +28,11 @@ from headrace.lake.storage.locks import held_folder
 from headrace.pipeline.code import PythonCode
 from headrace.pipeline.fingerprint import digest
 from headrace.pipeline.secret_variables import token_masker
-from headrace.runner.checks import Checker
-from headrace.runner.materialize import Materializer
-from headrace.runner.materialized import Materialized
 from headrace.runner.outputs import Outputs
-from headrace.runner.partial import update_in_part
 from headrace.runner.python_calls import PythonCaller
 from headrace.runner.ray import jobs, shipping
+from headrace.runner.ray.operations import Operations
 from headrace.runner.report import problems_in
-from headrace.sql.reasons import RunWhole
 from headrace.workers import environments
 from headrace.workers.calls import FailedAssertion
 from headrace.workers.pool import WorkerPool
@@ -167,7 +158,9 @@ class _WorkerSession:
 
         try:
             with self._keeping_to(job.share):
-                value, new = self._work(job.operation, inputs, on_line), []
+                functions = self._functions(job.operation, inputs)
+                work = Operations(self._session, self._outputs, functions, on_line)
+                value, new = work.perform(job), []
         except ModelError as error:
             if not self._incomplete:
                 raise
@@ -217,58 +210,6 @@ class _WorkerSession:
         finally:
             for name in own:
                 self._session.alter(f"RESET GLOBAL {name}")
-
-    def _work(self, operation: jobs.Operation, inputs: jobs.Inputs, on_line: _OnLine) -> object:
-        session, outputs = self._session, self._outputs
-        functions = self._functions(operation, inputs)
-        if isinstance(operation, ShardTask):
-            files = run_shard(session, operation)
-            session.lake.storage.share(file.path for file in files)
-            return files
-        if isinstance(operation, jobs.RowWiseOperation):
-            return self._row_wise(operation, functions, on_line)
-        if isinstance(operation, jobs.UpdateInPart):
-            try:
-                result, extent = update_in_part(
-                    session, outputs, operation.step.node, operation.baseline
-                )
-            except RunWhole as whole:
-                return RunWhole(whole.reason, whole.site)
-            return Materialized(result, [], extent=extent)
-        if isinstance(operation, jobs.CheckChange):
-            audit, passed = operation.audit, operation.passed
-            query = query_of(audit)
-            return still_holds(session, audit, query, passed, outputs.definition, outputs.changes)
-        if isinstance(operation, jobs.RunCheck):
-            checker = Checker(session, outputs, functions, self._settings.strict)
-            return checker.verdict(operation.check, on_line, operation.passed)
-        previous = (
-            operation.previous
-            if isinstance(operation, jobs.Materialize | jobs.Accumulate)
-            else None
-        )
-        materializer = Materializer(inputs.graph, lambda _: previous, session, outputs, functions)
-        if isinstance(operation, jobs.Accumulate):
-            return materializer.accumulate(operation.node, operation.new, operation.fingerprint)
-        if isinstance(operation, jobs.FindBatches):
-            return materializer.find_batches(operation.step, on_line)
-        if isinstance(operation, jobs.MaterializeBatch):
-            return materializer.run_batch(operation.step, operation.window, on_line)
-        return materializer.run(operation.step, on_line, operation.baseline, operation.batches)
-
-    def _row_wise(
-        self, operation: jobs.RowWiseOperation, functions: PythonCaller, on_line: _OnLine
-    ) -> object:
-        from headrace.runner.row_wise import RowWiseRun
-
-        session = self._session
-        run = RowWiseRun(operation.step, session, self._outputs, functions, on_line)
-        if isinstance(operation, jobs.BucketInput):
-            return write_buckets(session, run.input(), operation.bucket)
-        if isinstance(operation, jobs.UniteLedgers):
-            return run.unite(operation.entries, operation.columns)
-        session.lake.integrity.check_fully(operation.rows.files, operation.step.node.name)
-        return run.run(Rows(select_of(session, operation.rows), operation.rows.columns))
 
     def _functions(self, operation: jobs.Operation, inputs: jobs.Inputs) -> PythonCaller:
         """A model's batches share one, so an input that all read whole is written once."""
