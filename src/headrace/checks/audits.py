@@ -43,7 +43,7 @@ def violation(
     failed = f'Audit {name} failed: column "{column.name}" of {label(audit.table)}'
     if audit.name == "not_null":
         return _report(session, audit, f"{failed} is NULL in", "row")
-    if _is_unique_by_bitmap(session, session.mount(audit.table), column, table.rows or 0):
+    if is_unique_by_bitmap(session, session.mount(audit.table), column, table.rows or 0):
         return None
     return _report(session, audit, f"{failed} repeats", "value")
 
@@ -84,7 +84,7 @@ def _null_count(session: Session, table: TableVersion | ArrowTable, column: Colu
     return sum(each.nulls for each in found if each) if all(found) else None
 
 
-def _is_unique_by_bitmap(session: Session, source: str, column: Column, rows: int) -> bool:
+def is_unique_by_bitmap(session: Session, source: str, column: Column, rows: int) -> bool:
     """A proof for dense integer keys, several times as fast as hashing. False proves nothing."""
     if rows < _MANY_ROWS or column.type not in ("INTEGER", "BIGINT"):
         return False
