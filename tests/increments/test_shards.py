@@ -100,7 +100,9 @@ def fill(pipeline, name, parts):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_split_queries_give_the_rows_of_whole_ones(pipeline, seed):
+def test_split_queries_give_the_rows_of_whole_ones(pipeline, seed, monkeypatch):
+    if seed % 2:  # As if there were very many tasks.
+        monkeypatch.setattr("headrace.increments.shards.stages._FEW_FILES", 0)
     rng = random.Random(seed)
     fill(pipeline, "p", [random_rows(rng, 4) for _ in range(rng.randint(2, 5))])
     ordered = [
@@ -166,6 +168,11 @@ def test_no_task_of_a_large_join_gets_a_whole_input(shop, join, on):
     sent = Counter(file.path for shard in shards for file in shard.files)
     assert max(shard.rows for shard in shards) <= 120
     assert {sent[file.path] for name in ("lines", "orders") for file in shop.files(name)} == {1}
+
+
+def test_a_final_order_reaches_the_table(shop):
+    split(shop, "SELECT id, count(*) FROM lines GROUP BY 1 ORDER BY id DESC", CRAMPED)
+    assert [int(id) for id, _ in shop.rows] == [*range(40)][::-1]
 
 
 def test_a_key_may_fail_on_rows_that_the_query_leaves_out(shop):

@@ -37,4 +37,4 @@ def obstacle_in(node: Node) -> WholeReason | None:
 def python_tasks(size: int, capacity: Capacity) -> int:
     """How many tasks call a row-wise function on an input of so many bytes."""
     worth = min(capacity.workers, math.ceil(size * _SLOWER / max(strategy.LEAST_BYTES, 1)))
-    return min(max(worth, capacity.tasks_for(size)), strategy.MOST_BUCKETS)
+    return max(worth, capacity.buckets_for(size))

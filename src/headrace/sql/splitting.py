@@ -84,6 +84,11 @@ class FinalOrder:
     #: What to raise if the ending cannot be kept.
     cause: RunWhole
 
+    def of(self, sql: str) -> str:
+        return f"FROM ({sql}) ORDER BY {self.order}" + (
+            f" LIMIT {self.limit}" if self.limit else ""
+        )
+
 
 class Splitter:
     def __init__(

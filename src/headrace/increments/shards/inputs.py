@@ -30,6 +30,8 @@ _COARSEST = 1 / 4
 #: DuckDB takes a range of rows for a fifth of its file. For a longer one, it would build the hash
 #: table of a join on the wrong side.
 _LONGEST_RANGE = 1 / 5
+#: Parquet can keep a value in less, but a hash table cannot.
+_LEAST_BYTES_PER_VALUE = 2
 
 
 class DataFiles(Struct, frozen=True):
@@ -83,6 +85,13 @@ class OutsideFiles(Struct, frozen=True):
 
 
 Shard = DataFiles | OutsideFiles | ArrowTable
+
+
+def weight(shard: Shard) -> int:
+    """Its bytes, by which work is shared out."""
+    if not isinstance(shard, DataFiles):
+        return shard.size
+    return max(shard.size, shard.rows * len(shard.columns) * _LEAST_BYTES_PER_VALUE)
 
 
 def stored_files(shard: Shard) -> Sequence[DataFile | ArrowTable]:

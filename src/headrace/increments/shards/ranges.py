@@ -6,7 +6,7 @@ from itertools import pairwise
 from msgspec.structs import replace
 
 from headrace.core.names import quote
-from headrace.engine.types import INTEGERS
+from headrace.engine.types import INTEGERS, stored
 from headrace.increments.shards.inputs import DataFiles, evenly
 
 #: Files that lie across a boundary are read twice. No shard may grow by more than this.
@@ -20,8 +20,10 @@ def by_ranges(
 
     None unless `origin` is a column of whole numbers, of which few files share any range.
     """
-    fields = [(n, c) for n, c in table.schema.fields if quote(c.name) == origin]
-    if not fields or fields[0][1].type not in INTEGERS:
+    fields = [
+        (n, c) for n, c in table.schema.fields if quote(c.name) == origin and c.type in INTEGERS
+    ]
+    if not fields or stored(fields[0][1]) not in ("INTEGER", "BIGINT"):
         return None
     spans = {}
     for file in table.files:

@@ -1,6 +1,6 @@
 """Running a split query stage by stage. Whoever is given the tasks decides where they run."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
 
@@ -11,11 +11,11 @@ from headrace.core.splits import Split
 from headrace.engine.errors import QueryError
 from headrace.engine.rows import no_rows
 from headrace.engine.session import Session
-from headrace.increments.changes import names
 from headrace.increments.inputs import listed, whole_scan
-from headrace.increments.shards.inputs import DataFiles, FilePiece, OutsideFiles, Shard, cut, evenly
+from headrace.increments.shards.exchange import Buckets, Exchange, Keyed, RunTasks, in_buckets
+from headrace.increments.shards.inputs import DataFiles, FilePiece, OutsideFiles, Shard, cut, weight
 from headrace.increments.shards.ranges import by_ranges
-from headrace.increments.shards.strategy import MOST_BUCKETS, Capacity, QuerySplit, Strategy
+from headrace.increments.shards.strategy import Capacity, QuerySplit, Strategy
 from headrace.increments.shards.tasks import IntoBuckets, IntoTable, ShardTask, bucket_of
 from headrace.increments.state import State
 from headrace.lake.format.objects import ArrowTable, DataFile, TableVersion
@@ -24,16 +24,12 @@ from headrace.pipeline.schema import Columns
 from headrace.sql.expansion import Definitions, expand
 from headrace.sql.reads import FileScan, SourceRead
 from headrace.sql.reasons import RunWhole, WholeReason
-from headrace.sql.shard_keys import ShardKey
-from headrace.write.schemas import new_schema
 
-#: Runs tasks, and gives the files of each in their order. Before it raises a task's error, it
-#: waits for those that have begun, and gives theirs.
-RunTasks = Callable[[Sequence[ShardTask]], Iterable[list[DataFile]]]
 _Part = tuple[str, dict[SourceRead, Shard]]
 
-#: Parquet can keep a value in less, but a hash table cannot.
-_LEAST_BYTES_PER_VALUE = 2
+#: What the last tasks read: the rows that the parts gave.
+_PARTS = SourceRead("__parts", TableName("", ""), frozenset(), True, None)
+_FEW_FILES = 1000
 
 
 class ShardedQuery:
@@ -59,7 +55,7 @@ class ShardedQuery:
             }
             columns = {read: shard.columns for read, shard in self._whole.items()}
             self._whole |= {r: DataFiles.none(columns[r]) for r in expansion.for_columns}
-            sizes = {read: _weight(shard) for read, shard in self._whole.items()}
+            sizes = {read: weight(shard) for read, shard in self._whole.items()}
             self._split = QuerySplit(session, expansion, columns, sizes)
             self.columns = _columns_of(session, query, tables)
             if [c.type for c in self.columns] != [c.type for c in self._split.splitter.columns]:
@@ -95,7 +91,8 @@ class ShardedQuery:
             return done
 
         try:
-            kept = list(chain(*stage(self._last_tasks(subject, into, stage))))
+            exchange = Exchange(self._session, self._capacity, subject, self._functions, stage)
+            kept = list(chain(*stage(self._last_tasks(exchange, into))))
             return kept
         finally:
             spent = {file.path for file in written} - {file.path for file in kept}
@@ -146,95 +143,59 @@ class ShardedQuery:
                     return strategy, [(key.where(t), self._whole | {read: s}) for t, s in ranges]
         return None
 
-    def _last_tasks(
-        self, subject: str, into: IntoTable | IntoBuckets, stage: RunTasks
-    ) -> list[ShardTask]:
+    def _last_tasks(self, exchange: Exchange, into: IntoTable | IntoBuckets) -> list[ShardTask]:
         """Run all stages but the last."""
-
-        def tasks(parts: Iterable[_Part], into: IntoTable | IntoBuckets) -> list[ShardTask]:
-            return [
-                ShardTask(subject, sql, self.columns, shown, into, self._functions)
-                for sql, shown in parts
-            ]
-
-        strategy, ending, parts = self._strategy, self._split.ending, self._parts
-        if not parts:
-            assert strategy.key
-            parts = list(self._exchanged(subject, strategy.key, stage))
+        strategy, ending = self._strategy, self._split.ending
+        parts = self._parts or list(self._exchanged(exchange))
         if not strategy.combiners and not ending:
-            return tasks(parts, into)
-        last = SourceRead("__parts", TableName("", subject), frozenset(), True, None)
-        sql, key, buckets = f"FROM {last.name}", tuple[str, ...](), 1
+            return self._as_tasks(exchange, parts, into)
+        sql, key = f"FROM {_PARTS.name}", tuple[str, ...]()
         if strategy.combiners:
-            sql, key = strategy.combined(self.columns, last.name)
+            sql, key = strategy.combined(self.columns, _PARTS.name)
         if ending:
-            sorting = f" ORDER BY {ending.order}" + (
-                f" LIMIT {ending.limit}" if ending.limit else ""
-            )
-            sql = f"FROM ({sql}){sorting}"
+            sql, key = ending.of(sql), ()
             if ending.limit and not strategy.combiners:
-                parts = [(f"FROM ({part}){sorting}", shown) for part, shown in parts]
-        elif key:
-            buckets = self._buckets(self._split.sizes[self._split.largest])
-        files = chain(*stage(tasks(parts, IntoBuckets((), self.columns, bucket_of(key, buckets)))))
-        groups = self._grouped({last: (self.columns, list(files))}, buckets)
-        return tasks([(sql, shown) for _, shown in groups], into)
+                parts = [(ending.of(part), shown) for part, shown in parts]
+        shares = exchange.shares(self._gathered(exchange, parts, key))
+        return self._as_tasks(exchange, [(sql, shown) for _, shown in shares], into)
 
-    def _exchanged(self, subject: str, key: ShardKey, stage: RunTasks) -> Iterator[_Part]:
-        """Sort the rows of the key's reads into buckets. A small read is shown whole instead."""
-        split, capacity = self._split, self._capacity
-        reads = [
-            r for r in key.origins if r == split.largest or not capacity.is_small(split.sizes[r])
-        ]
-        buckets = self._buckets(sum(split.sizes[read] for read in reads))
-        owners, tasks = [], []
-        for read in reads:
-            columns = split.needed[read]
-            into = IntoBuckets((), columns, bucket_of(key.origins[read], buckets))
-            sql, count = (
-                f"SELECT {names(columns)} FROM {read.name}",
-                capacity.tasks_for(split.sizes[read]),
-            )
-            for shard in cut(self._session, self._whole[read], count):
-                owners.append(read)
-                tasks.append(ShardTask(subject, sql, columns, {read: shard}, into, self._functions))
-        written: dict[SourceRead, tuple[Columns, list[DataFile]]] = {
-            read: (split.needed[read], []) for read in reads
+    def _exchanged(self, exchange: Exchange) -> Iterator[_Part]:
+        """A part for each share of the keys. A small read is shown whole instead."""
+        split, key = self._split, self._strategy.key
+        assert key
+        inputs = {
+            read: Keyed(self._whole[read], split.needed[read], split.sizes[read], origins)
+            for read, origins in key.origins.items()
+            if read == split.largest or not self._capacity.is_small(split.sizes[read])
         }
-        for read, files in zip(owners, stage(tasks), strict=True):
-            written[read][1].extend(files)
-        for own, shown in self._grouped(written, buckets):
+        buckets = self._capacity.buckets_for(sum(each.size for each in inputs.values()))
+        for own, shown in exchange.shares(exchange.write(inputs, buckets)):
             test = f"{bucket_of(key.columns, buckets)} BETWEEN {own[0]} AND {own[-1]}"
             yield key.where(test), self._whole | shown
 
-    def _buckets(self, size: int) -> int:
-        return min(self._capacity.tasks_for(size), MOST_BUCKETS)
+    def _gathered(self, exchange: Exchange, parts: list[_Part], key: tuple[str, ...]) -> Buckets:
+        """Run the parts, for their rows by a key.
 
-    def _grouped(
-        self, written: Mapping[SourceRead, tuple[Columns, list[DataFile]]], buckets: int
-    ) -> Iterator[tuple[list[int], dict[SourceRead, Shard]]]:
-        """Runs of buckets, each for one task, now that their sizes are known."""
-        shards = {r: in_buckets(columns, files, buckets) for r, (columns, files) in written.items()}
-        sizes = [sum(_weight(each[n]) for each in shards.values()) for n in range(buckets)]
-        count = self._capacity.tasks_for(sum(sizes))
-        singly = [[number] for number in range(buckets)]
-        for own in evenly(range(buckets), sizes, count) if count < buckets else singly:
-            yield (
-                own,
-                {
-                    read: DataFiles(each[0].schema, tuple(f for n in own for f in each[n].files))
-                    for read, each in shards.items()
-                },
-            )
+        Sums are often few, so many parts write one file each, and only large ones are exchanged.
+        """
+        buckets = self._capacity.buckets_for(self._split.sizes[self._split.largest]) if key else 1
+        is_direct = len(parts) * buckets <= _FEW_FILES
+        count = buckets if is_direct else 1
+        into = IntoBuckets((), self.columns, bucket_of(key, count))
+        files = chain(*exchange.run(self._as_tasks(exchange, parts, into)))
+        written = in_buckets(self.columns, files, count)
+        size = weight(written[0])
+        if is_direct or not key or (buckets := self._capacity.buckets_for(size)) == 1:
+            return {_PARTS: written}
+        return exchange.write({_PARTS: Keyed(written[0], self.columns, size, key)}, buckets)
 
-
-def in_buckets(columns: Columns, files: Iterable[DataFile], buckets: int) -> list[DataFiles]:
-    """The files of an exchange, by bucket."""
-    groups: list[list[DataFile]] = [[] for _ in range(buckets)]
-    for file in files:
-        groups[int(file.partition[0] or 0)].append(file)
-    schema = new_schema(columns)
-    return [DataFiles(schema, tuple(group)) for group in groups]
+    def _as_tasks(
+        self, exchange: Exchange, parts: Iterable[_Part], into: IntoTable | IntoBuckets
+    ) -> list[ShardTask]:
+        return [
+            ShardTask(exchange.subject, sql, self.columns, shown, into, self._functions)
+            for sql, shown in parts
+        ]
 
 
 def _whole_of(
@@ -263,9 +224,3 @@ def _columns_of(
     )
     view = replace(query, reads=functions, inlined=(*empty, *query.inlined))
     return session.describe(f"FROM {session.definitions.view(view)}").columns
-
-
-def _weight(shard: Shard) -> int:
-    if not isinstance(shard, DataFiles):
-        return shard.size
-    return max(shard.size, shard.rows * len(shard.columns) * _LEAST_BYTES_PER_VALUE)

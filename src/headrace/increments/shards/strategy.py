@@ -26,7 +26,7 @@ LEAST_BYTES = 32 * 2**20
 #: And no more than this, so that little is lost with a node.
 _MOST_BYTES = 2 * 2**30
 #: Each task of an exchange writes a file for each bucket.
-MOST_BUCKETS = 1024
+_MOST_BUCKETS = 1024
 #: Rows take up to so many times as much in a hash table as in Parquet.
 _SWELLING = 8
 #: To write rows and read them again costs several times what a join of them does.
@@ -64,6 +64,9 @@ class Capacity(NamedTuple):
         most = max(min(_MOST_BYTES, self.memory / _SWELLING), 4 * beside)
         busy = self.workers * math.ceil(size / most / self.workers)
         return max(1, min(busy, max(int(size // LEAST_BYTES), math.ceil(size / most))))
+
+    def buckets_for(self, size: float) -> int:
+        return min(self.tasks_for(size), _MOST_BUCKETS)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,6 @@ from headrace.increments.shards.inputs import Shard, select_of, stored_files
 from headrace.lake.format.objects import DataFile, TableVersion
 from headrace.lake.storage.checksums import file_checksum
 from headrace.lake.storage.interface import Area
-from headrace.pipeline.nodes import label
 from headrace.pipeline.schema import Columns, Partition
 from headrace.sql.reads import SourceRead, showing
 from headrace.write.data_files import write_files
@@ -81,7 +80,8 @@ def run_shard(session: Session, task: ShardTask) -> list[DataFile]:
         files = write_files(session, sql, table, task.subject, into.area)
     try:
         for read, shard in task.shown.items():
-            name = label(read.source) if isinstance(read.source, TableName) else task.subject
+            is_named = isinstance(read.source, TableName) and read.source.name
+            name = str(read.source) if is_named else f"What was exchanged for {task.subject}"
             lake.integrity.check_inputs({name: stored_files(shard)}, time.perf_counter() - began)
     except BaseException:
         lake.storage.remove(file.path for file in files)

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from headrace.core.errors import DataError, ModelError, Problem
 from headrace.core.splits import Split
-from headrace.increments.shards.stages import in_buckets
+from headrace.increments.shards.exchange import in_buckets
 from headrace.increments.shards.strategy import require_storable
 from headrace.increments.shards.tasks import IntoBuckets, bucket_of_row
 from headrace.lake.format.objects import DataFile, Ledger, Result, TableVersion
