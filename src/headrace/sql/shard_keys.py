@@ -17,6 +17,7 @@ from headrace.sql.probes import probe, source_probe
 from headrace.sql.reads import SourceRead
 from headrace.sql.reasons import RunWhole, WholeReason
 from headrace.sql.scopes import Binder, NameScope, ProbeField, compares_exactly
+from headrace.sql.semi_joins import with_semi_joins
 from headrace.sql.trees import Tree
 
 
@@ -79,12 +80,14 @@ def _goes_row_by_row(root: Tree, select: Tree, read: SourceRead, in_sums: bool) 
 
 def _key_of(root: Tree, select: Tree, binder: Binder, sizes: Mapping[SourceRead, int]) -> ShardKey:
     connection, largest = binder.connection, max(sizes, key=sizes.__getitem__)
-    if not largest.is_in(select["from_table"]):
-        raise trees.refusal(WholeReason.SUBQUERY, rowwise.subquery_with(select, largest))
     fields = _key_fields(select["from_table"], largest, binder)
     columns = [_reference(each) for each in fields]
     rows = trees.select(columns or [trees.STAR], select["from_table"])
     rows |= {"where_clause": trees.conjunction(trees.conjuncts(select.get("where_clause")))}
+    if not largest.is_in(rows):
+        raise trees.refusal(WholeReason.SUBQUERY, rowwise.subquery_with(select, largest))
+    if not binder.is_correlated(joined := with_semi_joins(rows)):  # It binds on its own.
+        rows = joined
 
     own = probe(rows, largest, binder)
     origins = {largest: [each.origin for each in own.fields[: len(fields)]]}
