@@ -150,7 +150,11 @@ JOINED = "FROM lines JOIN orders USING (id)"
         ("SELECT kind, median(id) FROM lines GROUP BY 1", ROOMY, WholeReason.COSTLY_EXCHANGE),
         ("FROM orders WHERE id IN (SELECT id FROM lines WHERE note > '8')", CRAMPED, "keys"),
         ("FROM orders o WHERE NOT EXISTS (FROM lines WHERE kind = o.shop)", CRAMPED, "keys"),
-        ("FROM orders WHERE id NOT IN (SELECT kind FROM lines WHERE id > 0)", CRAMPED, WholeReason.SUBQUERY),
+        (
+            "FROM orders WHERE id NOT IN (SELECT kind FROM lines WHERE id > 0)",
+            CRAMPED,
+            WholeReason.SUBQUERY,
+        ),
         ("SELECT median(id) FROM lines", CRAMPED, WholeReason.AGGREGATE),
         ("SELECT rank() OVER (ORDER BY id) FROM lines", CRAMPED, WholeReason.WINDOW),
         ("FROM lines ORDER BY id", CRAMPED, WholeReason.ORDER_BY),
