@@ -33,10 +33,15 @@ _MANY_VIEWS = 100
 _MOST_DEPTH = 5000
 
 _open: "weakref.WeakValueDictionary[int, Connection]" = weakref.WeakValueDictionary()
+_ending = threading.Event()
 
 
 def cancel_all() -> bool:
-    """Cancel every open connection, for a process that is about to end. False if it has none."""
+    """For a process that is about to end: cancel all connections, and refuse new ones.
+
+    False if none is open any more.
+    """
+    _ending.set()
     connections = list(filter(None, (reference() for reference in _open.valuerefs())))
     for connection in connections:
         with suppress(duckdb.ConnectionException):  # It has just been closed.
@@ -54,6 +59,8 @@ class Connection:
         scratch: Path | None = None,
         memory_limit: str | None = None,
     ) -> None:
+        if _ending.is_set():
+            raise Cancelled("Cancelled.")
         self.root = root
         self._database, self._settings = take_database()
         self._attached: list[str] = []

@@ -50,11 +50,8 @@ export const stopText = ({ id, direction, reason, is_gap }) =>
   `The trace ${is_gap ? "cannot go" : "goes no further"} ${direction} at ${nameOf(id)}: ${reason}.`;
 
 export function remarksOn(trace, lit, at, stop) {
-  const gaps = [
-    ...new Set(
-      (trace.stops ?? []).filter((each) => each.is_gap && isShown(each, at)).map(stopText),
-    ),
-  ];
+  const shown = (trace.stops ?? []).filter((each) => each.is_gap && isShown(each, at));
+  const gaps = [...Map.groupBy(shown, ({ id }) => id).values()].map(([first]) => stopText(first));
   const onclick = () => go(here({ rows: !at.rows && 1 }));
   const title = "Also follow filters, joins and groupings, as dotted edges";
   return [
@@ -74,6 +71,6 @@ export function remarksOn(trace, lit, at, stop) {
       ),
     gaps.slice(0, MOST_GAPS).map((text) => h("p.warn", {}, text)),
     gaps.length > MOST_GAPS &&
-      h("p.warn", {}, `It has ${counted(gaps.length - MOST_GAPS, "more gap")}.`),
+      h("p.warn", {}, `It also stops at ${counted(gaps.length - MOST_GAPS, "other node")}.`),
   ];
 }
