@@ -266,6 +266,7 @@ def test_a_materialization_writes_its_table_and_audits_its_staging(sqlbuild):
     sqlbuild.build()
     assert sqlbuild.rows("FROM dev.m ORDER BY id") == [(1, 7), (2, 8), (3, 7)]
     assert sqlbuild.tables() == ["dev.m", "dev.reader"]
+    assert len(sqlbuild.client.show("m").rows) == 4
     sqlbuild.edit("models/m.sql", "range AS id", "nullif(range, 3) AS id")
     sqlbuild.edit("models/m.sql", "WHERE id", "WHERE range")
     assert "bad\nAudit not_null failed" in sqlbuild.error()
@@ -299,3 +300,19 @@ def test_incremental_models_keep_their_records_when_hooks_change_their_tables(pr
     assert project.rows("FROM added ORDER BY n") == [(1, "seen"), (2, "seen"), (3, "seen")]
     assert project.rows("FROM anew") == [(3,)]
     assert project.rows("SELECT n, note FROM months") == [(6, "seen")]
+
+
+def test_a_model_sees_what_its_pre_hook_did_to_its_source(project):
+    project.load("raw", "n\n1\n2\n3\n")
+    trim = 'DELETE FROM __source("raw") WHERE n = (SELECT max(n) FROM __source("raw"))'
+    project.write(
+        {
+            "sources/raw.yml": "sources: [{name: raw, table: raw}]",
+            "models/m.sql": f"""
+                MODEL (pre_hooks [inline_sql('{trim}')]); SELECT sum(n) AS n FROM __source("raw")
+            """,
+        }
+    )
+    for total in (3, 1):
+        project.build()
+        assert project.rows("FROM m") == [(total,)]

@@ -4,6 +4,7 @@ from enum import StrEnum
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from headrace.core.errors import Place
 from headrace.core.names import TableName
@@ -11,7 +12,7 @@ from headrace.pipeline.actions import Load
 from headrace.pipeline.code import PythonCode, Routine, SeedCode, SqlCode
 from headrace.pipeline.hooks import HookCall
 from headrace.pipeline.schema import Contract, Partition
-from headrace.pipeline.updates import Update
+from headrace.pipeline.updates import Custom, Update
 
 _SOURCE_PREFIX = "__source "
 
@@ -120,3 +121,13 @@ class Node(Struct, frozen=True):
     def inline(self) -> bool:
         """Whether it stores no rows, so that its readers evaluate its query."""
         return self.kind == "source" or self.writing is Materialization.VIEW
+
+    @property
+    def writes_itself(self) -> bool:
+        """Whether its materialization writes its table with statements."""
+        return isinstance(self.update, Custom) and self.update.writes
+
+    def without_statements(self) -> "Node":
+        """For a test or a preview, in which only the query of such a model is to run."""
+        plain = self.writes_itself and replace(self, writing=Materialization.TABLE, update=None)
+        return plain or self

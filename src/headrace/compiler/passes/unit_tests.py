@@ -297,8 +297,7 @@ class _TestBuilder:
                 for u in unset
                 if u.name in declared
             ]
-        if getattr(node.update, "writes", False):  # A test runs no statements, only the query.
-            node = replace(node, writing=Materialization.TABLE, update=None)
+        node = node.without_statements()
         if not self._macros or not isinstance(node.code, SqlCode):
             return node
         written = next(each.code for each in project.nodes if each.table == node.table)

@@ -187,8 +187,7 @@ class LiveSteps(Steps):
         if self._is_early:
             return super()._provide(step)
         table, is_stored = step.node.table, step.node.writing is not Materialization.NONE
-        own = self._plan.graph.statements.get(step.node.id)
-        self._written = self._statements.materialize(step) if own and own.template else None
+        self._written = self._statements.materialize(step) if step.node.writes_itself else None
         if is_stored:
             self.staged.pop(table, None)
         rows, extent = super()._provide(step)

@@ -75,6 +75,8 @@ class PreviewRun:
         renames = find_renames(project.nodes, built, self._base, owner, self._request.guard)
         self._base = renames.applied(self._base)
         self._forget(anew)
+        shown = {table: graph.nodes[table].without_statements() for table in anew}
+        graph = replace(graph, nodes=graph.nodes | shown)
         code = SqlCode(SqlText("", place), Query("", ""), dict.fromkeys(wanted, place))
         reader = replace(last or Node("model", "", _READER, place, code), kind="model")
         whole = replace(graph, nodes=graph.nodes | {_READER: reader}, checks=())
