@@ -99,6 +99,18 @@ def test_the_calls_of_a_failed_row_wise_model_are_not_made_again(project, sent):
     assert project.rows("SELECT count(*), sum(n) FROM m") == [(13, 66)]
 
 
+def test_a_shard_of_a_row_wise_model_may_give_no_rows(project, sent):
+    code = """
+        @model(materialized="table", row_wise=True)
+        def m(rows=Model("raw")):
+            return [{"n": n} for n in rows["n"].to_pylist() if n == 5]
+    """
+    project.write(numbers(0, 12) | {"raw.sql": "FROM 'in/*.csv'", "m.py": code}).build()
+    assert project.rows("FROM m") == [(5,)] and len(of_kind(sent, jobs.CallRowWise)) > 1
+    project.edit("m.py", "== 5", "== 55")
+    assert "It returned no columns" in project.error()
+
+
 @pytest.mark.parametrize("strategy", ["delete_insert", "append", "merge, unique_key [id]"])
 def test_the_table_takes_over_the_files_of_microbatches(project, sent, strategy):
     options = "materialized incremental, cursor n, cursor_type integer, batch_size 2"

@@ -46,9 +46,11 @@ class RowWiseRun:
         self._on_line = on_line
         self._volatility: list[Volatility] = []
         self._failure: ModelError | None = None
+        self._is_shard = False
 
     def run(self, shard: Rows | None = None) -> Materialized:
         """With `shard`, on those rows of the input, and into files that others can be joined to."""
+        self._is_shard = bool(shard)
         rows, ledgers = shard or self.input(), self._step.ledgers
         columns = digest([(column.name, column.type, column.date64) for column in rows.columns])
         found = (ledgers.own, ledgers.spare) if ledgers else (None, None)
@@ -57,7 +59,7 @@ class RowWiseRun:
         table: TableVersion | ArrowTable
         table, extent = posted.entries, Extent("partial")
         if not self._failure:
-            table, extent = self._table(posted, ledgers if own else None, bool(shard))
+            table, extent = self._table(posted, ledgers if own else None)
         content = table.content if isinstance(table, TableVersion) else ""
         whole = RunWhole(WholeReason.COLUMNS_CHANGED) if ledgers else None
         return Materialized(
@@ -70,8 +72,9 @@ class RowWiseRun:
 
     def unite(self, entries: Sequence[TableVersion], columns: str) -> Materialized:
         """The table and the ledger, from the ledgers of shards whose types differ."""
+        self._is_shard = True
         posted = united_ledgers(self._session, entries, self._node.name)
-        table, _ = self._table(posted, None, True)
+        table, _ = self._table(posted, None)
         assert isinstance(table, TableVersion)
         ledger = Ledger("", columns, posted.entries, table.content)
         return Materialized(Result(table), [], ledger=ledger)
@@ -84,13 +87,15 @@ class RowWiseRun:
             raise DataError(*error.at(first.place)) from error
 
     def _table(
-        self, posted: Posted, ledgers: Ledgers | None, is_shard: bool
+        self, posted: Posted, ledgers: Ledgers | None
     ) -> tuple[TableVersion | ArrowTable, Extent]:
         """Only the change is written, if the table is still as the old ledger left it."""
         session, node, change = self._session, self._node, posted.change
         old = ledgers and ledgers.table
         table: TableVersion | ArrowTable
-        if not node.writing.holds_rows and is_shard:
+        if self._is_shard and not posted.rows.columns:  # Other shards may have given rows.
+            table = posted.entries
+        elif self._is_shard and not node.writing.holds_rows:
             table = writes.create(session, posted.rows, node.name, area="cache")
         elif not node.writing.holds_rows:
             table = ephemeral.keep(session, posted.rows, node.name)
@@ -119,6 +124,7 @@ class RowWiseRun:
             ends=ends,
             is_repeatable=not self._step.spec.own.volatility,
             is_first=is_first,
+            is_shard=self._is_shard,
         )
         declared = [field.name for field in node.contract.fields] if node.contract else []
         try:
@@ -144,7 +150,7 @@ class RowWiseRun:
         session, node = self._session, self._node
         returned = session.describe(session.scan_arrow(path))
         [origin] = (column for column in returned.columns if column.name == ORIGIN)
-        if not has_columns:
+        if not has_columns or (self._is_shard and returned.columns == (origin,)):
             return Rows(f"SELECT {ORIGIN} {returned.sql}", (origin,))
         fit = shape(node.name, tuple(c for c in returned.columns if c != origin), node.contract)
         select = fit.select or names(fit.columns)

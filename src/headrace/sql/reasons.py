@@ -121,7 +121,7 @@ _SPLIT_WORDS = {
     WholeReason.ONE_WORKER: "only one task runs at a time",
     WholeReason.COSTLY_EXCHANGE: "that is quicker than an exchange among so few nodes",
     WholeReason.HISTORY: "it keeps history, and has no microbatches",
-    WholeReason.FAILED: "the query failed on a part of the rows",
+    WholeReason.FAILED: "it failed on a part of the rows",
 }
 
 

@@ -52,9 +52,12 @@ def call_in_shards(group: JobGroup, sharding: Sharding, step: Step) -> Materiali
         group.cluster.discard(files)
     if not parts:
         raise RunWhole(WholeReason.SMALL_INPUTS)
+    failure = next((part.failure for part in parts if part.failure), failure)
+    if not failure and all(p.ledger and p.result.table == p.ledger.entries for p in parts):
+        raise RunWhole(WholeReason.FAILED)  # No call has shown any columns.
     return _joined(group, sharding.lake, step, parts)._replace(
         volatility=[cause for part in parts for cause in part.volatility],
-        failure=next((part.failure for part in parts if part.failure), failure),
+        failure=failure,
         split=Split("rows", len(group.replies)),
     )
 

@@ -68,7 +68,7 @@ def answer(
     if options["is_first"]:
         for piece in _without_rows(call, empty, may_fail=bool(done)):
             results.add(piece, [])
-    return results.finish(needs_columns=options["is_first"])
+    return results.finish(needs_columns=options["is_first"] and not options["is_shard"])
 
 
 def _without_rows(call: _Call, empty: pa.Table, may_fail: bool) -> list[pa.Table]:
