@@ -32,6 +32,8 @@ class RowWise(TypedDict):
     is_repeatable: bool
     #: Whether no call has shown the function's columns yet.
     is_first: bool
+    #: Whether other rows go to other calls, so that this one need not show any columns.
+    is_shard: bool
 
 
 class _Kind(TypedDict):
