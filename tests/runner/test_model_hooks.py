@@ -29,9 +29,10 @@ def test_hooks_run_in_order_on_every_build_and_a_failure_publishes_nothing(sqlbu
             "hooks/python/notes.py": HOOKS,
             "models/_sqlbuild/hooks/sql/record.sql": """
                 HOOK (description "Record");
-                INSERT INTO @into SELECT concat_ws(' ', @'who', @'more', count(*), 'a@b.c')
+                INSERT INTO @into SELECT concat_ws(' ', @'who', @'more', @py.counted(), 'a@b.c')
                 FROM __source("numbers")
             """,
+            "models/_sqlbuild/_macros/python/m.py": "def counted(): return 'count(*)'",
             "sources/numbers.yml": "sources: [{name: numbers, expression: FROM range(3)}]",
             "models/z.sql": "SELECT 7 AS id",
             "models/a.sql": f"""

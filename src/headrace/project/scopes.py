@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from contextlib import suppress
+from itertools import takewhile
 from typing import Generic, NamedTuple, TypeVar
 
 from headrace.core.errors import Place, ProjectError, duplicate
@@ -22,7 +23,8 @@ class FolderScope(NamedTuple):
     rest: tuple[str, ...]
 
     def covers(self, path: str) -> bool:
-        folder = tuple(path.split("/")[:-1])
+        """A file within a folder's `_sqlbuild`, such as a hook, sees what that folder does."""
+        folder = tuple(takewhile(lambda part: part != "_sqlbuild", path.split("/")[:-1]))
         return folder == self.folder or (self.subtree and folder[: len(self.folder)] == self.folder)
 
 
