@@ -10,7 +10,7 @@ from headrace.pipeline.checks import Audit, Check, Freshness, SameRows, Test
 from headrace.pipeline.code import PythonCode
 from headrace.pipeline.graph import Graph
 from headrace.pipeline.nodes import Materialization, Node
-from headrace.pipeline.schema import Columns, Contract, by_name
+from headrace.pipeline.schema import Column, Columns, Contract, by_name
 from headrace.pipeline.scripted import Scripted
 from headrace.pipeline.updates import Custom, History
 
@@ -135,14 +135,17 @@ def _materialization(node: Node) -> str:
 
 def _columns(inferred: Columns, contract: Contract | None) -> list[Json]:
     fields = by_name(contract.fields if contract else ())
-    columns = {
-        key: _present(name=c.name, type=c.type or None, description=c.doc)
-        for key, c in by_name(inferred).items()
-    }
+    columns = {fold(column.name): _column(column) for column in inferred}
     for key, field in fields.items():
         declared = _present(type=field.type, nullable=field.nullable, description=field.doc)
         columns[key] = columns.get(key, {"name": field.name}) | declared
     return list(columns.values())
+
+
+def _column(column: Column) -> Json:
+    if column.type and column.doc is None:  # As nearly all are, of maybe a hundred thousand.
+        return {"name": column.name, "type": column.type}
+    return _present(name=column.name, type=column.type or None, description=column.doc)
 
 
 def _check(check: Check, graph: Graph, ids: dict[TableName, str]) -> Json:

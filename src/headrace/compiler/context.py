@@ -30,6 +30,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _THREADS = min(os.cpu_count() or 1, 8)
+_BATCH_SIZE = 25
 
 
 class CompileContext:
@@ -112,13 +113,17 @@ class CompileContext:
 
     def each(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
         """Map on several threads: DuckDB parses and binds without holding the GIL."""
-        items = list(items)
+        return self.in_batches(lambda batch: list(map(function, batch)), list(items))
+
+    def in_batches(self, function: Callable[[list[T]], list[R]], items: list[T]) -> list[R]:
+        """As `each`, for a function that takes several items at once and gives a list."""
         if len(items) < 2:
-            return list(map(function, items))
-        size = -(-len(items) // (_THREADS * 8))
-        pieces = (items[start : start + size] for start in range(0, len(items), size))
-        done = self._threads.map(lambda piece: list(map(function, piece)), pieces)
-        return [result for piece in done for result in piece]
+            return function(items) if items else []
+        count = min(_THREADS * -(-len(items) // (_THREADS * _BATCH_SIZE)), len(items))
+        batches = (
+            items[len(items) * i // count : len(items) * (i + 1) // count] for i in range(count)
+        )
+        return [result for batch in self._threads.map(function, batches) for result in batch]
 
     def __enter__(self) -> Self:
         return self

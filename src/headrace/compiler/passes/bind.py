@@ -1,6 +1,9 @@
 """Have DuckDB bind each query against empty tables, and learn every node's columns."""
 
 import glob
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -26,33 +29,71 @@ from headrace.write.schemas import evolved
 from headrace.write.strategies.snapshot import history_columns
 
 
+class _Typed(NamedTuple):
+    #: The columns of a node's own query, and those that its readers will see.
+    bound: Columns | None
+    schema: Columns | None
+
+
 def bind(graph: Graph, context: CompileContext) -> Graph:
     bound = {}
     for layer in layers(graph.nodes):
-        found = _layer(layer, context)
-        for node, columns in zip(layer, found, strict=True):
-            if columns:
-                bound[node.table] = columns
-            try:
-                if schema := _schema(node, columns, context):
-                    context.schemas[node.table] = schema
-            except DataError as error:
-                context.problems += error.at(node.place)
+        found = context.in_batches(lambda nodes: _typed(nodes, context), layer)
+        for node, typed in zip(layer, found, strict=True):
+            if typed.bound:
+                bound[node.table] = typed.bound
+            if typed.schema:
+                context.schemas[node.table] = typed.schema
     return replace(graph, bound=bound)
 
 
-def _layer(nodes: list[Node], context: CompileContext) -> list[Columns | None]:
+def _typed(nodes: list[Node], context: CompileContext) -> list[_Typed]:
     """DuckDB is asked only about the queries that are not in the query cache."""
-    query_cache, keys = context.query_cache, [_key(node, context) for node in nodes]
-    new = [node for node, key in zip(nodes, keys, strict=True) if key not in query_cache.old.bound]
-    asked = iter(context.each(lambda node: _bound(node, context), new))
-    found = [
-        query_cache.old.bound[key] if key in query_cache.old.bound else next(asked) for key in keys
-    ]
-    query_cache.new.bound |= {
-        key: each for key, each in zip(keys, found, strict=True) if key and each
-    }
+    old, new = context.query_cache.old.bound, context.query_cache.new.bound
+    keys = [_key(node, context) for node in nodes]
+    ahead = _bind_ahead([n for n, key in zip(nodes, keys, strict=True) if key not in old], context)
+    found = []
+    for node, key in zip(nodes, keys, strict=True):
+        columns, schema = None, None
+        with _noting_problems(node, context):
+            columns = old.get(key) or _bound(node, context, ahead.get(node.id))
+        with _noting_problems(node, context):
+            schema = _schema(node, columns, context)
+        if key and columns:
+            new[key] = columns
+        found.append(_Typed(columns, schema))
     return found
+
+
+@contextmanager
+def _noting_problems(node: Node, context: CompileContext) -> Iterator[None]:
+    try:
+        yield
+    except DataError as error:
+        context.problems.extend(error.at(node.place))
+
+
+def _bind_ahead(nodes: list[Node], context: CompileContext) -> dict[str, Columns]:
+    """The columns of the plain queries by their nodes' ids, from one statement.
+
+    If any query is broken, there are none: each is then bound alone, which tells where.
+    """
+    queries = {
+        node.id: node.code.compiled
+        for node in nodes
+        if isinstance(node.code, SqlCode)
+        and node.sql_analysis
+        and _is_bindable(node.code, context)
+        and not (node.routine or node.code.compiled.dynamic or cursor_of(node.update))
+        and node.code.compiled.namespace == context.config.namespace
+    }
+    if len(queries) < 2:
+        return {}
+    try:
+        described = context.session.describe_all(list(map(context.session.open, queries.values())))
+    except QueryError:
+        return {}
+    return dict(zip(queries, described, strict=True))
 
 
 def _key(node: Node, context: CompileContext) -> str:
@@ -75,35 +116,35 @@ def _key(node: Node, context: CompileContext) -> str:
     return digest(context.settings_digest, own, ascii(files))
 
 
-def _bound(node: Node, context: CompileContext) -> Columns | None:
+def _bound(node: Node, context: CompileContext, known: Columns | None) -> Columns | None:
     """A node's own columns. None if it has no query, or that is unknown until it runs."""
     code = node.code
-    try:
-        if isinstance(code, SeedCode):
-            from headrace.ingest.seeds import read_seed
+    if isinstance(code, SeedCode):
+        from headrace.ingest.seeds import read_seed
 
-            return read_seed(context.session, code, node.contract, lambda _: None).columns
-        if not isinstance(code, SqlCode) or not node.sql_analysis:
-            return None
-        if cursor := cursor_of(node.update):
-            context.session.set_cursor(
-                *["0::BIGINT" if cursor.type == "integer" else "TIMESTAMP 'epoch'"] * 2
-            )
-        columns = bound_query(node.id, code, context)
-        if not node.routine:
-            check_column_names(code.compiled, columns or ())
-        if columns and node.routine and node.routine.is_table:
-            fields = tuple(Field(c.name, node.place, c.type) for c in node.routine.returns)
-            shape(node.name, columns, Contract(fields, "refuse", "any", ordered=False))
-        return columns
-    except DataError as error:
-        context.problems += error.at(node.place)
+        return read_seed(context.session, code, node.contract, lambda _: None).columns
+    if not isinstance(code, SqlCode) or not node.sql_analysis:
         return None
+    if cursor := cursor_of(node.update):
+        context.session.set_cursor(
+            *["0::BIGINT" if cursor.type == "integer" else "TIMESTAMP 'epoch'"] * 2
+        )
+    columns = known or bound_query(node.id, code, context)
+    if not node.routine:
+        check_column_names(code.compiled, columns or ())
+    if columns and node.routine and node.routine.is_table:
+        fields = tuple(Field(c.name, node.place, c.type) for c in node.routine.returns)
+        shape(node.name, columns, Contract(fields, "refuse", "any", ordered=False))
+    return columns
+
+
+def _is_bindable(code: SqlCode, context: CompileContext) -> bool:
+    return not isinstance(code, DeferredCode) and all(map(context.is_typed, code.reads))
 
 
 def bound_query(reader: str, code: SqlCode, context: CompileContext) -> Columns | None:
     """A query's columns. None if they cannot be known, or if it is broken, which is noted."""
-    if isinstance(code, DeferredCode) or not all(map(context.is_typed, code.reads)):
+    if not _is_bindable(code, context):
         return None
     session, query = context.session, code.compiled
     routine, sql = query.routine, None

@@ -18,7 +18,6 @@ from headrace.pipeline.graph import Graph
 from headrace.pipeline.nodes import Node
 from headrace.sql.references import analyze, knows_its_files, parse_trees
 
-_AT_ONCE = 50
 _MANY_QUERIES = 200
 
 
@@ -53,12 +52,14 @@ def _parse_ahead(graph: Graph, context: CompileContext) -> None:
     if len(new) >= _MANY_QUERIES:  # The compiler's own threads will keep every core busy.
         context.session.alter("SET GLOBAL threads = 1; SET GLOBAL async_threads = 0")
 
-    def parse_batch(piece: list[str]) -> None:
-        for text, tree in zip(piece, parse_trees(context.session, piece), strict=True):
+    def parse_batch(batch: list[str]) -> list[tuple[str, ParsedQuery]]:
+        parsed = []
+        for text, tree in zip(batch, parse_trees(context.session, batch), strict=True):
             with suppress(QueryError):  # Reported later, when the query is parsed alone.
-                context.query_cache.new.parsed[_key(text, context)] = _parsed(text, context, tree)
+                parsed.append((_key(text, context), _parsed(text, context, tree)))
+        return parsed
 
-    context.each(parse_batch, (new[i : i + _AT_ONCE] for i in range(0, len(new), _AT_ONCE)))
+    context.query_cache.new.parsed.update(context.in_batches(parse_batch, new))
 
 
 def _key(text: str, context: CompileContext) -> str:

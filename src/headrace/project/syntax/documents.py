@@ -1,5 +1,6 @@
 """A project's files as text, and its TOML and YAML as options."""
 
+import os
 import re
 import tomllib
 from pathlib import Path
@@ -10,6 +11,7 @@ from headrace.project.syntax.options import Number, Options
 
 MAX_FILE_BYTES = 16 * 2**20
 MAX_NESTING = 64
+_MOST_FILES_BYTES = 2**16
 _MAX_YAML_VALUES = 2_000_000
 _NOT_UTF8 = "This file is not UTF-8. Save it as UTF-8."
 
@@ -17,8 +19,14 @@ _NOT_UTF8 = "This file is not UTF-8. Save it as UTF-8."
 def read_text(root: Path, path: str) -> str:
     """A file's text with plain line ends and no byte-order mark."""
     try:
-        with open(root / path, encoding="utf-8-sig") as file:
-            text = file.read(MAX_FILE_BYTES + 1)
+        with open(os.path.join(root, path), "rb") as file:
+            content = file.read(_MOST_FILES_BYTES)  # Python sets aside as much as is asked for.
+            if len(content) == _MOST_FILES_BYTES:
+                content += file.read(MAX_FILE_BYTES)
+        if len(content) > MAX_FILE_BYTES:
+            message = f"This file is over {MAX_FILE_BYTES // 2**20} MB. Put data in data files."
+            raise ProjectError(message, place=Place(path))
+        text = content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise ProjectError(_NOT_UTF8, place=Place(path, line)) from None
@@ -26,10 +34,7 @@ def read_text(root: Path, path: str) -> str:
         raise ProjectError(f"Cannot read this file: {error.strerror}.", place=Place(path)) from None
     if "\0" in text:
         raise ProjectError(_NOT_UTF8, place=Place(path))
-    if len(text) > MAX_FILE_BYTES:
-        message = f"This file is over {MAX_FILE_BYTES // 2**20} MB. Put data in data files."
-        raise ProjectError(message, place=Place(path))
-    return text
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_document(root: Path, path: str) -> Options:
