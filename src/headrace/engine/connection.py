@@ -22,7 +22,7 @@ from headrace.engine.errors import from_exception
 from headrace.engine.options import apply_options
 from headrace.engine.rows import Rows, subquery
 from headrace.pipeline.duckdb_options import DuckDbOptions
-from headrace.pipeline.schema import Column
+from headrace.pipeline.schema import Column, Columns
 
 T = TypeVar("T")
 
@@ -174,6 +174,17 @@ class Connection:
         """Bind a SELECT without running it. Repeated column names are numbered, as in a table."""
         described = self.execute(f"DESCRIBE FROM {subquery(sql)}")
         return Rows(sql, tuple(Column(name, kind) for name, kind, *_ in described))
+
+    def describe_all(self, queries: Sequence[str]) -> list[Columns]:
+        """As `describe` in half the time, but an error does not tell which query it is about."""
+        selects = (
+            f"SELECT {index}, column_name, column_type FROM (DESCRIBE FROM {subquery(sql)})"
+            for index, sql in enumerate(queries)
+        )
+        found: list[list[Column]] = [[] for _ in queries]
+        for index, name, kind in self.execute(" UNION ALL ".join(selects)):
+            found[index].append(Column(name, kind))
+        return list(map(tuple, found))
 
     def count(self, sql: str) -> int:
         """The number of rows of a SELECT."""
