@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from headrace.core.errors import LakeError
 from headrace.core.names import TableName, literal, quote
+from headrace.core.shared_columns import SharedColumns
 from headrace.core.sql_text import spliced
 from headrace.core.volatility import Cause
 from headrace.engine import types
@@ -177,7 +178,7 @@ class Session(Connection):
     def scan(self, table: TableVersion | ArrowTable) -> Rows:
         """A SELECT of a table version or an Arrow file, without mounting it under a name."""
         if isinstance(table, ArrowTable):
-            return Rows(self.scan_arrow(self.lake.storage.fetch(table.path)), table.columns)
+            return Rows(self.scan_arrow(*self.lake.fetch(table)), table.columns)
         if table.view:
             return self.describe(f"FROM {self.definitions.view(table.view)}")
         files = self.lake.files(table)
@@ -237,13 +238,13 @@ class Session(Connection):
                     self._done.add(_REMOTE)
         return path
 
-    def scan_arrow(self, path: Path) -> str:
+    def scan_arrow(self, path: Path, shared: SharedColumns | None = None) -> str:
         """A SELECT of an Arrow IPC file, which is mapped and not read."""
         from headrace.engine.arrow import map_file
 
         view = f"./arrow {self.number()}"
         with self.cursor() as cursor:
-            cursor.from_arrow(map_file(path)).create_view(view)
+            cursor.from_arrow(map_file(path, shared)).create_view(view)
         database, namespace = self._in_use()
         return f"FROM {database}.{quote(namespace)}.{quote(view)}"
 

@@ -10,6 +10,7 @@ from typing import Self
 
 from headrace.core.addresses import Address
 from headrace.core.errors import LakeError, NotFoundError
+from headrace.core.shared_columns import SharedColumns
 from headrace.lake.bootstrap import CATALOG_FILE, create_catalog, write_first_commit
 from headrace.lake.catalog.interface import LOCATION_RECORD, Catalog
 from headrace.lake.catalog.sqlite import SqliteCatalog, check_writable
@@ -18,6 +19,7 @@ from headrace.lake.format.objects import ArrowTable, DataFile, TableVersion
 from headrace.lake.format.records import DataLocation
 from headrace.lake.integrity import Integrity
 from headrace.lake.manifests import files_of
+from headrace.lake.storage.checksums import CatalogFile
 from headrace.lake.storage.folder import Folder
 from headrace.lake.storage.interface import Storage
 from headrace.lake.store import Store
@@ -95,14 +97,19 @@ class Lake:
     def files(self, version: TableVersion) -> list[DataFile]:
         return files_of(self.store, version.manifests)
 
-    def result_files(self, table: TableVersion | ArrowTable) -> Sequence[DataFile | ArrowTable]:
-        return [table] if isinstance(table, ArrowTable) else self.files(table)
+    def result_files(self, table: TableVersion | ArrowTable) -> Sequence[CatalogFile]:
+        return table.files if isinstance(table, ArrowTable) else self.files(table)
 
-    def all_files(self, table: TableVersion | ArrowTable) -> Sequence[DataFile | ArrowTable]:
+    def all_files(self, table: TableVersion | ArrowTable) -> Sequence[CatalogFile]:
         """With those of the input rows that an incremental model keeps."""
-        return (
-            [table] if isinstance(table, ArrowTable) else files_of(self.store, table.all_manifests)
-        )
+        if isinstance(table, ArrowTable):
+            return table.files
+        return files_of(self.store, table.all_manifests)
+
+    def fetch(self, table: ArrowTable) -> tuple[Path, SharedColumns]:
+        """Where a cached result's own file and its other columns lie on this machine."""
+        shared = {str(self.storage.fetch(each.path)): list(each.positions) for each in table.shared}
+        return self.storage.fetch(table.path), shared
 
     def is_whole(self, table: TableVersion | ArrowTable) -> bool:
         """Whether a table's files are all present and unchanged. Sealed files are not read."""

@@ -9,7 +9,7 @@ import time
 from msgspec import Struct
 
 from headrace.lake.format.decoding import decode
-from headrace.lake.format.objects import ArrowTable, Ledger, Result, TableVersion
+from headrace.lake.format.objects import Ledger, Result, TableVersion
 from headrace.lake.format.records import RecordKind, RunRecord, RunReport
 from headrace.lake.lake import Lake
 from headrace.lake.maintenance.reachability import Reachable, needed_commits
@@ -204,9 +204,9 @@ class _Collector:
         cached = {file.name for file in lake.storage.listing("cache")}
         for key, body, written in self._catalog.scan("result"):
             table = decode(body, Result).table
-            if isinstance(table, ArrowTable):
-                paths = {table.path}
-            elif all(each.id in self.live.objects for each in table.all_manifests):
+            if isinstance(table, TableVersion) and all(
+                each.id in self.live.objects for each in table.all_manifests
+            ):
                 paths = set()
             else:
                 paths = {file.path for file in lake.all_files(table)}

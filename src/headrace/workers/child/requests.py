@@ -9,6 +9,7 @@ import pyarrow as pa
 from headrace.workers.child import row_wise
 from headrace.workers.child.arrow import values
 from headrace.workers.child.arrow.rows import array_of
+from headrace.workers.child.arrow.untouched import InputColumns
 from headrace.workers.child.failures import BadResult
 from headrace.workers.child.protocol import Request
 
@@ -36,7 +37,10 @@ def answer(
         return row_wise.answer(call, request, volatility)
     if request["kind"] == "expectation":
         return values.verdict(call({}))
-    return values.write(call({}), request["output"], request.get("columns", []))
+    inputs = InputColumns((given[name], whole[name]) for name in whole if request.get("shares"))
+    result, shared = inputs.split(call({}))
+    values.write(result, request["output"], request.get("columns", []))
+    return shared
 
 
 def _udf(function: Callable[..., Any], batch: pa.Table, vectorized: bool) -> pa.Table:

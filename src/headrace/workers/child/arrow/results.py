@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from headrace.workers.child.failures import BadResult
 
-_BATCH_ROWS = 122_880
+BATCH_ROWS = 122_880
 _MAX_DECIMAL_DIGITS = 38
 
 
@@ -25,7 +25,7 @@ class ResultFile:
         self.rows = 0
 
     def add(self, reader: pa.RecordBatchReader) -> None:
-        schema = pa.schema((f.name, _portable(f.name, f.type)) for f in reader.schema)
+        schema = pa.schema((f.name, portable(f.name, f.type)) for f in reader.schema)
         if schema.names and not self.rows and schema != self._schema:
             self._start(schema)
         for batch in reader:
@@ -52,15 +52,11 @@ class ResultFile:
         self._schema, self._writer = schema, pa.ipc.new_file(path, schema)
 
     def _write(self, batch: pa.RecordBatch) -> None:
-        for start in range(0, batch.num_rows, _BATCH_ROWS):
-            part = batch.slice(start, _BATCH_ROWS)
+        for start in range(0, batch.num_rows, BATCH_ROWS):
+            part = batch.slice(start, BATCH_ROWS)
             arrays = [_exact(field, part.column(field.name)) for field in self._schema]
             self._writer.write_batch(pa.RecordBatch.from_arrays(arrays, schema=self._schema))
         self.rows += batch.num_rows
-
-
-def batches_in(file: pa.ipc.RecordBatchFileReader) -> Iterator[pa.RecordBatch]:
-    return map(file.get_batch, range(file.num_record_batches))
 
 
 def _check_names(names: list[str]) -> None:
@@ -75,12 +71,12 @@ def _check_names(names: list[str]) -> None:
         seen.add(folded)
 
 
-def _portable(column: str, of: pa.DataType, encoded: bool = False) -> pa.DataType:
+def portable(column: str, of: pa.DataType, encoded: bool = False) -> pa.DataType:
     """A type that DuckDB reads without rounding, and that an IPC file holds across batches.
 
     With `encoded`, the step before it: Arrow cannot decode a dictionary of views directly.
     """
-    kinds, inner = pa.types, partial(_portable, column, encoded=encoded)
+    kinds, inner = pa.types, partial(portable, column, encoded=encoded)
     if kinds.is_dictionary(of):
         plain = {"string_view": pa.large_string(), "binary_view": pa.large_binary()}
         values = plain.get(str(of.value_type)) or inner(of.value_type)
@@ -114,7 +110,7 @@ def _exact(field: pa.Field, array: pa.Array) -> pa.Array:
             raise pa.ArrowInvalid("an interval holds microseconds at the finest")
         if array.type == field.type:
             return array
-        return array.cast(_portable(field.name, array.type, encoded=True)).cast(field.type)
+        return array.cast(portable(field.name, array.type, encoded=True)).cast(field.type)
     except pa.ArrowException as error:
         raise BadResult(f'Column "{field.name}" cannot be kept exactly: {error}') from None
 

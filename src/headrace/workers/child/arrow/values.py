@@ -1,19 +1,20 @@
 """Tables into a function, and whatever it returns into an Arrow file."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import pyarrow as pa
 
+from headrace.core.shared_columns import assembled
 from headrace.workers.child.arrow import frames
-from headrace.workers.child.arrow.results import ResultFile, batches_in
+from headrace.workers.child.arrow.results import ResultFile
 from headrace.workers.child.arrow.rows import table_of
 from headrace.workers.child.failures import BadResult
 from headrace.workers.child.protocol import TableArgument
 
 
 def read(argument: TableArgument) -> pa.Table:
-    return _with_date64(pa.ipc.open_file(pa.memory_map(argument["path"])).read_all(), argument)
+    return _whole(argument, lambda path: pa.ipc.open_file(pa.memory_map(path)).read_all())
 
 
 def stream(argument: TableArgument) -> pa.RecordBatchReader:
@@ -21,16 +22,21 @@ def stream(argument: TableArgument) -> pa.RecordBatchReader:
 
     A table with no rows is one empty batch, from which a function can still make its columns.
     """
-    file = pa.ipc.open_file(pa.OSFile(argument["path"]))
-    schema = _with_date64(pa.Table.from_batches([], file.schema), argument).schema
-    batches = (_with_date64(batch, argument) for batch in batches_in(file))
-    if file.num_record_batches:
-        return pa.RecordBatchReader.from_batches(schema, batches)
+    paths = (argument["path"], *argument.get("shared", ()))
+    files = {path: pa.ipc.open_file(pa.OSFile(path)) for path in paths}
+    schema = _whole(argument, lambda path: pa.Table.from_batches([], files[path].schema)).schema
+
+    def batch(number: int) -> pa.RecordBatch:
+        return _whole(argument, lambda path: files[path].get_batch(number))
+
+    if count := files[argument["path"]].num_record_batches:
+        return pa.RecordBatchReader.from_batches(schema, map(batch, range(count)))
     empty = pa.RecordBatch.from_arrays([pa.nulls(0, of) for of in schema.types], schema=schema)
     return pa.RecordBatchReader.from_batches(schema, [empty])
 
 
-def _with_date64(table: Any, argument: TableArgument) -> Any:
+def _whole(argument: TableArgument, read: Callable[[str], Any]) -> Any:
+    table = assembled(argument["path"], argument.get("shared", {}), read)
     for name in argument["date64"]:
         index = table.schema.get_field_index(name)
         table = table.set_column(index, name, table[name].cast(pa.date64()))
