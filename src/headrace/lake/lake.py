@@ -15,11 +15,10 @@ from headrace.lake.bootstrap import CATALOG_FILE, create_catalog, write_first_co
 from headrace.lake.catalog.interface import LOCATION_RECORD, Catalog
 from headrace.lake.catalog.sqlite import SqliteCatalog, check_writable
 from headrace.lake.format.decoding import decode
-from headrace.lake.format.objects import ArrowTable, DataFile, TableVersion
+from headrace.lake.format.objects import ArrowFile, ArrowTable, DataFile, TableVersion
 from headrace.lake.format.records import DataLocation
 from headrace.lake.integrity import Integrity
 from headrace.lake.manifests import files_of
-from headrace.lake.storage.checksums import CatalogFile
 from headrace.lake.storage.folder import Folder
 from headrace.lake.storage.interface import Storage
 from headrace.lake.store import Store
@@ -97,10 +96,10 @@ class Lake:
     def files(self, version: TableVersion) -> list[DataFile]:
         return files_of(self.store, version.manifests)
 
-    def result_files(self, table: TableVersion | ArrowTable) -> Sequence[CatalogFile]:
+    def result_files(self, table: TableVersion | ArrowTable) -> Sequence[DataFile | ArrowFile]:
         return table.files if isinstance(table, ArrowTable) else self.files(table)
 
-    def all_files(self, table: TableVersion | ArrowTable) -> Sequence[CatalogFile]:
+    def all_files(self, table: TableVersion | ArrowTable) -> Sequence[DataFile | ArrowFile]:
         """With those of the input rows that an incremental model keeps."""
         if isinstance(table, ArrowTable):
             return table.files

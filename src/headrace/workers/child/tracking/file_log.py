@@ -56,7 +56,8 @@ class FileLog:
 
     def expect(self, job: Job) -> None:
         request = job["request"]
-        self._own.update(table["path"] for table in request.get("tables", {}).values())
+        for table in request.get("tables", {}).values():
+            self._own.update((table["path"], *table.get("shared", ())))
         self._output = request.get("output") or "\0"
 
     def opened(self, path: str, flags: int) -> None:
