@@ -193,24 +193,21 @@ class Materializer:
     def _python(
         self, node: Node, code: PythonCode, on_line: Callable[[str], None]
     ) -> tuple[Result, list[Volatility]]:
-        session, path = self._session, self._session.scratch_path(".arrow")
+        session = self._session
         table = self._previous(node.table) if node.writing.accumulates else None
         known = node.contract.fields if node.contract else table.columns if table else ()
         declared = [column.name for column in known]
-        try:
-            reply = self._functions.call(code, on_line, path, declared)
-            returned = session.describe(session.scan_arrow(path))
+        with self._functions.result(code, on_line, declared) as (files, volatility):
+            returned = session.describe(session.scan_arrow(files.path, files.shared))
             fit = _fitted(node, returned.columns, on_line)
             rows = fit.of(returned.sql)
             if fit.select or node.writing is Materialization.TABLE:
-                with session.copying(path.stat().st_size):
+                with session.copying(files.size):
                     kept = self._keep(node, rows)
             else:
-                kept = ephemeral.keep_file(session, rows, node.name, path, reply["value"])
+                kept = ephemeral.keep_files(session, rows, node.name, files)
             session.release_arrow(returned.sql)
-            return Result(kept), reply["volatility"]
-        finally:
-            path.unlink(missing_ok=True)
+            return Result(kept), volatility
 
     def _keep(self, node: Node, rows: Rows) -> TableVersion | ArrowTable:
         if node.writing is Materialization.TABLE:

@@ -2,7 +2,8 @@
 
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -25,6 +26,7 @@ from headrace.workers.child.protocol import Request, RowWise, TableArgument
 from headrace.workers.environments import interpreter
 from headrace.workers.pool import WorkerPool
 from headrace.write.contracts import shape
+from headrace.write.ephemeral import ArrowResult
 from headrace.write.unions import unite_files
 
 
@@ -55,6 +57,7 @@ class PythonCaller:
         columns: Iterable[str] = (),
         within: Mapping[TableName, str] | None = None,
         row_wise: tuple[TableArgument, RowWise] | None = None,
+        shares: bool = False,
     ) -> Returned:
         """Raises ModelError, at the user's line, if the function fails.
 
@@ -79,6 +82,7 @@ class PythonCaller:
                 values=self._values(code),
                 output=str(output),
                 columns=list(columns),
+                shares=shares,
             )
             if row_wise:
                 request["tables"][code.inputs[0].argument], request["row_wise"] = row_wise
@@ -88,6 +92,23 @@ class PythonCaller:
             return reply
         finally:
             for key in keys if within is None else own:
+                self._release(key)
+
+    @contextmanager
+    def result(
+        self, code: PythonCode, on_line: Callable[[str], None], columns: Iterable[str]
+    ) -> Iterator[tuple[ArrowResult, list[Volatility]]]:
+        """Call a model. Its result may have columns in its inputs' files, which stay meanwhile."""
+        path, keys = self._session.scratch_path(".arrow"), list(map(input_key, code.inputs))
+        try:
+            reply = self.call(code, on_line, path, columns, within={}, shares=True)
+            tables = (self._outputs.tables[each.table] for each in code.inputs)
+            cached = [file for t in tables if isinstance(t, ArrowTable) for file in t.files]
+            spare = [self._written.get(key) for key in keys if self._uses[key] == keys.count(key)]
+            yield ArrowResult(path, reply["value"], cached, spare), reply["volatility"]
+        finally:
+            path.unlink(missing_ok=True)
+            for key in keys:
                 self._release(key)
 
     def materialize(
@@ -136,12 +157,13 @@ class PythonCaller:
         session, table = self._session, self._outputs.tables[each.table]
         fit = shape(label(each.table), table.columns, each.projection, refuse_nulls=True)
         if isinstance(table, ArrowTable) and not fit.select and not each.filter and not shown:
-            path = session.lake.storage.fetch(table.path)
+            path, shared = session.lake.fetch(table)
         else:
-            rows = self.rows_of(each, shown)
+            rows, shared = self.rows_of(each, shown), {}
             path = self._written[key] = session.scratch_path(".arrow")
             write_file(session, rows, path)
-        return TableArgument(path=str(path), date64=[c.name for c in fit.columns if c.date64])
+        date64 = [column.name for column in fit.columns if column.date64]
+        return TableArgument(path=str(path), shared=shared, date64=date64)
 
     def rows_of(self, each: Input, shown: str | None = None) -> Rows:
         """An input's rows after its filter and its projection."""

@@ -237,7 +237,9 @@ class Steps:
         if step.runs and step.node.writing is Materialization.NONE:
             self._store.record("latest", latest_key(self._plan.owner, step.node), fingerprint)
         if isinstance(result.table, ArrowTable) and not fingerprint.key:
-            self.unrepeatable.append(result.table.path)
+            inputs = (self._outputs.tables.get(name) for name in step.node.reads)
+            theirs = {f.path for each in inputs if isinstance(each, ArrowTable) for f in each.files}
+            self.unrepeatable += {file.path for file in result.table.files} - theirs
 
     def _stage(self, node: Node, result: Result, fingerprint: Fingerprint) -> TableVersion:
         """The version to publish: the result with today's owner and docs."""

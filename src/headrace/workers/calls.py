@@ -22,7 +22,7 @@ class FailedAssertion(ModelError):
 
 
 class Returned(TypedDict):
-    #: A model's number of rows, an expectation's verdict, or a macro's SQL.
+    #: A model's shared columns, an expectation's verdict, or a macro's SQL.
     value: Any
     #: Why the result cannot be reused, as far as running the function showed.
     volatility: list[Volatility]

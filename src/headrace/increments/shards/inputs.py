@@ -15,7 +15,7 @@ from headrace.core.names import fold, literal
 from headrace.engine.rows import no_rows
 from headrace.engine.session import Session
 from headrace.increments.inputs import SAMPLED_FILES, located, scan_of, spelled, whole_scan
-from headrace.lake.format.objects import ArrowTable, DataFile, Schema, TableVersion
+from headrace.lake.format.objects import ArrowFile, ArrowTable, DataFile, Schema, TableVersion
 from headrace.lake.lake import Lake
 from headrace.pipeline.schema import Columns
 from headrace.sql.reads import FileScan
@@ -94,11 +94,11 @@ def weight(shard: Shard) -> int:
     return max(shard.size, shard.rows * len(shard.columns) * _LEAST_BYTES_PER_VALUE)
 
 
-def stored_files(shard: Shard) -> Sequence[DataFile | ArrowTable]:
+def stored_files(shard: Shard) -> Sequence[DataFile | ArrowFile]:
     """Those in the lake's storage."""
     if isinstance(shard, OutsideFiles):
         return ()
-    return shard.files if isinstance(shard, DataFiles) else [shard]
+    return shard.files
 
 
 def select_of(session: Session, shard: Shard) -> str:

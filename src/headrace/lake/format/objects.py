@@ -286,15 +286,33 @@ class Commit(_Object, frozen=True, tag="Commit"):
     checks: dict[str, str] = {}
 
 
+class ArrowFile(Struct, frozen=True, omit_defaults=True):
+    """One of the files of an `ArrowTable`. Several tables may share it."""
+
+    path: str
+    size: int
+    checksum: str | None
+    #: Pairs of a column's position in the table and in this file. Empty for the table's own file.
+    positions: tuple[tuple[int, int], ...] = ()
+
+
 class ArrowTable(_Object, frozen=True, tag="ArrowTable"):
     """Unpublished rows as an Arrow IPC file, by its path from the lake's folder."""
 
     path: str
     columns: Columns
     rows: int
+    #: Of all its files together.
     size: int
     #: Format 1 has none. Empty for a large file, which is reused only while its seal holds.
     checksum: str | None = None
+    #: The files of the columns that Python handed on untouched. See `core/shared_columns.py`.
+    shared: tuple[ArrowFile, ...] = ()
+
+    @property
+    def files(self) -> tuple[ArrowFile, ...]:
+        own_size = self.size - sum(file.size for file in self.shared)
+        return ArrowFile(self.path, own_size, self.checksum), *self.shared
 
 
 class Result(Struct, frozen=True, omit_defaults=True):

@@ -9,7 +9,7 @@ from pathlib import Path
 from headrace.core.errors import ProjectError
 from headrace.core.units import bytes_in
 from headrace.increments.shards.strategy import Capacity
-from headrace.lake.format.objects import ArrowTable, DataFile, Manifest, TableVersion
+from headrace.lake.format.objects import ArrowFile, ArrowTable, DataFile, Manifest, TableVersion
 from headrace.lake.format.records import DataLocation
 from headrace.lake.lake import Lake
 from headrace.lake.storage.location import CLAIM
@@ -92,7 +92,7 @@ class Cluster:
         for future in ended:
             future.result()
 
-    def discard(self, files: Iterable[DataFile | ArrowTable]) -> None:
+    def discard(self, files: Iterable[DataFile | ArrowFile]) -> None:
         """Remove files that only passed rows from one task to another."""
         self._lake.storage.remove({file.path for file in files})
 

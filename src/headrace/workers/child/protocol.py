@@ -5,6 +5,8 @@ Before its reply, a job may send `{"ask": [...]}`, and waits for an `Answer`.
 
 from typing import Any, Literal, TypedDict
 
+from headrace.core.shared_columns import SharedColumns
+
 #: Keys that mark a macro's argument as a reference, or as a dict.
 REFERENCE, PAIRS = "__reference__", "__pairs__"
 #: In a row-wise model's output, the positions of the first and the last row that its call got.
@@ -17,7 +19,11 @@ ReadKind = Literal["variable", "variables", "file", "folder", "status", "package
 Touch = tuple[ReadKind, str, tuple[int, int, int, int] | None]
 
 
-class TableArgument(TypedDict):
+class _Shared(TypedDict, total=False):
+    shared: SharedColumns
+
+
+class TableArgument(_Shared):
     #: An Arrow IPC file.
     path: str
     date64: list[str]
@@ -52,6 +58,8 @@ class Request(_Kind, total=False):
     output: str
     #: A model's declared columns, which an empty list of rows does not tell.
     columns: list[str]
+    #: Whether a model's result may leave untouched columns in the files of its inputs.
+    shares: bool
     vectorized: bool
     row_wise: RowWise
     #: What the `ctx` of a macro or an action knows.
@@ -88,7 +96,7 @@ class Failure(TypedDict):
 
 
 class Reply(TypedDict):
-    #: A model's number of rows, an expectation's verdict, or a macro's SQL.
+    #: A model's shared columns, an expectation's verdict, or a macro's SQL.
     value: Any
     failure: Failure | None
     #: The name of each `Cause` for which its result cannot be reused.
