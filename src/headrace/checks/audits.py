@@ -7,7 +7,7 @@ from headrace.core.names import quote
 from headrace.core.results import Preview
 from headrace.engine.previews import preview, sample_text
 from headrace.engine.session import Session
-from headrace.lake.format.objects import ArrowTable, TableVersion
+from headrace.lake.format.objects import ArrowTable, Statistics, TableVersion
 from headrace.pipeline.checks import Audit, given_name
 from headrace.pipeline.code import Query
 from headrace.pipeline.nodes import label
@@ -38,12 +38,13 @@ def violation(
         return _report(session, audit, f"Audit {name} failed{where}: it found", "row")
     assert table and audit.table and audit.column
     [column] = named_columns(label(audit.table), table.columns, [audit.column], audit.name)
-    if audit.name == "not_null" and _null_count(session, table, column) == 0:
+    known = _statistics(session, table, column)
+    if audit.name == "not_null" and known is not None and not any(each.nulls for each in known):
         return None
     failed = f'Audit {name} failed: column "{column.name}" of {label(audit.table)}'
     if audit.name == "not_null":
         return _report(session, audit, f"{failed} is NULL in", "row")
-    if is_unique_by_bitmap(session, session.mount(audit.table), column, table.rows or 0):
+    if is_unique_by_bitmap(session, session.mount(audit.table), column, table.rows or 0, known):
         return None
     return _report(session, audit, f"{failed} repeats", "value")
 
@@ -75,21 +76,29 @@ def _report(session: Session, audit: Audit, opening: str, unit: str) -> Violatio
     return Violation(f"{opening} {counted(count, unit)}.\n{sample_text(rows)}", rows)
 
 
-def _null_count(session: Session, table: TableVersion | ArrowTable, column: Column) -> int | None:
-    """A column's NULLs, counted from file statistics. None if some file has no statistics."""
+def _statistics(
+    session: Session, table: TableVersion | ArrowTable, column: Column
+) -> list[Statistics] | None:
+    """A column's statistics in each file. None if some file has none."""
     if isinstance(table, ArrowTable) or table.view:
         return None
     number = table.schema.ids[table.columns.index(column)]
     found = [file.statistics.get(str(number)) for file in session.lake.files(table)]
-    return sum(each.nulls for each in found if each) if all(found) else None
+    return list(filter(None, found)) if all(found) else None
 
 
-def is_unique_by_bitmap(session: Session, source: str, column: Column, rows: int) -> bool:
+def is_unique_by_bitmap(
+    session: Session, source: str, column: Column, rows: int, known: list[Statistics] | None = None
+) -> bool:
     """A proof for dense integer keys, several times as fast as hashing. False proves nothing."""
     if rows < _MANY_ROWS or column.type not in ("INTEGER", "BIGINT"):
         return False
     value = quote(column.name)
-    [(low, high)] = session.execute(f"SELECT min({value}), max({value}) FROM {source}")
+    if known and all(each.lower and each.upper for each in known):
+        bounds = [int(text) for each in known for text in (each.lower, each.upper) if text]
+        low, high = min(bounds), max(bounds)
+    else:
+        [(low, high)] = session.execute(f"SELECT min({value}), max({value}) FROM {source}")
     if low is None or high - low >= min(rows * _BITS_PER_ROW, _MAX_BITS):
         return False
     bitmap = f"bitstring_agg({value}, '{low}'::{column.type}, '{high}'::{column.type})"

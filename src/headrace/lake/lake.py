@@ -35,7 +35,6 @@ class Lake:
     """A catalog, and the storage that holds the data files which it lists."""
 
     def __init__(self, catalog: Catalog, address: Address, storage: Storage | None = None) -> None:
-        self.store = Store(catalog)
         #: Another process can open the same lake from this, as it can be pickled.
         self.address = address
         #: The name and folder of the current project. Stored views may read files in it.
@@ -51,6 +50,7 @@ class Lake:
                 location.guarded(self.location, catalog.identity) if self.location.data else storage
             )
         self.storage: Storage = storage or Folder(Path(str(address)))
+        self.store = Store(catalog, self.storage.await_syncs)
         self.integrity = Integrity(self.storage)
 
     @classmethod

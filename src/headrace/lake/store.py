@@ -6,7 +6,7 @@ can be replaced.
 
 import hashlib
 import threading
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from headrace.core.errors import LakeError
@@ -27,8 +27,9 @@ def object_id(body: bytes) -> str:
 class Store:
     """Caches what it reads, and buffers writes in memory until `flush`."""
 
-    def __init__(self, catalog: Catalog) -> None:
-        self.catalog = catalog
+    def __init__(self, catalog: Catalog, await_files: Callable[[], None] = lambda: None) -> None:
+        """`await_files` returns once every file that a buffered value names is durable."""
+        self.catalog, self._await_files = catalog, await_files
         self._known: dict[str, Any] = {}
         self._recalled: dict[tuple[str, str], bytes | None] = {}
         self._objects: dict[str, bytes] = {}
@@ -104,6 +105,7 @@ class Store:
         with self._flushing:
             with self._buffers:
                 objects, records = dict(self._objects), self._records | tied
+            self._await_files()
             if (objects or records or moves) and not self.catalog.write(objects, records, moves):
                 return False
             with self._buffers:

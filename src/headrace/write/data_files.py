@@ -10,7 +10,7 @@ from headrace.engine.rows import selected, subquery
 from headrace.engine.session import Session
 from headrace.lake.format.objects import DataFile, Schema, Statistics, TableVersion
 from headrace.lake.storage.checksums import file_checksum
-from headrace.lake.storage.interface import Area
+from headrace.lake.storage.interface import Area, in_parallel
 from headrace.write.file_sizes import ROW_GROUPS_PER_FILE
 from headrace.write.partitions import partition_values, register_functions
 from headrace.write.schemas import field_ids
@@ -28,7 +28,7 @@ _ROW_GROUPS = "ROW_GROUP_SIZE_BYTES '128MB'"
 def write_files(
     session: Session, sql: str, table: TableVersion, subject: object, area: Area
 ) -> list[DataFile]:
-    """Write a SELECT of exactly the table's columns. The files are durable, but in no table yet."""
+    """Write a SELECT of exactly the table's columns. The files are kept, but in no table yet."""
     schema, spec = table.schema, table.partitioning
     session.lake.integrity.check_scanned(sql, subject)
     sql = selected(types.cast_list(schema.columns, types.stored), sql)
@@ -47,7 +47,7 @@ def write_files(
     written = sorted((row for row in written if row[1]), key=lambda row: (len(row[0]), row[0]))
     partitions = _partitions_of(session, [row[0] for row in written], values)
     paths = [Path(row[0]) for row in written]
-    checksums = list(map(file_checksum, paths))
+    checksums = in_parallel(file_checksum, paths)
     names = session.lake.storage.keep(paths, area)
     session.lake.integrity.note_written(names)
     return [

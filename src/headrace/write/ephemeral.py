@@ -1,6 +1,6 @@
 """Ephemeral results: cached for the models that read them, but never published."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,10 +23,10 @@ class ArrowResult(NamedTuple):
 
     path: Path
     shared: SharedColumns
-    #: Of the inputs' files, by local path, those that are in the cache.
-    cached: Mapping[str, ArrowFile]
+    #: The inputs' files that are in the cache.
+    cached: Collection[ArrowFile]
     #: Those in scratch space that nothing else will read.
-    spare: Collection[Path]
+    spare: Collection[Path | None]
 
     @property
     def size(self) -> int:
@@ -69,7 +69,7 @@ def _shared(session: Session, path: Path, result: ArrowResult) -> ArrowFile:
 
     positions, table = result.shared[str(path)], map_file(path)
     used = sorted({there for _, there in positions})
-    file = result.cached.get(str(path))
+    file = next((each for each in result.cached if Path(each.path).name == path.name), None)
     if file and 2 * table.select(used).get_total_buffer_size() >= table.get_total_buffer_size():
         session.lake.storage.holds(file.path, file.size)  # Or it would be evicted first.
     elif path in result.spare and len(used) == table.num_columns:

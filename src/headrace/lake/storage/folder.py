@@ -7,14 +7,19 @@ tells whether it must be checksummed again.
 
 import os
 import shutil
+import threading
 import zlib
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
+from headrace.core.errors import LakeError
 from headrace.lake.storage.interface import Area, Storage, StoredFile, is_ephemeral_file, new_name
 from headrace.lake.storage.locks import held_folder
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
 
 _SYNCS_AT_ONCE = 16
 #: A seal is the part of the modification time below 10 ms, in steps of 100 ns.
@@ -29,15 +34,18 @@ def sync(path: Path) -> None:
         os.close(descriptor)
 
 
-def _sync_all(paths: list[Path]) -> None:
+def _start_syncs(paths: list[Path]) -> "list[Future[None]]":
     """Sync files in parallel, so that the disk can serve them with one flush."""
-    if len(paths) == 1:
-        sync(paths[0])
-        return
     from concurrent.futures import ThreadPoolExecutor
 
-    with ThreadPoolExecutor(_SYNCS_AT_ONCE) as threads:
-        list(threads.map(sync, paths))
+    def sync_if_kept(path: Path) -> None:
+        with suppress(FileNotFoundError):  # It only passed rows on, and has been removed.
+            sync(path)
+
+    threads = ThreadPoolExecutor(_SYNCS_AT_ONCE)
+    syncs = [threads.submit(sync_if_kept, path) for path in paths]
+    threads.shutdown(wait=False)
+    return syncs
 
 
 def _seal_of(name: str) -> int:
@@ -51,6 +59,8 @@ class Folder:
     def __init__(self, root: Path, lender: Storage | None = None) -> None:
         self.root = root
         self._lender = lender
+        self._syncs: set[Future[None]] = set()
+        self._touching = threading.Lock()
 
     def fetch(self, name: str) -> Path:
         return self.root / name
@@ -66,7 +76,14 @@ class Folder:
         return str((self.root / name).absolute())
 
     def share(self, names: Iterable[str]) -> None:
-        """Nothing to do: every machine that can open the lake can read this folder."""
+        """Every machine that can open the lake can read this folder."""
+        self.await_syncs()
+
+    def await_syncs(self) -> None:
+        for each in self._syncs.copy():
+            if error := each.exception():  # It stays, as a second sync could hide the loss.
+                raise LakeError(f"New files in {self.root} could not be saved to disk: {error}")
+            self._syncs.discard(each)
 
     def exists(self, name: str) -> bool:
         return (self.root / name).exists()
@@ -111,18 +128,18 @@ class Folder:
             # Across file systems, copy no metadata: the target sets times and permissions.
             shutil.move(file, self.root / names[-1], shutil.copyfile)
             self.seal(names[-1])
-        _sync_all([self.root / name for name in names])
-        sync(folder)
+        self._syncs.update(_start_syncs([*(self.root / name for name in names), folder]))
         return names
 
     def holds(self, name: str, size: int) -> bool:
         if "://" in name:
             return True
         if is_ephemeral_file(name):
-            was_sealed = self.is_sealed(name, size)
-            with suppress(OSError):
-                os.utime(self.root / name)
-            self.seal(name, was_sealed)
+            with self._touching:  # Another thread would find it unsealed, and leave it so.
+                was_sealed = self.is_sealed(name, size)
+                with suppress(OSError):
+                    os.utime(self.root / name)
+                self.seal(name, was_sealed)
         return self.size(name) == size
 
     def size(self, name: str) -> int | None:

@@ -16,6 +16,7 @@ _OWN = rf"(data|cache|shared)/{FILE_NAME}|iceberg/[0-9a-f]+-[0-9a-f]{{16}}/[^/]+
 _FILES_AT_ONCE = 8
 
 _File = TypeVar("_File")
+_Result = TypeVar("_Result")
 
 
 class StoredFile(NamedTuple):
@@ -39,12 +40,14 @@ def is_ephemeral_file(name: str) -> bool:
     return name.startswith("cache/")
 
 
-def in_parallel(transfer: Callable[[_File], None], files: Iterable[_File]) -> None:
+def in_parallel(work: Callable[[_File], _Result], files: Iterable[_File]) -> list[_Result]:
     """Call a function on each file, on several threads. After an error, no more calls begin."""
+    if len(files := list(files)) < 2:
+        return list(map(work, files))
     from concurrent.futures import ThreadPoolExecutor
 
     with ThreadPoolExecutor(_FILES_AT_ONCE) as threads:
-        list(threads.map(transfer, files))
+        return list(threads.map(work, files))
 
 
 class Storage(Protocol):
@@ -56,8 +59,12 @@ class Storage(Protocol):
     def keep(self, files: Iterable[Path], area: Area) -> list[str]:
         """Move finished files from scratch space into the lake, and return their names.
 
+        They can be read at once, but may not be durable until `await_syncs` or `share` returns.
         Files in `cache` may stay on this machine until `share` is called.
         """
+
+    def await_syncs(self) -> None:
+        """Wait until all kept files are durable. Raises LakeError if one could not be made so."""
 
     def share(self, names: Iterable[str]) -> None:
         """Make kept files readable on every machine that reaches the lake."""

@@ -68,7 +68,12 @@ class S3Storage:
         in_parallel(upload, named)
         return list(named)
 
+    def await_syncs(self) -> None:
+        self._local.await_syncs()
+
     def share(self, names: Iterable[str]) -> None:
+        self.await_syncs()
+
         def upload(name: str) -> None:
             # A file that is not here was written on another machine, which must share it.
             if self._local.exists(name):
