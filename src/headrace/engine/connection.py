@@ -142,18 +142,23 @@ class Connection:
 
     @contextmanager
     def copying(self, size: int) -> Iterator[None]:
-        """Limit this thread's memory while it copies `size` bytes, with no join or grouping.
+        """This thread copies `size` bytes of rows in their order, with no join or grouping.
 
-        To keep the rows in order, DuckDB would otherwise buffer up to a quarter of all memory.
+        Its memory is limited meanwhile, or DuckDB would buffer up to a quarter of all there is.
         """
-        if size < _COPY_BYTES:
-            yield
-            return
-        self.execute(f"SET SESSION operator_memory_limit = '{_COPY_BYTES}B'")
+        if is_large := size >= _COPY_BYTES:
+            self.execute(f"SET SESSION operator_memory_limit = '{_COPY_BYTES}B'")
+        self._local.is_copying = True
         try:
             yield
         finally:
-            self.execute("RESET SESSION operator_memory_limit")
+            self._local.is_copying = False
+            if is_large:
+                self.execute("RESET SESSION operator_memory_limit")
+
+    @property
+    def is_copying(self) -> bool:
+        return getattr(self._local, "is_copying", False)
 
     def interruptibly(self, work: Callable[[], T]) -> T:
         """Do long work on another thread, as DuckDB may not notice Ctrl-C on the main one."""

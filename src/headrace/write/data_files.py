@@ -40,8 +40,10 @@ def write_files(
         sql = selected(f"*, md5(to_json([{', '.join(values)}])) AS {_PARTITION}", sql)
         options += f", PARTITION_BY {_PARTITION}"
     else:
-        # Unless told, DuckDB lets row groups overtake each other when it writes several files.
-        options += f", ROW_GROUPS_PER_FILE {ROW_GROUPS_PER_FILE}, PRESERVE_ORDER true"
+        options += f", ROW_GROUPS_PER_FILE {ROW_GROUPS_PER_FILE}"
+        # DuckDB keeps the order of an ORDER BY, and any other only when told to. That would put a
+        # join or a grouping on one thread.
+        options += ", PRESERVE_ORDER true" if session.is_copying else ""
     target = session.scratch_path()
     written = session.execute(f"COPY {subquery(sql)} TO {literal(str(target))} ({options})")
     written = sorted((row for row in written if row[1]), key=lambda row: (len(row[0]), row[0]))
