@@ -1,9 +1,12 @@
 """Storage changes no value."""
 
+import errno
+
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from headrace.lake.storage import folder as folders
 from tests.support.projects import plain_duckdb
 
 VALUES = [
@@ -168,3 +171,26 @@ def test_a_collation_ends_with_its_model(project):
     sql = "SELECT unnest(['a', 'A']) COLLATE nocase AS k"
     project.write({"t.sql": sql, "v.sql": f"MODEL (materialized view); {sql}"}).build()
     assert project.rows("FROM t WHERE k = 'a'") == project.rows("FROM v WHERE k = 'a'") == [("a",)]
+
+
+def test_a_final_order_by_is_kept_across_files(project):
+    pairs = "FROM range(600) a(x) JOIN range(1000) b(y) ON y % 2 = x % 2"
+    header = "MODEL (columns (n (type INTEGER)));"
+    project.write({"a.sql": f"{header} SELECT x * 1000 + y AS n {pairs} ORDER BY n DESC"}).build()
+    found = project.client.query("FROM a")["n"].to_pylist()
+    assert len(found) == 300_000 and found == sorted(found, reverse=True)
+
+
+@pytest.mark.lake("folder")
+def test_the_catalog_names_no_file_that_could_not_be_synced(project, monkeypatch):
+    project.write({"a.sql": "SELECT 1 AS n"}).build()
+    before = project.tip()
+
+    def failing(path):
+        raise OSError(errno.EIO, "Input/output error", str(path))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(folders, "sync", failing)
+        assert "Input/output error" in project.write({"a.sql": "SELECT 2 AS n"}).error()
+    assert project.tip() == before and project.reasons().keys() == {"a"}
+    assert project.built() == ["a"]
