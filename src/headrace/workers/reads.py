@@ -25,6 +25,8 @@ MAX_HASHED_BYTES = 64 * 2**20
 ABSENT = "absent"
 #: Headrace and Python make these in a project's folder as they go.
 _GENERATED = {".headrace", "target", "__pycache__"}
+#: A worker that handles tables loads these, where they are installed.
+_TABLE_PACKAGES = ("pyarrow", "numpy", "pandas")
 _DBT_LAKES = (".headrace-db-", ".headrace-target-")
 
 
@@ -66,7 +68,19 @@ class Observer:
 
     def __init__(self) -> None:
         self._packages: dict[Read, str] = {}
+        self._prefetched: set[Environment | None] = set()
         self._lock = threading.Lock()
+
+    def prefetch(self, root: Path, environment: Environment | None) -> None:
+        """Look at the packages that every job on tables reports, while the first one runs."""
+
+        def look() -> None:
+            for name in _TABLE_PACKAGES:
+                self.now(root, Read("package", name, environment))
+
+        if environment not in self._prefetched:
+            self._prefetched.add(environment)
+            threading.Thread(target=look).start()
 
     def now(self, root: Path, read: Read) -> Observation:
         if read.is_of_path:

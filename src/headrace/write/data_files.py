@@ -16,7 +16,8 @@ from headrace.write.partitions import partition_values, register_functions
 from headrace.write.schemas import field_ids
 
 #: Giving up early on a column's dictionary saves a seventh of the time to write. The encodings of
-#: Parquet's version 2 would save more, but not every engine that reads Iceberg has them.
+#: Parquet's version 2 would save more, but Spark reads them by default only from Iceberg 1.11, and
+#: PyArrow cannot read those of DuckDB 2.0 for 32-bit integers that lie far apart.
 _PARQUET = "FORMAT parquet, WRITE_BLOOM_FILTER false, DICTIONARY_SIZE_LIMIT 4096"
 _PARTITION = "__headrace_partition"
 #: The column in which a scan can give the path of each row's file.

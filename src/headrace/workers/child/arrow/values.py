@@ -14,7 +14,12 @@ from headrace.workers.child.protocol import TableArgument
 
 
 def read(argument: TableArgument) -> pa.Table:
-    return _whole(argument, lambda path: pa.ipc.open_file(pa.memory_map(path)).read_all())
+    return _whole(argument, _mapped)
+
+
+def _mapped(path: str) -> pa.Table:
+    # Given a file and not a buffer, Arrow would start a thread to read its footer.
+    return pa.ipc.open_file(pa.memory_map(path).read_buffer()).read_all()
 
 
 def stream(argument: TableArgument) -> pa.RecordBatchReader:
