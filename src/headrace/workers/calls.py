@@ -48,6 +48,8 @@ def call(
     )
     masker = cache(lambda: token_masker([script]))  # Most calls print nothing.
     python = interpreter(script.environment)
+    if request["kind"] in ("model", "expectation"):
+        pool.observations.observer.prefetch(root, script.environment)
     reply = pool.run(python, job, lambda line: on_line(masker()(line)), on_ask)
     touches = [t for t in reply["touches"] if "/" not in t[1] or masker()(t[1]) == t[1]]
     observed = pool.observations.observer.of_touches(root, script, touches)

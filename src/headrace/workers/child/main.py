@@ -13,6 +13,7 @@ import sys
 import traceback
 import warnings
 from contextlib import suppress
+from functools import cache
 from typing import IO, NoReturn
 
 import headrace
@@ -55,6 +56,7 @@ def main() -> None:
     _end_all()
 
 
+@cache
 def _load_tables(preloaded: Preloaded) -> None:
     jobs.tables()
     sys.modules["pyarrow"].array([0])  # Its first conversion imports pandas.
