@@ -127,3 +127,10 @@ def test_strict_compiling_fails_on_warnings(project):
     assert invoke(project.root, "compile", "--strict", code=1).startswith("models/a.sql:1")
     project.load("raw.unknown", "n\n1\n")
     assert project.client.compile(strict=True).problems == ()
+
+
+def test_a_plan_hides_values_from_the_environment(project, monkeypatch):
+    monkeypatch.setenv("PLAN_FEED", "feed-7c1d9e.csv")
+    project.write({"feed-7c1d9e.csv": "n\n1\n", "a.sql": "FROM read_csv('@@ENV:PLAN_FEED')"})
+    plan = project.client.explain("a")
+    assert "@@ENV:PLAN_FEED" in plan and "7c1d9e" not in plan

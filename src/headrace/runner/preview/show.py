@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -9,6 +10,7 @@ from headrace.compiler.subset import compiled_with_errors, require_sound
 from headrace.core.errors import DataError, ProjectError, did_you_mean, listed
 from headrace.core.names import fold, literal, quote
 from headrace.core.results import Preview
+from headrace.core.secrets.masking import Mask
 from headrace.engine.errors import QueryError
 from headrace.engine.previews import preview
 from headrace.engine.rows import Rows
@@ -50,7 +52,7 @@ class ModelPreview:
         if not is_declared and project.ad_hoc and (inlined := project.ad_hoc.inlined_model(name)):
             project = replace(project, nodes=(*project.nodes, inlined))
         self._workspace, self._request, self._start = workspace, request, start
-        self._project, self._mask = project, masker(project)
+        self._project = project
         self._graph = graph = compiled_with_errors(project, start)
         self._node = _find(project, graph, name)
         self._upstream = upstream_of(graph, {self._node.table})
@@ -109,6 +111,11 @@ class ModelPreview:
                         return str(session.execute(sql)[0][1])
 
                 return self._mask(session.interruptibly(explain))
+
+    @cached_property
+    def _mask(self) -> Mask:
+        """Made last, as only compiling and rendering tell which variables go into the SQL."""
+        return masker(self._project)
 
     def _run(self) -> AbstractContextManager[PreviewRun]:
         return preview_run(self._workspace, self._project, self._request, self._start)
