@@ -78,14 +78,14 @@ def test_a_change_during_a_build_counts_only_if_the_project_reads_the_file(proje
 
 
 def test_watching_outlasts_errors(project):
-    project.write({"models/a.sql": "SELECT nope"})
+    project.write({"models/a.sql": "SELECT nope", "headrace.toml": "on_failure = 'touch .told'"})
     with on_terminal(project.root.parent, "build", "--watch", "--project-dir", "shop") as watch:
         assert "models/a.sql:1" in watch.expect("Watching")
         project.write({"models/.draft": "SELECT 1 AS n"})
         os.replace(project.root / "models/.draft", project.root / "models/a.sql")
         assert "Published 1 table" in watch.expect("Watching")
         assert watch.interrupt().process.wait() == 0
-    assert project.rows("FROM a") == [(1,)]
+    assert project.rows("FROM a") == [(1,)] and not (project.root / ".told").exists()
 
 
 def test_a_breakpoint_stops_on_a_terminal_and_its_rows_are_never_reused(project):

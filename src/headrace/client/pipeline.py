@@ -63,6 +63,7 @@ def build(
     timeout: float | None = None,
     executor: Executor = "local",
     via: RefLike = None,
+    on_failure: bool = True,
 ) -> RunResult:
     """Run what changed, and publish every table in one commit.
 
@@ -93,6 +94,7 @@ def build(
         timeout: The seconds after which the run is stopped.
         executor: "ray" runs the models on a Ray cluster: that of RAY_ADDRESS, else a new one.
         via: Build on this branch, and merge that into `branch`, which may be protected.
+        on_failure: False does not start the project's `on_failure` command.
     """
     via = None if via is None else name_of(via)
     return run(self._workspace, as_request(**locals()))

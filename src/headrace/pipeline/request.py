@@ -61,6 +61,8 @@ class RunRequest(Struct, frozen=True, kw_only=True):
     strict: bool = True
     memory_limit: str | None = None
     executor: Executor = "local"
+    #: Whether a failure starts the project's `on_failure` command.
+    on_failure: bool = True
     #: When to give up, by `time.monotonic`.
     deadline: float | None = None
     #: Set by the runner as the run starts.

@@ -35,7 +35,7 @@ def run_failure_hook(
     project: Project | None,
 ) -> list[Problem]:
     """Returns a warning if the hook fails too. `config` and `project` are None if unreadable."""
-    if _RUN_VARIABLE in os.environ or not (command := _command(root)):
+    if not request.on_failure or _RUN_VARIABLE in os.environ or not (command := _command(root)):
         return []
     mask = masker(project) if project else _masker_without_project(request, config)
     name = config.name if config else root.name

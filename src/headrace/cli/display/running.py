@@ -36,6 +36,7 @@ def show_builds(invocation: Invocation, options: dict[str, Any]) -> None:
     from headrace.core.errors import listed
     from headrace.core.results import INTERRUPTED
 
+    options = options | {"on_failure": False}  # Whoever saved the mistake is looking at it.
     with suppress(KeyboardInterrupt):
         for changed in invocation.client().watch(parameters=invocation.parameters):
             if changed:
