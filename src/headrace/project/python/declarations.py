@@ -30,6 +30,15 @@ _DBT_MODEL = (
     'take each input as an argument: Annotated[pyarrow.Table, headrace.Model("orders")].'
 )
 _DECORATORS = ("model", "expectation", "python", "resources", "extras")
+#: The module from which each decorator of top-level functions is imported.
+_MODULES = dict.fromkeys(_DECORATORS, "headrace") | {
+    "task": "headrace.tasks",
+    "asset": "headrace.assets",
+    "check": "headrace.checks",
+    "loader": "headrace.loaders",
+    "factory": "headrace.factories",
+    "audit_factory": "headrace.audits",
+}
 
 
 def read_functions(reading: ReadContext, path: str) -> list[Node | Check]:
@@ -114,7 +123,8 @@ class _FunctionReader:
                 decorator = target if isinstance(target, Expression) else written
             is_call = isinstance(decorator.node, ast.Call)
             callee = decorator.child(decorator.node.func) if is_call else decorator
-            self._check_imported(callee)
+            if function.node in function.module.tree.body:
+                self._check_imported(callee)
             if not (name := self.evaluator.sdk_name(callee)):
                 continue
             found[name] = Options(written.place)
@@ -170,11 +180,12 @@ class _FunctionReader:
         return None
 
     def _check_imported(self, callee: Expression) -> None:
+        """A file is not run to be read, so the NameError that Python would raise never comes."""
         first, _, last = ast.unparse(callee.node).rpartition(".")
-        name = first or last
+        name = first.partition(".")[0] or last
         is_bound = name in callee.module.bindings or "*" in callee.module.bindings
-        if last in _DECORATORS and name in (last, "headrace", *sdk.ALIASES) and not is_bound:
-            advice = f"import {first}" if first else f"from headrace import {last}"
+        if last in _MODULES and name in (last, "headrace", *sdk.ALIASES) and not is_bound:
+            advice = f"import {first}" if first else f"from {_MODULES[last]} import {last}"
             self._problems.append(
                 Problem(f'"{name}" is not imported. Add `{advice}`.', callee.place)
             )
