@@ -5,6 +5,7 @@ import re
 import subprocess
 from pathlib import Path
 
+import pytest
 import yaml
 
 from tests.support.git import git, plain_git  # noqa: F401
@@ -43,7 +44,14 @@ def test_a_pull_request_from_its_opening_to_the_dashboard(project):
     for words in ("init -q", "add -A", "commit -qm Prices", "switch -q --detach"):
         git(root, *words.split())
 
-    trigger(root, "pull_request", "opened")
+    project.write({"faulty.sql": "SELECT nope FROM numbers"})
+    with pytest.raises(subprocess.CalledProcessError):
+        trigger(root, "pull_request", "opened")
+    comment = (root.parent / "comment-7.md").read_text()
+    assert comment.startswith("## The build failed\n\n    faulty.sql:1: ")
+
+    project.write({"faulty.sql": None})
+    trigger(root, "pull_request", "synchronize")
     comment = (root.parent / "comment-7.md").read_text()
     assert "| `10` |" in comment and f"`{git(root, 'rev-parse', 'HEAD')[:7]}`" in comment
     assert project.rows("FROM total", ref="main") == [(1,)]
