@@ -73,8 +73,13 @@ class OpenLake(NamedTuple):
 
         `before` may be `A...B`, which starts where the two parted.
         """
-        if not isinstance(before, str) or "..." not in before:
+        if not isinstance(before, str) or ".." not in before:
             return self.snapshot(before), after
+        if "..." not in before:
+            raise LakeError(
+                f"Write {before.replace('..', '...')} to compare from where the two parted, or "
+                f"{before.replace('..', ' ')} to compare them as they are."
+            )
         if after is not None:
             raise LakeError(f"{before} names both sides. Leave {name_of(after)} out.")
         left, right = (side or None for side in before.split("...", 1))

@@ -116,8 +116,8 @@ def plan(invocation: Invocation, **options: Any) -> None:
     from headrace.cli.display.summaries import plan_summary
 
     planned = invocation.in_project().plan(parameters=invocation.parameters, **options)
-    print_problems(planned.problems)
     invocation.show(planned, lambda: plan_summary(planned))
+    print_problems(planned.problems)  # Last, where a long plan does not push them off the screen.
 
 
 @click.command()
