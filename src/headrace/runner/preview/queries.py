@@ -1,13 +1,13 @@
 """Giving a query the project: its macros, variables and references, and its unstored nodes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from functools import cached_property
 
 from msgspec.structs import replace
 
 from headrace.core.errors import Place, ProjectError
-from headrace.core.names import TableName
+from headrace.core.names import TableName, fold
 from headrace.core.sql_text import SqlText
 from headrace.pipeline.code import SqlCode
 from headrace.pipeline.deferred import DeferredCode
@@ -17,7 +17,7 @@ from headrace.pipeline.nodes import Materialization, Node
 from headrace.pipeline.request import RunRequest
 from headrace.project.loading import load_project
 from headrace.project.project import Project
-from headrace.query.project_syntax import has_jinja
+from headrace.query.project_syntax import has_jinja, possible_macros
 from headrace.query.session import QuerySession
 from headrace.workspace.project_identity import identified
 from headrace.workspace.workspace import Workspace
@@ -47,13 +47,21 @@ class ProjectInQuery:
         except ProjectError:
             return False
 
+    def has_macro(self, names: Iterable[str]) -> bool:
+        """Whether one of these is a macro, even if its file has a mistake."""
+        if not self.is_readable():
+            return False
+        macros = {each.partition(".")[2] for each in self._project.macros.names()}
+        return any(name in macros or fold(name) in self._project.unreadable for name in names)
+
     def expanded(self, sql: str) -> str:
         """The query as plain SQL."""
         from headrace.compiler.ad_hoc import expanded_query
 
         project, text = self._project, SqlText(sql, _QUERY)
         if not (project.ad_hoc and has_jinja(sql)):
-            return expanded_query(project, text)
+            others = {at: n for at, n in possible_macros(sql).items() if not self.has_macro([n])}
+            return expanded_query(project, text, others)
         code = project.ad_hoc.query(text)
         if isinstance(code, DeferredCode):
             return filled(SqlText(self._rendered(Graph({}, ()), "The query", code), _QUERY))[0].text
