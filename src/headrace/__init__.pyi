@@ -1,6 +1,9 @@
 # The public names. `__init__.py` reads this file too, so keep each `as` import on one line.
 
 from headrace.client import Client as Client
+from headrace.client.about import InfoState as InfoState
+from headrace.client.about import RunnerNodeInfo as RunnerNodeInfo
+from headrace.client.about import UserInfo as UserInfo
 from headrace.client.imports import ImportState as ImportState
 from headrace.client.jobs import LogLine as LogLine
 from headrace.client.jobs import RunState as RunState

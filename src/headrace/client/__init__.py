@@ -8,6 +8,7 @@ from headrace.pipeline.csv_options import CsvOptions
 
 if TYPE_CHECKING:
     from headrace.client import (
+        about,
         checks,
         commits,
         compiling,
@@ -44,6 +45,7 @@ class Client(ClientBase):
     """
 
     # The project
+    info = about.info
     init = scaffold.init
     get_parameters = parameters.get_parameters
     set_parameter = parameters.set_parameter

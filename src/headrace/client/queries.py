@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, Unpack
 
@@ -230,7 +230,8 @@ def _perform(
     perform: "Callable[[QuerySession, str], T]",
 ) -> T:
     """The project is read only for a query that has its syntax, or names what the lake lacks."""
-    from headrace.query.project_syntax import has_jinja, has_own_syntax
+    from headrace.engine.errors import QueryError
+    from headrace.query.project_syntax import has_jinja, has_own_syntax, possible_macros
     from headrace.query.session import open_session
 
     refuse_others(options, _OWN)
@@ -241,20 +242,27 @@ def _perform(
     if not (session.config.file and options.get("expand", True)):
         return perform(session, sql)
 
+    @cache
     def project() -> "ProjectInQuery":
         from headrace.runner.preview.queries import ProjectInQuery
 
         request = as_request(self, parameters=options.get("parameters"), branch=None)
         return ProjectInQuery(workspace, request, session, held)
 
-    if has_own_syntax(sql, session.config) or has_jinja(sql):
-        sql = (loaded := project()).expanded(sql)
-        loaded.provide(session.reads(sql))
+    called = possible_macros(sql).values()
+    has_macro = bool(called) and project().has_macro(called)
+    if has_macro or has_own_syntax(sql, session.config) or has_jinja(sql):
+        sql = project().expanded(sql)
+        project().provide(session.reads(sql))
         return perform(session, sql)
     try:
         return perform(session, sql)
+    except QueryError:
+        if called:
+            project().expanded(sql)  # Which reports a misspelt macro, or an unreadable project.
+        raise
     except LakeError:
         lacked = [table for table in session.reads(sql) if not session.has(table)]
-        if not (lacked and (loaded := project()).is_readable() and loaded.provide(lacked)):
+        if not (lacked and project().is_readable() and project().provide(lacked)):
             raise
     return perform(session, sql)
