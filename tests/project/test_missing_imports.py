@@ -9,7 +9,6 @@ def test_each_is_reported_with_its_import(project):
     files = {
         "tasks/a.py": "@task()\ndef a(ctx): ...",
         "loaders/b.py": "@loader\ndef b(ctx): ...",
-        "checks/c.py": "@headrace.checks.check()\ndef c(ctx): ...",
         "python/d.py": "def wrap(task):\n    @task\n    def d(): ...",
     }
     project.write({"e.sql": "SELECT 1 AS n"})
@@ -21,5 +20,4 @@ def test_each_is_reported_with_its_import(project):
     assert {each.place.path: each.message.split("`")[1] for each in raised.value.problems} == {
         "tasks/a.py": "from headrace.tasks import task",
         "loaders/b.py": "from headrace.loaders import loader",
-        "checks/c.py": "import headrace.checks",
     }

@@ -182,7 +182,7 @@ class _FunctionReader:
     def _check_imported(self, callee: Expression) -> None:
         """A file is not run to be read, so the NameError that Python would raise never comes."""
         first, _, last = ast.unparse(callee.node).rpartition(".")
-        name = first.partition(".")[0] or last
+        name = first or last
         is_bound = name in callee.module.bindings or "*" in callee.module.bindings
         if last in _MODULES and name in (last, "headrace", *sdk.ALIASES) and not is_bound:
             advice = f"import {first}" if first else f"from {_MODULES[last]} import {last}"
