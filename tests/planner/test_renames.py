@@ -46,6 +46,8 @@ def test_a_model_and_its_columns_are_renamed_with_their_history(project, kind):
     with_history(project, {"a.sql": model(kind)})
     project.write({"a.sql": None, "b.sql": model(kind)})
     assert "`migrate_from a`" in warnings(project)
+    project.write({"b.sql": model(kind, "id, day, amount AS total")})
+    assert "`migrate_from a`" in warnings(project)
 
     project.write({"b.sql": model(f"{kind}, migrate_from a")})
     plan = project.client.plan()

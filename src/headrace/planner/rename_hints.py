@@ -9,10 +9,11 @@ from headrace.lake.format.objects import TableVersion
 from headrace.lake.versioning.irreplaceable_rows import holds_history
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.pipeline.nodes import Node
-from headrace.pipeline.schema import by_name
+from headrace.pipeline.schema import Column, Columns, by_name
 from headrace.planner.plan import Plan
 
-#: A table that has this share of its columns in common with a new model resembles it.
+#: A table that has this share of its columns in common with a new model resembles it. Up to half
+#: of those may have been renamed.
 _ALIKE = 0.75
 
 
@@ -72,24 +73,34 @@ def _resembles(node: Node, version: TableVersion, plan: Plan) -> bool:
         return not before
     if before and before.parts.get(part.CODE) == plan.steps[node.table].spec.own.parts[part.CODE]:
         return True
-    if not (new := by_name(plan.graph.schemas.get(node.table, ())).keys()):
+    if not (columns := plan.graph.schemas.get(node.table)):
         history = plan.steps[node.table].spec.own.parts.get(part.HISTORY)
         return bool(before and before.parts.get(part.HISTORY) == history)
-    old = by_name(version.columns).keys()
-    return len(old & new) >= _ALIKE * max(len(old), len(new))
+    shared = len(by_name(version.columns).keys() & by_name(columns).keys())
+    renamed = len(_replaced(version.columns, columns))
+    return shared >= renamed and shared + renamed >= _ALIKE * max(
+        len(version.columns), len(columns)
+    )
+
+
+def _replaced(before: Columns, after: Columns) -> list[tuple[Column, Column]]:
+    """Each column that is gone, with the new one of its type that stands in its place."""
+    old, new = by_name(before), by_name(after)
+    return [
+        (was, now)
+        for was, now in zip(before, after, strict=False)
+        if fold(was.name) not in new and fold(now.name) not in old and was.type == now.type
+    ]
 
 
 def _columns(node: Node, table: TableVersion, plan: Plan) -> Iterator[Problem]:
-    """A new column, in the place and of the type of one that the query no longer gives."""
     columns = plan.graph.bound.get(node.table)
     if node.load or not columns or not holds_history(table):
         return
-    old, new = by_name(table.columns), by_name(columns)
-    for was, now in zip(table.columns, columns, strict=False):
-        if fold(was.name) not in new and fold(now.name) not in old and was.type == now.type:
-            message = (
-                f'{node.name} gives "{now.name}" in place of "{was.name}". If you renamed it, give '
-                f"the column the option `renamed_from {was.name}`, so that older rows keep their "
-                "values."
-            )
-            yield Problem(message, node.place, "warning")
+    for was, now in _replaced(table.columns, columns):
+        message = (
+            f'{node.name} gives "{now.name}" in place of "{was.name}". If you renamed it, give '
+            f"the column the option `renamed_from {was.name}`, so that older rows keep their "
+            "values."
+        )
+        yield Problem(message, node.place, "warning")
