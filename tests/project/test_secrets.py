@@ -338,6 +338,18 @@ def test_a_function_that_fails_in_a_query_shows_no_token(project, monkeypatch):
     assert "ValueError: ***" in said and "471108" not in said
 
 
+def test_a_diff_shows_no_sql_that_format_1_stored(marked):
+    shutil.unpack_archive(
+        REPOSITORY / "tests/fixtures/project_format_1_environment.zip", marked.root
+    )
+    marked.write({"shown.sql": "MODEL (materialized view);\nSELECT 'plain' AS h"})
+    marked.edit("functions/sql/peppered.sql", "@@ENV:PEPPER", "plain")
+    marked.build(branch="plain")
+    for sides in (("main", "plain"), ("plain", "main")):
+        said = str(marked.client.diff(*sides)) + marked.client.diff_report(*sides).markdown
+        assert "'plain' AS h" in said and "Not shown" in said and MARK not in said
+
+
 def test_a_rebuild_and_gc_remove_what_format_1_kept_in_clear(marked):
     """The archive is a project and its lake after two builds by the last release of format 1."""
     shutil.unpack_archive(

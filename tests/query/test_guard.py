@@ -2,7 +2,7 @@
 
 import pytest
 
-from headrace.core.errors import HeadraceError
+from headrace.core.errors import Cancelled, HeadraceError
 from headrace.query.guard import Forbidden, open_guarded
 from headrace.query.limits import QueryLimits
 from tests.support.projects import Project
@@ -16,6 +16,20 @@ def guarded(project):
 
 def rows(session, sql):
     return session.read(sql, lambda connection, found: connection.execute(found.sql))
+
+
+def test_a_query_that_is_cancelled_from_outside_blames_no_time_limit(project):
+    def cancelled(connection, found):
+        connection.cancel()  # As a server does when it stops.
+        connection.execute(found.sql)
+
+    project.load("t", "n\n1\n")
+    with guarded(project) as session:
+        with pytest.raises(Cancelled, match="^Cancelled"):
+            session.read("FROM t", cancelled)
+        connection = session.connection
+        with pytest.raises(Cancelled, match="^Cancelled"), connection.time_limit(600):
+            connection.execute("SELECT 1")
 
 
 def test_queries_reach_only_tables(tmp_path):

@@ -9,6 +9,7 @@ from tests.support.pages import button, expect, link, node, stocked, visit
 from tests.support.projects import COMMAND
 from tests.support.served import served
 from tests.support.servers import free_port
+from tests.support.terminal import invoke
 
 VIEW = "MODEL (materialized view);\n"
 #: Scrolls, if it is told where to. It gives the distance from the log's start, and its first line.
@@ -45,6 +46,12 @@ def test_comparing_views_keys_and_values_that_look_alike(project, opened):
         button(page, "note").click()
         expect(pressed).to_have_text(["shop", "note"])
         expect(counts).to_have_text(["2 added", "2 removed", "0 changed"])
+        button(page, "shop").click()
+        expect(pressed).to_have_text(["note"])
+        button(page, "note").click()
+        expect(counts).to_have_text(["2 added", "2 removed"])
+        whole = invoke(project.root, "diff", "main", "text", "--rows", "--no-key", "--table", "notes")
+        assert "2 added, 2 removed" in whole
         visit(page, "diff?before=text&after=filter")
         expect(page.locator(".list h3")).to_have_text("3 tables differ")
         page.get_by_label("Since they parted").check()
@@ -77,6 +84,8 @@ def test_what_is_gone_is_said_to_be(shop, opened):
         expect(page.locator("main h2")).to_have_text("The branch deleted is gone")
         link(page, "Show this page on main").click()
         expect(page.locator("h1")).to_have_text("public.paid")
+        visit(page, "query?ref=deleted")
+        expect(page.locator("article")).to_contain_text('no branch "deleted"')
         visit(page, "graph?node=model:unpaid")
         expect(page.locator(".remarks")).to_have_text("The model unpaid is gone from the project.")
         visit(page, "graph?node=model:paid&column=tax")

@@ -82,6 +82,20 @@ def test_only_reads_from_this_machine_get_through(shop):
         assert "default-src 'none'" in page.headers["Content-Security-Policy"]
 
 
+def test_with_a_token_any_host_gets_only_the_page_without_it(shop):
+    """So a name that another site points at this server gains that site nothing."""
+    host = {"Host": "shop.example"}
+    signed = host | {"Authorization": f"Bearer {TOKEN}"}
+    with served(shop.client, TOKEN) as url:
+        assert fetch(url, headers=host).status == 200
+        for path in ("/api/status", "/api", "//api/status", "/iceberg/v1/config"):
+            assert fetch(url + path, headers=host).status == 401
+        assert fetch(f"{url}/static/../api/status", headers=host).status == 404
+        assert ask(url, "SELECT 1", host).status == 401
+        assert "set-cookie" not in ask(url, "SELECT 1", signed).headers
+        assert ask(url, "SELECT 1", signed | {"Sec-Fetch-Site": "cross-site"}).status == 403
+
+
 def test_names_never_become_sql(shop):
     sides = {"before": "main", "after": "fix/totals"}
     with served(shop.client) as url:

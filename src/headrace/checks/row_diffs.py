@@ -105,7 +105,7 @@ def _usable_key(
             ):
                 raise DataError(
                     f"The key ({listed(rules.key)}) repeats in {subject}. Name more columns, or "
-                    "none to compare whole rows."
+                    "compare whole rows with --no-key."
                 )
     except DataError:
         if rules.insists:

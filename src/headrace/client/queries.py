@@ -177,6 +177,7 @@ def diff(
     tables: str | Sequence[str] = (),
     rows: bool = False,
     key: str | Sequence[str] = (),
+    paired: bool = True,
     samples: int = 10,
 ) -> Difference:
     """The tables that `after` has added, dropped or changed, and their changes of schema.
@@ -187,13 +188,14 @@ def diff(
         tables: Only these. A view that is named is compared even if its SQL is the same.
         rows: Compare rows too, reading only the files that the sides do not share.
         key: The columns that pair rows. By default a model's `unique_key`, or else none.
+        paired: False compares whole rows, even of a table that has a key.
         samples: How many of the differing rows to show, of each kind.
     """
     tables, key = names_in(tables), names_in(key)
     checked_limit(samples)
     if key and not rows:
         raise LakeError("--key pairs rows, so it needs --rows.")
-    return compare(self._workspace, before, after, tables, key if rows else None, samples)
+    return compare(self._workspace, before, after, tables, key if rows else None, samples, paired)
 
 
 def sample(

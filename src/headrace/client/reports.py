@@ -17,11 +17,13 @@ def diff_report(
     *,
     tables: Names = (),
     key: Names = (),
+    paired: bool = True,
     samples: int = 10,
 ) -> DiffReport:
     """As `diff` with `rows`, with the last build's checks, what lies downstream, and Markdown."""
     checked_limit(samples)
-    found = compare(self._workspace, before, after, names_in(tables), names_in(key), samples)
+    tables, key = names_in(tables), names_in(key)
+    found = compare(self._workspace, before, after, tables, key, samples, paired)
     with self._workspace.reading() as opened:
         ref = opened.ref(opened.sides(before, after)[1])
         report = report_on(found, opened.snapshot(f"@{found.after}"), ref)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from headrace.core.errors import HeadraceError
+from headrace.core.errors import HeadraceError, LakeError
 from headrace.core.names import TableName, fold
 from headrace.lake.format.objects import TableVersion
 from headrace.lake.versioning.recorded_checks import unique_columns
@@ -16,7 +16,6 @@ from headrace.lake.versioning.snapshot import Snapshot
 from headrace.lake.versioning.virtual_names import NameResolver, at_commit, no_such_table
 from headrace.pipeline.code import Query
 from headrace.pipeline.differences import Difference, RowChanges, TableChange, column_changes
-from headrace.pipeline.env_vars import variables_in
 from headrace.pipeline.lake_info import RefLike
 from headrace.pipeline.nodes import label
 from headrace.pipeline.schema import by_name
@@ -24,6 +23,8 @@ from headrace.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
     from headrace.engine.session import Session
+
+_NOT_SHOWN = "-- Not shown: Headrace 0.1 stored this SQL with any values from the environment."
 
 
 def compare(
@@ -33,8 +34,11 @@ def compare(
     tables: Sequence[str],
     row_key: Sequence[str] | None,
     samples: int,
+    paired: bool = True,
 ) -> Difference:
     """`row_key` pairs rows: if it is empty, each model's own key does. None compares no rows."""
+    if row_key and not paired:
+        raise LakeError("Give --key or --no-key, and not both.")
     with workspace.reading() as opened:
         old, after = opened.sides(before, after)
         new = opened.snapshot(after)
@@ -61,7 +65,8 @@ def compare(
             ):
                 unique = unique_columns(old, new)
                 for name in both:
-                    work = partial(_rows, session, name, old, new, row_key, unique[name], samples)
+                    key = row_key if paired else None
+                    work = partial(_rows, session, name, old, new, key, unique[name], samples)
                     try:
                         rows = session.interruptibly(work)
                     except HeadraceError as error:
@@ -113,7 +118,6 @@ def _change(
         assert either
         rows = (None, either.rows) if new else (either.rows, None)
         return TableChange(str(name), "added" if new else "dropped", either.kind, *rows)
-    sql = unified_diff(_sql_lines(old.view, new.view), _sql_lines(new.view, old.view), lineterm="")
     return TableChange(
         str(name),
         "changed",
@@ -121,17 +125,27 @@ def _change(
         old.rows,
         new.rows,
         column_changes(old.columns, new.columns),
-        sql=tuple(sql)[2:] if old.view and new.view else (),  # Two lines would name files.
+        sql=_sql_changes(old, new),
         inputs=tuple(sorted(map(str, inputs))),
     )
 
 
-def _sql_lines(view: Query | None, other: Query | None) -> list[str]:
+def _sql_changes(old: TableVersion, new: TableVersion) -> tuple[str, ...]:
+    """The lines of a unified diff."""
+    if not (old.view and new.view):
+        return ()
+    before, after = _sql_lines(old.view), _sql_lines(new.view)
+    if before == after:
+        return ()
+    if not (old.is_concealed or new.is_concealed):
+        return (f" {_NOT_SHOWN}",)
+    before = before if old.is_concealed else [_NOT_SHOWN]
+    after = after if new.is_concealed else [_NOT_SHOWN]
+    return tuple(unified_diff(before, after, lineterm=""))[2:]  # Two lines would name files.
+
+
+def _sql_lines(view: Query) -> list[str]:
     """A view's SQL, after that of the sources and ephemeral models which it carries."""
-    if not view:
-        return []
-    if other and variables_in(other) and not variables_in(view):  # Format 1 stored their values.
-        return ["-- Not shown, as it may hold the value of an environment variable."]
     if view.routine and (script := view.routine.python):
         return script.sources[script.place.path].splitlines()
     carried = (f"-- {label(name)}\n{query.sql.strip()}\n" for name, query in view.inlined)
@@ -143,11 +157,14 @@ def _rows(
     name: TableName,
     old: Snapshot,
     new: Snapshot,
-    key: Sequence[str],
+    key: Sequence[str] | None,
     audited: set[str],
     samples: int,
 ) -> RowChanges | None:
-    """Rows are paired by `key`, else by the model's own, else by a column `audited` as unique."""
+    """Rows are paired by `key`, else by the model's own, else by a column `audited` as unique.
+
+    With None, they are not paired.
+    """
     from headrace.checks.row_diffs import DiffOptions, row_changes, unshared_rows
     from headrace.project.settings.variables import resolved_option
 
@@ -162,7 +179,7 @@ def _rows(
     unique = (audited & by_name(a.columns).keys()) - set(map(fold, excluded))
     first_unique = [column.name for column in b.columns if fold(column.name) in unique][:1]
     rules = DiffOptions(
-        key or b.properties.get("unique_key") or first_unique,
+        () if key is None else key or b.properties.get("unique_key") or first_unique,
         bool(key),
         excluded,
         resolved_option(b.properties.get("row_diff_tolerances", {})),

@@ -168,13 +168,13 @@ class GuardedSession:
         seconds = min(seconds or self._limits.seconds, self._limits.seconds)
         if self._locked and self._locked.is_cancelled:
             self.close()
-        done, self._stop = threading.Event(), threading.Event()
-        watcher = threading.Thread(target=self._watch, args=[seconds, done], daemon=True)
+        is_late, done, self._stop = threading.Event(), threading.Event(), threading.Event()
+        watcher = threading.Thread(target=self._watch, args=[seconds, is_late, done], daemon=True)
         watcher.start()
         try:
             yield
         except Cancelled:
-            if self._stop.is_set():
+            if not is_late.is_set():
                 raise
             raise Cancelled(f"The query was stopped at its time limit of {seconds:g} s.") from None
         except MemoryError:
@@ -197,8 +197,9 @@ class GuardedSession:
             self._locked = None
             locked.__exit__()
 
-    def _watch(self, seconds: float, done: threading.Event) -> None:
-        self._stop.wait(seconds)
+    def _watch(self, seconds: float, is_late: threading.Event, done: threading.Event) -> None:
+        if not self._stop.wait(seconds):
+            is_late.set()
         while not done.is_set():  # DuckDB forgets an interrupt that comes between two statements.
             if locked := self._locked:
                 with suppress(duckdb.ConnectionException):  # A cursor has just been closed.

@@ -1,6 +1,5 @@
 """The web view's API for the lake: tables, commits, diffs and runs. No request carries SQL."""
 
-from collections.abc import Callable
 from datetime import UTC, datetime
 from itertools import islice
 
@@ -26,8 +25,8 @@ _PROFILE_SECONDS = 60
 
 
 class LakeApi:
-    def __init__(self, client: Client, mask: Callable[[str], str]) -> None:
-        self._client, self._mask = client, mask
+    def __init__(self, client: Client) -> None:
+        self._client = client
         handlers = (
             self.tables,
             self.table,
@@ -84,11 +83,10 @@ class LakeApi:
             tables=[table] if table else (),
             rows=bool(request.query_params.get("rows")),
             key=request.query_params.getlist("key"),
+            paired=not request.query_params.get("whole"),
             samples=SAMPLE_ROWS,
         )
-        # A view of format 1 has `@@ENV:` filled in.
-        tables = (replace(each, sql=tuple(map(self._mask, each.sql))) for each in found.tables)
-        return json_response(replace(found, tables=tuple(tables)))
+        return json_response(found)
 
     def runs(self, request: Request) -> Response:
         limit = number(request, "limit", _PAGE)

@@ -37,11 +37,6 @@ class ProjectApi:
         """Start compiling, ahead of the first request."""
         self._watcher(self._current_branch()).view()
 
-    def mask(self, text: str) -> str:
-        """Hide the project's secrets in a text."""
-        overview = self._watcher(self._current_branch()).view().overview
-        return overview.mask(text) if overview else text
-
     def status(self, request: Request) -> Response:
         """The page polls this every second, and fetches the parts whose versions have changed."""
         branches, tags, runs, trouble = [], [], [], None

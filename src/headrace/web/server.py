@@ -58,7 +58,7 @@ class WebServer:
                 "spaces, such as the output of `openssl rand -hex 16`."
             )
         self._project = ProjectApi(client, parameters)
-        apis = self._project, LakeApi(client, self._project.mask), QueryApi(client)
+        apis = self._project, LakeApi(client), QueryApi(client)
         app = Starlette(
             routes=[
                 *_static_routes(),

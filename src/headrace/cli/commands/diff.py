@@ -27,6 +27,13 @@ if TYPE_CHECKING:
 @click.option("--rows", is_flag=True, help="Compare rows too.")
 @click.option("--key", multiple=True, metavar="COLUMN", help="Pair rows by these columns.")
 @click.option(
+    "--no-key",
+    "paired",
+    flag_value=False,
+    default=True,
+    help="Compare whole rows, even of a table that has a key.",
+)
+@click.option(
     "--limit",
     "samples",
     type=click.IntRange(0),

@@ -213,6 +213,8 @@ class TableVersion(_Object, frozen=True, tag="TableVersion"):
     ledger: Ledger | None = None
     progress: Progress | None = None
     former: FormerNames | None = None
+    #: Whether `view` is known to hold no value from the environment. Format 1 stored those.
+    is_concealed: bool = False
 
     @property
     def valid_basis(self) -> Basis | None:

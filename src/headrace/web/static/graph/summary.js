@@ -7,7 +7,7 @@ import { go, here } from "../route.js";
 import { KINDS, kindIcon, styleOf } from "./kinds.js";
 import { UNTRACED } from "./trace.js";
 
-const STATES = ["failed", "stale", "unbuilt", "fresh"];
+const STATES = ["failed", "stale", "unbuilt", "fresh", "always"];
 const MOST_PROBLEMS = 200;
 const MOST_LISTED = 40;
 

@@ -8,6 +8,7 @@ import { badge, chip, message, note, section, table } from "../parts.js";
 import { Refusal, orRefusal } from "../refusal.js";
 import { go, here } from "../route.js";
 
+/** `key` is null for the table's own, and empty to compare whole rows. */
 export async function described(change, sides, key) {
   const counts = [change.rows_before, change.rows_after].filter((count) => count !== null);
   const column = ({ name, before, after }) =>
@@ -50,13 +51,13 @@ async function rowsOf({ table, status, columns: changed }, sides, key) {
     );
   }
   const [answer, info] = await Promise.all([
-    orRefusal(get("diff", { ...sides, table, key, rows: 1 })),
+    orRefusal(get("diff", { ...sides, table, key, whole: key?.length === 0 && 1, rows: 1 })),
     get("table", { table, ref: sides.after }),
   ]);
   const isShared = (name) => !changed.some((each) => each.name === name && !each.before);
   const shared = info.columns.map(({ name }) => name).filter(isShared);
   // A key that repeats is a step on the way to a longer one.
-  if (answer instanceof Refusal) return [keyPicker(shared, key), refused(answer)];
+  if (answer instanceof Refusal) return [keyPicker(shared, key ?? []), refused(answer)];
   const rows = answer.tables[0]?.rows;
   if (!rows) return note("The sides share no column, so their rows cannot be compared.");
   const part = (title, sample, total, look) =>
@@ -107,7 +108,7 @@ function keyPicker(columns, chosen) {
   const toggle = (name) => {
     const isOn = chosen.includes(name);
     const key = isOn ? chosen.filter((each) => each !== name) : [...chosen, name];
-    const onclick = () => go(here({ key: key.length > 0 && JSON.stringify(key) }));
+    const onclick = () => go(here({ key: JSON.stringify(key) }));
     return h("button.chip", { "aria-pressed": `${isOn}`, onclick }, name);
   };
   const all = [...new Set([...columns, ...chosen])];

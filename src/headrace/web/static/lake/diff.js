@@ -74,7 +74,7 @@ export function diffView() {
       // The server knows all spellings of a table's name, and refuses one that neither side has.
       const named = at.table && (await get("diff", { ...pinned, table: at.table }));
       const [change] = (named || all).tables;
-      if (change) return described(change, pinned, JSON.parse(at.key ?? "[]"));
+      if (change) return described(change, pinned, JSON.parse(at.key ?? "null"));
       const what = at.table ? `rows of ${at.table}` : "tables";
       const start = at.parted ? "The commit where they parted" : sides.before;
       return blank("No difference", `${start} and ${sides.after} hold the same ${what}.`);

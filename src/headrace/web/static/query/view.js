@@ -5,6 +5,7 @@ import { fill, h } from "../dom.js";
 import { counted, duration } from "../format.js";
 import { grid } from "../grid.js";
 import { mark, message, note, refField } from "../parts.js";
+import { Refusal } from "../refusal.js";
 import { here } from "../route.js";
 import { editor, spelled } from "./editor.js";
 import { plot } from "./plot.js";
@@ -18,6 +19,7 @@ export function queryView() {
   const ref = refField("ref");
   const button = h("button.primary", {}, "Run");
   const [progress, answer] = [h("span.row.note", { role: "status" }), h("div.answer")];
+  const trouble = h("div", { role: "status" });
   const form = h(
     "form",
     {
@@ -64,6 +66,7 @@ export function queryView() {
   async function run() {
     if (!box.input.value.trim()) return;
     const asked = keep();
+    fill(trouble);
     const rows = await ask(asked);
     if (!rows) return;
     result = { ...rows, asked };
@@ -112,8 +115,10 @@ export function queryView() {
     const key = JSON.stringify([on, status.versions.refs, at.table]);
     if (key === namesKey) return;
     namesKey = key;
-    const known = await get("names", { ref: on }).catch(() => null);
+    const found = await get("names", { ref: on }).catch((error) => error);
     if (key !== namesKey) return;
+    const known = found instanceof Error ? null : found;
+    fill(trouble, found instanceof Refusal && message("failed", found.message));
     names = known;
     if (!known || !at.table) return;
     box.input.value = `SELECT *\nFROM ${spelled(at.table, known.namespace)}`;
@@ -124,5 +129,5 @@ export function queryView() {
     answer,
     note("Ctrl-Enter runs the query, and Tab completes a name. It can only read the lake."),
   );
-  return { element: h("article.query", {}, form, answer), update };
+  return { element: h("article.query", {}, form, trouble, answer), update };
 }
