@@ -129,13 +129,19 @@ class Connection:
 
     @contextmanager
     def time_limit(self, seconds: float | None) -> Iterator[None]:
-        timer = threading.Timer(seconds or 0, self.cancel)
+        def expire() -> None:
+            is_late.set()
+            self.cancel()
+
+        is_late, timer = threading.Event(), threading.Timer(seconds or 0, expire)
         timer.daemon = True
         if seconds is not None:
             timer.start()
         try:
             yield
         except Cancelled:
+            if not is_late.is_set():
+                raise
             raise Cancelled(f"It was stopped at its time limit of {seconds} s.") from None
         finally:
             timer.cancel()

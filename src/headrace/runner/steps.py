@@ -182,7 +182,8 @@ class Steps:
             self.is_repeatable = False
         if result and node.kind != "source":
             if isinstance(table := result.table, TableVersion) and table.view:
-                result = replace(result, table=replace(table, view=concealed(table.view)))
+                table = replace(table, view=concealed(table.view), is_concealed=True)
+                result = replace(result, table=table)
             if step.runs:
                 result = self._baselines.recorded(step, result, fingerprint)
                 result = self._with_ledger(node, result, made.ledger, fingerprint)

@@ -227,7 +227,7 @@ class StatementSession:
             return None  # It reads a source or an ephemeral model.
         self._tables.provide(query.reads)
         columns = self._session.describe(self._session.open(query)).columns
-        return TableVersion(new_schema(columns), view=query)
+        return TableVersion(new_schema(columns), view=query, is_concealed=True)
 
     def compile(self, text: SqlText) -> SqlCode:
         """A model's or a view's query, which may use all that statements have made."""
