@@ -111,7 +111,6 @@ def test_exactly_the_columns_that_matter_are_named_in_both_directions(project):
         }
     )
     overview = project.client.overview()
-    direct = overview.links().links
     for number, (sql, *expected) in enumerate(EXACT):
         key = f"model:m{number}"
         links = [link for link in overview.trace(key, "x").links if link.from_column]
@@ -121,7 +120,7 @@ def test_exactly_the_columns_that_matter_are_named_in_both_directions(project):
         ]
         assert found == expected, sql
         for link in links:
-            assert link in direct and link in overview.trace(link.from_id, link.from_column).links
+            assert link in overview.trace(link.from_id, link.from_column).links
 
 
 def test_what_decides_rows_is_shown_apart(project):

@@ -343,8 +343,7 @@ def test_a_diff_shows_no_sql_that_format_1_stored(marked):
         REPOSITORY / "tests/fixtures/project_format_1_environment.zip", marked.root
     )
     marked.write({"shown.sql": "MODEL (materialized view);\nSELECT 'plain' AS h"})
-    marked.edit("functions/sql/peppered.sql", "@@ENV:PEPPER", "plain")
-    marked.build(branch="plain")
+    marked.build(branch="plain", select="shown")
     for sides in (("main", "plain"), ("plain", "main")):
         said = str(marked.client.diff(*sides)) + marked.client.diff_report(*sides).markdown
         assert "'plain' AS h" in said and "Not shown" in said and MARK not in said

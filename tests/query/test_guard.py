@@ -25,10 +25,10 @@ def test_a_query_that_is_cancelled_from_outside_blames_no_time_limit(project):
 
     project.load("t", "n\n1\n")
     with guarded(project) as session:
-        with pytest.raises(Cancelled, match="^Cancelled"):
+        with pytest.raises(Cancelled, match=r"^Cancelled"):
             session.read("FROM t", cancelled)
         connection = session.connection
-        with pytest.raises(Cancelled, match="^Cancelled"), connection.time_limit(600):
+        with pytest.raises(Cancelled, match=r"^Cancelled"), connection.time_limit(600):
             connection.execute("SELECT 1")
 
 

@@ -50,7 +50,9 @@ def test_comparing_views_keys_and_values_that_look_alike(project, opened):
         expect(pressed).to_have_text(["note"])
         button(page, "note").click()
         expect(counts).to_have_text(["2 added", "2 removed"])
-        whole = invoke(project.root, "diff", "main", "text", "--rows", "--no-key", "--table", "notes")
+        whole = invoke(
+            project.root, "diff", "main", "text", "--rows", "--no-key", "--table", "notes"
+        )
         assert "2 added, 2 removed" in whole
         visit(page, "diff?before=text&after=filter")
         expect(page.locator(".list h3")).to_have_text("3 tables differ")

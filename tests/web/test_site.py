@@ -70,7 +70,9 @@ def test_the_site_traces_as_the_server_does_from_a_file_or_any_host(described, o
     written = b"".join(path.read_bytes() for path in site.glob("headrace-site/*.js"))
     assert b"One for each order." in written
     assert not [
-        text for text in (SECRET, "in the code", "in a seed", "north") if text.encode() in written
+        text
+        for text in (SECRET, "in the code", "in a seed", "north", "staff.csv")
+        if text.encode() in written
     ]
 
 
@@ -95,6 +97,7 @@ def test_a_dbt_projects_exposures_are_in_the_graph(folder):
                   - name: weekly
                     type: dashboard
                     owner: {name: Finance}
+                    url: https://boards.example/weekly?key=hunter2
                     depends_on: ["ref('b')"]
             """,
         }
@@ -102,3 +105,6 @@ def test_a_dbt_projects_exposures_are_in_the_graph(folder):
     overview = folder.client.overview()
     assert overview.outline()["edges"] == [("model:a", "exposure:weekly", True)]
     assert overview.node("exposure:weekly")["facts"] == {"Type": "dashboard", "Owner": "Finance"}
+    assert overview.node("exposure:weekly")["address"] == "https://boards.example/weekly"
+    invoke(folder.root, "docs", str(site := folder.root / "site"))
+    assert "boards.example" not in (site / "headrace-site/nodes.js").read_text()

@@ -13,5 +13,6 @@ class Exposure(Struct, frozen=True):
     place: Place
     reads: tuple[TableName, ...]
     description: str | None = None
-    #: By title, such as its owner and its address.
+    #: By title, such as its owner.
     facts: dict[str, str] = {}
+    url: str | None = None

@@ -38,8 +38,11 @@ def consumers(
             "facts": {"Selects": " ".join(export.select), "Excludes": " ".join(export.exclude)},
         }
     for exposure in project.exposures:
-        told = {"description": exposure.description, "facts": exposure.facts}
-        yield node("exposure", exposure.name, list(exposure.reads)) | told
+        yield node("exposure", exposure.name, list(exposure.reads)) | {
+            "description": exposure.description,
+            "address": exposure.url and shown_address(exposure.url),
+            "facts": exposure.facts,
+        }
 
 
 def shown_address(address: str) -> str:

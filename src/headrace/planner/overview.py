@@ -24,6 +24,7 @@ from headrace.workspace.project_identity import identified
 from headrace.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
+    from headrace.compiler.lineage.all_traces import AllTraces
     from headrace.compiler.lineage.results import ColumnTrace
     from headrace.compiler.lineage.tracing import Tracer
     from headrace.pipeline.actions import Action
@@ -125,14 +126,13 @@ class Overview:
             raise NotFoundError(f'{name} has no column "{column}".')
         return column_trace(self._tracer, tables, column, self._id_of, seconds)
 
-    def links(self) -> "ColumnTrace":
-        """Every single step between two columns or their rows, and every stop."""
-        from headrace.compiler.lineage.results import by_id
+    def all_traces(self) -> "AllTraces":
+        from headrace.compiler.lineage.all_traces import all_traces
 
-        return by_id(self._tracer, set(self._tracer.all_steps()), self._id_of)
+        return all_traces(self._tracer, self._id_of)
 
     def _id_of(self, table: TableName) -> str:
-        return self._ids.get(table, f"source:{table}")
+        return self._ids.get(table) or f"source:{table}"
 
 
 def overviews(workspace: Workspace, request: RunRequest, drafts: bool) -> Iterator[Overview]:

@@ -56,7 +56,6 @@ def _data(overview: Overview) -> dict[str, Any]:
     for check in overview.dag["checks"]:
         for key in check["checked_asset_ids"]:
             checks[key].append({k: check.get(k) for k in ("name", "attached_column_name")})
-    lineage = overview.links()
     return {
         "graph": overview.outline() | {"name": overview.dag["project_name"]},
         "nodes": {
@@ -64,10 +63,7 @@ def _data(overview: Overview) -> dict[str, Any]:
             | {"kind": node["kind"], "name": node["name"], "checks": checks[key]}
             for key, node in overview.nodes.items()
         },
-        "lineage": {
-            "links": [msgspec.structs.astuple(link) for link in lineage.links],
-            "stops": lineage.stops,
-        },
+        "lineage": overview.all_traces(),
     }
 
 

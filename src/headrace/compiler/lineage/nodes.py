@@ -1,14 +1,14 @@
 """Where each node's columns and rows come from, one step upstream. Each node is read once."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 
 from msgspec.structs import replace
 
 from headrace.compiler.lineage.python_nodes import declared, python_relation
-from headrace.compiler.lineage.sql_nodes import QueryTracer, opaque
+from headrace.compiler.lineage.sql_nodes import QueryTracer, opaque, trees_of
 from headrace.compiler.lineage.updates import as_updated
 from headrace.core.errors import HeadraceError
 from headrace.core.names import TableName, fold
@@ -24,7 +24,6 @@ from headrace.sql.lineage.relations import (
     Point,
     Relation,
     StopCause,
-    find,
     spelled_out,
     united,
 )
@@ -40,6 +39,7 @@ class NodeLineage:
         self._inputs: dict[TableName, Relation] = {}
         self._previews: dict[TableName, list[Query]] = {}
         self._readers: dict[TableName, list[TableName]] | None = None
+        self._trees: dict[str, str] = {}
         self._spellings: dict[TableName, dict[str, str]] = {}
 
     def readers(self, connection: Connection) -> Mapping[TableName, Sequence[TableName]]:
@@ -73,8 +73,18 @@ class NodeLineage:
         found |= {point.table for f in fields for point in declared(f, node, self._graph)}
         return found - {node.table}
 
+    def parse_ahead(self, tables: Iterable[TableName], connection: Connection) -> None:
+        """DuckDB parses many queries at once in half the time."""
+        nodes = (self._graph.nodes.get(t) for t in set(tables) if t not in self._relations)
+        queries = [each for node in nodes if node for each in self._queries(node, connection)]
+        if queries := [each for each in queries if each.sql not in self._trees]:
+            parsed = trees_of(connection, queries)
+            self._trees.update(zip((each.sql for each in queries), parsed, strict=True))
+
     def of(self, table: TableName, connection: Connection) -> Relation:
         """An input that the compiler could not bind is traced first, for its columns' names."""
+        if known := self._relations.get(table):
+            return known
         graph, pending, begun = self._graph, [table], set[TableName]()
         while pending:
             node = graph.nodes.get(last := pending[-1])
@@ -141,9 +151,18 @@ class NodeLineage:
             return replace(found, rows=found.rows | united(filters))
         if not (queries := self._queries(node, connection)):
             return opaque(StopCause.DEFERRED, list(node.reads))
-        found, *others = (tracer(query).traced() for query in queries)
-        for other in others:
-            found = combined("UNION_BY_NAME", False, found, other)
+        parsed = [(query, self._trees.pop(query.sql, None)) for query in queries]
+
+        def traced(own: Relation) -> Relation:
+            def as_input(table: TableName) -> Relation:
+                return own if table == node.table else self._as_input(table)
+
+            each = (tracer(query, as_input=as_input, tree=tree).traced() for query, tree in parsed)
+            return reduce(partial(combined, "UNION_BY_NAME", False), each)
+
+        found = traced(Relation(_ANY.columns, frozenset({Point(node.table)})))
+        if any(node.table in query.reads for query in queries):
+            found = _through_own_table(node.table, found, traced)
         bound = graph.bound.get(node.table, ())
         if len(bound) == len(found.columns) and not found.is_open:
             return found.aliased((), [column.name for column in bound])
@@ -165,8 +184,25 @@ class NodeLineage:
 
         def columns() -> Iterator[Output]:
             for key, name in {fold(name): name for name in names}.items():
-                origins = stated.get(key) or find(found.columns, key)
+                origins = stated.get(key) or found.find(key)
                 yield Output(name, lacking if origins is None else origins)
             yield from (each for each in found.columns if each.name is None and not known)
 
         return Relation(tuple(columns()), found.rows)
+
+
+def _through_own_table(
+    table: TableName, first: Relation, traced: Callable[[Relation], Relation]
+) -> Relation:
+    """SQL that reads its own table, as dbt's `this`, reads what its earlier runs put there.
+
+    So it is traced over its own result, until that adds no origin.
+    """
+    own = [Output(c.name) if c.name else c for c in first.columns if c.name or c.whole()]
+    while True:
+        rows = frozenset({Point(table)})
+        found = traced(Relation(tuple(own), rows).aliased((table.namespace, table.name)))
+        grown = [Output(c.name, c.origins | found.named(c.name)) if c.name else c for c in own]
+        if grown == own:
+            return found
+        own = grown

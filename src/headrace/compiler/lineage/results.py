@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
 
-from headrace.compiler.lineage.tracing import WAYS, DeadEnd, Kind, Step, Tracer, Way
+from headrace.compiler.lineage.tracing import WAYS, DeadEnd, Kind, Step, Tracer, Way, starts
 from headrace.core.names import TableName, fold
 from headrace.pipeline.graph import Graph
 from headrace.sql.lineage.relations import Point
@@ -52,24 +53,24 @@ class Trace(Struct, frozen=True):
 
 def trace(graph: Graph, root: Path, name: str, direction: Direction, rows: bool) -> Trace:
     tracer, ways = Tracer(graph, root), WAYS if direction == "both" else (direction,)
-    start, title = tracer.find(name), tracer.title
-    found: list[Step | DeadEnd] = list(tracer.steps(start, ways, rows)) if start.column else []
+    start, title = tracer.find(name), cache(tracer.title)
+    found = list(tracer.walk(starts(start, ways), rows)) if start.column else []
     found = [each for each in found if rows or each.kind == "value"]
     found += [s for way in ways if not start.column for s in tracer.node_steps(start.table, way)]
     steps = [each for each in found if isinstance(each, Step)]
 
     def links(way: Way, kind: Kind) -> tuple[Link, ...]:
-        chosen = (each for each in steps if each.way == way and each.kind == kind)
-        return tuple(sorted({Link(title(each.source), title(each.target)) for each in chosen}))
+        chosen = (each for each in steps if each.start.way == way and each.kind == kind)
+        return tuple(sorted({Link(*map(title, each.ends)) for each in chosen}))
 
     ends = [each for each in found if isinstance(each, DeadEnd)]
     stops = {
         Stop(
-            each.way,
+            each.start.way,
             each.kind,
             tracer.node_name(each.at.table),
             title(each.at),
-            title(each.after),
+            title(each.start.point),
             each.end.reason,
             each.end.is_gap,
         )
@@ -124,37 +125,40 @@ def column_trace(
     seconds: float,
 ) -> ColumnTrace:
     """`tables` share one id, as a source and the lake's table that it stands for do."""
-    starts = tuple(Point(table, fold(column)) for table in tables)
-    steps = (each for start in starts for each in tracer.steps(start, WAYS))
+    points = tuple(Point(table, fold(column)) for table in tables)
+    steps = tracer.walk([each for point in points for each in starts(point, WAYS)])
     # Going over the last call's steps again takes none of this call's time.
-    found = list(islice(steps, tracer.unfinished.pop(starts, 0)))
+    found = list(islice(steps, tracer.unfinished.pop(points, 0)))
     deadline = time.monotonic() + seconds
     for each in steps:
         found.append(each)
         if time.monotonic() > deadline:
-            tracer.unfinished[starts] = len(found)
-            return by_id(tracer, found, id_of, complete=False)
-    return by_id(tracer, found, id_of)
+            tracer.unfinished[points] = len(found)
+            return _by_id(tracer, found, id_of, complete=False)
+    return _by_id(tracer, found, id_of)
 
 
-def by_id(
+def _by_id(
     tracer: Tracer,
     found: Collection[Step | DeadEnd],
     id_of: Callable[[TableName], str],
     complete: bool = True,
 ) -> ColumnTrace:
+    @cache
     def spelled(point: Point) -> tuple[str, str]:
         return id_of(point.table), tracer.column_name(point)
 
-    steps = (each for each in found if isinstance(each, Step))
-    links = {ColumnLink(*spelled(each.source), *spelled(each.target), each.kind) for each in steps}
+    steps = ((*each.ends, each.kind) for each in found if isinstance(each, Step))
+    links = {ColumnLink(*spelled(source), *spelled(target), kind) for source, target, kind in steps}
     ends = [each for each in found if isinstance(each, DeadEnd)]
-    stops = {
-        ColumnStop(*spelled(e.at), e.way, e.kind, e.end.reason, e.end.is_gap, *spelled(e.after))
-        for e in ends
-    }
+    stops = {column_stop(each, tracer, id_of) for each in ends}
     shown = sorted(link for link in links if link.from_id != link.to_id)
     return ColumnTrace(tuple(shown), tuple(sorted(stops)), _gaps(ends, tracer), complete)
+
+
+def column_stop(stop: DeadEnd, tracer: Tracer, id_of: Callable[[TableName], str]) -> ColumnStop:
+    at, after = ((id_of(p.table), tracer.column_name(p)) for p in (stop.at, stop.start.point))
+    return ColumnStop(*at, stop.start.way, stop.kind, stop.end.reason, stop.end.is_gap, *after)
 
 
 def _gaps(ends: Iterable[DeadEnd], tracer: Tracer) -> dict[str, str]:

@@ -16,7 +16,6 @@ from headrace.pipeline.code import Query, SqlCode
 from headrace.pipeline.graph import Graph
 from headrace.pipeline.schema import Column
 from headrace.sql import trees
-from headrace.sql.aggregates import UNNESTING
 from headrace.sql.lineage.queries import trace_query
 from headrace.sql.lineage.relations import (
     End,
@@ -40,10 +39,11 @@ class QueryTracer:
     query: Query
     #: A table as its readers see it.
     as_input: Callable[[TableName], Relation]
+    #: Its tree as JSON, if it has been parsed with others.
+    tree: str | None = None
 
     def traced(self, arguments: Sequence[Output] = ()) -> Relation:
-        sql = as_listed_pivots(self.query.sql) if self.query.dynamic else self.query.sql
-        parsed = decode_tree(parse_trees(self.connection, [sql])[0])
+        parsed = decode_tree(self.tree or trees_of(self.connection, [self.query])[0])
         try:
             if not parsed["error"]:
                 return trace_query(parsed["statements"][0]["node"], self, arguments)
@@ -51,10 +51,16 @@ class QueryTracer:
             pass
         return opaque(StopCause.UNREADABLE, self.query.reads)
 
+    def mentions(self, word: str) -> bool:
+        return word in self._folded
+
     @cached_property
-    def may_unnest(self) -> bool:
-        text = fold(self.query.sql)
-        return any(name in text for name in UNNESTING)
+    def _folded(self) -> str:
+        return fold(self.query.sql)
+
+    @cached_property
+    def _functions(self) -> set[TableName]:
+        return {each for each in self.query.reads if each.is_function}
 
     def table(self, path: Sequence[str]) -> Relation:
         *qualifiers, name = path
@@ -74,9 +80,11 @@ class QueryTracer:
         return frozenset({End(StopCause.FILE, pattern if pattern and is_plain else "a file")})
 
     def function(self, call: Tree) -> TableName | None:
+        if not self._functions:
+            return None
         namespaces = filter(None, (call.get("schema"), self.query.namespace))
         spellings = (TableName(each, call["function_name"]).as_function() for each in namespaces)
-        return next((each for each in spellings if each in self.query.reads), None)
+        return next((each for each in spellings if each in self._functions), None)
 
     def result(self, function: TableName, arguments: Mapping[int | str, Origins]) -> Relation:
         node = self.graph.nodes.get(function)
@@ -121,6 +129,11 @@ class QueryTracer:
             return trees.render_expression(self.connection, expression)
         except QueryError:  # It is too deep for DuckDB to read back.
             return ""
+
+
+def trees_of(connection: Connection, queries: Sequence[Query]) -> list[str]:
+    texts = [as_listed_pivots(each.sql) if each.dynamic else each.sql for each in queries]
+    return parse_trees(connection, texts)
 
 
 def opaque(cause: StopCause, inputs: Sequence[TableName], detail: str = "") -> Relation:

@@ -1,6 +1,6 @@
 """Following a node or a column through the graph, upstream and downstream."""
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal
@@ -14,33 +14,68 @@ from headrace.engine.connection import Connection
 from headrace.pipeline.graph import Graph
 from headrace.pipeline.nodes import label
 from headrace.pipeline.schema import Column, by_name, no_such_column
-from headrace.sql.lineage.relations import End, Origins, Point, StopCause, find
+from headrace.sql.lineage.relations import End, Origins, Output, Point, Relation, StopCause
 
 Way = Literal["upstream", "downstream"]
 WAYS: tuple[Way, ...] = ("upstream", "downstream")
 #: "value" is a step along which values flow. "rows" is one that decides rows, or lies beyond one.
 Kind = Literal["value", "rows"]
+_KINDS: tuple[Kind, ...] = ("value", "rows")
+
+
+class Position(Struct, frozen=True, cache_hash=True):
+    """Where a trace is, which way it is going, and whether it is still following values."""
+
+    point: Point
+    way: Way
+    kind: Kind
 
 
 class Step(Struct, frozen=True):
-    source: Point
-    target: Point
-    way: Way
-    kind: Kind
+    start: Position
+    reached: Position
+
+    @property
+    def kind(self) -> Kind:
+        return self.reached.kind
+
+    @property
+    def ends(self) -> tuple[Point, Point]:
+        """Its source and its target."""
+        near, far = self.start.point, self.reached.point
+        return (far, near) if self.start.way == "upstream" else (near, far)
 
 
 class DeadEnd(Struct, frozen=True):
     """Where a trace cannot go on, and from where it got there."""
 
+    start: Position
     at: Point
-    after: Point
     end: End
-    way: Way
     kind: Kind
+
+
+def starts(column: Point, ways: Sequence[Way]) -> list[Position]:
+    """Where a column's trace begins. What decides its own table's rows matters to it too."""
+    rows = [Position(Point(column.table), way, "rows") for way in ways if way == "upstream"]
+    return [*(Position(column, way, "value") for way in ways), *rows]
 
 
 _Next = Point | tuple[Point, End]
 _UNNAMED = End(StopCause.UNNAMED)
+_ANY_COLUMN = ""
+
+
+class _Uses:
+    """What a table goes into."""
+
+    def __init__(self) -> None:
+        #: None stands for its rows.
+        self.by_column: dict[str | None, list[_Next]] = defaultdict(list)
+        #: The readers whose `*` also takes any columns that it is not known to have.
+        self.wildcards: list[tuple[TableName, Output]] = []
+        #: Whether all of its readers have been read.
+        self.is_complete = False
 
 
 class Tracer:
@@ -48,13 +83,14 @@ class Tracer:
 
     def __init__(self, graph: Graph, root: Path) -> None:
         self._graph, self._root, self._nodes = graph, root, NodeLineage(graph)
-        self._uses: dict[TableName, dict[Point, list[_Next]]] = {}
+        self._uses = defaultdict[TableName, _Uses](_Uses)
+        self._noted: set[TableName] = set()
         #: By their starts, the number of steps of the traces that ran out of time.
         self.unfinished: dict[tuple[Point, ...], int] = {}
-        self._actions = defaultdict(list)
         for action in graph.actions.values():
             for table in action.reads:
-                self._actions[table].append(action)
+                use = Point(action.key, ""), End(StopCause.ACTION, action.kind)
+                self._uses[table].by_column[_ANY_COLUMN].append(use)
 
     def find(self, name: str) -> Point:
         with self._connection() as connection:
@@ -96,6 +132,20 @@ class Tracer:
     def title(self, point: Point) -> str:
         return ".".join(filter(None, (self.node_name(point.table), self.column_name(point))))
 
+    def columns(self) -> list[Point]:
+        """Each column of the project that has a known name."""
+        with self._connection() as connection:
+            tables = dict.fromkeys([*self._graph.nodes, *self._nodes.readers(connection)])
+            self._nodes.parse_ahead(tables, connection)
+            return [
+                Point(table, fold(each.name))
+                for table in tables
+                if not table.is_function
+                for each in self._graph.schemas.get(table)
+                or self._nodes.of(table, connection).columns
+                if each.name
+            ]
+
     def node_steps(self, start: TableName, way: Way) -> Iterator[Step]:
         neighbours = defaultdict(list)
         with self._connection() as connection:
@@ -106,111 +156,85 @@ class Tracer:
         seen, pending = {start}, [start]
         while pending:
             for other in neighbours[table := pending.pop()]:
-                yield _step(Point(table), Point(other), way, "value")
+                yield Step(*(Position(Point(each), way, "value") for each in (table, other)))
                 pending += {other} - seen
                 seen.add(other)
 
-    def steps(
-        self, start: Point, ways: Sequence[Way], rows: bool = True
-    ) -> Iterator[Step | DeadEnd]:
-        """All that a column's values flow through, nearest first, and then what decides rows."""
+    def walk(self, begun: Sequence[Position], rows: bool = True) -> Iterator[Step | DeadEnd]:
+        """All that values flow through, nearest first, and then what decides rows."""
+        pending = {kind: [each for each in begun if each.kind == kind] for kind in _KINDS}
+        seen = set(begun)
         with self._connection() as connection:
-            turns: dict[Way, list[Point]] = {way: [] for way in ways}
-            for way in ways:
-                yield from self._walk([start], way, "value", turns[way], connection)
-            for way in ways if rows else ():
-                own = [Point(start.table)] if way == "upstream" else []
-                yield from self._walk([*own, *turns[way]], way, "rows", [], connection)
-
-    def all_steps(self) -> Iterator[Step | DeadEnd]:
-        """Each single step of the project. Its kind is its own, as no trace has led to it."""
-        with self._connection() as connection:
-            tables = dict.fromkeys([*self._graph.nodes, *self._nodes.readers(connection)])
-            pending = [Point(table) for table in tables if not table.is_function]
-            for table in [point.table for point in pending]:
-                columns = (
-                    self._graph.schemas.get(table) or self._nodes.of(table, connection).columns
-                )
-                pending += [Point(table, fold(each.name)) for each in columns if each.name]
-            seen = set(pending)
-            while pending:
-                point = pending.pop()
-                for way in WAYS:
-                    for each in self._one_step(point, way, "value", connection):
+            for kind in _KINDS if rows else _KINDS[:1]:
+                while nearest := pending[kind]:
+                    pending[kind] = []
+                    self._nodes.parse_ahead(self._needed(nearest, connection), connection)
+                    for each in (s for at in nearest for s in self._steps_from(at, connection)):
                         yield each
-                        found = {each.source, each.target} if isinstance(each, Step) else set()
-                        pending += found - seen
-                        seen |= found
+                        if isinstance(each, Step) and each.reached not in seen:
+                            seen.add(each.reached)
+                            pending[each.kind].append(each.reached)
 
-    def _walk(
-        self, starts: list[Point], way: Way, kind: Kind, turns: list[Point], connection: Connection
-    ) -> Iterator[Step | DeadEnd]:
-        """Values do not flow through a table's rows, so their walk leaves those in `turns`."""
-        seen, pending = set(starts), deque(dict.fromkeys(starts))
-        while pending:
-            for each in self._one_step(pending.popleft(), way, kind, connection):
-                yield each
-                if isinstance(each, Step):
-                    other = each.source if way == "upstream" else each.target
-                    if other not in seen:
-                        seen.add(other)
-                        (pending if each.kind == kind else turns).append(other)
+    def _needed(self, positions: list[Position], connection: Connection) -> Iterator[TableName]:
+        """The nodes whose code tells the steps from these positions."""
+        for table, way in {(each.point.table, each.way) for each in positions}:
+            is_own = way == "upstream"
+            yield from [table] if is_own else self._nodes.readers(connection).get(table, ())
 
-    def _one_step(
-        self, point: Point, way: Way, kind: Kind, connection: Connection
-    ) -> Iterator[Step | DeadEnd]:
+    def _steps_from(self, start: Position, connection: Connection) -> Iterator[Step | DeadEnd]:
+        point, way = start.point, start.way
         for other in (self._before if way == "upstream" else self._after)(point, connection):
             at = other if isinstance(other, Point) else other[0]
-            own: Kind = "rows" if None in (point.column, at.column) else kind
+            kind: Kind = "rows" if at.column is None else start.kind
             if not isinstance(other, Point):
-                yield DeadEnd(at, point, other[1], way, own)
+                yield DeadEnd(start, at, other[1], kind)
             elif other.table != point.table:
-                yield _step(point, other, way, own)
+                yield Step(start, Position(other, way, kind))
 
     def _before(self, point: Point, connection: Connection) -> Iterator[_Next]:
         found = self._nodes.of(point.table, connection)
-        origins = found.rows if point.column is None else find(found.columns, point.column)
+        origins = found.rows if point.column is None else found.find(point.column)
         for origin in {End(StopCause.NOT_SELECTED)} if origins is None else origins:
             yield origin if isinstance(origin, Point) else (point, origin)
 
     def _after(self, point: Point, connection: Connection) -> Iterator[_Next]:
-        for action in self._actions.get(point.table, ()) if point.column else ():
-            yield Point(action.key, ""), End(StopCause.ACTION, action.kind)
-        for reader in self._nodes.readers(connection).get(point.table, ()):
-            uses = self._uses_in(reader, connection)
-            yield from uses.get(point, ())
-            if point.column is None:
-                continue
-            yield from uses.get(Point(point.table, ""), ())
-            if self._is_handed_on(point, reader, connection):
+        uses = self._uses_of(point.table, connection)
+        yield from uses.by_column.get(point.column, ())
+        if point.column is None:
+            return
+        yield from uses.by_column.get(_ANY_COLUMN, ())
+        for reader, wildcard in uses.wildcards:
+            if point.column not in wildcard.lacks and not any(
+                each.key == point.column
+                for table in (point.table, reader)
+                for each in self._nodes.of(table, connection).columns
+            ):
                 yield Point(reader, point.column)
 
-    def _is_handed_on(self, point: Point, reader: TableName, connection: Connection) -> bool:
-        """Whether a `*` gives the reader a column that its input is not known to have."""
-        theirs = self._nodes.of(reader, connection).columns
-        if not any(c.passes == point.table and point.column not in c.lacks for c in theirs):
-            return False
-        ours = self._nodes.of(point.table, connection).columns
-        return not any(each.key == point.column for each in (*ours, *theirs))
+    def _uses_of(self, table: TableName, connection: Connection) -> _Uses:
+        if not (uses := self._uses[table]).is_complete:
+            for reader in self._nodes.readers(connection).get(table, ()):
+                self._note_uses(reader, self._nodes.of(reader, connection))
+            uses.is_complete = True
+        return uses
 
-    def _uses_in(self, reader: TableName, connection: Connection) -> dict[Point, list[_Next]]:
-        """What each origin goes into. The column "" stands for any of a table's."""
-        if reader not in self._uses:
-            found, uses = self._nodes.of(reader, connection), defaultdict[Point, list[_Next]](list)
-            targets: list[tuple[str | None, Origins]] = [(None, found.rows)]
-            for key, origins in (*targets, *((c.key or "", c.origins) for c in found.columns)):
-                target = Point(reader, key)
-                for origin in origins:
-                    if isinstance(origin, Point):
-                        uses[origin].append(target if key != "" else (target, _UNNAMED))
-                    elif hidden := origin.hides:
-                        uses[Point(hidden.table, hidden.column or "")].append((target, origin))
-            self._uses[reader] = uses
-        return self._uses[reader]
+    def _note_uses(self, reader: TableName, found: Relation) -> None:
+        if reader in self._noted:
+            return
+        self._noted.add(reader)
+        targets: list[tuple[str | None, Origins]] = [(None, found.rows)]
+        for key, origins in (*targets, *((c.key or "", c.origins) for c in found.columns)):
+            target = Point(reader, key)
+            for origin in origins:
+                if isinstance(origin, Point):
+                    use = target if key != "" else (target, _UNNAMED)
+                    self._uses[origin.table].by_column[origin.column].append(use)
+                elif hidden := origin.hides:
+                    column = hidden.column or _ANY_COLUMN
+                    self._uses[hidden.table].by_column[column].append((target, origin))
+        for each in found.columns:
+            if each.passes:
+                self._uses[each.passes].wildcards.append((reader, each))
 
     def _connection(self) -> Connection:
         return Connection(self._root).recycled()
-
-
-def _step(point: Point, other: Point, way: Way, kind: Kind) -> Step:
-    return Step(other, point, way, kind) if way == "upstream" else Step(point, other, way, kind)

@@ -29,9 +29,8 @@ _BUILT_IN_SCHEMAS = ("main", "system", "pg_catalog")
 class Surroundings(Protocol):
     """What a query's text does not tell."""
 
-    @property
-    def may_unnest(self) -> bool:
-        """False spares looking for such calls."""
+    def mentions(self, word: str) -> bool:
+        """Whether its text has this folded word. False spares a search of its tree."""
 
     def table(self, path: Sequence[str]) -> Relation:
         """A table or a file, by its name as written."""
@@ -103,12 +102,21 @@ class LineageScope:
     def lookup(self, path: Sequence[str]) -> Origins:
         """Where a wildcard may have the name too, neither meaning is sure."""
         keys, candidates, scope = [fold(name) for name in path], list[Origins](), self
+        if (plain := self._plainly(keys)) is not None:
+            return plain
         while True:
             sure, possible = scope._meanings(keys)
             candidates += [*possible, *sure]
             if sure or not scope.outer:
                 return either(candidates) if candidates else NOTHING
             scope = scope.outer
+
+    def _plainly(self, keys: list[str]) -> Origins | None:
+        """The common case, which is `table.column`, without weighing other meanings."""
+        for column in self._by_key.get(keys[1], ()) if len(keys) == 2 else ():
+            if column.qualifier and column.qualifier[-1] == keys[0]:
+                return column.origins
+        return None
 
     def _meanings(self, keys: list[str]) -> tuple[list[Origins], list[Origins]]:
         """What a name surely means here, and what it means first if a wildcard has it."""
@@ -142,11 +150,12 @@ def origins_of(
     while pending:
         node, parameters = pending.pop()
         kind = node.get("class")
-        inner = [] if kind in LEAVES else list(trees.children(node))
-        if kind == "COLUMN_REF":
-            if fold(node["column_names"][0]) not in parameters:
+        if kind in LEAVES:
+            if kind == "COLUMN_REF" and fold(node["column_names"][0]) not in parameters:
                 found.append(scope.lookup(node["column_names"]))
-        elif kind == "POSITIONAL_REFERENCE":
+            continue
+        inner = list(trees.children(node))
+        if kind == "POSITIONAL_REFERENCE":
             found.append(Relation(scope.columns).at(node["index"] - 1))
         elif kind == "STAR":
             found.append(spread[id(node)] if spread and id(node) in spread else _all(node, scope))

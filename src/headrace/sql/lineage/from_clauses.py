@@ -18,7 +18,6 @@ from headrace.sql.lineage.relations import (
     StopCause,
     doubted,
     either,
-    find,
     spelled_out,
     united,
 )
@@ -86,7 +85,7 @@ def _joined(join: Tree, left: Relation, right: Relation, scope: LineageScope) ->
             rows |= doubted(left.whole() | right.whole())
     merged = {}
     for key in keys:
-        ours, others = (find(side.columns, key) or NOTHING for side in (left, right))
+        ours, others = (side.find(key) or NOTHING for side in (left, right))
         rows |= ours | others
         is_left = join["join_type"] == "LEFT" or join["ref_type"] == "ASOF"
         merged[key] = ours | others if join["join_type"] == "FULL" or not is_left else ours

@@ -13,7 +13,6 @@ from headrace.sql.lineage.relations import (
     Output,
     Relation,
     doubted,
-    find,
     united,
 )
 from headrace.sql.lineage.stars import expanded, outputs
@@ -46,8 +45,9 @@ def _select(node: Tree, outer: LineageScope) -> Relation:
     source = from_clause(node["from_table"], outer)
     aliases: dict[str, Origins] = {}
     scope, columns, rows = outer.within(source.columns, aliases), list[Output](), [source.rows]
+    groups_by_all = aggregates.groups_by_all(node)
     for item in node["select_list"]:
-        if aggregates.groups_by_all(node):
+        if groups_by_all:
             keys = outputs(item, scope, node["from_table"], skips_aggregates=True)
             rows += [key.whole() for key in keys]
         given = outputs(item, scope, node["from_table"])
@@ -66,7 +66,8 @@ def _select(node: Tree, outer: LineageScope) -> Relation:
 
 
 def _unnested(select: Tree, scope: LineageScope) -> list[Tree]:
-    return aggregates.unnests(select["select_list"]) if scope.surroundings.may_unnest else []
+    may_unnest = any(map(scope.surroundings.mentions, aggregates.UNNESTING))
+    return aggregates.unnests(select["select_list"]) if may_unnest else []
 
 
 def _modified(node: Tree, result: Relation, scope: LineageScope) -> Relation:
@@ -139,7 +140,7 @@ def _by_name(*sides: Relation) -> tuple[Output, ...]:
         if column.key is not None:
             names.setdefault(column.key, column.name)
     named = (
-        Output(name, united(find(side.columns, key) or NOTHING for side in sides))
+        Output(name, united(side.find(key) or NOTHING for side in sides))
         for key, name in names.items()
     )
     return (*named, *(each for side in sides for each in side.columns if each.name is None))

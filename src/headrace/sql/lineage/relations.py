@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from enum import Enum
+from functools import cached_property
 from itertools import count
 
 from msgspec import Struct
@@ -10,7 +11,7 @@ from msgspec.structs import replace
 from headrace.core.names import TableName, fold
 
 
-class Point(Struct, frozen=True):
+class Point(Struct, frozen=True, cache_hash=True):
     """A table's column by its folded name, or with None the table's rows as a whole."""
 
     table: TableName
@@ -89,7 +90,7 @@ class Output(Struct, frozen=True):
         return self.origins | doubted({Point(self.passes)}) if self.passes else self.origins
 
 
-class Relation(Struct, frozen=True):
+class Relation(Struct, frozen=True, dict=True):
     columns: tuple[Output, ...] = ()
     #: What decides which rows there are, and their order.
     rows: Origins = NOTHING
@@ -102,7 +103,18 @@ class Relation(Struct, frozen=True):
         return united(column.whole() for column in self.columns)
 
     def named(self, name: str) -> Origins:
-        return find(self.columns, fold(name)) or NOTHING
+        return self.find(fold(name)) or NOTHING
+
+    def find(self, key: str) -> Origins | None:
+        """The origins of the column of this folded name. None if there can be no such column."""
+        if key in self._by_key:
+            return self._by_key[key]
+        found = possibly(self.columns, key)
+        return either(found) if found else None
+
+    @cached_property
+    def _by_key(self) -> dict[str | None, Origins]:
+        return {each.key: each.origins for each in reversed(self.columns) if not each.is_merged}
 
     def at(self, index: int) -> Origins:
         """The origins of the column at a position, which a wildcard before it leaves in doubt."""
@@ -118,9 +130,10 @@ class Relation(Struct, frozen=True):
         columns, taken, path = [], set[str](), tuple(map(fold, qualifier))
         for column in (*renamed, *self.columns[min(len(names), known) :]):
             if (name := column.name) is not None:
-                if fold(name) in taken:
-                    name = next(n for i in count(1) if fold(n := f"{column.name}_{i}") not in taken)
-                taken.add(fold(name))
+                if (key := fold(name)) in taken:
+                    number = next(i for i in count(1) if f"{key}_{i}" not in taken)
+                    name, key = f"{name}_{number}", f"{key}_{number}"
+                taken.add(key)
             columns.append(replace(column, name=name, qualifier=path))
         return Relation(tuple(columns), self.rows)
 
@@ -135,6 +148,8 @@ def doubted(origins: Iterable[Point | End]) -> Origins:
 
 def either(candidates: Sequence[Origins]) -> Origins:
     """The origins of something that is one of these."""
+    if len(candidates) == 1:
+        return candidates[0]
     sure = frozenset.intersection(*candidates)
     return sure | doubted(united(candidates) - sure)
 
@@ -145,13 +160,6 @@ def exactly(columns: Iterable[Output], key: str) -> list[Origins]:
 
 def possibly(columns: Iterable[Output], key: str) -> list[Origins]:
     return [each.named(key) for each in columns if each.name is None and key not in each.lacks]
-
-
-def find(columns: Sequence[Output], key: str) -> Origins | None:
-    """The origins of the column of this folded name. None if there can be no such column."""
-    shown = [column for column in columns if not column.is_merged]
-    found = exactly(shown, key)[:1] or possibly(shown, key)
-    return either(found) if found else None
 
 
 def spelled_out(names: Sequence[str] | None, origins: Origins) -> tuple[Output, ...]:

@@ -18,7 +18,10 @@ def outputs(
     if item["class"] == "COLUMN_REF":
         path = item["column_names"]
         return [Output(item.get("alias", path[-1]), scope.lookup(path))]
-    stars = _spreading_stars(item)
+    may_spread = (
+        item["class"] == "STAR" or _is_pattern(item) or scope.surroundings.mentions("columns")
+    )
+    stars = _spreading_stars(item) if may_spread else []
     if not stars:
         origins = origins_of(item, scope, skips_aggregates=skips_aggregates)
         if aggregates.function_name(item) in ("unnest", "unlist"):

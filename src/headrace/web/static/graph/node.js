@@ -89,6 +89,7 @@ const runLink = (id) => id && h("a.mono", { href: to("runs", { run: id }) }, id)
 const isStored = ({ kind, target, materialization_type: how }) =>
   ["model", "seed", "source", "loader"].includes(kind) && target.schema && how !== "ephemeral";
 
+const ADDRESSES = { export: "To", exposure: "Address" };
 const PLANS = {
   build: "The next build runs it",
   reuse: "The next build publishes it without running it",
@@ -134,7 +135,7 @@ function about(node, at, status, lit) {
       Materialized: node.materialization_type,
       Returns: node.return_kind,
       Table: isStored(node) && h("span.mono", {}, node.target.qualified_name),
-      [node.kind === "export" ? "To" : "From"]: node.address && h("span.mono", {}, node.address),
+      [ADDRESSES[node.kind] ?? "From"]: node.address && h("span.mono", {}, node.address),
       ...node.facts,
       "Last run": runLink(run_id),
       Tags:

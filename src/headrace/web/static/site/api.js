@@ -22,8 +22,6 @@ function part(name) {
   return loading.get(name);
 }
 
-let trace;
-
 const ANSWERS = {
   status: async () => ({
     name: (await part("graph")).name,
@@ -37,11 +35,10 @@ const ANSWERS = {
   node: async ({ id }) => ({ ...(await part("nodes"))[id], compiled: true }),
   async lineage({ id, column }) {
     const [nodes, lineage] = await Promise.all([part("nodes"), part("lineage")]);
-    if (!nodes[id].columns.some(({ name }) => name === column)) {
+    if (!Object.hasOwn(lineage.starts[id] ?? {}, column)) {
       throw new Refusal({ message: `${nodes[id].name} has no column "${column}".`, code: 404 });
     }
-    trace ??= traceIn(lineage);
-    return trace(id, column);
+    return traceIn(lineage, lineage.starts[id][column]);
   },
   select() {
     throw new Refusal({ message: "Selectors need headrace serve.", code: 400 });

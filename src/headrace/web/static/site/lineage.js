@@ -1,41 +1,19 @@
-// Following a column along a project's single links, as the server's tracer does.
+// Reading one trace out of all that `headrace docs` wrote. The tracer has decided each step.
 
-const keyOf = (...point) => JSON.stringify(point);
-
-/** A function that traces a column. The column "" stands for a node's rows. */
-export function traceIn({ links, stops }) {
-  const linksAt = {
-    upstream: Map.groupBy(links, ([, , id, column]) => keyOf(id, column)),
-    downstream: Map.groupBy(links, ([id, column]) => keyOf(id, column)),
-  };
-  const stopsAt = Map.groupBy(stops, (s) => keyOf(s.direction, s.after_id, s.after_column));
-
-  return (id, column) => {
-    const found = { links: [], stops: [], complete: true };
-
-    /** Values do not flow through a node's rows. It gives the places where they would have to. */
-    function walk(starts, direction, kind) {
-      const [reached, turns] = [new Set(starts), []];
-      const kindOf = (own) => (kind === "rows" ? kind : own);
-      for (const key of reached) {
-        for (const stop of stopsAt.get(keyOf(direction, ...JSON.parse(key))) ?? []) {
-          found.stops.push({ ...stop, kind: kindOf(stop.kind) });
-        }
-        for (const link of linksAt[direction].get(key) ?? []) {
-          const [from_id, from_column, to_id, to_column, own] = link;
-          found.links.push({ from_id, from_column, to_id, to_column, kind: kindOf(own) });
-          const next = keyOf(...(direction === "upstream" ? link.slice(0, 2) : link.slice(2, 4)));
-          if (kindOf(own) === kind) reached.add(next);
-          else turns.push(next);
-        }
-      }
-      return turns;
+export function traceIn({ positions }, starts) {
+  const found = { links: [], stops: [], complete: true };
+  const reached = new Set(starts);
+  for (const index of reached) {
+    const [id, column, isUpstream, , onward, stops] = positions[index];
+    found.stops.push(...stops);
+    for (const next of onward) {
+      const [nextId, nextColumn, , kind] = positions[next];
+      const [from_id, from_column, to_id, to_column] = isUpstream
+        ? [nextId, nextColumn, id, column]
+        : [id, column, nextId, nextColumn];
+      if (id !== nextId) found.links.push({ from_id, from_column, to_id, to_column, kind });
+      reached.add(next);
     }
-
-    for (const direction of ["upstream", "downstream"]) {
-      const turns = walk([keyOf(id, column)], direction, "value");
-      walk(direction === "upstream" ? [keyOf(id, ""), ...turns] : turns, direction, "rows");
-    }
-    return found;
-  };
+  }
+  return found;
 }

@@ -20,7 +20,6 @@ def exposures_of(project: DbtProject, manifest: DbtManifest) -> Iterator[Exposur
                 "Type": written.get("type"),
                 "Owner": owner.get("name") if isinstance(owner, dict) else None,
                 "Maturity": written.get("maturity"),
-                "Address": written.get("url"),
             }
             yield Exposure(
                 resource.name,
@@ -28,6 +27,7 @@ def exposures_of(project: DbtProject, manifest: DbtManifest) -> Iterator[Exposur
                 tuple(_tables_under(project, manifest, resource)),
                 str(written.get("description") or "") or None,
                 {title: str(value) for title, value in facts.items() if value},
+                str(written.get("url") or "") or None,
             )
 
 
