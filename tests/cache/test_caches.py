@@ -14,6 +14,7 @@ from headrace.compiler import recompile
 from headrace.compiler.passes import bind
 from headrace.core.results import NodeResult
 from headrace.runner.no_change import NoChangeShortcut
+from headrace.runner.report import Report
 from headrace.workspace.command_cache import CommandCache
 from tests.support.projects import Project
 
@@ -269,3 +270,81 @@ def test_the_cache_keeps_no_variable_and_may_be_damaged(project, monkeypatch, tm
         assert b"hush" not in path.read_bytes()
         path.write_bytes(path.read_bytes().replace(b"BIGINT", b"DOUBLE")[:-1] + b"x")
     assert project.client.dag() == dag and project.built() == []
+
+
+def test_a_renamed_cte_breaks_the_test_that_reads_it(project):
+    test = """TEST ();
+WITH __assert__one AS (FROM __cte("a", "base") WHERE n <> 1) SELECT 1"""
+    model = "WITH base AS (SELECT 1 AS n) FROM base"
+    project.write({"models/a.sql": model, "tests/unit/t.sql": test})
+    settle()
+    project.client.compile()
+    project.write({"models/a.sql": model.replace("base", "other")})
+    with pytest.raises(headrace.HeadraceError, match='no CTE "base"'):
+        project.client.compile()
+
+
+def test_included_files_are_looked_for_again(project, monkeypatch):
+    repeated = spy(monkeypatch, NoChangeShortcut, "take")
+    project.write({"headrace.toml": 'name = "shop"\ninclude_paths = ["views/*.sql"]'})
+    for files, expected in [
+        ({"views/a.sql": "SELECT 1 AS n", "views/b.sql": "SELECT 1 AS n"}, ["a", "b"]),
+        ({"views/c.sql": "SELECT 1 AS n", ".gitignore": "d.sql"}, ["c"]),
+        ({"views/d.sql": "SELECT 1 AS n", "views/a.sql": "SELECT 2 AS n"}, ["a"]),
+        ({".gitignore": ""}, ["d"]),
+    ]:
+        project.write(files)
+        settle()
+        repeated.clear()
+        assert (project.built(), project.built(), bool(repeated[-1])) == (expected, [], True)
+
+
+ACTIONS = """
+import os
+from headrace.loaders import loader
+from headrace.refs import model
+from headrace.tasks import task
+
+@loader(write_strategy="table", description=os.environ["NOTE"])
+def rates(ctx):
+    return [{"n": int(open("n.txt").read())}]
+
+@task(depends_on=model("twice"))
+def tell(ctx):
+    [(n,)] = ctx.query(f"FROM {ctx.relation(model('twice'))}").fetchall()
+    print(n, file=open("told.txt", "a"))
+"""
+
+
+def test_loaders_and_tasks_run_while_the_models_are_spared(project, monkeypatch):
+    model = 'MODEL (columns (n (audits [not_null])));\nSELECT nullif(2 * n, 0) AS n FROM __source("rates")'
+    source = "sources: [{name: rates, managed: true}]"
+    project.write({"python/a.py": ACTIONS, "models/twice.sql": model, "sources/s.yml": source})
+    repeated = spy(monkeypatch, Report, "repeat")
+    for files, note, status, is_spared in [
+        ({"n.txt": "1"}, "a", "built", False),
+        ({}, "a", "reused", True),
+        ({"n.txt": "2"}, "a", "built", False),
+        ({}, "a", "reused", True),
+        ({}, "b", "reused", False),
+        ({"models/twice.sql": model.replace("2 *", "3 *")}, "b", "built", False),
+        ({}, "b", "reused", True),
+    ]:
+        monkeypatch.setenv("NOTE", note)
+        project.write(files)
+        settle()
+        repeated.clear()
+        result = project.build()
+        assert {node.id: node.status for node in result.nodes} == {
+            "loader:rates": "built",
+            "model:twice": status,
+            "task:tell": "built",
+        }
+        assert ([c.status for c in result.checks], bool(repeated)) == (["passed"], is_spared)
+    assert (project.root / "told.txt").read_text().split() == list("2244466")
+    for text, statuses in [("0", ["failed"]), ("x", ["skipped"])]:
+        project.write({"n.txt": text})
+        with pytest.raises(headrace.BuildError) as failure:
+            project.build()
+        assert [check.status for check in failure.value.result.checks] == statuses
+    assert project.rows("FROM twice") == [(6,)]

@@ -33,8 +33,9 @@ class Dependencies(Struct):
             if _digest(stamps_of(base, pattern)) != seen:
                 return None
         prefix = os.path.join(root, "")
-        if any(_digest(entries(prefix + path)) != seen for path, seen in self.folders.items()):
-            return None
+        for path, seen in self.folders.items():
+            if _digest(entries(os.path.join(prefix, path))) != seen:
+                return None
         return {
             path: now
             for path, seen in self.paths.items()
@@ -48,13 +49,18 @@ class ReadTracker:
     Comparing file times with the start would miss a folder that was moved or a link that changed.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, rechecks_actions: bool = False) -> None:
         self.began = time.time_ns()
+        #: Whether the cached result is only used once the actions' files are imported again.
+        self.rechecks_actions = rechecks_actions
         self._paths: dict[str, Stamp | None] = {}
         self._folders: dict[str, str] = {}
+        self._searched: list[str] = []
         self._matches: dict[tuple[str, str], dict[str, Stamp]] = {}
         #: Set when the work depends on something that cannot be tracked, such as the clock.
         self.is_volatile = False
+        #: What `include_paths` gave. Only git knows what it ignores, so it must be asked again.
+        self.included: list[str] = []
         #: Environment variables that the work asked for, and that were not set.
         self.unset_variables: set[str] = set()
 
@@ -65,16 +71,27 @@ class ReadTracker:
             if path not in self._paths:
                 self._paths[path] = stamp(os.path.join(base, path))
 
+    def note_searched(self, root: Path, paths: Iterable[str]) -> None:
+        """As `note`, after a search. A folder counts by its names, which a save leaves alone."""
+        base = str(root)
+        for path in paths:
+            if not os.path.isdir(whole := os.path.join(base, path)):
+                self._paths.setdefault(path, stamp(whole))
+                continue
+            self.listing(root, path)
+            self._searched.append(path)
+            self.is_volatile |= not ((found := stamp(whole)) and is_settled(found, self.began))
+
     @property
     def paths(self) -> list[str]:
         """Those of the noted files and folders that exist."""
-        return [path for path, seen in self._paths.items() if seen]
+        return [*self._searched, *(path for path, seen in self._paths.items() if seen)]
 
     def listing(self, root: Path, folder: str) -> list[str]:
-        """The `entries` of a folder, by its path from the root."""
+        """The `entries` of a folder that are not hidden, by its path from the root."""
         found = entries(os.path.join(root, folder))
         self._folders.setdefault(folder, _digest(found))
-        return found
+        return [name for name in found if name[0] != "."]
 
     def matches(self, root: Path, pattern: str) -> dict[str, Stamp]:
         """The files of a path or a glob, as they were when first asked for."""

@@ -24,10 +24,11 @@ def is_settled(found: Stamp, since: int) -> bool:
 
 
 def entries(folder: str) -> list[str]:
-    """The names in a folder that are not hidden, in order. Those of folders end in a slash."""
+    """The names in a folder, less hidden files, in order. Those of folders end in a slash."""
     try:
         with os.scandir(folder) as found:
-            return sorted(e.name + "/" * e.is_dir() for e in found if not e.name.startswith("."))
+            names = (entry.name + "/" * entry.is_dir() for entry in found)
+            return sorted(name for name in names if name[0] != "." or name[-1] == "/")
     except OSError:
         return []
 

@@ -17,11 +17,14 @@ from headrace.compiler.passes.parse import parse
 from headrace.compiler.query_cache import QueryCache
 from headrace.core.errors import HeadraceError, Place
 from headrace.core.names import TableName, fold
+from headrace.core.sql_text import SqlText
 from headrace.lake.format.objects import Owner
+from headrace.pipeline.checks import Test
 from headrace.pipeline.code import SqlCode
 from headrace.pipeline.graph import Graph
 from headrace.pipeline.nodes import Materialization, Node
 from headrace.pipeline.schema import Columns
+from headrace.project.formats import formats_by_file
 from headrace.project.project import Project
 from headrace.project.settings.config import Config
 from headrace.project.settings.parameters import parameter_values
@@ -37,8 +40,9 @@ class _Input(Struct, frozen=True, array_like=True):
 
 class _Signature(Struct, frozen=True, array_like=True):
     table: TableName
-    #: A digest of its options.
+    #: A digest of its options or, for a template, what its format needs to render it again.
     header: str
+    is_template: bool
     inputs: list[_Input]
     columns: Columns
 
@@ -55,7 +59,8 @@ class _Signatures(Struct, frozen=True):
 def signatures_of(project: Project, graph: Graph) -> bytes:
     """Encode the signatures of the SQL models that are simple enough to compile alone.
 
-    Those keep no history, call no function of the project, and have no warning.
+    Those keep no history, call no function of the project, and have no warning. Nor do they have
+    a test, which may read one of their CTEs.
     """
     names = Counter(fold(node.name.rpartition(".")[2]) for node in graph.nodes.values())
     warned = {
@@ -63,11 +68,14 @@ def signatures_of(project: Project, graph: Graph) -> bytes:
         for problems in (graph.problems, *graph.lacking.values())
         for problem in problems
     }
-    models = {}
+    tests = (check for check in graph.checks if isinstance(check, Test))
+    tested = {table for test in tests for table in test.compiled.subjects}
+    headers, models = project.template_headers() | project.headers, {}
     for table, node in graph.nodes.items():
         path, inputs = node.place.path, [graph.nodes.get(each) for each in node.reads]
         if (
-            path in project.headers
+            path in headers
+            and table not in tested
             and path not in warned
             and table in graph.bound
             and not node.update
@@ -78,7 +86,10 @@ def signatures_of(project: Project, graph: Graph) -> bytes:
                 _Input(name, (each.kind, each.name) if each else None)
                 for name, each in zip(node.reads, inputs, strict=True)
             ]
-            models[path] = _raw(_Signature(table, project.headers[path], read, graph.bound[table]))
+            is_template = path in project.rendered
+            models[path] = _raw(
+                _Signature(table, headers[path], is_template, read, graph.bound[table])
+            )
     schemas = {table.key: _raw(columns) for table, columns in graph.schemas.items()}
     return msgspec.msgpack.encode(_Signatures(models, schemas))
 
@@ -90,18 +101,30 @@ def keep_signatures(
     known = msgspec.msgpack.decode(signatures, type=_Signatures)
     if not known.models.keys() >= set(paths):
         return False
-    project = Project(config, (), (), parameter_values(config.parameters, parameters, []))
+    edited = {path: msgspec.msgpack.decode(known.models[path], type=_Signature) for path in paths}
+    values = parameter_values(config.parameters, parameters, [])
+    templates = frozenset(path for path in paths if edited[path].is_template)
+    project = Project(config, (), (), values, rendered=templates)
     with CompileContext(project, None, Owner(config.identity), False, QueryCache(None)) as context:
         try:
-            return all(_keeps_signature(path, known, context) for path in paths)
+            return all(_keeps_signature(*each, known, context) for each in edited.items())
         except HeadraceError:
             return False
 
 
-def _keeps_signature(path: str, known: _Signatures, context: CompileContext) -> bool:
-    signature = msgspec.msgpack.decode(known.models[path], type=_Signature)
-    _, sql, header = read_model_file(context.config.root, path)
-    if header != signature.header or "@" in sql.text:
+def _edited_sql(config: Config, path: str, signature: _Signature) -> SqlText | None:
+    """None if its options have changed, or it needs more of the project."""
+    if signature.is_template:
+        assert config.file
+        return formats_by_file()[config.file].render_again(config.root, path, signature.header)
+    _, sql, header = read_model_file(config.root, path)
+    return sql if header == signature.header and "@" not in sql.text else None
+
+
+def _keeps_signature(
+    path: str, signature: _Signature, known: _Signatures, context: CompileContext
+) -> bool:
+    if not (sql := _edited_sql(context.config, path, signature)):
         return False
     model = Node("model", path, signature.table, Place(path), SqlCode(sql), Materialization.VIEW)
     nodes = {model.table: model}

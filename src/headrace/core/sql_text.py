@@ -16,7 +16,6 @@ _OPAQUE = re.compile(
       | (?P<name>"(?:[^"]|"")*+"?))""",
     re.VERBOSE | re.DOTALL,
 )
-_SPACED = str.maketrans({mark: f" {mark} " for mark in ",()"})
 _BRACKET = re.compile(r"[()\[\]{}]")
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
 
@@ -68,7 +67,9 @@ def normalized_sql(sql: str) -> str:
     words: list[str] = []
     for kind, start, end in spans(sql):
         if kind == "code":
-            words += sql[start:end].translate(_SPACED).split()
+            words += (
+                sql[start:end].replace(",", " , ").replace("(", " ( ").replace(")", " ) ").split()
+            )
         elif kind != "comment":
             words.append(sql[start:end])
     return " ".join(words)

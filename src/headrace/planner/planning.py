@@ -20,7 +20,7 @@ from headrace.planner import branch_actions, discards, ownership
 from headrace.planner.plan import Plan, make_plan
 from headrace.planner.rename_hints import rename_hints
 from headrace.planner.renames import Renames, find_renames, missing_origins
-from headrace.planner.scope import data_checks, gather, gather_checks
+from headrace.planner.scope import Scope, data_checks, gather, gather_checks
 from headrace.planner.selection import held_back, select_actions, selection_for
 from headrace.planner.staleness import stale_inputs
 from headrace.project.loading import load_project
@@ -37,10 +37,12 @@ def plan_project(
     base: Snapshot | None,
     prepare: Callable[[str], None] | None = None,
     tracker: ReadTracker | None = None,
+    only_actions: bool = False,
 ) -> Plan:
     """The first plan of a run. Raises if it would drop rows that the request does not discard.
 
-    With `prepare`, the Python environments are built too, and it is told of each.
+    With `prepare`, the Python environments are built too, and it is told of each. With
+    `only_actions`, it has no models and checks: an earlier build has shown that none needs to run.
     """
     project = load_project(identified(config, lake), request.parameters, tracker)
     if prepare and project.write_artifacts:
@@ -51,7 +53,7 @@ def plan_project(
     def renaming(nodes: Sequence[Node]) -> Plan:
         renames = find_renames(project.nodes, nodes, base, owner_of(project.config), request.guard)
         start = base and renames.applied(base)
-        return _plan(project, request, lake, start, None, renames, prepare, tracker)
+        return _plan(project, request, lake, start, None, renames, prepare, tracker, only_actions)
 
     plan = renaming(project.nodes if request.command == "build" else ())
     # Only a compiled project tells what is selected. Renames of the rest wait for their build.
@@ -63,20 +65,22 @@ def plan_project(
         plan = replace(plan, orphans=[table for table in plan.orphans if table not in awaited])
     if config.requires_origins and (missing := list(missing_origins(due, plan.start))):
         raise ProjectError(*missing)
-    if not (lake and (base := plan.start) and request.command == "build"):
+    if not (lake and plan.start and request.command == "build"):
         return plan
+    guarded = _guarded(plan, request, lake, plan.start)
+    return replace(guarded, warnings=[*plan.warnings, *rename_hints(plan, plan.start)])
+
+
+def _guarded(plan: Plan, request: RunRequest, lake: Lake, base: Snapshot) -> Plan:
+    """With the tables that start anew. Raises if it would drop rows that are not discarded."""
     refusals = [*plan.renames.refusals, *discards.refusals(plan, base, request)]
     if request.prune:
         own = {table for table, node in plan.graph.nodes.items() if node.kind != "source"}
-        doubtful = doubtful_orphans(project.config, lake, base, plan.orphans, own)
+        doubtful = doubtful_orphans(plan.project.config, lake, base, plan.orphans, own)
         refusals += discards.unproven(doubtful, request.guard)
     if refusals:
         raise ProjectError(*refusals)
-    return replace(
-        plan,
-        restarts=discards.restarts(plan, base, request.guard),
-        warnings=[*plan.warnings, *rename_hints(plan, base)],
-    )
+    return replace(plan, restarts=[*plan.restarts, *discards.restarts(plan, base, request.guard)])
 
 
 def plan_after_loaders(
@@ -86,9 +90,10 @@ def plan_after_loaders(
     request = replace(request, namespace=first.project.config.namespace)
     plan = _plan(first.project, request, lake, loaded, blocked, first.renames)
     orphans = [table for table in plan.orphans if table in first.orphans]
-    return replace(
+    plan = replace(
         plan, adopted=first.adopted, restarts=first.restarts, orphans=orphans, start=first.start
     )
+    return _guarded(plan, request, lake, first.start) if first.start and not first.steps else plan
 
 
 def _plan(
@@ -100,6 +105,7 @@ def _plan(
     renames: Renames,
     prepare: Callable[[str], None] | None = None,
     tracker: ReadTracker | None = None,
+    only_actions: bool = False,
 ) -> Plan:
     """`blocked` is None until the loaders have run."""
     config, builds, is_first = project.config, request.command == "build", blocked is None
@@ -124,7 +130,9 @@ def _plan(
     actions = [action for action in actions if action not in withheld]
     filled = {action.source for action in actions if action.source}
     actions = [action for action in actions if is_first or not action.is_ingress]
-    if builds:  # A source that is loaded is audited.
+    if only_actions:
+        scope = Scope({}, (), {})
+    elif builds:  # A source that is loaded is audited.
         selection = replace(selection, tables=(selection.tables | filled) - held)
         scope = gather(graph, base, config, selection, actions)
     else:

@@ -41,6 +41,8 @@ class Project(Struct, frozen=True):
     headers: dict[str, str] = {}
     #: Files whose SQL the format has rendered, so that `@`, `$` and `__ref` mean nothing special.
     rendered: frozenset[str] = frozenset()
+    #: Gives the like of `headers` for such files: what `ProjectFormat.render_again` needs.
+    template_headers: Callable[[], dict[str, str]] = dict
     hooks: RunHooks = RunHooks()
     exposures: tuple[Exposure, ...] = ()
     #: The format's own templates, for `query` and `show`.

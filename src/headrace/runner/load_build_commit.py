@@ -14,7 +14,7 @@ A failure before step 5 leaves the branch where it was. In any case, the run is 
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
@@ -47,7 +47,6 @@ from headrace.planner.plan import Plan, make_plan
 from headrace.planner.planning import plan_after_loaders
 from headrace.planner.scope import gather_reads
 from headrace.project.settings.secrets import masker
-from headrace.runner.actions.perform import Actions
 from headrace.runner.execution import Execution, execution
 from headrace.runner.exports.progress import due_exports
 from headrace.runner.journal import Journal
@@ -63,7 +62,16 @@ from headrace.workers.udfs import UdfCaller
 from headrace.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
+    from headrace.runner.actions.perform import Actions
     from headrace.runner.ray.cluster import Cluster
+
+
+class Repeatable(NamedTuple):
+    """Of a run whose repetition would reuse every model and check."""
+
+    plan: Plan
+    #: What its Python read.
+    observed: set[Observation]
 
 
 def load_build_commit(
@@ -73,19 +81,21 @@ def load_build_commit(
     base: Snapshot,
     workspace: Workspace,
     properties: dict[str, str],
-) -> tuple[RunResult, set[Observation] | None]:
-    """The result and, if a repetition would reuse every node and check, what its Python read.
+    saved: RunResult | None = None,
+) -> tuple[RunResult, Repeatable | None]:
+    """`properties` go into the commit.
 
-    `properties` go into the commit.
+    A plan of only actions comes with the `saved` results of the models and checks, which hold
+    unless a loader changes a table.
     """
     with (
         Journal(plan, lake.store, request, masker(plan.project)) as journal,
         WorkerPool(plan.project.config.timezone, lambda event: report.emit(event)) as pool,
     ):
-        report = Report(plan, journal, workspace.listener)
+        report = Report(plan, journal, workspace.listener, saved=saved)
         run = _Run(plan, request, lake, base, pool, report, journal, workspace, properties)
         with closing(run):
-            return run.perform(), run.observed
+            return run.perform(saved), run.repeatable
 
 
 class _Run:
@@ -107,7 +117,16 @@ class _Run:
         self._config, self._branch = plan.project.config, request.branch or MAIN
         #: What the run reads and builds on. Its changes are published onto `base`.
         self._start = plan.start or base
-        self._actions = Actions(plan, self._start, lake.store, pool, report, request, self._session)
+        self._actions: Actions | None = None
+        if plan.actions:
+            from headrace.runner.actions import perform
+
+            self._actions = perform.Actions(
+                plan, self._start, lake.store, pool, report, request, self._session
+            )
+        #: What the actions have changed before the models, and after the commit.
+        self._loaded = self._actions.loaded if self._actions else {}
+        self._written = self._actions.written if self._actions else {}
         doing = f"Run {request.operation} in" if request.operation else "Build"
         self._message = f"{doing} {self._config.name}"
         self._problems: list[Problem] = []
@@ -116,20 +135,20 @@ class _Run:
         self._unrepeatable: list[list[str]] = []
         self._previews: dict[str, Preview] = {}
         self._files: OutputFiles | None = None
-        self.observed: set[Observation] | None = None
+        self.repeatable: Repeatable | None = None
 
     def close(self) -> None:
         if self._files:
             self._files.close()
 
-    def perform(self) -> RunResult:
+    def perform(self, saved: RunResult | None) -> RunResult:
         request, report, commit = self._request, self._report, None
         exports = due_exports(self._config, self._branch) if request.publishes else ()
         with self._noting_problems():
             nodes = len(report.nodes) + len(exports)
             report.emit(RunStarted(request.run_id, self._branch, nodes, len(report.checks)))
-            if start := self._load():
-                self._build(start)
+            if self._load():
+                self._build_or_repeat(saved)
         changes = self._changes()
         with self._noting_problems():
             for safeguard in (losses, broken_views) if self._goes_well else ():
@@ -143,19 +162,23 @@ class _Run:
                 if exports:
                     self._export()
                 self._after_commit(commit or self._base)
-            if commit and self._goes_well and self._actions.written:
+            if commit and self._goes_well and self._written:
+                self.repeatable = None
                 with uninterrupted():
                     self._record_passed(commit)
-                    commit, written = self._commit(self._actions.written, commit)
+                    commit, written = self._commit(self._written, commit)
                     changes = {**changes, **written}
         with uninterrupted():
             return self._finish(commit.id if commit else None, changes if commit else {})
 
-    def _load(self) -> Snapshot | None:
-        """Run the loaders, and give the commit that the models start from. None if one failed."""
-        actions, report = self._actions, self._report
-        if not (ingress := [action for action in self._plan.actions if action.is_ingress]):
-            return self._start
+    @property
+    def _ingress(self) -> list[Action]:
+        return [action for action in self._plan.actions if action.is_ingress]
+
+    def _load(self) -> bool:
+        """Run the loaders. False if one failed."""
+        if not ((actions := self._actions) and (ingress := self._ingress)):
+            return True
 
         reloading = {a.load.table: a.key for a in ingress if a.load and a.load.restarts}
 
@@ -170,16 +193,28 @@ class _Run:
                 session.recycled()  # No user's code runs in it, so the models need no new one.
             actions.perform(ingress, session, table, None)
         self._problems += actions.problems
-        if report.failures:
-            return None
-        start = stage(self._start, actions.loaded, CommitMetadata("Load", draft=True))
-        self._plan_again(start, ingress)
-        return start
+        return not self._report.failures
 
-    def _plan_again(self, loaded: Snapshot, ingress: Sequence[Action]) -> None:
-        """A loader can hold back all that is downstream of it. That is reported as skipped."""
-        outcomes, report = self._actions.outcomes, self._report
+    def _build_or_repeat(self, saved: RunResult | None) -> None:
+        ingress, outcomes = self._ingress, self._actions.outcomes if self._actions else {}
         blocked = [a for a in ingress if a.source and outcomes[a.key].status == "blocked"]
+        is_same = all(version == self._start.get(name) for name, version in self._loaded.items())
+        if saved and is_same and not blocked:
+            self._plan = replace(self._plan, warnings=saved.problems)
+            self._report.repeat(saved)
+        elif ingress:
+            start = stage(self._start, self._loaded, CommitMetadata("Load", draft=True))
+            self._plan_again(start, ingress, blocked)
+            self._build(start)
+            self.repeatable = None if blocked else self.repeatable
+        else:
+            self._build(self._start)
+
+    def _plan_again(
+        self, loaded: Snapshot, ingress: Sequence[Action], blocked: Sequence[Action]
+    ) -> None:
+        """A loader can hold back all that is downstream of it. That is reported as skipped."""
+        report = self._report
         self._plan = plan = plan_after_loaders(
             self._plan, self._request, self._lake, loaded, blocked
         )
@@ -204,9 +239,8 @@ class _Run:
             self._staged, self._files = work.steps.staged, work.files
             deadline = build_deadline(self._plan, self._request.deadline)
             work.perform(deadline, time_limits(self._plan))
-            has_actions = self._actions.outcomes or self._plan.actions or self._plan.withheld
-            if work.steps.is_repeatable and not has_actions:
-                self.observed = work.steps.observed
+            if work.steps.is_repeatable:
+                self.repeatable = Repeatable(self._plan, work.steps.observed)
             if self._request.dry_run and self._report.succeeded:
                 self._previews = _previews(self._plan, work, self._report)
 
@@ -217,7 +251,7 @@ class _Run:
         for table in plan.adopted:  # An ephemeral model's table keeps its rows until it is pruned.
             if version := self._start.get(table):
                 changes[table] = replace(version, owner=plan.owner)
-        changes |= self._actions.loaded | self._staged
+        changes |= self._loaded | self._staged
         changes |= dict.fromkeys(plan.orphans if self._request.prune else ())
         return plan.renames.recorded(changes, self._base, self._start)
 
@@ -258,7 +292,7 @@ class _Run:
                 self._report.check(CheckResult(action.id, "skipped", why_withheld(action)))
             else:
                 self._report.node(NodeResult(action.id, "skipped", why_withheld(action)))
-        if not (actions := [action for action in plan.actions if not action.is_ingress]):
+        if not (self._actions and (actions := [a for a in plan.actions if not a.is_ingress])):
             return
         scope = gather_reads(plan.graph, published, self._config, actions)
         reading = make_plan(
@@ -290,11 +324,12 @@ class _Run:
             tuple(problems),
         )
         note = CommitMetadata(f"{self._message} (not published)", request.run_id, draft=True)
-        tables = commit or stage(self._start, self._actions.loaded | self._staged, note).id
-        self._journal.finish(result, tables)
+        tables = commit or stage(self._start, self._loaded | self._staged, note).id
+        self._journal.finish(result, tables, self._plan)
         try:
             if commit:
-                self._actions.record()
+                if self._actions:
+                    self._actions.record()
                 if self._goes_well:
                     self._record_passed(Snapshot(lake.store, commit))
             lake.store.flush()

@@ -2,6 +2,9 @@
 
 A build after which everything can be reused saves the result that its repetition would give. The
 next build returns that, if the request, the commit and all that the first one read are the same.
+
+Loaders and tasks always run. For a project that has any, the next build plans only those, and gives
+the saved results of the models and checks if the loaders change no table.
 """
 
 from typing import TYPE_CHECKING
@@ -11,6 +14,7 @@ from msgspec.structs import replace
 
 from headrace.cache.dependencies import ReadTracker
 from headrace.core.results import UNCHANGED, Listener, RunResult, RunStarted
+from headrace.core.secrets.digests import keyed_digest
 from headrace.lake.format.records import RunRecord, RunReport
 from headrace.lake.lake import Lake
 from headrace.lake.run_records import record_end, restarted
@@ -26,7 +30,7 @@ if TYPE_CHECKING:
     from headrace.planner.plan import Plan
 
 
-class _Saved(Struct, frozen=True):
+class Saved(Struct, frozen=True):
     result: RunResult
     #: The record of the run that saved this, which the next one's is copied from.
     run: RunRecord
@@ -34,6 +38,8 @@ class _Saved(Struct, frozen=True):
     files: dict[str, int]
     #: The environment variables that its Python read.
     variables: list[Observation]
+    #: A digest of the project's actions, if it has any. Their results are not in `result`.
+    actions: str | None
 
 
 class NoChangeShortcut:
@@ -45,10 +51,10 @@ class NoChangeShortcut:
         redoes = request.full_refresh or request.bounds != Bounds() or not request.cache
         self._applies = request.publishes and not redoes
         asked = replace(request, run_id="", deadline=None)
-        self._cache = CommandCache("build", _Saved, config, tracker, asked, lake.address)
+        self._cache = CommandCache("build", Saved, config, tracker, asked, lake.address)
 
-    def take(self, base: Snapshot, listener: Listener) -> RunResult | None:
-        """Report and record the saved result as this run's. None if anything has changed."""
+    def recall(self, base: Snapshot) -> Saved | None:
+        """What the last build saved. None if anything has changed."""
         storage = self._lake.storage
         saved, changed = (self._applies and self._cache.recall(base.id)) or (None, None)
         if (
@@ -60,8 +66,17 @@ class NoChangeShortcut:
         observer, root = Observer(), self._config.root
         if any(observer.now(root, each.read) != each for each in saved.variables):
             return None
-        if not head(base.store, saved.result.branch):
-            return None
+        return saved if head(base.store, saved.result.branch) else None
+
+    def holds_for(self, saved: Saved, plan: "Plan", base: Snapshot) -> bool:
+        """Whether the project that has been read since is the one that it was saved for.
+
+        Importing a file may declare other actions than before, even if no file has changed.
+        """
+        return saved.actions == _digest_of_actions(plan) and self.recall(base) == saved
+
+    def take(self, saved: Saved, base: Snapshot, listener: Listener) -> RunResult:
+        """Report and record the saved result as this run's."""
         result = replace(saved.result, run_id=self._run_id)
         listener(RunStarted(result.run_id, result.branch, len(result.nodes), len(result.checks)))
         for node in result.nodes:
@@ -75,7 +90,7 @@ class NoChangeShortcut:
     def prepare(
         self, plan: "Plan", base: Snapshot, result: RunResult, observed: set[Observation]
     ) -> None:
-        """Save the shortcut for the next build. `observed` is all that this one's Python read."""
+        """Save the shortcut for the next build, given this one's last plan and all that it read."""
         from headrace.workers.environments import note_use
 
         if not (self._applies and result.commit and result.status == "success"):
@@ -94,10 +109,26 @@ class NoChangeShortcut:
                     return
         versions = filter(None, map(tip.get, plan.steps))
         files = {file.path: file.size for version in versions for file in self._lake.files(version)}
+        if actions := _digest_of_actions(plan):
+            result = _without_actions(result, plan)
         nodes = (
             replace(n, status="reused", reason=UNCHANGED, seconds=0.0, extent=None)
             for n in result.nodes
         )
         saved = replace(result, nodes=tuple(nodes), published=())
         variables = [each for each in observed if each.read.is_of_variables]
-        self._cache.keep(tip.id, _Saved(saved, run, files, variables))
+        self._cache.keep(tip.id, Saved(saved, run, files, variables, actions))
+
+
+def _digest_of_actions(plan: "Plan") -> str | None:
+    """It is keyed, as the address of a source may hold a password."""
+    return keyed_digest(repr(plan.graph.actions)) if plan.graph.actions else None
+
+
+def _without_actions(result: RunResult, plan: "Plan") -> RunResult:
+    ids = {*(step.node.id for step in plan.steps.values()), *(s.check.id for s in plan.checks)}
+    return replace(
+        result,
+        nodes=tuple(node for node in result.nodes if node.id in ids),
+        checks=tuple(check for check in result.checks if check.id in ids),
+    )

@@ -9,7 +9,15 @@ from msgspec.structs import replace
 
 from headrace.core.discards import DiscardRefusal
 from headrace.core.errors import HeadraceError, Place, Problem
-from headrace.core.results import CheckResult, Event, Listener, NodeResult, Printed, Started
+from headrace.core.results import (
+    CheckResult,
+    Event,
+    Listener,
+    NodeResult,
+    Printed,
+    RunResult,
+    Started,
+)
 from headrace.core.secrets.masking import in_all_text
 from headrace.planner.plan import Plan
 from headrace.project.settings.secrets import masker
@@ -18,14 +26,17 @@ from headrace.project.settings.secrets import masker
 class Report:
     """Secrets are masked in all text here. A listener gets one event at a time."""
 
-    def __init__(self, plan: Plan, *listeners: Listener) -> None:
+    def __init__(self, plan: Plan, *listeners: Listener, saved: RunResult | None = None) -> None:
+        """`saved` has the models and checks that a plan of only actions lacks."""
         self.mask = masker(plan.project)
         self._listeners = listeners
         self._lock = threading.Lock()
         stopped = "the run stopped first"
         models = (step.node for step in plan.steps.values() if step.node.kind != "source")
-        self.nodes = {node.id: NodeResult(node.id, "skipped", stopped) for node in models}
-        self.checks = {s.check.id: CheckResult(s.check.id, "skipped", stopped) for s in plan.checks}
+        nodes = [node.id for node in (saved.nodes if saved else models)]
+        checks = [c.id for c in (saved.checks if saved else (step.check for step in plan.checks))]
+        self.nodes = {key: NodeResult(key, "skipped", stopped) for key in nodes}
+        self.checks = {key: CheckResult(key, "skipped", stopped) for key in checks}
         for action in plan.actions:
             if action.kind == "check":
                 self.checks[action.id] = CheckResult(action.id, "skipped", stopped)
@@ -61,6 +72,12 @@ class Report:
         rows = result.rows.shown(self.mask) if result.rows else None
         self.checks[result.id] = replace(result, message=message, rows=rows)
         self.emit(self.checks[result.id])
+
+    def repeat(self, saved: RunResult) -> None:
+        for node in saved.nodes:
+            self.node(node)
+        for check in saved.checks:
+            self.check(check)
 
     def skipped(self, key: str, cause: str, how: str = "failed") -> None:
         if key in self.checks:

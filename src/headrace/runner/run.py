@@ -33,13 +33,17 @@ def run(workspace: Workspace, request: RunRequest) -> RunResult:
     began, named_branch = time.perf_counter(), request.branch
     run_id = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.urandom(3).hex()}"
     result = RunResult(run_id, "failed", None, named_branch or MAIN)
-    tracker = ReadTracker()
+    tracker = ReadTracker(rechecks_actions=True)
     config, plan = None, None
 
-    def make_plan(config: Config, lake: Lake | None, base: Snapshot | None) -> "Plan":
+    def make_plan(
+        config: Config, lake: Lake | None, base: Snapshot | None, only_actions: bool = False
+    ) -> "Plan":
+        from headrace.engine.databases import start_database
         from headrace.planner.planning import plan_project
 
-        return plan_project(config, request, lake, base, workspace.notify, tracker)
+        start_database()
+        return plan_project(config, request, lake, base, workspace.notify, tracker, only_actions)
 
     try:
         _check_executor(request.executor)
@@ -57,21 +61,26 @@ def run(workspace: Workspace, request: RunRequest) -> RunResult:
             base = _start(workspace.opened(config, lake), request, named_branch)
             shortcut = NoChangeShortcut(config, lake, request, tracker)
             may_repeat = not plan and are_caught_up(config, result.branch, base.id)
-            if may_repeat and (repeated := shortcut.take(base, workspace.listener)):
-                result = repeated
+            saved = shortcut.recall(base) if may_repeat else None
+            if saved and not saved.actions:
+                result = shortcut.take(saved, base, workspace.listener)
             else:
                 from headrace.lake.maintenance.history_size import history_notice
                 from headrace.runner.load_build_commit import load_build_commit
                 from headrace.workspace.git_commit import code_properties
 
                 if not plan or base.commit.parents:  # Another writer may have filled a new lake.
-                    plan = make_plan(config, lake, base)
+                    plan = make_plan(config, lake, base, only_actions=bool(saved))
+                if saved and not shortcut.holds_for(saved, plan, base):
+                    saved, plan = None, make_plan(config, lake, base)
                 if request.publishes:
                     record_location(plan.project.config, lake, base, plan.orphans)
                 code = code_properties(config.root, tracker.paths) if request.publishes else {}
-                result, observed = load_build_commit(plan, request, lake, base, workspace, code)
-                if observed is not None:
-                    shortcut.prepare(plan, base, result, observed)
+                result, repeatable = load_build_commit(
+                    plan, request, lake, base, workspace, code, saved.result if saved else None
+                )
+                if repeatable:
+                    shortcut.prepare(repeatable.plan, base, result, repeatable.observed)
                 if notice := history_notice(lake, base, result.commit, config.keep_history):
                     workspace.notify(notice)
     except HeadraceError as error:

@@ -8,6 +8,7 @@ from msgspec import Struct
 from headrace.cache.dependencies import Dependencies, ReadTracker
 from headrace.cache.project_cache import ProjectCache
 from headrace.cache.stamps import Stamp, is_settled
+from headrace.core.errors import Problem
 from headrace.core.secrets.digests import keyed_digest
 from headrace.pipeline.fingerprint import digest
 from headrace.pipeline.request import RunRequest
@@ -23,6 +24,7 @@ class _CachedResult(Struct, Generic[T]):
     #: The commit that the command read. Empty for none.
     commit: str
     dependencies: Dependencies
+    included: list[str]
     result: T
 
 
@@ -53,7 +55,17 @@ class CommandCache(Generic[T]):
         if not entry or (entry.key, entry.commit) != (self._key, commit):
             return None
         changed = entry.dependencies.changed_paths(self._config.root)
-        return None if changed is None else (entry.result, changed)
+        if changed is None or not self._still_includes(entry.included):
+            return None
+        return entry.result, changed
+
+    def _still_includes(self, files: list[str]) -> bool:
+        if not self._config.include_paths:
+            return True
+        from headrace.project.includes import included_files
+
+        problems: list[Problem] = []
+        return included_files(self._config, problems) == files and not problems
 
     def confirm(self, changed: dict[str, Stamp | None]) -> None:
         """Record that the result just recalled also holds for these files as they are now."""
@@ -66,4 +78,5 @@ class CommandCache(Generic[T]):
         config = self._config
         self._tracker.unset_variables |= config.variables.sought
         if evidence := self._tracker.evidence(config.root, config.variables.from_environment):
-            self._cache.save(self._name, _CachedResult(self._key, commit, evidence, result))
+            entry = _CachedResult(self._key, commit, evidence, self._tracker.included, result)
+            self._cache.save(self._name, entry)

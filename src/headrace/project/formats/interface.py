@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from headrace.cache.dependencies import ReadTracker
+from headrace.core.sql_text import SqlText
 from headrace.pipeline.request import RunRequest
 from headrace.project.settings.config import DAG_FILE, Config
 
@@ -46,3 +47,7 @@ class ProjectFormat(ABC):
         is skipped while all in `tracker` is unchanged, so give it each file and folder before
         reading it. Read environment variables through `config.variables`.
         """
+
+    def render_again(self, root: Path, path: str, header: str) -> SqlText | None:
+        """The SQL of an edited file of `Project.template_headers`. None if more has changed."""
+        return None

@@ -44,9 +44,9 @@ def discover(
     problems += [
         Problem(f"Headrace does not support {what}.", Place(at)) for what, at in refused.items()
     ]
-    found["models"] = list(dict.fromkeys([*found["models"], *included_files(config, problems)]))
+    tracker.included = included_files(config, problems)
+    found["models"] = list(dict.fromkeys([*found["models"], *tracker.included]))
     tracker.note(root, (path for paths in found.values() for path in paths))
-    tracker.is_volatile |= bool(config.include_paths)  # Only git knows what it ignores.
     return found
 
 

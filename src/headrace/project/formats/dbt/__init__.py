@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from headrace.cache.dependencies import ReadTracker
+from headrace.core.sql_text import SqlText
 from headrace.pipeline.request import RunRequest
 from headrace.project.formats.dbt.file_names import (
     LOCAL_FILE,
@@ -39,6 +40,11 @@ class DbtFormat(ProjectFormat):
         from headrace.project.formats.dbt.loading.reading import read_project
 
         return read_project(config, tracker)
+
+    def render_again(self, root: Path, path: str, header: str) -> SqlText | None:
+        from headrace.project.formats.dbt.loading.edits import render_again
+
+        return render_again(root, path, header)
 
 
 FORMAT = DbtFormat()

@@ -5,6 +5,7 @@ Most models are such, and compiling a template costs far more than reading these
 
 import ast
 import re
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -20,6 +21,13 @@ class LiteralCall(NamedTuple):
     kwargs: dict[str, Any]
     #: How many line breaks it spans.
     breaks: int
+
+    def value(self, names: Mapping[str, Any]) -> Any:
+        return names[self.function](*self.args, **self.kwargs)
+
+    def text(self, value: Any) -> str:
+        """Line breaks are kept, so that the SQL's lines are the file's."""
+        return str(value) + "\n" * self.breaks
 
 
 def split_literal_calls(text: str) -> list[str | LiteralCall] | None:

@@ -107,11 +107,10 @@ class NodeContext(BaseContext, ABC):
                 line += piece.count("\n")
                 continue
             try:
-                value = self.names[piece.function](*piece.args, **piece.kwargs)
+                value = piece.value(self.names)
             except Exception as error:
                 raise located(error, None, place and Place(place.path, place.line + line)) from None
-            # Line breaks are kept, so that the SQL's lines are the file's.
-            output.append(value if native else str(value) + "\n" * piece.breaks)
+            output.append(value if native else piece.text(value))
             line += piece.breaks
         return output
 

@@ -1,6 +1,7 @@
 """Compiling templates once, running them, and saying where they fail."""
 
 import hashlib
+import re
 from ast import literal_eval
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -16,6 +17,8 @@ from jinja2.sandbox import SandboxedEnvironment
 
 from headrace.core.errors import Cancelled, HeadraceError, Place, ProjectError
 from headrace.project.formats.dbt.run import NeedsRun
+
+_CODE_NAMES = re.compile(r"\b(?:graph|raw_code)\b")
 
 
 class Return(Exception):
@@ -72,6 +75,11 @@ class TemplateCache:
         self._environments: dict[tuple[bool, bool], jinja2.Environment] = {}
         self._code: dict[tuple[str, bool], CodeType] = {}
         self._templates: dict[tuple[str, bool, bool], jinja2.Template] = {}
+
+    @property
+    def may_read_code(self) -> bool:
+        """Whether any template that has run may have looked at the text of a model."""
+        return any(_CODE_NAMES.search(text) for text, _ in self._code)
 
     def get(self, text: str, *, native: bool = False, lenient: bool = False) -> jinja2.Template:
         """A `native` template yields values, not text. A `lenient` one forgives missing names."""

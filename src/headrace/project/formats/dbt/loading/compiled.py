@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -21,18 +22,13 @@ def with_compiled_files(
     declared: Project, project: DbtProject, manifest: DbtManifest, tracker: ReadTracker
 ) -> Project:
     """The project, made to write its SQL: what is deferred as it runs, and the rest beforehand."""
-    setting = project.root.settings.get("target-path", "target")
-    target = BaseContext(project.templates, {}).env_var("DBT_TARGET_PATH", setting)
-    folder = os.path.join(project.folder, str(target), "compiled")
+    folder, path_of = _folder(project), compiled_paths(project)
     models = {each.place: each for each in manifest.resources.values() if each.kind == "model"}
-
-    def write(resource: Resource, sql: str) -> None:
-        _write(os.path.join(folder, _path(project, resource)), sql.encode(errors="replace"))
 
     def write_known() -> None:
         for resource in manifest.resources.values():
             if resource.sql:
-                write(resource, resource.sql)
+                write_compiled(path_of(resource), resource.sql)
         # If the folder is removed, the next command writes it again.
         tracker.listing(project.folder, os.path.relpath(folder, project.folder))
 
@@ -42,12 +38,23 @@ def with_compiled_files(
 
         def render(live: LiveRun) -> SqlText | PythonCode:
             if isinstance(rendered := code.render(live), SqlText):
-                write(models[node.place], rendered.text)
+                write_compiled(path_of(models[node.place]), rendered.text)
             return rendered
 
         return replace(node, code=replace(code, render=render))
 
     return replace(declared, nodes=tuple(map(writing, declared.nodes)), write_artifacts=write_known)
+
+
+def compiled_paths(project: DbtProject) -> Callable[[Resource], str]:
+    folder = _folder(project)
+    return lambda resource: os.path.join(folder, _path(project, resource))
+
+
+def _folder(project: DbtProject) -> str:
+    setting = project.root.settings.get("target-path", "target")
+    target = BaseContext(project.templates, {}).env_var("DBT_TARGET_PATH", setting)
+    return os.path.join(project.folder, str(target), "compiled")
 
 
 def _path(project: DbtProject, resource: Resource) -> str:
@@ -59,8 +66,9 @@ def _path(project: DbtProject, resource: Resource) -> str:
     return "/".join(re.sub(r"^\.*$|[/\0]", "_", part) for part in parts)
 
 
-def _write(path: str, content: bytes) -> None:
+def write_compiled(path: str, sql: str) -> None:
     """An unchanged file keeps its time. The files are for reading only, so no failure matters."""
+    content = sql.encode(errors="replace")
     with suppress(OSError), open(path, "rb") as file:
         if file.read() == content:
             return

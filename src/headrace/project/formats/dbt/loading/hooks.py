@@ -24,6 +24,10 @@ _READS_FILE = re.compile(r"(?:\bread_\w+\(|_scan\(|\bfrom|\bjoin)[\s\[]*'", re.I
 _NO_RESULTS: dict[str, Any] = {"results": [], "schemas": [], "database_schemas": []}
 
 
+def reads_catalog(sql: str) -> bool:
+    return bool(_CATALOG.search(sql))
+
+
 class Hooks:
     """Hooks are tried ahead of the run, to drop those that do nothing and see what others make."""
 
@@ -55,7 +59,12 @@ class Hooks:
         """Whether SQL can be checked only once the hooks before it have run."""
         reads_files = self._exports and _READS_FILE.search(sql)
         is_named = self._made and not self._made.isdisjoint(words(sql))
-        return bool(self._loads_extension or reads_files or is_named or _CATALOG.search(sql))
+        return bool(self._loads_extension or reads_files or is_named or reads_catalog(sql))
+
+    @property
+    def may_affect_models(self) -> bool:
+        """If not, only SQL that `reads_catalog` has to wait for the run."""
+        return bool(self._loads_extension or self._exports or self._made or self._after_external)
 
     def may_read_output(self, resource: Resource, sql: str) -> bool:
         """Whether it reads a file, and comes after an external model, which may write that."""

@@ -1,12 +1,14 @@
 """A manifest's models, seeds, tests and hooks as Headrace's nodes, audits and hooks."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from headrace.cache.dependencies import ReadTracker
 from headrace.core.errors import ProjectError, listed
 from headrace.pipeline.checks import Check
 from headrace.pipeline.nodes import Node
 from headrace.project.formats.dbt.loading.deferred import LateCode
+from headrace.project.formats.dbt.loading.edits import template_headers
 from headrace.project.formats.dbt.loading.nodes import MATERIALIZATIONS, NodeReader
 from headrace.project.formats.dbt.loading.sources import freshness_of
 from headrace.project.formats.dbt.loading.tests import audits_of
@@ -77,6 +79,9 @@ def declare_project(
         tuple(checks),
         problems=tuple(problems),
         rendered=paths,
+        template_headers=(
+            dict if late.hooks.may_affect_models else partial(template_headers, project, manifest)
+        ),
         hooks=late.hooks.of_run(),
     )
 

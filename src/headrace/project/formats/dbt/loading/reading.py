@@ -34,7 +34,7 @@ def read_project(config: Config, tracker: ReadTracker) -> Project:
     )
     tracker.note(config.root, [install_folder(project.root.settings), SELECTORS_FILE])
     for package in project.packages.values():
-        tracker.note(config.root, input_paths(package))
+        tracker.note_searched(config.root, input_paths(package))
     native = read_native(config, project, tracker)
     manifest = parse_project(project, stand_ins(project, native))
     declared = declare_project(config, project, manifest, tracker)

@@ -132,11 +132,13 @@ def package_folders(root: Path, project: DbtPackage, context: BaseContext) -> li
     return list(folders.values())
 
 
+def is_native_code(suffix: str, text: str) -> bool:
+    return bool(_NATIVE[suffix].match(text))
+
+
 def _is_native(root: Path, file: ProjectFile) -> bool:
     try:
-        return file.suffix in _NATIVE and bool(
-            _NATIVE[file.suffix].match(read_text(root, file.path))
-        )
+        return file.suffix in _NATIVE and is_native_code(file.suffix, read_text(root, file.path))
     except ProjectError:  # The parser reports it.
         return False
 
