@@ -1,6 +1,7 @@
 """A pool of in-memory DuckDB databases. Starting one takes ten times as long as emptying one."""
 
 import os
+import threading
 from contextlib import suppress
 
 import duckdb
@@ -17,6 +18,7 @@ Configured = tuple[duckdb.DuckDBPyConnection, dict[str, Scalar]]
 
 _idle: list[Configured] = []
 _inherited: list[Configured] = []
+_starting: list[threading.Thread] = []
 
 
 def offline_database() -> duckdb.DuckDBPyConnection:
@@ -26,8 +28,23 @@ def offline_database() -> duckdb.DuckDBPyConnection:
     )
 
 
+def start_database() -> None:
+    """Have another thread put a database in the pool, for a caller that will soon need one."""
+    if not (_idle or _starting):
+        thread = threading.Thread(target=lambda: _idle.append((offline_database(), {})))
+        thread.start()
+        _starting.append(thread)
+
+
+def _await_start() -> None:
+    for thread in list(_starting):
+        thread.join()
+    _starting.clear()
+
+
 def take_database() -> Configured:
     """An empty database, from the pool if it has one. Its cursors must `USE` the main catalog."""
+    _await_start()
     try:
         return _idle.pop()
     except IndexError:
@@ -59,4 +76,4 @@ def _after_fork() -> None:
     _idle.clear()
 
 
-os.register_at_fork(after_in_child=_after_fork)
+os.register_at_fork(before=_await_start, after_in_child=_after_fork)

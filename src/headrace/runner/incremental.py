@@ -11,7 +11,6 @@ from headrace.core.secrets.digests import KEY_VARIABLE
 from headrace.core.volatility import Volatility
 from headrace.engine.rows import Rows, subquery
 from headrace.engine.session import Session
-from headrace.increments.replacement import has_only_new_rows, lookalikes
 from headrace.increments.state import Baseline
 from headrace.lake.format.objects import ArrowTable, InputHistory, Progress, TableVersion
 from headrace.pipeline.code import SqlCode
@@ -160,6 +159,8 @@ class Updater:
 
     def _of_new_input(self, rows: Rows, unseen: Rows, baseline: Baseline) -> Rows:
         """The `unseen` rows, and the others that are known to come of new input rows."""
+        from headrace.increments.replacement import has_only_new_rows, lookalikes
+
         session, code = self._session, self._node.code
         if has_only_new_rows(session, baseline):
             return rows

@@ -88,8 +88,8 @@ class Journal:
             case CheckResult() if event.status != "passed" or event.id in self._started:
                 self._note(event.id, event.status, event.message or "")
 
-    def finish(self, result: RunResult, tables: str) -> None:
-        """Record how the run ended. The caller flushes."""
+    def finish(self, result: RunResult, tables: str, plan: Plan) -> None:
+        """Record how the run ended, with the plan that it came to follow. The caller flushes."""
         self.__exit__()
         self._record_page()
         code = {key: self._store.add(Text(self._mask(text))) for key, text in self._code().items()}
@@ -108,7 +108,7 @@ class Journal:
         )
         results: list[NodeResult | CheckResult] = [*result.nodes, *result.checks]
         failed = [each.id for each in results if each.status == "failed"]
-        definitions = Definitions(self._plan).under(failed) if failed else {}
+        definitions = Definitions(plan).under(failed) if failed else {}
         record_end(self._store, self._run, RunReport(kept, code, definitions), tables)
 
     def _code(self) -> dict[str, str]:

@@ -32,7 +32,6 @@ def link_actions(graph: Graph, context: CompileContext) -> Graph:
     actions: dict[TableName, Action] = {}
     for node in graph.nodes.values():
         if node.load and (node.load.feed or node.load.dlt):
-            context.tracker.is_volatile = True  # No earlier build can stand in for its load.
             try:
                 actions[action_key(node.name)] = _loader_of(node, node.load)
             except ProjectError as error:
@@ -98,7 +97,8 @@ def _described(context: CompileContext) -> Iterator[tuple[Script, dict[str, Any]
 
 def described_file(context: CompileContext, script: Script, names: list[str]) -> list[Any]:
     """Import a file, and describe the actions of these names or else its hooks."""
-    context.tracker.is_volatile = True  # Importing runs code.
+    if not (names and context.tracker.rechecks_actions):
+        context.tracker.is_volatile = True  # Importing runs code.
     environment, about = script.environment, {"providers": context.project.providers}
     environments.prepare({environment: script.place} if environment else {}, lambda _: None)
     request = Request(kind="describe", arguments=list(names), context=about)
