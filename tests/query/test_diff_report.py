@@ -36,6 +36,7 @@ def test_it_shows_only_the_branchs_own_changes_and_their_effects(project):
         "| `public.prices` | changed | 2 → 3 | 1 | 0 | 1 |",
         "passed. Checks: 1 passed, 1 warned.",
         "| `one` |  | `INTEGER` |",
+        "<summary>1 row added</summary>\n\n| `one` |\n|---|\n| `1` |",
         "Rows are paired by `id`.",
     ):
         assert part in report.markdown
@@ -48,6 +49,56 @@ def test_it_shows_only_the_branchs_own_changes_and_their_effects(project):
     project.edit("prices.sql", "(3, NULL)", "(2, NULL)")
     project.failure(branch="pr")
     assert "**failed**. Checks: 1 failed" in project.client.diff_report("main...pr").markdown
+
+
+def test_neither_a_rename_nor_an_option_hides_a_change(project):
+    merging = "materialized incremental, incremental_strategy merge, unique_key [id]"
+    rows = "FROM (VALUES (1, 10), (2, {})) t(id, {})".format
+    project.write(
+        {
+            "old.sql": f"MODEL ({merging});\n{rows(20, 'price')}",
+            "quiet.sql": rows(20, "price"),
+        }
+    ).build()
+    renames = "migrate_from old, columns (cost (renamed_from price))"
+    project.write(
+        {
+            "new.sql": f"MODEL ({merging}, {renames});\n{rows(25, 'cost')}",
+            "old.sql": "MODEL (materialized view);\nFROM new",
+            "quiet.sql": f"MODEL (row_diff_exclude_columns [price]);\n{rows(0, 'price')}",
+        }
+    ).build(branch="pr")
+    text = project.client.diff_report("main...pr").markdown
+    for part in (
+        "## Tables: 1 renamed, 1 added, 1 with the same rows",
+        "| `public.old` → `public.new` | renamed | 2 → 2 | 0 | 0 | 1 |",
+        "| `public.old` | added | view |",
+        "| `price` → `cost` | `INTEGER` | `INTEGER` |",
+        "| `2` | `cost` | `20` | `25` |",
+        "Left out: `price`.",
+    ):
+        assert part in text
+    assert "main...pr" in invoke(project.root, "diff", "main..pr", code=1)
+
+
+def test_a_diff_follows_tables_that_swap_or_pass_on_their_names(project):
+    for name, rows in (("a", "1"), ("b", "2\n3"), ("c", "4")):
+        project.load(name, f"n\n{rows}\n")
+    client = project.client
+    client.create_tag("before")
+    for old, new in ("ax", "ba", "xb", "cx", "xd"):
+        client.rename_table(old, new)
+    changes = client.diff("before", rows=True).tables
+    assert [(c.renamed_from, c.table, c.rows.differ) for c in changes] == [
+        (f"public.{old}", f"public.{new}", False) for old, new in ("ba", "ab", "cd")
+    ]
+    printed = invoke(project.root, "diff", "before", "--table", "c")
+    assert printed == "renamed  public.c -> public.d (1 -> 1 row)\n"
+    client.create_tag("after")
+    project.load("d", "n\n5\n", mode="append")
+    project.load("c", "n\n6\n")
+    later = client.diff("after").tables
+    assert [(c.status, c.renamed_from) for c in later] == [("added", None), ("changed", None)]
 
 
 def test_users_text_stays_text(project):

@@ -14,6 +14,7 @@ class ColumnChange(Struct, frozen=True):
     name: str
     before: str | None
     after: str | None
+    renamed_from: str | None = None
 
 
 class RowChanges(Struct):
@@ -53,6 +54,8 @@ class TableChange(Struct, frozen=True):
     inputs: tuple[str, ...] = ()
     #: Why the rows of a view could not be compared.
     error: str | None = None
+    #: Its name on the older side, if that was another.
+    renamed_from: str | None = None
 
 
 class Difference(Struct, frozen=True):

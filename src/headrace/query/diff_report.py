@@ -56,7 +56,8 @@ def report_on(difference: Difference, after: Snapshot, ref: str) -> DiffReport:
 
 def has_same_rows(change: TableChange) -> bool:
     """Whether it was only built anew."""
-    return bool(change.rows and not change.rows.differ and not change.columns)
+    is_reshaped = change.status != "changed" or change.columns or change.renamed_from
+    return bool(change.rows and not change.rows.differ and not is_reshaped)
 
 
 def _last_build(after: Snapshot, ref: str) -> LastBuild | None:
@@ -87,7 +88,8 @@ def _downstream(difference: Difference, after: Snapshot) -> tuple[AffectedTable,
         for key in {*version.inputs, *(read.key for read in reads)}:
             readers[key].append(name.key)
     changes = {fold(change.table): change for change in difference.tables}
-    affected = closure({reader for key in changes for reader in readers[key]}, readers)
+    vacated = (fold(change.renamed_from) for change in changes.values() if change.renamed_from)
+    affected = closure({reader for key in (*changes, *vacated) for reader in readers[key]}, readers)
     stale = set(stale_models(after))
 
     def effect(name: TableName) -> Effect:

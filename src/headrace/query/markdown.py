@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from headrace.core.errors import counted
 from headrace.core.results import Preview
 from headrace.core.visible import visible
-from headrace.pipeline.differences import RowChanges, TableChange
+from headrace.pipeline.differences import ColumnChange, RowChanges, TableChange
 from headrace.query.diff_report import DiffReport, Effect, LastBuild, has_same_rows
 
 #: In bytes. GitHub takes 65,536 characters, which leaves room for a heading of the user's.
@@ -28,8 +28,10 @@ _EFFECTS: dict[Effect, str] = {
 
 
 def as_markdown(report: DiffReport) -> str:
-    difference, tables = report.difference, report.difference.tables
-    tally = ", ".join(f"{n:,} {status}" for status, n in Counter(t.status for t in tables).items())
+    difference = report.difference
+    tables = sorted(difference.tables, key=has_same_rows)  # What matters gets the room first.
+    statuses = Counter(map(_status, tables))
+    tally = ", ".join(f"{count:,} {status}" for status, count in statuses.items())
     code = f", built from git commit {_code(report.code)}" if report.code else ""
     parts = [
         f"## Tables: {tally}" if tables else "## No table differs",
@@ -69,8 +71,18 @@ def _summary(change: TableChange) -> str:
     rows, counts = change.rows, ["", "", ""]
     if rows:
         counts = [f"{rows.added:,}", f"{rows.removed:,}", f"{rows.changed:,}" if rows.key else ""]
-    status = "same rows" if has_same_rows(change) else change.status
-    return _row([_code(change.table), status, " → ".join(sizes) or change.kind, *counts])
+    name = _name(change.table, change.renamed_from)
+    return _row([name, _status(change), " → ".join(sizes) or change.kind, *counts])
+
+
+def _status(change: TableChange) -> str:
+    if change.renamed_from:
+        return "renamed"
+    return "with the same rows" if has_same_rows(change) else change.status
+
+
+def _name(name: str, renamed_from: str | None) -> str:
+    return f"{_code(renamed_from)} → {_code(name)}" if renamed_from else _code(name)
 
 
 def _checks(build: LastBuild | None) -> str:
@@ -89,10 +101,7 @@ def _details(change: TableChange) -> Iterator[str]:
     if change.columns:
         yield _table(
             ("Column", "Before", "After"),
-            [
-                [_code(each) if each else "" for each in (c.name, c.before, c.after)]
-                for c in change.columns[:_MOST_LINES]
-            ],
+            map(_column, change.columns[:_MOST_LINES]),
         )
         if rest := change.columns[_MOST_LINES:]:
             yield f"*And {counted(len(rest), 'more column')}.*"
@@ -100,8 +109,13 @@ def _details(change: TableChange) -> Iterator[str]:
         yield _fenced(change.sql, "diff")
     if change.error:
         yield f"Its rows could not be compared:\n\n{_fenced(change.error.splitlines())}"
-    if change.rows and change.rows.differ:
-        yield from _row_details(change.rows)
+    if (rows := change.rows) and (rows.differ or rows.excluded or rows.tolerated):
+        yield from _row_details(rows)
+
+
+def _column(column: ColumnChange) -> list[str]:
+    types = (_code(each) if each else "" for each in (column.before, column.after))
+    return [_name(column.name, column.renamed_from), *types]
 
 
 def _row_details(rows: RowChanges) -> Iterator[str]:
