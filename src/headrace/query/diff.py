@@ -19,6 +19,7 @@ from headrace.pipeline.differences import Difference, RowChanges, TableChange, c
 from headrace.pipeline.lake_info import RefLike
 from headrace.pipeline.nodes import label
 from headrace.pipeline.schema import by_name
+from headrace.query.diff_renames import Counterparts
 from headrace.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -47,15 +48,16 @@ def compare(
             if not old.entry(name) and not new.entry(name):
                 raise no_such_table(name, new, opened.ref(after), opened.namespace)
         own, inputs = _differing(old, new)
-        names = named or sorted(own | inputs.keys(), key=lambda name: name.key)
+        pairs = Counterparts(old, new, own)
+        names = map(pairs.new_name, named or own | inputs.keys())
         changes = {
-            name: _change(name, old.get(name), version, inputs.get(name, ()))
-            for name in names
-            for version in [new.get(name)]
-            if name in own or name in inputs or (row_key is not None and version and version.view)
+            name: pairs.with_renames(name, _change(name, was, now, inputs.get(name, ())))
+            for name in (names if named else sorted(names, key=lambda name: name.key))
+            for was, now in [(pairs.old_version(name), new.get(name))]
+            if name in own or name in inputs or (row_key is not None and now and now.view)
         }
-        both = [n for n, c in changes.items() if c.status == "changed" and not n.is_function]
-        if row_key is not None and both:
+        with_rows = [name for name, change in changes.items() if _has_rows_to_show(change)]
+        if row_key is not None and with_rows:
             from headrace.query.session import QuerySession
 
             config, resolver = opened.config, NameResolver(new, opened.ref(after))
@@ -64,9 +66,9 @@ def compare(
                 queries.connect() as session,
             ):
                 unique = unique_columns(old, new)
-                for name in both:
+                for name in with_rows:
                     key = row_key if paired else None
-                    work = partial(_rows, session, name, old, new, key, unique[name], samples)
+                    work = partial(_rows, session, name, pairs, key, unique[name], samples)
                     try:
                         rows = session.interruptibly(work)
                     except HeadraceError as error:
@@ -78,6 +80,13 @@ def compare(
                     if not named and name not in own and rows and not rows.differ:
                         del changes[name]
     return Difference(old.id, new.id, tuple(changes.values()))
+
+
+def _has_rows_to_show(change: TableChange) -> bool:
+    """A new view is not run."""
+    if change.status == "added":
+        return change.rows_after is not None
+    return change.status == "changed" and change.kind != "function"
 
 
 def _differing(
@@ -155,8 +164,7 @@ def _sql_lines(view: Query) -> list[str]:
 def _rows(
     session: "Session",
     name: TableName,
-    old: Snapshot,
-    new: Snapshot,
+    pairs: Counterparts,
     key: Sequence[str] | None,
     audited: set[str],
     samples: int,
@@ -166,13 +174,17 @@ def _rows(
     With None, they are not paired.
     """
     from headrace.checks.row_diffs import DiffOptions, row_changes, unshared_rows
+    from headrace.engine.previews import preview
     from headrace.project.settings.variables import resolved_option
 
-    a, b = old.get(name), new.get(name)
-    assert a and b
+    a, b = pairs.old_version(name), pairs.new.get(name)
+    assert b
+    if not a:
+        first = preview(session, session.scan(b), samples)
+        return RowChanges((), b.rows or 0, 0, first, replace(first, rows=(), complete=True))
     if a.view or b.view:
-        mounted = (session.mount(at_commit(name, side.id)) for side in (old, new))
-        before, after = (session.describe(f"FROM {each}") for each in mounted)
+        sides = at_commit(pairs.old_name(name), pairs.old.id), at_commit(name, pairs.new.id)
+        before, after = (session.describe(f"FROM {session.mount(side)}") for side in sides)
     else:
         before, after = unshared_rows(session, a, b)
     excluded = b.properties.get("row_diff_exclude_columns", ())

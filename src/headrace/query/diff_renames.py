@@ -16,7 +16,7 @@ class Counterparts:
     """For each name of the new commit, what the old one has to compare it with."""
 
     def __init__(self, old: Snapshot, new: Snapshot, differing: Collection[TableName]) -> None:
-        self._old, self._new = old, new
+        self.old, self.new = old, new
         found = {name: origin for name in differing if (origin := self._origin(name, differing))}
         #: A table that took the place of another is compared with that one, whose rows are gone.
         self._origins = {
@@ -31,7 +31,7 @@ class Counterparts:
     def new_name(self, name: TableName) -> TableName:
         """A name that the new commit has stays, even if a table was renamed from it."""
         successors = (new for new, origin in self._origins.items() if origin == name)
-        return name if self._new.entry(name) else next(successors, name)
+        return name if self.new.entry(name) else next(successors, name)
 
     def old_version(self, name: TableName) -> TableVersion | None:
         """Its columns have their new names."""
@@ -42,7 +42,7 @@ class Counterparts:
     def with_renames(self, name: TableName, change: TableChange) -> TableChange:
         columns = {fold(each.name): each for each in change.columns}
         for new, old in self._columns(name).items():
-            version = self._new.get(name)
+            version = self.new.get(name)
             assert version
             kept = by_name(version.columns)[fold(new)].type
             column = columns.get(fold(new), ColumnChange(new, kept, kept))
@@ -54,18 +54,18 @@ class Counterparts:
 
     def _stored(self, name: TableName) -> TableVersion | None:
         is_vacated = name not in self._origins and name in self._origins.values()
-        return None if is_vacated else self._old.get(self.old_name(name))
+        return None if is_vacated else self.old.get(self.old_name(name))
 
     def _origin(self, name: TableName, differing: Collection[TableName]) -> TableName | None:
-        former = _former(self._new.get(name)).tables
-        if former == _former(self._old.get(name)).tables:
+        former = _former(self.new.get(name)).tables
+        if former == _former(self.old.get(name)).tables:
             return None
-        origin = next((each for each in reversed(former) if self._old.entry(each)), None)
+        origin = next((each for each in reversed(former) if self.old.entry(each)), None)
         return origin if origin != name and origin in differing else None
 
     def _columns(self, name: TableName) -> dict[str, str]:
         """The old name of each renamed column, by its new one. A view is compared by its SQL."""
-        before, after = self._stored(name), self._new.get(name)
+        before, after = self._stored(name), self.new.get(name)
         if not before or not after or before.view or after.view:
             return {}
         origins = {key: column.name for key, column in by_name(before.columns).items()}

@@ -77,11 +77,15 @@ def _lines(change: "TableChange") -> Iterator[str]:
     counts = [n for n in (change.rows_before, change.rows_after) if n is not None]
     texts = [f"{n:,}" for n in counts[:-1]] + [counted(n, "row") for n in counts[-1:]]
     size = " -> ".join(texts) or change.kind
-    yield f"{change.status:<8} {change.table} ({size})"
+    status = "renamed" if change.renamed_from else change.status
+    yield f"{status:<8} {_from_to(change.renamed_from, change.table)} ({size})"
     for column in change.columns:
         mark = "+" if not column.before else "-" if not column.after else "~"
-        types = " -> ".join(filter(None, (column.before, column.after)))
-        yield printable(f"  {mark} column {column.name} {types}")
+        name, types = (
+            _from_to(column.renamed_from, column.name),
+            _from_to(column.before, column.after),
+        )
+        yield printable(f"  {mark} column {name} {types}")
     if change.inputs:
         yield printable(f"  It reads what changed: {', '.join(change.inputs)}")
     yield from (printable(f"  {line.expandtabs(4)}") for line in change.sql)
@@ -89,6 +93,10 @@ def _lines(change: "TableChange") -> Iterator[str]:
         yield indent(f"Its rows could not be compared: {change.error}", "  ")
     if change.rows:
         yield indent("\n".join(_row_lines(change.rows)), "  ")
+
+
+def _from_to(before: str | None, after: str | None) -> str:
+    return " -> ".join(filter(None, dict.fromkeys((before, after))))
 
 
 def _row_lines(rows: "RowChanges") -> Iterator[str]:

@@ -11,11 +11,11 @@ import { go, here } from "../route.js";
 /** `key` is null for the table's own, and empty to compare whole rows. */
 export async function described(change, sides, key) {
   const counts = [change.rows_before, change.rows_after].filter((count) => count !== null);
-  const column = ({ name, before, after }) =>
+  const column = ({ name, before, after, renamed_from: was }) =>
     h(
       "tr",
       {},
-      h("td.mono", {}, name),
+      h("td.mono", {}, was ? `${was} → ${name}` : name),
       h("td", {}, badge(before && after ? "changed" : after ? "added" : "dropped")),
       h("td.type", {}, before),
       h("td.type", {}, after),
@@ -23,6 +23,7 @@ export async function described(change, sides, key) {
   return [
     h("div.row", {}, h("h1", {}, change.table), badge(change.status)),
     note(change.kind, counts.length > 0 && ` · ${counts.map(number).join(" → ")} rows`),
+    change.renamed_from && note(`Renamed from ${change.renamed_from}.`),
     change.columns.length > 0 &&
       section("Columns", table(["Name", "Change", "Before", "After"], change.columns.map(column))),
     change.inputs.length > 0 &&
