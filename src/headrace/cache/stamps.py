@@ -38,6 +38,8 @@ def stamps_of(root: str, pattern: str) -> dict[str, Stamp]:
     import glob
 
     def matches(of: str) -> list[str]:
+        if not glob.has_magic(of):
+            return [of] if of else []
         folder, names = os.path.split(of)
         if glob.has_magic(folder) or not glob.has_magic(names) or names == "**":
             return glob.glob(of, root_dir=root, recursive=True, include_hidden=True)

@@ -7,7 +7,6 @@ from typing import Any
 from headrace.core.errors import ProjectError, did_you_mean, listed
 from headrace.core.names import TableName, literal
 from headrace.core.sql_text import Edit, SqlText, masked, spans, spliced
-from headrace.core.statements import mentions
 from headrace.pipeline.env_vars import escaped, opening_quote
 from headrace.pipeline.nodes import Node
 
@@ -78,6 +77,8 @@ def _named(
     sql: str, nodes: Mapping[TableName, Node], namespace: str
 ) -> Iterator[tuple[Node, str, int, int]]:
     """Each node that is named, with the code just before the name, and the name's range."""
+    from headrace.core.statements import mentions
+
     code = masked(sql)
     for parts, start, end, _ in mentions(sql):
         *_, schema, name = namespace, *parts

@@ -8,14 +8,16 @@ from msgspec import Struct
 
 from headrace.core.errors import Place
 
+#: Each choice starts with one fixed character, which lets `re` skip quickly to the next.
 _OPAQUE = re.compile(
-    r"""(?=[-/'"$eE])(?:
-        (?P<comment>--[^\n\r]*|/\*)
-      | (?P<string>(?<![\w$])[eE]'(?:[^'\\]|\\.|'')*+'?|'(?:[^']|'')*+'?
-          | (?<![\w$])(?P<tag>\$(?:[^\W\d]\w*)?\$).*?(?:(?P=tag)|\Z))
-      | (?P<name>"(?:[^"]|"")*+"?))""",
+    r"""--[^\n\r]* | /\*
+      | '(?P<escapes>(?<=[eE]')(?<![\w$]..))(?:[^'\\]|\\.|'')*+'?
+      | '(?:[^']|'')*+'?
+      | \$(?<![\w$].)(?P<tag>(?:[^\W\d]\w*)?\$).*?(?:\$(?P=tag)|\Z)
+      | "(?:[^"]|"")*+"? """,
     re.VERBOSE | re.DOTALL,
 )
+_KINDS = {"-": "comment", "/": "comment", "'": "string", "$": "string", '"': "name"}
 _BRACKET = re.compile(r"[()\[\]{}]")
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
 
@@ -30,11 +32,13 @@ def spans(sql: str, position: int = 0) -> Iterator[Span]:
     """Cut SQL into comments, strings, quoted names and the code between them."""
     while match := _OPAQUE.search(sql, position):
         start, end = match.span()
+        kind = _KINDS[sql[start]]
+        if match["escapes"] is not None and start > position:  # The E belongs to the string.
+            start -= 1
         if start > position:
             yield Span("code", position, start)
         if match[0] == "/*":
             end = _comment_end(sql, start)
-        kind = "comment" if match["comment"] else "string" if match["string"] else "name"
         yield Span(kind, start, end)  # type: ignore[arg-type]
         position = end
     if position < len(sql):

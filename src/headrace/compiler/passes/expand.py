@@ -17,10 +17,10 @@ from headrace.pipeline.nodes import Node
 from headrace.project.settings.parameters import no_such_parameter
 
 _PLACEHOLDER = re.compile(
-    r"""(?=[_${])(?:(?<![\w$])(?:
-        __(?P<call>ref|source|seed|udf|table_fn|dbt_ref)\s*\((?:\s*(?P<name>"+|'+)\s*\))?
-      | \$(?P<parameter>[A-Za-z_]\w*))
-      | (?P<jinja>\{\{\s*\w+\s*[(}]|\{%))""",
+    r"""_(?<![\w$].)_(?P<call>ref|source|seed|udf|table_fn|dbt_ref)\s*\(
+            (?:\s*(?P<name>"+|'+)\s*\))?
+      | \$(?<![\w$].)(?P<parameter>[A-Za-z_]\w*)
+      | \{(?P<jinja>\{\s*\w+\s*[(}]|%)""",
     re.VERBOSE,
 )
 _FOR_JINJA = {

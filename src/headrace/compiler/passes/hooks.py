@@ -15,7 +15,6 @@ from headrace.compiler.passes.expand import Expander
 from headrace.core.errors import ModelError, Place, Problem, ProjectError, did_you_mean
 from headrace.core.names import fold
 from headrace.core.sql_text import SqlText
-from headrace.core.statements import Effect, statements, words
 from headrace.engine.databases import MAIN
 from headrace.engine.spelling import plain_name
 from headrace.pipeline.code import Script, SqlCode
@@ -135,6 +134,8 @@ def _after_its_hooks(node: Node, own: ModelStatements, graph: Graph) -> Node:
     code = node.code
     if not isinstance(code, SqlCode) or code.environment or own.template:
         return node
+    from headrace.core.statements import words
+
     scripts = (h.code for h in own.hooks if h.call.phase == "pre_hooks" and isinstance(h.code, str))
     made = _names_made(scripts) - {fold(node.table.name)}
     if made.isdisjoint(words(code.text.text)):
@@ -144,6 +145,8 @@ def _after_its_hooks(node: Node, own: ModelStatements, graph: Graph) -> Node:
 
 
 def _names_made(scripts: Iterable[str]) -> set[str]:
+    from headrace.core.statements import Effect, statements
+
     return {
         fold(each.target[-1])
         for script in scripts

@@ -1,6 +1,5 @@
 """Making commits."""
 
-import getpass
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
@@ -96,6 +95,8 @@ def timestamp() -> str:
 
 
 def author() -> str:
+    import getpass
+
     try:
         return os.environ.get("HEADRACE_AUTHOR") or getpass.getuser()
     except (KeyError, OSError):  # A container's user may have no name.
