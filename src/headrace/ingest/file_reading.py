@@ -36,13 +36,15 @@ class FileReading:
                     yield each._replace(digest=digest(each.digest, sheet)) if has_sheet else each
             meter.done([file])
 
-    def read(self, table: TableVersion | None, files: list[UserFile]) -> FileUnion:
+    def read(
+        self, table: TableVersion | None, files: list[UserFile], guesses: bool = False
+    ) -> FileUnion:
         """The rows of files that `digested` gave, in the types that the table has for them."""
         union = FileUnion(table, self._request.adds_columns)
         meter = Meter(self._session, self._reporter, "reading", files)
         for name, reader in self._readers.items():
             if own := [file for file in files if file.format == name]:
-                union.read(reader, own, meter)
+                union.read(reader, own, meter, guesses)
         if not union.columns:
             raise DataError(f"{named(files)}: It is empty, so nothing tells the table's columns.")
         check_text_columns(self._request.csv, files, union.columns)

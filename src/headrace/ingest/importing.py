@@ -1,7 +1,7 @@
 """An import from start to end: find the files, skip those already imported, read them, commit."""
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -142,6 +142,21 @@ class _Importer(FileReading):
         held: set[str],
         new: Sequence[DigestedFile],
     ) -> TableVersion:
+        """A guess is proved as its rows are written. If that fails, a full reading tells why."""
+        can_guess = all(self._readers[each.file.format].can_guess for each in new)
+        if can_guess and not self._request.schema_only:
+            with suppress(DataError, QueryError), self._reporter.tentatively():
+                return self._written(name, table, held, new, guesses=True)
+        return self._written(name, table, held, new, guesses=False)
+
+    def _written(
+        self,
+        name: TableName,
+        table: TableVersion | None,
+        held: set[str],
+        new: Sequence[DigestedFile],
+        guesses: bool,
+    ) -> TableVersion:
         session, request = self._session, self._request
         files, digests = [each.file for each in new], [each.digest for each in new]
         partitioning = table.partitioning if table else request.partitioning
@@ -150,7 +165,7 @@ class _Importer(FileReading):
         overlap = OverlapCheck(session, table, () if request.duplicates else held)
         for file in files:
             self._readers[file.format].check_overlap(file, overlap)
-        union = self.read(table, files)
+        union = self.read(table, files, guesses)
         overlap.by_name(new, [(p.files, p.rows) for p in union.parts], self._reporter.notify)
         table = union.table(session, partitioning)
         if request.schema_only:

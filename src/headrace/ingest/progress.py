@@ -18,13 +18,28 @@ class Reporter:
 
     def __init__(self, listener: Listener) -> None:
         self._listener, self._lock = listener, threading.Lock()
+        self._held: list[str] | None = None
 
     def __call__(self, event: Event) -> None:
         with self._lock:
             self._listener(event)
 
     def notify(self, message: str) -> None:
-        self(Notice(message))
+        if self._held is None:
+            self(Notice(message))
+        else:
+            self._held.append(message)
+
+    @contextmanager
+    def tentatively(self) -> Iterator[None]:
+        """Hold notices back, and drop them if the work fails."""
+        self._held = held = []
+        try:
+            yield
+        finally:
+            self._held = None
+        for message in held:
+            self.notify(message)
 
 
 class Meter:

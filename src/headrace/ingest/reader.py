@@ -41,6 +41,8 @@ class FormatReader(ABC):
     options: ClassVar[tuple[str, ...]] = ()
     #: Lower ones read first. Formats that store types go before text, which then takes those types.
     order: ClassVar[int] = 50
+    #: Whether it has a `guess` of its own.
+    can_guess: ClassVar[bool] = False
 
     def __init__(
         self, session: Session, request: ImportRequest, notify: Callable[[str], None]
@@ -75,6 +77,22 @@ class FormatReader(ABC):
         `known` has the type of each column so far, by folded name, and is updated after each
         yield. The reader tells `meter` of each file that it has finished.
         """
+
+    def guess(
+        self, files: Sequence[UserFile], known: Mapping[str, str], meter: Meter
+    ) -> Iterator[FileRows]:
+        """As `read`, but judged by the first rows alone, which spares passes over the files.
+
+        Reading all of the rows either gives just what `read` would have, or fails.
+        """
+        return self.read(files, known, meter)
+
+
+class WrongGuess(DataError):
+    """The first rows do not tell how to read the others."""
+
+    #: SQL that fails for that reason.
+    SQL = "error('The first rows are not like the others.')"
 
 
 class TypeMismatch(DataError):

@@ -43,10 +43,12 @@ class FileUnion:
     def columns(self) -> Columns:
         return tuple(self._columns.values())
 
-    def read(self, reader: FormatReader, files: Sequence[UserFile], meter: Meter) -> None:
+    def read(
+        self, reader: FormatReader, files: Sequence[UserFile], meter: Meter, guesses: bool
+    ) -> None:
         """Add files of one format. A value of the wrong type is an error that names both files."""
         try:
-            for part in reader.read(files, self._types, meter):
+            for part in (reader.guess if guesses else reader.read)(files, self._types, meter):
                 self._add(part)
         except TypeMismatch as mismatch:
             message = mismatch.against(self._origin(mismatch.column))

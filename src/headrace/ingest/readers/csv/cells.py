@@ -13,18 +13,24 @@ from headrace.engine.rows import Rows, subquery
 from headrace.engine.session import Session
 from headrace.ingest.files.text import open_text
 from headrace.ingest.files.user_file import UserFile, named
+from headrace.ingest.reader import WrongGuess
 from headrace.ingest.readers.csv.dialect import Dialect
 from headrace.ingest.readers.csv.layout import Layout, find_layout
 from headrace.ingest.readers.csv.normalizing import ScanSettings, normalized, unclosed_quote
 from headrace.ingest.scans import by_file, folder_columns, scan_of
 from headrace.pipeline.csv_options import CsvOptions
+from headrace.pipeline.schema import Column
 
 #: A column beside the users' own, with the name of each row's file.
 FILE = f"file_{os.urandom(8).hex()}"
 
 
 def read_cells(
-    session: Session, files: Sequence[UserFile], options: CsvOptions, notify: Callable[[str], None]
+    session: Session,
+    files: Sequence[UserFile],
+    options: CsvOptions,
+    notify: Callable[[str], None],
+    guesses: bool,
 ) -> dict[str, tuple[list[UserFile], Rows]]:
     """For each delimiter, the files that have it and their rows, united by column name."""
     alike: dict[tuple[Layout, ScanSettings, tuple[str, ...]], list[UserFile]] = {}
@@ -39,33 +45,27 @@ def read_cells(
             notify(f'{file.name}: Left out "{title[:60]}" above the header. See --skip.')
         key = layout._replace(titles=(), data_start=0), settings, tuple(file.folders)
         alike.setdefault(key, []).append(file._replace(path=path))
-    found: dict[str, tuple[list[UserFile], list[str]]] = {}
+    found: dict[str, tuple[list[UserFile], list[Rows]]] = {}
     for (layout, settings, _), group in alike.items():
         own, scans = found.setdefault(layout.delimiter, ([], []))
         own += group
+        cells = _Cells(group, layout, _scan(group, layout, settings, options), options)
         try:
-            scans.append(
-                _cells(
-                    session, group, layout, _scan(group, layout, settings, options), options, notify
-                )
-            )
+            scans.append(cells.guessed() if guesses else cells.counted(session, notify))
         except QueryError as error:
             at_fault = [file for file in group if _is_about(error, file.path)]
             raise DataError(f"{named(at_fault or group)}: {_explained(error.message)}") from error
-    return {
-        delimiter: (own, session.describe(_united(session, scans)))
-        for delimiter, (own, scans) in found.items()
-    }
+    return {delimiter: (own, _united(session, scans)) for delimiter, (own, scans) in found.items()}
 
 
-def _united(session: Session, scans: list[str]) -> str:
+def _united(session: Session, scans: list[Rows]) -> Rows:
     """All scans as one, by way of Parquet files: a UNION of thousands is too deep for DuckDB."""
     if not scans[1:]:
         return scans[0]
     paths = [session.scratch_path(".parquet") for _ in scans]
     for scan, path in zip(scans, paths, strict=True):
-        session.execute(f"COPY {subquery(scan)} TO {literal(str(path))} (FORMAT parquet)")
-    return f"FROM {scan_of('parquet', paths, 'union_by_name = true')}"
+        session.execute(f"COPY {subquery(scan.sql)} TO {literal(str(path))} (FORMAT parquet)")
+    return session.describe(f"FROM {scan_of('parquet', paths, 'union_by_name = true')}")
 
 
 def _as_utf8(session: Session, path: Path, options: CsvOptions) -> Path:
@@ -96,57 +96,74 @@ def _scan(
     )
 
 
-def _cells(
-    session: Session,
-    files: Sequence[UserFile],
-    layout: Layout,
-    scan: str,
-    options: CsvOptions,
-    notify: Callable[[str], None],
-) -> str:
-    """A SELECT of every cell as text under its column's name, without the empty rows."""
-    cells = [f"c{index}" for index in range(len(layout.names))]
-    named_cells = [cell for cell, name in zip(cells, layout.names, strict=True) if name]
-    is_filled = [f"coalesce({cell} NOT IN ({_texts('', *options.null)}), false)" for cell in cells]
-    any_filled = " OR ".join(is_filled)
-    # In a file of one column, an empty line is how a NULL is written.
-    any_filled = f"({any_filled})" if cells[1:] else "true"
-    has_bare = f"{any_filled} AND ({' OR '.join(f'{cell} IS NULL' for cell in named_cells)})"
-    has_quoted = f"'' IN ({', '.join(named_cells)})"
-    counts = ", ".join(f"count(*) FILTER ({each})" for each in is_filled)
-    [(blank, quoting, with_bare, *filled)] = session.execute(
-        f"SELECT count(*) FILTER (NOT {any_filled}), count(*) FILTER ({has_quoted}), "
-        f"list(DISTINCT file_index) FILTER ({has_bare}), {counts} FROM {scan}"
-    )
-    # Whether "" is text in a row's file. Where all is quoted, it is the only way to write a NULL.
-    keeps_empty, has_value = "false", any_filled
-    if quoting and "" not in options.null:
-        files_with_bare = ", ".join(map(str, with_bare or [-1]))
-        keeps_empty = f"file_index IN ({files_with_bare})" if layout.quotes_freely else "true"
-        has_value = f"({any_filled} OR coalesce({keeps_empty} AND {has_quoted}, false))"
-        blank = blank and session.count(f"FROM {scan} WHERE NOT {has_value}")
-    if blank:
-        notify(f"{named(files)}: Left out {counted(blank, 'empty row')}.")
-    if any(count and not name for count, name in zip(filled, layout.names, strict=True)):
-        notify(f"{named(files)}: A column has no name in the header, and is named by its position.")
-    padded = layout.padded if options.padded is None else options.padded
-    kept = [
-        (cell, name or f"column{index}")
-        for index, (cell, name) in enumerate(zip(cells, layout.names, strict=True))
-        if name or filled[index]
-    ]
-    own_nulls = {fold(name): texts for name, texts in options.null_in.items()}
-    select = []
-    for cell, name in kept:
-        nulls = (*options.null, *own_nulls.get(fold(name), ()))
-        value = f"ltrim({cell}, ' ')" if padded else cell
-        value = f"if({value} IN ({_texts('', *nulls)}), NULL, {value})"
-        if keeps_empty != "false" and "" not in nulls:
-            value = f"if({cell} = '' AND {keeps_empty}, '', {value})"
-        select.append(f"{value} AS {quote(name)}")
-    select += folder_columns(files, (name for _, name in kept)).values()
-    select += [f"{by_file([file.name for file in files])} AS {FILE}"]
-    return f"SELECT {', '.join(select)} FROM {scan} WHERE {has_value}"
+class _Cells:
+    """Makes a SELECT of every cell as text under its column's name, without the empty rows."""
+
+    def __init__(
+        self, files: Sequence[UserFile], layout: Layout, scan: str, options: CsvOptions
+    ) -> None:
+        self._files, self._layout, self._scan, self._options = files, layout, scan, options
+        self._cells = cells = [f"c{index}" for index in range(len(layout.names))]
+        self._named = [cell for cell, name in zip(cells, layout.names, strict=True) if name]
+        nulls = _texts("", *options.null)
+        self._is_filled = [f"coalesce({cell} NOT IN ({nulls}), false)" for cell in cells]
+        # In a file of one column, an empty line is how a NULL is written.
+        self._any_filled = f"({' OR '.join(self._is_filled)})" if cells[1:] else "true"
+        self._has_quoted = f"'' IN ({', '.join(self._named)})"
+
+    def guessed(self) -> Rows:
+        """Without reading the files. The SELECT fails at a row that `counted` must know of."""
+        layout, is_usual = self._layout, self._any_filled
+        if not all(layout.names):
+            raise WrongGuess
+        if layout.quotes_freely and "" not in self._options.null:
+            is_usual += f" AND ({self._has_quoted}) IS NOT TRUE"
+        return self._rows(layout.names, "true", f"if({is_usual}, true, {WrongGuess.SQL})")
+
+    def counted(self, session: Session, notify: Callable[[str], None]) -> Rows:
+        layout, scan, files = self._layout, self._scan, named(self._files)
+        any_filled, has_quoted = self._any_filled, self._has_quoted
+        has_bare = f"{any_filled} AND ({' OR '.join(f'{cell} IS NULL' for cell in self._named)})"
+        unnamed = [index for index, name in enumerate(layout.names) if not name]
+        counts = "".join(f", count(*) FILTER ({self._is_filled[index]})" for index in unnamed)
+        [(blank, quoting, with_bare, *filled)] = session.execute(
+            f"SELECT count(*) FILTER (NOT {any_filled}), count(*) FILTER ({has_quoted}), "
+            f"list(DISTINCT file_index) FILTER ({has_bare}){counts} FROM {scan}"
+        )
+        # Where all is quoted, "" is the only way to write a NULL.
+        keeps_empty, has_value = "false", any_filled
+        if quoting and "" not in self._options.null:
+            files_with_bare = ", ".join(map(str, with_bare or [-1]))
+            keeps_empty = f"file_index IN ({files_with_bare})" if layout.quotes_freely else "true"
+            has_value = f"({any_filled} OR coalesce({keeps_empty} AND {has_quoted}, false))"
+            blank = blank and session.count(f"FROM {scan} WHERE NOT {has_value}")
+        if blank:
+            notify(f"{files}: Left out {counted(blank, 'empty row')}.")
+        if any(filled):
+            notify(f"{files}: A column has no name in the header, and is named by its position.")
+        given = {i: f"column{i}" for i, count in zip(unnamed, filled, strict=True) if count}
+        names = [given.get(index, name) for index, name in enumerate(layout.names)]
+        rows = self._rows(names, keeps_empty, has_value)
+        return session.describe(rows.sql) if given else rows  # A given name may be taken.
+
+    def _rows(self, names: Sequence[str], keeps_empty: str, has_value: str) -> Rows:
+        """Cells with no name are left out. `keeps_empty` is whether "" is text in a row's file."""
+        options, files = self._options, self._files
+        padded = self._layout.padded if options.padded is None else options.padded
+        own_nulls = {fold(name): texts for name, texts in options.null_in.items()}
+        items = []
+        for cell, name in zip(self._cells, names, strict=True):
+            nulls = (*options.null, *own_nulls.get(fold(name), ()))
+            value = f"ltrim({cell}, ' ')" if padded else cell
+            value = f"if({value} IN ({_texts('', *nulls)}), NULL, {value})"
+            if keeps_empty != "false" and "" not in nulls:
+                value = f"if({cell} = '' AND {keeps_empty}, '', {value})"
+            if name:
+                items.append((name, f"{value} AS {quote(name)}"))
+        items += folder_columns(files, filter(None, names)).items()
+        items.append((FILE, f"{by_file([file.name for file in files])} AS {FILE}"))
+        sql = f"SELECT {', '.join(item for _, item in items)} FROM {self._scan} WHERE {has_value}"
+        return Rows(sql, tuple(Column(name, "VARCHAR") for name, _ in items))
 
 
 def _texts(*values: str) -> str:

@@ -20,8 +20,8 @@ from msgspec.structs import replace
 from headrace.core.errors import DataError
 from headrace.core.names import fold, literal, quote
 from headrace.engine.connection import Connection
-from headrace.engine.rows import Rows, subquery
-from headrace.ingest.reader import TypeMismatch
+from headrace.engine.rows import Rows, selected, subquery
+from headrace.ingest.reader import TypeMismatch, WrongGuess
 from headrace.ingest.readers.csv.value_formats import FORMATS, LOOKS_TYPED, ValueFormat, formats_for
 from headrace.pipeline.csv_options import CsvOptions
 from headrace.pipeline.schema import Column
@@ -46,10 +46,12 @@ def typed(
     delimiter: str,
     notify: Callable[[str], None],
     with_point: Collection[str] = (),
+    guesses: bool = False,
 ) -> Rows:
     """Rows of text as typed rows. `known` has the table's existing types, by folded name.
 
     The columns in `with_point` are known to have a decimal point, which says nothing of the others.
+    With `guesses`, only a sample is tested, and the rows fail at a value that does not fit.
     """
     pointed = replace(options, decimal=".")
     as_text = set(map(fold, options.text))
@@ -60,7 +62,9 @@ def typed(
         for column in text.columns
         if fold(column.name) not in as_text
     }
-    candidates, filled = _fitting_formats(connection, text.sql, candidates)
+    candidates, filled, is_proved = _fitting_formats(connection, text.sql, candidates, guesses)
+    if not is_proved and any(formats[1:] for formats in candidates.values()):
+        raise WrongGuess
     telling = {name for name in filled if fold(name) not in with_point}
     chosen: dict[str, ValueFormat] = {}
     for name, formats in candidates.items():
@@ -76,6 +80,8 @@ def typed(
                         f'Column "{name}" is {wanted}, which its values are if the comma is their '
                         "decimal mark. If it is, pass --decimal ,"
                     )
+                if not is_proved:
+                    raise WrongGuess
                 notify(f'Column "{name}" stays text. To read it as numbers, pass --decimal ,')
             else:
                 chosen[name] = form
@@ -84,15 +90,25 @@ def typed(
     untyped = [n for n in candidates if not candidates[n] and fold(n) not in known]
     for remark in _why_text(connection, text.sql, untyped):
         notify(remark)
-    return _converted(text, chosen)
+    return _converted(text, chosen, _value if is_proved else _tested_value)
 
 
-def _converted(text: Rows, chosen: Mapping[str, ValueFormat]) -> Rows:
-    chosen = {name: form for name, form in chosen.items() if form.type != "VARCHAR"}
+def _value(name: str, form: ValueFormat) -> str:
+    return quote(name) if form.type == "VARCHAR" else form.value(trimmed(name))
+
+
+def _tested_value(name: str, form: ValueFormat) -> str:
+    """As `_value`, but it fails unless the format holds. Most values need only a quick test."""
+    text = trimmed(name)
+    tested = f"if({text} IS NULL OR {form.holds(text)}, {_value(name, form)}, {WrongGuess.SQL})"
+    return f"coalesce({form.as_written(quote(name))}, {tested})"
+
+
+def _converted(
+    text: Rows, chosen: Mapping[str, ValueFormat], value: Callable[[str, ValueFormat], str]
+) -> Rows:
     values = (
-        f"{chosen[c.name].value(trimmed(c.name))} AS {quote(c.name)}"
-        if c.name in chosen
-        else quote(c.name)
+        f"{value(c.name, chosen[c.name])} AS {quote(c.name)}" if c.name in chosen else quote(c.name)
         for c in text.columns
     )
     columns = (Column(c.name, chosen[c.name].type) if c.name in chosen else c for c in text.columns)
@@ -101,6 +117,8 @@ def _converted(text: Rows, chosen: Mapping[str, ValueFormat]) -> Rows:
 
 def _why_text(connection: Connection, sql: str, names: list[str]) -> Iterator[str]:
     """For each of these columns that mostly holds numbers or dates, why it stays text."""
+    if not names:
+        return
     looks = {name: f"regexp_full_match({trimmed(name)}, {literal(LOOKS_TYPED)})" for name in names}
     shares = ", ".join(["count(*)", *(f"avg({test}::INT)" for test in looks.values())])
     sample = f"FROM {subquery(sql)} LIMIT {_SAMPLE_ROWS}"
@@ -133,16 +151,20 @@ def _allowed(known: str | None, options: CsvOptions) -> list[ValueFormat]:
 
 
 def _fitting_formats(
-    connection: Connection, sql: str, candidates: Candidates
-) -> tuple[Candidates, set[str]]:
-    """For each column, the first format that fits and any rival that does; and the non-empty ones.
+    connection: Connection, sql: str, candidates: Candidates, guesses: bool
+) -> tuple[Candidates, set[str], bool]:
+    """For each column, the first format that fits and any rival that does; the non-empty columns;
+    and whether all rows were tested.
 
     A sample rules most formats out, so one pass over the whole file is usually enough.
     """
     sample = f"FROM {subquery(sql)} LIMIT {_SAMPLE_ROWS}"
     remaining, rows = _plausible(connection, sample, candidates)
     if rows == _SAMPLE_ROWS:
-        remaining, _ = _test_formats(connection, sample, remaining)
+        remaining, filled = _test_formats(connection, sample, remaining)
+        if guesses:
+            filled |= {name for name, formats in remaining.items() if not formats}
+            return {name: _first_and_rival(r) for name, r in remaining.items()}, filled, False
     filled = {name for name, formats in remaining.items() if not formats}
     settled: Candidates = {name: [] for name in filled}
     while open_ := {n: _first_and_rival(r) for n, r in remaining.items() if n not in settled}:
@@ -152,7 +174,7 @@ def _fitting_formats(
             remaining[name] = [r for r in remaining[name] if r not in tried or r in holding[name]]
             if not remaining[name] or set(_first_and_rival(remaining[name])) <= set(holding[name]):
                 settled[name] = _first_and_rival(remaining[name])
-    return {name: settled[name] for name in candidates}, filled
+    return {name: settled[name] for name in candidates}, filled, True
 
 
 def _plausible(connection: Connection, sql: str, candidates: Candidates) -> tuple[Candidates, int]:
@@ -185,11 +207,11 @@ def _test_formats(
     """The formats that hold for every value, and the columns that have any value."""
     tests = ["count(*)"]
     for name, formats in candidates.items():
-        tests += [
-            f"count({trimmed(name)})",
-            *(form.always_holds(trimmed(name)) for form in formats),
-        ]
-    results = iter(connection.execute(f"SELECT {', '.join(tests)} FROM {subquery(sql)}")[0][1:])
+        tests += [f"count({quote(name)})", *(form.always_holds(quote(name)) for form in formats)]
+    # DuckDB would trim a value anew in each test.
+    values = ", ".join(f"{trimmed(name)} AS {quote(name)}" for name in candidates)
+    query = selected(", ".join(tests), selected(values or None, sql))
+    results = iter(connection.execute(query)[0][1:])
     holding, filled = {}, set()
     for name, formats in candidates.items():
         if next(results):

@@ -13,7 +13,7 @@ from headrace.engine.session import Session
 from headrace.ingest.duplicates import OverlapCheck
 from headrace.ingest.files.user_file import UserFile, named
 from headrace.ingest.progress import Meter
-from headrace.ingest.reader import FileRows, FormatReader, TypeMismatch
+from headrace.ingest.reader import FileRows, FormatReader, TypeMismatch, WrongGuess
 from headrace.ingest.readers.csv.cells import FILE, read_cells
 from headrace.ingest.readers.csv.column_types import typed
 from headrace.ingest.readers.csv.mixed_files import agreed_types, check_conflicts
@@ -25,6 +25,7 @@ class CsvReader(FormatReader):
     format, title, order = "csv", "CSV", 90
     suffixes, only_when_named = (".csv", ".tsv", ".txt"), (".txt",)
     options = CsvOptions.__struct_fields__
+    can_guess = True
 
     def check_overlap(self, file: UserFile, check: OverlapCheck) -> None:
         check.by_prefix(file, has_header=True)
@@ -34,6 +35,13 @@ class CsvReader(FormatReader):
     ) -> Iterator[FileRows]:
         with meter.querying(files):
             rows = read_csv(self.session, files, known, self.request.csv, self.notify)
+        yield rows
+
+    def guess(
+        self, files: Sequence[UserFile], known: Mapping[str, str], meter: Meter
+    ) -> Iterator[FileRows]:
+        with meter.querying(files):
+            rows = read_csv(self.session, files, known, self.request.csv, self.notify, guesses=True)
         yield rows
 
 
@@ -47,9 +55,12 @@ def read_csv(
     options: CsvOptions,
     notify: Callable[[str], None],
     with_point: Collection[str] = (),
+    guesses: bool = False,
 ) -> FileRows:
-    """The files' rows, united by column name and typed together. See `typed` for `with_point`."""
-    texts = read_cells(session, files, options, notify)
+    """The files' rows, united by column name and typed together. See `typed` for the options."""
+    texts = read_cells(session, files, options, notify, guesses)
+    if guesses and len(texts) > 1:
+        raise WrongGuess
 
     def file_where(text: Rows, predicate: str) -> list[str]:
         found = session.execute(f"SELECT {FILE} FROM ({text.sql}) WHERE {predicate} LIMIT 1")
@@ -59,7 +70,7 @@ def read_csv(
         own, text = texts[delimiter]
         cells = Rows(text.sql, tuple(column for column in text.columns if column.name != FILE))
         try:
-            return typed(session, cells, types, options, delimiter, notify, with_point)
+            return typed(session, cells, types, options, delimiter, notify, with_point, guesses)
         except TypeMismatch as mismatch:
             mismatch.file = next(iter(file_where(text, mismatch.where)), None)
             raise

@@ -31,6 +31,17 @@ class ValueFormat(NamedTuple):
         kept = f" AND {self._is_kept(text)}" if self.type in _EXACT_DIGITS else ""
         return f"({matches} AND {self.value(text)} IS NOT NULL{kept})"
 
+    def as_written(self, text: str) -> str:
+        """SQL for the value if the text is in this format and needs no cleaning, or else NULL."""
+        if self.pattern == _ANYTHING or not (
+            self.cleaned == "{}" or self.convention == ("decimal", ".")
+        ):
+            return "NULL"
+        plain = self._replace(cleaned="{}")
+        kept = plain._is_kept(text) if self.type in _EXACT_DIGITS else "true"
+        matches = f"regexp_full_match({text}, {literal(self.pattern)})"
+        return f"if({matches} AND {kept}, {plain.value(text)}, NULL)"
+
     def always_holds(self, text: str) -> str:
         """`holds` as an aggregate. It avoids FILTER, of which many take quadratic memory."""
         return f"bool_and({text} IS NULL OR {self.holds(text)})"
@@ -41,7 +52,8 @@ class ValueFormat(NamedTuple):
         fraction = f"rtrim(split_part({number}, '.', 2), '0')"
         digits = f"ltrim(split_part({number}, '.', 1), '+-0') || '.' || {fraction}"
         written = f"printf('%#.' || length({fraction}) || 'f', abs({value})::DOUBLE)"
-        exact, has_exponent = _EXACT_DIGITS[self.type], f"regexp_matches({text}, '[eE]')"
+        exact = _EXACT_DIGITS[self.type]
+        has_exponent = f"(contains({text}, 'e') OR contains({text}, 'E'))"
         is_shortest = f"TRY_CAST({value}::VARCHAR AS HUGEINT) = TRY_CAST({number} AS HUGEINT)"
         may_round = f"WHEN abs({value}) < 1e{exact} OR {is_shortest} THEN true "
         is_rounded = may_round if self.rounds else ""

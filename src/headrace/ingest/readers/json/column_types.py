@@ -34,6 +34,8 @@ class JsonType(NamedTuple):
     sql: str
     arrow: pa.DataType
     convert: Callable[[Any], Any] | None = None
+    #: Whether Arrow's own parser, given the type, takes only such values and gives the same.
+    is_plain: bool = False
 
     def of(self, value: Any) -> Any:
         return self.convert(value) if self.convert and value is not None else value
@@ -45,11 +47,27 @@ def is_name(key: str) -> bool:
 
 
 def _as_json(value: Any) -> str:
-    return _ENCODER.encode(value).decode()
+    try:
+        return _ENCODER.encode(value).decode()
+    except ValueError:  # It refuses NaN and Infinity, which DuckDB's JSON takes.
+        return _ENCODER.encode(_spelled_out(value)).decode()
+
+
+def _spelled_out(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _spelled_out(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_spelled_out, value))
+    return msgspec.Raw(str(value)) if isinstance(value, Decimal) else value
 
 
 JSON = JsonType("JSON", pa.string(), _as_json)
 TEXT = JsonType("VARCHAR", pa.string(), lambda v: v if isinstance(v, str) else _as_json(v))
+
+
+def no_values(sql: str) -> JsonType:
+    """The type for values that are all null."""
+    return JsonType(sql, pa.null(), is_plain=True)
 
 
 class ValueProfile:
@@ -110,17 +128,17 @@ class ValueProfile:
 
     def best_type(self, known: types.Type | None) -> JsonType:
         """The type for these values. The table's own type, `known`, is preferred where they fit."""
-        if not self.kinds and known:
-            return JsonType(known.sql, pa.null())
+        if not self.kinds:
+            return no_values(known.sql if known else JSON.sql)
         if len(self.kinds) != 1 or (known and known.kind == "JSON"):
             return JSON
         [kind] = self.kinds
         if kind == "numbers":
             return self._number(known)
         if kind == "text":
-            return JsonType("VARCHAR", pa.string())
+            return JsonType("VARCHAR", pa.string(), is_plain=True)
         if kind == "booleans":
-            return JsonType("BOOLEAN", pa.bool_())
+            return JsonType("BOOLEAN", pa.bool_(), is_plain=True)
         if self._is_opaque:
             return JSON
         inner = dict(known.children) if known else {}
@@ -128,7 +146,7 @@ class ValueProfile:
             return self._struct(inner if known and known.kind == "STRUCT" else {})
         element = self._children[""].best_type(inner.get("element"))
         convert = element.convert and (lambda values: list(map(element.of, values)))
-        return JsonType(f"{element.sql}[]", pa.list_(element.arrow), convert)
+        return JsonType(f"{element.sql}[]", pa.list_(element.arrow), convert, element.is_plain)
 
     def _number(self, known: types.Type | None) -> JsonType:
         largest, wanted = max(-self._low, self._high), known.kind if known else None
@@ -136,14 +154,14 @@ class ValueProfile:
             return JsonType("BIGINT", pa.int64(), int)
         if not self._has_fractions and (wanted not in ("FLOAT", "DOUBLE") or largest > 2**53):
             if self._low >= -(2**63) and self._high < 2**63:
-                return JsonType("BIGINT", pa.int64())
+                return JsonType("BIGINT", pa.int64(), is_plain=True)
             return JsonType("HUGEINT", pa.decimal128(_DIGITS)) if largest < 10**_DIGITS else JSON
         if (
             self._fits_double
             and largest <= 2**53
             and not (wanted == "DECIMAL" and self._fits_decimal)
         ):
-            return JsonType("DOUBLE", pa.float64(), float)
+            return JsonType("DOUBLE", pa.float64(), float, is_plain=True)
         if self._fits_decimal and largest < 10 ** (_DIGITS - _SCALE):
             exact = pa.decimal128(_DIGITS, _SCALE)
             return JsonType(f"DECIMAL({_DIGITS},{_SCALE})", exact, lambda v: Decimal(str(v)))
@@ -165,6 +183,7 @@ class ValueProfile:
             f"STRUCT({sql})",
             pa.struct([(key, field.arrow) for key, field in fields.items()]),
             lambda value: {key: fields[key].of(inner) for key, inner in value.items()},
+            all(field.is_plain for field in fields.values()),
         )
 
 

@@ -18,7 +18,7 @@ _CHUNK_CHARACTERS = 2**20
 _SPACE = re.compile(r"[ \t\r\n\ufeff]*")
 
 
-def _fraction(text: str) -> float | Decimal:
+def fraction(text: str) -> float | Decimal:
     """A float if the text is how a double is printed, and otherwise every digit."""
     value = float(text)
     if len(text) <= DIGITS_OF_A_DOUBLE and 1e-300 < abs(value) < 1e300:
@@ -41,9 +41,7 @@ def _object(pairs: list[tuple[str, Any]]) -> Record:
     return found
 
 
-_DECODER = json.JSONDecoder(
-    object_pairs_hook=_object, parse_float=_fraction, parse_constant=Decimal
-)
+_DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_float=fraction, parse_constant=Decimal)
 
 
 class JsonText:
