@@ -7,14 +7,17 @@ from headrace.checks.audits import Violation, query_of, violation
 from headrace.checks.comparisons import difference
 from headrace.checks.freshness import age_of, last_change
 from headrace.core.errors import DataError
+from headrace.core.names import TableName
 from headrace.core.results import Preview
 from headrace.core.volatility import Volatility
 from headrace.engine.errors import QueryError
+from headrace.engine.rows import Rows
 from headrace.engine.session import Session
 from headrace.increments.state import Passed
 from headrace.lake.format.objects import TableVersion
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.pipeline.checks import Audit, Check, Freshness, SameRows, Test
+from headrace.pipeline.env_vars import resolved
 from headrace.runner.outputs import Outputs
 from headrace.runner.python_calls import PythonCaller
 from headrace.workers.calls import FailedAssertion
@@ -61,9 +64,7 @@ class Checker:
                 return Verdict("passed")
             return _verdict(found.message, check.severity == "error")._replace(rows=found.rows)
         if isinstance(check, SameRows):
-            actual, expected = (
-                session.scan(self._tables[t]) for t in (check.actual, check.expected)
-            )
+            actual, expected = self._rows(check.actual), self._rows(check.expected)
             return _verdict(
                 difference(
                     session, check.name, actual, expected, check.tolerance, check.all_columns
@@ -87,6 +88,13 @@ class Checker:
         return _verdict(None if reply["value"] else finding, blocks)._replace(
             volatility=tuple(reply["volatility"])
         )
+
+    def _rows(self, name: TableName) -> Rows:
+        table = self._tables[name]
+        view = table.view if isinstance(table, TableVersion) else None
+        if view and not (view.reads or view.inlined or view.selects or view.dynamic):
+            return Rows(self._session.open(resolved(view)), table.columns)  # It needs no view.
+        return self._session.scan(table)
 
     def _audit(self, audit: Audit) -> Violation | None:
         try:

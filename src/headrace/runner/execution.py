@@ -59,7 +59,7 @@ class Execution:
         config = plan.project.config
         self._plan, self._pool, self._request = plan, pool, request
         self._running_tests: list[Execution] = []
-        self._cluster = cluster
+        self._cluster, self._mask = cluster, report.mask
         self.outputs = outputs = Outputs(plan.standing)
         udfs = UdfCaller(pool, config.root, lambda line: report.emit(Notice(report.mask(line))))
         self.session = Session(
@@ -116,6 +116,11 @@ class Execution:
                 self.session.alter("SET GLOBAL async_threads = 0")
         run_tasks(self.steps.tasks(), threads, self.cancel, deadline, limits)
 
+    def _perform_here(self) -> None:
+        """On this thread, as each new one needs a cursor. Tests already run beside each other."""
+        tasks = {key: task._replace(instant=True) for key, task in self.steps.tasks().items()}
+        run_tasks(tasks, 1, self.cancel)
+
     def cancel(self) -> None:
         self.session.cancel()
         self._pool.cancel()
@@ -138,11 +143,11 @@ class Execution:
     def _perform_test(
         self, plan: Plan, lake: Lake, base: Snapshot
     ) -> tuple[Report, dict[TableName, TableVersion], list[Volatility]]:
-        report, strictly = Report(plan), replace(self._request, strict=True)
+        report, strictly = Report(plan, mask=self._mask), replace(self._request, strict=True)
         with execution(plan, strictly, lake, base, self._pool, report) as test:
             self._running_tests.append(test)
             try:
-                test.perform()
+                (test.perform if _python_in(plan) else test._perform_here)()
             finally:
                 self._running_tests.remove(test)
         if not report.succeeded and not report.failures:

@@ -29,7 +29,7 @@ def print_problems(problems: Iterable[Problem]) -> None:
 
 def printable(text: str) -> str:
     """Escape control characters, so that a text stays on one line and is safe to print."""
-    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+    return text if text.isprintable() else _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
 
 
 def moment(time: str) -> str:
@@ -49,17 +49,24 @@ def short_name(key: str) -> str:
 
 def grid(header: Sequence[str], rows: Iterable[Sequence[object]], right: Sequence[int] = ()) -> str:
     """Aligned columns under a ruled header. `right` are the indexes of those that hold numbers."""
-    from rich.cells import cell_len
-
     lines = [[printable(str(cell)) for cell in row] for row in (header, *rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * width for width in widths])
 
     def padded(index: int, cell: str) -> str:
-        gap = " " * (widths[index] - cell_len(cell))
+        gap = " " * (widths[index] - _width(cell))
         return gap + cell if index in right else cell + gap
 
     return "\n".join("  ".join(padded(i, c) for i, c in enumerate(line)).rstrip() for line in lines)
+
+
+def _width(text: str) -> int:
+    """How many places a printable text takes in a terminal."""
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
 
 
 def rows_grid(preview: Preview, whole_cells: bool = False) -> str:

@@ -2,16 +2,21 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from datetime import UTC, datetime
+from itertools import islice
 from typing import TypedDict
 
 from msgspec import Struct
 
 from headrace.core.errors import LakeError, NotFoundError
 from headrace.lake.format.objects import Commit
+from headrace.lake.store import Store
+from headrace.lake.versioning import tree
 from headrace.lake.versioning.ancestry import ancestry
 from headrace.lake.versioning.commits import code_version
-from headrace.lake.versioning.snapshot import Snapshot
+from headrace.lake.versioning.snapshot import Snapshot, by_table
 from headrace.pipeline.lake_info import Ref
+
+_MOST_AT_ONCE = 256
 
 
 class CommitInfo(Struct, frozen=True):
@@ -79,15 +84,20 @@ def log(tip: Snapshot, filters: CommitFilters) -> Iterator[CommitInfo]:
     """Newest first, without those that `gc` has dropped. A bad filter raises at the call."""
     tests = [_test(name, value) for name, value in filters.items() if value is not None]
     wanted = (each for each in ancestry(tip) if all(test(each.commit) for test in tests))
-    return (_info(each) for each in wanted if not each.is_expired)
+    return _described(tip.store, (each for each in wanted if not each.is_expired))
 
 
-def _info(snapshot: Snapshot) -> CommitInfo:
-    c, parent = snapshot.commit, snapshot.parent()
-    tables = tuple(map(str, parent.differences(snapshot))) if parent else ()
-    return CommitInfo(
-        snapshot.id, c.parents, c.message, c.author, c.time, c.run_id, tables, c.properties
-    )
+def _described(store: Store, snapshots: Iterator[Snapshot]) -> Iterator[CommitInfo]:
+    """In growing groups, so that the first comes at once and many cost few calls to the catalog."""
+    size = 1
+    while group := list(islice(snapshots, size)):
+        trees = [((each.parent() or each).commit.tree, each.commit.tree) for each in group]
+        for each, changes in zip(group, tree.all_differences(store, trees), strict=True):
+            c, tables = each.commit, tuple(map(str, by_table(changes)))
+            yield CommitInfo(
+                each.id, c.parents, c.message, c.author, c.time, c.run_id, tables, c.properties
+            )
+        size = min(2 * size, _MOST_AT_ONCE)
 
 
 def _test(name: str, value: object) -> Callable[[Commit], bool]:

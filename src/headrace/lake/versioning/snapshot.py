@@ -55,8 +55,12 @@ class Snapshot:
         parent = Snapshot(self.store, self.commit.parents[0]) if self.commit.parents else None
         return None if not parent or parent.is_expired else parent
 
-    def differences(self, other: "Snapshot") -> dict[TableName, tuple[Entry | None, Entry | None]]:
+    def differences(self, other: "Snapshot") -> dict[TableName, tree.Change]:
         """The entries that differ, as (this one's, the other's), in order of name."""
-        pairs = tree.differences(self.store, self.commit.tree, other.commit.tree)
-        named = {entry.name: (old, new) for old, new in pairs if (entry := new or old)}
-        return dict(sorted(named.items(), key=lambda item: item[0].key))
+        return by_table(tree.differences(self.store, self.commit.tree, other.commit.tree))
+
+
+def by_table(changes: Iterable[tree.Change]) -> dict[TableName, tree.Change]:
+    """In order of name."""
+    named = {entry.name: (old, new) for old, new in changes if (entry := new or old)}
+    return dict(sorted(named.items(), key=lambda item: item[0].key))

@@ -2,12 +2,15 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 
 from headrace.lake.format.objects import Entry, Tree
 from headrace.lake.store import Store
 
 _LEAF_SIZE = 64
+
+#: A name's entries in two trees, as (old, new).
+Change = tuple[Entry | None, Entry | None]
 
 
 def _digit(key: str, depth: int) -> str:
@@ -52,18 +55,39 @@ def updated(
     return store.add(Tree(children=tree.children | children))
 
 
-def differences(
-    store: Store, old: str | None, new: str | None
-) -> Iterator[tuple[Entry | None, Entry | None]]:
-    """The entries that differ, as (old, new), without reading what the trees share."""
-    if old == new:
-        return
-    left, right = (store.get(root, Tree) if root else Tree() for root in (old, new))
-    if left.children and right.children:
-        for digit in left.children | right.children:
-            yield from differences(store, left.children.get(digit), right.children.get(digit))
-        return
-    before, after = (entries(store, root) if root else {} for root in (old, new))
-    for key in before | after:
-        if before.get(key) != after.get(key):
-            yield before.get(key), after.get(key)
+def differences(store: Store, old: str | None, new: str | None) -> list[Change]:
+    """The entries that differ, without reading what the trees share."""
+    return all_differences(store, [(old, new)])[0]
+
+
+def all_differences(
+    store: Store, pairs: Sequence[tuple[str | None, str | None]]
+) -> list[list[Change]]:
+    """The `differences` of many pairs of trees, with one call to the catalog for each level."""
+    found: list[list[Change]] = [[] for _ in pairs]
+    level = [(own, old, new) for own, (old, new) in zip(found, pairs, strict=True) if old != new]
+    while level:
+        store.get_all([root for _, *roots in level for root in roots if root], Tree)
+        below = []
+        for changes, old, new in level:
+            left, right = (store.get(root, Tree) if root else Tree() for root in (old, new))
+            if left.children and right.children:
+                below += [
+                    (changes, left.children.get(digit), right.children.get(digit))
+                    for digit in {
+                        digit for digit, _ in left.children.items() ^ right.children.items()
+                    }
+                ]
+            else:
+                changes += _changes(*(entries(store, root) if root else {} for root in (old, new)))
+        level = below
+    return found
+
+
+def _changes(before: Mapping[str, Entry], after: Mapping[str, Entry]) -> list[Change]:
+    """One key means one name, and names are slow to compare."""
+    return [
+        (old, new)
+        for key, old in before.items()
+        if not (new := after.get(key)) or old.version != new.version or old.owner != new.owner
+    ] + [(None, new) for key, new in after.items() if key not in before]
