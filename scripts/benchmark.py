@@ -13,6 +13,7 @@ from pathlib import Path
 
 import click
 import exporting
+import importing
 import increments
 import loading
 import scaling
@@ -92,6 +93,7 @@ SCENARIOS = {
         ray,
         sql_endpoint.endpoint,
         *scaling.SCENARIOS,
+        importing.imports,
         *loading.SCENARIOS,
         *exporting.SCENARIOS,
         *increments.SCENARIOS,
@@ -111,13 +113,13 @@ SLOW = {"years"}
     help="The number of tables and of commits. The other sizes are in proportion.",
 )
 def main(names: tuple[str, ...], size: int) -> None:
-    click.echo(f"{'scenario':<12}{'median of':<48}{'wall ms':>10}{'CPU ms':>10}")
+    click.echo(f"{'scenario':<12}{'median of':<56}{'wall ms':>10}{'CPU ms':>10}")
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(Path(folder), size)
         for name in names or [each for each in SCENARIOS if each not in SLOW]:
             for title, timings in SCENARIOS[name](bench):
                 wall, cpu = (1000 * statistics.median(each) for each in zip(*timings, strict=True))
-                click.echo(f"{name:<12}{title:<48}{wall:>10.1f}{cpu:>10.1f}")
+                click.echo(f"{name:<12}{title:<56}{wall:>10.1f}{cpu:>10.1f}")
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
-from timing import Bench, Results, Timing, timed
+from timing import COMMAND, Bench, Results, Timing, timed
 
 from headrace import Client
 
@@ -62,7 +62,6 @@ _DIGEST = """
 SELECT count(*), sum(hash(id::BIGINT, customer::BIGINT, amount::DECIMAL(18, 2), score, paid, day,
     epoch_us(changed), status, note))::VARCHAR FROM {}
 """
-_HEADRACE = Path(sys.executable).with_name("headrace")
 
 
 def load(bench: Bench) -> Results:
@@ -74,7 +73,7 @@ def load(bench: Bench) -> Results:
 
         for turn in range(_ROUNDS):
             root = _project(bench.root / f"load {turn}")
-            run(f"{rows:,} rows", root, _HEADRACE, "build")
+            run(f"{rows:,} rows", root, COMMAND, "build")
             expected = Client(root).query(_DIGEST.format("orders")).to_pylist()[0]
             for backend in ("pyarrow", "connectorx") if "DLT_PYTHON" in os.environ else ():
                 (folder := root / backend).mkdir()
@@ -86,7 +85,7 @@ def load(bench: Bench) -> Results:
             for title, change in _CHANGES.items():
                 server.execute(change.format(rows=rows, turn=turn))
                 server.execute("VACUUM orders")
-                run(f"again, {title}", root, _HEADRACE, "build")
+                run(f"again, {title}", root, COMMAND, "build")
     yield from timings.items()
 
 
@@ -95,7 +94,7 @@ def load_memory(bench: Bench) -> Results:
         with _application(rows) as server:
             root, peaks = _project(bench.root / f"load memory {rows}"), []
             for title in ("rows", "rows again"):
-                timing = timed(partial(_run, server, root, _HEADRACE, "build", peaks=peaks))
+                timing = timed(partial(_run, server, root, COMMAND, "build", peaks=peaks))
                 yield f"{rows:,} {title}, in at most {peaks[-1]:,} MB", [timing]
                 server.execute(_CHANGES["0.1% changed, all over"].format(turn=0))
 

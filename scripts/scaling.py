@@ -1,26 +1,25 @@
 """Scenarios that time a project at two sizes, through the command and through the client."""
 
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
+from contextlib import chdir
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import shapes
 from shapes import Files
-from timing import Bench, Results, timed
+from timing import COMMAND, Bench, Results, run, timed
 
 from headrace import Client
-
-_COMMAND = Path(sys.executable).with_name("headrace")
 
 
 class Step(NamedTuple):
     title: str
     arguments: Sequence[str]
-    call: Callable[[Client], object]
+    #: None if only the command can do it.
+    call: Callable[[Client], object] | None
     #: What is written before it, for a size.
     files: Callable[[int], Files] = lambda _: {}
 
@@ -33,12 +32,8 @@ def _query(title: str, sql: str) -> Step:
     return Step(title, ["query", sql], lambda client: client.query(sql))
 
 
-def _command(title: str, call: Callable[[Client], object]) -> Step:
+def _command(title: str, call: Callable[[Client], object] | None = None) -> Step:
     return Step(title, title.split(), call)
-
-
-def _run(folder: Path, *arguments: object) -> None:
-    subprocess.run([*map(str, arguments)], cwd=folder, check=True, capture_output=True)
 
 
 def _measure(bench: Bench, share: float, *steps: Step) -> Results:
@@ -53,8 +48,13 @@ def _measure(bench: Bench, share: float, *steps: Step) -> Results:
                     for name, text in {"headrace.toml": 'name = "b"', **step.files(size)}.items():
                         (root / name).parent.mkdir(parents=True, exist_ok=True)
                         (root / name).write_text(text)
-                    command = partial(_run, root, _COMMAND, *step.arguments)
-                    timing = timed(command if face == "command" else partial(step.call, client))
+                    if face == "command":
+                        timing = timed(partial(run, root, COMMAND, *step.arguments))
+                    elif step.call:
+                        with chdir(root):
+                            timing = timed(partial(step.call, client))
+                    else:
+                        continue
                     lines.append((number, f"{step.title}, {face}, {size:,}", timing))
     return ((title, [timing]) for _, title, timing in sorted(lines, key=lambda line: line[0]))
 
@@ -106,7 +106,26 @@ def project(bench: Bench) -> Results:
         _command("audit --no-cache", lambda client: client.audit(cache=False)),
         _build("build an edit", partial(shapes.layers, edition=1)),
         _command("diff main~1 main --rows", lambda c: c.diff("main~1", "main", rows=True)),
+        _command("diff main~1 main --format markdown", lambda c: c.diff_report("main~1", "main")),
+        _command("show m9", lambda client: client.show("m9")),
+        _query("query", "FROM m9"),
+        _command("shell"),
+        _command("docs site"),
+        _command("export * --to out/", lambda client: client.export("*", "out/")),
+        _command("export * --to out.duckdb", lambda client: client.export("*", "out.duckdb")),
         _command("table ls", lambda client: list(client.get_tables())),
+        _command("runs get", Client.get_run),
+        _command("branch create side", lambda client: client.create_branch("side")),
+        _command("rollback", Client.rollback),
+        _command(
+            "table rename m9 m_9 --branch side", lambda c: c.rename_table("m9", "m_9", "side")
+        ),
+        _command(
+            "table rename m_9 m9 --branch side", lambda c: c.rename_table("m_9", "m9", "side")
+        ),
+        _command("merge side --take m9", lambda client: client.merge("side", take="m9")),
+        _command("lake verify", Client.verify_lake),
+        _command("lake copy .headrace copy", lambda client: client.copy_lake("copy")),
         _command("gc", Client.gc),
     )
 
@@ -138,17 +157,30 @@ def seeds(bench: Bench) -> Results:
     yield from _measure(bench, 0.02, _build("build", shapes.seeds), _build("build again"))
 
 
+def glob(bench: Bench) -> Results:
+    yield from _measure(
+        bench,
+        0.2,
+        _build("build", shapes.glob),
+        _build("build again"),
+        _build("one more file", lambda size: shapes.glob(size + 1, start=size)),
+    )
+
+
 def start(bench: Bench) -> Results:
     """Small requests, on the large lake."""
     client, lake = bench.large, ["--lake", bench.root / "large"]
     for title, arguments in {
         "import duckdb and connect": [sys.executable, "-c", "import duckdb; duckdb.connect()"],
-        "--help": [_COMMAND, "--help"],
-        "query": [_COMMAND, "query", "FROM t7", *lake],
-        "log": [_COMMAND, "log", *lake],
-        "table ls": [_COMMAND, "table", "ls", *lake],
+        "--help": [COMMAND, "--help"],
+        "query": [COMMAND, "query", "FROM t7", *lake],
+        "log": [COMMAND, "log", *lake],
+        "table ls": [COMMAND, "table", "ls", *lake],
+        "information_schema": [COMMAND, "query", "FROM information_schema.columns", *lake],
+        "lake verify": [COMMAND, "lake", "verify", *lake],
+        "gc --dry-run": [COMMAND, "gc", "--dry-run", *lake],
     }.items():
-        yield title, [timed(partial(_run, bench.root, *arguments)) for _ in range(5)]
+        yield title, [timed(partial(run, bench.root, *arguments)) for _ in range(3)]
     yield "query, client", [timed(partial(client.query, f"FROM t{n}")) for n in range(30)]
 
 
@@ -164,4 +196,5 @@ SCENARIOS = (
     history,
     loaders,
     seeds,
+    glob,
 )

@@ -111,6 +111,12 @@ def loader(size: int) -> Files:
     }
 
 
+def glob(size: int, start: int = 0) -> Files:
+    """A model that reads many small files outside the lake."""
+    files = {f"landing/{n}.csv": f"id,n\n{n},{n % 7}\n" for n in range(start, size)}
+    return files if start else files | {"models/result.sql": "FROM 'landing/*.csv'"}
+
+
 def seeds(size: int) -> Files:
     rows = "id,label,day\n" + "".join(f"{n},v{n},2026-01-{n % 28 + 1:02}\n" for n in range(100))
     return {f"seeds/s{n}.csv": rows for n in range(size)}

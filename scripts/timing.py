@@ -1,6 +1,8 @@
 """What the scenarios of benchmark.py share."""
 
 import resource
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -15,6 +17,8 @@ from headrace.lake.catalog.interface import Move
 from headrace.lake.lake import Lake
 from headrace.lake.versioning import refs
 from headrace.lake.versioning.commits import CommitMetadata, stage
+
+COMMAND = Path(sys.executable).with_name("headrace")
 
 
 class Timing(NamedTuple):
@@ -55,6 +59,11 @@ class Bench:
                 tip = stage(tip, table, CommitMetadata(f"Import t{n}"))
             lake.store.flush(Move(refs.ref_key("branch", refs.MAIN), start.id, tip.id))
         return client
+
+
+def run(folder: Path, *arguments: object) -> None:
+    done = subprocess.run([*map(str, arguments)], cwd=folder, input=b"", capture_output=True)
+    assert not done.returncode, done.stderr.decode()
 
 
 def timed(call: Callable[[], object]) -> Timing:

@@ -54,9 +54,12 @@ class Meter:
     ) -> None:
         self._connection, self._listener, self._stage = connection, listener, stage
         self._sizes = {file.path: _size(file) for file in files}
-        self._totals = (len(files), sum(self._sizes[file.path] for file in files))
+        self._totals = (len(files), self.size_of(files))
         self._files = self._bytes = self._within = 0
         self._report()
+
+    def size_of(self, files: Sequence[UserFile]) -> int:
+        return sum(self._sizes[file.path] for file in files)
 
     def within(self, position: int) -> None:
         """Report how many bytes of the current files are done. Raises after Ctrl-C."""
@@ -66,14 +69,14 @@ class Meter:
     def done(self, files: Sequence[UserFile]) -> None:
         self._connection.check_cancelled()
         self._files += len(files)
-        self._bytes += sum(self._sizes[file.path] for file in files)
+        self._bytes += self.size_of(files)
         self._within = 0
         self._report()
 
     @contextmanager
     def querying(self, files: Sequence[UserFile]) -> Iterator[None]:
         """Report the progress of this thread's queries on the files, then count them as done."""
-        size, finished = sum(self._sizes[file.path] for file in files), threading.Event()
+        size, finished = self.size_of(files), threading.Event()
         with self._connection.cursor() as cursor:
             cursor.execute("SET enable_progress_bar = true; SET enable_progress_bar_print = false")
 

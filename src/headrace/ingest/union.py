@@ -103,7 +103,7 @@ class FileUnion:
         meter = Meter(session, listener, "writing", files)
         for part in self.parts:
             try:
-                with meter.querying(part.files):
+                with meter.querying(part.files), session.copying(meter.size_of(part.files)):
                     table = _appended(session, name, table, part.rows, batch)
             except (DataError, QueryError) as error:
                 message = str(error)
