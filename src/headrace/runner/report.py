@@ -18,7 +18,7 @@ from headrace.core.results import (
     RunResult,
     Started,
 )
-from headrace.core.secrets.masking import in_all_text
+from headrace.core.secrets.masking import Mask, in_all_text
 from headrace.planner.plan import Plan
 from headrace.project.settings.secrets import masker
 
@@ -26,9 +26,15 @@ from headrace.project.settings.secrets import masker
 class Report:
     """Secrets are masked in all text here. A listener gets one event at a time."""
 
-    def __init__(self, plan: Plan, *listeners: Listener, saved: RunResult | None = None) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        *listeners: Listener,
+        saved: RunResult | None = None,
+        mask: Mask | None = None,
+    ) -> None:
         """`saved` has the models and checks that a plan of only actions lacks."""
-        self.mask = masker(plan.project)
+        self.mask = mask or masker(plan.project)
         self._listeners = listeners
         self._lock = threading.Lock()
         stopped = "the run stopped first"

@@ -128,7 +128,8 @@ class Folder:
             # Across file systems, copy no metadata: the target sets times and permissions.
             shutil.move(file, self.root / names[-1], shutil.copyfile)
             self.seal(names[-1])
-        self._syncs.update(_start_syncs([*(self.root / name for name in names), folder]))
+        if not self._lender:  # A test's lake is removed when the test ends.
+            self._syncs.update(_start_syncs([*(self.root / name for name in names), folder]))
         return names
 
     def holds(self, name: str, size: int) -> bool:
