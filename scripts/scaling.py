@@ -123,7 +123,7 @@ def project(bench: Bench) -> Results:
         _command(
             "table rename m_9 m9 --branch side", lambda c: c.rename_table("m_9", "m9", "side")
         ),
-        _command("merge side --take m9", lambda client: client.merge("side", take="m9")),
+        _command("merge side", lambda client: client.merge("side")),
         _command("lake verify", Client.verify_lake),
         _command("lake copy .headrace copy", lambda client: client.copy_lake("copy")),
         _command("gc", Client.gc),

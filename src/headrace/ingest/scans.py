@@ -10,8 +10,12 @@ from headrace.ingest.files.user_file import UserFile
 
 def scan_of(reader: str, paths: Iterable[Path], *options: str) -> str:
     """A call of DuckDB's reader on exactly these files, whatever their names and folders."""
-    listed = ", ".join(literal(glob.escape(str(path.absolute()))) for path in paths)
+    listed = ", ".join(map(path_in_scan, paths))
     return f"read_{reader}([{listed}], {', '.join(['hive_partitioning = false', *options])})"
+
+
+def path_in_scan(path: Path) -> str:
+    return literal(glob.escape(str(path.absolute())))
 
 
 def by_file(values: Sequence[str | None]) -> str:

@@ -36,7 +36,7 @@ def read_cells(
     alike: dict[tuple[Layout, ScanSettings, tuple[str, ...]], list[UserFile]] = {}
     for file in files:
         try:
-            path = _as_utf8(session, file.path, options)
+            path = as_utf8(session, file.path, options)
             layout = find_layout(path, options)
             path, settings = normalized(session, path, layout, Dialect(layout.delimiter, options))
         except (DataError, OSError) as error:
@@ -68,7 +68,7 @@ def _united(session: Session, scans: list[Rows]) -> Rows:
     return session.describe(f"FROM {scan_of('parquet', paths, 'union_by_name = true')}")
 
 
-def _as_utf8(session: Session, path: Path, options: CsvOptions) -> Path:
+def as_utf8(session: Session, path: Path, options: CsvOptions) -> Path:
     if not (encoding := options.encoding):
         return path
     copy = session.scratch_path(".csv")
@@ -158,6 +158,8 @@ class _Cells:
             value = f"if({value} IN ({_texts('', *nulls)}), NULL, {value})"
             if keeps_empty != "false" and "" not in nulls:
                 value = f"if({cell} = '' AND {keeps_empty}, '', {value})"
+            if keeps_empty == "true" and not (nulls or padded):
+                value = cell
             if name:
                 items.append((name, f"{value} AS {quote(name)}"))
         items += folder_columns(files, filter(None, names)).items()

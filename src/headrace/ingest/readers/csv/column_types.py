@@ -22,9 +22,9 @@ from headrace.core.names import fold, literal, quote
 from headrace.engine.connection import Connection
 from headrace.engine.rows import Rows, selected, subquery
 from headrace.ingest.reader import TypeMismatch, WrongGuess
+from headrace.ingest.readers.csv.converting import converted, tested, trimmed
 from headrace.ingest.readers.csv.value_formats import FORMATS, LOOKS_TYPED, ValueFormat, formats_for
 from headrace.pipeline.csv_options import CsvOptions
-from headrace.pipeline.schema import Column
 
 _SAMPLE_ROWS = 2048
 #: Values this long are matched only by DuckDB, as Python's patterns could take very long on them.
@@ -90,29 +90,7 @@ def typed(
     untyped = [n for n in candidates if not candidates[n] and fold(n) not in known]
     for remark in _why_text(connection, text.sql, untyped):
         notify(remark)
-    return _converted(text, chosen, _value if is_proved else _tested_value)
-
-
-def _value(name: str, form: ValueFormat) -> str:
-    return quote(name) if form.type == "VARCHAR" else form.value(trimmed(name))
-
-
-def _tested_value(name: str, form: ValueFormat) -> str:
-    """As `_value`, but it fails unless the format holds. Most values need only a quick test."""
-    text = trimmed(name)
-    tested = f"if({text} IS NULL OR {form.holds(text)}, {_value(name, form)}, {WrongGuess.SQL})"
-    return f"coalesce({form.as_written(quote(name))}, {tested})"
-
-
-def _converted(
-    text: Rows, chosen: Mapping[str, ValueFormat], value: Callable[[str, ValueFormat], str]
-) -> Rows:
-    values = (
-        f"{value(c.name, chosen[c.name])} AS {quote(c.name)}" if c.name in chosen else quote(c.name)
-        for c in text.columns
-    )
-    columns = (Column(c.name, chosen[c.name].type) if c.name in chosen else c for c in text.columns)
-    return Rows(f"SELECT {', '.join(values)} FROM {subquery(text.sql)}", tuple(columns))
+    return converted(text, chosen) if is_proved else tested(text, chosen)
 
 
 def _why_text(connection: Connection, sql: str, names: list[str]) -> Iterator[str]:
@@ -133,11 +111,6 @@ def _why_text(connection: Connection, sql: str, names: list[str]) -> Iterator[st
                 else "no one type keeps all of its values as they are written"
             )
             yield f'Column "{name}" stays text, as {cause}.'
-
-
-def trimmed(name: str) -> str:
-    """SQL for a column's value without spaces around it, or NULL if nothing is left."""
-    return f"nullif(trim({quote(name)}), '')"
 
 
 def _allowed(known: str | None, options: CsvOptions) -> list[ValueFormat]:

@@ -7,7 +7,7 @@ from headrace.core.names import fold, quote
 from headrace.engine.connection import Connection
 from headrace.engine.rows import Rows, subquery
 from headrace.ingest.readers.csv.cells import FILE
-from headrace.ingest.readers.csv.column_types import trimmed
+from headrace.ingest.readers.csv.converting import trimmed
 from headrace.ingest.readers.csv.value_formats import FORMATS, ValueFormat
 from headrace.pipeline.schema import by_name
 

@@ -18,6 +18,8 @@ class ValueFormat(NamedTuple):
     convention: tuple[str, str] | None = None
     #: Whether a floating-point type may round a fraction, as it may once a column has that type.
     rounds: bool = False
+    #: SQL that tests whether DuckDB prints the value `{}` in this format. No test is quicker.
+    printed: str | None = None
 
     def value(self, text: str) -> str:
         """SQL that converts the text."""
@@ -77,6 +79,7 @@ _MINUS = "\N{MINUS SIGN}"
 _GAPS = "\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}'"
 _TIME = r"\d\d?:\d\d(:\d\d(\.\d{1,6})?)?"
 _ISO_DATE = r"\d{4}[-/]\d\d?[-/]\d\d?"
+_HAS_PLAIN_YEAR = "{} BETWEEN '0001-01-01' AND '9999-12-31'"
 _NAMED_MONTH = r"(\d\d?[- ][A-Za-z]+[- ]|[A-Za-z]+ \d\d?, )\d{4}"
 _NAMED_MONTH_FORMATS = ("%d %b %Y", "%d-%b-%Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y")
 _ZONE = r" ?(Z|UTC|[-+]\d\d(:?\d\d)?)"
@@ -94,9 +97,10 @@ def _numbers(mark: str, group: str) -> list[ValueFormat]:
         rf"[-{_MINUS}]?({plain}|{grouped}({point}\d{{1,4}})?|{spaced}|0|0?{point}0*\d{{1,17}}0*"
         rf"|\d+{point}\d+[eE][-+]?\d+|\d+[eE][-+]\d+|(?i:nan|inf|infinity))"
     )
+    printed = "abs({}) < 1e15" if mark == "." else None
     return [
         ValueFormat("BIGINT", rf"[-{_MINUS}]?(0|[1-9]\d*|{grouped})", cleaned, convention),
-        ValueFormat("DOUBLE", double, cleaned, convention),
+        ValueFormat("DOUBLE", double, cleaned, convention, printed=printed),
         ValueFormat("DECIMAL(38,18)", rf"{_WHOLE}({point}\d{{1,18}})?", cleaned, convention),
     ]
 
@@ -113,13 +117,13 @@ def _dates(order: str, separators: str) -> list[ValueFormat]:
 
 #: A column gets the first of these that all of its values fit.
 FORMATS = [
-    ValueFormat("BOOLEAN", "(?i:true|false)"),
-    ValueFormat("BIGINT", _WHOLE),
+    ValueFormat("BOOLEAN", "(?i:true|false)", printed="true"),
+    ValueFormat("BIGINT", _WHOLE, printed="true"),
     ValueFormat("VARCHAR", _WHOLE),  # Whole numbers too long for that are identifiers.
     *_numbers(".", ","),
     *_numbers(",", "."),
-    ValueFormat("DATE", _ISO_DATE),
-    ValueFormat("TIMESTAMP", f"{_ISO_DATE}([ T]{_TIME})?"),
+    ValueFormat("DATE", _ISO_DATE, printed=_HAS_PLAIN_YEAR),
+    ValueFormat("TIMESTAMP", f"{_ISO_DATE}([ T]{_TIME})?", printed=_HAS_PLAIN_YEAR),
     ValueFormat("TIMESTAMP_NS", rf"{_ISO_DATE}([ T]{_TIME}\d{{0,3}})?"),
     ValueFormat(types.TIMESTAMPTZ, f"{_ISO_DATE}[ T]{_TIME}{_ZONE}"),
     ValueFormat("TIME", r"\d\d:\d\d:\d\d(\.\d{1,6})?"),
