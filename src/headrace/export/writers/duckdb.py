@@ -48,7 +48,8 @@ def opened(context: ExportContext) -> Iterator[Writer]:
         if is_copy:
             shutil.copyfile(path, draft)
         options = "" if is_copy else f", STORAGE_VERSION '{_STORAGE_VERSION}'"
-        session.alter(_attach(draft, options))
+        # A draft needs no log, which would be synced after every statement.
+        session.alter(_attach(draft, f"{options}, RECOVERY_MODE no_wal_writes"))
         yield DuckdbWriter(context, path, draft, before)
 
 
@@ -65,6 +66,10 @@ class DuckdbWriter(Writer):
         self._tables = self._names("duckdb_tables()", "table_name")
         self._views = self._names("duckdb_views()", "view_name", "NOT internal")
         self._working_views = [view for view in self._views if not self._fault_of(view)]
+        self._indexes = session.execute(
+            f"SELECT schema_name, table_name, sql FROM duckdb_indexes() "
+            f"WHERE database_name = '{_FILE}'"
+        )
 
     def name_of(self, table: TableName) -> str:
         return table.key
@@ -86,18 +91,14 @@ class DuckdbWriter(Writer):
     def replace(self, transfer: Transfer) -> int:
         session, table = self._session, transfer.table
         target = f"{_FILE}.{table.sql}"
-        indexes = session.execute(
-            f"SELECT schema_name, table_name, sql FROM duckdb_indexes() "
-            f"WHERE database_name = '{_FILE}'"
-        )
         columns = ", ".join(f"{quote(c.name)} {_type_of(c)}" for c in transfer.rows.columns)
         session.ensure_schema(_FILE, table.namespace)
         session.execute(f"CREATE OR REPLACE TABLE {target} ({columns}, CHECK ('{_MARK}' <> ''))")
         [(count,)] = session.execute(f"INSERT INTO {target} FROM {subquery(transfer.rows.sql)}")
         self._finish(transfer, describes=True)
-        with session.using(_FILE, table.namespace):
-            for namespace, name, index in indexes:
-                if TableName(namespace, name) == table:
+        for namespace, name, index in self._indexes:
+            if TableName(namespace, name) == table:
+                with session.using(_FILE, table.namespace):
                     session.execute(index)
         return int(count)
 

@@ -22,6 +22,7 @@ from headrace.export.values import Conversion, as_text, explained
 from headrace.export.writer import ExportContext, Receipt, Transfer, Writer, fitted
 from headrace.lake.storage.checksums import file_checksum
 from headrace.lake.storage.folder import sync
+from headrace.lake.storage.interface import in_parallel
 from headrace.pipeline.schema import Column
 
 #: The receipts, by the paths of their files.
@@ -98,7 +99,6 @@ class FolderWriter(Writer):
                 f"COPY ({select}) TO {literal(str(path))} ({options})"
             )
         keep_access(self._folder / transfer.name, path)
-        sync(path)
         signature = f"{_stamp(path)} {file_checksum(path)}"
         self._receipts[transfer.name] = replace(transfer.receipt, signature=signature)
         self._outdated.add(transfer.name)
@@ -111,7 +111,7 @@ class FolderWriter(Writer):
 
     def commit(self) -> None:
         (self._draft / _RECEIPTS).write_bytes(msgspec.json.encode(self._receipts))
-        sync(self._draft / _RECEIPTS)
+        in_parallel(sync, filter(Path.is_file, self._draft.rglob("*")))
         self._carry_over(self._folder, self._draft)
         for folder, _, _ in os.walk(self._draft):
             keep_access(self._folder / os.path.relpath(folder, self._draft), Path(folder))

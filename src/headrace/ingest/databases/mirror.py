@@ -160,7 +160,8 @@ def _replaced(session: Session, table: TableVersion | None, rows: Rows, load: Lo
         and _same(session, session.scan(table).sql, rows)
     ):
         return table
-    return writes.append(session, None, rows, load.table, ())
+    with session.copying(0):
+        return writes.append(session, None, rows, load.table, ())
 
 
 def _same(session: Session, old: str, new: Rows) -> bool:
