@@ -52,6 +52,7 @@ def test_every_layout_gives_the_same_rows(folder, small_chunks, name, text):
         (["1.0", "0.10000000000000001", "NaN"], "DOUBLE", ["1.0", "0.1", "nan"]),
         (["1", "2.5", "null"], "DOUBLE", ["1.0", "2.5", None]),
         (["9007199254740993"], "BIGINT", None),
+        (["true", "NaN", "[-Infinity]"], "JSON", None),
         (["-1", "18446744073709551617"], "HUGEINT", None),
         (
             ["9007199254740993", "0.5"],

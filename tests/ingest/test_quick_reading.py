@@ -72,6 +72,16 @@ def cases(usual, odd, count):
             yield [*earlier, [value] * 3 + [late, value]]
 
 
+def test_regular_files_need_no_full_reading(outcome, monkeypatch):
+    monkeypatch.setattr(column_types, "_SAMPLE_ROWS", 2)
+    monkeypatch.setattr(lines, "_BLOCK_BYTES", 1)
+    monkeypatch.delattr(reader, "stage_objects")
+    monkeypatch.setattr(CsvReader, "read", None)
+    expected = [{"v": "1.0", "w": None}, {"v": "2.5", "w": None}, {"v": "3.0", "w": "late"}]
+    assert outcome("rows.jsonl", '{"v": 1}\n{"v": 2.50}\n{"v": 3, "w": "late"}')[1] == expected
+    assert outcome("rows.csv", "v\n1\n2.50\n 3\n")[1] == [{"v": row["v"]} for row in expected]
+
+
 def test_a_guess_at_csv_changes_nothing(outcome, monkeypatch):
     monkeypatch.setattr(column_types, "_SAMPLE_ROWS", 2)
     for files in cases(USUAL_CELLS, ODD_CELLS, 1):

@@ -33,7 +33,7 @@ class Reporter:
     @contextmanager
     def tentatively(self) -> Iterator[None]:
         """Hold notices back, and drop them if the work fails."""
-        self._held = held = []
+        self._held = held = list[str]()
         try:
             yield
         finally:

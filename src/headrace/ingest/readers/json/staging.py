@@ -132,7 +132,7 @@ def stage_lines(
                                 parser, is_whole = learn(block, file), False
                                 if parser.table(block) is None:
                                     return None
-                            elif is_whole:
+                            elif is_whole and table is not None:
                                 writer.write_table(table.rename_columns(staged.names))
                             meter.within(position := position + len(block))
     except (DataError, OSError, ValueError, RecursionError):
