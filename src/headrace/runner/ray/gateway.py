@@ -73,7 +73,9 @@ class _Gateway:
 
         self._ray, self._driver, self._versions = ray, driver, versions
         # Ray's own retry would leave out as many of the new try's messages as the old one sent.
-        self._task = ray.remote(num_cpus=1, max_retries=0)(task)
+        # After a brief task, Ray can take a node to be busy for three more seconds. By default it
+        # would leave that node idle meanwhile, and queue the tasks on another.
+        self._task = ray.remote(num_cpus=1, max_retries=0, scheduling_strategy="SPREAD")(task)
         self._project: list[Any] = []
         self._running: dict[int, Any] = {}
         self._sending = threading.Lock()
