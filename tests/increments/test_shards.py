@@ -42,7 +42,7 @@ ENDINGS = (
     "SELECT a, b + 1 FROM {0}",
     "SELECT k, a, b FROM {0} ORDER BY ALL LIMIT 5",
     "SELECT b, count(DISTINCT a), median(k) FROM {0} GROUP BY b HAVING count(*) > 1",
-    "SELECT a, round(avg(k), 6), sum(b) * 2 AS twice FROM {0} GROUP BY a HAVING min(b) < 2",
+    "SELECT a, avg(k), sum(b) * 2 AS twice FROM {0} GROUP BY a HAVING min(b) < 2",
 )
 
 
@@ -155,6 +155,9 @@ JOINED = "FROM lines JOIN orders USING (id)"
             CRAMPED,
             WholeReason.SUBQUERY,
         ),
+        ("SELECT note FROM lines l JOIN orders o ON l.kind = o.id", CRAMPED, "keys"),
+        ("SELECT note, shop FROM lines l FULL JOIN orders o ON l.id = o.id", CRAMPED, "keys"),
+        ("SELECT lag(note) OVER (PARTITION BY id ORDER BY note) FROM lines", CRAMPED, "keys"),
         ("SELECT median(id) FROM lines", CRAMPED, WholeReason.AGGREGATE),
         ("SELECT rank() OVER (ORDER BY id) FROM lines", CRAMPED, WholeReason.WINDOW),
         ("FROM lines ORDER BY id", CRAMPED, WholeReason.ORDER_BY),
@@ -165,11 +168,35 @@ def test_the_way_follows_from_the_query_and_the_cluster(shop, sql, capacity, way
     assert split(shop, sql, capacity)[0] == way
 
 
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT avg(id * 1.37), 5, avg(id) FILTER (kind > 9) FROM lines",
+        "SELECT id % 17, avg(id * -0.0137), avg(kind * 1.01), sum(kind * 1.01) FROM lines GROUP BY 1",
+        "SELECT sum(id) AS id FROM lines GROUP BY kind HAVING id > 2300",
+        "SELECT id % 4 AS k, k + 1, sum(kind) AS t, t / count(*) FROM lines GROUP BY k HAVING k > 0",
+        "SELECT kind, sum(id) / sum(sum(id)) OVER () FROM lines GROUP BY kind",
+        "SELECT count(*) + 1 FROM lines WHERE id < 0 HAVING count(*) < 3",
+        "WITH t AS (SELECT id, count(note) AS n FROM lines GROUP BY ALL) FROM t JOIN orders USING (id)",
+        "SELECT median(n) FROM (SELECT id, sum(kind) AS n FROM lines GROUP BY id)",
+    ],
+)
+def test_what_follows_the_sums_is_done_with_their_totals(shop, sql):
+    way, tasks = split(shop, sql, ROOMY)
+    sent = Counter(f.path for task in tasks for shard in task.shown.values() for f in shard.files)
+    assert way == "sums" and {sent[file.path] for file in shop.files("lines")} == {1}
+
+
+@pytest.mark.parametrize("join", ["JOIN", "LEFT JOIN", "RIGHT JOIN", "ANTI JOIN"])
+def test_a_key_may_be_too_large_for_the_other_side(shop, join):
+    wide = "SELECT id + kind * 5000000000 AS wide FROM lines"
+    assert split(shop, f"FROM ({wide}) {join} orders ON wide = id", CRAMPED)[0] == "keys"
+
+
 @pytest.mark.parametrize("join", ["JOIN", "LEFT JOIN", "FULL JOIN", "SEMI JOIN", "ANTI JOIN"])
 @pytest.mark.parametrize("on", ["USING (id)", "ON l.id = o.id AND kind <> shop"])
 def test_no_task_of_a_large_join_gets_a_whole_input(shop, join, on):
-    key = "coalesce(l.id, o.id)" if join == "FULL JOIN" and "ON" in on else "1"
-    _, tasks = split(shop, f"SELECT {key}, note FROM lines l {join} orders o {on}", CRAMPED)
+    _, tasks = split(shop, f"SELECT note FROM lines l {join} orders o {on}", CRAMPED)
     shards = [shard for task in tasks for shard in task.shown.values()]
     assert all(isinstance(shard, DataFiles) for shard in shards)
     sent = Counter(file.path for shard in shards for file in shard.files)

@@ -4,10 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from headrace.core.names import fold
+from headrace.engine.types import INTEGERS
 from headrace.sql import trees
 from headrace.sql.reasons import WholeReason
 from headrace.sql.scopes import NameScope, ProbeField, coalesced, compares_exactly
 from headrace.sql.trees import Tree, refusal
+
+#: DuckDB compares any two of these exactly.
+_WHOLE_NUMBERS = INTEGERS.keys() - {"UHUGEINT"}
 
 
 def merge_using(join: Tree, sides: dict[str, list[ProbeField]]) -> list[ProbeField]:
@@ -22,8 +26,8 @@ def merge_using(join: Tree, sides: dict[str, list[ProbeField]]) -> list[ProbeFie
         if len(pair) != 2 or (join["join_type"] in ("RIGHT", "FULL") and not is_same):
             raise refusal(WholeReason.JOIN, join)
         left, right = pair  # In the other kinds of join, the value is the left one.
-        has_origin = is_same and join["ref_type"] != "ASOF"
-        origin = (left.origin or right.origin) if has_origin else None
+        has_origin = _match_exactly(left, right) and join["ref_type"] != "ASOF"
+        origin = (left.origin or _origin_as(right, left)) if has_origin else None
         merged.append(ProbeField("", name, left.type, left.known and right.known, origin))
     for side, fields in sides.items():
         sides[side] = [replace(f, merged=True) if f.name in names else f for f in fields]
@@ -54,11 +58,23 @@ def _equal_pairs(
     scope: NameScope, conditions: Sequence[Tree]
 ) -> list[tuple[ProbeField, ProbeField]]:
     pairs = (_equal_fields(each, scope) for each in conditions)
-    return [pair for pair in pairs if pair and _are_interchangeable(*pair)]
+    return [pair for pair in pairs if pair and _match_exactly(*pair)]
 
 
 def _are_interchangeable(a: ProbeField, b: ProbeField) -> bool:
     return a.type == b.type and compares_exactly(a.type)
+
+
+def _match_exactly(a: ProbeField, b: ProbeField) -> bool:
+    """Whether a value of either equals at most one of the other."""
+    return _are_interchangeable(a, b) or {a.type, b.type} <= _WHOLE_NUMBERS
+
+
+def _origin_as(field: ProbeField, other: ProbeField) -> Tree | None:
+    """A field's origin in the type of one that it equals. A value that does not fit equals none."""
+    if field.origin and field.type != other.type:
+        return trees.try_cast(field.origin, other.type)
+    return field.origin
 
 
 def equated(
@@ -66,7 +82,7 @@ def equated(
 ) -> list[ProbeField]:
     """The fields, each with the origin of one that it equals."""
     pairs = _equal_pairs(scope, conditions)
-    origins = {a: b.origin for pair in pairs for a, b in (pair, pair[::-1]) if b.origin}
+    origins = {a: _origin_as(b, a) for pair in pairs for a, b in (pair, pair[::-1]) if b.origin}
     return [replace(each, origin=each.origin or origins.get(each)) for each in fields]
 
 
@@ -77,5 +93,5 @@ def coalesced_keys(
     return [
         ProbeField("", coalesced(a, b), a.type, origin=a.origin or b.origin)
         for a, b in _equal_pairs(scope, conditions)
-        if (a in side) != (b in side)
+        if (a in side) != (b in side) and _are_interchangeable(a, b)
     ]

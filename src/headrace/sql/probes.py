@@ -133,8 +133,7 @@ def _affected(select: Tree, scope: NameScope, binder: Binder) -> Tree:
         if any(each is node for each in trees.conjuncts(where)):
             return condition
         # Elsewhere, as in NOT IN, a comparison that gives NULL counts too.
-        either = [condition, trees.constant("BOOLEAN", "true")]
-        return {"class": "OPERATOR", "type": "OPERATOR_COALESCE", "children": either}
+        return trees.coalesce(condition, trees.constant("BOOLEAN", "true"))
     if not binder.is_correlated(inner.tree):  # It would hold for every row.
         raise refusal(WholeReason.SUBQUERY, node)
     exists = {"subquery_type": "EXISTS", "comparison_type": "INVALID"}

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from headrace.core.names import quote
 from headrace.engine import types
 from headrace.engine.errors import QueryError
-from headrace.sql import rowwise, trees
+from headrace.sql import aggregates, rowwise, trees
 from headrace.sql.probes import probe, source_probe
 from headrace.sql.reads import SourceRead
 from headrace.sql.reasons import RunWhole, WholeReason
@@ -39,9 +39,41 @@ def shard_key(
     With `in_sums`, the query is one that `Splitter.combiners` accepts, and gives partial sums.
     """
     root = query if in_sums else trees.select([trees.STAR], trees.derived_table(query, "result"))
+    try:
+        return _best_key(root, binder, sizes, in_sums)
+    except RunWhole:
+        if not in_sums and (widened := _with_unselected_keys(query, binder)):
+            with suppress(RunWhole):
+                return _best_key(widened, binder, sizes, in_sums)
+        raise
+
+
+def _with_unselected_keys(query: Tree, binder: Binder) -> Tree | None:
+    """The query's rows, from a SELECT that also gives what it groups, partitions or joins by."""
+    is_distinct = trees.modifier(query, "DISTINCT") and not trees.distinct_on(query)
+    if query["type"] != "SELECT_NODE" or is_distinct or aggregates.groups_by_all(query):
+        return None
+    terms = [*query.get("group_expressions", ()), *trees.distinct_on(query)]
+    terms += [term for window in aggregates.windows(query) for term in window.get("partitions", ())]
+    if query["from_table"].get("join_type") == "FULL" and not aggregates.grouping(query):
+        tests = trees.conjuncts(query["from_table"].get("condition"))
+        terms += [
+            trees.coalesce(t["left"], t["right"]) for t in tests if t["type"] == "COMPARE_EQUAL"
+        ]
+    if not (keys := [term | {"alias": f"__key_{n}"} for n, term in enumerate(terms)]):
+        return None
+    names = ", ".join(key["alias"] for key in keys)
+    items = trees.parse(binder.connection, f"SELECT * EXCLUDE ({names})")["select_list"]
+    inner = query | {"select_list": [*query["select_list"], *keys]}
+    return trees.select(items, trees.derived_table(inner, "result"))
+
+
+def _best_key(
+    root: Tree, binder: Binder, sizes: Mapping[SourceRead, int], in_sums: bool
+) -> ShardKey:
     largest = max(sizes, key=sizes.__getitem__)
     keys, causes = [], []
-    for select in _selects_over(root, largest):
+    for select in selects_over(root, largest):
         if not _goes_row_by_row(root, select, largest, in_sums):
             break
         try:
@@ -55,7 +87,7 @@ def shard_key(
     return max(reversed(keys), key=lambda key: sum(sizes[read] for read in key.origins))
 
 
-def _selects_over(select: Tree, read: SourceRead) -> Iterator[Tree]:
+def selects_over(select: Tree, read: SourceRead) -> Iterator[Tree]:
     """The SELECTs whose FROM clauses hold a read, from the outside in."""
     while select["type"] == "SELECT_NODE" and not select["cte_map"].get("map"):
         yield select
@@ -70,7 +102,7 @@ def _selects_over(select: Tree, read: SourceRead) -> Iterator[Tree]:
 def _goes_row_by_row(root: Tree, select: Tree, read: SourceRead, in_sums: bool) -> bool:
     """Whether each row of a SELECT's FROM clause gives its own rows of the result, or sums."""
     rows = replace(read, name="__rows")
-    tree = _with(root, select, select | {"from_table": trees.table(rows.name)})
+    tree = trees.replaced(root, select, select | {"from_table": trees.table(rows.name)})
     try:
         (rowwise.with_contributing_source if in_sums else rowwise.contribution)(tree, rows)
     except RunWhole:
@@ -116,7 +148,8 @@ def _key_of(root: Tree, select: Tree, binder: Binder, sizes: Mapping[SourceRead,
     def where(condition: str) -> str:
         [test] = trees.parse(connection, f"SELECT {condition}")["select_list"]
         tests = trees.conjunction([*trees.conjuncts(select.get("where_clause")), test])
-        return trees.render(connection, _with(root, select, select | {"where_clause": tests}))
+        narrowed = select | {"where_clause": tests}
+        return trees.render(connection, trees.replaced(root, select, narrowed))
 
     return ShardKey(
         tuple(trees.render_expression(connection, columns[each]) for each in positions),
@@ -139,8 +172,3 @@ def _key_fields(source: Tree, read: SourceRead, binder: Binder) -> list[ProbeFie
 
 def _reference(field: ProbeField) -> Tree:
     return trees.column(*filter(None, (field.table, field.name)))
-
-
-def _with(root: Tree, old: Tree, new: Tree) -> Tree:
-    changed: Tree = trees.rewritten(root, lambda node: new if node is old else None)
-    return changed

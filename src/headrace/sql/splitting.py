@@ -6,7 +6,7 @@ returns names the reads, and `reads.showing` gives them their rows.
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property, partial
 
@@ -16,6 +16,7 @@ from headrace.engine.connection import Connection
 from headrace.pipeline.schema import Columns
 from headrace.sql import aggregates, rowwise, trees
 from headrace.sql.expansion import Expansion
+from headrace.sql.partial_sums import TOTALS, in_two_stages
 from headrace.sql.probes import Probe, probe, source_probe
 from headrace.sql.reads import SourceRead
 from headrace.sql.reasons import RunWhole, WholeReason
@@ -95,6 +96,7 @@ class Splitter:
         self, connection: Connection, expansion: Expansion, inputs: Mapping[SourceRead, Columns]
     ) -> None:
         self._connection, self._binder = connection, Binder(connection, inputs)
+        self._expansion = expansion
         self._probes: dict[SourceRead, Probe] = {}
         for read, columns in inputs.items():
             if read.virtual_columns - {fold(column.name) for column in columns}:
@@ -166,6 +168,13 @@ class Splitter:
                 raise refusal(WholeReason.AGGREGATE, item)
             combiners.append(combiner)
         return tuple(combiners)
+
+    def in_two_stages(self, read: SourceRead) -> tuple["Splitter", "Splitter"]:
+        """For the aggregates over a read, and for the rest of the query, which reads `TOTALS`."""
+        stages, inputs = in_two_stages(self._tree, read, self._binder), self._binder.inputs
+        first, second = (replace(self._expansion, tree=tree) for tree in stages)
+        sums = Splitter(self._connection, first, inputs)
+        return sums, Splitter(self._connection, second, {**inputs, TOTALS: sums.columns})
 
     def by_shard_key(self, sizes: Mapping[SourceRead, int], in_sums: bool = False) -> ShardKey:
         return shard_key(self._tree, self._binder, sizes, in_sums)

@@ -57,6 +57,12 @@ def rewritten(tree: Any, rewrite: Callable[[Tree], Any]) -> Any:
     return rewrite(tree) or {key: rewritten(value, rewrite) for key, value in tree.items()}
 
 
+def replaced(tree: Tree, old: Tree, new: Tree) -> Tree:
+    """A copy with another node in place of that very one."""
+    changed: Tree = rewritten(tree, lambda node: new if node is old else None)
+    return changed
+
+
 def without(node: Tree, *keys: str) -> Tree:
     return {key: value for key, value in node.items() if key not in keys}
 
@@ -104,6 +110,22 @@ def constant(kind: str, text: str) -> Tree:
 
 def column(*path: str) -> Tree:
     return {"class": "COLUMN_REF", "type": "COLUMN_REF", "column_names": list(path)}
+
+
+def coalesce(*values: Tree) -> Tree:
+    return {"class": "OPERATOR", "type": "OPERATOR_COALESCE", "children": list(values)}
+
+
+def try_cast(value: Tree, kind: str) -> Tree:
+    """To a type whose name has no arguments."""
+    name = {"class": "TYPE", "type": "TYPE", "type_name": kind, "qualified_name": {"path": [kind]}}
+    return {
+        "class": "CAST",
+        "type": "OPERATOR_CAST",
+        "child": value,
+        "try_cast": True,
+        "type_expr": name,
+    }
 
 
 def select(items: Sequence[Tree], source: Tree | None = None) -> Tree:

@@ -75,7 +75,8 @@ class ShardedQuery:
     @property
     def shows_all_rows(self) -> bool:
         """Whether its tasks meet only rows that the whole query does, so that their errors hold."""
-        return not self._strategy.key
+        sums = self._strategy.sums  # What follows them may have kept some groups from being summed.
+        return not self._strategy.key and not (sums and sums.rest)
 
     def run(self, subject: str, into: IntoTable | IntoBuckets, run: RunTasks) -> list[DataFile]:
         """The files of its rows. However this ends, it leaves no other file that it knows of."""
@@ -106,9 +107,9 @@ class ShardedQuery:
             if whole.reason is WholeReason.COSTLY_EXCHANGE and (ranged := self._by_ranges()):
                 return ranged
             raise
-        if (strategy.key or strategy.combiners) and (ranged := self._by_ranges()):
+        if (strategy.key or strategy.sums) and (ranged := self._by_ranges()):
             is_as_good = self._split.shared_by(ranged[0]) >= self._split.shared_by(strategy)
-            if is_as_good and not (strategy.combiners and ranged[0].combiners):
+            if is_as_good and not (strategy.sums and ranged[0].sums):
                 return ranged
         if strategy.key:
             return strategy, []
@@ -119,13 +120,12 @@ class ShardedQuery:
     def _by_files(self, strategy: Strategy) -> Iterator[_Part]:
         shown, split = dict(self._whole), self._split
         for read, sql in strategy.parts.items():
-            live = split.live_in(sql)
-            others = {r: s if r in live else DataFiles.none(s.columns) for r, s in shown.items()}
+            others = self._shown_to(sql, shown)
             count = self._capacity.tasks_for(split.sizes[read], beside=split.beside(sql, read))
             yield from ((sql, others | {read: s}) for s in cut(self._session, shown[read], count))
             shown[read] = DataFiles.none(shown[read].columns)
         if strategy.rest:
-            yield strategy.rest, shown
+            yield strategy.rest, self._shown_to(strategy.rest, shown)
 
     def _by_ranges(self) -> tuple[Strategy, list[_Part]] | None:
         """Without an exchange, if a key shares out one table whose files are in its order."""
@@ -140,24 +140,31 @@ class ShardedQuery:
                 return None
             for origin, value in zip(key.origins[read], key.columns, strict=True):
                 if ranges := by_ranges(table, origin, value, count):
-                    return strategy, [(key.where(t), self._whole | {read: s}) for t, s in ranges]
+                    others = self._shown_to(key.where("true"), self._whole)
+                    return strategy, [(key.where(t), others | {read: s}) for t, s in ranges]
         return None
 
     def _last_tasks(self, exchange: Exchange, into: IntoTable | IntoBuckets) -> list[ShardTask]:
         """Run all stages but the last."""
-        strategy, ending = self._strategy, self._split.ending
+        sums, ending = self._strategy.sums, self._split.ending
         parts = self._parts or list(self._exchanged(exchange))
-        if not strategy.combiners and not ending:
-            return self._as_tasks(exchange, parts, into)
-        sql, key = f"FROM {_PARTS.name}", tuple[str, ...]()
-        if strategy.combiners:
-            sql, key = strategy.combined(self.columns, _PARTS.name)
-        if ending:
-            sql, key = ending.of(sql), ()
-            if ending.limit and not strategy.combiners:
-                parts = [(ending.of(part), shown) for part, shown in parts]
-        shares = exchange.shares(self._gathered(exchange, parts, key))
-        return self._as_tasks(exchange, [(sql, shown) for _, shown in shares], into)
+        if not sums and not ending:
+            return self._as_tasks(exchange, parts, self.columns, into)
+        sql, columns, key = f"FROM {_PARTS.name}", self.columns, tuple[str, ...]()
+        if sums:
+            sql, columns = sums.finished(_PARTS.name), sums.splitter.columns
+            key = () if ending or sums.needs_all_totals else sums.key
+        elif ending and ending.limit:
+            parts = [(ending.of(part), shown) for part, shown in parts]
+        sql = ending.of(sql) if ending else sql
+        shares = exchange.shares(self._gathered(exchange, parts, columns, key))
+        others = self._shown_to(sql, self._whole)
+        return self._as_tasks(exchange, [(sql, others | s) for _, s in shares], self.columns, into)
+
+    def _shown_to(self, sql: str, shards: Mapping[SourceRead, Shard]) -> dict[SourceRead, Shard]:
+        """A task gets no files of a read whose rows do not matter to it."""
+        live = self._split.live_in(sql)
+        return {r: s if r in live else DataFiles.none(s.columns) for r, s in shards.items()}
 
     def _exchanged(self, exchange: Exchange) -> Iterator[_Part]:
         """A part for each share of the keys. A small read is shown whole instead."""
@@ -169,11 +176,14 @@ class ShardedQuery:
             if read == split.largest or not self._capacity.is_small(split.sizes[read])
         }
         buckets = self._capacity.buckets_for(sum(each.size for each in inputs.values()))
+        others = self._shown_to(key.where("true"), self._whole)
         for own, shown in exchange.shares(exchange.write(inputs, buckets)):
             test = f"{bucket_of(key.columns, buckets)} BETWEEN {own[0]} AND {own[-1]}"
-            yield key.where(test), self._whole | shown
+            yield key.where(test), others | shown
 
-    def _gathered(self, exchange: Exchange, parts: list[_Part], key: tuple[str, ...]) -> Buckets:
+    def _gathered(
+        self, exchange: Exchange, parts: list[_Part], columns: Columns, key: tuple[str, ...]
+    ) -> Buckets:
         """Run the parts, for their rows by a key.
 
         Sums are often few, so many parts write one file each, and only large ones are exchanged.
@@ -181,19 +191,23 @@ class ShardedQuery:
         buckets = self._capacity.buckets_for(self._split.sizes[self._split.largest]) if key else 1
         is_direct = len(parts) * buckets <= _FEW_FILES
         count = buckets if is_direct else 1
-        into = IntoBuckets((), self.columns, bucket_of(key, count))
-        files = chain(*exchange.run(self._as_tasks(exchange, parts, into)))
-        written = in_buckets(self.columns, files, count)
+        into = IntoBuckets((), columns, bucket_of(key, count))
+        files = chain(*exchange.run(self._as_tasks(exchange, parts, columns, into)))
+        written = in_buckets(columns, files, count)
         size = weight(written[0])
         if is_direct or not key or (buckets := self._capacity.buckets_for(size)) == 1:
             return {_PARTS: written}
-        return exchange.write({_PARTS: Keyed(written[0], self.columns, size, key)}, buckets)
+        return exchange.write({_PARTS: Keyed(written[0], columns, size, key)}, buckets)
 
     def _as_tasks(
-        self, exchange: Exchange, parts: Iterable[_Part], into: IntoTable | IntoBuckets
+        self,
+        exchange: Exchange,
+        parts: Iterable[_Part],
+        columns: Columns,
+        into: IntoTable | IntoBuckets,
     ) -> list[ShardTask]:
         return [
-            ShardTask(exchange.subject, sql, self.columns, shown, into, self._functions)
+            ShardTask(exchange.subject, sql, columns, shown, into, self._functions)
             for sql, shown in parts
         ]
 

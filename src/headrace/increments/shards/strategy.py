@@ -4,22 +4,23 @@ import math
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from headrace.core.errors import DataError
-from headrace.core.names import quote
 from headrace.core.splits import SplitWay
 from headrace.engine import types
 from headrace.engine.connection import Connection
 from headrace.engine.errors import QueryError
 from headrace.engine.rows import no_rows
+from headrace.increments.shards.sums import PartialSums
 from headrace.pipeline.schema import Columns
 from headrace.sql import trees
 from headrace.sql.expansion import Expansion, only_for_columns
 from headrace.sql.reads import SourceRead, columns_needed
 from headrace.sql.reasons import RunWhole, WholeReason
 from headrace.sql.shard_keys import ShardKey
-from headrace.sql.splitting import Combiner, FinalOrder, Splitter
+from headrace.sql.splitting import ByRows, BySums, FinalOrder, Splitter
 
 #: A task should read at least so many bytes, or starting it is much of its cost.
 LEAST_BYTES = 32 * 2**20
@@ -78,23 +79,12 @@ class Strategy:
     #: The query for what is left once those reads are empty, if anything can be.
     rest: str | None = None
     key: ShardKey | None = None
-    combiners: tuple[Combiner | None, ...] = ()
+    sums: PartialSums | None = None
 
     def way(self, is_exchanged: bool = True) -> SplitWay:
         if self.key:
             return "keys" if is_exchanged else "ranges"
-        return "sums" if self.combiners else "rows"
-
-    def combined(self, columns: Columns, source: str) -> tuple[str, tuple[str, ...]]:
-        """The query that adds up the partial sums in a table, and the columns of its key."""
-        pairs = list(zip(columns, self.combiners, strict=True))
-        key = tuple(quote(column.name) for column, combiner in pairs if not combiner)
-        values = (
-            f"{combiner.function if combiner else ''}(part.{quote(column.name)})::{column.type}"
-            for column, combiner in pairs
-        )
-        groups = ", ".join(f"part.{name}" for name in key) or "()"
-        return f"SELECT {', '.join(values)} FROM {source} part GROUP BY {groups}", key
+        return "sums" if self.sums else "rows"
 
 
 class QuerySplit:
@@ -133,6 +123,8 @@ class QuerySplit:
                 raise RunWhole(WholeReason.COSTLY_EXCHANGE)
             return by_key
         beside = self.beside(by_files.parts[self.largest], self.largest)
+        if by_files.sums and by_files.sums.rest:
+            beside += self.beside(by_files.sums.rest.sql, self.largest)
         if beside > max(LEAST_BYTES, size / capacity.workers) or not capacity.holds(beside):
             with suppress(RunWhole):
                 by_key = self.by_key()
@@ -148,7 +140,8 @@ class QuerySplit:
     def live_in(self, sql: str) -> set[SourceRead]:
         """The reads whose rows matter to a part."""
         tree = trees.parse(self._connection, sql)
-        return self.sizes.keys() - set(only_for_columns(tree, self.sizes))
+        named = {read for read in self.sizes if read.is_in(tree)}
+        return named.difference(only_for_columns(tree, named))
 
     def shared_by(self, strategy: Strategy) -> int:
         return sum(self.sizes[read] for read in (strategy.key.origins if strategy.key else ()))
@@ -156,42 +149,55 @@ class QuerySplit:
     def by_key(self) -> Strategy:
         """Final rows, or else partial sums if their key shares out more. Raises RunWhole."""
         found, causes = [], []
-        for in_sums in (False, True):
+        for sums in dict.fromkeys((None, self._sums)):
             try:
-                combiners = self.splitter.combiners(self.largest) if in_sums else ()
-                key = self.splitter.by_shard_key(self.sizes, in_sums)
-                found.append(Strategy({}, None, self._storable(key), combiners))
+                splitter = sums.splitter if sums else self.splitter
+                key = splitter.by_shard_key(self.sizes, in_sums=bool(sums))
+                found.append(Strategy({}, None, self._storable(key), sums))
             except RunWhole as cause:
                 causes.append(cause)
         if not found:
             raise causes[0]
         return max(found, key=self.shared_by)
 
-    def _by_files(self) -> Strategy | None:
-        splitter = self.splitter
+    @cached_property
+    def _sums(self) -> PartialSums | None:
+        """None also if a key spares the one task that would otherwise get all totals."""
         try:
-            by_rows = self._in_turn(lambda read: splitter.by_rows([read]).parts[read])
+            sums = PartialSums.of(self.splitter, self.largest)
+            require_storable(sums.splitter.columns)
         except RunWhole:
+            return None
+        if sums.needs_all_totals:
             with suppress(RunWhole):
-                by_sums = self._in_turn(lambda read: splitter.by_sums([read]).parts[read])
-                return Strategy(*by_sums, combiners=splitter.combiners(self.largest))
+                self.splitter.by_shard_key(self.sizes)
+                return None
+        return sums
+
+    def _by_files(self) -> Strategy | None:
+        try:
+            by_rows = self._in_turn(self.splitter, Splitter.by_rows)
+        except RunWhole:
+            if sums := self._sums:
+                with suppress(RunWhole):
+                    return Strategy(*self._in_turn(sums.splitter, Splitter.by_sums), sums=sums)
             return None
         if self.ending and not self.ending.limit:  # One task would still sort and write all rows.
             raise self.ending.cause
         return Strategy(*by_rows)
 
     def _in_turn(
-        self, part_for: Callable[[SourceRead], str]
+        self, query: Splitter, way: Callable[[Splitter, list[SourceRead]], ByRows | BySums]
     ) -> tuple[dict[SourceRead, str], str | None]:
         """The largest read, and then the largest of each other branch of a UNION ALL."""
-        parts = {self.largest: part_for(self.largest)}
-        met = self.live_in(parts[self.largest])
+        parts = dict(way(query, [self.largest]).parts)
+        unmet = self.live_in(query.sql) - self.live_in(parts[self.largest])
         for read, size in self.sizes.items():
-            if read not in met and size >= LEAST_BYTES:
+            if read in unmet and size >= LEAST_BYTES:
                 with suppress(RunWhole):
-                    parts[read] = part_for(read)
-                    met |= self.live_in(parts[read])
-        return parts, None if parts[self.largest] == self.splitter.sql else self.splitter.sql
+                    parts |= way(query, [read]).parts
+                    unmet -= self.live_in(parts[read])
+        return parts, None if parts[self.largest] == query.sql else query.sql
 
     def _storable(self, key: ShardKey) -> ShardKey:
         """Raises RunWhole unless the key can be computed on its own, and the rows be written."""
