@@ -81,6 +81,19 @@ def test_the_rows_that_failed_are_those_of_that_run(project, opened):
         expect(page.locator("td.cell")).to_have_text(list("0123456"))
 
 
+def test_columns_that_only_a_build_tells_are_shown_and_traced(project, opened):
+    project.write(
+        {
+            "seeds/sales.csv": "shop,amount\nNorth,1\nSouth,2\n",
+            "models/wide.sql": "PIVOT sales ON shop USING sum(amount)",
+        }
+    ).build()
+    with opened(project.client, "graph?node=model:wide") as page:
+        expect(page.locator(".column .mono")).to_have_text(["North", "South"])
+        link(page.locator(".node-page"), "South").click()
+        expect(page.locator(".node.lit .detail")).to_have_text(["amount, shop", "South"])
+
+
 def test_what_is_gone_is_said_to_be(shop, opened):
     with opened(shop.client, "tables?branch=deleted&table=paid") as page:
         expect(page.locator("main h2")).to_have_text("The branch deleted is gone")

@@ -1,6 +1,7 @@
 """A compiled project that is kept, to answer many questions without compiling again."""
 
 import math
+import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -61,7 +62,7 @@ class Overview:
         self.dag: dict[str, Any] = msgspec.to_builtins(artifact(graph, config.name), enc_hook=plain)
         self.problems = (*graph.problems, *lacking(graph, "warning"))
         self.nodes: dict[str, dict[str, Any]] = {node["id"]: node for node in self.dag["nodes"]}
-        self._root = config.root
+        self._root, self._tracing = config.root, threading.Lock()
         own: dict[TableName, Node | Action] = {**graph.nodes, **graph.actions}
         self._places = {each.id: each.place for each in own.values()}
         self._ids = {
@@ -122,9 +123,10 @@ class Overview:
         from headrace.compiler.lineage.results import column_trace
 
         name, tables = self.node(key)["name"], [t for t, each in self._ids.items() if each == key]
-        if not any(self._tracer.may_have(table, fold(column)) for table in tables):
-            raise NotFoundError(f'{name} has no column "{column}".')
-        return column_trace(self._tracer, tables, column, self._id_of, seconds)
+        with self._tracing:  # A server's threads share the tracer's indexes.
+            if not any(self._tracer.may_have(table, fold(column)) for table in tables):
+                raise NotFoundError(f'{name} has no column "{column}".')
+            return column_trace(self._tracer, tables, column, self._id_of, seconds)
 
     def all_traces(self) -> "AllTraces":
         from headrace.compiler.lineage.all_traces import all_traces

@@ -36,10 +36,9 @@ def write_site(overview: Overview, folder: Path) -> Path:
     }
     for name, value in _data(overview).items():
         masked = in_all_text(mask, msgspec.json.decode(msgspec.json.encode(value)))
-        files[f"{name}.js"] = b"headraceSite.%b = %b;" % (
-            name.encode(),
-            msgspec.json.encode(masked),
-        )
+        # A browser reads JSON much faster than the same value as a script.
+        text = msgspec.json.encode(msgspec.json.encode(masked).decode())
+        files[f"{name}.js"] = b"headraceSite.%b = JSON.parse(%b);" % (name.encode(), text)
     try:
         for name, content in files.items():
             (path := folder / _FOLDER / name).parent.mkdir(parents=True, exist_ok=True)

@@ -18,6 +18,7 @@ import {
   slot,
   tabs,
 } from "../parts.js";
+import { orRefusal } from "../refusal.js";
 import { here, to } from "../route.js";
 import { listing } from "./code.js";
 import { KINDS, kindIcon, styleOf } from "./kinds.js";
@@ -48,7 +49,7 @@ export function nodePage(close) {
     element.classList.toggle("broad", tab === "checks" ? Boolean(at.check) : tab !== "about");
     head.show([key, at], async () => heading(await answer, tab, close, status));
     const inputs = {
-      about: [key, at, lit?.nodes.size, lit?.edges.size],
+      about: [key, at, status.settled, lit?.nodes.size, lit?.edges.size],
       checks: [key, at.check],
       profile: [node.id, status.branch, status.versions.refs],
     };
@@ -95,7 +96,15 @@ const PLANS = {
   reuse: "The next build publishes it without running it",
 };
 
-function about(node, at, status, lit) {
+/** The columns of its table, for a node whose code does not tell them. */
+async function builtColumns(node, { is_site, settled, branch }) {
+  if (node.columns.length || is_site || !settled || !isStored(node)) return [];
+  const table = await orRefusal(get("table", { table: node.target.qualified_name, ref: branch }));
+  return table.columns ?? [];
+}
+
+async function about(node, at, status, lit) {
+  const built = await builtColumns(node, status);
   const { state, reason, action, run_id, error } = node.state ?? {};
   const traced = lit?.nodes.get(node.id);
   const links = (ids) => [
@@ -121,6 +130,7 @@ function about(node, at, status, lit) {
       description && h("small", {}, description),
     );
   };
+  const hint = canTrace && h("small", {}, "Choose one to trace it");
   const check = ({ name, attached_column_name: on }) => chip(name, on && ` on ${on}`);
   const columns = (title, all) =>
     all?.length > 0 && section(title, h("div.columns", {}, all.map(column)));
@@ -147,10 +157,11 @@ function about(node, at, status, lit) {
         ),
     }),
     columns("Arguments", node.arguments),
-    columns(["Columns", canTrace && h("small", {}, "Choose one to trace it")], node.columns),
+    columns(["Columns", hint], node.columns),
+    columns(["Columns as last built", hint], built),
     !node.compiled && note(NOT_YET),
     canTrace &&
-      !node.columns.length &&
+      node.columns.length + built.length === 0 &&
       section(
         "Columns",
         note(status.settled ? "They are not known until it is built." : "Compiling…"),
