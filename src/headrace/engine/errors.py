@@ -43,6 +43,10 @@ class QueryError(HeadraceError):
     def lacks_function(self) -> bool:
         return "Function with name" in self.message
 
+    @property
+    def has_no_columns(self) -> bool:
+        return "SELECT list is empty" in self.message
+
     def problem(
         self, text: SqlText, ran: str | None = None, inputs: Mapping[str, Columns] | None = None
     ) -> Problem:
