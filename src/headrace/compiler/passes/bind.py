@@ -165,7 +165,11 @@ def bound_query(reader: str, code: SqlCode, context: CompileContext) -> Columns 
         if error.lacks_file:
             context.lacking[reader].append(problem)
         # Over empty tables, a PIVOT lacks the columns that it will make. So may what follows it.
-        elif not query.dynamic or error.lacks_function or is_lone_pivot(query.sql):
+        elif (
+            not query.dynamic
+            or error.lacks_function
+            or (is_lone_pivot(query.sql) and not error.has_no_columns)
+        ):
             context.problems.append(problem)
         return None
     return None if query.dynamic else columns
