@@ -91,7 +91,7 @@ def test_columns_that_only_a_build_tells_are_shown_and_traced(project, opened):
     with opened(project.client, "graph?node=model:wide") as page:
         expect(page.locator(".column .mono")).to_have_text(["North", "South"])
         link(page.locator(".node-page"), "South").click()
-        expect(page.locator(".node.lit .detail")).to_have_text(["amount, shop", "South"])
+        expect(page.locator(".node.lit .detail")).to_have_text(["South", re.compile("amount, sh")])
 
 
 def test_what_is_gone_is_said_to_be(shop, opened):

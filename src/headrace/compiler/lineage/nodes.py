@@ -55,14 +55,14 @@ class NodeLineage:
         queries = self._queries(node, connection)
         return {*node.reads, *(table for query in queries for table in query.reads)} - {node.table}
 
-    def spelling(self, point: Point) -> str:
-        """A column's name as its table has it."""
+    def spelling(self, point: Point) -> str | None:
+        """A column's name as its table has it, if that is known before a build."""
         if not (spellings := self._spellings.get(point.table)):
             traced = self._relations.get(point.table, _ANY).columns
             names = [each.name for each in self._graph.schemas.get(point.table, ())]
             names = names or [each.name for each in traced if each.name]
             spellings = self._spellings[point.table] = {fold(name): name for name in names}
-        return spellings.get(point.column or "", point.column or "")
+        return spellings.get(point.column or "")
 
     def _reads(self, node: Node, connection: Connection) -> set[TableName]:
         """Its inputs, those of the functions that it calls, and those that it only declares."""

@@ -10,7 +10,7 @@ from typing import Literal
 from msgspec import Struct
 
 from headrace.compiler.lineage.tracing import WAYS, DeadEnd, Kind, Step, Tracer, Way, starts
-from headrace.core.names import TableName, fold
+from headrace.core.names import TableName
 from headrace.pipeline.graph import Graph
 from headrace.sql.lineage.relations import Point
 
@@ -125,7 +125,7 @@ def column_trace(
     seconds: float,
 ) -> ColumnTrace:
     """`tables` share one id, as a source and the lake's table that it stands for do."""
-    points = tuple(Point(table, fold(column)) for table in tables)
+    points = tuple(tracer.point(table, column) for table in tables)
     steps = tracer.walk([each for point in points for each in starts(point, WAYS)])
     # Going over the last call's steps again takes none of this call's time.
     found = list(islice(steps, tracer.unfinished.pop(points, 0)))

@@ -85,6 +85,7 @@ class Tracer:
         self._graph, self._root, self._nodes = graph, root, NodeLineage(graph)
         self._uses = defaultdict[TableName, _Uses](_Uses)
         self._noted: set[TableName] = set()
+        self._asked: dict[str, str] = {}
         #: By their starts, the number of steps of the traces that ran out of time.
         self.unfinished: dict[tuple[Point, ...], int] = {}
         for action in graph.actions.values():
@@ -104,10 +105,14 @@ class Tracer:
                     column = name[dot + 1 :]
                     if (known := self._known(table, connection)) and fold(column) not in known:
                         raise ProjectError(no_such_column(name[:dot], column, [*known.values()]))
-                    return Point(table, fold(column))
+                    return self.point(table, column)
         raise ProjectError(
             f'The project has no "{name}".{did_you_mean(name.partition(".")[0], named)}'
         )
+
+    def point(self, table: TableName, column: str) -> Point:
+        self._asked[fold(column)] = column
+        return Point(table, fold(column))
 
     def may_have(self, table: TableName, key: str) -> bool:
         with self._connection() as connection:
@@ -126,8 +131,10 @@ class Tracer:
         return owner.name if owner else label(table)
 
     def column_name(self, point: Point) -> str:
-        """As its table spells it. Empty for a table's rows."""
-        return self._nodes.spelling(point) if point.column else ""
+        """As its table spells it, or else as it was asked for. Empty for a table's rows."""
+        if not point.column:
+            return ""
+        return self._nodes.spelling(point) or self._asked.get(point.column, point.column)
 
     def title(self, point: Point) -> str:
         return ".".join(filter(None, (self.node_name(point.table), self.column_name(point))))
