@@ -147,10 +147,11 @@ class Connection:
             timer.cancel()
 
     @contextmanager
-    def copying(self, size: int) -> Iterator[None]:
+    def copying(self, size: int = _COPY_BYTES) -> Iterator[None]:
         """This thread copies `size` bytes of rows in their order, with no join or grouping.
 
-        Its memory is limited meanwhile, or DuckDB would buffer up to a quarter of all there is.
+        Unless they are known to be few, its memory is limited meanwhile, or DuckDB would buffer up
+        to a quarter of all there is.
         """
         if is_large := size >= _COPY_BYTES:
             self.execute(f"SET SESSION operator_memory_limit = '{_COPY_BYTES}B'")

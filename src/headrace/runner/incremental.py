@@ -97,7 +97,8 @@ class Updater:
                 return self._unchanged(table, new) or self._refuse_to_guess()
             rows, volatility = self._functions.materialize(update, new, existing, self._on_line)
             self.volatility += volatility
-            return writes.create(session, rows, node.name, node.partitioning)
+            with session.copying():
+                return writes.create(session, rows, node.name, node.partitioning)
         assert update
         if not update.cursor:
             return self._without_cursor(update, baseline)

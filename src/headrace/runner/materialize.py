@@ -124,9 +124,9 @@ class Materializer:
                 from headrace.ingest.seeds import read_seed
 
                 rows = read_seed(session, code, node.contract, on_line)
-                return Result(
-                    self._keep(node, shape(node.name, rows.columns, node.contract).of(rows.sql))
-                ), []
+                rows = shape(node.name, rows.columns, node.contract).of(rows.sql)
+                with session.copying(0):
+                    return Result(self._keep(node, rows)), []
             assert code
             query = code.compiled
             if query.routine:

@@ -81,7 +81,8 @@ def _loaded(
         ):
             return table
         if load.replaces or not batch:
-            return writes.create(session, rows, subject)
+            with session.copying():
+                return writes.create(session, rows, subject)
         table = None
     if table:
         table = _with_columns_of(session, table, rows, load)
@@ -92,7 +93,8 @@ def _loaded(
         if same_rows(session, f"FROM ({old.sql}) {OLD} WHERE {span}", rows.sql):
             return table
         return writes.append(session, table, rows, subject, (), replacing=span)
-    return writes.append(session, table, rows, subject, (), batch)
+    with session.copying():
+        return writes.append(session, table, rows, subject, (), batch)
 
 
 def _merged(
