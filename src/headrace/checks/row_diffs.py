@@ -159,12 +159,13 @@ class _Comparison:
     def _unmatched(self, added: str, removed: str) -> RowChanges:
         """Counts and samples, from SELECTs of the rows that have no match on the other side."""
 
-        def sample(sql: str) -> Preview:
+        def counted(sql: str) -> tuple[int, Preview]:
             rows = Rows(f"{sql} ORDER BY ALL", self._come.columns)
-            return preview(self._session, rows, self._rules.samples)
+            sample = preview(self._session, rows, self._rules.samples)
+            return len(sample.rows) if sample.complete else self._session.count(sql), sample
 
-        key, count = tuple(column.name for column in self._key), self._session.count
-        return RowChanges(key, count(added), count(removed), sample(added), sample(removed))
+        (come, new), (gone, old) = counted(added), counted(removed)
+        return RowChanges(tuple(column.name for column in self._key), come, gone, new, old)
 
     def _differs(self, column: Column) -> str:
         old, new = (f"{side}.{quote(column.name)}" for side in ("old", "new"))

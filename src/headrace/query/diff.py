@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from difflib import unified_diff
-from functools import partial
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -58,6 +57,8 @@ def compare(
         }
         with_rows = [name for name, change in changes.items() if _has_rows_to_show(change)]
         if row_key is not None and with_rows:
+            from concurrent.futures import ThreadPoolExecutor
+
             from headrace.query.session import QuerySession
 
             config, resolver = opened.config, NameResolver(new, opened.ref(after))
@@ -65,20 +66,23 @@ def compare(
                 QuerySession(workspace, config, opened.lake, resolver, config.namespace) as queries,
                 queries.connect() as session,
             ):
-                unique = unique_columns(old, new)
-                for name in with_rows:
-                    key = row_key if paired else None
-                    work = partial(_rows, session, name, pairs, key, unique[name], samples)
+                unique, key = unique_columns(old, new), row_key if paired else None
+
+                def compared(name: TableName) -> TableChange:
                     try:
-                        rows = session.interruptibly(work)
+                        rows = _rows(session, name, pairs, key, unique[name], samples)
                     except HeadraceError as error:
                         if named or row_key or changes[name].kind != "view":
                             raise
-                        changes[name] = replace(changes[name], error=str(error))
-                        continue
-                    changes[name] = replace(changes[name], rows=rows)
-                    if not named and name not in own and rows and not rows.differ:
-                        del changes[name]
+                        return replace(changes[name], error=str(error))
+                    return replace(changes[name], rows=rows)
+
+                with ThreadPoolExecutor(config.threads) as threads:
+                    found = session.interruptibly(lambda: list(threads.map(compared, with_rows)))
+            for name, change in zip(with_rows, found, strict=True):
+                changes[name] = change
+                if not named and name not in own and change.rows and not change.rows.differ:
+                    del changes[name]
     return Difference(old.id, new.id, tuple(changes.values()))
 
 
