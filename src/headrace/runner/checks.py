@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from headrace.checks.audits import Violation, query_of, violation
 from headrace.checks.comparisons import difference
 from headrace.checks.freshness import age_of, last_change
+from headrace.checks.samples import too_few_samples
 from headrace.core.errors import DataError
 from headrace.core.names import TableName
 from headrace.core.results import Preview
@@ -61,7 +62,7 @@ class Checker:
                 if still_holds(session, check, query, passed, outputs.definition, outputs.changes):
                     return Verdict("passed")
             if not (found := self._audit(check)):
-                return Verdict("passed")
+                return _verdict(too_few_samples(session, check), blocks=False)
             return _verdict(found.message, check.severity == "error")._replace(rows=found.rows)
         if isinstance(check, SameRows):
             actual, expected = self._rows(check.actual), self._rows(check.expected)
