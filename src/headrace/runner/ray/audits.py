@@ -41,7 +41,8 @@ def verdict_of(
 
 def _is_worth_splitting(group: JobGroup, sharding: Sharding, audit: Audit) -> bool:
     is_in_statistics = audit.name == "not_null" and _stored_column(group, audit)
-    return not is_in_statistics and not sharding.obstacle(query_of(audit), least_size())
+    is_whole = is_in_statistics or audit.samples
+    return not is_whole and not sharding.obstacle(query_of(audit), least_size())
 
 
 def _passes(group: JobGroup, sharding: Sharding, audit: Audit) -> bool:
