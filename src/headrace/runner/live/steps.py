@@ -4,20 +4,17 @@ Any statement may change any table, setting or macro. So what follows deferred c
 one step at a time, on one thread, and each is rendered and planned again just before it runs.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
 
-from headrace.core.errors import Cancelled, HeadraceError, Place, Problem, ProjectError
-from headrace.core.names import TableName, similar_table
+from headrace.core.errors import Cancelled
+from headrace.core.names import TableName
 from headrace.core.results import CheckResult, Extent, NodeResult, Notice
-from headrace.core.sql_text import SqlText
-from headrace.core.volatility import Cause, Volatility
 from headrace.lake.format.objects import Result, TableVersion
 from headrace.pipeline.checks import Audit, Check, Freshness, given_name
-from headrace.pipeline.code import SqlCode
 from headrace.pipeline.deferred import DeferredCode, Hook, LiveRun
 from headrace.pipeline.fingerprint import Fingerprint
 from headrace.pipeline.nodes import Materialization, Node
@@ -26,18 +23,18 @@ from headrace.pipeline.updates import Incremental
 from headrace.planner.history import repeats_rows
 from headrace.planner.late import LatePlanner
 from headrace.planner.plan import CheckStep, Step
-from headrace.planner.scope import data_checks
 from headrace.runner.executor import NodeExecutor
 from headrace.runner.live.early import run_early
+from headrace.runner.live.late_code import LateCode
 from headrace.runner.live.model_statements import SkippedByHook, StatementRunner
 from headrace.runner.live.output_files import OutputFiles
-from headrace.runner.live.queries import needs_session, with_session, with_volatility
+from headrace.runner.live.rechecks import Rechecks
 from headrace.runner.live.scheduling import scheduled
 from headrace.runner.live.session import StatementSession
 from headrace.runner.live.skips import Skips
 from headrace.runner.live.tables import DEFINITION, LiveTables
 from headrace.runner.materialized import Materialized
-from headrace.runner.report import explained, problems_in
+from headrace.runner.report import explained
 from headrace.runner.schedule import Task, TaskOutcome, run_tasks
 from headrace.runner.steps import Steps
 from headrace.workers.pool import WorkerPool
@@ -64,7 +61,7 @@ class LiveSteps(Steps):
         self._begin(self._in_part.request)
         tasks = scheduled(self._plan, super().tasks(), self._cancel)
         if opening := (*self._plan.hooks.setup, *self._plan.hooks.start):
-            self._perform(opening)
+            self._late.perform(opening)
         else:
             self._run_early(tasks)
         self._work = self._local
@@ -73,10 +70,12 @@ class LiveSteps(Steps):
             for key, task in tasks.items()
         }
         run_tasks(in_turn, 1, lambda: None)
-        self._perform(self._plan.hooks.end)
+        self._late.perform(self._plan.hooks.end)
         self._tables.save()
-        if self._report.succeeded:
-            self._audit_late_changes()
+        for check in self._rechecks.due() if self._report.succeeded else ():
+            self._database.step = check.id
+            self._run_check(check)
+        self._tables.save()
         may_differ = self._tables.saw_old_state and self.staged
         self.is_repeatable &= self._database.is_repeatable and not may_differ
         return TaskOutcome.SUCCEEDED
@@ -87,11 +86,12 @@ class LiveSteps(Steps):
 
     def _begin(self, request: RunRequest) -> None:
         plan, session, outputs = self._plan, self._session, self._outputs
+        config = plan.project.config
         self._tables = LiveTables(session, outputs, self._base, plan.owner, self.staged)
         self._database = database = StatementSession(
             session,
             self._tables,
-            plan.project.config.statement_namespace or plan.project.config.namespace,
+            config.statement_namespace or config.namespace,
             plan.project.hooks.database,
             self._notify,
             request.dry_run,
@@ -103,7 +103,7 @@ class LiveSteps(Steps):
         self._planner = LatePlanner(
             plan, session.lake, self._base, request, outputs.identity, lambda: database.settings
         )
-        self._live = LiveRun(
+        live = LiveRun(
             database,
             self._files,
             self._log,
@@ -112,31 +112,33 @@ class LiveSteps(Steps):
             self._check_results,
             self._unrepeatable,
         )
+        self._late = LateCode(
+            live, database, self._tables, outputs, self._files, config.namespace, self._report.mask
+        )
         self._statements = StatementRunner(
             plan,
-            self._live,
+            live,
             session,
             database,
             self._tables,
             self._pool,
             self._local,
-            self._prepare,
+            self._late.prepare,
         )
-        self._skips = Skips(self._report)
+        self._skips, self._rechecks = Skips(self._report), Rechecks(plan, self._tables, outputs)
         #: What the running step's materialization has written.
         self._written: TableVersion | None = None
         self._is_halted, self._is_early = False, False
         self._after: tuple[Hook, ...] = ()
         #: Of the tasks that ran before any deferred code.
         self._early: dict[str, TaskOutcome] = {}
-        #: For each check that ran, how many changes statements had made by then.
-        self._checked: dict[str, int] = {}
 
     def _run_early(self, tasks: dict[str, Task]) -> None:
         plan, self._is_early = self._plan, True
         self._early = run_early(plan, tasks, self._threads, self._cancel)
         self._is_early, self._is_halted = False, TaskOutcome.HALTED in self._early.values()
-        self._checked |= dict.fromkeys(self._early, 0)
+        for key in self._early:
+            self._rechecks.note_run(key)
         for step in plan.steps.values():
             if self._early.get(step.node.id) is TaskOutcome.SUCCEEDED:
                 self._planner.note(step.node)
@@ -148,7 +150,7 @@ class LiveSteps(Steps):
         if self._is_halted or key in self._early:
             return self._early.get(key, TaskOutcome.FAILED)
         if self._skips.holds_back(key, task.after):
-            self._checked[key] = 0  # If it is a check, a hook may yet have changed its table.
+            self._rechecks.note_skipped(key)  # A hook may yet change what it checks.
             return TaskOutcome.SUCCEEDED
         self._database.step = key
         outcome = task.perform()
@@ -162,8 +164,8 @@ class LiveSteps(Steps):
         if node.kind == "source" and node.table in self._tables.changed:
             return TaskOutcome.SUCCEEDED  # It stood for a view of the lake, which is gone.
         try:
-            self._perform(self._statements.hooks(node, "pre_hooks"))
-            settled = self._settled(node)
+            self._late.perform(self._statements.hooks(node, "pre_hooks"))
+            settled = self._late.node(node)
             snapshot = self._tables.snapshot_of(node.table)
             planned = self._planner.step(settled, snapshot, isinstance(node.code, DeferredCode))
         except SkippedByHook as skip:
@@ -196,7 +198,7 @@ class LiveSteps(Steps):
             return rows, extent
         built = self._tables.version(table)
         try:
-            self._perform(self._after)
+            self._late.perform(self._after)
         except SkippedByHook as skip:
             self._skips.after(step.node.id, str(skip))
         self._tables.save([table])
@@ -218,23 +220,14 @@ class LiveSteps(Steps):
             node = replace(node, properties=node.properties | {DEFINITION: kept})
         return super()._stage(node, result, fingerprint)
 
-    def _settled(self, node: Node) -> Node:
-        code = self._code(node.code)
-        is_view = node.writing is Materialization.VIEW and isinstance(code, SqlCode)
-        if is_view and needs_session(code.compiled):
-            return replace(node, code=code, writing=Materialization.TABLE)
-        if is_view and node.table in code.reads:
-            raise ProjectError(f"The view {node.name} reads itself. Make it a table.")
-        return replace(node, code=code)
-
     def _check(self, step: CheckStep) -> TaskOutcome:
         return super()._check(step) if self._is_early else self._run_check(step.check)
 
     def _run_check(self, check: Check) -> TaskOutcome:
         try:
             if isinstance(check, Audit | Freshness) and check.code:
-                check = replace(check, code=self._code(check.code))
-            self._prepare(check.reads)
+                check = replace(check, code=self._late.code(check.code))
+            self._late.prepare(check.reads)
             step = self._planner.check(check)
         except Cancelled:
             raise
@@ -243,70 +236,8 @@ class LiveSteps(Steps):
             self._report.check(CheckResult(check.id, "failed", message))
             return TaskOutcome.FAILED
         self.is_repeatable &= not step.spec.files or step in self._plan.checks
-        self._checked[check.id] = len(self._tables.changed)
+        self._rechecks.note_run(check.id)
         return super()._check(step)
-
-    def _audit_late_changes(self) -> None:
-        """Run the checks of tables that statements changed after them, or that are not selected."""
-        tables = self._tables
-        for check in data_checks(self._plan.graph) if tables.changed else ():
-            changed = set(tables.changed[self._checked.get(check.id, 0) :])
-            if check.id not in self._checked:  # The user may have left it out.
-                changed -= self._plan.steps.keys()
-            exist = all(t in tables.names or t in self._outputs.tables for t in check.reads)
-            if exist and changed & tables.under(check.reads):
-                self._database.step = check.id
-                self._run_check(check)
-        tables.save()
-
-    def _code(self, code: Any) -> Any:
-        """The code as it runs, with all that it reads made ready."""
-        if isinstance(code, DeferredCode):
-            self._perform(code.before)
-            rendered = code.render(self._live)
-            code = self._compiled(rendered) if isinstance(rendered, SqlText) else rendered
-        elif isinstance(code, SqlCode):
-            code = with_session(code, self._database.names)
-        self._prepare(code.reads)
-        return self._with_new_files(code) if isinstance(code, SqlCode) else code
-
-    def _with_new_files(self, code: SqlCode) -> SqlCode:
-        """The code, reading the files that this run has written in place of the old ones."""
-        query = code.compiled
-        sql = self._files.redirected(query.sql, [each.pattern for each in query.files])
-        if sql == query.sql:
-            return code
-        code = replace(code, query=self._compiled(SqlText(sql, code.text.start)).compiled)
-        return with_volatility(code, [Volatility(Cause.STATEMENT_STATE, "a new file")])
-
-    def _compiled(self, text: SqlText) -> SqlCode:
-        code = self._database.compile(text)
-        self._prepare(code.reads)
-        unknown = (table for table in code.reads if not self._tables.is_fingerprinted(table))
-        return with_volatility(code, [Volatility(Cause.INPUT, str(table)) for table in unknown])
-
-    def _prepare(self, reads: dict[TableName, Place]) -> None:
-        self._tables.save(reads)
-        self._tables.provide(reads)
-        for table, place in reads.items():
-            if table not in self._outputs.tables:
-                near = similar_table(table, self._tables.names, self._plan.project.config.namespace)
-                raise ProjectError(f"There is no table {table} yet.{near}", place=place)
-
-    def _perform(self, hooks: Iterable[Hook]) -> None:
-        for hook in hooks:
-            try:
-                hook.perform(self._live)
-            except (Cancelled, SkippedByHook):
-                raise
-            except Exception as error:
-                problems = (
-                    Problem(
-                        self._report.mask(f"In {hook.name}: {p.message}"), p.place or hook.place
-                    )
-                    for p in problems_in(error)
-                )
-                raise HeadraceError(*problems) from error
 
     def _node_results(self) -> dict[TableName, NodeResult]:
         steps, results = self._plan.steps.items(), self._report.nodes
