@@ -31,6 +31,8 @@ from headrace.write.schemas import new_schema
 
 #: The property that keeps a table's defaults and constraints, with the layout that they are for.
 DEFINITION = "definition"
+#: In a cursor model's progress, it matches the content of no table.
+_REWRITTEN = "rewritten"
 _CONSTRAINT = re.compile(r"\b(DEFAULT|PRIMARY KEY|UNIQUE|CHECK|NOT NULL)\b")
 _NOT_KEPT = re.compile(r"\b(FOREIGN KEY|GENERATED ALWAYS)\b")
 
@@ -269,6 +271,8 @@ def _in_place_of(old: TableVersion | None, new: TableVersion) -> TableVersion:
     docs = {key: column.doc for key, column in by_name(old.columns).items()}
     columns = tuple(replace(column, doc=docs.get(fold(column.name))) for column in new.columns)
     properties = {key: value for key, value in old.properties.items() if key != DEFINITION}
+    # A cursor model's progress holds input rows that are nowhere else.
+    progress = old.progress if old.progress and old.progress.content and not new.view else None
     return TableVersion(
         replace(new.schema, columns=columns),
         new.manifests,
@@ -282,6 +286,5 @@ def _in_place_of(old: TableVersion | None, new: TableVersion) -> TableVersion:
         old.inputs,
         old.imports,
         new.compacted,
-        # A cursor model's holds input rows that are nowhere else, and will tell of this change.
-        progress=old.progress if old.progress and old.progress.content and not new.view else None,
+        progress=progress and replace(progress, content=_REWRITTEN),
     )
