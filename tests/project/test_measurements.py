@@ -29,7 +29,9 @@ def test_the_worst_threshold_that_is_crossed_decides(project):
     assert "below 90" in said and "offender" in said and "2 rows" in said
     assert outcomes(project, f'condition "n < 4", {both}')[0] == ["failed", "passed"]
     for too_few in (0, 4):
-        assert outcomes(project, f'condition "false", {both}', too_few)[0] == ["passed", "passed"]
+        statuses, said = outcomes(project, f'condition "false", {both}', too_few)
+        assert statuses == ["warned", "warned"]
+        assert f"not judged: it has {too_few} samples, and minimum_samples is 5" in said
     ranged = 'condition "n < 5", thresholds (error (outside 50 60))'
     assert [outcomes(project, ranged, rows)[0] for rows in (10, 11)] == [["passed"], ["failed"]]
 

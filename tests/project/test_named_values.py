@@ -133,3 +133,10 @@ def test_a_mistake_is_reported_once_at_its_line(project, path, text, said):
     }
     [problem] = project.write(files | {path: text}).problems()
     assert problem.startswith(f"{path}:1:") and said in problem
+
+
+def test_only_an_exponent_makes_a_decimal_a_double(project):
+    big, small = (f'constant(type decimal, value "{n}")' for n in ("-1E+3", "0.00000001"))
+    model = f'MODEL (constants (_a {big}, _b {small})); SELECT @const("_a") a, @const("_b") b'
+    project.write({"m.sql": model}).build()
+    assert project.rows("SELECT a, typeof(a), b FROM m") == [(-1000, "DOUBLE", Decimal("1E-8"))]

@@ -41,7 +41,7 @@ def test_hooks_run_in_order_on_every_build_and_a_failure_publishes_nothing(sqlbu
                   pre_hooks [inline_sql("{LOG}"), inline_sql("CREATE MACRO twice(x) AS 2 * x")],
                   post_hooks [
                     sql("record", into: log, who:"O'Brien @@CTX:destination.qualified", more: [1, x]),
-                    python("note", what: "@@CTX:run.id", n: 1.5),
+                    python("note", what: "@@CTX:run.id ${{x}}", n: 1.5),
                     inline_sql("INSERT INTO @@CTX:destination.schema.a VALUES (3)"),
                   ],
                 );
@@ -50,7 +50,7 @@ def test_hooks_run_in_order_on_every_build_and_a_failure_publishes_nothing(sqlbu
             "models/b.sql": 'SELECT sum(id) AS total FROM __ref("a")',
         }
     )
-    once = ["O'Brien dev.a 1 x 3 a@b.c", "@@CTX:run.id post_hooks[1] dev.a 7 {'n': 1.5}"]
+    once = ["O'Brien dev.a 1 x 3 a@b.c", "@@CTX:run.id ${x} post_hooks[1] dev.a 7 {'n': 1.5}"]
     sqlbuild.build()
     assert "b" not in sqlbuild.built()
     assert log(sqlbuild) == once * 2
@@ -229,6 +229,8 @@ def test_a_materialization_writes_its_table_and_audits_its_staging(sqlbuild):
                     sql = ctx.sql.replace("@@@low", str(ctx.config["low"]))
                     adapter.create_table_as(connection=ctx.connection, destination=staging, sql=sql)
                     audits = ctx.run_audits(staging)
+                    assert ctx.config["run"] == f"in {ctx.run_id}"
+                    assert [a.audit_name for a in audits if a.outcome == "insufficient"] == ["mean"]
                     found = [(f.kind.value, f.column_name) for f in ctx.schema_findings]
                     ctx.log(f"{ctx.is_first_run} {ctx.query_changed} {found}")
                     if any(each.outcome == "error" for each in audits):
@@ -246,9 +248,15 @@ def test_a_materialization_writes_its_table_and_audits_its_staging(sqlbuild):
                     return MaterializationResult(ctx.destination, cleanup_relations=[staging])
             """,
             "sources/numbers.yml": "sources: [{name: numbers, expression: FROM range(4)}]",
+            "audits/generic/mean.sql": """
+                AUDIT (evaluation measurement, value v, sample_count n);
+                MEASURE (SELECT avg(id) AS v, count(*) AS n FROM @relation);
+            """,
             "models/m.sql": """
                 MODEL (
-                  materialized by_key, unique_key [id], config (low 2), placeholders (low "0"),
+                  materialized by_key, unique_key [id], placeholders (low "0"),
+                  config (low 2, run "in ${CTX:run.id}"),
+                  audits [mean (minimum_samples 100, thresholds (error (above 0)))],
                   columns (id (audits [not_null])),
                 );
                 SELECT range AS id FROM __source("numbers") WHERE id >= @@@low
@@ -298,6 +306,7 @@ def test_incremental_models_keep_their_records_when_hooks_change_their_tables(pr
         )
         project.build()
     project.build()
+    assert project.build().published == ()
     assert project.rows("FROM added ORDER BY n") == [(1, "seen"), (2, "seen"), (3, "seen")]
     assert project.rows("FROM anew") == [(3,)]
     assert project.rows("SELECT n, note FROM months") == [(6, "seen")]

@@ -14,6 +14,17 @@ Severity = Literal["error", "warn"]
 TestMode = Literal["model", "macro", "udf", "table_fn"]
 
 
+#: The query of a measurement ends so, and has a CTE `__measure` with the measured row.
+MEASUREMENT_END = "FROM __crossed"
+
+
+class MinimumSamples(Struct, frozen=True):
+    """How many samples a measurement needs, and the column that counts them."""
+
+    least: int
+    column: str
+
+
 class Audit(Struct, frozen=True):
     """A query for offending rows. Without code, it is the built-in `not_null` or `unique`."""
 
@@ -27,6 +38,7 @@ class Audit(Struct, frozen=True):
     #: A name for this use of the audit, in place of its own.
     title: str | None = None
     id: str = ""
+    samples: MinimumSamples | None = None
 
     @property
     def reads(self) -> dict[TableName, Place]:

@@ -10,7 +10,7 @@ from headrace.pipeline.code import Script
 
 Phase = Literal["pre_hooks", "post_hooks"]
 PHASES: tuple[Phase, Phase] = ("pre_hooks", "post_hooks")
-#: Stands in a hook's SQL for the id of the run, which no compile can know.
+#: Stands in a hook's SQL, or a materialization's config, for the id of the run.
 RUN_ID = "⟦run.id⟧"
 
 

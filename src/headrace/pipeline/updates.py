@@ -49,6 +49,8 @@ class Cursor(Struct, frozen=True):
     rolling: bool = False
     batch_size: str | None = None
     batch_limit: tuple[int, LimitAction] | None = None
+    #: An INTERVAL. The periods that begin further in the future are left for a later build.
+    max_ahead: str | None = None
 
 
 class Incremental(Struct, frozen=True):

@@ -108,6 +108,9 @@ class CursorModel:
             self._on_line(note)
         if schedule.has_batches_left:
             self._rows.volatility.append(Volatility(Cause.BATCHES_LEFT))
+        if schedule.has_future_periods:
+            self._on_line("Rows beyond cursor_future_max_distance are left for a later build.")
+            self._rows.volatility.append(Volatility(Cause.ROLLING_WINDOW))
         progress = Progress(
             {name.key: tracker.history() for name, tracker in self._trackers.items()},
             table.content,

@@ -14,6 +14,7 @@ class AuditOutcome(str, Enum):  # noqa: UP042 (a worker may run Python 3.10)
     PASS = "pass"
     WARN = "warn"
     ERROR = "error"
+    INSUFFICIENT = "insufficient"
 
 
 class SchemaChangeKind(str, Enum):  # noqa: UP042

@@ -14,6 +14,10 @@ class Limits:
     def __init__(self, situation: Situation, axis: Axis, sets: ValueSets) -> None:
         self._situation, self._axis, self._sets = situation, axis, sets
         self.backfill = self._backfill_test()
+        ahead = None if situation.bounds.end else situation.cursor.max_ahead
+        self._horizon = ahead and axis.constant(axis.next(f"(now()::{axis.type} + {ahead})"))
+        #: The values that lie too far in the future for now.
+        self.too_early = f"{VALUE} >= {self._horizon}" if self._horizon else "false"
         self.test = " AND ".join([self.backfill or "true", *self._limit_tests()])
 
     def one_window(self, due: Values, recent: str | None) -> Window | None:
@@ -25,12 +29,12 @@ class Limits:
         starts = [start] if start else [lowest, recent]
         if not any(starts) and cursor.rolling:
             starts = [first or f"now()::{axis.type}"]
-        ends = [self._axis.ceiling(end) if end else self._inputs_end(), last]
+        ends = [self._axis.ceiling(end) if end else self._inputs_end(), last, self._horizon]
         begin = _extreme("least", starts)
         begin = _extreme("greatest", [begin and axis.floor(begin), first])
         stop = _extreme("least", ends) if ends[0] else None
         begin, stop = (each and axis.constant(each) for each in (begin, stop))
-        is_open = not (start or end or first or last)
+        is_open = not (start or end or first or last or self._horizon)
         if not begin or not stop or not axis.evaluate(f"{begin} < {stop}"):
             return self.nowhere._replace(is_last=True) if is_open and due else None
         return Window(begin, stop, is_first=not (recent or start or first), is_last=is_open)
@@ -50,6 +54,7 @@ class Limits:
         start, end = self._axis.checked(Bounds(cursor.start, cursor.end))
         tests = [f"{VALUE} >= {start}"] if start else []
         tests += [f"{VALUE} < {end}"] if end else []
+        tests += [f"({self.too_early}) IS NOT TRUE"] if self._horizon else []
         bounding = [each for each in cursor.inputs if each.bounds]
         waits = len(bounding) < len(cursor.inputs) or (cursor.waits_for_all and bounding[1:])
         if (waits or cursor.rolling) and not self._situation.bounds.end:

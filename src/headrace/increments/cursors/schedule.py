@@ -19,6 +19,12 @@ class Schedule(Periods):
         self.pending = self.due = self.sets.none
         self.windows: list[Window | None] = [None]
 
+    @property
+    def has_future_periods(self) -> bool:
+        """Whether some are pending until the clock comes closer to them."""
+        ahead = self.situation.cursor.max_ahead
+        return bool(ahead and self.sets.where(self.pending, self._limits.too_early))
+
     def limited(self, due: Values) -> str:
         """For a model that has run in one piece, the test for what its limit on batches allows."""
         cursor = self.situation.cursor

@@ -15,6 +15,7 @@ from headrace.pipeline.code import SqlCode
 from headrace.project.declarations.measurements import (
     AuditTemplate,
     read_measurement,
+    read_minimum_samples,
     threshold_queries,
 )
 from headrace.project.read_context import ReadContext
@@ -133,10 +134,11 @@ def _with_code(audit: Audit, template: AuditTemplate, options: Reader) -> list[A
     """A measurement gives one audit for each threshold. Of two, the milder has a longer title."""
     if not template.measurement:
         return [replace(audit, code=SqlCode(template.sql))]
-    queries = threshold_queries(template.sql, template.measurement, options)
+    samples = read_minimum_samples(template.measurement, options)
+    queries = threshold_queries(template.sql, template.measurement, samples, options)
     titles = (audit.title, f"{given_name(audit)}__warn")
     return [
-        replace(audit, severity=severity, code=SqlCode(sql), title=title)
+        replace(audit, severity=severity, code=SqlCode(sql), title=title, samples=samples)
         for (severity, sql), title in zip(queries, titles, strict=False)
     ]
 

@@ -60,6 +60,8 @@ def read_constant(options: Reader, rendering: Rendering) -> Constant:
     if (own := options.take("render_as", Rendering)) and not isinstance(value, list):
         raise ProjectError('Only a list or a set has "render_as".')
     options.finish()
+    if kind == "decimal" and "e" in str(spelling(options.raw("value"))).lower():
+        return Constant(value, _signed(str(value)))  # As in SQL, an exponent makes it a DOUBLE.
     return Constant(value, _sql(value, own or rendering))
 
 
@@ -118,6 +120,9 @@ def _sql(value: Any, rendering: Rendering) -> str:
         items = ", ".join(_sql(item, "array") for item in value)
         return f"list_value({items})" if rendering == "array" else f"({items})"
     if isinstance(value, float | Decimal):  # As DuckDB reads 0.75 when it is written in SQL.
-        text = f"{value:f}" if isinstance(value, Decimal) else repr(value)
-        return f"({text})" if text.startswith("-") else text
+        return _signed(f"{value:f}" if isinstance(value, Decimal) else repr(value))
     return "NULL" if value is None else literal(value)
+
+
+def _signed(number: str) -> str:
+    return f"({number})" if number.startswith("-") else number

@@ -9,6 +9,7 @@ from headrace.core.errors import Place, ProjectError, did_you_mean
 from headrace.core.units import interval
 from headrace.core.volatility import Cause, Volatility
 from headrace.pipeline.code import PythonCode
+from headrace.pipeline.hooks import RUN_ID
 from headrace.pipeline.updates import (
     Cursor,
     CursorInput,
@@ -21,6 +22,7 @@ from headrace.pipeline.updates import (
     SchemaChange,
     Update,
 )
+from headrace.project.declarations.future_cursors import read_future_distance
 from headrace.project.python.arguments import parameter_uses
 from headrace.project.python.values import Evaluator, Expression
 from headrace.project.read_context import ReadContext
@@ -128,6 +130,7 @@ def _cursor(reader: Reader, config: Config) -> Cursor | None:
         rolling,
         size,
         limit,
+        None if is_whole else read_future_distance(reader, "cap"),
     )
 
 
@@ -246,6 +249,8 @@ def _custom(reading: ReadContext, reader: Reader, name: str) -> Custom:
     if not _takes_tables(function):  # Its statements may read anything, so it always runs.
         code = replace(PythonCode(*astuple(script)), volatility=(Volatility(Cause.STATEMENT),))
         return Custom(name, code, config, reader.take("full_refresh", bool), writes=True)
+    if RUN_ID in str(config):
+        reader.fail("config", "CTX:run.id needs a materialization that takes a ctx.")
     uses = parameter_uses(Evaluator(reading.modules, module.path), Expression(module, function))
     for use in uses:
         if (given := reading.config.parameters.get(use.name)) and given.type != "secret":

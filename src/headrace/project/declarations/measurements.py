@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 from headrace.core.errors import ProjectError
 from headrace.core.names import literal, quote
 from headrace.core.sql_text import SqlText, closing, masked
-from headrace.pipeline.checks import Severity
+from headrace.pipeline.checks import MEASUREMENT_END, MinimumSamples, Severity
 from headrace.project.syntax.options import Reader
 
 _OPENING = re.compile(r"[\s;]*(measure|evidence)\s*\(", re.IGNORECASE)
@@ -46,7 +46,7 @@ def read_measurement(header: Reader) -> Measurement | None:
 
 
 def threshold_queries(
-    sql: SqlText, measurement: Measurement, options: Reader
+    sql: SqlText, measurement: Measurement, samples: MinimumSamples | None, options: Reader
 ) -> Iterator[tuple[Severity, SqlText]]:
     """For each of the `thresholds`, a query for the number and its evidence, if it is crossed."""
     section = options.section("thresholds")
@@ -54,7 +54,8 @@ def threshold_queries(
     section.finish()
     if not (error or warn):
         raise ProjectError("A measurement needs thresholds, as in thresholds (error (below 99)).")
-    enough, value = _has_enough_samples(measurement, options), _checked_value(measurement)
+    enough = f"{quote(samples.column)} >= {literal(samples.least)}" if samples else "true"
+    value = _checked_value(measurement)
     rows = options.take("evidence_limit", int)
     rows = _EVIDENCE_ROWS if rows is None else max(rows, 0)
     if error:
@@ -85,12 +86,12 @@ def _read_threshold(bound: Reader) -> _Threshold | None:
     raise ProjectError("A threshold is (below 1), (above 9) or (outside 1 9).")
 
 
-def _has_enough_samples(measurement: Measurement, options: Reader) -> str:
+def read_minimum_samples(measurement: Measurement, options: Reader) -> MinimumSamples | None:
     if (least := options.take("minimum_samples", int)) is None:
-        return "true"
+        return None
     if not measurement.sample_count:
         raise ProjectError('"minimum_samples" needs an audit with a "sample_count".')
-    return f"{quote(measurement.sample_count)} >= {literal(least)}"
+    return MinimumSamples(least, measurement.sample_count)
 
 
 def _checked_value(measurement: Measurement) -> str:
@@ -110,9 +111,10 @@ def _query(sql: SqlText, crossed: str, threshold: str, evidence_rows: int) -> Sq
         raise ProjectError(_FORM, place=sql.place(position))
     one = "CASE count(*) WHEN 1 THEN false ELSE error('MEASURE must give exactly one row.') END"
     result = (
-        f" SELECT {literal(threshold)} AS threshold, * FROM (FROM __measure WHERE {crossed} "
+        f"SELECT {literal(threshold)} AS threshold, * FROM (FROM __measure WHERE {crossed} "
         f"UNION ALL SELECT any_value(COLUMNS(*)) FROM __measure HAVING {one})"
     )
     if names[1:]:
         result += f" LEFT JOIN (FROM __evidence LIMIT {evidence_rows}) ON true"
-    return sql.edited([*edits, (position, len(code), result)])
+    ending = f", __crossed AS ({result}) {MEASUREMENT_END}"
+    return sql.edited([*edits, (position, len(code), ending)])

@@ -9,6 +9,7 @@ from typing import Any
 from headrace.core.errors import Place, Problem, ProjectError, did_you_mean
 from headrace.core.secrets.masking import in_all_text
 from headrace.pipeline import env_vars
+from headrace.pipeline.hooks import RUN_ID
 from headrace.project.settings.expressions import evaluated
 from headrace.project.syntax.blocks import Call
 from headrace.project.syntax.options import Options
@@ -104,6 +105,8 @@ class Variables:
 
         def replacement(match: re.Match[str]) -> str:
             written = match[2] or match[1].strip()
+            if written == "CTX:run.id":
+                return _run_id(key)
             if written.endswith(")"):
                 return evaluated(written, self.text, self._is_set)
             return self._unread(written) if key in _ADDRESS_KEYS else self.text(written)
@@ -121,6 +124,18 @@ class Variables:
             return env_vars.as_name(text)
         self.in_options.update(map(env_vars.value_of, env_vars.PLACEHOLDER.findall(text)))
         return env_vars.with_values(text)
+
+
+def _run_id(key: str) -> str:
+    """A compile cannot know it, and what is stored must not change with each run."""
+    if key == "config":
+        return RUN_ID
+    if key in _SHOWN_KEYS:
+        return "${CTX:run.id}"
+    raise ProjectError(
+        "CTX:run.id differs in each run. Only a description, meta, a hook and the config of a "
+        "materialization can have it."
+    )
 
 
 def _ruling_key(outer: str, key: str) -> str:

@@ -8,8 +8,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from headrace.checks.audits import query_of
+from headrace.checks.samples import too_few_samples
 from headrace.core.errors import DataError, Place
 from headrace.core.names import TableName, fold
+from headrace.core.secrets.masking import in_all_text
 from headrace.core.sql_text import SqlText
 from headrace.engine.rows import Rows
 from headrace.engine.session import Session
@@ -71,7 +73,7 @@ class StatementRunner(Struct, frozen=True):
             "name": custom.name,
             "namespace": node.table.namespace,
             "sql": self.plan.graph.statements[node.id].template,
-            "config": custom.config,
+            "config": in_all_text(self._with_run_id, custom.config),
             "placeholders": custom.defaults,
             "unique_key": node.properties.get("unique_key", ()),
             "declared_columns": [(field.name, field.type) for field in fields if field.type],
@@ -97,7 +99,7 @@ class StatementRunner(Struct, frozen=True):
         if isinstance(hook.code, str):
             if RUN_ID in hook.code:
                 live.note_volatile()
-            self.database.execute(hook.code.replace(RUN_ID, live.request.run_id))
+            self.database.execute(self._with_run_id(hook.code))
             return
         written = hook.call
         about = {"kind": "hook", "name": written.text, "model": node.name, "phase": written.phase}
@@ -105,6 +107,9 @@ class StatementRunner(Struct, frozen=True):
         ending = self._call(node, hook.code, about, hook.references, {})
         if ending["status"] != "success":
             raise SkippedByHook(ending["message"] or f"{written.label} said so")
+
+    def _with_run_id(self, text: str) -> str:
+        return text.replace(RUN_ID, self.live.request.run_id)
 
     def _mount(self, reads: dict[TableName, Place]) -> None:
         """Sources, functions and ephemeral models are no tables that a statement would find."""
@@ -161,13 +166,18 @@ class StatementRunner(Struct, frozen=True):
         return Answer(value=results)
 
     def _audit(self, audit: Audit, rows: Rows) -> tuple[object, ...]:
-        assert audit.table
-        query = query_of(audit)
-        others = tuple(table for table in query.reads if table != audit.table)
-        shown = replace(showing(query, {audit.table: rows.sql}), reads=others)
-        sql = f"FROM {self.session.definitions.view(shown)}"
+        def on_rows(query: Query) -> str:
+            assert audit.table
+            others = tuple(table for table in query.reads if table != audit.table)
+            shown = replace(showing(query, {audit.table: rows.sql}), reads=others)
+            return f"FROM {self.session.definitions.view(shown)}"
+
+        about = given_name(audit), audit.column, audit.severity
+        if too_few := too_few_samples(self.session, audit, on_rows):
+            return *about, "insufficient", 0, too_few
+        sql = on_rows(query := query_of(audit))
         code = SqlCode(SqlText(sql, audit.place), Query(sql, query.namespace))
-        verdict = self.executor.verdict(replace(audit, table=None, code=code), self.live.log)
+        alone = replace(audit, table=None, code=code, samples=None)
+        verdict = self.executor.verdict(alone, self.live.log)
         count = 0 if verdict.status == "passed" else self.session.count(sql)
-        outcome = _OUTCOMES[verdict.status]
-        return given_name(audit), audit.column, audit.severity, outcome, count, verdict.finding
+        return *about, _OUTCOMES[verdict.status], count, verdict.finding
