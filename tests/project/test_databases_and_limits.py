@@ -2,8 +2,12 @@
 
 import sqlite3
 from contextlib import closing
+from datetime import UTC, datetime, timedelta
 
 import duckdb
+import pytest
+
+from headrace import Client
 
 PROJECT = """
 name = "shop"
@@ -31,22 +35,62 @@ ENDLESS = "SELECT sum(hash(n)) AS n FROM range(100_000_000_000_000) t(n)"
 
 
 def test_other_databases_get_namespaces_of_their_own(folder):
+    preserving = '[targets.own]\ndatabase = "preserve"\nschema = "preserve"'
     folder.write(
         {
-            "sqlbuild_project.toml": PROJECT,
+            "sqlbuild_project.toml": PROJECT + preserving,
             "rules/layers.py": "from sqlbuild.rules import rule",
             "models/a.sql": "MODEL (critical true, columns (gone (type INT))); SELECT 1 AS n",
             "models/b.sql": """
                 MODEL (database other, schema x, alias "${CTX:model.name}_${CTX:run.target}",
-                  description "${CTX:destination.qualified}");
+                  description "${CTX:destination.qualified} ${CTX:model.schema} ${CTX:run.id}");
                 FROM __ref("a")
             """,
         }
     ).build()
     folder.edit("sqlbuild_project.toml", 'target = "dev"', 'target = "prod"')
     folder.build()
-    assert set(folder.tables()) == {"core.a", "live__core.a", "other__x.b_dev", "other__x.b_prod"}
-    assert folder.client.get_table("other__x.b_dev").description == "other__x.b_dev"
+    Client(folder.root, target="own").build()
+    assert set(folder.tables()) == {
+        *("core.a", "live__core.a", "public.a"),
+        *("core.b_dev", "live__core.b_prod", "other__x.b_own"),
+    }
+    described = folder.client.get_table("core.b_dev").description
+    assert described == "core.b_dev other__x ${CTX:run.id}"
+
+
+def test_a_targets_schema_overrides_all_others_and_their_history_follows(folder):
+    targets = '[targets.prod]\nschema = "preserve"\n[targets.dev]\nschema = "dev"'
+    prod = Client(folder.root, target="prod")
+    folder.write(
+        {
+            "sqlbuild_project.toml": f'name = "p"\ndefault_target = "dev"\n[defaults]\nschema = "base"\n{targets}',
+            "seeds/s.csv": "n\n1",
+            "functions/sql/f.sql": "FUNCTION (arguments (x INT), returns INT); x",
+            "models/log.sql": """
+                MODEL (schema marts, materialized incremental, incremental_strategy append);
+                SELECT __udf("f")(n) AS n FROM __seed("s")
+            """,
+            "models/v.sql": 'MODEL (schema marts, materialized view); FROM __ref("log")',
+        }
+    )
+    prod.build()
+    folder.write({"seeds/s.csv": "n\n2"})
+    prod.build()
+    in_prod = {"base.s", "marts.log", "marts.v"}
+    assert set(folder.tables()) == in_prod
+    Client(folder.root, defer_to="prod").build(select=["v"])
+    assert folder.rows("FROM dev.v ORDER BY n") == [(1,), (2,)]
+    folder.build()
+    in_dev = {"dev.s", "dev.log", "dev.v"}
+    assert set(folder.tables()) == in_prod | in_dev and folder.rows("FROM dev.v") == [(2,)]
+    folder.edit("sqlbuild_project.toml", '"preserve"', '"live"')
+    folder.edit("sqlbuild_project.toml", '[defaults]\nschema = "base"', "[defaults]")
+    folder.write({"seeds/s.csv": "n\n3"})
+    prod.build()
+    assert set(folder.tables()) == {"base.s", "live.s", "live.log", "live.v", *in_dev}
+    assert folder.rows("FROM live.v ORDER BY n") == [(1,), (2,), (3,)]
+    assert prod.build().published == ()
 
 
 def test_attached_and_ingestr_tables_are_loaded_and_follow_their_files(folder):
@@ -121,3 +165,25 @@ def test_a_cursor_far_in_the_future_is_refused(project):
     project.write({"m.sql": header, "days.sql": "SELECT DATE '2020-01-01' AS day"}).build()
     project.edit("days.sql", "2020", "2920")
     assert "cursor_future_max_distance failed" in project.error()
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "FROM days",
+        "FROM days QUALIFY count(*) OVER () > 0",
+        "FROM days WHERE day >= __cursor_start() AND day < __cursor_end()",
+    ],
+)
+def test_capped_rows_wait_until_the_clock_comes_close(project, query):
+    soon = datetime.now(UTC).date() + timedelta(30)
+    header = """MODEL (materialized incremental, incremental_strategy delete_insert, cursor day,
+        cursor_type timestamp, cursor_grain day, cursor_future_max_distance 2d,
+        cursor_future_action cap);"""
+    days = f"SELECT unnest(['2020-01-01', '{soon}', '2920-01-01'])::DATE AS day"
+    project.write({"m.sql": header + query, "days.sql": days}).build()
+    assert project.rows("SELECT year(day) FROM m") == [(2020,)]
+    assert project.built() == ["m"] and "left for a later build" in str(project.printed())
+    project.edit("m.sql", "2d", "40d")
+    project.build()
+    assert project.rows("SELECT max(day), count(*) FROM m") == [(soon, 2)]

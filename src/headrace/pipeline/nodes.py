@@ -95,6 +95,8 @@ class Node(Struct, frozen=True):
     #: The seconds for which it may run.
     max_duration: float | None = None
     migration: Migration | None = None
+    #: The table that its own options name, if its target puts it elsewhere.
+    overridden: TableName | None = None
 
     @property
     def id(self) -> str:

@@ -21,7 +21,7 @@ from headrace.lake.versioning.commits import Changes, CommitMetadata, stage
 from headrace.lake.versioning.irreplaceable_rows import holds_history
 from headrace.lake.versioning.renames import moved, with_column_names
 from headrace.lake.versioning.snapshot import Snapshot
-from headrace.pipeline.nodes import Node
+from headrace.pipeline.nodes import Migration, Node
 from headrace.pipeline.renames import Rename
 from headrace.pipeline.schema import by_name
 from headrace.pipeline.updates import History
@@ -85,6 +85,7 @@ def find_renames(
     guard: DiscardGuard,
 ) -> Renames:
     """What the `declared` ones, among the project's `nodes`, have left to rename in a commit."""
+    declared = (_following_target(node, nodes, base, owner) for node in declared)
     declared = [n for n in declared if (n.migration or n.renamed_columns) and n.stored_table]
     if not declared or not base:
         return Renames(declared)
@@ -122,6 +123,18 @@ def missing_origins(nodes: Iterable[Node], start: Snapshot | None) -> Iterator[P
         for old, new in node.renamed_columns if table and _keeps_rows(node, table) else ():
             if table and fold(new) not in by_name(table.columns):
                 yield Problem(f'There is no column "{old}" to rename. {advice}', node.place)
+
+
+def _following_target(
+    node: Node, nodes: Sequence[Node], base: Snapshot | None, owner: Owner
+) -> Node:
+    """A table that was built before its target overrode its `schema` moves with its model."""
+    if not (base and node.overridden) or node.migration or base.entry(node.table):
+        return node
+    old = base.entry(node.overridden)
+    if not old or old.owner != owner or any(each.stored_table == old.name for each in nodes):
+        return node
+    return replace(node, migration=Migration(old.name, node.place))
 
 
 def _keeps_rows(node: Node, table: TableVersion) -> bool:

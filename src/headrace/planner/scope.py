@@ -157,13 +157,14 @@ class _Gatherer:
 
     def _deferred(self, node: Node, place: Place) -> Node | None:
         """For `--defer-to`: a source that stands in for a model, and reads that target's table."""
-        namespace = self._config.deferred_namespace
-        if not namespace or fold(node.table.namespace) != fold(self._config.namespace):
+        config, theirs = self._config, node.overridden or node.table
+        if not config.deferred_namespace:
             return None
-        theirs = TableName(namespace, node.table.name)
+        if config.defers_all or fold(theirs.namespace) == fold(config.namespace):
+            theirs = TableName(config.deferred_namespace, theirs.name)
         if theirs == node.table or not self._in_lake(theirs):
             return None
-        query = Query(f"FROM {theirs.sql}", namespace, (theirs,))
+        query = Query(f"FROM {theirs.sql}", theirs.namespace, (theirs,))
         return Node(
             "source",
             f"{theirs} (deferred)",

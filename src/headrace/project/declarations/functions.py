@@ -99,7 +99,7 @@ def _declare(
 ) -> Node:
     config = reading.config
     default = config.function_namespace or config.namespace
-    namespace = config.databases.located(header, default, config.function_database)
+    namespace = config.databases.destination(header, default, config.function_database)
     name = TableName.parse(PurePosixPath(place.path).stem, namespace)
     description, tags = header.take("description", str), read_names(header, "tags")
     header.finish()

@@ -41,7 +41,7 @@ def public(paths: Sequence[str]) -> tuple[str, ...]:
     return tuple(path for path in paths if not PurePosixPath(path).name.startswith("_"))
 
 
-def read_hook_calls(reading: ReadContext, reader: Reader, is_stored: bool) -> tuple[HookCall, ...]:
+def read_hook_calls(reader: Reader, is_stored: bool) -> tuple[HookCall, ...]:
     calls = []
     for phase in PHASES:
         entries = reader.take(phase, list) or []
@@ -56,8 +56,6 @@ def read_hook_calls(reading: ReadContext, reader: Reader, is_stored: bool) -> tu
                 continue
             if kind == "inline_sql" and (arguments or not text.strip()):
                 reader.fail(phase, f"inline_sql takes SQL and nothing else. {HOW}")
-            if kind == "python":  # The compiler fills in the variables of SQL.
-                arguments = reading.config.variables.filled(arguments, reader.problems, "config")
             calls.append(HookCall(phase, index, place, kind, text, plain(arguments)))
     return tuple(calls)
 

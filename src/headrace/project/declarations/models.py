@@ -62,7 +62,7 @@ def declare_model(
     options = with_defaults(config, own, place)
     variables = variables_for(options, default_name, config)
     reader = Reader(variables.filled(options, faults), faults, "A model")
-    name, table = read_name(reader, default_name, config)
+    name, table, own_table = read_name(reader, default_name, config)
     if reader.take("enabled", bool) is False:
         reading.disabled.add(fold(name))
         return []
@@ -100,10 +100,11 @@ def declare_model(
         tags=tuple(dict.fromkeys(read_names(reader, "tags"))),
         update=update,
         migration=read_migration(reader, table),
+        overridden=own_table if own_table != table else None,
         sql_analysis=config.sql_analysis if sql_analysis is None else sql_analysis,
         properties=_read_properties(reader),
         row_wise=_read_row_wise(reader, writing, code),
-        hooks=read_hook_calls(reading, reader, writing is not Materialization.NONE),
+        hooks=read_hook_calls(reader, writing is not Materialization.NONE),
         max_duration=read_time_limit(reader, "max_duration"),
     )
     node = with_placeholders(node, faults)

@@ -53,7 +53,10 @@ def read_seeds(reading: ReadContext, files: list[str]) -> list[Node | Check]:
 def _declare(reading: ReadContext, path: str, name: str, entry: Reader) -> list[Node | Check]:
     config = reading.config
     default = config.seed_namespace or config.namespace
-    table = TableName.parse(name, config.databases.located(entry, default, config.seed_database))
+    table, own = (
+        TableName.parse(name, namespace(entry, default, config.seed_database))
+        for namespace in (config.databases.destination, config.databases.located)
+    )
     declared = read_columns(
         reading, entry, listed_columns(entry), Subject("seed", table.name, table)
     )
@@ -70,6 +73,7 @@ def _declare(reading: ReadContext, path: str, name: str, entry: Reader) -> list[
         description=entry.take("description", str),
         tags=tuple(read_names(entry, "tags")),
         properties={"meta": meta} if meta else {},
+        overridden=own if own != table else None,
     )
     entry.finish()
     return [node, *declared.audits]

@@ -49,6 +49,10 @@ class Config(Struct, frozen=True):
     function_namespace: str | None = None
     managed_namespace: str | None = None
     deferred_namespace: str | None = None
+    #: Whether `deferred_namespace` has all models, even those with a `schema` of their own.
+    defers_all: bool = False
+    #: Whether a target's `schema` and `database` override those of models, seeds and functions.
+    targets_override: bool = False
     #: What a bare name means in a hook or another statement, if not `namespace`.
     statement_namespace: str | None = None
     #: The databases that tables may name, and those that seeds and functions are in by default.

@@ -16,6 +16,10 @@ class Databases(Struct, frozen=True):
     default: str | None = None
     #: The address of each attached database, by its folded alias.
     attached: dict[str, str] = {}
+    #: Whether the active target's database overrides that of a model, a seed or a function.
+    overrides: bool = False
+    #: The active target's namespace, if its schema overrides theirs too.
+    overriding_namespace: str | None = None
 
     def namespace(self, database: str | None, schema: str) -> str:
         """The lake's namespace for a schema of a database: `schema`, or `database__schema`."""
@@ -27,6 +31,18 @@ class Databases(Struct, frozen=True):
         `namespace` is the one that it has with neither, and `database` the default for its kind.
         """
         schema, database = reader.take("schema", str), reader.take("database", str) or database
+        return self._within(namespace, database, schema)
+
+    def destination(self, reader: Reader, namespace: str, database: str | None = None) -> str:
+        """As `located`, but with what the target overrides."""
+        schema, database = reader.take("schema", str), reader.take("database", str) or database
+        if self.overrides and self.default:
+            database = None
+        if self.overriding_namespace:
+            schema, namespace = None, self.overriding_namespace
+        return self._within(namespace, database, schema)
+
+    def _within(self, namespace: str, database: str | None, schema: str | None) -> str:
         if not (schema or database):
             return namespace
         return self.namespace(database or self.default, schema or self.schema_of(namespace))

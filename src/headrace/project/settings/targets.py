@@ -60,7 +60,7 @@ class Targets:
             reader.take("defer_sources_to", str),
             read_concurrency(reader),
             None if isinstance(reader.raw("connection"), dict) else reader.take("connection", str),
-            reader.take("database", str),
+            None if reader.raw("database") == "preserve" else reader.take("database", str),
             reader.section("execution_limits").options,
             reader.take("missing_migration_origin", _MissingOrigin) not in (None, "allow"),
         )

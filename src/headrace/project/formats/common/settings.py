@@ -109,13 +109,18 @@ def _with_options(
 
     own = namespace_of(target)
     namespace = checked_namespace(request.namespace or own)
+    if base.targets_override:
+        overriding = namespace if target.schema else None
+        databases = replace(databases, overrides=True, overriding_namespace=overriding)
+    deferred = targets.named(request.defer_to) if request.defer_to else None
     loading = request.defer_sources_to or target.defer_sources_to
     loader = targets.named(loading) if loading else target
     settings = top.section("settings")
     concurrency = read_concurrency(settings)
     written = top.section("defaults").options
     defaults = Reader(variables.filled(_only(written), top.problems), top.problems, '"defaults"')
-    seeds, functions = (defaults.take(f"{kind}_schema", str) for kind in ("seed", "function"))
+    shared = defaults.take("schema", str) if base.targets_override and not target.schema else None
+    seeds, functions = (defaults.take(f"{k}_schema", str) or shared for k in ("seed", "function"))
     limits = top.nested(target.execution_limits, top.place("targets"), '"execution_limits"')
     contracts = settings.take("column_contract_mode", Literal["implicit", "explicit"])
     includes = top.place("include_paths")
@@ -130,7 +135,8 @@ def _with_options(
         seed_database=defaults.take("seed_database", str) or defaults.take("database", str),
         function_database=defaults.take("function_database", str) or defaults.take("database", str),
         managed_namespace=loaded_in(loader),
-        deferred_namespace=request.defer_to and namespace_of(targets.named(request.defer_to)),
+        deferred_namespace=namespace_of(deferred) if deferred else None,
+        defers_all=bool(base.targets_override and deferred and deferred.schema),
         loader_namespace=loaded_in(target),
         auto_load=settings.take("auto_load_sources", bool) is not False,
         variables=variables,
@@ -202,7 +208,8 @@ def _read_rendering(top: Reader) -> Rendering:
 
 def _only(defaults: Options) -> Options:
     """The defaults that are read here. The rest are filled in for each model, with its context."""
-    return _without(defaults, *(defaults.keys() - {*_NOT_FOR_MODELS, "database"}))
+    shared = (key for key in ("database", "schema") if "CTX:" not in str(defaults.get(key)))
+    return _without(defaults, *(defaults.keys() - {*_NOT_FOR_MODELS, *shared}))
 
 
 def _without(options: Options, *keys: str) -> Options:

@@ -21,6 +21,7 @@ class SqlBuildFormat(CommonFormat):
             root,
             file,
             statement_namespace="main",
+            targets_override=True,
             strict_macros=True,
             casts_macros=False,
             moves_forward=True,
