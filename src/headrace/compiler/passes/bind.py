@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from headrace.cache.stamps import is_settled, stamps_of
+from headrace.cache.stamps import is_settled
 from headrace.compiler.context import CompileContext
 from headrace.compiler.env_vars import check_column_names
 from headrace.compiler.passes.order import layers
@@ -109,7 +109,7 @@ def _key(node: Node, context: CompileContext) -> str:
         own = [code.compiled, inputs, cursor and cursor.type]
     else:
         return ""
-    files = [stamps_of(str(config.root), pattern) for pattern in patterns]
+    files = [context.tracker.matches(config.root, pattern) for pattern in patterns]
     stamps = (each for found in files for each in found.values())
     if not all(files) or not all(is_settled(each, context.tracker.began) for each in stamps):
         return ""
