@@ -31,12 +31,17 @@ def test_a_query_reads_the_project_only_if_it_needs_to(shop, monkeypatch):
     sql = (
         "SELECT @twice(n), '@@region', $least FROM __ref('passing') JOIN __source('raw') r ON true"
     )
-    assert shop.rows(sql.replace("(n)", "(r.n)"), parameters={"least": 5}) == [(2, "it's", 5)]
+    assert shop.rows(sql.replace("(n)", "(r.n)"), parameters={"least": 5}, expand=True) == [
+        (2, "it's", 5)
+    ]
     monkeypatch.setenv("SHOP_TOKEN", "hidden")
     assert shop.rows("SELECT 'a@@b @@ENV:SHOP_TOKEN', @(-1)") == [("a@@b @@ENV:SHOP_TOKEN", 1)]
     shop.write({"macros/rounds.sql": "MACRO (arguments (x INT));\n@x"})
     assert shop.rows("SELECT @round(-2.2)") == shop.rows("SELECT @twice(@round(-1.2))") == [(2,)]
-    assert shop.rows("SELECT '@@region'", expand=False) == [("@@region",)]
+    typed = "@@region @@ENV:SHOP_TOKEN"  # As a stranger's text, which a program has quoted.
+    assert shop.rows(f"SELECT '{typed}'") == [(typed,)]
+    with pytest.raises(headrace.HeadraceError, match="__ref"):
+        shop.rows(f"SELECT '{typed}' FROM __ref('base')")
     shop.write(
         {
             "models/a.sql": "MODEL (",

@@ -43,7 +43,8 @@ class QueryOptions(Service, total=False):
     cache: Literal["on", "off"] | None
     #: Values for the project's parameters, as in `$minimum`.
     parameters: Values
-    #: False leaves the project out: its macros, variables, references and unstored models.
+    #: Whether to use the project's macros, variables, references and unstored models. By default
+    #: they are used unless that could rewrite a string, which may hold a stranger's text.
     expand: bool
 
 
@@ -233,7 +234,12 @@ def _perform(
 ) -> T:
     """The project is read only for a query that has its syntax, or names what the lake lacks."""
     from headrace.engine.errors import QueryError
-    from headrace.query.project_syntax import has_jinja, has_own_syntax, possible_macros
+    from headrace.query.project_syntax import (
+        has_jinja,
+        has_own_syntax,
+        possible_macros,
+        would_rewrite_strings,
+    )
     from headrace.query.session import open_session
 
     refuse_others(options, _OWN)
@@ -241,7 +247,7 @@ def _perform(
     session = held.enter_context(
         open_session(workspace, options.get("ref"), options.get("namespace"))
     )
-    if not (session.config.file and options.get("expand", True)):
+    if not (session.config.file and options.get("expand", not would_rewrite_strings(sql))):
         return perform(session, sql)
 
     @cache

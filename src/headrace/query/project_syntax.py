@@ -12,6 +12,7 @@ _CALL = re.compile(r"(?<![\w$@])@([A-Za-z_]\w*)\(")
 _VARIABLE = re.compile(r"(?<!@)@@([A-Za-z_]\w*)")
 _JINJA = re.compile(r"\{\{-?\s*[A-Za-z_][\w.]*\s*[(}|]|\{[%#]")
 _JINJA_VARIABLE = re.compile(r"\{\{\s*var\s*\(")
+_OPENING = re.compile(r"@@|\{[{%#]")
 
 
 def has_own_syntax(sql: str, config: Config) -> bool:
@@ -30,6 +31,11 @@ def possible_macros(sql: str) -> dict[int, str]:
 
 def has_jinja(sql: str) -> bool:
     return bool(_JINJA.search(masked(sql))) or any(map(_JINJA_VARIABLE.search, _quoted(sql)))
+
+
+def would_rewrite_strings(sql: str) -> bool:
+    """Whether a string or a quoted name holds what an expansion could take for its own."""
+    return any(map(_OPENING.search, _quoted(sql)))
 
 
 def _quoted(sql: str) -> list[str]:

@@ -62,11 +62,13 @@ def query(
     if form == "table":
         whole = all_rows or output is not None
         limit = None if whole else TABLE_ROWS
-        rows = client.query_to_text(sql, ref=ref, limit=limit, parameters=parameters)
+        rows = client.query_to_text(sql, ref=ref, limit=limit, parameters=parameters, expand=True)
         with click.open_file(output or "-", "w", encoding="utf-8") as target:
             click.echo(rows_text(rows, whole, "--all-rows shows all."), target)
     elif output:
-        written = client.query_to_file(output, sql, format=form, ref=ref, parameters=parameters)
+        written = client.query_to_file(
+            output, sql, format=form, ref=ref, parameters=parameters, expand=True
+        )
         click.echo(f"Wrote {counted(written, 'row')} to {output}", err=True)
     elif form == "parquet":
         raise click.UsageError("--format parquet needs --output FILE.")

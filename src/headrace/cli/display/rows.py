@@ -29,7 +29,7 @@ def print_query(
     """Print the rows in a file format. A query that fails midway prints nothing."""
     with TemporaryDirectory() as folder:
         path = Path(folder, "rows")
-        client.query_to_file(path, sql, format=form, ref=ref, parameters=parameters)
+        client.query_to_file(path, sql, format=form, ref=ref, parameters=parameters, expand=True)
         with path.open("rb") as file:
             shutil.copyfileobj(file, sys.stdout.buffer)
         sys.stdout.buffer.flush()

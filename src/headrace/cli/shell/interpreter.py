@@ -67,7 +67,11 @@ class Interpreter:
                 print_query(self.client, piece, "json", self.ref, self.invocation.parameters)
             else:
                 rows = self.client.query_to_text(
-                    piece, ref=self.ref, limit=self._limit, parameters=self.invocation.parameters
+                    piece,
+                    ref=self.ref,
+                    limit=self._limit,
+                    parameters=self.invocation.parameters,
+                    expand=True,
                 )
                 click.echo(rows_text(rows, self._limit is None, "`.rows all` shows all."))
 
