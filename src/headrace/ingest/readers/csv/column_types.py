@@ -133,21 +133,19 @@ def _fitting_formats(
     """
     sample = f"FROM {subquery(sql)} LIMIT {_SAMPLE_ROWS}"
     remaining, rows = _plausible(connection, sample, candidates)
-    if rows == _SAMPLE_ROWS:
-        remaining, filled = _test_formats(connection, sample, remaining)
-        if guesses:
-            filled |= {name for name, formats in remaining.items() if not formats}
-            return {name: _first_and_rival(r) for name, r in remaining.items()}, filled, False
+    tested_rows = sample if guesses else sql
+    if rows == _SAMPLE_ROWS and not guesses:
+        remaining, _ = _test_formats(connection, sample, remaining)
     filled = {name for name, formats in remaining.items() if not formats}
     settled: Candidates = {name: [] for name in filled}
     while open_ := {n: _first_and_rival(r) for n, r in remaining.items() if n not in settled}:
-        holding, with_values = _test_formats(connection, sql, open_)
+        holding, with_values = _test_formats(connection, tested_rows, open_)
         filled |= with_values
         for name, tried in open_.items():
             remaining[name] = [r for r in remaining[name] if r not in tried or r in holding[name]]
             if not remaining[name] or set(_first_and_rival(remaining[name])) <= set(holding[name]):
                 settled[name] = _first_and_rival(remaining[name])
-    return {name: settled[name] for name in candidates}, filled, True
+    return {name: settled[name] for name in candidates}, filled, not guesses or rows < _SAMPLE_ROWS
 
 
 def _plausible(connection: Connection, sql: str, candidates: Candidates) -> tuple[Candidates, int]:
