@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
@@ -32,6 +32,9 @@ from headrace.runner.cursor_reach import PeriodReach
 from headrace.runner.model_rows import ModelRows
 from headrace.runner.outputs import Outputs
 from headrace.write.strategies.cursor_windows import Window
+
+if TYPE_CHECKING:
+    from headrace.increments.cursors.batch_files import BatchFiles
 
 _Table = TableVersion | ArrowTable
 
@@ -74,6 +77,14 @@ class CursorModel:
     def windows(self) -> list[Window]:
         self._schedule.plan()
         return [window for window in self._schedule.windows if window]
+
+    def files_by_batch(self) -> "list[BatchFiles]":
+        """For each of `windows`. Empty if they need rows that only the table's history has."""
+        from headrace.increments.cursors.batch_files import files_by_batch
+
+        if any(each.has_aged or each.is_empty for each in self._trackers.values()):
+            return []
+        return files_by_batch(self._session, self._schedule, self._inputs.stored)
 
     def batch(self, window: Window) -> _Table:
         return self._runs.stored(window, self._node.partitioning)

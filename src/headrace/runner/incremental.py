@@ -33,6 +33,7 @@ from headrace.write.strategies.scripted import run_script
 from headrace.write.strategies.snapshot import record_history
 
 if TYPE_CHECKING:
+    from headrace.increments.cursors.batch_files import BatchFiles
     from headrace.runner.cursor_models import CursorModel
 
 
@@ -43,6 +44,8 @@ class Batches(NamedTuple):
     volatility: tuple[Volatility, ...]
     #: The result of each, once they have run.
     tables: Sequence[TableVersion | ArrowTable] = ()
+    #: What each reads of the inputs, if that is all that it needs of them.
+    files: "Sequence[BatchFiles]" = ()
 
 
 class Updater:
@@ -65,7 +68,8 @@ class Updater:
         self.extent: Extent | None = None
 
     def find_batches(self, is_volatile: bool) -> Batches:
-        return Batches(self._cursor_model(is_volatile).windows, ())
+        model = self._cursor_model(is_volatile)
+        return Batches(model.windows, (), files=model.files_by_batch())
 
     def run_batch(self, window: Window) -> TableVersion | ArrowTable:
         """One batch's rows, for `run` to gather."""
