@@ -111,6 +111,30 @@ def test_a_shard_of_a_row_wise_model_may_give_no_rows(project, sent):
     assert "It returned no columns" in project.error()
 
 
+def test_a_microbatch_is_sent_only_its_own_files(project, sent):
+    options = "materialized incremental, incremental_strategy delete_insert, cursor n"
+    model = f"MODEL ({options}, cursor_type integer, incremental_mode microbatch, batch_size 2);\n"
+    files = {
+        "raw.sql": "FROM 'in/*.csv'",
+        "t.sql": model + "SELECT n + 10 AS n FROM raw",
+        "v.sql": "MODEL (materialized view);\nFROM raw",
+        "u.sql": "SELECT count(*) AS n FROM v, t",  # The nodes must have all of `raw` again.
+    }
+
+    def rows_sent(inputs):
+        sent.clear()
+        project.write(inputs).build()
+        expected = project.rows("SELECT n + 10 FROM raw ORDER BY 1")
+        assert project.rows("FROM t ORDER BY n") == expected
+        assert project.rows("FROM u") == [(len(expected) ** 2,)]
+        batches = [job for job, _ in of_kind(sent, jobs.MaterializeBatch)]
+        assert not any(job.manifests for job in batches)
+        return sorted(own.rows for job in batches for own in job.operation.files.values())
+
+    assert rows_sent(numbers(0, 4) | files | {"in/4.csv": "n\n4\n\n"}) == [2, 2, 2]
+    assert rows_sent(numbers(6, 10)) == [4, 4]  # The new rows are in one file.
+
+
 @pytest.mark.parametrize("strategy", ["delete_insert", "append", "merge, unique_key [id]"])
 def test_the_table_takes_over_the_files_of_microbatches(project, sent, strategy):
     options = "materialized incremental, cursor n, cursor_type integer, batch_size 2"

@@ -109,7 +109,6 @@ class WindowRuns:
     def given(self, window: Window | None) -> Rows:
         """What the model gives when each input shows the rows that bear on a window."""
         schedule, shown = self._schedule, {}
-        is_proved = schedule.situation.split is Split.PROVED
         # One view serves every batch, as it takes its bounds from the cursor.
         moving = window and window._replace(start="__cursor_start()", end="__cursor_end()")
         if window:
@@ -117,8 +116,7 @@ class WindowRuns:
         for each in self._cursor.inputs:
             assert each.table
             rows = schedule.situation.inputs[each.table].rows
-            values = schedule.expressions(each.table) if each.filters or is_proved else []
-            if moving and values:
+            if moving and (values := schedule.filtered_by(each)):
                 rows = f"FROM {subquery(rows)} WHERE {' OR '.join(map(moving.holds, values))}"
             shown[each.table] = rows
         return self._rows.given(shown)

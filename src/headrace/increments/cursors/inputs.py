@@ -54,7 +54,7 @@ class CursorInputs(NamedTuple):
         def tracker(now: TableVersion | Patched | Rows, columns: Columns) -> HistoryTracker:
             return HistoryTracker(session, self.subject, now, mask(columns), before, policy)
 
-        stored = self._stored(name)
+        stored = self.stored(name)
         rows = session.scan(stored) if stored else session.describe(f"FROM {session.mount(name)}")
         old = without_digest(before.seen.columns) if before else rows.columns
         read = reads(rows.columns)
@@ -82,7 +82,7 @@ class CursorInputs(NamedTuple):
                 view = table.view if isinstance(table, TableVersion) else None
                 pending += [each for each in (view.reads if view else ()) if each not in pending]
                 continue
-            content = stored.content if (stored := self._stored(name)) else ""
+            content = stored.content if (stored := self.stored(name)) else ""
             known = before.get(name.key)
             if not known or not content or known[0] != content:
                 [(count, total)] = self.session.execute(
@@ -93,7 +93,7 @@ class CursorInputs(NamedTuple):
             found[name.key] = known
         return found
 
-    def _stored(self, name: TableName) -> TableVersion | None:
+    def stored(self, name: TableName) -> TableVersion | None:
         """The table with rows that a name stands for, also if it is a source that only names it."""
         table = self.tables[name]
         if not isinstance(table, TableVersion):
@@ -101,7 +101,7 @@ class CursorInputs(NamedTuple):
         if not (view := table.view):
             return None if self.definitions(name) else table
         is_alias = [view.sql] == [f"FROM {each.sql}" for each in view.reads] and not view.selects
-        return self._stored(view.reads[0]) if is_alias and not view.inlined else None
+        return self.stored(view.reads[0]) if is_alias and not view.inlined else None
 
     def _patched(self, name: TableName, before: InputHistory, mask: Mask) -> Patched | None:
         """The copy of a view, updated as a plain table is: from what changed under it."""

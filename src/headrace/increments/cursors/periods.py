@@ -8,6 +8,7 @@ from headrace.increments.cursors.limits import Limits
 from headrace.increments.cursors.situation import Situation, Split, axis_of
 from headrace.increments.cursors.values import VALUE, Values, ValueSets
 from headrace.pipeline.fingerprint import digest
+from headrace.pipeline.updates import CursorInput
 
 
 class Periods:
@@ -43,6 +44,12 @@ class Periods:
             found = origins.expressions.get(table, ())
             return [self.axis.value(origins.column, each) for each in found]
         return [self.axis.value(situation.inputs[table].cursor)]
+
+    def filtered_by(self, each: CursorInput) -> list[str]:
+        """A window shows the rows with one of these values in it. If there are none, all rows."""
+        assert each.table
+        is_filtered = each.filters or self.situation.split is Split.PROVED
+        return self.expressions(each.table) if is_filtered else []
 
     @cached_property
     def stored(self) -> str:

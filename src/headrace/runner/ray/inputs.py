@@ -1,6 +1,6 @@
 """Finding the little that a node or a check needs, to send along with it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import cache
 
 from msgspec.structs import replace
@@ -104,6 +104,17 @@ def without_tables(inputs: Inputs) -> Inputs:
     return replace(
         inputs, graph=NO_INPUTS.graph, tables=functions, standing={}, queries={}, files=()
     )
+
+
+def without(inputs: Inputs, node: Node, names: Collection[TableName]) -> Inputs:
+    """Less some tables that a node reads, unless it also reads them through views or functions."""
+
+    def view(name: TableName) -> Query | None:
+        table = inputs.tables[name]
+        return table.view if isinstance(table, TableVersion) else None
+
+    needed = _reached((name for name in node.reads if name not in names), view)
+    return replace(inputs, tables={name: inputs.tables[name] for name in needed}, queries={})
 
 
 def _reached(

@@ -8,6 +8,7 @@ from msgspec import Struct
 from headrace.core.errors import Place, Problem
 from headrace.core.names import Scalar, TableName
 from headrace.core.volatility import Volatility
+from headrace.increments.cursors.batch_files import BatchFiles
 from headrace.increments.shards.inputs import DataFiles, stored_files
 from headrace.increments.shards.tasks import ShardTask
 from headrace.increments.state import Baseline, Passed
@@ -62,6 +63,8 @@ class FindBatches(Struct, frozen=True):
 class MaterializeBatch(Struct, frozen=True):
     step: Step
     window: Window
+    #: They stand in for the inputs of these names.
+    files: BatchFiles
 
 
 class UpdateInPart(Struct, frozen=True):
@@ -200,6 +203,8 @@ Reply = JobResult | JobFailure | ProjectMissing
 
 def files_read(operation: Operation) -> list[str]:
     """The lake's files that an operation names itself, and not through a table."""
+    if isinstance(operation, MaterializeBatch):
+        return [file.path for own in operation.files.values() for file in own.files]
     if isinstance(operation, CheckUnique):
         return [file.path for file in operation.rows.files]
     shards = operation.shown.values() if isinstance(operation, ShardTask) else ()

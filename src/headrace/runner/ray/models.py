@@ -1,5 +1,9 @@
 """Which jobs build a model: one, one for each shard of its input, or one for each microbatch."""
 
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
 from headrace.core.splits import Split
 from headrace.increments.state import Baseline
 from headrace.lake.format.objects import ArrowTable, TableVersion
@@ -9,6 +13,7 @@ from headrace.planner.splits import computes_rows, least_size, obstacle_in
 from headrace.runner.incremental import Batches
 from headrace.runner.materialized import Materialized
 from headrace.runner.ray import jobs
+from headrace.runner.ray.inputs import without
 from headrace.runner.ray.job_group import JobGroup
 from headrace.runner.ray.row_wise import call_in_shards
 from headrace.runner.ray.sharding import Sharding
@@ -59,8 +64,7 @@ class ModelJobs:
         parts: list[Materialized] = []
         kept: set[str] = set()
         try:
-            work = [(jobs.MaterializeBatch(step, each), group.inputs) for each in batches.windows]
-            parts.extend(group.perform_all(work, self._own_tables()))
+            parts.extend(self._each_batch(batches))
             volatility = (*batches.volatility, *(c for part in parts for c in part.volatility))
             tables = [part.result.table for part in parts]
             made = self._whole(self._baseline, Batches(batches.windows, volatility, tables))
@@ -69,6 +73,22 @@ class ModelJobs:
             files = (file for part in parts for file in lake.result_files(part.result.table))
             group.cluster.discard(file for file in files if file.path not in kept)
         return made._replace(split=Split("batches", len(group.replies)))
+
+    def _each_batch(self, batches: Batches) -> Iterator[Materialized]:
+        """A batch is sent no history and only its own files, unless it needs the history's rows."""
+        group, step = self._group, self._step
+        if not batches.files:
+            whole = [jobs.MaterializeBatch(step, window, {}) for window in batches.windows]
+            return group.perform_all([(each, group.inputs) for each in whole], self._own_tables())
+        if table := step.history.table:
+            columns_only = TableVersion(table.schema, partitioning=table.partitioning)
+            step = replace(step, history=replace(step.history, table=columns_only))
+        inputs = without(group.inputs, step.node, batches.files[0])
+        operations = (
+            jobs.MaterializeBatch(step, window, {n: own[n] for n in own if n not in inputs.tables})
+            for window, own in zip(batches.windows, batches.files, strict=True)
+        )
+        return group.perform_all([(each, inputs) for each in operations])
 
     def _obstacle(self) -> WholeReason | None:
         node, code = self._step.node, self._step.node.code

@@ -1,14 +1,17 @@
 """What a node does for each kind of job, once its session has the job's inputs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
 from headrace.checks.audits import is_unique_by_bitmap, query_of
 from headrace.engine.rows import Rows
 from headrace.engine.session import Session
 from headrace.increments.audits import still_holds
+from headrace.increments.cursors.batch_files import BatchFiles
 from headrace.increments.shards.inputs import select_of
 from headrace.increments.shards.tasks import ShardTask, run_shard, write_buckets
+from headrace.lake.format.objects import TableVersion
 from headrace.planner.plan import Step
 from headrace.runner.checks import Checker
 from headrace.runner.materialize import Materializer
@@ -18,6 +21,7 @@ from headrace.runner.partial import update_in_part
 from headrace.runner.python_calls import PythonCaller
 from headrace.runner.ray import jobs
 from headrace.sql.reasons import RunWhole
+from headrace.write import writes
 
 if TYPE_CHECKING:
     from headrace.runner.row_wise import RowWiseRun
@@ -48,8 +52,9 @@ class Operations(NamedTuple):
                 return models.accumulate(node, new, fingerprint)
             case jobs.FindBatches(step):
                 return models.find_batches(step, on_line)
-            case jobs.MaterializeBatch(step, window):
-                return models.run_batch(step, window, on_line)
+            case jobs.MaterializeBatch(step, window, files):
+                with self._standing_in(files):
+                    return models.run_batch(step, window, on_line)
             case ShardTask() as task:
                 files = run_shard(session, task)
                 session.lake.storage.share(file.path for file in files)
@@ -70,6 +75,25 @@ class Operations(NamedTuple):
             case jobs.CheckUnique(rows, column, condition):
                 source = f"(FROM ({select_of(session, rows)}) WHERE {condition})"
                 return is_unique_by_bitmap(session, source, column, rows.rows)
+
+    @contextmanager
+    def _standing_in(self, files: BatchFiles) -> Iterator[None]:
+        """The session outlasts the job, and other jobs must see all rows under these names."""
+        session, tables = self.session, self.outputs.tables
+        in_use = {name: tables[name] for name in files if session.unmount(name)}
+        for name, own in files.items():
+            tables[name] = writes.with_written(
+                session.lake.store, TableVersion(own.schema), own.files
+            )
+        try:
+            yield
+        finally:
+            for name in files:
+                session.unmount(name)
+                del tables[name]
+            tables.update(in_use)
+            for name in in_use:  # Views that are already mounted count on it.
+                session.mount(name)
 
     def _row_wise(self, step: Step) -> "RowWiseRun":
         from headrace.runner.row_wise import RowWiseRun
