@@ -91,8 +91,11 @@ def speedup(project: Path, repeats: int) -> None:
         client.build(executor="ray")
         killer.join()
         again = sum("so it runs again" in getattr(event, "line", "") for event in events)
-        is_same = digests(client) == expected
-    click.echo(f"With a node killed midway, tasks run again: {again}. The same rows: {is_same}.")
+        if digests(client) != expected:
+            raise click.ClickException(
+                "With a node killed, the rows are not those of a local build."
+            )
+    click.echo(f"With a node killed midway, the rows are the same. Tasks that ran again: {again}.")
 
 
 @main.command()

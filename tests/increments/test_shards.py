@@ -173,6 +173,7 @@ def test_the_way_follows_from_the_query_and_the_cluster(shop, sql, capacity, way
     [
         "SELECT avg(id * 1.37), 5, avg(id) FILTER (kind > 9) FROM lines",
         "SELECT id % 17, avg(id * -0.0137), avg(kind * 1.01), sum(kind * 1.01) FROM lines GROUP BY 1",
+        "SELECT kind, avg(id / 4), sum(id / 4), max(if(id = 7 + kind, 'nan', id / 4)) FROM lines GROUP BY 1",
         "SELECT sum(id) AS id FROM lines GROUP BY kind HAVING id > 2300",
         "SELECT id % 4 AS k, k + 1, sum(kind) AS t, t / count(*) FROM lines GROUP BY k HAVING k > 0",
         "SELECT kind, sum(id) / sum(sum(id)) OVER () FROM lines GROUP BY kind",

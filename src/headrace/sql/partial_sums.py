@@ -6,10 +6,10 @@ becomes `SELECT shop, sum(price), count(price), count(*) FROM sales GROUP BY 1`,
 compute over shards of the sales, and a SELECT that divides and filters the totals.
 """
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from headrace.core.names import TableName
+from headrace.engine.types import FLOATS
 from headrace.sql import aggregates, trees
 from headrace.sql.probes import source_probe
 from headrace.sql.reads import SourceRead
@@ -113,14 +113,17 @@ class _Stages:
     def _average(self, call: Tree) -> Tree:
         """Computed as DuckDB would, so that the last digit agrees.
 
-        It takes the quotient if there are no groups, or if the query has one of the two anyway.
+        It takes the quotient of sum and count for floats, if there are no groups, and if the query
+        has one of the two anyway.
         """
         total, count = (_renamed(call, name) for name in ("sum", "count"))
         is_shared = any(self._scope.meaning(each) in self._calls for each in (total, count))
-        form = _QUOTIENT if "filter" not in call and (is_shared or not self._terms) else _AVERAGE
+        [column] = self._binder.columns(trees.select([total], self._select["from_table"]))
+        is_rewritten = "filter" not in call and (is_shared or not self._terms)
+        form = _QUOTIENT if is_rewritten or column.type in FLOATS else _AVERAGE
         sql = form.format(sum=self._part(total), count=self._part(count))
-        items: Sequence[Tree] = trees.parse(self._binder.connection, f"SELECT {sql}")["select_list"]
-        return items[0]
+        average: Tree = trees.parse(self._binder.connection, f"SELECT {sql}")["select_list"][0]
+        return average
 
     def _part(self, call: Tree) -> str:
         """The name of the column of the sums that has an aggregate."""

@@ -141,6 +141,10 @@ class Splitter:
         padded = frozenset(read for read, part in parts.items() if read.changes.is_in(part))
         return BySums({read: self._sql(part) for read, part in parts.items()}, combiners, padded)
 
+    def partial_sums(self, read: SourceRead) -> str:
+        """The query over the rows that come of one read's, if `combiners` accepts it."""
+        return self._sql(rowwise.with_contributing_source(self._tree, read))
+
     def _check_ends_in_aggregates(self) -> None:
         tree = self._tree
         if (
@@ -152,8 +156,11 @@ class Splitter:
         ):
             raise refusal(WholeReason.AGGREGATE, tree)
 
-    def combiners(self, read: SourceRead) -> tuple[Combiner | None, ...]:
-        """`BySums.combiners`, for results over different rows of the final FROM clause."""
+    def combiners(self, read: SourceRead, floats: bool = False) -> tuple[Combiner | None, ...]:
+        """`BySums.combiners`, for results over different rows of the final FROM clause.
+
+        With `floats`, they may be of floats, whose sum depends on the order of its terms.
+        """
         self._check_ends_in_aggregates()
         tree, items = self._tree, self._tree["select_list"]
         fields = source_probe(tree["from_table"], read, self._binder).fields
@@ -164,7 +171,10 @@ class Splitter:
         combiners = []
         for item, meaning, column in zip(items, meanings, self.columns, strict=True):
             combiner = _combiner(item, column.type)
-            if not compares_exactly(column.type) or not (combiner or meaning in terms):
+            is_fit = compares_exactly(column.type) or (
+                floats and combiner and column.type in types.FLOATS
+            )
+            if not is_fit or not (combiner or meaning in terms):
                 raise refusal(WholeReason.AGGREGATE, item)
             combiners.append(combiner)
         return tuple(combiners)

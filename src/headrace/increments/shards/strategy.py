@@ -20,7 +20,7 @@ from headrace.sql.expansion import Expansion, only_for_columns
 from headrace.sql.reads import SourceRead, columns_needed
 from headrace.sql.reasons import RunWhole, WholeReason
 from headrace.sql.shard_keys import ShardKey
-from headrace.sql.splitting import ByRows, BySums, FinalOrder, Splitter
+from headrace.sql.splitting import FinalOrder, Splitter
 
 #: A task should read at least so many bytes, or starting it is much of its cost.
 LEAST_BYTES = 32 * 2**20
@@ -176,26 +176,27 @@ class QuerySplit:
 
     def _by_files(self) -> Strategy | None:
         try:
-            by_rows = self._in_turn(self.splitter, Splitter.by_rows)
+            by_rows = self._in_turn(self.splitter, lambda query, r: query.by_rows([r]).parts[r])
         except RunWhole:
             if sums := self._sums:
                 with suppress(RunWhole):
-                    return Strategy(*self._in_turn(sums.splitter, Splitter.by_sums), sums=sums)
+                    parts, rest = self._in_turn(sums.splitter, Splitter.partial_sums)
+                    return Strategy(parts, rest, sums=sums)
             return None
         if self.ending and not self.ending.limit:  # One task would still sort and write all rows.
             raise self.ending.cause
         return Strategy(*by_rows)
 
     def _in_turn(
-        self, query: Splitter, way: Callable[[Splitter, list[SourceRead]], ByRows | BySums]
+        self, query: Splitter, part_for: Callable[[Splitter, SourceRead], str]
     ) -> tuple[dict[SourceRead, str], str | None]:
         """The largest read, and then the largest of each other branch of a UNION ALL."""
-        parts = dict(way(query, [self.largest]).parts)
+        parts = {self.largest: part_for(query, self.largest)}
         unmet = self.live_in(query.sql) - self.live_in(parts[self.largest])
         for read, size in self.sizes.items():
             if read in unmet and size >= LEAST_BYTES:
                 with suppress(RunWhole):
-                    parts |= way(query, [read]).parts
+                    parts[read] = part_for(query, read)
                     unmet -= self.live_in(parts[read])
         return parts, None if parts[self.largest] == query.sql else query.sql
 

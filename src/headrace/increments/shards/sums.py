@@ -21,13 +21,16 @@ class PartialSums:
 
     @classmethod
     def of(cls, query: Splitter, read: SourceRead) -> "PartialSums":
-        """Over the rows that come of one read. Raises RunWhole."""
+        """Over the rows that come of one read. Raises RunWhole.
+
+        Floats are added up in parts, as DuckDB's own threads do.
+        """
         with suppress(RunWhole):
-            return cls(query, query.combiners(read))
+            return cls(query, query.combiners(read, floats=True))
         with suppress(QueryError):  # An alias is named where its SELECT has been taken apart.
             sums, rest = query.in_two_stages(read)
             if [each.type for each in rest.columns] == [each.type for each in query.columns]:
-                return cls(sums, sums.combiners(read), rest)
+                return cls(sums, sums.combiners(read, floats=True), rest)
         raise RunWhole(WholeReason.AGGREGATE)
 
     @property

@@ -52,8 +52,8 @@ class Operations(NamedTuple):
                 return models.accumulate(node, new, fingerprint)
             case jobs.FindBatches(step):
                 return models.find_batches(step, on_line)
-            case jobs.MaterializeBatch(step, window, files):
-                with self._standing_in(files):
+            case jobs.MaterializeBatch(step, window, own):
+                with self._standing_in(own):
                     return models.run_batch(step, window, on_line)
             case ShardTask() as task:
                 files = run_shard(session, task)
