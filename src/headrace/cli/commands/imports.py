@@ -48,7 +48,10 @@ if TYPE_CHECKING:
 @click.option("--text", multiple=True, metavar="COLUMN", help="A column to keep as text.")
 @command_body("--param")
 def import_(invocation: Invocation, table: str, files: tuple[str, ...], **options: Any) -> None:
-    """Copy files into a table. They may be Parquet, CSV, JSON, DuckDB or an Iceberg table.
+    """Copy files or a database's table into a table.
+
+    Files may be Parquet, CSV, JSON, Excel, DuckDB or an Iceberg table. A database may be
+    PostgreSQL, MySQL or SQLite.
 
     \b
     headrace import raw.orders exports/orders_*.csv
