@@ -326,3 +326,25 @@ def test_a_model_sees_what_its_pre_hook_did_to_its_source(project):
     for total in (3, 1):
         project.build()
         assert project.rows("FROM m") == [(total,)]
+
+
+def test_show_runs_no_python_hook_and_a_named_hooks_fault_has_its_own_place(project):
+    project.write(
+        {
+            "hooks/python/h.py": """
+                from headrace.hooks import hook
+
+                @hook
+                def page(ctx):
+                    raise RuntimeError("paged")
+            """,
+            "hooks/sql/n.sql": "HOOK ();\n\nINSERT INTO nowhere VALUES (1)",
+            "models/up.sql": 'MODEL (pre_hooks [python("page")]); SELECT 1 AS n',
+            "models/m.sql": 'MODEL (post_hooks [python("page")]); FROM up',
+        }
+    )
+    assert list(project.client.show("m").rows) == [(1,)]
+    project.write({"models/up.sql": 'MODEL (pre_hooks [sql("n")]); SELECT 1 AS n'})
+    assert project.error().startswith("hooks/sql/n.sql:3:")
+    project.write({"hooks/sql/n.sql": "HOOK ();"})
+    assert project.error() == "hooks/sql/n.sql:1: This hook has no SQL."

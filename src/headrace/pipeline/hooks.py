@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from headrace.core.errors import Place
 from headrace.core.names import TableName
@@ -39,6 +40,8 @@ class ModelHook(Struct, frozen=True):
     code: str | Script
     #: The nodes that it reads. A function's are by kind and folded name, as in `model:orders`.
     references: dict[str, TableName]
+    #: Where its code is.
+    place: Place
 
 
 class ModelStatements(Struct, frozen=True):
@@ -54,3 +57,6 @@ class ModelStatements(Struct, frozen=True):
     def reads(self) -> dict[TableName, Place]:
         """What the hooks read. The model waits for that, but its rows do not depend on it."""
         return {table: hook.call.place for hook in self.hooks for table in hook.references.values()}
+
+    def without_python_hooks(self) -> "ModelStatements":
+        return replace(self, hooks=tuple(each for each in self.hooks if each.call.kind != "python"))

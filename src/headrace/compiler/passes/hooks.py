@@ -70,14 +70,18 @@ class _HookLinker:
         config, nodes = self._context.config, self._graph.nodes
         text = SqlText(call.text, Place(node.place.path, call.place.line))
         if call.kind == "sql":
-            body = _find(self._context.project.hook_files.sql, call, node, "hooks/sql/")
+            files = self._context.project.hook_files
+            if call.text in files.faulty:
+                raise ProjectError()
+            body = _find(files.sql, call, node, "hooks/sql/")
             text = with_arguments(body, call.arguments)
         text = with_context(text, self._variables(node))
         if not (code := self._expander.expanded(SqlCode(text), {})):
             raise ProjectError()
         sql = writing_to_origins(code.text.text, nodes)
         reads = nodes_read(sql, nodes, config.statement_namespace or config.namespace)
-        return ModelHook(call, sql, {table.key: table for table in reads})
+        start = text.place(len(text.text) - len(text.text.lstrip()))
+        return ModelHook(call, sql, {table.key: table for table in reads}, start)
 
     def _variables(self, node: Node) -> dict[str, str]:
         """A lake is one database, which a statement may name as DuckDB does."""
@@ -104,7 +108,8 @@ class _HookLinker:
         for name, is_required in parameters.items():
             if is_required and name not in call.arguments:
                 raise ProjectError(f'It needs the argument "{name}", or a provider of that name.')
-        return ModelHook(call, script, references_of(described["reads"], self._expander))
+        references = references_of(described["reads"], self._expander)
+        return ModelHook(call, script, references, script.place)
 
     @cached_property
     def _functions(self) -> Scoped[tuple[Script, dict[str, Any]]]:

@@ -20,6 +20,8 @@ class HookFiles(Struct, frozen=True):
     sql: Scoped[SqlText] = field(default_factory=lambda: Scoped("hook"))
     #: Which hooks such a file defines is learnt by importing it, if a model calls any.
     python: list[tuple[FolderScope, Script]] = []
+    #: The stems of the files whose faults are reported, so that their callers get no second error.
+    faulty: set[str] = set()
 
 
 def read_hook_files(reading: ReadContext, paths: Sequence[str]) -> HookFiles:
@@ -33,6 +35,7 @@ def read_hook_files(reading: ReadContext, paths: Sequence[str]) -> HookFiles:
                 files.sql.add(PurePosixPath(path).stem, scope, Place(path), _body(reading, path))
         except ProjectError as error:
             reading.problems += error.at(Place(path))
+            files.faulty.add(PurePosixPath(path).stem)
     return files
 
 

@@ -56,7 +56,7 @@ class StatementRunner(Struct, frozen=True):
     def hooks(self, node: Node, phase: Phase) -> tuple[Hook, ...]:
         own = self.plan.graph.statements.get(node.id)
         return tuple(
-            Hook(hook.call.label, hook.call.place, partial(self._perform, node, hook))
+            Hook(hook.call.label, hook.place, partial(self._perform, node, hook))
             for hook in (own.hooks if own else ())
             if hook.call.phase == phase
         )

@@ -67,7 +67,7 @@ class PreviewRun:
         """A plan that makes the `wanted` readable, and then runs `last`.
 
         Stored models that are not `selected` are read from the lake. The tables in `anew` are
-        built as if the lake did not have them.
+        built as if the lake did not have them. No Python hook runs, as it may act outside the lake.
         """
         project, config, place = self._project, self._project.config, Place("")
         owner = owner_of(config)
@@ -76,7 +76,8 @@ class PreviewRun:
         self._base = renames.applied(self._base)
         self._forget(anew)
         shown = {table: graph.nodes[table].without_statements() for table in anew}
-        graph = replace(graph, nodes=graph.nodes | shown)
+        statements = {key: own.without_python_hooks() for key, own in graph.statements.items()}
+        graph = replace(graph, nodes=graph.nodes | shown, statements=statements)
         code = SqlCode(SqlText("", place), Query("", ""), dict.fromkeys(wanted, place))
         reader = replace(last or Node("model", "", _READER, place, code), kind="model")
         whole = replace(graph, nodes=graph.nodes | {_READER: reader}, checks=())
