@@ -93,6 +93,25 @@ def test_a_targets_schema_overrides_all_others_and_their_history_follows(folder)
     assert prod.build().published == ()
 
 
+@pytest.mark.parametrize("maker", ["prod", "no target", "another project", "an import"])
+def test_a_target_never_moves_a_table_that_it_did_not_build(folder, maker):
+    header = "schema marts, materialized incremental, incremental_strategy append"
+    folder.write({"models/log.sql": f"MODEL ({header}); SELECT 1 AS n"})
+    settings = {
+        "prod": 'name = "p"\n[targets.prod]\nschema = "preserve"',
+        "no target": 'name = "p"',
+        "another project": 'name = "q"\n[targets.dev]\nschema = "preserve"',
+    }
+    if maker in settings:
+        folder.write({"sqlbuild_project.toml": settings[maker]}).build()
+    folder.write({"sqlbuild_project.toml": 'name = "p"\n[targets.dev]\nschema = "dev"'})
+    if maker not in settings:
+        folder.load("marts.log", "n\n1\n")
+    folder.edit("models/log.sql", "SELECT 1", "SELECT 2")
+    assert folder.build(prune=True).dropped == ()
+    assert (folder.rows("FROM marts.log"), folder.rows("FROM dev.log")) == ([(1,)], [(2,)])
+
+
 def test_attached_and_ingestr_tables_are_loaded_and_follow_their_files(folder):
     folder.write(
         {
