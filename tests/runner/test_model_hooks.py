@@ -343,7 +343,7 @@ def test_show_runs_no_python_hook_and_a_named_hooks_fault_has_its_own_place(proj
             "models/m.sql": 'MODEL (post_hooks [python("page")]); FROM up',
         }
     )
-    assert list(project.client.show("m").rows) == [(1,)]
+    assert list(project.client.show("m").rows) == [("1",)]
     project.write({"models/up.sql": 'MODEL (pre_hooks [sql("n")]); SELECT 1 AS n'})
     assert project.error().startswith("hooks/sql/n.sql:3:")
     project.write({"hooks/sql/n.sql": "HOOK ();"})
