@@ -153,7 +153,10 @@ def test_the_table_takes_over_the_files_of_microbatches(project, sent, strategy)
     assert is_taken_over(12) == ("merge" not in strategy)  # Its keys come again.
     lowest = 3 if "merge" in strategy else 0
     assert project.rows("FROM t ORDER BY n") == [(n, n % 9) for n in range(lowest, 12)]
-    if strategy == "delete_insert":
-        project.edit("t.sql", "n % 9", "-n")
-        assert is_taken_over(12)
-        assert project.rows("FROM t ORDER BY n") == [(n, -n) for n in range(12)]
+    project.edit("t.sql", "n % 9", "n")
+    assert is_taken_over(12)  # Each of its keys comes again.
+    assert project.rows("FROM t ORDER BY n") == [(n, n) for n in range(12)]
+    project.edit("t.sql", "n AS id", "n + 1 AS id")
+    assert is_taken_over(12) == ("merge" not in strategy)  # It keeps the key that has not.
+    kept = [(0, 0)] * ("merge" in strategy)
+    assert project.rows("FROM t ORDER BY ALL") == kept + [(n, n + 1) for n in range(12)]

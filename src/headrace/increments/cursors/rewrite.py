@@ -121,8 +121,12 @@ class Rewriter:
             return None
         redone, after = self._by.values(rows), batches
         if table:
-            old = self._by.values(self._by.within(session.scan(table), self._region()))
-            if not self._makes_way(table, old, batches, redone):
+            old_rows = self._by.within(session.scan(table), self._region())
+            old = self._by.values(old_rows)
+            if not self._can_make_way(table, batches, redone):
+                return None
+            is_added = not old and self._come_last(redone)
+            if not (is_added or self._by.only_replaces(old_rows, rows)):
                 return None
             emptied = self._by.replaced(table, old, Rows(no_rows(table.columns), table.columns))
             redone = sets.united(redone, old)
@@ -134,23 +138,21 @@ class Rewriter:
                 return None
         return Rewritten(after, redone, batches.rows or 0, sets.none)
 
-    def _makes_way(
-        self, table: TableVersion, old: Values, batches: TableVersion, new: Values
-    ) -> bool:
-        """Whether the batches' rows simply take the place of the table's that have `old` values."""
-        schedule, sets = self._schedule, self._sets
+    def _can_make_way(self, table: TableVersion, batches: TableVersion, new: Values) -> bool:
+        """Whether the batches' files fit the table, and none of its values must stay as it is."""
+        schedule = self._schedule
         is_alike = (table.schema, table.partitioning) == (batches.schema, batches.partitioning)
         if not is_alike or self._is_volatile or schedule.situation.is_adopted:
             return False
         if schedule.situation.split is not Split.PROVED:
             schedule.produced = new
-        if Inherited(schedule).values or schedule.spared(False, False):
-            return False
-        if self._spec.strategy == "delete_insert":
-            return True
-        highest = sets.extreme("max", schedule.stored)
+        return not (Inherited(schedule).values or schedule.spared(False, False))
+
+    def _come_last(self, values: Values) -> bool:
+        """Whether they all lie after the table's highest."""
+        highest = self._sets.extreme("max", self._schedule.stored)
         is_late = f"({VALUE} > {highest}) IS NOT TRUE" if highest else "true"
-        return not old and not sets.where(new, is_late)
+        return not self._sets.where(values, is_late)
 
     def _region(self) -> str:
         schedule = self._schedule

@@ -45,6 +45,25 @@ class Strategies:
             return table
         return self._written(table, rows, replacing)
 
+    def only_replaces(self, old: Rows, rows: Rows) -> bool:
+        """Whether the strategy keeps nothing of the old rows of a region, given these for it."""
+        spec, key = self._spec, self.key(rows)
+        if spec.strategy == "delete_insert":
+            return True
+        if spec.kept_columns or (spec.strategy == "append" and not self._appends_to_old_values):
+            return False
+        place = [*key, self._cursor(rows.columns)] if spec.strategy == "append" else key
+        return not key or not self._session.count(joined(old, "ANTI", rows, place).sql)
+
+    @property
+    def _is_replay(self) -> bool:
+        return self._schedule.is_backfill or self._schedule.situation.is_outdated
+
+    @property
+    def _appends_to_old_values(self) -> bool:
+        lookback = self._schedule.situation.cursor.lookback
+        return bool(self._spec.inclusive or lookback or self._is_replay)
+
     def _written(self, table: TableVersion, rows: Rows, replacing: str | None) -> TableVersion:
         ordered = f"FROM {subquery(rows.sql)} ORDER BY {quote(self._cursor(rows.columns).name)}"
         return writes.append(
@@ -69,13 +88,12 @@ class Strategies:
         session, sets, situation = self._session, self._sets, self._schedule.situation
         cursor, key = self._cursor(table.columns), self.key(rows)
         old, rows = (self.within(each, differing.has(VALUE)) for each in (old, rows))
-        is_replay = self._schedule.is_backfill or situation.is_outdated
-        if not (self._spec.inclusive or situation.cursor.lookback or is_replay):
+        if not self._appends_to_old_values:
             highest = f"(SELECT max({quote(cursor.name)}) FROM ({session.scan(table).sql}))"
             above = f"coalesce({quote(cursor.name)} > {highest}, {highest} IS NULL)"
             rows = session.materialize(f"FROM {subquery(rows.sql)} WHERE {above}")
             return self._written(table, rows, None), rows
-        only_grown = differing if self._is_volatile and not is_replay else inherited
+        only_grown = differing if self._is_volatile and not self._is_replay else inherited
         grown = [self.within(each, only_grown.has(VALUE)) for each in (old, rows)]
         added = []
         if only_grown:
