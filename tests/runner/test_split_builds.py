@@ -64,6 +64,19 @@ def test_a_file_that_changes_between_tasks_is_not_read_in_two_versions(project, 
     assert "in/*.csv changed while a read it" in project.error()
 
 
+def test_a_job_does_not_inherit_what_a_failed_one_has_read(project, sent, monkeypatch):
+    monkeypatch.setattr(LocalGateway, "cpus", 0)  # One job at a time.
+    files = {
+        "note.txt": "x",
+        "a.py": "@model()\ndef a(): raise ValueError(open('note.txt').read())",
+        "b.py": "@model()\ndef b(): return [{'n': 1}]",
+    }
+    project.write(files).error()
+    [(_, failure), (_, result)] = sent
+    assert isinstance(failure, jobs.JobFailure)
+    assert "note.txt" not in {each.read.name for own in result.observed.values() for each in own}
+
+
 def test_audits_are_split_and_report_as_ever(project, sent, monkeypatch):
     monkeypatch.setattr(LocalGateway, "cpus", 4)
     model = "MODEL (columns (id (audits [unique])));\nSELECT 'id' || n AS id FROM 'in/*.csv'"

@@ -155,6 +155,7 @@ class _WorkerSession:
         lake.folders |= {name: self._here(folder) for name, folder in inputs.folders.items()}
         self._outputs.tables.update(inputs.tables)
         self._outputs.standing, self._outputs.queries = inputs.standing, inputs.queries
+        self._pool.observations.take()  # What a job that failed has read is not this one's.
 
         try:
             with self._keeping_to(job.share):
