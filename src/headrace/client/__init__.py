@@ -16,6 +16,7 @@ if TYPE_CHECKING:
         developing,
         exports,
         imports,
+        inspecting,
         jobs,
         lakes,
         merges,
@@ -53,10 +54,10 @@ class Client(ClientBase):
     compile = compiling.compile
     dag = compiling.dag
     lineage = compiling.lineage
-    overview = compiling.overview
-    overviews = compiling.overviews
-    get_states = compiling.get_states
-    project_stamp = compiling.project_stamp
+    overview = inspecting.overview
+    overviews = inspecting.overviews
+    get_states = inspecting.get_states
+    project_stamp = inspecting.project_stamp
     show = developing.show
     show_sql = developing.show_sql
     explain = developing.explain
