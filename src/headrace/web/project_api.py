@@ -9,7 +9,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from headrace.client import Client
-from headrace.client.compiling import Overview
+from headrace.client.inspecting import Overview
 from headrace.core.errors import HeadraceError, NotFoundError, error_count
 from headrace.pipeline.fingerprint import digest
 from headrace.web.responses import (

@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from headrace.client.compiling import Overview
+from headrace.client.inspecting import Overview
 from headrace.core.errors import HeadraceError
 from headrace.core.secrets.credentials import without_passwords
 from headrace.core.secrets.masking import in_all_text

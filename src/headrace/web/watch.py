@@ -12,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from headrace.client import Client
-from headrace.client.compiling import CheckState, Overview, States
+from headrace.client.inspecting import CheckState, Overview, States
 from headrace.core.errors import Cancelled, HeadraceError, Problem, error_count
 
 _SECONDS_BETWEEN_POLLS = 0.3

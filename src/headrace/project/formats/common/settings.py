@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 from msgspec.structs import replace
 
@@ -227,9 +226,12 @@ def _check_engine(top: Reader) -> None:
 
 def _read_timezone(top: Reader, default: str) -> str:
     name: str = top.take("timezone", str) or default
+    if name == "UTC":
+        return name
+    from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
+
     try:
-        if name != "UTC":
-            ZoneInfo(name)
+        ZoneInfo(name)
     except (ZoneInfoNotFoundError, ValueError, OSError):
         hint = did_you_mean(name, available_timezones(), "Use a name such as Europe/Berlin.")
         top.fail("timezone", f'"{name}" is not a time zone.{hint}')
