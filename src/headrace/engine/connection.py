@@ -4,6 +4,7 @@ import inspect
 import os
 import tempfile
 import threading
+import time
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -44,8 +45,7 @@ def cancel_all() -> bool:
     _ending.set()
     connections = list(filter(None, (reference() for reference in _open.valuerefs())))
     for connection in connections:
-        with suppress(duckdb.ConnectionException):  # It has just been closed.
-            connection.cancel()
+        connection.cancel()
     return bool(connections)
 
 
@@ -300,14 +300,24 @@ class Connection:
         """Interrupt the running statements, and refuse all later ones."""
         self._cancelled = True
         for cursor in list(self._cursors):
-            cursor.interrupt()
+            with suppress(duckdb.ConnectionException):  # It has just been closed.
+                cursor.interrupt()
+
+    def _close(self, cursor: duckdb.DuckDBPyConnection) -> None:
+        """Its thread may still be at work, if Ctrl-C came as that was started or awaited."""
+        while True:
+            try:
+                return cursor.close()
+            except duckdb.ResourceInUseException:
+                self.cancel()
+                time.sleep(0.01)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         for cursor in self._cursors:
-            cursor.close()
+            self._close(cursor)
         if not self._is_recycled or self._is_altered or self._cancelled or self._spill.exists():
             self._database.close()
         else:

@@ -77,8 +77,11 @@ def compare(
                         return replace(changes[name], error=str(error))
                     return replace(changes[name], rows=rows)
 
-                with ThreadPoolExecutor(config.threads) as threads:
-                    found = session.interruptibly(lambda: list(threads.map(compared, with_rows)))
+                def compare_all() -> list[TableChange]:
+                    with ThreadPoolExecutor(config.threads) as threads:
+                        return list(threads.map(compared, with_rows))
+
+                found = session.interruptibly(compare_all)
             for name, change in zip(with_rows, found, strict=True):
                 changes[name] = change
                 if not named and name not in own and change.rows and not change.rows.differ:
