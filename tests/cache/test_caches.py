@@ -348,3 +348,28 @@ def test_loaders_and_tasks_run_while_the_models_are_spared(project, monkeypatch)
             project.build()
         assert [check.status for check in failure.value.result.checks] == statuses
     assert project.rows("FROM twice") == [(6,)]
+
+
+DOWNLOADING = """
+import os
+from headrace.loaders import loader
+
+@loader(write_strategy="table")
+def rates(ctx):
+    if os.path.exists("outside/new.csv"):
+        os.replace("outside/new.csv", "prices.csv")
+    return [{"n": 1}]
+"""
+
+
+def test_a_file_that_a_loader_writes_reaches_the_models_of_that_build(project):
+    model = "SELECT n * price FROM __source(\"rates\"), read_csv('prices.csv')"
+    source = "sources: [{name: rates, managed: true}]"
+    project.write({"python/a.py": DOWNLOADING, "models/cost.sql": model, "sources/s.yml": source})
+    project.write({"prices.csv": "price\n1", "outside/readme.txt": ""})
+    for price in (2, 3):
+        for _ in range(2):
+            settle()
+            project.build()
+        project.write({"outside/new.csv": f"price\n{price}"}).build()
+        assert project.rows("FROM cost") == [(price,)]

@@ -40,6 +40,7 @@ from headrace.project.settings.secrets import masker
 from headrace.runner.engines import Engines
 from headrace.runner.exports.progress import due_exports
 from headrace.runner.journal import Journal
+from headrace.runner.no_change import SavedModels
 from headrace.runner.publish.commits import commit_changes, record_passed
 from headrace.runner.publish.safeguards import broken_views, losses
 from headrace.runner.report import Report
@@ -58,18 +59,18 @@ def load_build_commit(
     base: Snapshot,
     workspace: Workspace,
     properties: dict[str, str],
-    saved: RunResult | None = None,
+    saved: SavedModels | None = None,
 ) -> tuple[RunResult, Repeatable | None]:
     """`properties` go into the commit.
 
     A plan of only actions comes with the `saved` results of the models and checks, which hold
-    unless a loader changes a table.
+    unless a loader changes a table or an input file.
     """
     with (
         Journal(plan, lake.store, request, masker(plan.project)) as journal,
         WorkerPool(plan.project.config.timezone, lambda event: report.emit(event)) as pool,
     ):
-        report = Report(plan, journal, workspace.listener, saved=saved)
+        report = Report(plan, journal, workspace.listener, saved=saved.result if saved else None)
         run = _Run(plan, request, lake, base, pool, report, journal, workspace, properties)
         with closing(run.staging):
             return run.perform(saved), run.staging.repeatable
@@ -111,7 +112,7 @@ class _Run:
     def _plan(self) -> Plan:
         return self.staging.plan
 
-    def perform(self, saved: RunResult | None) -> RunResult:
+    def perform(self, saved: SavedModels | None) -> RunResult:
         request, report, staging, commit = self._request, self._report, self.staging, None
         exports = due_exports(self._config, self._branch) if request.publishes else ()
         with self._noting_problems():

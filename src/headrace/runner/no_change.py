@@ -4,10 +4,11 @@ A build after which everything can be reused saves the result that its repetitio
 next build returns that, if the request, the commit and all that the first one read are the same.
 
 Loaders and tasks always run. For a project that has any, the next build plans only those, and gives
-the saved results of the models and checks if the loaders change no table.
+the saved results of the models and checks if the loaders change no table and no input file.
 """
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -42,6 +43,14 @@ class Saved(Struct, frozen=True):
     actions: str | None
 
 
+class SavedModels(NamedTuple):
+    """What a build that plans only its actions has in place of its models and checks."""
+
+    result: RunResult
+    #: Whether all that they read outside the lake is still as it was.
+    still_hold: Callable[[], bool]
+
+
 class NoChangeShortcut:
     def __init__(
         self, config: Config, lake: Lake, request: RunRequest, tracker: ReadTracker
@@ -68,12 +77,13 @@ class NoChangeShortcut:
             return None
         return saved if head(base.store, saved.result.branch) else None
 
-    def holds_for(self, saved: Saved, plan: "Plan", base: Snapshot) -> bool:
-        """Whether the project that has been read since is the one that it was saved for.
+    def models_for(self, saved: Saved, plan: "Plan", base: Snapshot) -> SavedModels | None:
+        """None unless the project that has been read since is the one that it was saved for.
 
         Importing a file may declare other actions than before, even if no file has changed.
         """
-        return saved.actions == _digest_of_actions(plan) and self.recall(base) == saved
+        models = SavedModels(saved.result, lambda: self.recall(base) == saved)
+        return models if saved.actions == _digest_of_actions(plan) and models.still_hold() else None
 
     def take(self, saved: Saved, base: Snapshot, listener: Listener) -> RunResult:
         """Report and record the saved result as this run's."""

@@ -71,13 +71,14 @@ def run(workspace: Workspace, request: RunRequest) -> RunResult:
 
                 if not plan or base.commit.parents:  # Another writer may have filled a new lake.
                     plan = make_plan(config, lake, base, only_actions=bool(saved))
-                if saved and not shortcut.holds_for(saved, plan, base):
-                    saved, plan = None, make_plan(config, lake, base)
+                models = shortcut.models_for(saved, plan, base) if saved else None
+                if saved and not models:
+                    plan = make_plan(config, lake, base)
                 if request.publishes:
                     record_location(plan.project.config, lake, base, plan.orphans)
                 code = code_properties(config.root, tracker.paths) if request.publishes else {}
                 result, repeatable = load_build_commit(
-                    plan, request, lake, base, workspace, code, saved.result if saved else None
+                    plan, request, lake, base, workspace, code, models
                 )
                 if repeatable:
                     shortcut.prepare(repeatable.plan, base, result, repeatable.observed)

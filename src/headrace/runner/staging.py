@@ -9,7 +9,6 @@ from headrace.core.errors import Problem
 from headrace.core.names import TableName
 from headrace.core.results import (
     Preview,
-    RunResult,
 )
 from headrace.engine.previews import preview
 from headrace.lake.format.objects import TableVersion
@@ -25,6 +24,7 @@ from headrace.runner.engines import Engines
 from headrace.runner.execution import Execution
 from headrace.runner.limits import build_deadline, check_model_count, time_limits
 from headrace.runner.live.output_files import OutputFiles
+from headrace.runner.no_change import SavedModels
 from headrace.runner.report import Report
 from headrace.workers.reads import Observation
 
@@ -89,13 +89,13 @@ class Staging:
             actions.perform(ingress, session, table, None)
         return actions.problems
 
-    def build_or_repeat(self, saved: RunResult | None) -> None:
+    def build_or_repeat(self, saved: SavedModels | None) -> None:
         ingress, outcomes = self._ingress, self._actions.outcomes if self._actions else {}
         blocked = [a for a in ingress if a.source and outcomes[a.key].status == "blocked"]
         is_same = all(version == self._start.get(name) for name, version in self._loaded.items())
-        if saved and is_same and not blocked:
-            self.plan = replace(self.plan, warnings=saved.problems)
-            self._report.repeat(saved)
+        if saved and is_same and not blocked and (not ingress or saved.still_hold()):
+            self.plan = replace(self.plan, warnings=saved.result.problems)
+            self._report.repeat(saved.result)
         elif ingress:
             start = stage(self._start, self._loaded, CommitMetadata("Load", draft=True))
             self._plan_again(start, ingress, blocked)
