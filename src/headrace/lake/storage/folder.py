@@ -11,6 +11,7 @@ import threading
 import zlib
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, suppress
+from functools import cache
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
@@ -19,7 +20,7 @@ from headrace.lake.storage.interface import Area, Storage, StoredFile, is_epheme
 from headrace.lake.storage.locks import held_folder
 
 if TYPE_CHECKING:
-    from concurrent.futures import Future
+    from concurrent.futures import Future, ThreadPoolExecutor
 
 _SYNCS_AT_ONCE = 16
 #: A seal is the part of the modification time below 10 ms, in steps of 100 ns.
@@ -34,18 +35,20 @@ def sync(path: Path) -> None:
         os.close(descriptor)
 
 
-def _start_syncs(paths: list[Path]) -> "list[Future[None]]":
-    """Sync files in parallel, so that the disk can serve them with one flush."""
+@cache
+def _sync_threads() -> "ThreadPoolExecutor":
+    """Files are synced in parallel, so that the disk can serve them with one flush."""
     from concurrent.futures import ThreadPoolExecutor
 
-    def sync_if_kept(path: Path) -> None:
-        with suppress(FileNotFoundError):  # It only passed rows on, and has been removed.
-            sync(path)
+    return ThreadPoolExecutor(_SYNCS_AT_ONCE)
 
-    threads = ThreadPoolExecutor(_SYNCS_AT_ONCE)
-    syncs = [threads.submit(sync_if_kept, path) for path in paths]
-    threads.shutdown(wait=False)
-    return syncs
+
+os.register_at_fork(after_in_child=_sync_threads.cache_clear)  # A child inherits no threads.
+
+
+def _sync_if_kept(path: Path) -> None:
+    with suppress(FileNotFoundError):  # It only passed rows on, and has been removed.
+        sync(path)
 
 
 def _seal_of(name: str) -> int:
@@ -129,7 +132,8 @@ class Folder:
             shutil.move(file, self.root / names[-1], shutil.copyfile)
             self.seal(names[-1])
         if not self._lender:  # A test's lake is removed when the test ends.
-            self._syncs.update(_start_syncs([*(self.root / name for name in names), folder]))
+            paths = [*(self.root / name for name in names), folder]
+            self._syncs.update([_sync_threads().submit(_sync_if_kept, path) for path in paths])
         return names
 
     def holds(self, name: str, size: int) -> bool:
