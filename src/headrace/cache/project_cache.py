@@ -1,5 +1,6 @@
 """One project's folder in the user's cache."""
 
+import mmap
 import os
 import sys
 import time
@@ -36,13 +37,15 @@ class ProjectCache:
 
     def load(self, name: str, shape: type[T]) -> T | None:
         try:
-            content = memoryview((self._folder / name).read_bytes())
+            # Mapping spares a copy, and is safe as `save` replaces an entry and never edits it.
+            with (self._folder / name).open("rb") as file:
+                content = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
             body = content[len(self._header(b"")) :]
             is_whole = content[: -len(body)] == self._header(body)
             return (
                 msgspec.msgpack.decode(body, type=shape, dec_hook=from_pair) if is_whole else None
             )
-        except (OSError, RuntimeError, msgspec.DecodeError):
+        except (OSError, RuntimeError, ValueError, msgspec.DecodeError):
             return None
 
     def save(self, name: str, value: object) -> None:

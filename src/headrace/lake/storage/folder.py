@@ -6,7 +6,6 @@ tells whether it must be checksummed again.
 """
 
 import os
-import shutil
 import threading
 import zlib
 from collections.abc import Iterable
@@ -95,6 +94,8 @@ class Folder:
         return (self.root / name).open("rb")
 
     def write(self, name: str, content: IO[bytes]) -> None:
+        import shutil
+
         path = self.root / name
         path.parent.mkdir(parents=True, exist_ok=True)
         unfinished = path.with_name(f".{os.urandom(8).hex()}")
@@ -124,6 +125,8 @@ class Folder:
             raise
 
     def keep(self, files: Iterable[Path], area: Area) -> list[str]:
+        import shutil
+
         folder, names = self.root / area, []
         folder.mkdir(exist_ok=True)
         for file in files:

@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -35,14 +34,20 @@ def held_folder(folder: Path) -> Iterator[Path]:
             _remove_unheld(folder.parent)
             folder.mkdir()
             stack.enter_context(locked(folder))
-        stack.callback(shutil.rmtree, folder, ignore_errors=True)
+        stack.callback(_remove, folder)
         yield folder
 
 
 def _remove_unheld(parent: Path) -> None:
     for other in parent.iterdir():
         if not is_held(other):
-            shutil.rmtree(other, ignore_errors=True)
+            _remove(other)
+
+
+def _remove(folder: Path) -> None:
+    from shutil import rmtree
+
+    rmtree(folder, ignore_errors=True)
 
 
 @contextmanager
