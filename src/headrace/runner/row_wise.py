@@ -109,7 +109,9 @@ class RowWiseRun:
             table = write_patch(session, old, patch_by_rows(session, old, change), None, node.name)
             self._outputs.changes[old.content, table.content] = change
         else:
-            table, change = writes.create(session, posted.rows, node.name, node.partitioning), None
+            with session.copying():
+                table = writes.create(session, posted.rows, node.name, node.partitioning)
+            change = None
         if change:
             return table, Extent("partial", change.added.count, change.removed.count)
         return table, Extent("partial", table.rows, old.rows if old else 0)
