@@ -2,18 +2,24 @@ PYTHON ?= python3
 BIN := .venv/bin
 LOWEST := .tools/lowest
 LAKE_TESTS := branches diffs gc history_size lake_model listing merge_checks merges run_records
+# Mostly those that start servers, a cluster or a browser, and the long random histories.
+SLOW_TESTS := $(addprefix tests/, endpoint export increments integrations web cache/test_caches.py \
+	engine/test_types.py ingest/test_databases.py ingest/test_mirrors.py lake/test_postgres.py \
+	lake/test_s3.py runner/test_dlt.py runner/test_ray.py workers/test_environments.py)
 # Without bytecode, each process that a test starts compiles all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-team test-lowest lint lock
+.PHONY: demo test test-slow test-team test-lowest lint lock
 
 ## Build the example pipeline and show its result.
 demo: .venv/installed
 	$(BIN)/headrace --project-dir examples/bike_hire build
 	$(BIN)/headrace --project-dir examples/bike_hire query "FROM station_report"
 
-## TESTS narrows this target and the next two, as in `make test TESTS=tests/lake`.
-test: .venv/installed-dev
+## The quick tests, and the others. TESTS chooses for any target, as in `make test TESTS=tests/lake`.
+test: TESTS = $(SLOW_TESTS:%=--ignore=%)
+test-slow: TESTS = $(SLOW_TESTS)
+test test-slow: .venv/installed-dev
 	$(BIN)/pytest -q -n auto $(TESTS)
 
 ## The lake's tests again, with the catalog on PostgreSQL and the data on S3.

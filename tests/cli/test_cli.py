@@ -37,12 +37,13 @@ def test_a_first_session(folder):
         "reason",
         "rows",
         "seconds",
+        "split",
         "error",
         "metadata",
         "materialized",
         "extent",
     }
-    assert set(result["checks"][0]) == {"id", "status", "message", "metadata"}
+    assert set(result["checks"][0]) == {"id", "status", "message", "metadata", "rows"}
     assert folder.json("log")[0]["hash"] == result["commit"]
     assert folder.json("table", "get", "ORDERS")["rows"] == 10
     assert "public.shop_ranking" in folder.run("table", "ls").stdout
@@ -312,7 +313,7 @@ def test_bash_completes_commands_options_and_names(shell):
         "query --ref d": "dev done",
         "table get r": "raw.orders",
         "--lake nowhere checkout d": "",
-        "--vars x --param y seed d": "dag diff deps",
+        "--vars x --param y seed d": "dag docs diff deps",
     }
     script = """
         eval "$(_HEADRACE_COMPLETE=bash_source headrace)"

@@ -233,7 +233,8 @@ def test_columns_by_name_as_older_projects_write_them(bauplan):
     ).build()
     assert bauplan.client.query("FROM m").to_pylist() == [{"b": 5, "a": 4}]
     bauplan.edit("models.py", '["b", "a"]', '["b", "a", "z"]')
-    assert 'no column "z"' in bauplan.error()
+    bauplan.build()  # As in Bauplan, the list is no contract.
+    assert bauplan.client.query("FROM m").num_rows == 1
 
 
 @pytest.mark.parametrize(

@@ -354,7 +354,7 @@ def test_a_custom_materialization_gets_new_and_existing_rows(project):
     assert numbers(project, 3, cache=False) == [2, 3]
     assert numbers(project, 3, full_refresh=True, discard="t") == [3]
     assert "recent.py:3" in project.write({"raw.sql": "SELECT 9 AS n"}).error()
-    project.write({"materializations/recent.py": "def materialize(ctx): ..."})
+    project.write({"materializations/recent.py": "def materialise(new): ..."})
     assert "materialize(new, existing" in project.problems()[0]
 
 

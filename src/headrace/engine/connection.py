@@ -32,6 +32,7 @@ _WORK = "__work"
 _COPY_BYTES = 2**29
 _MANY_VIEWS = 100
 _MOST_DEPTH = 5000
+_SECONDS_TO_CLOSE = 10
 
 _open: "weakref.WeakValueDictionary[int, Connection]" = weakref.WeakValueDictionary()
 _ending = threading.Event()
@@ -305,10 +306,13 @@ class Connection:
 
     def _close(self, cursor: duckdb.DuckDBPyConnection) -> None:
         """Its thread may still be at work, if Ctrl-C came as that was started or awaited."""
+        deadline = time.monotonic() + _SECONDS_TO_CLOSE
         while True:
             try:
                 return cursor.close()
             except duckdb.ResourceInUseException:
+                if time.monotonic() > deadline:
+                    raise
                 self.cancel()
                 time.sleep(0.01)
 

@@ -27,6 +27,7 @@ from headrace.web.watch import is_watching
 
 TOKEN_VARIABLE = "HEADRACE_SERVE_TOKEN"
 
+_SECONDS_TO_NOTICE = 0.2
 _SECONDS_TO_STOP = 2
 _STATIC = Path(__file__).with_name("static")
 _MEDIA = {
@@ -89,8 +90,9 @@ class WebServer:
         return self
 
     def wait(self) -> None:
-        """Until Ctrl-C."""
-        self._ended.wait()
+        """Until Ctrl-C. Python handles a signal that came just before a wait only after it."""
+        while not self._ended.wait(_SECONDS_TO_NOTICE):
+            pass
 
     def __exit__(self, *_: object) -> None:
         """Take no more requests, and give those under way and any compile a moment to end."""
