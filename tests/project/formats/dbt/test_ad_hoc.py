@@ -45,7 +45,7 @@ def test_a_query_may_be_a_template(dbt):
     dbt.build()
     assert dbt.rows("select {{ twice('n') }} from {{ ref('passing') }}") == [(4,)]
     assert dbt.rows("select {{ columns(ref('base')) }} from base") == [(1,)]
-    assert dbt.rows("select '{{ var(\"region\") }}', n from passing") == [("north", 2)]
+    assert dbt.rows("select '{{ var(\"region\") }}', n from passing", expand=True) == [("north", 2)]
     assert dbt.rows("select '{{ text }}'") == [("{{ text }}",)]
     with pytest.raises(headrace.ProjectError, match=r'query:2: .*Did you mean "base"'):
         dbt.rows("select *\nfrom {{ ref('bsae') }}")
