@@ -92,11 +92,6 @@ def advance(
                 return after
 
 
-def outcomes_prefix(branch: str) -> str:
-    """The key prefix of a branch's records of task results."""
-    return reflog.key_prefix(branch)
-
-
 def _move(kind: Kind, name: str, old: Snapshot | None, new: Snapshot, time: str) -> bool:
     """False if the ref is not at `old` any more."""
     move = Move(ref_key(kind, name), old.id if old else None, new.id)

@@ -17,7 +17,7 @@ from headrace.core.names import TableName
 from headrace.core.results import CheckResult, NodeResult
 from headrace.engine.session import Session
 from headrace.lake.store import Store
-from headrace.lake.versioning.branches import outcomes_prefix
+from headrace.lake.versioning import reflog
 from headrace.lake.versioning.refs import MAIN
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.pipeline.actions import Action, ActionOutcome, action_key
@@ -290,4 +290,4 @@ class Actions:
         ]
 
     def _record_key(self, key: TableName) -> str:
-        return outcomes_prefix(self._branch) + digest(self._plan.owner, key.key)
+        return reflog.key_prefix(self._branch) + digest(self._plan.owner, key.key)
