@@ -13,6 +13,7 @@ from headrace.lake.catalog.interface import Move
 from headrace.lake.lake import Lake
 from headrace.lake.versioning import refs
 from headrace.lake.versioning.commits import CommitMetadata, stage
+from headrace.lake.versioning.ref_names import MAIN, ref_key
 from headrace.write import writes
 
 _TABLE = "MODEL (materialized table, columns ({} (audits [not_null, unique])));\n"
@@ -90,13 +91,13 @@ def _correct(root: Path, lot: str) -> None:
     """Delete the rows for which `lot` is 0, and raise the price of those for which it is 1."""
     name = TableName("public", "lines")
     with Lake.open(root / ".headrace") as lake, lake.storage.scratch() as scratch:
-        tip = refs.existing(lake.store, refs.MAIN)
+        tip = refs.existing(lake.store, MAIN)
         with Session(lake, tip.get, root, scratch=scratch) as session:
             dearer = f"SELECT * REPLACE (price + 1 AS price) FROM {session.mount(name)}"
             rows = session.materialize(f"{dearer} WHERE {lot} = 1")
             table = writes.append(session, tip.get(name), rows, name, (), replacing=f"{lot} < 2")
         after = stage(tip, {name: table}, CommitMetadata("Correct lines"))
-        lake.store.flush(Move(refs.ref_key("branch", refs.MAIN), tip.id, after.id))
+        lake.store.flush(Move(ref_key("branch", MAIN), tip.id, after.id))
 
 
 def years(bench: Bench) -> Results:

@@ -17,6 +17,7 @@ from headrace.lake.catalog.interface import Move
 from headrace.lake.lake import Lake
 from headrace.lake.versioning import refs
 from headrace.lake.versioning.commits import CommitMetadata, stage
+from headrace.lake.versioning.ref_names import MAIN, ref_key
 
 COMMAND = Path(sys.executable).with_name("headrace")
 
@@ -51,13 +52,13 @@ class Bench:
         client = self.client("large")
         client.import_files("t0", self.row(0))
         with Lake.open(self.root / "large") as lake:
-            start = tip = refs.existing(lake.store, refs.MAIN)
+            start = tip = refs.existing(lake.store, MAIN)
             version = start.get(TableName("public", "t0"))
             assert version
             for n in range(1, self.size):
                 table = {TableName("public", f"t{n}"): replace(version, description=str(n))}
                 tip = stage(tip, table, CommitMetadata(f"Import t{n}"))
-            lake.store.flush(Move(refs.ref_key("branch", refs.MAIN), start.id, tip.id))
+            lake.store.flush(Move(ref_key("branch", MAIN), start.id, tip.id))
         return client
 
 

@@ -9,10 +9,10 @@ from headrace.client.jobs import LogLine as LogLine
 from headrace.client.jobs import RunState as RunState
 from headrace.client.parameters import ParameterInfo as ParameterInfo
 from headrace.client.run_records import RunDetails as RunDetails
+from headrace.compiler.compiled import Compiled as Compiled
 from headrace.compiler.lineage.results import Link as Link
 from headrace.compiler.lineage.results import Stop as Stop
 from headrace.compiler.lineage.results import Trace as Trace
-from headrace.compiler.summary import Compiled as Compiled
 from headrace.core.errors import Cancelled as Cancelled
 from headrace.core.errors import ClusterError as ClusterError
 from headrace.core.errors import ConflictError as ConflictError

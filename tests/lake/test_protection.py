@@ -5,8 +5,9 @@ import pytest
 import headrace
 from headrace.core.results import Started
 from headrace.lake.lake import Lake
-from headrace.lake.versioning import branches, refs
+from headrace.lake.versioning import branches
 from headrace.lake.versioning.commits import CommitMetadata, stage
+from headrace.lake.versioning.ref_names import MAIN
 from tests.support.tables import on_both_lakes
 from tests.support.terminal import invoke
 
@@ -77,7 +78,7 @@ def test_protection_stops_a_write_that_began_before_it(project):
             project.client.protect_branch("main")
             return stage(tip, {tip.entries()[0].name: None}, CommitMetadata("Drop"))
 
-        refused(branches.advance, lake.store, refs.MAIN, onto)
+        refused(branches.advance, lake.store, MAIN, onto)
     copy = project.root.parent / "copy"
     project.client.copy_lake(copy)
     assert headrace.Client(project.root, lake=copy).get_protected_branches() == ["main"]

@@ -1,7 +1,6 @@
 """The options that all commands share, and how a command prints its result or its errors."""
 
 import functools
-import json
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -57,7 +56,7 @@ class Invocation:
 
     @property
     def variables(self) -> dict[str, Any]:
-        values = _json_or_yaml(self.given.get("--vars", "{}"))
+        values = _json_or_yaml(self.given["--vars"]) if "--vars" in self.given else {}
         if isinstance(values, dict) and all(isinstance(name, str) for name in values):
             return values
         raise click.UsageError("--vars takes a YAML or JSON object, such as '{region: eu}'.")
@@ -131,6 +130,8 @@ class Invocation:
 
 def _json_or_yaml(text: str) -> object:
     """None if it is neither. JSON comes first, as YAML reads a number like 1e3 as text."""
+    import json
+
     with suppress(ValueError, RecursionError):
         return json.loads(text)
     import yaml

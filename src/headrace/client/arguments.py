@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from headrace.client.base import ClientBase
 from headrace.core.errors import LakeError, ProjectError
-from headrace.lake.versioning.commits import CommitMetadata
 from headrace.pipeline.lake_info import RefLike, name_of
 from headrace.pipeline.request import RunRequest
 from headrace.pipeline.updates import Bounds
@@ -51,12 +50,6 @@ def as_request(
 
 def names_in(names: Names) -> Sequence[str]:
     return [names] if isinstance(names, str) else names
-
-
-def note(subject: str, body: str | None, properties: Mapping[str, str] | None) -> CommitMetadata:
-    """A commit's message and properties."""
-    texts = {str(key): str(value) for key, value in (properties or {}).items()}
-    return CommitMetadata(f"{subject}\n\n{body}" if body else subject, properties=texts)
 
 
 def checked_limit(limit: int | None) -> int | None:

@@ -3,17 +3,19 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
 from headrace.core.results import Listener
 from headrace.pipeline.request import RunRequest
-from headrace.workspace.open_lake import OpenLake
 from headrace.workspace.workspace import PathLike, Workspace
 
+if TYPE_CHECKING:
+    from headrace.workspace.open_lake import OpenLake
 
-def _export(workspace: Workspace, opened: OpenLake, commit: str) -> None:
+
+def _export(workspace: Workspace, opened: "OpenLake", commit: str) -> None:
     from headrace.runner.exports.declared import export_after_commit
 
     export_after_commit(workspace, opened, commit)

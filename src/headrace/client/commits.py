@@ -3,10 +3,10 @@
 from collections.abc import Generator, Iterator
 from typing import Unpack
 
-from headrace.client.arguments import begun, first, note
+from headrace.client.arguments import begun, first
 from headrace.client.base import ClientBase
 from headrace.client.compatible import refuse_others
-from headrace.lake.versioning.commits import new_commit
+from headrace.lake.versioning.commits import new_commit, note
 from headrace.lake.versioning.log import CommitFilters, CommitInfo, log
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.pipeline.lake_info import Ref, RefLike

@@ -6,7 +6,8 @@ from msgspec.structs import replace
 
 from headrace.client.arguments import Values, as_request
 from headrace.client.base import ClientBase
-from headrace.compiler.summary import Compiled, compile_cached, compile_graph
+from headrace.compiler.compile_cache import compile_cached
+from headrace.compiler.compiled import Compiled
 from headrace.core.errors import ProjectError
 from headrace.pipeline.lake_info import RefLike
 
@@ -50,6 +51,7 @@ def lineage(
 ) -> "Trace":
     """What a node, or a `node.column`, comes from and goes into."""
     from headrace.compiler.lineage.results import trace
+    from headrace.compiler.summary import compile_graph
 
     if direction not in ("upstream", "downstream", "both"):
         raise ProjectError(f'"{direction}" is not a direction. Use upstream, downstream or both.')

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
-from headrace.client.arguments import names_in, note
+from headrace.client.arguments import names_in
 from headrace.client.base import ClientBase
-from headrace.lake.versioning.commits import CommitMetadata
+from headrace.lake.versioning.commits import CommitMetadata, note
 from headrace.lake.versioning.merge_command import Merged, merge_into, merge_subject
 from headrace.lake.versioning.staleness import stale_models
 from headrace.pipeline.lake_info import Ref, RefLike, name_of

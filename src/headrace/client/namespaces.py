@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 
-from headrace.client.arguments import first, note
+from headrace.client.arguments import first
 from headrace.client.base import ClientBase
 from headrace.core.errors import ExistsError, LakeError, NotFoundError, did_you_mean, listed
 from headrace.core.names import checked_namespace, fold
-from headrace.lake.versioning.commits import stage
+from headrace.lake.versioning.commits import note, stage
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.pipeline.lake_info import Namespace, Ref, RefLike, name_of
 

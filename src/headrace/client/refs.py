@@ -9,7 +9,7 @@ from headrace.core.errors import ExistsError, LakeError, NotFoundError
 from headrace.core.names import fold
 from headrace.lake.versioning import branches, protection, refs
 from headrace.lake.versioning.ref_deletion import delete_ref
-from headrace.lake.versioning.refs import Kind
+from headrace.lake.versioning.ref_names import MAIN, Kind, is_name, ref_key
 from headrace.pipeline.lake_info import Ref, RefLike, name_of
 
 
@@ -66,7 +66,7 @@ def delete_branch(
     `discard` names the tables whose rows may go with it, though no other branch has them.
     """
     current = self._workspace.current_branch(self._workspace.config())
-    if (name := name_of(branch)) == current.name != refs.MAIN and not current.from_git:
+    if (name := name_of(branch)) == current.name != MAIN and not current.from_git:
         raise LakeError(f"{name} is the current branch. Run `headrace checkout main` first.")
     return _delete(self, "branch", name, if_exists, discard)
 
@@ -119,7 +119,7 @@ def delete_tag(
 
 
 def _create(self: ClientBase, kind: Kind, name: str, from_ref: RefLike, if_not_exists: bool) -> Ref:
-    refs.ref_key(kind, name)
+    ref_key(kind, name)
     with self._workspace.editing(creates=True) as opened:
         try:
             branches.create(kind, name, start := opened.published(from_ref))
@@ -131,7 +131,7 @@ def _create(self: ClientBase, kind: Kind, name: str, from_ref: RefLike, if_not_e
 
 
 def _set_protected(self: ClientBase, name: str, is_protected: bool) -> Ref:
-    with self._workspace.editing(creates=is_protected and name == refs.MAIN) as opened:
+    with self._workspace.editing(creates=is_protected and name == MAIN) as opened:
         return Ref(name, protection.set_protected(opened.lake.store, name, is_protected).id)
 
 
@@ -148,7 +148,7 @@ def _list(self: ClientBase, kind: Kind, part: str | None) -> list[Ref]:
 
 def _has(self: ClientBase, kind: Kind, name: str) -> bool:
     with self._workspace.lake(self._workspace.config()) as lake:
-        return bool(lake and refs.is_name(name) and refs.head(lake.store, name, kind))
+        return bool(lake and is_name(name) and refs.head(lake.store, name, kind))
 
 
 def _delete(self: ClientBase, kind: Kind, name: str, if_exists: bool, discard: Names) -> bool:

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping
 from functools import partial
 
-from headrace.client.arguments import first, note
+from headrace.client.arguments import first
 from headrace.client.base import ClientBase
 from headrace.core.errors import ExistsError, LakeError, listed
 from headrace.core.names import TableName, fold
 from headrace.lake.format.objects import TableVersion
-from headrace.lake.versioning.commits import stage
+from headrace.lake.versioning.commits import note, stage
 from headrace.lake.versioning.renames import moved
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.lake.versioning.virtual_names import no_such_table

@@ -133,18 +133,20 @@ def _materialization(node: Node) -> str:
     return "snapshot" if isinstance(node.update, History) else _MATERIALIZATIONS[node.writing]
 
 
-def _columns(inferred: Columns, contract: Contract | None) -> list[Json]:
-    fields = by_name(contract.fields if contract else ())
-    columns = {fold(column.name): _column(column) for column in inferred}
-    for key, field in fields.items():
+def _columns(inferred: Columns, contract: Contract | None) -> list[Json | Column]:
+    """There may be a hundred thousand. One with only a name and a type is encoded as it is."""
+    columns: dict[str, Json | Column] = {
+        fold(c.name): c if c.type and c.doc is None and not c.date64 else _column(c)
+        for c in inferred
+    }
+    for key, field in by_name(contract.fields if contract else ()).items():
+        found = columns.get(key, {"name": field.name})
         declared = _present(type=field.type, nullable=field.nullable, description=field.doc)
-        columns[key] = columns.get(key, {"name": field.name}) | declared
+        columns[key] = (_column(found) if isinstance(found, Column) else found) | declared
     return list(columns.values())
 
 
 def _column(column: Column) -> Json:
-    if column.type and column.doc is None:  # As nearly all are, of maybe a hundred thousand.
-        return {"name": column.name, "type": column.type}
     return _present(name=column.name, type=column.type or None, description=column.doc)
 
 

@@ -17,6 +17,7 @@ from headrace.compiler.query_cache import QueryCache
 from headrace.core.errors import Place, Problem
 from headrace.core.names import TableName
 from headrace.core.secrets.digests import keyed_digest
+from headrace.engine.databases import supply_in_background
 from headrace.engine.session import Session
 from headrace.lake.format.objects import Owner, TableVersion
 from headrace.lake.versioning.snapshot import Snapshot
@@ -29,7 +30,8 @@ from headrace.workers.pool import WorkerPool
 T = TypeVar("T")
 R = TypeVar("R")
 
-_THREADS = min(os.cpu_count() or 1, 8)
+#: One more than the cores, as each thread spends a part of its time waiting for the GIL.
+_THREADS = min((os.cpu_count() or 1) + 1, 8)
 _BATCH_SIZE = 25
 
 
@@ -79,7 +81,7 @@ class CompileContext:
                     self.config.timezone,
                     self._scratch,
                 ).configured(self.config.duckdb)
-                self._session.recycled().disable_optimizer()
+                self._session.recycled().tune(enable_optimizer=False)
             return self._session
 
     @cached_property
@@ -134,5 +136,5 @@ class CompileContext:
         self.pool.cancel()
         self._threads.shutdown(cancel_futures=True)
         if self._session:
-            self._session.__exit__()
+            supply_in_background(self._session.__exit__)  # It may have thousands of tables.
         self._held.close()

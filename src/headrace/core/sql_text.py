@@ -18,6 +18,7 @@ _OPAQUE = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _KINDS = {"-": "comment", "/": "comment", "'": "string", "$": "string", '"': "name"}
+_FILL = {"comment": " ", "string": "'", "name": '"'}
 _BRACKET = re.compile(r"[()\[\]{}]")
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
 
@@ -59,9 +60,8 @@ def masked(sql: str) -> str:
 
     Every character keeps its offset.
     """
-    fill = {"comment": " ", "string": "'", "name": '"'}
     return "".join(
-        sql[start:end] if kind == "code" else fill[kind] * (end - start)
+        sql[start:end] if kind == "code" else _FILL[kind] * (end - start)
         for kind, start, end in spans(sql)
     )
 
@@ -124,12 +124,14 @@ class SqlText(Struct, frozen=True):
     def place(self, offset: int) -> Place:
         """The file and line of the character at an offset."""
         index = self.text.count("\n", 0, offset)
-        return Place(self.start.path, self._numbers()[index])
+        return Place(self.start.path, self.lines[index] if self.lines else self.start.line + index)
 
     def edited(self, edits: Iterable[Edit]) -> Self:
         """Replace ranges. New text maps to the line on which the replaced text began."""
         if not (edits := sorted(edits)):
             return self
+        if not any("\n" in new or "\n" in self.text[start:end] for start, end, new in edits):
+            return type(self)(spliced(self.text, edits), self.start, self.lines)
         old, index, position = self._numbers(), 0, 0
         lines = [old[0]]
         for start, end, new in edits:

@@ -65,6 +65,7 @@ class Connection:
         self.root = root
         self._database, self._settings = take_database()
         self._attached: list[str] = []
+        self._tuned: set[str] = set()
         self._is_recycled, self._is_altered = False, bool(memory_limit)
         self._local = threading.local()
         self._cursors: list[duckdb.DuckDBPyConnection] = []
@@ -86,7 +87,6 @@ class Connection:
             "temp_directory": str(self._spill),
             "Calendar": "gregorian",
             "TimeZone": timezone,
-            "enable_optimizer": True,
             **({"memory_limit": memory_limit} if memory_limit else {}),
         }
         self._set(**settings)
@@ -207,8 +207,7 @@ class Connection:
         """Create a view that is bound only when read, so a long chain is bound only once."""
         self.execute(f"CREATE VIEW {name} WITH (DEFER_BINDING) AS {sql}")
         if next(self._views) == _MANY_VIEWS:  # DuckDB's own limit ends a chain at about 200.
-            self._set(max_expression_depth=_MOST_DEPTH)
-            self._is_altered = True
+            self.tune(max_expression_depth=_MOST_DEPTH)
 
     def define_function(
         self, name: str, on_batch: Callable[..., Any], arguments: Sequence[str], result: str
@@ -282,9 +281,10 @@ class Connection:
         self.execute(f"ATTACH ':memory:' AS {name}")
         self._attached.append(name)
 
-    def disable_optimizer(self) -> None:
-        """Turn the optimizer off, for a connection that only parses and binds."""
-        self._set(enable_optimizer=False)
+    def tune(self, **settings: Scalar) -> None:
+        """Change settings until this connection ends, so that its database can be recycled."""
+        self._set(**settings)
+        self._tuned.update(settings)
 
     def set_cursor(self, start: str, end: str) -> None:
         """Give `__cursor_start()` and `__cursor_end()` their values, on this thread."""
@@ -325,5 +325,5 @@ class Connection:
         if not self._is_recycled or self._is_altered or self._cancelled or self._spill.exists():
             self._database.close()
         else:
-            give_back(self._database, self._settings, self._attached)
+            give_back(self._database, self._settings, self._attached, self._tuned)
         _open.pop(id(self), None)

@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 
 import duckdb
@@ -18,7 +19,8 @@ Configured = tuple[duckdb.DuckDBPyConnection, dict[str, Scalar]]
 
 _idle: list[Configured] = []
 _inherited: list[Configured] = []
-_starting: list[threading.Thread] = []
+#: The threads that are about to put a database in the pool.
+_supplying: list[threading.Thread] = []
 
 
 def offline_database() -> duckdb.DuckDBPyConnection:
@@ -30,21 +32,32 @@ def offline_database() -> duckdb.DuckDBPyConnection:
 
 def start_database() -> None:
     """Have another thread put a database in the pool, for a caller that will soon need one."""
-    if not (_idle or _starting):
-        thread = threading.Thread(target=lambda: _idle.append((offline_database(), {})))
-        thread.start()
-        _starting.append(thread)
+
+    def start() -> None:
+        database = offline_database()
+        database.execute(f"USE {MAIN}")  # The first statement also builds the parser.
+        _idle.append((database, {}))
+
+    if not (_idle or _supplying):
+        supply_in_background(start)
 
 
-def _await_start() -> None:
-    for thread in list(_starting):
+def supply_in_background(work: Callable[[], object]) -> None:
+    """Do work that may leave a database in the pool, while the caller goes on without one."""
+    (thread := threading.Thread(target=work)).start()
+    _supplying.append(thread)
+
+
+def _await_supply() -> None:
+    for thread in list(_supplying):
         thread.join()
-    _starting.clear()
+        with suppress(ValueError):  # Another thread has waited for it too.
+            _supplying.remove(thread)
 
 
 def take_database() -> Configured:
     """An empty database, from the pool if it has one. Its cursors must `USE` the main catalog."""
-    _await_start()
+    _await_supply()
     try:
         return _idle.pop()
     except IndexError:
@@ -52,20 +65,24 @@ def take_database() -> Configured:
 
 
 def give_back(
-    database: duckdb.DuckDBPyConnection, settings: dict[str, Scalar], attached: list[str]
+    database: duckdb.DuckDBPyConnection,
+    settings: dict[str, Scalar],
+    attached: list[str],
+    tuned: set[str],
 ) -> None:
-    """Empty a database and put it in the pool.
+    """Empty a database, reset the settings that were `tuned`, and put it in the pool.
 
     Its cursors must be closed, and it must have no Python functions and no setting but `settings`.
     """
     detach = "".join(f"DETACH {name};" for name in (*attached, MAIN))
+    reset = "".join(f"RESET GLOBAL {name};" for name in tuned)
     with suppress(duckdb.Error):
         if len(_idle) < _KEPT:
             database.execute(
-                f"ATTACH ':memory:' AS {_SPARE}; USE {_SPARE}; {detach}"
+                f"{reset}ATTACH ':memory:' AS {_SPARE}; USE {_SPARE}; {detach}"
                 f"ATTACH ':memory:' AS {MAIN}; USE {MAIN}; DETACH {_SPARE}"
             )
-            _idle.append((database, settings))
+            _idle.append((database, {k: v for k, v in settings.items() if k not in tuned}))
             return
     database.close()
 
@@ -76,4 +93,4 @@ def _after_fork() -> None:
     _idle.clear()
 
 
-os.register_at_fork(before=_await_start, after_in_child=_after_fork)
+os.register_at_fork(before=_await_supply, after_in_child=_after_fork)

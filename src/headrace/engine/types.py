@@ -163,6 +163,12 @@ def stored(column: Column) -> str:
     return _mapped(parse(exact), leaf) if "DECIMAL" in exact else exact
 
 
+def check_storable(columns: Iterable[Column]) -> None:
+    for column in columns:
+        if column.type not in _NATIVE:
+            in_parquet(column)
+
+
 def in_parquet(column: Column) -> str:
     """The nearest type in which Parquet keeps every value of a column."""
 

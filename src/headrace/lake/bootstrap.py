@@ -12,7 +12,7 @@ from headrace.lake.storage.locks import locked
 from headrace.lake.store import Store
 from headrace.lake.versioning import branches, tree
 from headrace.lake.versioning.commits import CommitMetadata, new_commit
-from headrace.lake.versioning.refs import MAIN
+from headrace.lake.versioning.ref_names import MAIN
 
 CATALOG_FILE = "catalog.sqlite"
 _UNFINISHED = "catalog.new"

@@ -122,6 +122,10 @@ def by_name(columns: Iterable[Named]) -> dict[str, Named]:
     return {fold(column.name): column for column in columns}
 
 
+def has_column(columns: Iterable[_Named], name: str) -> bool:
+    return fold(name) in (fold(column.name) for column in columns)
+
+
 def no_such_column(table: object, name: str, columns: Iterable[_Named]) -> str:
     names = [column.name for column in columns]
     hint = did_you_mean(name, names, f"Its columns are {listed(names)}.")

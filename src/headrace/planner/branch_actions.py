@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from headrace.core.names import TableName, fold
-from headrace.lake.versioning.refs import MAIN
+from headrace.lake.versioning.ref_names import MAIN
 from headrace.pipeline.actions import Action
 from headrace.pipeline.selectors import closure
 

@@ -14,7 +14,7 @@ from headrace.engine.rows import Rows
 from headrace.engine.session import Relation, Session
 from headrace.lake.format.objects import ArrowTable, TableVersion
 from headrace.lake.lake import Lake
-from headrace.lake.versioning.refs import MAIN
+from headrace.lake.versioning.ref_names import MAIN
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.lake.versioning.virtual_names import NameResolver
 from headrace.pipeline.lake_info import NamespaceLike, RefLike, name_of

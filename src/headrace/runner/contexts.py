@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from headrace.core.errors import Cancelled, HeadraceError, ModelError, did_you_mean
-from headrace.lake.versioning.refs import MAIN
+from headrace.lake.versioning.ref_names import MAIN
 from headrace.pipeline.request import RunRequest
 from headrace.project.project import Project
 from headrace.workers.child.protocol import Answer

@@ -26,7 +26,7 @@ from headrace.lake.format.records import JournalEntry, RunRecord, RunReport
 from headrace.lake.run_records import record_end
 from headrace.lake.store import Store
 from headrace.lake.versioning.commits import author, timestamp
-from headrace.lake.versioning.refs import MAIN
+from headrace.lake.versioning.ref_names import MAIN
 from headrace.pipeline.code import Script, SqlCode
 from headrace.pipeline.request import RunRequest
 from headrace.planner.definitions import Definitions

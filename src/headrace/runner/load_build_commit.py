@@ -30,7 +30,7 @@ from headrace.core.results import (
 from headrace.core.signals import uninterrupted
 from headrace.lake.lake import Lake
 from headrace.lake.versioning.commits import Changes, CommitMetadata
-from headrace.lake.versioning.refs import MAIN
+from headrace.lake.versioning.ref_names import MAIN
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.pipeline.request import RunRequest
 from headrace.planner.branch_actions import why_withheld

@@ -14,7 +14,7 @@ from headrace.cache.dependencies import ReadTracker
 from headrace.core.errors import HeadraceError, Problem, ProjectError
 from headrace.core.results import INTERRUPTED, BuildError, RunResult
 from headrace.lake.lake import Lake
-from headrace.lake.versioning.refs import MAIN
+from headrace.lake.versioning.ref_names import MAIN
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.pipeline.request import RunRequest
 from headrace.project.settings.config import Config

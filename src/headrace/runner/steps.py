@@ -8,7 +8,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from headrace.core.errors import Cancelled, ClusterError, ModelError, Problem
-from headrace.core.names import TableName, fold
+from headrace.core.names import TableName
 from headrace.core.results import CheckResult, Extent, NodeResult
 from headrace.core.splits import Split
 from headrace.core.volatility import Cause, Volatility
@@ -38,6 +38,7 @@ from headrace.sql.reasons import RunWhole, WholeReason
 from headrace.workers.calls import FailedAssertion
 from headrace.workers.reads import Observation, Observations
 from headrace.write.contracts import shape
+from headrace.write.schemas import documented
 
 
 class Steps:
@@ -245,16 +246,9 @@ class Steps:
     def _stage(self, node: Node, result: Result, fingerprint: Fingerprint) -> TableVersion:
         """The version to publish: the result with today's owner and docs."""
         assert isinstance(result.table, TableVersion)
-        docs = {fold(f.name): f.doc for f in (node.contract.fields if node.contract else ())}
-        columns = tuple(
-            column
-            if column.doc == (doc := docs.get(fold(column.name)))
-            else replace(column, doc=doc)
-            for column in result.table.columns
-        )
         version = replace(
             result.table,
-            schema=replace(result.table.schema, columns=columns),
+            schema=documented(result.table.schema, node.contract),
             view=result.table.view and self._located(result.table.view),
             description=node.description,
             owner=self._plan.owner,

@@ -12,7 +12,8 @@ from headrace.lake.format.objects import ArrowTable, TableVersion
 from headrace.lake.lake import Lake
 from headrace.lake.manifests import with_files
 from headrace.lake.versioning.commits import CommitMetadata, stage
-from headrace.lake.versioning.refs import MAIN, resolve
+from headrace.lake.versioning.ref_names import MAIN
+from headrace.lake.versioning.refs import resolve
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.pipeline.checks import Check, Test
 from headrace.pipeline.graph import Graph

@@ -192,9 +192,12 @@ class _TreeWalker:
         pending: list[tuple[Any, frozenset[str]]] = [(statement, frozenset())]
         while pending:
             node, ctes = pending.pop()
+            first = node[0] if isinstance(node, list) and node else node
+            if isinstance(first, dict) and not deep and "class" in first:
+                continue  # An expression, or a list of them.
             if isinstance(node, list):
                 pending += [(item, ctes) for item in reversed(node)]
-            elif isinstance(node, dict) and (deep or "class" not in node):
+            elif isinstance(node, dict):
                 pending += reversed(list(self._visit(node, ctes)))
 
     def _visit(self, node: Tree, ctes: frozenset[str]) -> Iterator[tuple[Any, frozenset[str]]]:
@@ -217,7 +220,7 @@ class _TreeWalker:
         if "sample" in node and node["sample"].get("seed", -1) < 0:
             self._analysis.note(Cause.SAMPLE)
         for key, child in node.items():
-            if key != "cte_map" and isinstance(child, dict | list):
+            if key != "cte_map" and isinstance(child, (dict, list)):
                 recursive = kind == "RECURSIVE_CTE_NODE" and key == "right"
                 yield child, (ctes | {fold(node["cte_name"])} if recursive else ctes)
 

@@ -74,9 +74,11 @@ class CommandCache(Generic[T]):
             self._entry.dependencies.paths |= changed
             self._cache.save(self._name, self._entry)
 
-    def keep(self, commit: str, result: T) -> None:
+    def keep(self, commit: str, result: T) -> bool:
+        """False if the result cannot be reused."""
         config = self._config
         self._tracker.unset_variables |= config.variables.sought
         if evidence := self._tracker.evidence(config.root, config.variables.from_environment):
             entry = _CachedResult(self._key, commit, evidence, self._tracker.included, result)
             self._cache.save(self._name, entry)
+        return bool(evidence)

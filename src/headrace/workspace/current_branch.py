@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from headrace.core.errors import LakeError
-from headrace.lake.versioning.refs import MAIN
+from headrace.lake.versioning.ref_names import MAIN
 from headrace.pipeline.fingerprint import digest
 from headrace.workspace import git
 

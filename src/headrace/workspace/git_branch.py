@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from headrace.lake.versioning.refs import MAIN, is_name
+from headrace.lake.versioning.ref_names import MAIN, is_name
 from headrace.pipeline.fingerprint import digest
 from headrace.workspace import git
 

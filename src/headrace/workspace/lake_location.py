@@ -3,11 +3,13 @@
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from headrace.lake.lake import Lake
 from headrace.workspace import git
 from headrace.workspace.current_branch import CHECKOUT_FOLDER, make_checkout_folder
+
+if TYPE_CHECKING:
+    from headrace.lake.lake import Lake
 
 LAKE_FOLDER = ".headrace"
 #: In git's common directory, the folder for the lakes of worktrees and submodules.
@@ -35,7 +37,7 @@ def locate(project: Path, name: str = LAKE_FOLDER) -> Location:
     return own[0]
 
 
-def protect_lake(lake: Lake) -> None:
+def protect_lake(lake: "Lake") -> None:
     """Make sure that `git clean` and `git worktree remove` spare a lake and its data."""
     data = lake.location and lake.location.data
     for folder in (lake.address, data and "://" not in data and Path(data)):

@@ -9,6 +9,7 @@ from headrace.lake.format.objects import TableVersion
 from headrace.lake.lake import Lake
 from headrace.lake.versioning import branches, refs
 from headrace.lake.versioning.protection import check_unprotected
+from headrace.lake.versioning.ref_names import MAIN, ref_key
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.lake.versioning.virtual_names import NameResolver, no_such_table
 from headrace.pipeline.lake_info import NamespaceLike, Ref, RefLike, TableLike, name_of
@@ -41,7 +42,7 @@ class OpenLake(NamedTuple):
     def ref(self, ref: RefLike) -> str:
         """A branch that follows git's reads as main until its first write."""
         name = self.branch(None) if ref is None else str(ref)
-        return refs.MAIN if self._is_unborn(name) else name
+        return MAIN if self._is_unborn(name) else name
 
     def _is_unborn(self, name: str) -> bool:
         return name == self.current_branch.from_git and not refs.head(self.lake.store, name)
@@ -49,13 +50,13 @@ class OpenLake(NamedTuple):
     def branch(self, branch: RefLike) -> str:
         """The name of a branch to write to."""
         if branch is not None:
-            refs.ref_key("branch", name := name_of(branch))
+            ref_key("branch", name := name_of(branch))
             return name
         current = self.current_branch.name
-        may_be_gone = current not in (refs.MAIN, self.current_branch.from_git)
+        may_be_gone = current not in (MAIN, self.current_branch.from_git)
         if may_be_gone and not refs.head(self.lake.store, current):
             raise NotFoundError(
-                f'The current branch "{current}" is gone. Run `headrace checkout {refs.MAIN}`.'
+                f'The current branch "{current}" is gone. Run `headrace checkout {MAIN}`.'
             )
         return current
 

@@ -1,10 +1,12 @@
 """Finding a project and its lake, and opening that lake to read or to write."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from msgspec import Struct
 
@@ -12,9 +14,7 @@ from headrace.cache.dependencies import ReadTracker
 from headrace.core.addresses import Address, address_in
 from headrace.core.errors import HeadraceError, LakeError, ProjectError
 from headrace.core.results import Listener, Notice
-from headrace.lake.lake import Lake, no_lake
-from headrace.lake.versioning.refs import MAIN, existing, ref_key
-from headrace.lake.versioning.snapshot import Snapshot
+from headrace.lake.versioning.ref_names import MAIN, ref_key
 from headrace.pipeline.lake_info import NamespaceLike, RefLike
 from headrace.pipeline.request import RunRequest
 from headrace.project.root import find_root, load_config, no_project
@@ -22,7 +22,11 @@ from headrace.project.settings.config import Config
 from headrace.workspace.current_branch import CurrentBranch
 from headrace.workspace.git_branch import followed_branch
 from headrace.workspace.lake_location import LAKE_FOLDER, locate, protect_lake, remember
-from headrace.workspace.open_lake import OpenLake
+
+if TYPE_CHECKING:  # A project with no lake yet is compiled without the lake's code.
+    from headrace.lake.lake import Lake
+    from headrace.lake.versioning.snapshot import Snapshot
+    from headrace.workspace.open_lake import OpenLake
 
 PathLike = str | os.PathLike[str]
 
@@ -39,7 +43,7 @@ class Workspace(Struct, frozen=True):
     #: Another working copy's current branch, for a project that is built into that copy's lake.
     borrowed_branch: CurrentBranch | None = None
     #: Runs the project's exports, once `editing` or `working` has moved main to a commit.
-    after_commit: "Callable[[Workspace, OpenLake, str], None] | None" = None
+    after_commit: Callable[[Workspace, OpenLake, str], None] | None = None
 
     @classmethod
     def find(
@@ -88,7 +92,7 @@ class Workspace(Struct, frozen=True):
     @contextmanager
     def lake(self, config: Config) -> Iterator[Lake | None]:
         """The lake, or None if there is none yet. An OSError is raised as a LakeError."""
-        with file_errors(), Lake.find(self.lake_address(config)) or nullcontext() as lake:
+        with file_errors(), _open(self.lake_address(config)) or nullcontext() as lake:
             if lake:
                 lake.project = (config.identity, config.root)
             yield lake
@@ -96,6 +100,8 @@ class Workspace(Struct, frozen=True):
     @contextmanager
     def lake_for_writing(self, config: Config) -> Iterator[Lake]:
         """The lake, which is created if it is a folder that does not exist yet."""
+        from headrace.lake.lake import Lake
+
         address = self.lake_address(config)
         with file_errors():
             if isinstance(address, Path) and not Lake.exists(address) and Lake.create(address):
@@ -115,6 +121,8 @@ class Workspace(Struct, frozen=True):
             remember(locate(config.root, config.lake_folder))
 
     def no_lake(self, config: Config) -> LakeError:
+        from headrace.lake.lake import no_lake
+
         return no_lake(self.lake_address(config))
 
     @contextmanager
@@ -144,6 +152,8 @@ class Workspace(Struct, frozen=True):
 
     @contextmanager
     def _committing(self, config: Config) -> Iterator[Lake]:
+        from headrace.lake.versioning.refs import existing
+
         with self.lake_for_writing(config) as lake:
             before = existing(lake.store, MAIN).id if config.exports else None
             yield lake
@@ -151,9 +161,13 @@ class Workspace(Struct, frozen=True):
                 self.after_commit(self, self.opened(config, lake), tip)
 
     def opened(self, config: Config, lake: Lake, namespace: NamespaceLike = None) -> OpenLake:
+        from headrace.workspace.open_lake import OpenLake
+
         return OpenLake(config, lake, self.current_branch(config), namespace)
 
     def has_lake(self, config: Config) -> bool:
+        from headrace.lake.lake import Lake
+
         with file_errors():
             return Lake.exists(self.lake_address(config))
 
@@ -179,6 +193,14 @@ class Workspace(Struct, frozen=True):
     def start_of(self, config: Config, lake: Lake | None, branch: RefLike) -> Snapshot | None:
         """The commit that a build on a branch starts from. None if there is no lake yet."""
         return self.opened(config, lake).start_of(branch) if lake else None
+
+
+def _open(address: Address) -> Lake | None:
+    if isinstance(address, Path) and not address.exists():
+        return None
+    from headrace.lake.lake import Lake
+
+    return Lake.find(address)
 
 
 @contextmanager

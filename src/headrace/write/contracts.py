@@ -12,7 +12,15 @@ from headrace.engine.conversion.casts import always_fits, cast_column, is_castab
 from headrace.engine.conversion.scalar_casts import Rounding
 from headrace.engine.rows import Rows, selected
 from headrace.engine.types import NULL, canonical
-from headrace.pipeline.schema import Column, Columns, Contract, Field, by_name, no_such_column
+from headrace.pipeline.schema import (
+    Column,
+    Columns,
+    Contract,
+    Field,
+    by_name,
+    has_column,
+    no_such_column,
+)
 
 _ROUNDING: dict[str, Rounding] = {"unrounded": "floats", "any": "fractions"}
 
@@ -36,13 +44,13 @@ def shape(
     """Fit columns to a contract, or raise every mismatch. A column of type "" may have any."""
     if not contract:
         return Projection(None, columns)
+    if _only_names(contract) and all(has_column(columns, f.name) for f in contract.fields):
+        return Projection(None, columns)
+    present = by_name(columns)
     if contract.may_lack:
-        present = by_name(columns)
         fields = tuple(field for field in contract.fields if fold(field.name) in present)
         contract = replace(contract, fields=fields)
-    if _only_names(contract) and by_name(contract.fields).keys() <= by_name(columns).keys():
-        return Projection(None, columns)
-    lacked = [f for f in contract.fields if contract.fills and fold(f.name) not in by_name(columns)]
+    lacked = [f for f in contract.fields if contract.fills and fold(f.name) not in present]
     lacked_keys = by_name(lacked)
     given, columns = columns, (*columns, *(Column(field.name, NULL) for field in lacked))
     if problems := _mismatches(subject, columns, contract):

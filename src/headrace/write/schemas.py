@@ -12,11 +12,20 @@ from headrace.engine.conversion.casts import cast_column, spelled
 from headrace.engine.conversion.widening import keeps_files, widened
 from headrace.engine.rows import Rows, selected
 from headrace.lake.format.objects import Schema
-from headrace.pipeline.schema import Column, Columns, by_name
+from headrace.pipeline.schema import Column, Columns, Contract, by_name
 
 
 def new_schema(columns: Columns) -> Schema:
     return with_columns(Schema((), (), 0), by_name(columns).values())
+
+
+def documented(schema: Schema, contract: Contract | None) -> Schema:
+    """The schema with the contract's descriptions of its columns, and no others."""
+    docs = {fold(f.name): f.doc for f in (contract.fields if contract else ()) if f.doc is not None}
+    if not docs and all(column.doc is None for column in schema.columns):
+        return schema
+    columns = (replace(column, doc=docs.get(fold(column.name))) for column in schema.columns)
+    return replace(schema, columns=tuple(columns))
 
 
 def evolved(

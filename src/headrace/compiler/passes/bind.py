@@ -187,8 +187,7 @@ def _schema(node: Node, bound: Columns | None, context: CompileContext) -> Colum
         return None
     typed = tuple(column for column in columns if column.type)
     if not node.inline:
-        for column in typed:
-            types.stored(column)
+        types.check_storable(typed)
     if isinstance(node.update, History) and typed == columns:
         columns = history_columns(node.update, columns, node.name)
     table = context.in_lake(node.table) if node.writing.accumulates or node.update else None

@@ -3,14 +3,14 @@
 from headrace.compiler.context import CompileContext
 from headrace.compiler.passes.bind import bound_query
 from headrace.core.errors import DataError, Problem
-from headrace.core.names import TableName, fold
+from headrace.core.names import TableName
 from headrace.engine.errors import QueryError
 from headrace.engine.filters import check_predicate
 from headrace.pipeline.checks import Audit, Check, Expectation, Freshness
 from headrace.pipeline.code import Input, ParameterUse, PythonCode
 from headrace.pipeline.graph import Graph
 from headrace.pipeline.nodes import Node, label
-from headrace.pipeline.schema import by_name, no_such_column
+from headrace.pipeline.schema import has_column, no_such_column
 from headrace.pipeline.updates import Cursor, Custom, Incremental
 from headrace.project.settings.parameters import no_such_parameter
 from headrace.write.contracts import shape
@@ -50,7 +50,7 @@ def _check_check(check: Check, context: CompileContext) -> None:
         return
     if isinstance(check, Audit) and check.table and check.column:
         columns = context.schemas.get(check.table)
-        if columns and fold(check.column) not in by_name(columns):
+        if columns and not has_column(columns, check.column):
             context.fail(no_such_column(label(check.table), check.column, columns), check.place)
             return
     if isinstance(check, Audit | Freshness) and check.code:

@@ -35,10 +35,15 @@ def in_running_order(nodes: Mapping[TableName, Node]) -> dict[TableName, Node]:
 
 def layers(nodes: Mapping[TableName, Node]) -> Iterator[list[Node]]:
     """Groups of nodes that read only from earlier groups, each sorted by name."""
-    sorter = TopologicalSorter({t: [r for r in n.reads if r in nodes] for t, n in nodes.items()})
-    sorter.prepare()
+    keyed = {table.key: node for table, node in nodes.items()}  # Text is quicker to hash.
+    inputs = {key: [t.key for t in node.reads if t.key in keyed] for key, node in keyed.items()}
+    sorter = TopologicalSorter(inputs)
+    try:
+        sorter.prepare()
+    except CycleError as error:
+        raise CycleError(error.args[0], [keyed[key].table for key in error.args[1]]) from None
     while ready := sorter.get_ready():
-        yield [nodes[table] for table in sorted(ready, key=lambda table: table.key)]
+        yield [keyed[key] for key in sorted(ready)]
         sorter.done(*ready)
 
 

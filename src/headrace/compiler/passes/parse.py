@@ -50,7 +50,7 @@ def _parse_ahead(graph: Graph, context: CompileContext) -> None:
     texts = (code.text.text for code in codes if isinstance(code, SqlCode))
     new = [text for text in texts if _key(text, context) not in context.query_cache.old.parsed]
     if len(new) >= _MANY_QUERIES:  # The compiler's own threads will keep every core busy.
-        context.session.alter("SET GLOBAL threads = 1; SET GLOBAL async_threads = 0")
+        context.session.tune(threads=1, async_threads=0)
 
     def parse_batch(batch: list[str]) -> list[tuple[str, ParsedQuery]]:
         parsed = []

@@ -1,6 +1,7 @@
 """The immutable objects of the catalog, each named by the SHA-256 of its JSON."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import count
 from typing import Any
 
@@ -66,7 +67,7 @@ class ManifestRef(Struct, frozen=True, array_like=True):
     size: int
 
 
-class Schema(Struct, frozen=True, omit_defaults=True):
+class Schema(Struct, frozen=True, omit_defaults=True, dict=True):
     """Columns with their Iceberg field ids. A nested column's fields take the ids after its own."""
 
     columns: Columns
@@ -83,7 +84,7 @@ class Schema(Struct, frozen=True, omit_defaults=True):
     def fields(self) -> list[tuple[int, Column]]:
         return list(zip(self.ids, self.columns, strict=True))
 
-    @property
+    @cached_property
     def layout(self) -> str:
         """Equal for schemas whose files look alike."""
         columns = [(column.name, column.type) for column in self.columns]
@@ -191,7 +192,7 @@ class FormerNames(Struct, frozen=True, omit_defaults=True):
     settled: tuple[tuple[TableName, ...], ...] = ()
 
 
-class TableVersion(_Object, frozen=True, tag="TableVersion"):
+class TableVersion(_Object, frozen=True, tag="TableVersion", dict=True):
     """A table's rows at one moment, or a view, or a function. An imported table has no owner."""
 
     schema: Schema
@@ -245,7 +246,7 @@ class TableVersion(_Object, frozen=True, tag="TableVersion"):
     def kind(self) -> str:
         return "table" if not self.view else "function" if self.view.routine else "view"
 
-    @property
+    @cached_property
     def content(self) -> str:
         """Equal for versions that differ only in docs, in who made them, and by compaction."""
         date64 = [column.date64 for column in self.columns]

@@ -13,7 +13,7 @@ from headrace.lake.format.records import BranchMove, RecordKind
 from headrace.lake.store import Store
 from headrace.lake.versioning import protection, reflog, refs
 from headrace.lake.versioning.commits import timestamp
-from headrace.lake.versioning.refs import MAIN, Kind, ref_key
+from headrace.lake.versioning.ref_names import MAIN, Kind, ref_key
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.lake.versioning.virtual_names import check_spellings
 

@@ -101,3 +101,9 @@ def author() -> str:
         return os.environ.get("HEADRACE_AUTHOR") or getpass.getuser()
     except (KeyError, OSError):  # A container's user may have no name.
         return "unknown"
+
+
+def note(subject: str, body: str | None, properties: Mapping[str, str] | None) -> CommitMetadata:
+    """A commit's message and properties, as a user gives them."""
+    texts = {str(key): str(value) for key, value in (properties or {}).items()}
+    return CommitMetadata(f"{subject}\n\n{body}" if body else subject, properties=texts)

@@ -9,6 +9,7 @@ from headrace.lake.format.objects import TableVersion
 from headrace.lake.manifests import files_beyond
 from headrace.lake.versioning import refs
 from headrace.lake.versioning.ancestry import leads_to, merge_bases
+from headrace.lake.versioning.ref_names import MAIN, Kind, ref_key
 from headrace.lake.versioning.snapshot import Snapshot
 
 #: The property of a loader's table that says how it was last written.
@@ -47,12 +48,12 @@ def has_accumulated(snapshot: Snapshot, name: TableName) -> bool:
     return bool(earlier and _rows_beyond(snapshot, version, earlier) != version.rows)
 
 
-def unmerged_rows(tip: Snapshot, kind: refs.Kind, name: str) -> dict[TableName, int]:
+def unmerged_rows(tip: Snapshot, kind: Kind, name: str) -> dict[TableName, int]:
     """For each table, how many irreplaceable rows would be lost if this branch or tag went."""
     store = tip.store
-    ids = {key for ref, key in store.catalog.refs().items() if ref != refs.ref_key(kind, name)}
+    ids = {key for ref, key in store.catalog.refs().items() if ref != ref_key(kind, name)}
     others = [Snapshot(store, key) for key in ids]
-    if leads_to(tip, refs.existing(store, refs.MAIN)):
+    if leads_to(tip, refs.existing(store, MAIN)):
         return {}
     bases = [base for other in others for base in merge_bases(tip, other)]
     fork_point = max(bases, key=lambda base: base.commit.depth)

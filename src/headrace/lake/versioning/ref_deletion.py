@@ -6,11 +6,12 @@ from headrace.lake.store import Store
 from headrace.lake.versioning import branches, refs
 from headrace.lake.versioning.irreplaceable_rows import unmerged_rows
 from headrace.lake.versioning.protection import check_unprotected
+from headrace.lake.versioning.ref_names import MAIN, Kind
 
 
-def delete_ref(store: Store, kind: refs.Kind, name: str, guard: DiscardGuard) -> None:
+def delete_ref(store: Store, kind: Kind, name: str, guard: DiscardGuard) -> None:
     """Refused if a table that `guard` does not allow has rows that no other ref has."""
-    if (kind, name) != ("branch", refs.MAIN):
+    if (kind, name) != ("branch", MAIN):
         if kind == "branch":  # Before asking for a confirmation that would not help.
             check_unprotected(store, name)
         unmerged = unmerged_rows(refs.existing(store, name, kind), kind, name)

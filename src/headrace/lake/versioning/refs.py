@@ -1,7 +1,6 @@
 """Resolving a ref (a branch, a tag, a hash, a time, an ancestor or a run) to its commit."""
 
 import re
-from typing import Literal
 
 from headrace.core.errors import LakeError, NotFoundError, did_you_mean, listed
 from headrace.lake.format.decoding import is_a
@@ -9,31 +8,14 @@ from headrace.lake.format.objects import Commit
 from headrace.lake.run_records import find_run
 from headrace.lake.store import Store
 from headrace.lake.versioning.ancestry import leads_to, merge_bases
+from headrace.lake.versioning.ref_names import Kind, ref_key
 from headrace.lake.versioning.reflog import tip_at
 from headrace.lake.versioning.snapshot import Snapshot
 
-MAIN = "main"
-
-Kind = Literal["branch", "tag"]
-
-_NAME = re.compile(r"\w[\w.\-/]{0,199}")
 _REF = re.compile(
     r"(?P<name>[^@~]*)(?:@(?P<hash>[0-9a-f]{4,64})|@(?P<time>\d{4}-[^~]{1,40}))?"
     r"(?:~(?P<back>\d{1,9}))?"
 )
-
-
-def is_name(name: str) -> bool:
-    return bool(_NAME.fullmatch(name)) and ".." not in name
-
-
-def ref_key(kind: Kind, name: str) -> str:
-    """The catalog's name for a branch or a tag."""
-    if not is_name(name):
-        raise LakeError(
-            f"{name[:80]!r} cannot name a {kind}. Use up to 200 letters, digits and _ . - /"
-        )
-    return f"{kind}/{name}"
 
 
 def named(store: Store, kind: Kind) -> dict[str, str]:

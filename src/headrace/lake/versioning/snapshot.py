@@ -15,6 +15,8 @@ class Snapshot:
         self.store = store
         self.id = commit_id
         self.commit = store.get(commit_id, Commit)
+        #: All entries by key, once `prefetch` has read them.
+        self._entries: dict[str, Entry] | None = None
 
     @property
     def is_expired(self) -> bool:
@@ -27,6 +29,8 @@ class Snapshot:
         return {fold(name): name for name in self.store.get(self.commit.namespaces, Names).names}
 
     def entry(self, name: TableName) -> Entry | None:
+        if self._entries is not None:
+            return self._entries.get(name.key)
         return tree.lookup(self.store, self.commit.tree, name.key)
 
     def entries(self) -> list[Entry]:
@@ -46,7 +50,7 @@ class Snapshot:
 
     def prefetch(self, names: Iterable[TableName]) -> None:
         """Read these tables' versions and lists of files, in a few calls however many they are."""
-        entries = tree.entries(self.store, self.commit.tree)
+        self._entries = entries = self._entries or tree.entries(self.store, self.commit.tree)
         versions = self.versions(entries[name.key] for name in names if name.key in entries)
         self.store.get_all([m.id for each in versions.values() for m in each.manifests], Manifest)
 

@@ -4,12 +4,13 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from headrace.core.errors import ConflictError, LakeError, listed
-from headrace.lake.versioning import branches, refs
+from headrace.lake.versioning import branches
 from headrace.lake.versioning.commits import CommitMetadata
 from headrace.lake.versioning.conflicts import RowChecker
 from headrace.lake.versioning.merge import ConflictReasons, UnresolvedConflicts, merged
 from headrace.lake.versioning.merge_command import MergeCommits, merge_subject
 from headrace.lake.versioning.protection import check_unprotected
+from headrace.lake.versioning.ref_names import MAIN
 from headrace.lake.versioning.snapshot import Snapshot
 
 
@@ -24,8 +25,8 @@ class Via(NamedTuple):
         """Create the branch, or give it all that the target has. It keeps its own commits."""
         if self.branch == self.target:
             raise LakeError(f"--via {self.branch} names the branch that it is to be merged into.")
-        if self.branch == refs.MAIN:
-            raise LakeError(f"--via would merge {self.target} into {refs.MAIN}. Name another.")
+        if self.branch == MAIN:
+            raise LakeError(f"--via would merge {self.target} into {MAIN}. Name another.")
         check_unprotected(target_tip.store, self.branch)
         note = CommitMetadata(merge_subject(self.target, self.branch))
         try:

@@ -10,6 +10,7 @@ from headrace.core.errors import LakeError, NotFoundError
 from headrace.core.names import TableName, fold, similar_table
 from headrace.lake.format.objects import TableVersion
 from headrace.lake.versioning import refs
+from headrace.lake.versioning.ref_names import MAIN
 from headrace.lake.versioning.snapshot import Snapshot
 
 _SEPARATOR = "__"
@@ -26,9 +27,7 @@ class ForeignView(Struct, frozen=True):
 
 def on_branch(name: TableName, branch: str) -> TableName:
     """The virtual name of a table on a branch. On main it is the plain name."""
-    return (
-        name if branch == refs.MAIN else TableName(name.namespace + _SEPARATOR + branch, name.name)
-    )
+    return name if branch == MAIN else TableName(name.namespace + _SEPARATOR + branch, name.name)
 
 
 def at_commit(name: TableName, commit: str) -> TableName:

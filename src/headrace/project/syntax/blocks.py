@@ -1,6 +1,7 @@
 """The grammar of a header block, such as `MODEL (key value, ...);`."""
 
 import re
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from headrace.core.errors import Place, ProjectError
@@ -14,6 +15,9 @@ _TOKEN = re.compile(
     |(?:\$\{[^{}\s]*\}|[^\s,()\[\]{};"'])+|.|\Z)''',
     re.VERBOSE | re.DOTALL,
 )
+_PUNCTUATION = frozenset(("", *"()[]{},;'\""))
+_ESCAPE = re.compile(r"""\\([\\'"])""")
+_NUMBER = re.compile(r"(?P<whole>-?(0|[1-9]\d{0,37}))|-?\d*\.\d+")
 _WORDS = {"true": True, "false": False, "null": None}
 #: Top-level keys that hold data, in which `type` and `audits` are keys like any other.
 _DATA_KEYS = ("value", "members", "constants", "enums")
@@ -37,7 +41,9 @@ class Block:
     def __init__(self, sql: SqlText, position: int, keyword: str) -> None:
         self._sql, self._end, self._keyword = sql, position, keyword
         self._opening = sql.place(position)
-        self._line, self._start = sql.start.line, 0
+        self._start = position
+        #: The place of an offset at or before the token's, from which lines are counted on.
+        self._counted = position, self._opening
         self._is_in_data = False
         self._advance()
 
@@ -51,7 +57,6 @@ class Block:
     def _advance(self) -> None:
         match = _TOKEN.match(self._sql.text, self._end)
         assert match, "the pattern matches anywhere"
-        self._line += self._sql.text.count("\n", self._start, match.start("token"))
         self._token, (self._start, self._end) = match["token"], match.span("token")
 
     def _take(self) -> str:
@@ -61,7 +66,11 @@ class Block:
 
     @property
     def _place(self) -> Place:
-        return Place(self._sql.start.path, self._line)
+        offset, place = self._counted
+        if lines := self._sql.text.count("\n", offset, self._start):
+            place = Place(place.path, place.line + lines)
+        self._counted = self._start, place
+        return place
 
     def _error(self, wanted: str) -> ProjectError:
         found = f"`{self._token[:40]}`" if self._token else "the end of the file"
@@ -99,14 +108,14 @@ class Block:
             raise self._error(f"`,` or `{closer}`")
 
     def _scalar(self, wanted: str) -> str:
-        if self._token in ("", *"()[]{},;'\""):
+        if (token := self._token) in _PUNCTUATION:
             raise self._error(wanted)
-        token = self._take()
-        if token.startswith('"""'):
-            return token[3:-3]
+        self._advance()
         if token[0] not in "'\"":
             return token
-        return re.sub(r"""\\([\\'"])""", r"\1", token[1:-1].replace(token[0] * 2, token[0]))
+        if token.startswith('"""'):
+            return token[3:-3]
+        return _ESCAPE.sub(itemgetter(1), token[1:-1].replace(token[0] * 2, token[0]))
 
     def _value(self, key: str, depth: int) -> Any:
         if depth > MAX_NESTING:
@@ -129,11 +138,9 @@ class Block:
             return Call(word, self._entries(depth + 1))
         if not self._is_in_data and (key == "type" or self._token == "("):
             return self._verbatim(start, start + len(word), key == "type")
-        if re.fullmatch(r"-?(0|[1-9]\d{0,37})", word):
-            return int(word)
-        return (
-            Number.of(word) if re.fullmatch(r"-?\d*\.\d+", word) else _WORDS.get(word.lower(), word)
-        )
+        if number := _NUMBER.fullmatch(word):
+            return int(word) if number["whole"] else Number.of(word)
+        return _WORDS.get(word.lower(), word)
 
     def _up_to_separator(self) -> str | None:
         """A type of any number of words, such as `INT CONST DEFAULT 2`."""

@@ -26,7 +26,7 @@ def read_text(root: Path, path: str) -> str:
         if len(content) > MAX_FILE_BYTES:
             message = f"This file is over {MAX_FILE_BYTES // 2**20} MB. Put data in data files."
             raise ProjectError(message, place=Place(path))
-        text = content.decode("utf-8-sig")
+        text = content.decode().removeprefix("\N{BYTE ORDER MARK}")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise ProjectError(_NOT_UTF8, place=Place(path, line)) from None

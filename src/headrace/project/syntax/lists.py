@@ -5,13 +5,15 @@ import re
 from headrace.project.syntax.options import Reader
 
 _ITEM = re.compile(r"""(?:"[^"]*"|'[^']*'|\([^)]*\)|[^,])+""")
+_NAMES = list[str | int]
 
 
 def read_names(reader: Reader, key: str) -> list[str]:
-    value = reader.raw(key)
+    if (value := reader.raw(key)) is None:
+        return []
     if isinstance(value, str):
         return list_items(value[1:-1] if value[:1] + value[-1:] in ("[]", "()") else value)
-    return [str(item) for item in reader.take(key, list[str | int]) or ()]
+    return [str(item) for item in reader.take(key, _NAMES) or ()]
 
 
 def list_items(text: str) -> list[str]:

@@ -20,8 +20,9 @@ _WANTED = {
 class Options(dict[str, Any]):
     """A mapping from a header, or from a TOML or YAML file."""
 
+    __slots__ = ("place", "places")
+
     def __init__(self, place: Place) -> None:
-        super().__init__()
         self.place = place
         self.places: dict[str, Place] = {}
 
@@ -38,11 +39,11 @@ class Options(dict[str, Any]):
     def overlaid(self, other: "Options", deep: bool = False) -> "Options":
         """These options with the other's on top. With `deep`, sections merge too."""
         merged = Options(other.place)
-        for source in (self, other):
-            for key, value in source.items():
-                if deep and isinstance(value, Options) and isinstance(merged.get(key), Options):
-                    value = merged[key].overlaid(value, deep)
-                merged.put(key, value, source.places[key])
+        merged.update(self | other)
+        merged.places = self.places | other.places
+        for key, value in other.items() if deep else ():
+            if isinstance(value, Options) and isinstance(self.get(key), Options):
+                merged[key] = self[key].overlaid(value, deep)
         return merged
 
 
@@ -67,7 +68,7 @@ class Reader:
     def untaken(self, keys: Collection[str]) -> list[str]:
         """Which of `keys` are set but were never taken. `finish` will not report them."""
         found = [key for key in self.options if key in keys and key not in self._known]
-        self._known |= dict.fromkeys(keys)
+        self._known.update(dict.fromkeys(keys))
         return found
 
     def raw(self, key: str) -> Any:
@@ -76,12 +77,14 @@ class Reader:
 
     def take(self, key: str, kind: Any, required: bool = False) -> Any:
         """A key's value if it is of `kind`, else None."""
-        value = self.raw(key)
-        if value is None:
+        self._known[key] = None
+        if (value := self.options.get(key)) is None:
             if required:
                 choices = f": {listed(get_args(kind))}" if get_origin(kind) is Literal else ""
                 self.fail(key, f'{self._what} needs "{key}"{choices}.')
             return None
+        if type(value) is kind:
+            return value
         if get_origin(kind) is Literal:
             return self._choice(key, value, get_args(kind))
         try:
@@ -98,9 +101,10 @@ class Reader:
 
     def sections(self, key: str, what: str) -> Iterator[tuple[str, "Reader"]]:
         """The named sections under a key."""
-        outer = self.section(key)
-        for name in outer.options:
-            yield name, outer.section(name, f'{what} "{name}"')
+        if self.raw(key) is not None:
+            outer = self.section(key)
+            for name in outer.options:
+                yield name, outer.section(name, f'{what} "{name}"')
 
     def entries(self, key: str, what: str) -> Iterator["Reader"]:
         """The mappings in a list."""

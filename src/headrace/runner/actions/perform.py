@@ -18,7 +18,7 @@ from headrace.core.results import CheckResult, NodeResult
 from headrace.engine.session import Session
 from headrace.lake.store import Store
 from headrace.lake.versioning import reflog
-from headrace.lake.versioning.refs import MAIN
+from headrace.lake.versioning.ref_names import MAIN
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.pipeline.actions import Action, ActionOutcome, action_key
 from headrace.pipeline.code import Script

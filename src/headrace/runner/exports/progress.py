@@ -9,7 +9,7 @@ from pathlib import Path
 from headrace.cache.project_cache import ProjectCache
 from headrace.cache.stamps import stamp, stamps_of
 from headrace.core.errors import HeadraceError
-from headrace.lake.versioning.refs import MAIN
+from headrace.lake.versioning.ref_names import MAIN
 from headrace.pipeline.exports import DeclaredExport
 from headrace.pipeline.fingerprint import digest
 from headrace.project.settings.config import Config

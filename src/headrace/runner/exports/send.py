@@ -10,7 +10,7 @@ from headrace.core.errors import ProjectError, listed
 from headrace.core.names import TableName
 from headrace.export.sync import Sync
 from headrace.export.writer import ExportContext, Writer, open_writer
-from headrace.lake.versioning.refs import MAIN
+from headrace.lake.versioning.ref_names import MAIN
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.lake.versioning.virtual_names import NameResolver
 from headrace.pipeline.exports import DeclaredExport, Destination, Exported

@@ -14,7 +14,8 @@ from headrace.core.results import RunStarted
 from headrace.core.sql_text import SqlText
 from headrace.lake.lake import Lake
 from headrace.lake.versioning.commits import CommitMetadata, stage
-from headrace.lake.versioning.refs import MAIN, resolve
+from headrace.lake.versioning.ref_names import MAIN
+from headrace.lake.versioning.refs import resolve
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.pipeline.code import PythonCode, Query, SqlCode
 from headrace.pipeline.deferred import DeferredCode, LiveRun, deferred

@@ -15,7 +15,7 @@ from headrace.engine.errors import QueryError
 from headrace.engine.previews import preview
 from headrace.engine.rows import Rows
 from headrace.engine.session import Session
-from headrace.lake.versioning.refs import MAIN
+from headrace.lake.versioning.ref_names import MAIN
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.pipeline.code import SqlCode
 from headrace.pipeline.deferred import DeferredCode, LiveRun

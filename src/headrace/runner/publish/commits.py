@@ -4,7 +4,7 @@ from headrace.lake.lake import Lake
 from headrace.lake.versioning.commits import Changes, CommitMetadata, stage
 from headrace.lake.versioning.merge import publish
 from headrace.lake.versioning.protection import record_passed_build
-from headrace.lake.versioning.refs import MAIN
+from headrace.lake.versioning.ref_names import MAIN
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.lake.versioning.via import Via
 from headrace.pipeline.request import RunRequest
