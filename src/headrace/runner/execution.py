@@ -110,6 +110,7 @@ class Execution:
         if not (self._cluster or config.concurrency) and _is_many_small_queries(self._plan):
             # Half of a small query's time goes to Python and to planning, which leaves cores free.
             threads *= 2
+            self.session.has_few_rows = True
             if not self.session.lake.location:  # Reading ahead pays for large or distant files.
                 self.session.tune(async_threads=0)
         run_tasks(self.steps.tasks(), threads, self.cancel, deadline, limits)

@@ -2,7 +2,9 @@
 
 import glob
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
+
+import msgspec
 
 from headrace.core.names import literal, quote
 from headrace.engine import types
@@ -15,15 +17,35 @@ from headrace.write.file_sizes import ROW_GROUPS_PER_FILE
 from headrace.write.partitions import partition_values, register_functions
 from headrace.write.schemas import field_ids
 
-#: Giving up early on a column's dictionary saves a seventh of the time to write. The encodings of
-#: Parquet's version 2 would save more, but Spark reads them by default only from Iceberg 1.11, and
-#: PyArrow cannot read those of DuckDB 2.0 for 32-bit integers that lie far apart.
-_PARQUET = "FORMAT parquet, WRITE_BLOOM_FILTER false, DICTIONARY_SIZE_LIMIT 4096"
+#: The encodings of Parquet's version 2 are faster, but Spark reads them by default only from
+#: Iceberg 1.11, and PyArrow cannot read those of DuckDB 2.0 for 32-bit integers that lie far apart.
+_PARQUET = "FORMAT parquet, WRITE_BLOOM_FILTER false, RETURN_STATS"
+#: Giving up early on a column's dictionary saves a seventh of the time to write many rows. For
+#: few rows, DuckDB's own limit is the lower one.
+_SMALL_DICTIONARIES = "DICTIONARY_SIZE_LIMIT 4096"
 _PARTITION = "__headrace_partition"
 #: The column in which a scan can give the path of each row's file.
 FILE_COLUMN = "__headrace_file"
 #: A row group is built in memory, and DuckDB's own limit is only a number of rows.
 _ROW_GROUPS = "ROW_GROUP_SIZE_BYTES '128MB'"
+
+
+class _ColumnReport(msgspec.Struct):
+    null_count: int | None = None
+    nan_count: int = 0
+    min: str | None = None
+    max: str | None = None
+
+
+class _Written(NamedTuple):
+    path: Path
+    rows: int
+    size: int
+    #: By quoted name.
+    columns: dict[str, _ColumnReport]
+
+
+_REPORTS = msgspec.json.Decoder(dict[str, _ColumnReport], strict=False)
 
 
 def write_files(
@@ -33,7 +55,8 @@ def write_files(
     schema, spec = table.schema, table.partitioning
     session.lake.integrity.check_scanned(sql, subject)
     sql = selected(types.cast_list(schema.columns, types.stored), sql)
-    options = f"{_PARQUET}, {_ROW_GROUPS}, RETURN_STATS, FIELD_IDS {field_ids(schema)}"
+    options = f"{_PARQUET}, {_ROW_GROUPS}, FIELD_IDS {field_ids(schema)}"
+    options += "" if session.has_few_rows else f", {_SMALL_DICTIONARIES}"
     values = [f"({value})::VARCHAR" for value in partition_values(subject, schema.columns, spec)]
     if values:
         register_functions(session, spec)
@@ -45,11 +68,9 @@ def write_files(
         # DuckDB keeps the order of an ORDER BY, and any other only when told to. That would put a
         # join or a grouping on one thread.
         options += ", PRESERVE_ORDER true" if session.is_copying else ""
-    target = session.scratch_path()
-    written = session.execute(f"COPY {subquery(sql)} TO {literal(str(target))} ({options})")
-    written = sorted((row for row in written if row[1]), key=lambda row: (len(row[0]), row[0]))
-    partitions = _partitions_of(session, [row[0] for row in written], values)
-    paths = [Path(row[0]) for row in written]
+    written = _copy(session, sql, options)
+    paths = [file.path for file in written]
+    partitions = _partitions_of(session, list(map(str, paths)), values)
     checksums = in_parallel(file_checksum, paths)
     names = session.lake.storage.keep(paths, area)
     session.lake.integrity.note_written(names)
@@ -57,9 +78,24 @@ def write_files(
         DataFile(
             name, rows, size, schema.layout, _statistics(schema, columns), values, checksum=checksum
         )
-        for name, values, checksum, (_, rows, size, _, columns, *_) in zip(
+        for name, values, checksum, (_, rows, size, columns) in zip(
             names, partitions, checksums, written, strict=True
         )
+    ]
+
+
+def _copy(session: Session, sql: str, options: str) -> list[_Written]:
+    """Write files to scratch space. Those that hold rows are returned, in the order of the rows."""
+    copy = f"COPY {subquery(sql)} TO {literal(str(session.scratch_path()))} ({options})"
+    # DuckDB is slow to hand a map to Python.
+    reported = session.execute(
+        f"WITH __written AS ({copy}) "
+        "SELECT filename, count, file_size_bytes, to_json(column_statistics) FROM __written"
+    )
+    return [
+        _Written(Path(path), rows, size, _REPORTS.decode(columns))
+        for path, rows, size, columns in sorted(reported, key=lambda row: (len(row[0]), row[0]))
+        if rows
     ]
 
 
@@ -77,15 +113,11 @@ def _partitions_of(
     return [by_path[path] for path in paths]
 
 
-def _statistics(schema: Schema, reported: dict[str, dict[str, Any]]) -> dict[str, Statistics]:
+def _statistics(schema: Schema, reported: dict[str, _ColumnReport]) -> dict[str, Statistics]:
     return {
-        str(number): Statistics(
-            int(found["null_count"]),
-            int(found.get("nan_count", 0)),
-            found.get("min"),
-            found.get("max"),
-        )
+        str(number): Statistics(found.null_count, found.nan_count, found.min, found.max)
         for number, column in schema.fields
-        if "null_count" in (found := reported.get(quote(column.name), {}))
+        if (found := reported.get(quote(column.name)))
+        and found.null_count is not None
         and not types.parse(column.type).children
     }
