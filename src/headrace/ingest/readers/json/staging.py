@@ -3,9 +3,10 @@
 import io
 import os
 import pickle
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from itertools import chain, islice
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain
 from typing import IO, Any, NamedTuple
 
 import pyarrow as pa
@@ -34,7 +35,8 @@ from headrace.pipeline.csv_options import CsvOptions
 
 _MAX_COLUMNS = 4096
 _BATCH_BYTES = 2**22
-_BLOCKS_AT_ONCE = 8
+#: One more than the cores, as each thread spends a part of its time waiting for the GIL.
+_THREADS = min(pa.cpu_count() + 1, 8)
 
 #: Values by the folded name of their column.
 Batch = dict[str, list[Any]]
@@ -118,23 +120,30 @@ def stage_lines(
             raise ValueError("Arrow's parser has no such types.")
         return LineParser(pa.schema(fields))
 
+    def parsed(threads: ThreadPoolExecutor) -> Iterator[tuple[bytes, UserFile, pa.Table | None]]:
+        """The blocks in order, while the next ones are being parsed."""
+        ahead: deque[Future[tuple[bytes, UserFile, pa.Table | None]]] = deque()
+        for file in files:
+            for block in blocks(file.path):
+                ahead.append(threads.submit(lambda b, f: (b, f, parser.table(b)), block, file))
+                if len(ahead) > 2 * _THREADS:
+                    yield ahead.popleft().result()
+        yield from (each.result() for each in ahead)
+
     try:
-        with ThreadPoolExecutor(min(_BLOCKS_AT_ONCE, pa.cpu_count())) as threads:
+        with ThreadPoolExecutor(_THREADS) as threads:
             parser = learn(next(blocks(files[0].path), b""), files[0])
             while not is_whole:
                 is_whole, position, staged = True, 0, _numbered(parser.schema.types)
-                pending = ((block, file) for file in files for block in blocks(file.path))
                 with pa.ipc.new_file(str(path), staged) as writer:
-                    while group := list(islice(pending, _BLOCKS_AT_ONCE)):
-                        tables = threads.map(parser.table, [block for block, _ in group])
-                        for (block, file), table in zip(group, tables, strict=True):
-                            if table is None and parser.table(block) is None:
-                                parser, is_whole = learn(block, file), False
-                                if parser.table(block) is None:
-                                    return None
-                            elif is_whole and table is not None:
-                                writer.write_table(table.rename_columns(staged.names))
-                            meter.within(position := position + len(block))
+                    for block, file, table in parsed(threads):
+                        if table is None and parser.table(block) is None:
+                            parser, is_whole = learn(block, file), False
+                            if parser.table(block) is None:
+                                return None
+                        elif is_whole and table is not None:
+                            writer.write_table(table.rename_columns(staged.names))
+                        meter.within(position := position + len(block))
     except (DataError, OSError, ValueError, RecursionError):
         return None
     meter.done(files)
