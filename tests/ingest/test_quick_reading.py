@@ -8,7 +8,7 @@ import headrace
 from headrace.core.results import Notice
 from headrace.ingest.readers.csv import column_types
 from headrace.ingest.readers.csv.reader import CsvReader
-from headrace.ingest.readers.json import lines, reader
+from headrace.ingest.readers.json import lines, staging
 
 USUAL_CELLS = ["7", "12.5", "true", "2026-01-31", "2026-01-31 10:00:00", "a", "", '"b"', "1/2/2026"]
 ODD_CELLS = [
@@ -75,7 +75,7 @@ def cases(usual, odd, count):
 def test_regular_files_need_no_full_reading(outcome, monkeypatch):
     monkeypatch.setattr(column_types, "_SAMPLE_ROWS", 2)
     monkeypatch.setattr(lines, "_BLOCK_BYTES", 1)
-    monkeypatch.delattr(reader, "stage_objects")
+    monkeypatch.setattr(staging, "stage_objects", None)
     monkeypatch.setattr(CsvReader, "read", None)
     expected = [{"v": "1.0", "w": None}, {"v": "2.5", "w": None}, {"v": "3.0", "w": "late"}]
     assert outcome("rows.jsonl", '{"v": 1}\n{"v": 2.50}\n{"v": 3, "w": "late"}')[1] == expected
@@ -98,5 +98,5 @@ def test_arrows_parser_changes_nothing(outcome, monkeypatch):
         texts = ["".join(f'{{"v": {value}}}\n' for value in values) for values in files]
         quick = outcome("rows.jsonl", *texts)
         with monkeypatch.context() as patch:
-            patch.setattr(reader, "stage_lines", lambda *_: None)
+            patch.setattr(staging, "stage_lines", lambda *_: None)
             assert quick == outcome("rows.jsonl", *texts), texts

@@ -1,5 +1,6 @@
 """A format is one module in `ingest/readers`."""
 
+import subprocess
 import sys
 
 from headrace.ingest import readers
@@ -35,3 +36,13 @@ def test_a_new_format_needs_no_other_edit(folder, tmp_path_factory, monkeypatch,
     folder.client.import_files("t", folder.root / "in")
     assert folder.rows("FROM t") == [("x",), ("y",), ("7",)]
     assert folder.client.import_files("t", folder.root / "in", mode="append").commit is None
+
+
+def test_a_csv_file_is_imported_without_loading_arrow(folder):
+    folder.write({"a.csv": "n\n1\n"})
+    code = (
+        "import headrace, sys; print(headrace.Client().import_files('t', 'a.csv').rows, "
+        "'pyarrow' in sys.modules)"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", code], cwd=folder.root, text=True)
+    assert printed.split() == ["1", "False"]

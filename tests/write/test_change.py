@@ -2,26 +2,11 @@
 
 import random
 
-import pytest
-
-from headrace.engine.session import Session
-from headrace.lake.lake import Lake
 from headrace.pipeline.schema import Partition
 from headrace.write import writes
 from headrace.write.file_sizes import MAX_ROWS_MIXED_WITH_NEW
 
 BY_GROUP = (Partition(column="g", transform="identity"),)
-
-
-@pytest.fixture
-def session(project):
-    project.write({"a.sql": "SELECT 1"}).build()
-    with (
-        Lake.open(project.root / ".headrace") as lake,
-        lake.storage.scratch() as scratch,
-        Session(lake, lambda _: None, project.root, scratch=scratch) as opened,
-    ):
-        yield opened
 
 
 def append(session, table, start, stop, partitioning=(), **options):

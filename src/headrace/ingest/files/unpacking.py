@@ -12,8 +12,6 @@ from contextlib import nullcontext
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
-import pyarrow as pa
-
 from headrace.core.errors import DataError
 from headrace.engine.session import Session
 from headrace.ingest.files.local import data_among, folder_values
@@ -21,13 +19,20 @@ from headrace.ingest.files.user_file import ZIP, DigestedFile, UserFile
 from headrace.ingest.progress import Meter
 from headrace.pipeline.fingerprint import digest
 
+
+def _open_zstd(file: IO[bytes]) -> Any:
+    import pyarrow as pa
+
+    return pa.CompressedInputStream(file, "zstd")
+
+
 _OPENERS: dict[str, Callable[[IO[bytes]], Any]] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,
     ".xz": lzma.open,
-    ".zst": lambda file: pa.CompressedInputStream(file, "zstd"),
+    ".zst": _open_zstd,
 }
-_BROKEN = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
+_BROKEN = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 _CHUNK_BYTES = 2**20
 #: Some file systems keep times no finer than this, so a newer file can change and keep its times.
 _TICK_SECONDS = 2

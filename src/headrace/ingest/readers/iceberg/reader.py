@@ -11,7 +11,6 @@ from headrace.ingest.files.local import ICEBERG_METADATA
 from headrace.ingest.files.user_file import UserFile
 from headrace.ingest.progress import Meter
 from headrace.ingest.reader import FileRows, FormatReader
-from headrace.ingest.readers.parquet.reader import read_parquet
 from headrace.pipeline.schema import Partition
 
 if TYPE_CHECKING:
@@ -49,6 +48,8 @@ class IcebergReader(FormatReader):
     def read(
         self, files: Sequence[UserFile], known: Mapping[str, str], meter: Meter
     ) -> Iterator[FileRows]:
+        from headrace.ingest.readers.parquet.rows import read_parquet
+
         for file in files:
             copy = file._replace(path=self.session.scratch_path(".parquet"), folders={})
             self._tables[file.path].copy_to(copy.path, self.session.check_cancelled)
