@@ -44,3 +44,11 @@ def test_it_serves_several_threads_and_a_stream_at_once(session):
         found = list(threads.map(lambda k: rows(session, f"SELECT n + {k} FROM a"), range(8)))
         assert batches.read_all().to_pylist() == [{"n": 1}]
     assert found == [[(k + 1,)] for k in range(8)]
+
+
+@pytest.mark.parametrize("statement", ["COPY (FROM a) TO '{}'", "DELETE FROM a RETURNING *"])
+def test_a_statement_in_a_cte_is_refused(session, tmp_path, statement):
+    file = tmp_path / "rows.csv"
+    with pytest.raises(headrace.HeadraceError, match="Only a SELECT"):
+        rows(session, f"WITH c AS ({statement.format(file)}) FROM c")
+    assert not file.exists()

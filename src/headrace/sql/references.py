@@ -23,12 +23,15 @@ Tree = dict[str, Any]
 _SERIALIZE = (
     "SELECT json_serialize_sql(unnest(?::JSON::VARCHAR[]), skip_null := true, skip_empty := true)"
 )
-_CALLED = re.compile(r'"(?:function_name":|column_names":\[)"([^"]*)')
+#: A pattern that starts with plain text is found several times as fast as one with a choice.
+_NAMES = (re.compile(r'function_name":"([^"]*)'), re.compile(r'column_names":\["([^"]*)'))
 _CALL = re.compile(r'"function_name":("(?:[^"\\]|\\.)*")(?:,"schema":("(?:[^"\\]|\\.)*"))?')
 _NOTABLE = {*functions.VOLATILE, *functions.CLOCK_KEYWORDS, "age"}
 _RANDOM_CALL = re.compile(rf"\b({'|'.join(functions.RANDOM)})\s*\(", re.IGNORECASE)
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|[][{}]|[^][{}",:\s]+')
 _UNKNOWN_FILES = {Cause.FILE_TIMES, Cause.COMPUTED_PATH, Cause.URL, Cause.TABLE_FUNCTION}
+#: DuckDB allows these as the body of a CTE.
+_STATEMENTS = tuple(f"{verb}_QUERY_NODE" for verb in ("INSERT", "UPDATE", "DELETE", "COPY"))
 _FAILED = '{"error":true'
 _NOT_A_SELECT = "Only a SELECT is allowed here."
 
@@ -81,7 +84,8 @@ def analyze(
     if tree["error"]:
         raise QueryError(_NOT_A_SELECT)
     # Most expressions hold nothing of interest, and reading them would take most of the time.
-    deep = '"class":"SUBQUERY"' in text or not _NOTABLE.isdisjoint(_CALLED.findall(text.lower()))
+    names = {name for pattern in _NAMES for name in pattern.findall(text)}
+    deep = '"class":"SUBQUERY"' in text or not _NOTABLE.isdisjoint(map(str.lower, names))
     _TreeWalker(analysis, parsed, grown, is_function).read(tree["statements"][0], deep)
     if is_function:
         _find_calls(analysis, text, is_function)
@@ -213,7 +217,7 @@ class _TreeWalker:
         elif kind == "SHOW_REF" and "query" not in node:
             self._analysis.lists_tables = True
             self._analysis.note(Cause.CATALOG)
-        elif kind in ("INSERT_QUERY_NODE", "UPDATE_QUERY_NODE", "DELETE_QUERY_NODE"):
+        elif kind in _STATEMENTS:
             raise QueryError(_NOT_A_SELECT)
         elif "class" in node:
             self._expression(node)
