@@ -70,6 +70,8 @@ class Connection:
         self._local = threading.local()
         self._cursors: list[duckdb.DuckDBPyConnection] = []
         self._cancelled = False
+        #: When a thread last took its cursor for a statement, by `time.monotonic`.
+        self.last_began = 0.0
         #: Whether it may have functions besides DuckDB's own and the project's.
         self.has_other_functions = False
         self._views, self._numbers = count(), count()
@@ -109,6 +111,7 @@ class Connection:
     def cursor(self, statement: str = "") -> Iterator[duckdb.DuckDBPyConnection]:
         """This thread's cursor. DuckDB's errors become ours, with their position in `statement`."""
         self.check_cancelled()
+        self.last_began = time.monotonic()
         if not hasattr(self._local, "cursor"):
             self._local.cursor = self._database.cursor()
             self._cursors.append(self._local.cursor)

@@ -1,7 +1,7 @@
 """Running the models and checks of one plan: on this machine, or on a Ray cluster."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,6 +13,7 @@ from headrace.core.names import TableName
 from headrace.core.results import Notice
 from headrace.core.volatility import Volatility
 from headrace.engine.session import Session
+from headrace.engine.small_queries import without_workers
 from headrace.lake.format.objects import TableVersion
 from headrace.lake.lake import Lake
 from headrace.lake.versioning.snapshot import Snapshot
@@ -107,13 +108,20 @@ class Execution:
     ) -> None:
         config = self._plan.project.config
         threads = self._cluster.concurrency if self._cluster else config.threads
-        if not (self._cluster or config.concurrency) and _is_many_small_queries(self._plan):
-            # Half of a small query's time goes to Python and to planning, which leaves cores free.
-            threads *= 2
-            self.session.has_few_rows = True
-            if not self.session.lake.location:  # Reading ahead pays for large or distant files.
-                self.session.tune(async_threads=0)
-        run_tasks(self.steps.tasks(), threads, self.cancel, deadline, limits)
+        tasks = self.steps.tasks()
+        with ExitStack() as tuned:
+            if not (self._cluster or config.concurrency) and _is_many_small_queries(self._plan):
+                threads += 1  # Each spends a part of its time waiting for the GIL.
+                self._tune_for_small_queries(tuned)
+            run_tasks(tasks, threads, self.cancel, deadline, limits)
+
+    def _tune_for_small_queries(self, stack: ExitStack) -> None:
+        self.session.has_few_rows = True
+        if self.session.lake.location:  # Distant files are worth reading ahead, and in parallel.
+            return
+        self.session.tune(async_threads=0)
+        if not self._plan.is_live:  # A hook could not set `threads` any lower.
+            stack.enter_context(without_workers(self.session))
 
     def _perform_here(self) -> None:
         """On this thread, as each new one needs a cursor. Tests already run beside each other."""
