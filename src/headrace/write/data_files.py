@@ -1,6 +1,7 @@
 """Writing rows as Parquet files, with their statistics, partition values and checksums."""
 
 import glob
+import os
 from pathlib import Path
 from typing import NamedTuple
 
@@ -58,17 +59,20 @@ def write_files(
     options = f"{_PARQUET}, {_ROW_GROUPS}, FIELD_IDS {field_ids(schema)}"
     options += "" if session.has_few_rows else f", {_SMALL_DICTIONARIES}"
     values = [f"({value})::VARCHAR" for value in partition_values(subject, schema.columns, spec)]
+    folder = session.scratch_path()
     if values:
         register_functions(session, spec)
         # DuckDB makes a folder of each value, so it is given a hash and never the user's text.
         sql = selected(f"*, md5(to_json([{', '.join(values)}])) AS {_PARTITION}", sql)
         options += f", PARTITION_BY {_PARTITION}"
     else:
+        folder = folder.parent  # One of its own would cost a small table as much as its file.
+        options += f", FILENAME_PATTERN '{os.urandom(8).hex()}-{{i}}', OVERWRITE_OR_IGNORE"
         options += f", ROW_GROUPS_PER_FILE {ROW_GROUPS_PER_FILE}"
         # DuckDB keeps the order of an ORDER BY, and any other only when told to. That would put a
         # join or a grouping on one thread.
         options += ", PRESERVE_ORDER true" if session.is_copying else ""
-    written = _copy(session, sql, options)
+    written = _copy(session, sql, folder, options)
     paths = [file.path for file in written]
     partitions = _partitions_of(session, list(map(str, paths)), values)
     checksums = in_parallel(file_checksum, paths)
@@ -84,9 +88,9 @@ def write_files(
     ]
 
 
-def _copy(session: Session, sql: str, options: str) -> list[_Written]:
-    """Write files to scratch space. Those that hold rows are returned, in the order of the rows."""
-    copy = f"COPY {subquery(sql)} TO {literal(str(session.scratch_path()))} ({options})"
+def _copy(session: Session, sql: str, folder: Path, options: str) -> list[_Written]:
+    """Write files, and return those that hold rows, in the order of the rows."""
+    copy = f"COPY {subquery(sql)} TO {literal(str(folder))} ({options})"
     # DuckDB is slow to hand a map to Python.
     reported = session.execute(
         f"WITH __written AS ({copy}) "
