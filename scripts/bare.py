@@ -18,6 +18,8 @@ import duckdb
 
 _THREADS = (os.cpu_count() or 1) + 1
 _BATCH_SIZE = 10
+#: So many are taken to be small, and get the settings that Headrace gives small queries.
+_MANY_MODELS = 100
 _PARQUET = "FORMAT parquet, WRITE_BLOOM_FILTER false, RETURN_STATS"
 
 Model = dict[str, Any]
@@ -27,6 +29,7 @@ _database, _local = duckdb.connect(), threading.local()
 def _execute(sql: str, *values: object) -> list[tuple[Any, ...]]:
     if not hasattr(_local, "cursor"):
         _local.cursor = _database.cursor()
+        _local.cursor.execute(f"USE {job['namespace']}")
     return _local.cursor.execute(sql, values or None).fetchall()
 
 
@@ -68,11 +71,13 @@ def build_all(models: dict[str, Model]) -> None:
         name, sql = model["name"], model["sql"]
         if model["is_stored"]:
             file = f"{folder}/{os.urandom(8).hex()}.parquet"
-            limit = ", DICTIONARY_SIZE_LIMIT 4096" if len(models) < 100 else ""
+            limit = "" if are_small else ", DICTIONARY_SIZE_LIMIT 4096"
             _execute(f"COPY ({sql}\n) TO '{file}' ({_PARQUET}{limit})")
             sql = f"FROM '{file}'"
         _execute(f"CREATE VIEW {name} WITH (DEFER_BINDING) AS {sql}")
 
+    if are_small := len(models) >= _MANY_MODELS:
+        _execute(f"SET async_threads = 0; SET external_threads = {os.cpu_count()}")
     with tempfile.TemporaryDirectory(dir=".") as folder:
         _in_order(models, build, 1)
 
@@ -80,5 +85,5 @@ def build_all(models: dict[str, Model]) -> None:
 if __name__ == "__main__":
     command, job = sys.argv[1], json.loads(Path(sys.argv[2]).read_text())
     for namespace in job["namespaces"]:
-        _execute(f"CREATE SCHEMA {namespace}")
+        _database.execute(f"CREATE SCHEMA {namespace}")
     {"compile": compile_all, "build": build_all}[command](job["models"])

@@ -1,5 +1,7 @@
 """Time a project's first compile or build beside bare.py, which does only DuckDB's share of it.
 
+The project must be plain SQL over files, and not yet built.
+
 python scripts/floors.py build PROJECT
 """
 
@@ -24,12 +26,12 @@ from headrace.project.loading import load_project
 from headrace.workspace.workspace import Workspace
 
 
-def _job(graph: Graph) -> dict[str, Any]:
+def _job(graph: Graph, namespace: str) -> dict[str, Any]:
     read = {table for node in graph.nodes.values() for table in node.reads}
     models = {}
     for table, node in graph.nodes.items():
-        if not isinstance(node.code, SqlCode):
-            raise click.UsageError(f"{node.name} is not SQL.")
+        if not (isinstance(node.code, SqlCode) and table in graph.bound):
+            raise click.UsageError(f"{node.name} is not SQL over files and other models.")
         models[table.sql] = {
             "name": table.sql,
             "sql": node.code.compiled.sql,
@@ -38,7 +40,8 @@ def _job(graph: Graph) -> dict[str, Any]:
             "is_read": table in read,
             "is_stored": not node.inline,
         }
-    return {"namespaces": list({quote(table.namespace) for table in graph.nodes}), "models": models}
+    namespaces = {quote(namespace), *(quote(table.namespace) for table in graph.nodes)}
+    return {"namespace": quote(namespace), "namespaces": list(namespaces), "models": models}
 
 
 @click.command(help=__doc__)
@@ -47,8 +50,11 @@ def _job(graph: Graph) -> dict[str, Any]:
 @click.option("--rounds", default=3)
 def main(command: str, project: Path, rounds: int) -> None:
     request = RunRequest()
-    config = Workspace.find(project, None, request, print).config(request, needs_project=True)
-    job = json.dumps(_job(checked(load_project(config, {}), None, cache=False)))
+    workspace = Workspace.find(project, None, request, print)
+    config = workspace.config(request, needs_project=True)
+    if config.lake or workspace.has_lake(config):
+        raise click.UsageError("Give a project that neither has a lake nor names one.")
+    job = json.dumps(_job(checked(load_project(config, {}), None, cache=False), config.namespace))
     programs = {
         "Headrace": [COMMAND, command],
         "bare.py": [sys.executable, Path(__file__).with_name("bare.py"), command, "job.json"],

@@ -265,7 +265,7 @@ def test_the_cache_keeps_no_variable_and_may_be_damaged(project, monkeypatch, tm
     project.build()
     dag = project.client.dag()
     files = [path for path in (tmp_path / "cache").rglob("*") if path.is_file()]
-    assert len(files) == 3
+    assert len(files) == 5
     for path in files:
         assert b"hush" not in path.read_bytes()
         path.write_bytes(path.read_bytes().replace(b"BIGINT", b"DOUBLE")[:-1] + b"x")
@@ -373,3 +373,14 @@ def test_a_file_that_a_loader_writes_reaches_the_models_of_that_build(project):
             project.build()
         project.write({"outside/new.csv": f"price\n{price}"}).build()
         assert project.rows("FROM cost") == [(price,)]
+
+
+def test_a_recalled_compile_keeps_its_dag_when_the_project_moves_on(project):
+    project.write({"models/a.sql": "SELECT 1 AS n"})
+    settle()
+    project.client.compile()
+    recalled = project.client.compile()
+    project.write({"models/b.sql": "FROM a"})
+    settle()
+    assert project.client.compile().counts["nodes"] == 2
+    assert [node["name"] for node in recalled.dag["nodes"]] == ["a"]

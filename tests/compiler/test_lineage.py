@@ -50,6 +50,11 @@ def test_lineage_is_a_tree_json_or_mermaid(shop):
     assert chart == 'flowchart LR\n  n0["ranked"]\n  n1["best"]\n  n0 --> n1\n'
 
 
+def test_a_chart_says_once_where_a_column_ends(project):
+    project.write({"rows.csv": "n\n1\n", "a.sql": "FROM 'rows.csv'", "b.sql": "FROM a WHERE n > 0"})
+    assert project.run("lineage", "b.n", "--format", "mermaid").stdout.count("rows.csv") == 1
+
+
 def test_an_unknown_name_gets_a_suggestion(shop):
     assert '"total"' in shop.run("lineage", "lines.totl", code=1).stderr
     assert '"lines"' in shop.run("lineage", "line", code=1).stderr

@@ -12,7 +12,7 @@ from headrace.workspace.workspace import Workspace
 
 
 class _Detail(Struct, frozen=True):
-    """Megabytes that few callers need, so each is cached apart from the findings."""
+    """Megabytes, kept apart from the findings so that confirming an edit need not write them."""
 
     findings: str
     #: As MessagePack.
@@ -30,26 +30,23 @@ def compile_cached(workspace: Workspace, request: RunRequest, sql_analysis: bool
         found = details.load(name, _Detail)
         return found.content if found and found.findings == findings.id else None
 
-    def recalled_dag() -> memoryview:
-        anew = replace(request, cache=False)
-        return detail("dag") or compile_cached(workspace, anew, sql_analysis).encoded_dag()
-
     with workspace.lake(config) as lake:
         snapshot = workspace.start_of(config, lake, request.branch)
         commit = snapshot.id if snapshot else ""
+        dag = None
         if recalled := request.cache and cached.recall(commit):
             findings, changed = recalled
-            if not changed:
-                return Compiled(findings, config, recalled_dag)
+            if (dag := detail("dag")) and not changed:
+                return Compiled(findings, config, dag)
         from headrace.engine.databases import start_database
 
         start_database()  # While the compiler is imported.
-        if recalled and (signatures := detail("signatures")):
+        if dag and (signatures := detail("signatures")):
             from headrace.compiler.recompile import keep_signatures
 
             if keep_signatures(config, request.parameters, list(changed), signatures):
                 cached.confirm(changed)
-                return Compiled(findings, config, recalled_dag)
+                return Compiled(findings, config, dag)
         from headrace.compiler.summary import summarize
 
         findings, dag, signatures = summarize(
@@ -58,4 +55,4 @@ def compile_cached(workspace: Workspace, request: RunRequest, sql_analysis: bool
     if cached.keep(commit, findings):
         details.save("dag", _Detail(findings.id, dag))
         details.save("signatures", _Detail(findings.id, signatures))
-    return Compiled(findings, config, lambda: dag)
+    return Compiled(findings, config, dag)

@@ -1,6 +1,5 @@
 """What the `compile` command gives."""
 
-from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -24,7 +23,8 @@ class Findings(Struct, frozen=True):
 class Compiled:
     """A project that has no errors."""
 
-    def __init__(self, findings: Findings, config: Config, dag: Callable[[], memoryview]) -> None:
+    def __init__(self, findings: Findings, config: Config, dag: memoryview) -> None:
+        """`dag` is the DAG artifact as MessagePack."""
         #: The number of `nodes`, `edges` and `checks`, and of each kind of node.
         self.counts = findings.counts
         #: Warnings, such as for the tables, files and parameter values that a build would miss.
@@ -33,13 +33,12 @@ class Compiled:
         self.unbound = findings.unbound
         #: Where `write_dag` writes by default.
         self.dag_path = config.root / "target" / config.dag_file
-        #: Gives the DAG artifact as MessagePack.
-        self.encoded_dag = dag
+        self._encoded_dag = dag
 
     @cached_property
     def dag(self) -> dict[str, Any]:
         """The DAG artifact."""
-        return msgspec.msgpack.decode(self.encoded_dag(), type=dict[str, Any])
+        return msgspec.msgpack.decode(self._encoded_dag, type=dict[str, Any])
 
     def write_dag(self, path: PathLike | None = None) -> Path:
         target = Path(path or self.dag_path)

@@ -1,6 +1,5 @@
 """The state that the compiler's passes share."""
 
-import os
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -17,6 +16,7 @@ from headrace.compiler.query_cache import QueryCache
 from headrace.core.errors import Place, Problem
 from headrace.core.names import TableName
 from headrace.core.secrets.digests import keyed_digest
+from headrace.core.threads import BUSY_THREADS
 from headrace.engine.databases import supply_in_background
 from headrace.engine.session import Session
 from headrace.lake.format.objects import Owner, TableVersion
@@ -30,8 +30,6 @@ from headrace.workers.pool import WorkerPool
 T = TypeVar("T")
 R = TypeVar("R")
 
-#: One more than the cores, as each thread spends a part of its time waiting for the GIL.
-_THREADS = min((os.cpu_count() or 1) + 1, 8)
 _BATCH_SIZE = 25
 
 
@@ -67,7 +65,7 @@ class CompileContext:
         self.templates = MacroExpander(project, self.pool, self.tracker)
         self._scratch, self._opening = scratch, threading.Lock()
         self._session: Session | None = None
-        self._threads = ThreadPoolExecutor(_THREADS)
+        self._threads = ThreadPoolExecutor(BUSY_THREADS)
 
     @property
     def session(self) -> Session:
@@ -121,7 +119,7 @@ class CompileContext:
         """As `each`, for a function that takes several items at once and gives a list."""
         if len(items) < 2:
             return function(items) if items else []
-        count = min(_THREADS * -(-len(items) // (_THREADS * _BATCH_SIZE)), len(items))
+        count = min(BUSY_THREADS * -(-len(items) // (BUSY_THREADS * _BATCH_SIZE)), len(items))
         batches = (
             items[len(items) * i // count : len(items) * (i + 1) // count] for i in range(count)
         )

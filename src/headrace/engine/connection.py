@@ -285,7 +285,7 @@ class Connection:
         self._attached.append(name)
 
     def tune(self, **settings: Scalar) -> None:
-        """Change settings until this connection ends, so that its database can be recycled."""
+        """Change settings until this connection ends. Its database can still be recycled."""
         self._set(**settings)
         self._tuned.update(settings)
 

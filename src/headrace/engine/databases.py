@@ -38,7 +38,7 @@ def start_database() -> None:
         database.execute(f"USE {MAIN}")  # The first statement also builds the parser.
         _idle.append((database, {}))
 
-    if not (_idle or _supplying):
+    if not (_idle or any(thread.is_alive() for thread in _supplying)):
         supply_in_background(start)
 
 

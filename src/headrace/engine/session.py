@@ -51,7 +51,7 @@ class Session(Connection):
     ) -> None:
         super().__init__(root, timezone, scratch, memory_limit)
         self.definitions = Definitions(self, self.mount, self.anchored, python)
-        #: Whether all that it will write is known to be small.
+        #: Whether all that it will write is expected to be small.
         self.has_few_rows = False
         self._lake = lake
         self._relations = relations

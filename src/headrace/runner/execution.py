@@ -120,7 +120,8 @@ class Execution:
         if self.session.lake.location:  # Distant files are worth reading ahead, and in parallel.
             return
         self.session.tune(async_threads=0)
-        if not self._plan.is_live:  # A hook could not set `threads` any lower.
+        # A hook may lower `threads`, which DuckDB refuses while its own are stopped.
+        if not self._plan.is_live:
             stack.enter_context(without_workers(self.session))
 
     def _perform_here(self) -> None:

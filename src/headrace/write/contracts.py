@@ -18,7 +18,6 @@ from headrace.pipeline.schema import (
     Contract,
     Field,
     by_name,
-    has_column,
     no_such_column,
 )
 
@@ -44,9 +43,9 @@ def shape(
     """Fit columns to a contract, or raise every mismatch. A column of type "" may have any."""
     if not contract:
         return Projection(None, columns)
-    if _only_names(contract) and all(has_column(columns, f.name) for f in contract.fields):
-        return Projection(None, columns)
     present = by_name(columns)
+    if _only_names(contract) and all(fold(field.name) in present for field in contract.fields):
+        return Projection(None, columns)
     if contract.may_lack:
         fields = tuple(field for field in contract.fields if fold(field.name) in present)
         contract = replace(contract, fields=fields)

@@ -102,10 +102,10 @@ def _mermaid(trace: "Trace") -> Iterator[str]:
     yield "flowchart LR"
     yield from (f'  {key}["{_escaped(name)}"]' for name, key in ids.items())
     yield from (f"  {ids[link.source]} {arrow} {ids[link.target]}" for link, arrow in links)
-    for number, stop in enumerate(trace.stops):
-        text = _escaped(f"{stop.name}: {stop.reason}")
-        box = f's{number}(["{text}"])'
-        pair = (box, ids[stop.after]) if stop.direction == "upstream" else (ids[stop.after], box)
+    notes = ((f"{stop.name}: {stop.reason}", stop.after, stop.direction) for stop in trace.stops)
+    for number, (text, after, direction) in enumerate(dict.fromkeys(notes)):
+        box = f's{number}(["{_escaped(text)}"])'
+        pair = (box, ids[after]) if direction == "upstream" else (ids[after], box)
         yield "  " + " -.- ".join(pair)
 
 

@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 
 from headrace.core.errors import DataError, listed
 from headrace.core.names import fold
+from headrace.core.threads import BUSY_THREADS
 from headrace.engine import types
 from headrace.engine.session import Session
 from headrace.ingest.files.text import open_text
@@ -35,8 +36,7 @@ from headrace.pipeline.csv_options import CsvOptions
 
 _MAX_COLUMNS = 4096
 _BATCH_BYTES = 2**22
-#: One more than the cores, as each thread spends a part of its time waiting for the GIL.
-_THREADS = min(pa.cpu_count() + 1, 8)
+
 
 #: Values by the folded name of their column.
 Batch = dict[str, list[Any]]
@@ -121,17 +121,20 @@ def stage_lines(
         return LineParser(pa.schema(fields))
 
     def parsed(threads: ThreadPoolExecutor) -> Iterator[tuple[bytes, UserFile, pa.Table | None]]:
-        """The blocks in order, while the next ones are being parsed."""
+        """The blocks in order, while the next ones are being parsed.
+
+        Those may meet an old parser or a new one. No table is written once that has changed.
+        """
         ahead: deque[Future[tuple[bytes, UserFile, pa.Table | None]]] = deque()
         for file in files:
             for block in blocks(file.path):
                 ahead.append(threads.submit(lambda b, f: (b, f, parser.table(b)), block, file))
-                if len(ahead) > 2 * _THREADS:
+                if len(ahead) > 2 * BUSY_THREADS:
                     yield ahead.popleft().result()
         yield from (each.result() for each in ahead)
 
     try:
-        with ThreadPoolExecutor(_THREADS) as threads:
+        with ThreadPoolExecutor(BUSY_THREADS) as threads:
             parser = learn(next(blocks(files[0].path), b""), files[0])
             while not is_whole:
                 is_whole, position, staged = True, 0, _numbered(parser.schema.types)
