@@ -85,7 +85,8 @@ def test_a_file_that_changes_during_a_run_does_not_poison_reuse(project):
     project.write(
         {
             "d.csv": "n\n1\n",
-            "a.py": "@model()\ndef a():\n    with open('d.csv', 'w') as f:\n        f.write('n\\n2\\n')\n    return [{'x': 0}]",
+            # It waits, as a file that is newer than a clock tick counts as still being written.
+            "a.py": "@model()\ndef a():\n    import time\n    with open('d.csv', 'w') as f:\n        f.write('n\\n2\\n')\n    time.sleep(0.05)\n    return [{'x': 0}]",
             "b.sql": "SELECT n FROM a, 'd.csv'",
         }
     ).build()
