@@ -12,14 +12,7 @@ from headrace.engine.conversion.casts import always_fits, cast_column, is_castab
 from headrace.engine.conversion.scalar_casts import Rounding
 from headrace.engine.rows import Rows, selected
 from headrace.engine.types import NULL, canonical
-from headrace.pipeline.schema import (
-    Column,
-    Columns,
-    Contract,
-    Field,
-    by_name,
-    no_such_column,
-)
+from headrace.pipeline.schema import Column, Columns, Contract, Field, by_name, no_such_column
 
 _ROUNDING: dict[str, Rounding] = {"unrounded": "floats", "any": "fractions"}
 

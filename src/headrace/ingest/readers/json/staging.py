@@ -37,7 +37,6 @@ from headrace.pipeline.csv_options import CsvOptions
 _MAX_COLUMNS = 4096
 _BATCH_BYTES = 2**22
 
-
 #: Values by the folded name of their column.
 Batch = dict[str, list[Any]]
 
