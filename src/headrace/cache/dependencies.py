@@ -3,10 +3,11 @@
 import os
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from headrace.cache.stamps import Stamp, entries, is_settled, stamp, stamps_of
 from headrace.core.secrets.digests import keyed_digest
@@ -55,6 +56,9 @@ class ReadTracker:
         self.rechecks_actions = rechecks_actions
         self._paths: dict[str, Stamp | None] = {}
         self._folders: dict[str, str] = {}
+        #: The paths that more than one reader has noted.
+        self.noted_twice: set[str] = set()
+        self._inherited = Dependencies({}, {}, [], {})
         self._searched: list[str] = []
         self._matches: dict[tuple[str, str], dict[str, Stamp]] = {}
         #: Set when the work depends on something that cannot be tracked, such as the clock.
@@ -68,7 +72,9 @@ class ReadTracker:
         """Record files and folders that are about to be read. They need not exist."""
         base = str(root)
         for path in paths:
-            if path not in self._paths:
+            if path in self._paths:
+                self.noted_twice.add(path)
+            else:
                 self._paths[path] = stamp(os.path.join(base, path))
 
     def note_searched(self, root: Path, paths: Iterable[str]) -> None:
@@ -76,11 +82,16 @@ class ReadTracker:
         base = str(root)
         for path in paths:
             if not os.path.isdir(whole := os.path.join(base, path)):
-                self._paths.setdefault(path, stamp(whole))
+                self.note(root, [path])
                 continue
             self.listing(root, path)
             self._searched.append(path)
             self.is_volatile |= not ((found := stamp(whole)) and is_settled(found, self.began))
+
+    def inherit(self, earlier: Dependencies, besides: Collection[str]) -> None:
+        """The work takes over earlier results, so what those read must stay as it was then."""
+        paths = {path: seen for path, seen in earlier.paths.items() if path not in besides}
+        self._inherited = replace(earlier, paths=paths)
 
     @property
     def paths(self) -> list[str]:
@@ -110,17 +121,16 @@ class ReadTracker:
         stamps = filter(None, (*self._paths.values(), *matched))
         if self.is_volatile or not all(is_settled(each, self.began) for each in stamps):
             return None
+        patterns = (
+            (base, _without(variables, pattern), _digest(found))
+            for (base, pattern), found in self._matches.items()
+        )
+        names, inherited = {*variables, *self.unset_variables}, self._inherited
         evidence = Dependencies(
-            self._paths,
-            self._folders,
-            [
-                (base, _without(variables, pattern), _digest(found))
-                for (base, pattern), found in self._matches.items()
-            ],
-            {
-                name: keyed_digest(variables.get(name))
-                for name in {*variables, *self.unset_variables}
-            },
+            self._paths | inherited.paths,
+            self._folders | inherited.folders,
+            list({*patterns, *inherited.patterns}),
+            {name: keyed_digest(variables.get(name)) for name in names} | inherited.variables,
         )
         return evidence if evidence.changed_paths(root) == {} else None
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from headrace.pipeline.fingerprint import digest
-from headrace.planner.fingerprints import FingerprintSpec
+from headrace.pipeline.updates import Bounds
+from headrace.planner.fingerprints import Fingerprinter, FingerprintSpec
 from headrace.planner.plan import Plan
 
 
@@ -14,6 +15,11 @@ class Definitions:
         self._ids = {table: step.node.id for table, step in plan.steps.items()}
         self._specs = {step.node.id: step.spec for step in plan.steps.values()}
         self._specs |= {step.check.id: step.spec for step in plan.checks}
+        if plan.edited:  # It lacks most of what is upstream.
+            fingerprinter = Fingerprinter(plan.project, None, Bounds())
+            for table, node in plan.graph.nodes.items():
+                self._ids.setdefault(table, node.id)
+                self._specs.setdefault(node.id, fingerprinter.of_node(node))
 
     def under(self, keys: Iterable[str]) -> dict[str, str]:
         """By id, those of these nodes and checks, and of all that is upstream of them."""

@@ -101,6 +101,14 @@ class Plan(Struct, frozen=True):
     #: The commit that it was made on: the branch's tip, or a draft on it that has the renames and
     #: the inputs from other refs.
     start: Snapshot | None = None
+    #: If it has only what these edited files can reach, their paths. An earlier build has shown
+    #: that no other model or check needs to run.
+    edited: Collection[str] | None = None
+
+    @property
+    def ids(self) -> set[str]:
+        """Those of its nodes and checks."""
+        return {*(s.node.id for s in self.steps.values()), *(s.check.id for s in self.checks)}
 
     @property
     def written(self) -> set[TableName]:

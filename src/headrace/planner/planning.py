@@ -1,6 +1,6 @@
 """From a request to a plan: compile, select, decide what is reused, and refuse to lose rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -17,10 +17,11 @@ from headrace.pipeline.nodes import Node
 from headrace.pipeline.request import RunRequest
 from headrace.pipeline.selection import Selection
 from headrace.planner import branch_actions, discards, ownership
+from headrace.planner.edits import narrowed
 from headrace.planner.plan import Plan, make_plan
 from headrace.planner.rename_hints import rename_hints
 from headrace.planner.renames import Renames, find_renames, missing_origins
-from headrace.planner.scope import Scope, data_checks, gather, gather_checks
+from headrace.planner.scope import data_checks, gather, gather_checks
 from headrace.planner.selection import held_back, select_actions, selection_for
 from headrace.planner.staleness import stale_inputs
 from headrace.project.loading import load_project
@@ -37,23 +38,27 @@ def plan_project(
     base: Snapshot | None,
     prepare: Callable[[str], None] | None = None,
     tracker: ReadTracker | None = None,
-    only_actions: bool = False,
+    headers: Mapping[str, str] | None = None,
 ) -> Plan:
     """The first plan of a run. Raises if it would drop rows that the request does not discard.
 
-    With `prepare`, the Python environments are built too, and it is told of each. With
-    `only_actions`, it has no models and checks: an earlier build has shown that none needs to run.
+    With `prepare`, the Python environments are built too, and it is told of each.
+
+    `headers` are those that some SQL models had in a build that left nothing to run, if nothing
+    else has changed since. If they still have them, the plan is narrowed to what they reach.
     """
     project = load_project(identified(config, lake), request.parameters, tracker)
     if prepare and project.write_artifacts:
         project.write_artifacts()
     request = replace(request, namespace=config.namespace)
     base = with_pinned_inputs(project, base, tracker)
+    keeps_headers = headers is not None and headers.items() <= project.headers.items()
+    edited = headers if keeps_headers else None
 
     def renaming(nodes: Sequence[Node]) -> Plan:
         renames = find_renames(project.nodes, nodes, base, owner_of(project.config), request.guard)
         start = base and renames.applied(base)
-        return _plan(project, request, lake, start, None, renames, prepare, tracker, only_actions)
+        return _plan(project, request, lake, start, None, renames, prepare, tracker, edited)
 
     plan = renaming(project.nodes if request.command == "build" else ())
     # Only a compiled project tells what is selected. Renames of the rest wait for their build.
@@ -80,20 +85,30 @@ def _guarded(plan: Plan, request: RunRequest, lake: Lake, base: Snapshot) -> Pla
         refusals += discards.unproven(doubtful, request.guard)
     if refusals:
         raise ProjectError(*refusals)
-    return replace(plan, restarts=[*plan.restarts, *discards.restarts(plan, base, request.guard)])
+    restarts = (*plan.restarts, *discards.restarts(plan, base, request.guard))
+    return replace(plan, restarts=list(dict.fromkeys(restarts)))
 
 
 def plan_after_loaders(
-    first: Plan, request: RunRequest, lake: Lake, loaded: Snapshot, blocked: Sequence[Action]
+    first: Plan,
+    request: RunRequest,
+    lake: Lake,
+    loaded: Snapshot,
+    blocked: Sequence[Action],
+    edited: Collection[str] | None,
 ) -> Plan:
-    """The second plan, on what the loaders wrote. It leaves out all that follows the `blocked`."""
+    """The second plan, on what the loaders wrote. It leaves out all that follows the `blocked`.
+
+    With `edited`, it is narrowed to what those files reach.
+    """
     request = replace(request, namespace=first.project.config.namespace)
-    plan = _plan(first.project, request, lake, loaded, blocked, first.renames)
+    plan = _plan(first.project, request, lake, loaded, blocked, first.renames, edited=edited)
     orphans = [table for table in plan.orphans if table in first.orphans]
     plan = replace(
         plan, adopted=first.adopted, restarts=first.restarts, orphans=orphans, start=first.start
     )
-    return _guarded(plan, request, lake, first.start) if first.start and not first.steps else plan
+    is_guarded = first.steps and first.edited is None
+    return _guarded(plan, request, lake, first.start) if first.start and not is_guarded else plan
 
 
 def _plan(
@@ -105,7 +120,7 @@ def _plan(
     renames: Renames,
     prepare: Callable[[str], None] | None = None,
     tracker: ReadTracker | None = None,
-    only_actions: bool = False,
+    edited: Collection[str] | None = None,
 ) -> Plan:
     """`blocked` is None until the loaders have run."""
     config, builds, is_first = project.config, request.command == "build", blocked is None
@@ -130,9 +145,7 @@ def _plan(
     actions = [action for action in actions if action not in withheld]
     filled = {action.source for action in actions if action.source}
     actions = [action for action in actions if is_first or not action.is_ingress]
-    if only_actions:
-        scope = Scope({}, (), {})
-    elif builds:  # A source that is loaded is audited.
+    if builds:  # A source that is loaded is audited.
         selection = replace(selection, tables=(selection.tables | filled) - held)
         scope = gather(graph, base, config, selection, actions)
     else:
@@ -142,21 +155,25 @@ def _plan(
         adopted = ownership.adopted(
             scope, actions, base, owner, request.adopt, unclaimed, renames.origins
         )
+    if base and edited is not None:
+        scope = narrowed(scope, edited, base)
     if prepare:
         environments.prepare(scope.environments, prepare)
     plan = make_plan(project, graph, scope, lake, base, owner, request, renames.origins)
+    stale = stale_inputs(plan, lake, base) if builds and edited is None else ()
     return replace(
         plan,
         adopted=adopted,
         strays=unclaimed,
         orphans=ownership.orphans(graph, base, owner),
-        warnings=[*graph.problems, *(stale_inputs(plan, lake, base) if builds else ())],
+        warnings=[*graph.problems, *stale],
         actions=actions,
         environments=list(scope.environments),
         withheld=withheld,
         renames=renames,
         start=base,
         hooks=project.hooks.for_request(request),
+        edited=edited,
     )
 
 

@@ -63,7 +63,7 @@ def load_build_commit(
 ) -> tuple[RunResult, Repeatable | None]:
     """`properties` go into the commit.
 
-    A plan of only actions comes with the `saved` results of the models and checks, which hold
+    A narrowed plan comes with the `saved` results of the other models and checks, which hold
     unless a loader changes a table or an input file.
     """
     with (

@@ -5,6 +5,9 @@ next build returns that, if the request, the commit and all that the first one r
 
 Loaders and tasks always run. For a project that has any, the next build plans only those, and gives
 the saved results of the models and checks if the loaders change no table and no input file.
+
+If only the queries of some SQL models have changed, the next build compiles the project, but plans
+only what those models can reach. It gives the saved results of the rest.
 """
 
 from collections.abc import Callable
@@ -41,10 +44,18 @@ class Saved(Struct, frozen=True):
     variables: list[Observation]
     #: A digest of the project's actions, if it has any. Their results are not in `result`.
     actions: str | None
+    #: The `headers` of the SQL models whose edits can change nothing but what is downstream.
+    headers: dict[str, str]
+
+
+class LastBuild(NamedTuple):
+    saved: Saved
+    #: The files of SQL models that have changed since, with the headers that they had.
+    edited: dict[str, str]
 
 
 class SavedModels(NamedTuple):
-    """What a build that plans only its actions has in place of its models and checks."""
+    """What a build with a narrowed plan has in place of its other models and checks."""
 
     result: RunResult
     #: Whether all that they read outside the lake is still as it was.
@@ -59,31 +70,34 @@ class NoChangeShortcut:
         self._config, self._lake, self._run_id = config, lake, request.run_id
         redoes = request.full_refresh or request.bounds != Bounds() or not request.cache
         self._applies = request.publishes and not redoes
+        self._is_whole = not (request.select or request.exclude)
         asked = replace(request, run_id="", deadline=None)
         self._cache = CommandCache("build", Saved, config, tracker, asked, lake.address)
 
-    def recall(self, base: Snapshot) -> Saved | None:
-        """What the last build saved. None if anything has changed."""
+    def recall(self, base: Snapshot) -> LastBuild | None:
+        """What the last build saved. None if anything but SQL models has changed."""
         storage = self._lake.storage
-        saved, changed = (self._applies and self._cache.recall(base.id)) or (None, None)
+        saved, changed = (self._applies and self._cache.recall(base.id)) or (None, {})
         if (
             not saved
-            or changed
+            or not changed.keys() <= saved.headers.keys()
             or not all(map(storage.is_sealed, saved.files, saved.files.values()))
         ):
             return None
         observer, root = Observer(), self._config.root
         if any(observer.now(root, each.read) != each for each in saved.variables):
             return None
-        return saved if head(base.store, saved.result.branch) else None
+        edited = {path: saved.headers[path] for path in changed}
+        return LastBuild(saved, edited) if head(base.store, saved.result.branch) else None
 
-    def models_for(self, saved: Saved, plan: "Plan", base: Snapshot) -> SavedModels | None:
+    def models_for(self, last: LastBuild, plan: "Plan", base: Snapshot) -> SavedModels | None:
         """None unless the project that has been read since is the one that it was saved for.
 
         Importing a file may declare other actions than before, even if no file has changed.
         """
-        models = SavedModels(saved.result, lambda: self.recall(base) == saved)
-        return models if saved.actions == _digest_of_actions(plan) and models.still_hold() else None
+        models = SavedModels(last.saved.result, lambda: self.recall(base) == last)
+        has_actions = last.saved.actions == _digest_of_actions(plan)
+        return models if has_actions and models.still_hold() else None
 
     def take(self, saved: Saved, base: Snapshot, listener: Listener) -> RunResult:
         """Report and record the saved result as this run's."""
@@ -98,9 +112,17 @@ class NoChangeShortcut:
         return result
 
     def prepare(
-        self, plan: "Plan", base: Snapshot, result: RunResult, observed: set[Observation]
+        self,
+        plan: "Plan",
+        base: Snapshot,
+        result: RunResult,
+        observed: set[Observation],
+        last: LastBuild | None,
     ) -> None:
-        """Save the shortcut for the next build, given this one's last plan and all that it read."""
+        """Save the shortcut for the next build, given this one's last plan and all that it read.
+
+        If the plan was narrowed, all that the `last` build read counts too.
+        """
         from headrace.workers.environments import note_use
 
         if not (self._applies and result.commit and result.status == "success"):
@@ -119,26 +141,33 @@ class NoChangeShortcut:
                     return
         versions = filter(None, map(tip.get, plan.steps))
         files = {file.path: file.size for version in versions for file in self._lake.files(version)}
-        if actions := _digest_of_actions(plan):
-            result = _without_actions(result, plan)
+        variables = {each for each in observed if each.read.is_of_variables}
+        headers, ids = self._editable(plan), plan.ids
+        if last and plan.edited:
+            files = last.saved.files | files
+            variables.update(last.saved.variables)
+            headers = dict(headers.items() & last.saved.headers.items())
+            ids.update(node.id for node in last.saved.result.nodes)
+            ids.update(check.id for check in last.saved.result.checks)
+            self._cache.inherit(besides=plan.edited)
         nodes = (
             replace(n, status="reused", reason=UNCHANGED, seconds=0.0, extent=None)
             for n in result.nodes
+            if n.id in ids
         )
-        saved = replace(result, nodes=tuple(nodes), published=())
-        variables = [each for each in observed if each.read.is_of_variables]
-        self._cache.keep(tip.id, Saved(saved, run, files, variables, actions))
+        checks = (check for check in result.checks if check.id in ids)
+        saved = replace(result, nodes=tuple(nodes), checks=tuple(checks), published=())
+        actions = _digest_of_actions(plan)
+        self._cache.keep(tip.id, Saved(saved, run, files, list(variables), actions, headers))
+
+    def _editable(self, plan: "Plan") -> dict[str, str]:
+        """A hook may write any table, and Python may read a model's file. No edge shows either."""
+        if plan.is_live or not self._is_whole:
+            return {}
+        shared = self._tracker.noted_twice
+        return {path: each for path, each in plan.project.headers.items() if path not in shared}
 
 
 def _digest_of_actions(plan: "Plan") -> str | None:
     """It is keyed, as the address of a source may hold a password."""
     return keyed_digest(repr(plan.graph.actions)) if plan.graph.actions else None
-
-
-def _without_actions(result: RunResult, plan: "Plan") -> RunResult:
-    ids = {*(step.node.id for step in plan.steps.values()), *(s.check.id for s in plan.checks)}
-    return replace(
-        result,
-        nodes=tuple(node for node in result.nodes if node.id in ids),
-        checks=tuple(check for check in result.checks if check.id in ids),
-    )

@@ -33,7 +33,7 @@ class Report:
         saved: RunResult | None = None,
         mask: Mask | None = None,
     ) -> None:
-        """`saved` has the models and checks that a plan of only actions lacks."""
+        """`saved` has the models and checks that a narrowed plan lacks."""
         self.mask = mask or masker(plan.project)
         self._listeners = listeners
         self._lock = threading.Lock()
@@ -79,11 +79,15 @@ class Report:
         self.checks[result.id] = replace(result, message=message, rows=rows)
         self.emit(self.checks[result.id])
 
-    def repeat(self, saved: RunResult) -> None:
+    def repeat(self, saved: RunResult, besides: Plan) -> None:
+        """Give the saved results of all that a narrowed plan lacks."""
+        planned = besides.ids
         for node in saved.nodes:
-            self.node(node)
+            if node.id not in planned:
+                self.node(node)
         for check in saved.checks:
-            self.check(check)
+            if check.id not in planned:
+                self.check(check)
 
     def skipped(self, key: str, cause: str, how: str = "failed") -> None:
         if key in self.checks:

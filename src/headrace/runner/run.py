@@ -37,13 +37,16 @@ def run(workspace: Workspace, request: RunRequest) -> RunResult:
     config, plan = None, None
 
     def make_plan(
-        config: Config, lake: Lake | None, base: Snapshot | None, only_actions: bool = False
+        config: Config,
+        lake: Lake | None,
+        base: Snapshot | None,
+        headers: dict[str, str] | None = None,
     ) -> "Plan":
         from headrace.engine.databases import start_database
         from headrace.planner.planning import plan_project
 
         start_database()
-        return plan_project(config, request, lake, base, workspace.notify, tracker, only_actions)
+        return plan_project(config, request, lake, base, workspace.notify, tracker, headers)
 
     try:
         _check_executor(request.executor)
@@ -61,19 +64,20 @@ def run(workspace: Workspace, request: RunRequest) -> RunResult:
             base = _start(workspace.opened(config, lake), request, named_branch)
             shortcut = NoChangeShortcut(config, lake, request, tracker)
             may_repeat = not plan and are_caught_up(config, result.branch, base.id)
-            saved = shortcut.recall(base) if may_repeat else None
-            if saved and not saved.actions:
-                result = shortcut.take(saved, base, workspace.listener)
+            last = shortcut.recall(base) if may_repeat else None
+            if last and not (last.edited or last.saved.actions):
+                result = shortcut.take(last.saved, base, workspace.listener)
             else:
                 from headrace.lake.maintenance.history_size import history_notice
                 from headrace.runner.load_build_commit import load_build_commit
                 from headrace.workspace.git_commit import code_properties
 
                 if not plan or base.commit.parents:  # Another writer may have filled a new lake.
-                    plan = make_plan(config, lake, base, only_actions=bool(saved))
-                models = shortcut.models_for(saved, plan, base) if saved else None
-                if saved and not models:
-                    plan = make_plan(config, lake, base)
+                    plan = make_plan(config, lake, base, last.edited if last else None)
+                models = None
+                if last and plan.edited is not None:
+                    models = shortcut.models_for(last, plan, base)
+                    plan = plan if models else make_plan(config, lake, base)
                 if request.publishes:
                     record_location(plan.project.config, lake, base, plan.orphans)
                 code = code_properties(config.root, tracker.paths) if request.publishes else {}
@@ -81,7 +85,7 @@ def run(workspace: Workspace, request: RunRequest) -> RunResult:
                     plan, request, lake, base, workspace, code, models
                 )
                 if repeatable:
-                    shortcut.prepare(repeatable.plan, base, result, repeatable.observed)
+                    shortcut.prepare(repeatable.plan, base, result, repeatable.observed, last)
                 if notice := history_notice(lake, base, result.commit, config.keep_history):
                     workspace.notify(notice)
     except HeadraceError as error:

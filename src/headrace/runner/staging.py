@@ -93,28 +93,30 @@ class Staging:
         ingress, outcomes = self._ingress, self._actions.outcomes if self._actions else {}
         blocked = [a for a in ingress if a.source and outcomes[a.key].status == "blocked"]
         is_same = all(version == self._start.get(name) for name, version in self._loaded.items())
-        if saved and is_same and not blocked and (not ingress or saved.still_hold()):
+        if saved and ingress and not (is_same and not blocked and saved.still_hold()):
+            saved = None
+        if saved and not self.plan.edited:
             self.plan = replace(self.plan, warnings=saved.result.problems)
-            self._report.repeat(saved.result)
+            self._report.repeat(saved.result, self.plan)
+            return
+        start = self._start
+        if ingress:
+            start = stage(start, self._loaded, CommitMetadata("Load", draft=True))
+            edited = self.plan.edited if saved else None
+            self.plan = plan_after_loaders(
+                self.plan, self._request, self._lake, start, blocked, edited
+            )
+        if saved:
+            self._report.repeat(saved.result, self.plan)
         elif ingress:
-            start = stage(self._start, self._loaded, CommitMetadata("Load", draft=True))
-            self._plan_again(start, ingress, blocked)
-            self._build(start)
-            self.repeatable = None if blocked else self.repeatable
-        else:
-            self._build(self._start)
+            self._skip_held_back(ingress)
+        self._build(start)
+        self.repeatable = None if blocked else self.repeatable
 
-    def _plan_again(
-        self, loaded: Snapshot, ingress: Sequence[Action], blocked: Sequence[Action]
-    ) -> None:
+    def _skip_held_back(self, ingress: Sequence[Action]) -> None:
         """A loader can hold back all that is downstream of it. That is reported as skipped."""
         report = self._report
-        self.plan = plan = plan_after_loaders(self.plan, self._request, self._lake, loaded, blocked)
-        kept = {
-            *(step.node.id for step in plan.steps.values()),
-            *(step.check.id for step in plan.checks),
-            *(action.id for action in (*ingress, *plan.actions)),
-        }
+        kept = self.plan.ids | {action.id for action in (*ingress, *self.plan.actions)}
         for key in [key for key in (*report.nodes, *report.checks) if key not in kept]:
             report.optional.add(key)
             report.skipped(key, "a loader", "was skipped")

@@ -1,6 +1,7 @@
 """A command's last result, which is reused until something that the command read changes."""
 
 import os
+from collections.abc import Collection
 from typing import Generic, TypeVar
 
 from msgspec import Struct
@@ -73,6 +74,11 @@ class CommandCache(Generic[T]):
         if self._entry and all(each and is_settled(each, began) for each in changed.values()):
             self._entry.dependencies.paths |= changed
             self._cache.save(self._name, self._entry)
+
+    def inherit(self, besides: Collection[str]) -> None:
+        """Make the next result depend on all that the recalled one did, besides these files."""
+        assert self._entry
+        self._tracker.inherit(self._entry.dependencies, besides)
 
     def keep(self, commit: str, result: T) -> bool:
         """False if the result cannot be reused."""
