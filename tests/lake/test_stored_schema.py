@@ -27,7 +27,8 @@ from headrace.lake.format.records import (
 from headrace.pipeline.actions import ActionOutcome
 from headrace.pipeline.csv_options import CsvOptions
 from headrace.pipeline.fingerprint import Fingerprint, encode
-from headrace.pipeline.updates import Bounds, History, Incremental
+from headrace.pipeline.request import Bounds
+from headrace.pipeline.updates import History, Incremental
 from headrace.runner.publish.recorded_checks import Definition
 from headrace.workers.reads import Read
 

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 
 from headrace.cache.stamps import Stamp, entries, is_settled, stamp, stamps_of
 from headrace.core.secrets.digests import keyed_digest
-from headrace.pipeline.env_vars import PLACEHOLDER, placeholder
 from headrace.pipeline.fingerprint import digest
+from headrace.pipeline.placeholders import PLACEHOLDER, placeholder
 
 
 class Dependencies(Struct):

@@ -10,8 +10,7 @@ from msgspec.structs import replace
 from headrace.client.base import ClientBase
 from headrace.core.errors import LakeError, ProjectError
 from headrace.pipeline.lake_info import RefLike, name_of
-from headrace.pipeline.request import RunRequest
-from headrace.pipeline.updates import Bounds
+from headrace.pipeline.request import Bounds, RunRequest
 
 T = TypeVar("T")
 Names = str | Sequence[str]

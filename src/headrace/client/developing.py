@@ -69,7 +69,7 @@ def watch(self: ClientBase, *, parameters: Values = None) -> Iterator[tuple[str,
 
 def get_query_names(self: ClientBase) -> QueryNames:
     """For completion. The project need not compile."""
-    from headrace.pipeline.nodes import Materialization
+    from headrace.pipeline.policies import Materialization
     from headrace.project.loading import load_project
 
     if not (config := self._workspace.config()).file:

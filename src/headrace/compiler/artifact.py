@@ -9,7 +9,8 @@ from headrace.pipeline.actions import Action
 from headrace.pipeline.checks import Audit, Check, Freshness, SameRows, Test
 from headrace.pipeline.code import PythonCode
 from headrace.pipeline.graph import Graph
-from headrace.pipeline.nodes import Materialization, Node
+from headrace.pipeline.nodes import Node
+from headrace.pipeline.policies import Materialization
 from headrace.pipeline.schema import Column, Columns, Contract, by_name
 from headrace.pipeline.scripted import Scripted
 from headrace.pipeline.updates import Custom, History

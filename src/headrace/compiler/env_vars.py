@@ -10,7 +10,7 @@ from headrace.core.errors import DataError, HeadraceError
 from headrace.core.names import fold
 from headrace.core.secrets import masking
 from headrace.pipeline.code import EnvironmentUse, Query, Script, SqlCode
-from headrace.pipeline.env_vars import PLACEHOLDER, placeholder, value_of, with_values
+from headrace.pipeline.placeholders import PLACEHOLDER, placeholder, value_of, with_values
 from headrace.pipeline.schema import Columns
 from headrace.pipeline.secret_variables import named_variables, private_variables, tokens
 from headrace.workers.reads import Observations, script_key

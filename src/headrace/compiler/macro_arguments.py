@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from headrace.core.errors import ProjectError, counted, did_you_mean
 from headrace.core.sql_text import masked, split_list
-from headrace.pipeline.env_vars import with_names, with_values
+from headrace.pipeline.placeholders import with_names, with_values
 from headrace.project.declarations.macros import MacroParameter, SqlMacro
 from headrace.project.settings.config import Rendering
 from headrace.workers.child.protocol import PAIRS, REFERENCE, Request

@@ -8,15 +8,14 @@ from typing import Any
 
 from headrace.cache.dependencies import ReadTracker
 from headrace.compiler.env_vars import macro_answer, variables_read
-from headrace.compiler.macro_arguments import python_request, sql_arguments
-from headrace.compiler.macro_bodies import cte_names, renamed_ctes, with_arguments
 from headrace.core.errors import ModelError, ProjectError, did_you_mean
 from headrace.core.names import fold, literal
 from headrace.core.secrets.masking import Mask, in_all_text
 from headrace.core.sql_text import Edit, SqlText, closing, masked, spans, spliced, split_list
 from headrace.pipeline.code import Script
-from headrace.pipeline.env_vars import PLACEHOLDER, escaped, opening_quote
+from headrace.pipeline.env_vars import escaped, opening_quote
 from headrace.pipeline.fingerprint import digest
+from headrace.pipeline.placeholders import PLACEHOLDER
 from headrace.project.declarations.constants import Constant
 from headrace.project.declarations.macros import SqlMacro
 from headrace.project.project import Project
@@ -157,6 +156,8 @@ class MacroExpander:
         return f"{text}\n" if "--" in text else text
 
     def _call(self, macro: Script, values: dict[str, Any], arguments: str, spell: Mask) -> str:
+        from headrace.compiler.macro_arguments import python_request
+
         config, request = self._config, python_request(macro.function, arguments)
         request["context"] = {
             "adapter_name": "duckdb",
@@ -172,6 +173,9 @@ class MacroExpander:
             raise ProjectError(f"Macro {macro.function} failed: {error}") from error
 
     def _filled(self, macro: SqlMacro, given: list[str], mocks: Mocks, depth: int) -> str:
+        from headrace.compiler.macro_arguments import sql_arguments
+        from headrace.compiler.macro_bodies import cte_names, renamed_ctes, with_arguments
+
         def expanded(sql: SqlText) -> SqlText:
             return self.rendered(sql, mocks, depth + 1)
 

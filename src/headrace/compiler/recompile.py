@@ -22,7 +22,8 @@ from headrace.lake.format.objects import Owner
 from headrace.pipeline.checks import Test
 from headrace.pipeline.code import SqlCode
 from headrace.pipeline.graph import Graph
-from headrace.pipeline.nodes import Materialization, Node
+from headrace.pipeline.nodes import Node
+from headrace.pipeline.policies import Materialization
 from headrace.pipeline.schema import Columns
 from headrace.project.formats import formats_by_file
 from headrace.project.project import Project

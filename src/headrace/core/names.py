@@ -1,7 +1,6 @@
 """Table names, and the one place where names and values become SQL."""
 
 import math
-import string
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from typing import Self
@@ -15,7 +14,7 @@ Scalar = str | int | float | bool
 MAX_NAME_LENGTH = 255
 RESERVED_NAMESPACES = frozenset({"information_schema", "memory", "pg_catalog", "system", "temp"})
 _CALL = "()"
-_ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+_ASCII_LOWER = {code: chr(code).lower() for code in range(128)}
 
 
 @lru_cache(maxsize=2**16)

@@ -8,9 +8,9 @@ from headrace.core.errors import Place
 from headrace.core.names import TableName
 from headrace.pipeline.code import PythonCode, SqlCode
 from headrace.pipeline.nodes import Node
-from headrace.pipeline.updates import Bounds
+from headrace.pipeline.policies import Severity
+from headrace.pipeline.request import Bounds
 
-Severity = Literal["error", "warn"]
 TestMode = Literal["model", "macro", "udf", "table_fn"]
 
 

@@ -7,17 +7,8 @@ from headrace.core.names import Scalar, TableName
 from headrace.core.sql_text import SqlText
 from headrace.core.volatility import Volatility
 from headrace.pipeline.csv_options import CsvOptions
+from headrace.pipeline.environment import Environment
 from headrace.pipeline.schema import Columns, Contract
-
-
-class Environment(Struct, frozen=True):
-    """A Python version and pinned packages, as requirement strings."""
-
-    python: str | None = None
-    packages: tuple[str, ...] = ()
-
-    def __str__(self) -> str:
-        return ", ".join([f"Python {self.python or ''}".strip(), *self.packages])
 
 
 class Script(Struct, frozen=True):

@@ -7,8 +7,8 @@ from headrace.core.errors import Place
 from headrace.core.names import Scalar
 from headrace.core.secrets.digests import keyed_digest
 from headrace.core.secrets.masking import in_all_text, is_secret_name
-from headrace.pipeline.env_vars import PLACEHOLDER, with_values
 from headrace.pipeline.fingerprint import digest
+from headrace.pipeline.placeholders import PLACEHOLDER, with_values
 
 #: These change how quickly a query runs, or whether it can. Any other may change its rows.
 _RESOURCE_SETTINGS = {

@@ -12,42 +12,14 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import replace
 
 from headrace.core.errors import ProjectError
-from headrace.core.secrets import masking
 from headrace.core.sql_text import Edit, SqlText, spans, spliced
 from headrace.pipeline.code import EnvironmentUse, FileRead, Query, SqlCode
-
-#: These brackets mean nothing in SQL or Python, so no project has a reason to write them.
-PLACEHOLDER = re.compile(r"⟦ENV:([^⟦⟧]+)⟧")
+from headrace.pipeline.placeholders import (
+    PLACEHOLDER,
+    value_of,
+)
 
 _OPENING = re.compile(r"""[eE]'|['"]|\$\w*\$""")
-
-
-def placeholder(name: str) -> str:
-    return f"⟦ENV:{name}⟧"
-
-
-def value_of(name: str) -> str:
-    if (value := os.environ.get(name)) is None:
-        raise ProjectError(f"The environment variable {name} is not set.")
-    masking.note_use(name)
-    return value
-
-
-def with_values(text: str) -> str:
-    """Replace placeholders with the variables' values."""
-    return PLACEHOLDER.sub(lambda match: value_of(match[1]), text)
-
-
-def as_name(text: str) -> str:
-    """As `with_values`, for a table's name. The lake stores that, so messages need not mask it."""
-    for name in PLACEHOLDER.findall(text):
-        masking.note_name(value_of(name))
-    return with_values(text)
-
-
-def with_names(text: str) -> str:
-    """Replace placeholders with `${ENV:NAME}`, as the user wrote them."""
-    return PLACEHOLDER.sub(r"${ENV:\1}", text)
 
 
 def opening_quote(sql: str, start: int) -> str:

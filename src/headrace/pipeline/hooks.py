@@ -11,8 +11,6 @@ from headrace.pipeline.code import Script
 
 Phase = Literal["pre_hooks", "post_hooks"]
 PHASES: tuple[Phase, Phase] = ("pre_hooks", "post_hooks")
-#: Stands in a hook's SQL, or a materialization's config, for the id of the run.
-RUN_ID = "⟦run.id⟧"
 
 
 class HookCall(Struct, frozen=True):

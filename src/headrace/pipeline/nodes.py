@@ -1,6 +1,5 @@
 """The nodes of a pipeline."""
 
-from enum import StrEnum
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -11,6 +10,7 @@ from headrace.core.names import TableName
 from headrace.pipeline.actions import Load
 from headrace.pipeline.code import PythonCode, Routine, SeedCode, SqlCode
 from headrace.pipeline.hooks import HookCall
+from headrace.pipeline.policies import Materialization
 from headrace.pipeline.schema import Contract, Partition
 from headrace.pipeline.updates import Custom, Update
 
@@ -26,26 +26,6 @@ def label(table: TableName) -> str:
     """What to call a table or a source in a message."""
     source = table.namespace.removeprefix(_SOURCE_PREFIX)
     return str(table).removesuffix("()") if source == table.namespace else source
-
-
-class Materialization(StrEnum):
-    """How a node is materialized in the lake. NONE is an ephemeral model."""
-
-    NONE = "none"
-    VIEW = "view"
-    TABLE = "table"
-    APPEND = "append"
-    OVERWRITE = "overwrite_partitions"
-    #: As the node's `update` says.
-    UPDATE = "update"
-
-    @property
-    def holds_rows(self) -> bool:
-        return self not in (Materialization.NONE, Materialization.VIEW)
-
-    @property
-    def accumulates(self) -> bool:
-        return self in (Materialization.APPEND, Materialization.OVERWRITE)
 
 
 class Migration(Struct, frozen=True):

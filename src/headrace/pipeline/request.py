@@ -6,10 +6,16 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from headrace.core.discards import DiscardGuard
-from headrace.pipeline.updates import Bounds
 
 Command = Literal["build", "audit", "test", "freshness", "check", "operation"]
 Executor = Literal["local", "ray"]
+
+
+class Bounds(Struct, frozen=True):
+    """A window that the user sets, for a backfill. The end is exclusive."""
+
+    start: str | None = None
+    end: str | None = None
 
 
 class RunRequest(Struct, frozen=True, kw_only=True):

@@ -8,12 +8,12 @@ from msgspec import Struct
 from headrace.core.names import TableName
 from headrace.core.sql_text import SqlText, masked
 from headrace.pipeline.code import PythonCode
+from headrace.pipeline.policies import RefreshPolicy
 from headrace.pipeline.scripted import Scripted
 
 Grain = Literal["second", "minute", "hour", "day", "month", "year"]
 SchemaChange = Literal["append_new_columns", "sync_all_columns", "ignore", "fail"]
 LimitAction = Literal["error", "warn", "cap_from_start", "cap_from_end"]
-RefreshPolicy = Literal["deny", "require_confirmation", "allow"]
 
 
 class CursorInput(Struct, frozen=True):
@@ -106,13 +106,6 @@ class Custom(Struct, frozen=True):
 
 
 Update = Incremental | History | Custom | Scripted
-
-
-class Bounds(Struct, frozen=True):
-    """A window that the user sets, for a backfill. The end is exclusive."""
-
-    start: str | None = None
-    end: str | None = None
 
 
 def cursor_of(update: Update | None) -> Cursor | None:

@@ -10,9 +10,9 @@ from headrace.core.errors import ProjectError
 from headrace.core.names import TableName
 from headrace.core.secrets.credentials import without_passwords
 from headrace.lake.versioning.snapshot import Snapshot
-from headrace.pipeline.env_vars import with_names
 from headrace.pipeline.graph import Graph
-from headrace.pipeline.nodes import Materialization
+from headrace.pipeline.placeholders import with_names
+from headrace.pipeline.policies import Materialization
 from headrace.project.project import Project
 
 

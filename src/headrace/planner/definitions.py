@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from headrace.pipeline.fingerprint import digest
-from headrace.pipeline.updates import Bounds
+from headrace.pipeline.request import Bounds
 from headrace.planner.fingerprints import Fingerprinter, FingerprintSpec
 from headrace.planner.plan import Plan
 

@@ -13,7 +13,7 @@ from headrace.lake.versioning.irreplaceable_rows import (
     is_written_at_will,
 )
 from headrace.lake.versioning.snapshot import Snapshot
-from headrace.pipeline.nodes import Materialization
+from headrace.pipeline.policies import Materialization
 from headrace.pipeline.request import RunRequest
 from headrace.pipeline.scripted import Scripted
 from headrace.pipeline.updates import History, Incremental

@@ -23,12 +23,12 @@ from headrace.pipeline.checks import Check, Expectation, Freshness, SameRows, Te
 from headrace.pipeline.code import Input, PythonCode, Query, Script, SeedCode, SqlCode
 from headrace.pipeline.fingerprint import Fingerprint, digest
 from headrace.pipeline.nodes import Node, label
+from headrace.pipeline.request import Bounds
 from headrace.pipeline.schema import Contract
-from headrace.pipeline.updates import Bounds, Custom, History, cursor_of
+from headrace.pipeline.updates import Custom, History, cursor_of
 from headrace.planner.external_files import Listing, content_digest, list_files
 from headrace.planner.keyed_fingerprints import KeyedParts
 from headrace.project.project import Project
-from headrace.project.python.volatility import volatility_of_value
 from headrace.workers.environments import packages
 from headrace.workers.reads import Observation, Observer, Read, script_key
 
@@ -295,6 +295,8 @@ class Fingerprinter:
         return self._project.config.root
 
     def _python(self, code: PythonCode) -> FingerprintSpec:
+        from headrace.project.python.volatility import volatility_of_value
+
         project = self._project
         used = [use.name for use in code.parameters]
         secrets = [name for name in used if project.config.parameters[name].type == "secret"]

@@ -6,10 +6,11 @@ from headrace.core.errors import ProjectError
 from headrace.lake.format import fingerprint_parts as part
 from headrace.lake.format.objects import TableVersion
 from headrace.pipeline.fingerprint import Fingerprint
-from headrace.pipeline.nodes import Materialization, Node
-from headrace.pipeline.request import RunRequest
+from headrace.pipeline.nodes import Node
+from headrace.pipeline.policies import Materialization
+from headrace.pipeline.request import Bounds, RunRequest
 from headrace.pipeline.scripted import Scripted
-from headrace.pipeline.updates import Bounds, History, Incremental, cursor_of
+from headrace.pipeline.updates import History, Incremental, cursor_of
 from headrace.planner.keyed_fingerprints import has_same_logic, may_be_unchanged
 from headrace.planner.reasons import Redo
 

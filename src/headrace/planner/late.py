@@ -10,7 +10,8 @@ from headrace.lake.lake import Lake
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.pipeline.checks import Check
 from headrace.pipeline.fingerprint import digest
-from headrace.pipeline.nodes import Materialization, Node
+from headrace.pipeline.nodes import Node
+from headrace.pipeline.policies import Materialization
 from headrace.pipeline.request import RunRequest
 from headrace.planner.fingerprints import Fingerprinter, FingerprintSpec, input_part
 from headrace.planner.plan import CheckStep, Plan, Planner, Step, is_available

@@ -9,7 +9,8 @@ from headrace.lake.versioning.irreplaceable_rows import holds_history
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.pipeline.actions import Action
 from headrace.pipeline.graph import Graph
-from headrace.pipeline.nodes import Materialization, Node
+from headrace.pipeline.nodes import Node
+from headrace.pipeline.policies import Materialization
 from headrace.planner.scope import Scope
 
 

@@ -15,7 +15,8 @@ from headrace.lake.format.objects import TableVersion
 from headrace.pipeline.checks import Audit
 from headrace.pipeline.code import SqlCode
 from headrace.pipeline.fingerprint import Fingerprint, digest
-from headrace.pipeline.nodes import Materialization, Node
+from headrace.pipeline.nodes import Node
+from headrace.pipeline.policies import Materialization
 from headrace.pipeline.request import RunRequest
 from headrace.planner.plan import CheckStep, Plan, Step
 from headrace.sql.reasons import Site, WholeReason

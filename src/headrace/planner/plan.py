@@ -13,11 +13,13 @@ from headrace.lake.lake import Lake
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.pipeline.actions import Action
 from headrace.pipeline.checks import Check
-from headrace.pipeline.code import Environment, SqlCode
+from headrace.pipeline.code import SqlCode
 from headrace.pipeline.deferred import DeferredCode, RunHooks
+from headrace.pipeline.environment import Environment
 from headrace.pipeline.fingerprint import Fingerprint, digest
 from headrace.pipeline.graph import Graph
-from headrace.pipeline.nodes import Materialization, Node
+from headrace.pipeline.nodes import Node
+from headrace.pipeline.policies import Materialization
 from headrace.pipeline.request import RunRequest
 from headrace.planner.fingerprints import Fingerprinter, FingerprintSpec
 from headrace.planner.history import (

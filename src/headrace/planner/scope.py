@@ -14,11 +14,13 @@ from headrace.lake.format.objects import TableVersion
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.pipeline.actions import Action
 from headrace.pipeline.checks import Audit, Check, Expectation, Test
-from headrace.pipeline.code import Environment, Query, Script, SqlCode
+from headrace.pipeline.code import Query, Script, SqlCode
 from headrace.pipeline.env_vars import resolved
+from headrace.pipeline.environment import Environment
 from headrace.pipeline.graph import Graph
 from headrace.pipeline.hooks import ModelStatements
-from headrace.pipeline.nodes import Materialization, Node
+from headrace.pipeline.nodes import Node
+from headrace.pipeline.policies import Materialization
 from headrace.pipeline.selection import Selection
 from headrace.pipeline.updates import Custom
 from headrace.project.settings.config import Config

@@ -13,7 +13,8 @@ from headrace.core.names import TableName
 from headrace.lake.format import fingerprint_parts as part
 from headrace.lake.format.objects import TableVersion
 from headrace.pipeline.fingerprint import Fingerprint
-from headrace.pipeline.nodes import Materialization, Node
+from headrace.pipeline.nodes import Node
+from headrace.pipeline.policies import Materialization
 from headrace.planner.fingerprints import FingerprintSpec, Identities
 from headrace.planner.history import HistoryPlan, differing_parts
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cache
+from typing import TYPE_CHECKING
 
 from headrace.cache.dependencies import ReadTracker
 from headrace.core.errors import Place, Problem, ProjectError
@@ -12,12 +13,14 @@ from headrace.project.declarations.measurements import AuditTemplate
 from headrace.project.declarations.model_schemas import ModelSchemas
 from headrace.project.declarations.named_values import NamedValues
 from headrace.project.python.modules import Modules
-from headrace.project.python.reach import Reaches
 from headrace.project.scopes import Scoped
 from headrace.project.settings.config import Config
 from headrace.project.syntax.documents import read_document, read_text
 from headrace.project.syntax.headers import split_blocks, split_header
 from headrace.project.syntax.options import Options, Reader
+
+if TYPE_CHECKING:
+    from headrace.project.python.reach import Reaches
 
 
 class ReadContext:
@@ -37,7 +40,12 @@ class ReadContext:
         self.audit_factories = AuditFactories(config, tracker)
         self.values = NamedValues(config.collection_rendering)
         self.model_schemas = ModelSchemas()
-        self.reaches = cache(lambda path: Reaches(self.modules, path))
+        self.reaches = cache(self._reaches)
+
+    def _reaches(self, path: str) -> "Reaches":
+        from headrace.project.python.reach import Reaches
+
+        return Reaches(self.modules, path)
 
     def reader(self, options: Options, what: str, problems: list[Problem] | None = None) -> Reader:
         problems = self.problems if problems is None else problems

@@ -16,7 +16,8 @@ from headrace.pipeline.checks import Audit
 from headrace.pipeline.code import SqlCode
 from headrace.pipeline.graph import Graph
 from headrace.pipeline.lake_info import RefLike
-from headrace.pipeline.nodes import Materialization, Node, label
+from headrace.pipeline.nodes import Node, label
+from headrace.pipeline.policies import Materialization
 from headrace.workers.pool import WorkerPool
 from headrace.workers.udfs import UdfCaller
 from headrace.workspace.workspace import Workspace

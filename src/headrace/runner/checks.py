@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from headrace.checks.audits import Violation, query_of, violation
-from headrace.checks.comparisons import difference
 from headrace.checks.freshness import age_of, last_change
 from headrace.checks.samples import too_few_samples
 from headrace.core.errors import DataError
@@ -65,6 +64,8 @@ class Checker:
                 return _verdict(too_few_samples(session, check), blocks=False)
             return _verdict(found.message, check.severity == "error")._replace(rows=found.rows)
         if isinstance(check, SameRows):
+            from headrace.checks.comparisons import difference
+
             actual, expected = self._rows(check.actual), self._rows(check.expected)
             return _verdict(
                 difference(

@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from msgspec.structs import replace
 
@@ -19,10 +19,10 @@ from headrace.lake.format.objects import ArrowTable, Result, TableVersion
 from headrace.pipeline.code import PythonCode, Query, SeedCode, SqlCode
 from headrace.pipeline.fingerprint import Fingerprint
 from headrace.pipeline.graph import Graph
-from headrace.pipeline.nodes import Materialization, Node, label
+from headrace.pipeline.nodes import Node, label
+from headrace.pipeline.policies import Materialization
 from headrace.pipeline.schema import Columns, by_name, names_and_types
 from headrace.planner.plan import Step
-from headrace.runner.incremental import Batches, Updater
 from headrace.runner.materialized import Materialized
 from headrace.runner.outputs import Outputs
 from headrace.runner.partial import update_in_part
@@ -32,6 +32,9 @@ from headrace.write import ephemeral, writes
 from headrace.write.contracts import Projection, shape
 from headrace.write.schemas import new_schema
 from headrace.write.strategies.cursor_windows import Window
+
+if TYPE_CHECKING:
+    from headrace.runner.incremental import Batches, Updater
 
 
 class Materializer:
@@ -52,7 +55,7 @@ class Materializer:
         step: Step,
         on_line: Callable[[str], None],
         baseline: Baseline | None = None,
-        batches: Batches | None = None,
+        batches: "Batches | None" = None,
     ) -> Materialized:
         if step.node.row_wise:
             from headrace.runner.row_wise import RowWiseRun
@@ -85,7 +88,7 @@ class Materializer:
         with self._checking_inputs(node):
             return Materialized(*self._from_scratch(node, on_line), extent=whole)
 
-    def find_batches(self, step: Step, on_line: Callable[[str], None]) -> Batches:
+    def find_batches(self, step: Step, on_line: Callable[[str], None]) -> "Batches":
         with self._updater(step, on_line) as updater:
             return updater.find_batches(bool(step.spec.own.volatility))
 
@@ -94,7 +97,9 @@ class Materializer:
             return Materialized(Result(updater.run_batch(window)), updater.volatility)
 
     @contextmanager
-    def _updater(self, step: Step, on_line: Callable[[str], None]) -> Iterator[Updater]:
+    def _updater(self, step: Step, on_line: Callable[[str], None]) -> Iterator["Updater"]:
+        from headrace.runner.incremental import Updater
+
         try:
             with self._checking_inputs(step.node):
                 yield Updater(

@@ -19,7 +19,8 @@ from headrace.lake.versioning.irreplaceable_rows import holds_history
 from headrace.lake.versioning.merge import publish
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.pipeline.fingerprint import Fingerprint
-from headrace.pipeline.nodes import Materialization, Node
+from headrace.pipeline.nodes import Node
+from headrace.pipeline.policies import Materialization
 from headrace.pipeline.request import RunRequest
 from headrace.project.loading import load_project
 from headrace.runner.publish.merge_checks import QueryRowChecker

@@ -24,8 +24,7 @@ from headrace.lake.lake import Lake
 from headrace.lake.run_records import record_end, restarted
 from headrace.lake.versioning.refs import head
 from headrace.lake.versioning.snapshot import Snapshot
-from headrace.pipeline.request import RunRequest
-from headrace.pipeline.updates import Bounds
+from headrace.pipeline.request import Bounds, RunRequest
 from headrace.project.settings.config import Config
 from headrace.workers.reads import Observation, Observer, note_paths
 from headrace.workspace.command_cache import CommandCache

@@ -9,7 +9,8 @@ from headrace.lake.format.objects import ArrowTable, Result, TableVersion
 from headrace.pipeline.code import Query, SqlCode
 from headrace.pipeline.env_vars import resolved
 from headrace.pipeline.fingerprint import Fingerprint
-from headrace.pipeline.nodes import Materialization, Node
+from headrace.pipeline.nodes import Node
+from headrace.pipeline.policies import Materialization
 from headrace.planner.external_files import Listing
 from headrace.planner.fingerprints import FingerprintSpec
 from headrace.planner.plan import identity

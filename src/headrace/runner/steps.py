@@ -20,7 +20,8 @@ from headrace.pipeline.checks import Audit, Expectation, Test
 from headrace.pipeline.code import Query
 from headrace.pipeline.env_vars import concealed
 from headrace.pipeline.fingerprint import Fingerprint, digest
-from headrace.pipeline.nodes import Materialization, Node
+from headrace.pipeline.nodes import Node
+from headrace.pipeline.policies import Materialization
 from headrace.planner.fingerprints import FingerprintSpec
 from headrace.planner.ledgers import find_ledgers, ledger_code
 from headrace.planner.partial import PartialPlan, is_plain_table

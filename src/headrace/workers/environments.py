@@ -19,7 +19,7 @@ from headrace.cache.dependencies import ReadTracker
 from headrace.core.addresses import user_cache
 from headrace.core.errors import Cancelled, ModelError, Place, Problem
 from headrace.core.secrets import credentials
-from headrace.pipeline.code import Environment
+from headrace.pipeline.environment import Environment
 from headrace.pipeline.fingerprint import digest
 from headrace.workers import SECRET_PREFIX
 

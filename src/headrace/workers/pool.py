@@ -18,8 +18,7 @@ import headrace
 from headrace.core.errors import Cancelled, ModelError
 from headrace.core.results import Listener, Paused
 from headrace.core.volatility import Cause
-from headrace.workers.child.debugger import DEBUGGER
-from headrace.workers.child.protocol import Answer, Job, Reply
+from headrace.workers.child.protocol import DEBUGGER, Answer, Job, Reply
 from headrace.workers.environments import child_environment
 from headrace.workers.reads import Observations
 

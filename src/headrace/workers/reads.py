@@ -16,7 +16,8 @@ from msgspec import Struct
 from headrace.cache.dependencies import ReadTracker
 from headrace.cache.stamps import Stamp, stamp
 from headrace.core.secrets.digests import keyed_digest
-from headrace.pipeline.code import Environment, Script
+from headrace.pipeline.code import Script
+from headrace.pipeline.environment import Environment
 from headrace.pipeline.fingerprint import digest
 from headrace.workers.child.protocol import ReadKind, Touch
 

@@ -8,7 +8,8 @@ from typing import Any
 
 from headrace.core.errors import ModelError
 from headrace.core.volatility import Volatility
-from headrace.pipeline.code import Environment, Routine
+from headrace.pipeline.code import Routine
+from headrace.pipeline.environment import Environment
 from headrace.workers import environments
 from headrace.workers.calls import call
 from headrace.workers.child.protocol import Request, TableArgument

@@ -14,7 +14,8 @@ from headrace.core.errors import ModelError, Problem, ProjectError, duplicate, e
 from headrace.core.names import TableName, fold
 from headrace.core.secrets.masking import in_all_text
 from headrace.pipeline.actions import Action, Load, action_key
-from headrace.pipeline.code import Environment, Script
+from headrace.pipeline.code import Script
+from headrace.pipeline.environment import Environment
 from headrace.pipeline.graph import Graph
 from headrace.pipeline.nodes import Node
 from headrace.pipeline.secret_variables import token_masker

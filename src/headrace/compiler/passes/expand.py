@@ -11,9 +11,10 @@ from headrace.core.names import Scalar, TableName, fold, parameter_value
 from headrace.core.sql_text import Edit, masked
 from headrace.pipeline.actions import Action, action_key
 from headrace.pipeline.code import SqlCode
-from headrace.pipeline.env_vars import as_name, filled
+from headrace.pipeline.env_vars import filled
 from headrace.pipeline.graph import Graph
 from headrace.pipeline.nodes import Node
+from headrace.pipeline.placeholders import as_name
 from headrace.project.settings.parameters import no_such_parameter
 
 _PLACEHOLDER = re.compile(

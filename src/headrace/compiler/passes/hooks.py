@@ -20,8 +20,9 @@ from headrace.engine.spelling import plain_name
 from headrace.pipeline.code import Script, SqlCode
 from headrace.pipeline.deferred import deferred
 from headrace.pipeline.graph import Graph
-from headrace.pipeline.hooks import RUN_ID, HookCall, ModelHook, ModelStatements
+from headrace.pipeline.hooks import HookCall, ModelHook, ModelStatements
 from headrace.pipeline.nodes import Node
+from headrace.pipeline.placeholders import RUN_ID
 from headrace.pipeline.updates import Custom
 from headrace.project.declarations.placeholders import MARK
 from headrace.project.scopes import Scoped

@@ -11,7 +11,8 @@ from headrace.core.errors import Problem
 from headrace.core.names import TableName
 from headrace.pipeline.code import PythonCode
 from headrace.pipeline.graph import Graph
-from headrace.pipeline.nodes import Materialization, Node
+from headrace.pipeline.nodes import Node
+from headrace.pipeline.policies import Materialization
 from headrace.pipeline.updates import Incremental
 
 

@@ -19,7 +19,8 @@ from headrace.engine.rows import no_rows
 from headrace.pipeline.checks import Audit, Check, CompiledTest, SameRows, Test, TestMode
 from headrace.pipeline.code import PythonCode, Query, SqlCode
 from headrace.pipeline.graph import Graph
-from headrace.pipeline.nodes import Materialization, Node, label
+from headrace.pipeline.nodes import Node, label
+from headrace.pipeline.policies import Materialization
 from headrace.pipeline.schema import Column, Contract, Field
 
 _RESULT = re.compile(r"__(macro|udf|table_fn)_(actual|expected)__")

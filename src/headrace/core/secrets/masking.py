@@ -1,6 +1,5 @@
 """Keeping secrets, and values from the environment, out of text that is shown or stored."""
 
-import json
 import os
 import re
 from collections.abc import Callable, Mapping
@@ -98,6 +97,8 @@ def _start_of(spelling: str, is_secret: bool) -> str:
 
 def _spellings(value: str) -> set[str]:
     """A value as it may appear: plain, by line, or escaped for Python, JSON, SQL or a URL."""
+    import json
+
     raw = os.fsencode(value)
     lines = [line for line in value.splitlines() if len(line.strip()) >= SHORTEST_HIDDEN]
     escaped = (repr(value)[1:-1], repr(raw)[2:-1], json.dumps(value)[1:-1])

@@ -8,7 +8,7 @@ from headrace.engine.rows import no_rows
 from headrace.increments.changes import Batch, RowChange, difference, held, names, union
 from headrace.increments.cursors.masks import DIGEST, is_masked
 from headrace.increments.cursors.spans import Spans, shares, where
-from headrace.pipeline.updates import Bounds
+from headrace.pipeline.request import Bounds
 
 _COPY = "__headrace_copy"
 

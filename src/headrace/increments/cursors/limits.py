@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from headrace.increments.cursors.situation import Situation
 from headrace.increments.cursors.values import VALUE, Values, ValueSets
-from headrace.pipeline.updates import Bounds
+from headrace.pipeline.request import Bounds
 from headrace.write.strategies.cursor_windows import Axis, Window
 
 

@@ -10,8 +10,9 @@ from headrace.engine.session import Session
 from headrace.increments.cursors.history import Tracked
 from headrace.increments.cursors.origins import Origins
 from headrace.lake.format.objects import Progress, TableVersion
+from headrace.pipeline.request import Bounds
 from headrace.pipeline.schema import Column
-from headrace.pipeline.updates import Bounds, Cursor, Grain, Incremental
+from headrace.pipeline.updates import Cursor, Grain, Incremental
 from headrace.write.strategies.cursor_windows import Axis, cursor_column
 
 

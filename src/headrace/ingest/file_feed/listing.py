@@ -14,8 +14,8 @@ from headrace.engine.session import Session
 from headrace.ingest.files.local import find_files, without_scheme
 from headrace.ingest.files.user_file import UserFile, is_web_address
 from headrace.ingest.progress import Reporter
-from headrace.pipeline.env_vars import PLACEHOLDER, with_names, with_values
 from headrace.pipeline.fingerprint import digest
+from headrace.pipeline.placeholders import PLACEHOLDER, with_names, with_values
 
 #: S3 keeps times in whole seconds, and by a clock that is not ours.
 _S3_SETTLED_SECONDS = 60

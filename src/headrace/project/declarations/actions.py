@@ -7,16 +7,15 @@ from msgspec.structs import replace
 from headrace.core.errors import Place, Problem
 from headrace.core.names import TableName
 from headrace.pipeline.actions import Action, Load, action_key
-from headrace.pipeline.checks import Severity
 from headrace.pipeline.code import Script
+from headrace.pipeline.policies import Severity
 from headrace.pipeline.schema import Contract
 from headrace.project.declarations.columns import is_enforced, listed_columns, read_field
 from headrace.project.declarations.loaders import read_load
-from headrace.project.python.values import located
 from headrace.project.settings.config import Config
 from headrace.project.settings.variables import plain
 from headrace.project.syntax.lists import read_names
-from headrace.project.syntax.options import Reader
+from headrace.project.syntax.options import Reader, located
 
 SQL_KINDS = ("model", "source", "seed")
 

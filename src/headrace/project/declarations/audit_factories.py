@@ -6,9 +6,8 @@ from headrace.cache.dependencies import ReadTracker
 from headrace.core.errors import ModelError, Place, ProjectError, did_you_mean, duplicate
 from headrace.pipeline.code import Script
 from headrace.project.settings.config import Config
-from headrace.project.syntax.blocks import Call
 from headrace.project.syntax.lists import read_names
-from headrace.project.syntax.options import Options, Reader
+from headrace.project.syntax.options import Call, Options, Reader
 from headrace.workers.child.protocol import Request
 from headrace.workers.macros import call_at_compile_time
 from headrace.workers.pool import WorkerPool

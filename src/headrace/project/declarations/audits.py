@@ -10,8 +10,9 @@ from msgspec.structs import replace
 from headrace.core.errors import Place, Problem, ProjectError, did_you_mean, listed
 from headrace.core.names import TableName, literal, quote
 from headrace.core.sql_text import Edit, SqlText, spans
-from headrace.pipeline.checks import Audit, Severity, given_name
+from headrace.pipeline.checks import Audit, given_name
 from headrace.pipeline.code import SqlCode
+from headrace.pipeline.policies import Severity
 from headrace.project.declarations.measurements import (
     AuditTemplate,
     read_measurement,
@@ -23,8 +24,7 @@ from headrace.project.scopes import FolderScope
 from headrace.project.settings.config import Config
 from headrace.project.settings.defaults import read_sql_analysis
 from headrace.project.settings.variables import spelling
-from headrace.project.syntax.blocks import Call
-from headrace.project.syntax.options import Options, Reader
+from headrace.project.syntax.options import Call, Options, Reader
 
 _NATIVE = ("not_null", "unique")
 _BUILT_IN = {

@@ -10,7 +10,8 @@ from headrace.core.errors import Place, ProjectError
 from headrace.core.names import TableName
 from headrace.core.sql_text import SqlText, masked, split_list
 from headrace.pipeline.code import Routine, SqlCode
-from headrace.pipeline.nodes import Materialization, Node
+from headrace.pipeline.nodes import Node
+from headrace.pipeline.policies import Materialization
 from headrace.pipeline.schema import Column
 from headrace.project.declarations.python_environment import read_environment
 from headrace.project.python.values import Evaluator, Expression

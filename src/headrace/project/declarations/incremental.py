@@ -1,34 +1,24 @@
-"""The options of models that keep history: incremental ones, snapshots and custom ones."""
+"""The options of models that keep history: incremental ones and snapshots."""
 
-import ast
-from typing import Any, Literal
+from typing import Literal
 
-from msgspec.structs import astuple, replace
-
-from headrace.core.errors import Place, ProjectError, did_you_mean
 from headrace.core.units import interval
-from headrace.core.volatility import Cause, Volatility
-from headrace.pipeline.code import PythonCode
-from headrace.pipeline.hooks import RUN_ID
+from headrace.pipeline.policies import RefreshPolicy
 from headrace.pipeline.updates import (
     Cursor,
     CursorInput,
-    Custom,
     Grain,
     History,
     Incremental,
     LimitAction,
-    RefreshPolicy,
     SchemaChange,
     Update,
 )
 from headrace.project.declarations.future_cursors import read_future_distance
-from headrace.project.python.arguments import parameter_uses
-from headrace.project.python.values import Evaluator, Expression
 from headrace.project.read_context import ReadContext
 from headrace.project.settings.config import Config
 from headrace.project.settings.limits import Limits, read_count
-from headrace.project.settings.variables import plain, spelling
+from headrace.project.settings.variables import spelling
 from headrace.project.spans import read_span
 from headrace.project.syntax.lists import read_names
 from headrace.project.syntax.options import Options, Reader
@@ -64,7 +54,9 @@ def read_update(reading: ReadContext, reader: Reader, materialized: str) -> Upda
         return _incremental(reader, reading.config)
     if materialized == "snapshot":
         return _history(reader, reading.config.limits)
-    return _custom(reading, reader, materialized)
+    from headrace.project.declarations.materializations import read_custom
+
+    return read_custom(reading, reader, materialized)
 
 
 def _incremental(reader: Reader, config: Config) -> Incremental:
@@ -220,46 +212,3 @@ def _history(reader: Reader, limits: Limits) -> History:
         or (limits.historical_refresh if observed else limits.current_refresh),
         reader.take("full_refresh", bool),
     )
-
-
-def _custom(reading: ReadContext, reader: Reader, name: str) -> Custom:
-    folder = reading.config.root / "materializations"
-    names = sorted(file.stem for file in folder.glob("*.py"))
-    if name not in names:
-        known = ["table", "view", "none", "incremental", "snapshot", *names]
-        hint = did_you_mean(
-            name, known, f"Use one of {', '.join(known)}, or add materializations/{name}.py."
-        )
-        if name == "ephemeral":
-            hint = ' A model that is not stored has "materialized none".'
-        raise ProjectError(
-            f'There is no materialization "{name}".{hint}', place=reader.place("materialized")
-        )
-    module = reading.modules.get(f"materializations/{name}.py")
-    function = module.bindings.get("materialize", [None])[-1]
-    config: dict[str, Any] = plain(reader.section("config").options)
-    if not isinstance(function, ast.FunctionDef):
-        place = module.place(function) if isinstance(function, ast.AST) else Place(module.path)
-        raise ProjectError(
-            "A materialization is `def materialize(new, existing, **config)`, which gets Arrow "
-            "tables and returns the table's new contents, or `def materialize(ctx)`.",
-            place=place,
-        )
-    script = reading.script("materialize", module.place(function))
-    if not _takes_tables(function):  # Its statements may read anything, so it always runs.
-        code = replace(PythonCode(*astuple(script)), volatility=(Volatility(Cause.STATEMENT),))
-        return Custom(name, code, config, reader.take("full_refresh", bool), writes=True)
-    if RUN_ID in str(config):
-        reader.fail("config", "CTX:run.id needs a materialization that takes a ctx.")
-    uses = parameter_uses(Evaluator(reading.modules, module.path), Expression(module, function))
-    for use in uses:
-        if (given := reading.config.parameters.get(use.name)) and given.type != "secret":
-            message = f'A materialization takes only secrets. Pass "{use.name}" in its `config`.'
-            raise ProjectError(message, place=use.place)
-    code = replace(PythonCode(*astuple(script)), parameters=uses)
-    return Custom(name, code, config, reader.take("full_refresh", bool))
-
-
-def _takes_tables(function: ast.FunctionDef) -> bool:
-    names = [each.arg for each in (*function.args.posonlyargs, *function.args.args)]
-    return names[:2] == ["new", "existing"]

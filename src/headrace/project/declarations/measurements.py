@@ -11,7 +11,8 @@ from typing import Literal, NamedTuple
 from headrace.core.errors import ProjectError
 from headrace.core.names import literal, quote
 from headrace.core.sql_text import SqlText, closing, masked
-from headrace.pipeline.checks import MEASUREMENT_END, MinimumSamples, Severity
+from headrace.pipeline.checks import MEASUREMENT_END, MinimumSamples
+from headrace.pipeline.policies import Severity
 from headrace.project.syntax.options import Reader
 
 _OPENING = re.compile(r"[\s;]*(measure|evidence)\s*\(", re.IGNORECASE)

@@ -9,7 +9,8 @@ from headrace.core.names import fold
 from headrace.core.sql_text import SqlText
 from headrace.pipeline.checks import Audit, Check
 from headrace.pipeline.code import PythonCode, SqlCode
-from headrace.pipeline.nodes import Materialization, Node
+from headrace.pipeline.nodes import Node
+from headrace.pipeline.policies import Materialization
 from headrace.pipeline.schema import Contract, Field
 from headrace.pipeline.updates import Update
 from headrace.project.declarations.audits import Subject
@@ -21,7 +22,6 @@ from headrace.project.declarations.model_names import read_name, variables_for
 from headrace.project.declarations.partitioning import read_partitioning
 from headrace.project.declarations.placeholders import with_placeholders
 from headrace.project.declarations.renames import read_migration
-from headrace.project.python.schemas import find_schema
 from headrace.project.read_context import ReadContext
 from headrace.project.settings.defaults import read_sql_analysis, with_defaults
 from headrace.project.settings.limits import read_time_limit
@@ -75,6 +75,8 @@ def declare_model(
             reader.fail("materialized", "A Python model cannot be a view. Store it, or use NONE.")
         writing = Materialization.NONE  # In a folder of views, it is not stored either.
     if schema_name := reader.take("output_schema", str):
+        from headrace.project.python.schemas import find_schema
+
         try:
             contract = find_schema(reading.modules, reading.python_files, schema_name)
         except ProjectError as error:

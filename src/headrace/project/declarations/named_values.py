@@ -9,8 +9,7 @@ from headrace.core.names import literal
 from headrace.project.declarations.constants import Constant, read_constant, tagged
 from headrace.project.scopes import FolderScope, Scoped
 from headrace.project.settings.config import Rendering
-from headrace.project.syntax.blocks import Call
-from headrace.project.syntax.options import Options, Reader
+from headrace.project.syntax.options import Call, Options, Reader
 
 T = TypeVar("T")
 

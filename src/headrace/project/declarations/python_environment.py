@@ -2,7 +2,7 @@
 
 import re
 
-from headrace.pipeline.code import Environment
+from headrace.pipeline.environment import Environment
 from headrace.project.settings.variables import spelling
 from headrace.project.syntax.options import Reader
 

@@ -7,7 +7,8 @@ from headrace.core.errors import Place, ProjectError, did_you_mean
 from headrace.core.names import TableName, fold
 from headrace.pipeline.checks import Check
 from headrace.pipeline.code import SeedCode
-from headrace.pipeline.nodes import Materialization, Node
+from headrace.pipeline.nodes import Node
+from headrace.pipeline.policies import Materialization
 from headrace.pipeline.schema import Contract
 from headrace.project.declarations.audits import Subject
 from headrace.project.declarations.columns import listed_columns, read_columns

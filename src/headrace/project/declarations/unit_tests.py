@@ -12,7 +12,7 @@ from headrace.core.names import literal
 from headrace.core.sql_text import SqlText, closing, masked
 from headrace.pipeline.checks import Test, TestMode
 from headrace.pipeline.code import SqlCode
-from headrace.pipeline.updates import Bounds
+from headrace.pipeline.request import Bounds
 from headrace.project.read_context import ReadContext
 from headrace.project.settings.defaults import read_sql_analysis
 from headrace.project.settings.limits import read_time_limit

@@ -9,9 +9,10 @@ from msgspec.structs import replace
 
 from headrace import sdk
 from headrace.core.errors import Problem, ProjectError, did_you_mean, duplicate, error_count
-from headrace.pipeline.checks import Check, Expectation, Severity
+from headrace.pipeline.checks import Check, Expectation
 from headrace.pipeline.code import Input, ParameterUse, PythonCode
 from headrace.pipeline.nodes import Node
+from headrace.pipeline.policies import Severity
 from headrace.pipeline.schema import Contract
 from headrace.project.declarations.models import declare_model
 from headrace.project.declarations.python_environment import read_environment

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from headrace import sdk
 from headrace.core.errors import Place, ProjectError, did_you_mean
 from headrace.project.python.modules import Binding, ImportedName, Module, Modules
-from headrace.project.syntax.options import Options
+from headrace.project.syntax.options import Options, located
 
 if TYPE_CHECKING:
     from inspect import Parameter
@@ -250,14 +250,3 @@ def _parameters(name: str) -> "Mapping[str, Parameter]":
     import inspect
 
     return inspect.signature(getattr(sdk, name)).parameters
-
-
-def located(value: Any, place: Place) -> Any:
-    if isinstance(value, list):
-        return [located(item, place) for item in value]
-    if not isinstance(value, dict):
-        return value
-    options = Options(place)
-    for key, item in value.items():
-        options.put(key, located(item, place), place)
-    return options

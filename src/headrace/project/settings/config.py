@@ -8,11 +8,10 @@ from msgspec import Struct, field
 
 from headrace.core.addresses import Address
 from headrace.core.errors import Place
-from headrace.pipeline.checks import Severity
-from headrace.pipeline.code import Environment
 from headrace.pipeline.duckdb_options import DuckDbOptions
+from headrace.pipeline.environment import Environment
 from headrace.pipeline.exports import DeclaredExport
-from headrace.pipeline.nodes import Materialization
+from headrace.pipeline.policies import Materialization, Severity
 from headrace.project.settings.databases import Databases
 from headrace.project.settings.limits import Limits
 from headrace.project.settings.parameters import DeclaredParameter

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from headrace.core.errors import ProjectError
 from headrace.core.sql_text import closing, masked, split_list
-from headrace.pipeline.env_vars import with_values
+from headrace.pipeline.placeholders import with_values
 from headrace.project.syntax.documents import MAX_NESTING
 
 _CALL = re.compile(r"(\w+)\s*\(")

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from headrace.core.errors import ProjectError
 from headrace.core.units import seconds_in
-from headrace.pipeline.updates import RefreshPolicy
+from headrace.pipeline.policies import RefreshPolicy
 from headrace.project.syntax.options import Reader
 
 

@@ -8,11 +8,8 @@ from typing import Any
 
 from headrace.core.errors import Place, Problem, ProjectError, did_you_mean
 from headrace.core.secrets.masking import in_all_text
-from headrace.pipeline import env_vars
-from headrace.pipeline.hooks import RUN_ID
-from headrace.project.settings.expressions import evaluated
-from headrace.project.syntax.blocks import Call
-from headrace.project.syntax.options import Options
+from headrace.pipeline import placeholders
+from headrace.project.syntax.options import Call, Options
 
 _PLACEHOLDER = re.compile(r"\$\{([^{}]*)\}|(?<!@)@@(ENV:\w+)")
 #: These hold SQL, which has `@@name` instead, or values that are taken as they are written.
@@ -49,13 +46,13 @@ class Variables:
     @property
     def for_python(self) -> dict[str, Any]:
         """The variables, with the values of environment variables."""
-        return dict(in_all_text(env_vars.with_values, self.values))
+        return dict(in_all_text(placeholders.with_values, self.values))
 
     def text(self, name: str) -> str:
         """The value of `name` or `ENV:NAME`, with a placeholder for each environment variable."""
         if name.startswith("ENV:"):
-            self.from_environment[name[4:]] = env_vars.value_of(name[4:])
-            return env_vars.placeholder(name[4:])
+            self.from_environment[name[4:]] = placeholders.value_of(name[4:])
+            return placeholders.placeholder(name[4:])
         if name.startswith("CTX:"):
             if name[4:] not in self.context:
                 known = ", ".join(self.context) or "nothing"
@@ -78,7 +75,7 @@ class Variables:
         return name.startswith("CTX:") or name in self.values
 
     def _unread(self, name: str) -> str:
-        return env_vars.placeholder(name[4:]) if name.startswith("ENV:") else self.text(name)
+        return placeholders.placeholder(name[4:]) if name.startswith("ENV:") else self.text(name)
 
     def filled(self, options: Options, problems: list[Problem], within: str = "") -> Options:
         """The options with each `${...}` in their text replaced. `within` is their parent key."""
@@ -108,6 +105,8 @@ class Variables:
             if written == "CTX:run.id":
                 return _run_id(key)
             if written.endswith(")"):
+                from headrace.project.settings.expressions import evaluated
+
                 return evaluated(written, self.text, self._is_set)
             return self._unread(written) if key in _ADDRESS_KEYS else self.text(written)
 
@@ -119,17 +118,17 @@ class Variables:
         if key in (*_DEFERRED_KEYS, *_ADDRESS_KEYS):
             return text
         if key in _SHOWN_KEYS:
-            return env_vars.with_names(text)
+            return placeholders.with_names(text)
         if _NAME_KEYS.fullmatch(key):
-            return env_vars.as_name(text)
-        self.in_options.update(map(env_vars.value_of, env_vars.PLACEHOLDER.findall(text)))
-        return env_vars.with_values(text)
+            return placeholders.as_name(text)
+        self.in_options.update(map(placeholders.value_of, placeholders.PLACEHOLDER.findall(text)))
+        return placeholders.with_values(text)
 
 
 def _run_id(key: str) -> str:
     """A compile cannot know it, and what is stored must not change with each run."""
     if key == "config":
-        return RUN_ID
+        return placeholders.RUN_ID
     if key in _SHOWN_KEYS:
         return "${CTX:run.id}"
     raise ProjectError(
@@ -148,7 +147,7 @@ def _ruling_key(outer: str, key: str) -> str:
 def resolved_option(value: Any) -> Any:
     """A stored option with the values of the environment variables that it names."""
     return in_all_text(
-        lambda text: re.sub(r"\$\{ENV:(\w+)\}", lambda m: env_vars.value_of(m[1]), text), value
+        lambda text: re.sub(r"\$\{ENV:(\w+)\}", lambda m: placeholders.value_of(m[1]), text), value
     )
 
 

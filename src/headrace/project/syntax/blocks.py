@@ -2,12 +2,12 @@
 
 import re
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 from headrace.core.errors import Place, ProjectError
 from headrace.core.sql_text import SqlText
 from headrace.project.syntax.documents import MAX_NESTING
-from headrace.project.syntax.options import Number, Options
+from headrace.project.syntax.options import Call, Number, Options
 
 _TOKEN = re.compile(
     r'''(?:\s|--[^\n]*|/\*.*?\*/)*+
@@ -22,13 +22,6 @@ _WORDS = {"true": True, "false": False, "null": None}
 #: Top-level keys that hold data, in which `type` and `audits` are keys like any other.
 _DATA_KEYS = ("value", "members", "constants", "enums")
 _TYPE_WORDS = {"with", "without", "time", "zone", "precision", "varying"}
-
-
-class Call(NamedTuple):
-    """A name with options, such as `unique (severity warn)`."""
-
-    name: str
-    options: Options
 
 
 class Braced(list[Any]):

@@ -14,6 +14,7 @@ MAX_NESTING = 64
 _MOST_FILES_BYTES = 2**16
 _MAX_YAML_VALUES = 2_000_000
 _NOT_UTF8 = "This file is not UTF-8. Save it as UTF-8."
+_TOML_KEY = re.compile(r"""(?:^|[\[{,.])\s*+(?:"([^"]*)"|'([^']*)'|([\w-]++))\s*+(?=[=.\]])""")
 
 
 def read_text(root: Path, path: str) -> str:
@@ -52,14 +53,13 @@ def _from_toml(text: str, path: str) -> Options:
         place = Place(path, int(line[1]) if line else text.rstrip().count("\n") + 1)
         reason = str(error).partition(" (at ")[0]
         raise _invalid("TOML", reason, text, place) from None
-    lines = text.split("\n")
+    keys = [set(map("".join, _TOML_KEY.findall(line))) for line in text.split("\n")]
 
     def located(table: dict[str, Any], start: int) -> Options:
         # tomllib keeps no positions, so a key is looked for from its table's line on.
         options = Options(Place(path, start + 1))
         for key, value in table.items():
-            mention = re.compile(rf"""(^|[\[{{,.])\s*["']?{re.escape(key)}["']?\s*[=.\]]""")
-            line = next((i for i in range(start, len(lines)) if mention.search(lines[i])), start)
+            line = next((i for i in range(start, len(keys)) if key in keys[i]), start)
             value = located(value, line) if isinstance(value, dict) else value
             if isinstance(value, list):
                 value = [located(each, line) if isinstance(each, dict) else each for each in value]

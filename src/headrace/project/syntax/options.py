@@ -1,7 +1,7 @@
 """Keys and values that remember their lines, whichever kind of file they came from."""
 
 from collections.abc import Collection, Iterator
-from typing import Any, Literal, get_args, get_origin
+from typing import Any, Literal, NamedTuple, get_args, get_origin
 
 import msgspec
 
@@ -45,6 +45,25 @@ class Options(dict[str, Any]):
             if isinstance(value, Options) and isinstance(self.get(key), Options):
                 merged[key] = self[key].overlaid(value, deep)
         return merged
+
+
+class Call(NamedTuple):
+    """A name with options, such as `unique (severity warn)`."""
+
+    name: str
+    options: Options
+
+
+def located(value: Any, place: Place) -> Any:
+    """A value with its dicts as options, all at one place."""
+    if isinstance(value, list):
+        return [located(item, place) for item in value]
+    if not isinstance(value, dict):
+        return value
+    options = Options(place)
+    for key, item in value.items():
+        options.put(key, located(item, place), place)
+    return options
 
 
 class Reader:

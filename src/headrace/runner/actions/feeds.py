@@ -15,7 +15,7 @@ from headrace.ingest.databases.database import SourceDatabase
 from headrace.lake.format.objects import TableVersion
 from headrace.pipeline.actions import Feed, Load
 from headrace.pipeline.csv_options import with_yaml_keys
-from headrace.pipeline.env_vars import with_values
+from headrace.pipeline.placeholders import with_values
 
 Notify = Callable[[str], None]
 

@@ -6,7 +6,8 @@ from graphlib import TopologicalSorter
 
 from headrace.pipeline.checks import Check
 from headrace.pipeline.deferred import DeferredCode
-from headrace.pipeline.nodes import Materialization, Node
+from headrace.pipeline.nodes import Node
+from headrace.pipeline.policies import Materialization
 from headrace.planner.plan import Plan
 from headrace.runner.schedule import Task, TaskOutcome, run_tasks
 

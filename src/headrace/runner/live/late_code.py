@@ -12,7 +12,8 @@ from headrace.core.sql_text import SqlText
 from headrace.core.volatility import Cause, Volatility
 from headrace.pipeline.code import SqlCode
 from headrace.pipeline.deferred import DeferredCode, Hook, LiveRun
-from headrace.pipeline.nodes import Materialization, Node
+from headrace.pipeline.nodes import Node
+from headrace.pipeline.policies import Materialization
 from headrace.runner.live.model_statements import SkippedByHook
 from headrace.runner.live.output_files import OutputFiles
 from headrace.runner.live.queries import needs_session, with_session, with_volatility

@@ -20,8 +20,9 @@ from headrace.lake.format.objects import TableVersion
 from headrace.pipeline.checks import Audit, given_name
 from headrace.pipeline.code import Query, Script, SqlCode
 from headrace.pipeline.deferred import Hook, LiveRun
-from headrace.pipeline.hooks import RUN_ID, ModelHook, Phase
+from headrace.pipeline.hooks import ModelHook, Phase
 from headrace.pipeline.nodes import Node
+from headrace.pipeline.placeholders import RUN_ID
 from headrace.pipeline.schema import by_name
 from headrace.pipeline.updates import Custom
 from headrace.planner.plan import Plan, Step

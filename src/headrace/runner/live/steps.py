@@ -17,7 +17,8 @@ from headrace.lake.format.objects import Result, TableVersion
 from headrace.pipeline.checks import Audit, Check, Freshness, given_name
 from headrace.pipeline.deferred import DeferredCode, Hook, LiveRun
 from headrace.pipeline.fingerprint import Fingerprint
-from headrace.pipeline.nodes import Materialization, Node
+from headrace.pipeline.nodes import Node
+from headrace.pipeline.policies import Materialization
 from headrace.pipeline.request import RunRequest
 from headrace.pipeline.updates import Incremental
 from headrace.planner.history import repeats_rows

@@ -13,7 +13,8 @@ from headrace.pipeline.code import SqlCode
 from headrace.pipeline.deferred import DeferredCode
 from headrace.pipeline.env_vars import filled
 from headrace.pipeline.graph import Graph
-from headrace.pipeline.nodes import Materialization, Node
+from headrace.pipeline.nodes import Node
+from headrace.pipeline.policies import Materialization
 from headrace.pipeline.request import RunRequest
 from headrace.project.loading import load_project
 from headrace.project.project import Project

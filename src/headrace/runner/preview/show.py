@@ -19,10 +19,11 @@ from headrace.lake.versioning.ref_names import MAIN
 from headrace.lake.versioning.snapshot import Snapshot
 from headrace.pipeline.code import SqlCode
 from headrace.pipeline.deferred import DeferredCode, LiveRun
-from headrace.pipeline.env_vars import PLACEHOLDER, concealed_code
+from headrace.pipeline.env_vars import concealed_code
 from headrace.pipeline.graph import Graph
 from headrace.pipeline.lake_info import RefLike
 from headrace.pipeline.nodes import Node, label
+from headrace.pipeline.placeholders import PLACEHOLDER
 from headrace.pipeline.request import RunRequest
 from headrace.pipeline.updates import Incremental, cursor_of, window_use
 from headrace.planner.plan import Plan

@@ -6,7 +6,6 @@ from headrace.lake.versioning.merge import publish
 from headrace.lake.versioning.protection import record_passed_build
 from headrace.lake.versioning.ref_names import MAIN
 from headrace.lake.versioning.snapshot import Snapshot
-from headrace.lake.versioning.via import Via
 from headrace.pipeline.request import RunRequest
 from headrace.planner.plan import Plan
 from headrace.runner.publish.merge_checks import QueryRowChecker
@@ -32,6 +31,8 @@ def commit_changes(
     row_checker = QueryRowChecker(lake, plan.project.config)
     if not request.via:
         return publish(branch, base, changes, note, row_checker, checks), changes
+    from headrace.lake.versioning.via import Via
+
     record_passed(request, began_at, built := stage(base, changes, note, checks=checks))
     base.store.flush()
     before, _, after = Via(request.via, branch, row_checker).publish(base, built)

@@ -20,7 +20,8 @@ from headrace.pipeline.deferred import DeferredCode
 from headrace.pipeline.duckdb_options import DuckDbOptions
 from headrace.pipeline.env_vars import concealed, resolved
 from headrace.pipeline.fingerprint import encode
-from headrace.pipeline.nodes import Materialization, Node, label
+from headrace.pipeline.nodes import Node, label
+from headrace.pipeline.policies import Materialization
 from headrace.pipeline.schema import Contract
 from headrace.planner.plan import Plan
 from headrace.project.settings.secrets import masker

@@ -10,7 +10,7 @@ from headrace.engine.session import Session
 from headrace.lake.format.objects import TableVersion
 from headrace.lake.versioning.commits import Changes
 from headrace.lake.versioning.snapshot import Snapshot
-from headrace.pipeline.nodes import Materialization
+from headrace.pipeline.policies import Materialization
 from headrace.pipeline.schema import names_and_types
 from headrace.pipeline.selectors import closure
 from headrace.planner.plan import Plan

@@ -15,8 +15,9 @@ from headrace.increments.state import Baseline, Passed
 from headrace.lake.format.objects import ArrowTable, Manifest, Result, TableVersion
 from headrace.lake.format.records import DataLocation
 from headrace.pipeline.checks import Audit, Expectation
-from headrace.pipeline.code import Environment, Query
+from headrace.pipeline.code import Query
 from headrace.pipeline.duckdb_options import DuckDbOptions
+from headrace.pipeline.environment import Environment
 from headrace.pipeline.fingerprint import Fingerprint
 from headrace.pipeline.graph import Graph
 from headrace.pipeline.nodes import Node

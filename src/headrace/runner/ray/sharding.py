@@ -15,7 +15,7 @@ from headrace.increments.state import Files, Glob, State, size_of, sources
 from headrace.lake.format.objects import ArrowTable, DataFile, Result, TableVersion
 from headrace.pipeline.code import Query, SqlCode
 from headrace.pipeline.env_vars import resolved
-from headrace.pipeline.nodes import Materialization
+from headrace.pipeline.policies import Materialization
 from headrace.planner.external_files import Listing
 from headrace.planner.plan import Step
 from headrace.runner.materialized import Materialized

@@ -9,10 +9,7 @@ from types import FrameType
 from typing import Any
 
 from headrace.workers.child.libraries import callers, package_of
-from headrace.workers.child.protocol import Answer
-
-#: The first item of a job's question for a command. The second is what pdb has printed.
-DEBUGGER = "debugger"
+from headrace.workers.child.protocol import DEBUGGER, Answer
 
 
 class _Terminal(io.StringIO):

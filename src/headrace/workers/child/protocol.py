@@ -9,6 +9,8 @@ from headrace.core.shared_columns import SharedColumns
 
 #: Keys that mark a macro's argument as a reference, or as a dict.
 REFERENCE, PAIRS = "__reference__", "__pairs__"
+#: The first item of a job's question for a command. The second is what pdb has printed.
+DEBUGGER = "debugger"
 #: In a row-wise model's output, the positions of the first and the last row that its call got.
 ORIGIN = "__headrace_origin"
 

@@ -11,8 +11,9 @@ from headrace.core.names import literal, quote
 from headrace.engine import types
 from headrace.engine.connection import Connection
 from headrace.engine.types import INTEGERS
+from headrace.pipeline.request import Bounds
 from headrace.pipeline.schema import Column, Columns
-from headrace.pipeline.updates import Bounds, Cursor, Grain
+from headrace.pipeline.updates import Cursor, Grain
 from headrace.write.keys import named_columns
 
 

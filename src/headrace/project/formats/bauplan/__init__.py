@@ -5,8 +5,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from headrace.cache.dependencies import ReadTracker
-from headrace.pipeline.checks import Severity
-from headrace.pipeline.nodes import Materialization
+from headrace.pipeline.policies import Materialization, Severity
 from headrace.pipeline.request import RunRequest
 from headrace.project.formats.common.format import CommonFormat
 from headrace.project.formats.common.layout import ACTION_FOLDERS, FolderLayout

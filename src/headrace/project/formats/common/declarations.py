@@ -12,7 +12,6 @@ from headrace.pipeline.code import SqlCode
 from headrace.pipeline.nodes import Node
 from headrace.project.declarations.attached import with_attached_tables
 from headrace.project.declarations.audits import read_audit_file
-from headrace.project.declarations.functions import read_python_function, read_sql_function
 from headrace.project.declarations.hooks import public, read_hook_files
 from headrace.project.declarations.macros import Macros, read_macro_file
 from headrace.project.declarations.models import declare_model
@@ -22,8 +21,6 @@ from headrace.project.declarations.unit_tests import read_tests
 from headrace.project.formats.common.discovery import discover
 from headrace.project.formats.common.layout import ACTION_FOLDERS, FolderLayout
 from headrace.project.project import Project
-from headrace.project.python.audit_factories import find_audit_factories
-from headrace.project.python.declarations import read_functions
 from headrace.project.read_context import ReadContext
 from headrace.project.scopes import FolderScope, Scoped, scope_of
 from headrace.project.settings.config import Config
@@ -89,6 +86,8 @@ def _read_file(
     if role == "audits" and scope:
         return read_audit_file(reading, path, scope)
     if role == "audit_factories":
+        from headrace.project.python.audit_factories import find_audit_factories
+
         find_audit_factories(reading, path)
         return []
     if role == "sources":
@@ -96,10 +95,14 @@ def _read_file(
     if role == "tests":
         return read_tests(reading, path)
     if role == "functions":
+        from headrace.project.declarations.functions import read_python_function, read_sql_function
+
         return (
             read_python_function(reading, path) if is_python else [read_sql_function(reading, path)]
         )
     if is_python:
+        from headrace.project.python.declarations import read_functions
+
         return read_functions(reading, path)
     options, sql, reading.headers[path] = read_model_file(reading.config.root, path)
     return declare_model(reading, options, PurePosixPath(path).stem, Place(path), SqlCode(sql))

@@ -10,7 +10,7 @@ from headrace.core.addresses import Address, address_in
 from headrace.core.errors import LakeError, Place, Problem, ProjectError, did_you_mean
 from headrace.core.names import checked_namespace
 from headrace.core.units import bytes_in, seconds_in
-from headrace.pipeline.checks import Severity
+from headrace.pipeline.policies import Severity
 from headrace.pipeline.request import RunRequest
 from headrace.project.declarations.python_environment import read_environment
 from headrace.project.settings.config import CACHE_SIZE, Config, Rendering

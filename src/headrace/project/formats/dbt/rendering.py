@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from headrace.core.errors import Place, Problem, ProjectError
 from headrace.core.secrets import masking
 from headrace.core.sql_text import SqlText, masked
-from headrace.pipeline import env_vars
+from headrace.pipeline import env_vars, placeholders
 from headrace.project.formats.dbt.database_name import without_database
 from headrace.project.formats.dbt.jinja.graph import graph_values, relation_of
 from headrace.project.formats.dbt.jinja.node_context import NodeContext
@@ -192,12 +192,12 @@ def _concealed(sql: str, names: tuple[str, ...]) -> str:
     values = {value: name for name in names if (value := os.environ.get(name)) and value in hidden}
     text = sql
     for value in sorted(values, key=len, reverse=True):
-        mark = env_vars.placeholder(values[value])
+        mark = placeholders.placeholder(values[value])
         # A placeholder in a string gets its value with the quotes doubled.
         for spelling in dict.fromkeys((value.replace("'", "''"), value)):
             attempt = text.replace(spelling, mark)
             filled = env_vars.filled(SqlText(attempt, Place("")))[0].text
-            if env_vars.with_values(filled) == sql:
+            if placeholders.with_values(filled) == sql:
                 text = attempt
     return text
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from typing import Any, ClassVar
 
 from headrace.core.errors import Place, ProjectError
-from headrace.pipeline import env_vars
+from headrace.pipeline import placeholders
 from headrace.project.formats.dbt.jinja.functions import FUNCTIONS
 from headrace.project.formats.dbt.jinja.templates import (
     LazyNames,
@@ -77,7 +77,7 @@ class BaseContext:
             raise ProjectError(f"{var} is a secret. Only profiles.yml and packages.yml can use it.")
         self.env_vars.add(var)
         self.templates.env_vars.add(var)
-        return env_vars.value_of(var) if var in os.environ or default is _REQUIRED else default
+        return placeholders.value_of(var) if var in os.environ or default is _REQUIRED else default
 
     def _output(self, text: str, place: Place | None, native: bool) -> list[Any]:
         template = None

@@ -8,9 +8,9 @@ from typing import Any
 
 from headrace.core.errors import ProjectError
 from headrace.core.names import quote
+from headrace.pipeline.request import Bounds
 from headrace.pipeline.schema import Columns
 from headrace.pipeline.scripted import Select
-from headrace.pipeline.updates import Bounds
 from headrace.project.formats.dbt.jinja.relations import DbtRelation
 from headrace.project.formats.dbt.loading.incremental import Append, all_of, common_options
 from headrace.project.formats.dbt.manifest import Reference, Resource

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from headrace.cache.dependencies import ReadTracker
-from headrace.pipeline.nodes import Materialization
+from headrace.pipeline.policies import Materialization
 from headrace.project.formats.common.layout import ACTION_FOLDERS, FolderLayout
 from headrace.project.formats.dbt.file_names import SETTINGS_FILE
 from headrace.project.formats.dbt.manifest import Resource

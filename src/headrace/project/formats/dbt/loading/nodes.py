@@ -12,7 +12,8 @@ from headrace.core.sql_text import SqlText
 from headrace.pipeline.checks import Audit
 from headrace.pipeline.code import PythonCode, SqlCode
 from headrace.pipeline.deferred import LiveRun, deferred
-from headrace.pipeline.nodes import Materialization, Node
+from headrace.pipeline.nodes import Node
+from headrace.pipeline.policies import Materialization
 from headrace.pipeline.scripted import Scripted
 from headrace.project.formats.dbt.loading.contracts import constraint_queries, contract_of
 from headrace.project.formats.dbt.loading.deferred import LateCode, table_of

@@ -11,7 +11,7 @@ from headrace.core.errors import ProjectError
 from headrace.core.names import Scalar, literal, quote
 from headrace.pipeline.deferred import Hook, LiveRun
 from headrace.pipeline.duckdb_options import DuckDbOptions
-from headrace.pipeline.env_vars import placeholder
+from headrace.pipeline.placeholders import placeholder
 from headrace.project.formats.dbt.settings.documents import as_list
 from headrace.project.formats.dbt.settings.profile import DbtTarget
 from headrace.project.settings.duckdb_options import REFUSED

@@ -3,8 +3,9 @@
 from headrace.core.errors import ProjectError
 from headrace.core.names import TableName
 from headrace.core.sql_text import SqlText
-from headrace.pipeline.checks import Audit, Severity
+from headrace.pipeline.checks import Audit
 from headrace.pipeline.deferred import LiveRun
+from headrace.pipeline.policies import Severity
 from headrace.project.formats.dbt.loading.deferred import LateCode
 from headrace.project.formats.dbt.loading.live_run import counting, limit_of
 from headrace.project.formats.dbt.manifest import Resource
