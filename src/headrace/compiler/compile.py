@@ -49,7 +49,8 @@ def compile_project(
     graph, binds = Graph({}, ()), sql_analysis and project.config.sql_analysis
     snapshot = with_pinned_inputs(project, snapshot, tracker)
     query_cache = QueryCache(project.config.root if cache else None)
-    with CompileContext(project, snapshot, owner, before_loading, query_cache, tracker) as context:
+    context = CompileContext(project, snapshot, owner, before_loading, query_cache, tracker, binds)
+    with context:
         for compiler_pass in (*STRUCTURE, *(TYPES if binds else ()), compile_tests, check_exports):
             graph = compiler_pass(graph, context)
     is_complete = binds and not before_loading and not error_count(context.problems)

@@ -5,14 +5,14 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Self, TypeVar
 
 from headrace.cache.dependencies import ReadTracker
 from headrace.compiler.macros import MacroExpander
-from headrace.compiler.query_cache import QueryCache
+from headrace.compiler.query_cache import ParsedQuery, QueryCache
 from headrace.core.errors import Place, Problem
 from headrace.core.names import TableName
 from headrace.core.secrets.digests import keyed_digest
@@ -44,8 +44,13 @@ class CompileContext:
         before_loading: bool,
         query_cache: QueryCache,
         tracker: ReadTracker | None = None,
+        binds: bool = False,
     ) -> None:
         self.query_cache = query_cache
+        #: Whether the whole project's models are going to be bound.
+        self.binds = binds
+        #: The models' queries of which only an outline is parsed so far, by their cache keys.
+        self.outlined: dict[str, ParsedQuery] = {}
         #: Records the files that the passes read, for a caller that caches the result.
         self.tracker = tracker or ReadTracker()
         self.project, self.snapshot, self.owner = project, snapshot, owner
@@ -58,6 +63,10 @@ class CompileContext:
         self.lacking: defaultdict[str, list[Problem]] = defaultdict(list)
         self.schemas: dict[TableName, Columns] = {}
         self.routines: dict[TableName, Routine] = {}
+        #: The query cache's key for the parsing of some SQL.
+        self.query_key = cache(lambda sql: digest(sql, self.settings_digest))
+        #: A digest of what a name's readers bind against. It must have been settled.
+        self.input_digest = cache(lambda t: digest(self.routines.get(t) or self.schemas.get(t)))
         self._held = ExitStack()
         has_seeds = any(node.kind == "seed" for node in project.nodes)
         scratch = Path(self._held.enter_context(TemporaryDirectory())) if has_seeds else None

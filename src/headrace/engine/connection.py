@@ -50,6 +50,10 @@ def cancel_all() -> bool:
     return bool(connections)
 
 
+def _repeats_a_name(columns: Sequence[Column]) -> bool:
+    return len({column.name.lower() for column in columns}) < len(columns)
+
+
 class Connection:
     """A database of its own, with one cursor for each thread. It knows nothing of the lake."""
 
@@ -194,13 +198,16 @@ class Connection:
     def describe_all(self, queries: Sequence[str]) -> list[Columns]:
         """As `describe` in half the time, but an error does not tell which query it is about."""
         selects = (
-            f"SELECT {index}, column_name, column_type FROM (DESCRIBE FROM {subquery(sql)})"
+            f"SELECT {index}, column_name, column_type FROM (DESCRIBE {subquery(sql)})"
             for index, sql in enumerate(queries)
         )
         found: list[list[Column]] = [[] for _ in queries]
         for index, name, kind in self.execute(" UNION ALL ".join(selects)):
             found[index].append(Column(name, kind))
-        return list(map(tuple, found))
+        return [  # Only a subquery has its repeated names numbered, and that takes longer.
+            self.describe(sql).columns if _repeats_a_name(columns) else tuple(columns)
+            for sql, columns in zip(queries, found, strict=True)
+        ]
 
     def count(self, sql: str) -> int:
         """The number of rows of a SELECT."""

@@ -26,13 +26,13 @@ _SERIALIZE = (
 #: A pattern that starts with plain text is found several times as fast as one with a choice.
 _NAMES = (re.compile(r'function_name":"([^"]*)'), re.compile(r'column_names":\["([^"]*)'))
 _CALL = re.compile(r'"function_name":("(?:[^"\\]|\\.)*")(?:,"schema":("(?:[^"\\]|\\.)*"))?')
-_NOTABLE = {*functions.VOLATILE, *functions.CLOCK_KEYWORDS, "age"}
 _RANDOM_CALL = re.compile(rf"\b({'|'.join(functions.RANDOM)})\s*\(", re.IGNORECASE)
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|[][{}]|[^][{}",:\s]+')
 _UNKNOWN_FILES = {Cause.FILE_TIMES, Cause.COMPUTED_PATH, Cause.URL, Cause.TABLE_FUNCTION}
 #: DuckDB allows these as the body of a CTE.
 _STATEMENTS = tuple(f"{verb}_QUERY_NODE" for verb in ("INSERT", "UPDATE", "DELETE", "COPY"))
-_FAILED = '{"error":true'
+#: The keys of a node whose values `_visit` reads itself.
+_READ_APART = ("cte_map", "qualified_name")
 _NOT_A_SELECT = "Only a SELECT is allowed here."
 
 
@@ -67,14 +67,14 @@ def analyze(
 ) -> Analysis:
     """Read one SELECT. Anything else, or a syntax error, is a QueryError.
 
-    `text` is its tree, if `parse_trees` has given that already.
+    `text` is its tree or that of its outline, if `parse_trees` has given that already.
     """
     whole, sql = sql, _one_statement(sql)
     analysis = Analysis(sql, namespace)
     parsed, grown = sql, list[int]()
-    if not text or (sql != whole and text.startswith(_FAILED)):
+    if not text or (sql != whole and has_error(text)):
         [text] = parse_trees(connection, [sql])
-    if text.startswith(_FAILED) and _is_dynamic_pivot(connection, sql):
+    if has_error(text) and _is_dynamic_pivot(connection, sql):
         analysis.dynamic = True
         parsed, grown = as_unpivots(sql)
         [text] = parse_trees(connection, [parsed])
@@ -85,7 +85,8 @@ def analyze(
         raise QueryError(_NOT_A_SELECT)
     # Most expressions hold nothing of interest, and reading them would take most of the time.
     names = {name for pattern in _NAMES for name in pattern.findall(text)}
-    deep = '"class":"SUBQUERY"' in text or not _NOTABLE.isdisjoint(map(str.lower, names))
+    is_plain = functions.NOTABLE.isdisjoint(map(str.lower, names))
+    deep = '"class":"SUBQUERY"' in text or not is_plain
     _TreeWalker(analysis, parsed, grown, is_function).read(tree["statements"][0], deep)
     if is_function:
         _find_calls(analysis, text, is_function)
@@ -99,6 +100,10 @@ def parse_trees(connection: Connection, queries: list[str]) -> list[str]:
     return [
         tree for (tree,) in connection.execute(_SERIALIZE, msgspec.json.encode(queries).decode())
     ]
+
+
+def has_error(tree: str) -> bool:
+    return tree.startswith('{"error":true')
 
 
 def decode_tree(text: str) -> Any:
@@ -224,7 +229,7 @@ class _TreeWalker:
         if "sample" in node and node["sample"].get("seed", -1) < 0:
             self._analysis.note(Cause.SAMPLE)
         for key, child in node.items():
-            if key != "cte_map" and isinstance(child, (dict, list)):
+            if isinstance(child, (dict, list)) and key not in _READ_APART:
                 recursive = kind == "RECURSIVE_CTE_NODE" and key == "right"
                 yield child, (ctes | {fold(node["cte_name"])} if recursive else ctes)
 

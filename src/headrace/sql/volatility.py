@@ -32,6 +32,8 @@ CLOCK_KEYWORDS = {
     "localtime",
     "localtimestamp",
 }
+#: An expression with none of these names and no subquery depends only on its row.
+NOTABLE = {*VOLATILE, *CLOCK_KEYWORDS, "age"}
 
 PURE_TABLE_FUNCTIONS = {
     *("range", "generate_series", "unnest", "repeat", "repeat_row", "summary"),

@@ -11,6 +11,7 @@ from headrace.cache.stamps import is_settled
 from headrace.compiler.context import CompileContext
 from headrace.compiler.env_vars import check_column_names
 from headrace.compiler.passes.order import layers
+from headrace.compiler.passes.parse import with_sound_syntax
 from headrace.core.errors import DataError
 from headrace.engine import types
 from headrace.engine.errors import QueryError
@@ -30,21 +31,22 @@ from headrace.write.strategies.snapshot import history_columns
 
 
 class _Typed(NamedTuple):
+    node: Node
     #: The columns of a node's own query, and those that its readers will see.
     bound: Columns | None
     schema: Columns | None
 
 
 def bind(graph: Graph, context: CompileContext) -> Graph:
-    bound = {}
+    nodes, bound = dict(graph.nodes), {}
     for layer in layers(graph.nodes):
-        found = context.in_batches(lambda nodes: _typed(nodes, context), layer)
-        for node, typed in zip(layer, found, strict=True):
-            if typed.bound:
-                bound[node.table] = typed.bound
-            if typed.schema:
-                context.schemas[node.table] = typed.schema
-    return replace(graph, bound=bound)
+        for node, columns, schema in context.in_batches(lambda b: _typed(b, context), layer):
+            nodes[node.table] = node
+            if columns:
+                bound[node.table] = columns
+            if schema:
+                context.schemas[node.table] = schema
+    return replace(graph, nodes=nodes, bound=bound)
 
 
 def _typed(nodes: list[Node], context: CompileContext) -> list[_Typed]:
@@ -53,7 +55,7 @@ def _typed(nodes: list[Node], context: CompileContext) -> list[_Typed]:
     keys = [_key(node, context) for node in nodes]
     ahead = _bind_ahead([n for n, key in zip(nodes, keys, strict=True) if key not in old], context)
     found = []
-    for node, key in zip(nodes, keys, strict=True):
+    for node, key in zip(with_sound_syntax(nodes, ahead, context), keys, strict=True):
         columns, schema = None, None
         with _noting_problems(node, context):
             columns = old.get(key) or _bound(node, context, ahead.get(node.id))
@@ -61,7 +63,7 @@ def _typed(nodes: list[Node], context: CompileContext) -> list[_Typed]:
             schema = _schema(node, columns, context)
         if key and columns:
             new[key] = columns
-        found.append(_Typed(columns, schema))
+        found.append(_Typed(node, columns, schema))
     return found
 
 
@@ -104,7 +106,7 @@ def _key(node: Node, context: CompileContext) -> str:
         patterns, own = [glob.escape(code.path)], [code.options, node.contract]
     elif isinstance(code, SqlCode) and node.sql_analysis and knows_its_files(code.compiled):
         cursor = cursor_of(node.update)
-        inputs = [context.routines.get(table) or context.schemas.get(table) for table in code.reads]
+        inputs = list(map(context.input_digest, code.reads))
         patterns = [file.pattern for file in code.compiled.files]
         own = [code.compiled, inputs, cursor and cursor.type]
     else:

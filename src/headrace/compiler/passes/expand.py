@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from functools import cached_property
 
 from headrace.compiler.context import CompileContext
 from headrace.compiler.fragments import rewritten
@@ -69,11 +70,16 @@ def reads_disabled(model: str) -> str:
 class Expander:
     def __init__(self, graph: Graph, context: CompileContext) -> None:
         self._context, self._actions = context, graph.actions
-        self._named: dict[tuple[str, str], list[Node]] = defaultdict(list)
-        for node in graph.nodes.values():
+        self._nodes = list(graph.nodes.values())
+
+    @cached_property
+    def _named(self) -> dict[tuple[str, str], list[Node]]:
+        named = defaultdict(list)
+        for node in self._nodes:
             spellings = {node.name, node.name.rpartition(".")[2]}
             for spelling in spellings | ({str(node.table)} if node.kind == "model" else set()):
-                self._named[call_for(node), fold(spelling)].append(node)
+                named[call_for(node), fold(spelling)].append(node)
+        return named
 
     def expanded(self, code: SqlCode, mocks: Mocks) -> SqlCode | None:
         """Plain SQL for DuckDB. None if there is a mistake, which goes into the problems."""

@@ -1,5 +1,6 @@
 """Have DuckDB parse each piece of SQL, to learn which tables and files it reads."""
 
+from collections.abc import Collection
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -8,29 +9,32 @@ from headrace.compiler.context import CompileContext
 from headrace.compiler.env_vars import with_uses
 from headrace.compiler.fragments import rewritten
 from headrace.compiler.query_cache import ParsedQuery
-from headrace.core.names import TableName
+from headrace.core.names import TableName, fold
 from headrace.core.sql_text import masked
 from headrace.engine.errors import QueryError
 from headrace.engine.rows import subquery
 from headrace.pipeline.code import SqlCode
-from headrace.pipeline.fingerprint import digest
 from headrace.pipeline.graph import Graph
 from headrace.pipeline.nodes import Node
-from headrace.sql.references import analyze, knows_its_files, parse_trees
+from headrace.sql.references import analyze, has_error, knows_its_files, parse_trees
 
 _MANY_QUERIES = 200
 
 
 def parse(graph: Graph, context: CompileContext) -> Graph:
     _parse_ahead(graph, context)
-    graph = rewritten(graph, lambda code, subject: analyzed(code, subject, context))
+    graph = rewritten(
+        graph, lambda code, subject: analyzed(code, subject, context, by_outline=True)
+    )
     return replace(graph, nodes={table: _with_routine(node) for table, node in graph.nodes.items()})
 
 
-def analyzed(code: SqlCode, subject: TableName | None, context: CompileContext) -> SqlCode | None:
+def analyzed(
+    code: SqlCode, subject: TableName | None, context: CompileContext, by_outline: bool = False
+) -> SqlCode | None:
     """A query, or a predicate on `subject`, with what it reads. None if it is broken."""
     try:
-        return _predicate(code, subject, context) if subject else _query(code, context)
+        return _predicate(code, subject, context) if subject else _query(code, context, by_outline)
     except QueryError as error:
         context.problems.append(error.problem(code.text))
         return None
@@ -48,22 +52,60 @@ def _parse_ahead(graph: Graph, context: CompileContext) -> None:
     """Have DuckDB parse the new queries many at a time, which takes half as long."""
     codes = (getattr(reader, "code", None) for reader in graph.readers)
     texts = (code.text.text for code in codes if isinstance(code, SqlCode))
-    new = [text for text in texts if _key(text, context) not in context.query_cache.old.parsed]
+    new = [text for text in texts if context.query_key(text) not in context.query_cache.old.parsed]
     if len(new) >= _MANY_QUERIES:  # The compiler's own threads will keep every core busy.
         context.session.tune(threads=1, async_threads=0)
-
-    def parse_batch(batch: list[str]) -> list[tuple[str, ParsedQuery]]:
-        parsed = []
-        for text, tree in zip(batch, parse_trees(context.session, batch), strict=True):
-            with suppress(QueryError):  # Reported later, when the query is parsed alone.
-                parsed.append((_key(text, context), _parsed(text, context, tree)))
-        return parsed
-
-    context.query_cache.new.parsed.update(context.in_batches(parse_batch, new))
+        if context.binds:
+            new = _outline_models(graph, new, context)
+    parsed = context.in_batches(lambda batch: _parse_batch(batch, batch, context), new)
+    context.query_cache.new.parsed.update(parsed)
 
 
-def _key(text: str, context: CompileContext) -> str:
-    return digest(text, context.settings_digest)
+def _outline_models(graph: Graph, new: list[str], context: CompileContext) -> list[str]:
+    """Read only the outlines of models, as binding will parse them whole. Gives the other texts."""
+    from headrace.sql.outlines import outline
+
+    functions = {fold(each.name).removesuffix("()") for each in context.functions}
+    codes = (n.code for n in graph.nodes.values() if n.kind == "model" and n.sql_analysis)
+    models = {code.text.text for code in codes if isinstance(code, SqlCode)}
+
+    def parse_outlines(batch: list[str]) -> list[tuple[str, ParsedQuery]]:
+        return _parse_batch(batch, [outline(text, functions) for text in batch], context)
+
+    context.outlined.update(context.in_batches(parse_outlines, [t for t in new if t in models]))
+    return [text for text in new if text not in models]
+
+
+def _parse_batch(
+    texts: list[str], as_parsed: list[str], context: CompileContext
+) -> list[tuple[str, ParsedQuery]]:
+    """Broken ones are left out, and reported when they are parsed alone."""
+    parsed = []
+    for text, tree in zip(texts, parse_trees(context.session, as_parsed), strict=True):
+        if not has_error(tree):
+            with suppress(QueryError):
+                parsed.append((context.query_key(text), _parsed(text, context, tree)))
+    return parsed
+
+
+def with_sound_syntax(
+    nodes: list[Node], bound: Collection[str], context: CompileContext
+) -> list[Node]:
+    """Finish the parsing of outlined models. Those whose ids are in `bound` need no more."""
+    if not context.outlined:
+        return nodes
+    unproven: dict[str, SqlCode] = {}
+    for node in nodes:
+        if isinstance(code := node.code, SqlCode):
+            key = context.query_key(code.text.text)
+            if key in context.outlined and node.id in bound:
+                context.query_cache.new.parsed[key] = context.outlined[key]
+            elif key in context.outlined:
+                unproven[node.id] = code
+    texts = [code.text.text for code in unproven.values()]
+    context.query_cache.new.parsed.update(_parse_batch(texts, texts, context) if texts else ())
+    broken = {key for key, code in unproven.items() if not analyzed(code, None, context)}
+    return [replace(node, code=None) if node.id in broken else node for node in nodes]
 
 
 def _parsed(text: str, context: CompileContext, tree: str | None = None) -> ParsedQuery:
@@ -74,15 +116,12 @@ def _parsed(text: str, context: CompileContext, tree: str | None = None) -> Pars
     return ParsedQuery(replace(query, sql=""), len(query.sql), offsets)
 
 
-def _query(code: SqlCode, context: CompileContext) -> SqlCode:
+def _query(code: SqlCode, context: CompileContext, by_outline: bool) -> SqlCode:
     text, query_cache = code.text, context.query_cache
-    key = _key(text.text, context)
-    parsed = (
-        query_cache.new.parsed.get(key)
-        or query_cache.old.parsed.get(key)
-        or _parsed(text.text, context)
-    )
-    query_cache.new.parsed[key] = parsed
+    key = context.query_key(text.text)
+    if not (parsed := context.outlined.get(key) if by_outline else None):
+        known = query_cache.new.parsed.get(key) or query_cache.old.parsed.get(key)
+        parsed = query_cache.new.parsed[key] = known or _parsed(text.text, context)
     query = replace(parsed.query, sql=text.text[: parsed.length])
     if code.environment:
         query = with_uses(query, code, parsed.offsets)
