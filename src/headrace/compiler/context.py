@@ -2,21 +2,19 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import cache, cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Self, TypeVar
+from typing import Self
 
 from headrace.cache.dependencies import ReadTracker
+from headrace.compiler.batches import BatchRunner
 from headrace.compiler.macros import MacroExpander
 from headrace.compiler.query_cache import ParsedQuery, QueryCache
 from headrace.core.errors import Place, Problem
 from headrace.core.names import TableName
 from headrace.core.secrets.digests import keyed_digest
-from headrace.core.threads import BUSY_THREADS
 from headrace.engine.databases import supply_in_background
 from headrace.engine.session import Session
 from headrace.lake.format.objects import Owner, TableVersion
@@ -26,11 +24,6 @@ from headrace.pipeline.fingerprint import digest
 from headrace.pipeline.schema import Columns
 from headrace.project.project import Project
 from headrace.workers.pool import WorkerPool
-
-T = TypeVar("T")
-R = TypeVar("R")
-
-_BATCH_SIZE = 25
 
 
 class CompileContext:
@@ -74,7 +67,7 @@ class CompileContext:
         self.templates = MacroExpander(project, self.pool, self.tracker)
         self._scratch, self._opening = scratch, threading.Lock()
         self._session: Session | None = None
-        self._threads = ThreadPoolExecutor(BUSY_THREADS)
+        self.batches = BatchRunner()
 
     @property
     def session(self) -> Session:
@@ -120,20 +113,6 @@ class CompileContext:
         """Whether SQL can be bound against a table."""
         return name in self.schemas and all(column.type for column in self.schemas[name])
 
-    def each(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
-        """Map on several threads: DuckDB parses and binds without holding the GIL."""
-        return self.in_batches(lambda batch: list(map(function, batch)), list(items))
-
-    def in_batches(self, function: Callable[[list[T]], list[R]], items: list[T]) -> list[R]:
-        """As `each`, for a function that takes several items at once and gives a list."""
-        if len(items) < 2:
-            return function(items) if items else []
-        count = min(BUSY_THREADS * -(-len(items) // (BUSY_THREADS * _BATCH_SIZE)), len(items))
-        batches = (
-            items[len(items) * i // count : len(items) * (i + 1) // count] for i in range(count)
-        )
-        return [result for batch in self._threads.map(function, batches) for result in batch]
-
     def __enter__(self) -> Self:
         return self
 
@@ -141,7 +120,7 @@ class CompileContext:
         if self._session and failure:
             self._session.cancel()
         self.pool.cancel()
-        self._threads.shutdown(cancel_futures=True)
+        self.batches.close()
         if self._session:
             supply_in_background(self._session.__exit__)  # It may have thousands of tables.
         self._held.close()

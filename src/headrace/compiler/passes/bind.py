@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from headrace.cache.stamps import is_settled
 from headrace.compiler.context import CompileContext
 from headrace.compiler.env_vars import check_column_names
-from headrace.compiler.passes.order import layers
+from headrace.compiler.passes.order import inputs_by_key
 from headrace.compiler.passes.parse import with_sound_syntax
 from headrace.core.errors import DataError
 from headrace.engine import types
@@ -39,13 +39,15 @@ class _Typed(NamedTuple):
 
 def bind(graph: Graph, context: CompileContext) -> Graph:
     nodes, bound = dict(graph.nodes), {}
-    for layer in layers(graph.nodes):
-        for node, columns, schema in context.in_batches(lambda b: _typed(b, context), layer):
-            nodes[node.table] = node
-            if columns:
-                bound[node.table] = columns
-            if schema:
-                context.schemas[node.table] = schema
+    keyed = {table.key: node for table, node in nodes.items()}
+    for node, columns, schema in context.batches.in_order(
+        lambda keys: _typed([keyed[key] for key in keys], context), inputs_by_key(keyed)
+    ):
+        nodes[node.table] = node
+        if columns:
+            bound[node.table] = columns
+        if schema:
+            context.schemas[node.table] = schema
     return replace(graph, nodes=nodes, bound=bound)
 
 

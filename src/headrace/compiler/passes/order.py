@@ -1,6 +1,6 @@
 """Put the nodes in an order in which they can run, and refuse what has none."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 
@@ -30,22 +30,22 @@ def order(graph: Graph, context: CompileContext) -> Graph:
 
 
 def in_running_order(nodes: Mapping[TableName, Node]) -> dict[TableName, Node]:
-    """Raises a CycleError if there is none."""
-    return {node.table: node for layer in layers(nodes) for node in layer}
-
-
-def layers(nodes: Mapping[TableName, Node]) -> Iterator[list[Node]]:
-    """Groups of nodes that read only from earlier groups, each sorted by name."""
+    """By depth, and then by name. Raises a CycleError if there is no order."""
     keyed = {table.key: node for table, node in nodes.items()}  # Text is quicker to hash.
-    inputs = {key: [t.key for t in node.reads if t.key in keyed] for key, node in keyed.items()}
-    sorter = TopologicalSorter(inputs)
+    sorter, keys = TopologicalSorter(inputs_by_key(keyed)), []
     try:
         sorter.prepare()
     except CycleError as error:
         raise CycleError(error.args[0], [keyed[key].table for key in error.args[1]]) from None
     while ready := sorter.get_ready():
-        yield [keyed[key] for key in sorted(ready)]
+        keys += sorted(ready)
         sorter.done(*ready)
+    return {keyed[key].table: keyed[key] for key in keys}
+
+
+def inputs_by_key(keyed: Mapping[str, Node]) -> dict[str, list[str]]:
+    """For nodes by their tables' keys, those of them that each one reads."""
+    return {key: [t.key for t in node.reads if t.key in keyed] for key, node in keyed.items()}
 
 
 def cycle_problem(error: CycleError, nodes: Mapping[TableName, Node]) -> Problem:

@@ -57,7 +57,7 @@ def _parse_ahead(graph: Graph, context: CompileContext) -> None:
         context.session.tune(threads=1, async_threads=0)
         if context.binds:
             new = _outline_models(graph, new, context)
-    parsed = context.in_batches(lambda batch: _parse_batch(batch, batch, context), new)
+    parsed = context.batches.map(lambda batch: _parse_batch(batch, batch, context), new)
     context.query_cache.new.parsed.update(parsed)
 
 
@@ -72,7 +72,7 @@ def _outline_models(graph: Graph, new: list[str], context: CompileContext) -> li
     def parse_outlines(batch: list[str]) -> list[tuple[str, ParsedQuery]]:
         return _parse_batch(batch, [outline(text, functions) for text in batch], context)
 
-    context.outlined.update(context.in_batches(parse_outlines, [t for t in new if t in models]))
+    context.outlined.update(context.batches.map(parse_outlines, [t for t in new if t in models]))
     return [text for text in new if text not in models]
 
 

@@ -42,7 +42,7 @@ def compile_tests(graph: Graph, context: CompileContext) -> Graph:
             context.problems += error.at(check.place)
             return None
 
-    return replace(graph, checks=tuple(filter(None, context.each(compiled, graph.checks))))
+    return replace(graph, checks=tuple(filter(None, context.batches.each(compiled, graph.checks))))
 
 
 def _writing(fixture: Query) -> Materialization:
