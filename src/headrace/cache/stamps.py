@@ -27,8 +27,8 @@ def entries(folder: str) -> list[str]:
     """The names in a folder, less hidden files, in order. Those of folders end in a slash."""
     try:
         with os.scandir(folder) as found:
-            names = (entry.name + "/" * entry.is_dir() for entry in found)
-            return sorted(name for name in names if name[0] != "." or name[-1] == "/")
+            names = [f"{entry.name}/" if entry.is_dir() else entry.name for entry in found]
+            return sorted([name for name in names if name[0] != "." or name[-1] == "/"])
     except OSError:
         return []
 

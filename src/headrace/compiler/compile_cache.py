@@ -15,7 +15,6 @@ class _Detail(Struct, frozen=True):
     """Megabytes, kept apart from the findings so that confirming an edit need not write them."""
 
     findings: str
-    #: As MessagePack.
     content: memoryview
 
 

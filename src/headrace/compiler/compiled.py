@@ -1,5 +1,6 @@
 """What the `compile` command gives."""
 
+import zlib
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -24,7 +25,7 @@ class Compiled:
     """A project that has no errors."""
 
     def __init__(self, findings: Findings, config: Config, dag: memoryview) -> None:
-        """`dag` is the DAG artifact as MessagePack."""
+        """`dag` is the DAG artifact as compressed MessagePack."""
         #: The number of `nodes`, `edges` and `checks`, and of each kind of node.
         self.counts = findings.counts
         #: Warnings, such as for the tables, files and parameter values that a build would miss.
@@ -38,7 +39,7 @@ class Compiled:
     @cached_property
     def dag(self) -> dict[str, Any]:
         """The DAG artifact."""
-        return msgspec.msgpack.decode(self._encoded_dag, type=dict[str, Any])
+        return msgspec.msgpack.decode(zlib.decompress(self._encoded_dag), type=dict[str, Any])
 
     def write_dag(self, path: PathLike | None = None) -> Path:
         target = Path(path or self.dag_path)

@@ -1,6 +1,7 @@
 """Compiling a whole project for a command, and summing it up."""
 
 import os
+import zlib
 from collections import Counter
 
 import msgspec
@@ -57,8 +58,9 @@ def summarize(
         tuple(unbound),
         os.urandom(8).hex(),
     )
-    encoded = msgspec.msgpack.encode(dag, enc_hook=plain), signatures_of(project, graph)
-    return findings, memoryview(encoded[0]), memoryview(encoded[1])
+    # Even a compile with no change checks these bytes, so they had better be few.
+    encoded = zlib.compress(msgspec.msgpack.encode(dag, enc_hook=plain), level=1)
+    return findings, memoryview(encoded), memoryview(signatures_of(project, graph))
 
 
 def plain(value: object) -> object:

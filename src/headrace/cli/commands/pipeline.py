@@ -2,6 +2,7 @@
 
 import copy
 import os
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -30,8 +31,6 @@ def init(invocation: Invocation, directory: str | None) -> None:
     \b
     headrace init shop
     """
-    import shlex
-
     folder = directory or invocation.given.get("--project-dir", ".")
     written = invocation.client(folder=folder).init()
     files = [os.path.normpath(os.path.join(folder, path)) for path in written]

@@ -27,7 +27,6 @@ from headrace.sql.pivots import is_lone_pivot
 from headrace.sql.references import knows_its_files
 from headrace.write.contracts import shape
 from headrace.write.schemas import evolved
-from headrace.write.strategies.snapshot import history_columns
 
 
 class _Typed(NamedTuple):
@@ -193,6 +192,8 @@ def _schema(node: Node, bound: Columns | None, context: CompileContext) -> Colum
     if not node.inline:
         types.check_storable(typed)
     if isinstance(node.update, History) and typed == columns:
+        from headrace.write.strategies.snapshot import history_columns
+
         columns = history_columns(node.update, columns, node.name)
     table = context.in_lake(node.table) if node.writing.accumulates or node.update else None
     if not table or table.view:

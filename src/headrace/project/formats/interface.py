@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from headrace.cache.dependencies import ReadTracker
-from headrace.core.sql_text import SqlText
 from headrace.pipeline.request import RunRequest
 from headrace.project.settings.config import DAG_FILE, Config
 
 if TYPE_CHECKING:
+    from headrace.core.sql_text import SqlText
     from headrace.project.project import Project
 
 
@@ -48,6 +48,6 @@ class ProjectFormat(ABC):
         reading it. Read environment variables through `config.variables`.
         """
 
-    def render_again(self, root: Path, path: str, header: str) -> SqlText | None:
+    def render_again(self, root: Path, path: str, header: str) -> "SqlText | None":
         """The SQL of an edited file of `Project.template_headers`. None if more has changed."""
         return None

@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from headrace.cache.dependencies import ReadTracker
-from headrace.core.sql_text import SqlText
 from headrace.pipeline.request import RunRequest
 from headrace.project.formats.dbt.file_names import (
     LOCAL_FILE,
@@ -17,6 +16,7 @@ from headrace.project.settings.config import Config
 from headrace.project.syntax.documents import read_document
 
 if TYPE_CHECKING:
+    from headrace.core.sql_text import SqlText
     from headrace.project.project import Project
 
 
@@ -41,7 +41,7 @@ class DbtFormat(ProjectFormat):
 
         return read_project(config, tracker)
 
-    def render_again(self, root: Path, path: str, header: str) -> SqlText | None:
+    def render_again(self, root: Path, path: str, header: str) -> "SqlText | None":
         from headrace.project.formats.dbt.loading.edits import render_again
 
         return render_again(root, path, header)
