@@ -17,8 +17,8 @@ import duckdb
 from duckdb.func import FunctionNullHandling, PythonUDFType
 
 from headrace.core.errors import Cancelled
-from headrace.core.names import Scalar, literal, quote
-from headrace.engine.databases import MAIN, give_back, take_database
+from headrace.core.names import Scalar, quote
+from headrace.engine.databases import FIXED_SETTINGS, MAIN, give_back, setting, take_database
 from headrace.engine.errors import from_exception
 from headrace.engine.options import apply_options
 from headrace.engine.rows import Rows, subquery
@@ -85,13 +85,9 @@ class Connection:
         self._functions_lock = threading.Lock()
         self._spill = (scratch or Path(tempfile.gettempdir())) / f"headrace-{os.urandom(8).hex()}"
         settings: dict[str, Scalar] = {
-            "errors_as_json": True,
-            "python_enable_replacements": False,
-            # Other writers leave NaN out of Parquet's bounds, and filters would then lose rows.
-            "parquet_can_have_nan": True,
+            **FIXED_SETTINGS,
             "file_search_path": str(root),
             "temp_directory": str(self._spill),
-            "Calendar": "gregorian",
             "TimeZone": timezone,
             **({"memory_limit": memory_limit} if memory_limit else {}),
         }
@@ -101,7 +97,7 @@ class Connection:
     def _set(self, **settings: Scalar) -> None:
         changed = {k: v for k, v in settings.items() if self._settings.get(k) != v}
         if changed:
-            self.execute(";".join(f"SET GLOBAL {k} = {literal(v)}" for k, v in changed.items()))
+            self.execute(setting(changed))
             self._settings |= changed
 
     def configured(self, options: DuckDbOptions) -> Self:

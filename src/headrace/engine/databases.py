@@ -7,10 +7,18 @@ from contextlib import suppress
 
 import duckdb
 
-from headrace.core.names import Scalar
+from headrace.core.names import Scalar, literal
 
 #: The catalog that a database starts with.
 MAIN = "memory"
+#: What every connection sets.
+FIXED_SETTINGS: dict[str, Scalar] = {
+    "errors_as_json": True,
+    "python_enable_replacements": False,
+    # Other writers leave NaN out of Parquet's bounds, and filters would then lose rows.
+    "parquet_can_have_nan": True,
+    "Calendar": "gregorian",
+}
 _SPARE = "__spare"
 _KEPT = 4
 
@@ -30,13 +38,18 @@ def offline_database() -> duckdb.DuckDBPyConnection:
     )
 
 
+def setting(settings: dict[str, Scalar]) -> str:
+    """The statements that give a whole database these settings."""
+    return ";".join(f"SET GLOBAL {name} = {literal(value)}" for name, value in settings.items())
+
+
 def start_database() -> None:
     """Have another thread put a database in the pool, for a caller that will soon need one."""
 
     def start() -> None:
         database = offline_database()
-        database.execute(f"USE {MAIN}")  # The first statement also builds the parser.
-        _idle.append((database, {}))
+        database.execute(setting(FIXED_SETTINGS))  # The first statement also builds the parser.
+        _idle.append((database, dict(FIXED_SETTINGS)))
 
     if not (_idle or any(thread.is_alive() for thread in _supplying)):
         supply_in_background(start)

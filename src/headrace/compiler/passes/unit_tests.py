@@ -1,6 +1,5 @@
 """Turn each unit test and scenario into a small pipeline: real nodes on its fixtures."""
 
-
 from msgspec.structs import replace
 
 from headrace.compiler.context import CompileContext

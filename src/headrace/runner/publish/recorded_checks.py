@@ -52,6 +52,11 @@ class Definition(Struct, frozen=True, omit_defaults=True):
 
 def commit_checks(plan: Plan, lake: Lake, base: Snapshot, strict: bool) -> CheckLists:
     """For a build's commit: all of the project's checks that can stop a build, selected or not."""
+    if plan.edited is not None and not any(
+        step.node.writing is Materialization.NONE and step.node.place.path in plan.edited
+        for step in plan.steps.values()
+    ):  # Of the models' queries, checks carry only the ephemeral ones.
+        return base.commit.checks
     recorder, checks = _CheckRecorder(plan, lake, strict), list[StoredCheck]()
     for check in plan.graph.checks:
         if isinstance(check, Audit | Expectation) and check.severity == "error":
