@@ -192,6 +192,18 @@ def test_the_plan_widens_when_a_loader_brings_new_rows(project, scopes):
     assert project.rows("SELECT DISTINCT x.n, y.n FROM x, y") == [(3, 2)]
 
 
+def test_a_merge_runs_an_audit_through_the_edited_query_of_an_ephemeral_model(project, scopes):
+    header = "MODEL (materialized none, columns (n (audits [unique])));\n"
+    project.load("t", "n\n1\n")
+    built(project, {"models/x.sql": f"{header}SELECT DISTINCT n FROM t", "models/y.sql": "FROM x"})
+    project.client.create_branch("more")
+    project.load("t", "n\n1\n1\n", mode="replace", branch="more")
+    built(project, {"models/x.sql": f"{header}SELECT n FROM t"})
+    assert scopes == [["x", "y"]]
+    with pytest.raises(headrace.HeadraceError, match="unique"):
+        project.client.merge("more")
+
+
 def test_a_failure_is_forgotten_once_the_model_above_is_mended(project, scopes):
     def state():
         return project.client.get_states(project.client.overview()).nodes["model:y"].state
