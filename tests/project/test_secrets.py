@@ -15,6 +15,7 @@ from headrace.core.errors import Place
 from headrace.core.sql_text import SqlText
 from headrace.pipeline import env_vars
 from headrace.pipeline.code import Query
+from headrace.pipeline.placeholders import placeholder
 from tests.support.projects import REPOSITORY, plain_duckdb
 from tests.support.served import fetch, served
 
@@ -227,7 +228,7 @@ def test_a_macro_computes_with_the_value(marked):
 def test_any_value_stays_text_through_storage(value, literal):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ANY_VALUE", "other")
-        written = "SELECT " + ", ".join([literal.format(env_vars.placeholder("ANY_VALUE"))] * 2)
+        written = "SELECT " + ", ".join([literal.format(placeholder("ANY_VALUE"))] * 2)
         sql, uses = env_vars.filled(SqlText(written, Place("m.sql")))
         stored = env_vars.concealed(Query(sql.text, "public", environment=uses))
         patch.setenv("ANY_VALUE", value)

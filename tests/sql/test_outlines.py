@@ -116,7 +116,7 @@ def test_a_large_project_gets_the_answers_of_a_small_one(
     files["tests/unit/t.sql"] = "TEST ();\nWITH __expected__b AS (SELECT 1 AS n) SELECT 1"
     if broken:
         files[f"models/{broken}.sql"] = MODELS[broken].replace(
-            "SELECT ", "SELECT 1,\nnot so good,\n"
+            "SELECT ", "SELECT 1,\nfar too wordy,\n"
         )
     small, large = (Project(tmp_path / side / "shop").write(files) for side in "ab")
 
