@@ -275,3 +275,9 @@ def test_a_day_sent_again_with_its_late_row_erases_no_later_day(project):
     send(model(project, SUMS), (1, 1), (1.25, 2))
     send(project, (1.5, 4), (2, 8), (2.5, 16))
     assert send(project, (1, 1), (1.25, 3), (1.5, 4)) == [(1, 8), (2, 24)]
+
+
+def test_the_build_after_a_backfill_says_so(project):
+    send(model(project), (1, 1), (2, 1))
+    project.build(start_cursor="2026-03-02")
+    assert project.reasons(full_refresh=True)["t"] == "its last build was a backfill; full refresh"

@@ -260,3 +260,10 @@ def test_renames_that_contradict_each_other_do_not_compile(project):
     ).problems()
     words = ["from itself", "public.z too", "free name", "from itself", "second", "is loaded"]
     assert [each in problem for each, problem in zip(words, problems, strict=True)] == [True] * 6
+
+
+def test_a_project_with_a_loader_is_told_of_an_undeclared_rename_too(project):
+    source = "sources: [{name: rates, from: rates.csv}]"
+    with_history(project, {"a.sql": model(MERGE), "sources/s.yml": source, "rates.csv": "n\n1\n"})
+    [warning] = project.write({"a.sql": None, "b.sql": model(MERGE)}).build().problems
+    assert "`migrate_from a`" in warning.message

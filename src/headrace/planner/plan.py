@@ -93,6 +93,8 @@ class Plan(Struct, frozen=True):
     strays: Collection[str] = ()
     orphans: Sequence[TableName] = ()
     warnings: Sequence[Problem] = ()
+    #: The warnings that suggest a rename, which only the plan before the loaders can find.
+    hints: Sequence[Problem] = ()
     actions: Sequence[Action] = ()
     environments: Sequence[Environment] = ()
     #: The actions that are selected, but do not run on this branch.

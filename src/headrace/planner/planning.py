@@ -73,7 +73,8 @@ def plan_project(
     if not (lake and plan.start and request.command == "build"):
         return plan
     guarded = _guarded(plan, request, lake, plan.start)
-    return replace(guarded, warnings=[*plan.warnings, *rename_hints(plan, plan.start)])
+    hints = list(rename_hints(plan, plan.start))
+    return replace(guarded, warnings=[*plan.warnings, *hints], hints=hints)
 
 
 def _guarded(plan: Plan, request: RunRequest, lake: Lake, base: Snapshot) -> Plan:
@@ -105,7 +106,12 @@ def plan_after_loaders(
     plan = _plan(first.project, request, lake, loaded, blocked, first.renames, edited=edited)
     orphans = [table for table in plan.orphans if table in first.orphans]
     plan = replace(
-        plan, adopted=first.adopted, restarts=first.restarts, orphans=orphans, start=first.start
+        plan,
+        adopted=first.adopted,
+        restarts=first.restarts,
+        orphans=orphans,
+        start=first.start,
+        warnings=[*plan.warnings, *first.hints],
     )
     is_guarded = first.steps and first.edited is None
     return _guarded(plan, request, lake, first.start) if first.start and not is_guarded else plan

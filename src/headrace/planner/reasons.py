@@ -49,6 +49,7 @@ class Why(StrEnum):
     VARIABLE = auto()
     OPTIONS = auto()
     WINDOW = auto()
+    AFTER_BACKFILL = auto()
     FILE = auto()
     PACKAGES = auto()
     TIMEZONE = auto()
@@ -77,6 +78,7 @@ _WORDS = {
     Why.VARIABLE: "an environment variable changed, or the digest key",
     Why.OPTIONS: "options changed",
     Why.WINDOW: "the cursor's window changed",
+    Why.AFTER_BACKFILL: "its last build was a backfill",
     Why.FILE: "a file it reads changed",
     Why.PACKAGES: "the environment's packages changed",
     Why.TIMEZONE: "the time zone changed",
@@ -162,7 +164,8 @@ def why_it_runs(
         if not now.parts.get(key) or now.parts[key] != before.parts.get(key)
     ]
     if why := next((why for key, why in _CHANGES.items() if key in changed), None):
-        return Reason(why)
+        ends_backfill = why is Why.WINDOW and part.WINDOW not in now.parts
+        return Reason(Why.AFTER_BACKFILL if ends_backfill else why)
     if was_read_under_another_key(now, before):
         return Reason(Why.DIGEST_KEY)
     if reads := part.names_of(part.READ, changed):
