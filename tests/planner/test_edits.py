@@ -6,7 +6,8 @@ import time
 import pytest
 
 import headrace
-from headrace.planner import planning
+from headrace.core.results import NodeResult
+from headrace.runner.staging import Staging
 from tests.support.projects import Project, plain_duckdb
 
 KINDS = (
@@ -16,6 +17,7 @@ KINDS = (
     "materialized incremental, incremental_strategy merge, unique_key [id]",
 )
 PAIRS = "FROM (VALUES (1, 1), (2, 5), (3, 9)) t(id, n)"
+SETTINGS = 'name = "shop"\n[exports.out]\nto = "out/"\nselect = ["pairs"]'
 LOADER = """
 from headrace.loaders import loader
 
@@ -27,15 +29,16 @@ def rates(ctx):
 
 @pytest.fixture
 def scopes(monkeypatch):
-    """The names of the models in each narrowed scope."""
-    real, found = planning.narrowed, []
+    """The names of the models of each narrowed plan that is carried out."""
+    real, found = Staging._build, []
 
-    def noting(*arguments):
-        scope = real(*arguments)
-        found.append(sorted(node.name for node in scope.nodes.values() if node.kind == "model"))
-        return scope
+    def noting(staging, start):
+        if staging.plan.is_narrowed:
+            nodes = (step.node for step in staging.plan.steps.values())
+            found.append(sorted(node.name for node in nodes if node.kind == "model"))
+        real(staging, start)
 
-    monkeypatch.setattr(planning, "narrowed", noting)
+    monkeypatch.setattr(Staging, "_build", noting)
     return found
 
 
@@ -56,14 +59,17 @@ def outcome(project):
         result = project.build()
     except headrace.BuildError as error:
         result = error.result
-    nodes = {(n.id, n.status, n.reason, n.rows, n.extent) for n in result.nodes}
-    return result.status, result.published, nodes, {(c.id, c.status) for c in result.checks}
+    nodes = {
+        (n.id, n.status, n.rows, n.extent, n.id != "export:out" and n.reason) for n in result.nodes
+    }
+    checks = {(check.id, check.status) for check in result.checks}
+    return result.status, result.published, result.problems, nodes, checks
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_random_edits_end_as_with_a_whole_plan(tmp_path, monkeypatch, scopes, seed):
     rng, names = random.Random(seed), [f"m{i}" for i in range(8)]
-    inputs = {name: ["pairs", "'data.csv'", *names[:i]] for i, name in enumerate(names)}
+    inputs = {name: ["pairs", "more", *names[:i]] for i, name in enumerate(names)}
     kinds = {name: rng.choice(KINDS) for name in names}
     audits = {name: rng.choice(["unique", "not_null"]) for name in names}
     queries = dict.fromkeys(names, "FROM pairs")
@@ -75,8 +81,8 @@ def test_random_edits_end_as_with_a_whole_plan(tmp_path, monkeypatch, scopes, se
             project.write({f"models/{name}.sql": header + queries[name]})
 
     for project in twins:
-        project.write({"headrace.toml": 'name = "shop"', "models/pairs.sql": PAIRS})
-        project.write({"data.csv": "id,n\n1,2\n2,6\n3,7\n"})
+        project.write({"headrace.toml": SETTINGS, "models/pairs.sql": PAIRS})
+        project.write({"data.csv": "id,n\n1,2\n2,6\n3,7\n", "more.sql": "FROM 'data.csv'"})
     for name in names:
         write(name)
     good, statuses = dict(queries), []
@@ -99,7 +105,7 @@ def test_random_edits_end_as_with_a_whole_plan(tmp_path, monkeypatch, scopes, se
                 write(name)
     assert len(scopes) >= 12 and {"success", "failed"} <= set(statuses)
     oracle = plain_duckdb()
-    for name, query in {"pairs": PAIRS, **good}.items():
+    for name, query in {"pairs": PAIRS, "more": "FROM 'data.csv'", **good}.items():
         oracle.execute(
             f"CREATE TABLE {name} AS {query.replace('data.csv', f'{narrow.root}/data.csv')}"
         )
@@ -187,7 +193,7 @@ def test_the_plan_widens_when_a_loader_brings_new_rows(project, scopes):
     project.write({"models/y.sql": 'FROM __source("rates")', "n.txt": "1"})
     built(project, {"models/x.sql": "SELECT 1 AS n"})
     assert "y" not in built(project, {"models/x.sql": "SELECT 2 AS n"})
-    assert scopes == [["x"], ["x"]] and project.rows("FROM x") == [(2,)]
+    assert scopes == [["x"]] and project.rows("FROM x") == [(2,)]
     assert {"x", "y"} <= set(built(project, {"models/x.sql": "SELECT 3 AS n", "n.txt": "2"}))
     assert project.rows("SELECT DISTINCT x.n, y.n FROM x, y") == [(3, 2)]
 
@@ -202,6 +208,32 @@ def test_a_merge_runs_an_audit_through_the_edited_query_of_an_ephemeral_model(pr
     assert scopes == [["x", "y"]]
     with pytest.raises(headrace.HeadraceError, match="unique"):
         project.client.merge("more")
+
+
+def test_a_model_in_the_root_is_narrowed_to_and_a_new_one_is_found(project, scopes):
+    built(project, {"x.sql": "SELECT 1 AS n", "y.sql": "SELECT 1 AS n"})
+    assert built(project, {"x.sql": "SELECT 2 AS n", "notes.txt": ""}) == ["x"]
+    assert built(project, {"x.sql": "SELECT 3 AS n", "z.sql": "FROM y"}) == ["x", "z"]
+    assert scopes == [["x"]]
+
+
+def test_a_build_with_no_change_reports_its_exports(project):
+    built(project, {"headrace.toml": SETTINGS, "models/pairs.sql": PAIRS})
+    assert [node.id for node in project.build().nodes] == ["model:pairs", "export:out"]
+
+
+def test_a_model_that_is_not_edited_counts_among_the_readers_of_a_file(project):
+    files = {"d.csv": "n\n1\n", "a.sql": "FROM 'd.csv'", "b.sql": "SELECT d.n FROM x, 'd.csv' d"}
+    built(project, {**files, "x.sql": "SELECT 1 AS x"})
+
+    def listener(event):
+        if isinstance(event, NodeResult) and event.id == "model:x":
+            project.write({"d.csv": "n\n2\n"})
+            time.sleep(0.025)
+
+    project.write({"x.sql": "SELECT 2 AS x"})
+    with pytest.raises(headrace.BuildError, match=r"d\.csv changed"):
+        headrace.Client(project.root, listener=listener).build()
 
 
 def test_a_failure_is_forgotten_once_the_model_above_is_mended(project, scopes):

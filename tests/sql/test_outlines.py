@@ -9,6 +9,7 @@ from headrace.compiler.passes import parse
 from headrace.core.names import TableName
 from headrace.engine.connection import Connection
 from headrace.engine.errors import QueryError
+from headrace.sql import volatility
 from headrace.sql.outlines import outline
 from headrace.sql.references import analyze, has_error, parse_trees
 from tests.support.projects import Project
@@ -96,6 +97,11 @@ def test_an_outline_has_the_reads_and_the_volatility_of_its_query(seed):
     assert shortened > 100
 
 
+@pytest.mark.parametrize("word", [*sorted(volatility.NOTABLE), "1from", "1.5e3from"])
+def test_no_notable_name_is_left_out(word):
+    assert f"{word}()" in outline(f"SELECT a, b, {word}(), c, d", [])
+
+
 MODELS = {
     "a": "SELECT 1 AS n, 2 AS m, 3 AS k",
     "b": "SELECT n, m, n, k AS N FROM a",
@@ -103,9 +109,15 @@ MODELS = {
     "d": "SELECT n, m, k FROM python_rows",
     "e": "MODEL (sql_analysis false);\nSELECT n, m, k FROM a",
 }
+#: With sound syntax, each would have another problem.
+MISLEADING = {
+    "loop": "SELECT n FROM loop",
+    "lost": "SELECT n FROM nowhere",
+    "days": "MODEL (materialized incremental, incremental_strategy delete_insert, cursor n, cursor_type integer);\nSELECT a.n FROM a, b",
+}
 
 
-@pytest.mark.parametrize("broken", [None, *MODELS])
+@pytest.mark.parametrize("broken", [None, *MODELS, *MISLEADING])
 @pytest.mark.parametrize("sql_analysis", [True, False])
 def test_a_large_project_gets_the_answers_of_a_small_one(
     tmp_path, monkeypatch, broken, sql_analysis
@@ -115,7 +127,7 @@ def test_a_large_project_gets_the_answers_of_a_small_one(
     files["models/p.py"] = "@model()\ndef python_rows():\n    return [{'n': 1}]"
     files["tests/unit/t.sql"] = "TEST ();\nWITH __expected__b AS (SELECT 1 AS n) SELECT 1"
     if broken:
-        files[f"models/{broken}.sql"] = MODELS[broken].replace(
+        files[f"models/{broken}.sql"] = (MODELS | MISLEADING)[broken].replace(
             "SELECT ", "SELECT 1,\nfar too wordy,\n"
         )
     small, large = (Project(tmp_path / side / "shop").write(files) for side in "ab")

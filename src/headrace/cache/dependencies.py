@@ -24,6 +24,8 @@ class Dependencies(Struct):
     patterns: list[tuple[str, str, str]]
     #: A keyed digest of each environment variable's value.
     variables: dict[str, str]
+    #: Some suffixes, and a digest of the names of the root's files that have one of them.
+    in_root: tuple[tuple[str, ...], str] | None = None
 
     def changed_paths(self, root: Path) -> dict[str, Stamp | None] | None:
         """The paths that have changed, with their new stamps. None if anything else has."""
@@ -33,6 +35,8 @@ class Dependencies(Struct):
             pattern = PLACEHOLDER.sub(lambda match: os.environ.get(match[1], ""), written)
             if _digest(stamps_of(base, pattern)) != seen:
                 return None
+        if self.in_root and _digest(_files_in(root, self.in_root[0])) != self.in_root[1]:
+            return None
         prefix = os.path.join(root, "")
         for path, seen in self.folders.items():
             if _digest(entries(os.path.join(prefix, path))) != seen:
@@ -59,6 +63,7 @@ class ReadTracker:
         #: The paths that more than one reader has noted.
         self.noted_twice: set[str] = set()
         self._inherited = Dependencies({}, {}, [], {})
+        self._in_root: tuple[tuple[str, ...], str] | None = None
         self._searched: list[str] = []
         self._matches: dict[tuple[str, str], dict[str, Stamp]] = {}
         #: Set when the work depends on something that cannot be tracked, such as the clock.
@@ -104,6 +109,12 @@ class ReadTracker:
         self._folders.setdefault(folder, _digest(found))
         return [name for name in found if name[0] != "."]
 
+    def files_in_root(self, root: Path, suffixes: tuple[str, ...]) -> list[str]:
+        """As `listing`, where other files come and go, such as those that a build writes."""
+        found = _files_in(root, suffixes)
+        self._in_root = self._in_root or (suffixes, _digest(found))
+        return found
+
     def matches(self, root: Path, pattern: str) -> dict[str, Stamp]:
         """The files of a path or a glob, as they were when first asked for."""
         if (key := (str(root), pattern)) not in self._matches:
@@ -131,8 +142,13 @@ class ReadTracker:
             self._folders | inherited.folders,
             list({*patterns, *inherited.patterns}),
             {name: keyed_digest(variables.get(name)) for name in names} | inherited.variables,
+            inherited.in_root or self._in_root,
         )
         return evidence if evidence.changed_paths(root) == {} else None
+
+
+def _files_in(folder: Path, suffixes: tuple[str, ...]) -> list[str]:
+    return [name for name in entries(str(folder)) if name.endswith(suffixes)]
 
 
 def _without(variables: dict[str, str], pattern: str) -> str:

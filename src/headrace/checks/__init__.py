@@ -15,6 +15,10 @@ __all__ = ["CheckContext", "check"]
 _HOMES = {"check": "headrace.sdk.actions", "CheckContext": "headrace.sdk.contexts"}
 
 
+def __dir__() -> list[str]:
+    return __all__
+
+
 def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

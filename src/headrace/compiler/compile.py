@@ -14,7 +14,7 @@ from headrace.compiler.passes.expand import expand
 from headrace.compiler.passes.exports import check_exports
 from headrace.compiler.passes.hooks import link_hooks
 from headrace.compiler.passes.order import order
-from headrace.compiler.passes.parse import parse
+from headrace.compiler.passes.parse import BrokenOutline, confirm_outlines, parse
 from headrace.compiler.passes.renames import check_renames
 from headrace.compiler.passes.resolve import resolve
 from headrace.compiler.passes.unit_tests import compile_tests
@@ -30,7 +30,7 @@ STRUCTURE = (
     *(declare, check_renames, link_actions, expand, parse, link_hooks),
     *(resolve, order, link_cursors),
 )
-TYPES = (bind, check_contracts, follow_lineage)
+TYPES = (bind, confirm_outlines, check_contracts, follow_lineage)
 
 
 def compile_project(
@@ -46,15 +46,28 @@ def compile_project(
 
     A pass that finds a node broken takes its code away, so that no fault is reported twice.
     """
-    graph, binds = Graph({}, ()), sql_analysis and project.config.sql_analysis
+    binds = sql_analysis and project.config.sql_analysis
     snapshot = with_pinned_inputs(project, snapshot, tracker)
-    query_cache = QueryCache(project.config.root if cache else None)
-    context = CompileContext(project, snapshot, owner, before_loading, query_cache, tracker, binds)
-    with context:
-        for compiler_pass in (*STRUCTURE, *(TYPES if binds else ()), compile_tests, check_exports):
-            graph = compiler_pass(graph, context)
-    is_complete = binds and not before_loading and not error_count(context.problems)
-    query_cache.save(is_complete, private=project.config.variables.from_environment.values())
+
+    def run_passes(may_outline: bool) -> tuple[Graph, CompileContext]:
+        graph, is_complete = Graph({}, ()), False
+        query_cache = QueryCache(project.config.root if cache else None)
+        context = CompileContext(
+            project, snapshot, owner, before_loading, query_cache, tracker, may_outline
+        )
+        try:
+            with context:
+                for each in (*STRUCTURE, *(TYPES if binds else ()), compile_tests, check_exports):
+                    graph = each(graph, context)
+            is_complete = binds and not before_loading and not error_count(context.problems)
+        finally:
+            query_cache.save(is_complete, project.config.variables.from_environment.values())
+        return graph, context
+
+    try:
+        graph, context = run_passes(may_outline=binds)
+    except BrokenOutline:  # The cache now has nearly all that the second go needs.
+        graph, context = run_passes(may_outline=False)
     problems = sorted(set(context.problems), key=lambda p: (p.place or Place(""), p.message))
     return replace(
         graph, schemas=context.schemas, lacking=dict(context.lacking), problems=tuple(problems)

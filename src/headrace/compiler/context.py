@@ -37,12 +37,12 @@ class CompileContext:
         before_loading: bool,
         query_cache: QueryCache,
         tracker: ReadTracker | None = None,
-        binds: bool = False,
+        may_outline: bool = False,
     ) -> None:
         self.query_cache = query_cache
-        #: Whether the whole project's models are going to be bound.
-        self.binds = binds
-        #: The models' queries of which only an outline is parsed so far, by their cache keys.
+        #: Whether a model may be read by its outline, as `confirm_outlines` is going to run.
+        self.may_outline = may_outline
+        #: The models' queries of which only an outline is parsed so far, by their text.
         self.outlined: dict[str, ParsedQuery] = {}
         #: Records the files that the passes read, for a caller that caches the result.
         self.tracker = tracker or ReadTracker()

@@ -80,6 +80,10 @@ class RunRequest(Struct, frozen=True, kw_only=True):
         return self.target, self.variables, self.namespace, self.defer_to, self.defer_sources_to
 
     @property
+    def has_selectors(self) -> bool:
+        return bool(self.select or self.exclude)
+
+    @property
     def publishes(self) -> bool:
         return self.command in ("build", "operation") and not self.dry_run
 

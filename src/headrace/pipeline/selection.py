@@ -20,6 +20,10 @@ class Selection(Struct, frozen=True):
     checks: dict[str, bool] = {}
     warnings: tuple[Problem, ...] = ()
 
+    def covers(self, graph: Graph) -> bool:
+        """Whether it leaves out no node and no check."""
+        return self.tables >= graph.nodes.keys() and all(self.checks.values())
+
     def has(self, check: Check, by_default: bool) -> bool:
         return self.checks.get(check.id, by_default)
 

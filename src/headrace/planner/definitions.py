@@ -16,10 +16,9 @@ class Definitions:
         self._specs = {step.node.id: step.spec for step in plan.steps.values()}
         self._specs |= {step.check.id: step.spec for step in plan.checks}
         if plan.edited:  # It lacks most of what is upstream.
-            fingerprinter = Fingerprinter(plan.project, None, Bounds())
-            for table, node in plan.graph.nodes.items():
-                self._ids.setdefault(table, node.id)
-                self._specs.setdefault(node.id, fingerprinter.of_node(node))
+            nodes, fingerprinter = plan.graph.nodes, Fingerprinter(plan.project, None, Bounds())
+            self._ids |= {table: node.id for table, node in nodes.items()}
+            self._specs |= {node.id: fingerprinter.of_node(node) for node in nodes.values()}
 
     def under(self, keys: Iterable[str]) -> dict[str, str]:
         """By id, those of these nodes and checks, and of all that is upstream of them."""

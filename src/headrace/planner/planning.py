@@ -21,7 +21,7 @@ from headrace.planner.edits import narrowed
 from headrace.planner.plan import Plan, make_plan
 from headrace.planner.rename_hints import rename_hints
 from headrace.planner.renames import Renames, find_renames, missing_origins
-from headrace.planner.scope import data_checks, gather, gather_checks
+from headrace.planner.scope import Scope, data_checks, gather, gather_checks
 from headrace.planner.selection import held_back, select_actions, selection_for
 from headrace.planner.staleness import stale_inputs
 from headrace.project.loading import load_project
@@ -38,22 +38,23 @@ def plan_project(
     base: Snapshot | None,
     prepare: Callable[[str], None] | None = None,
     tracker: ReadTracker | None = None,
-    headers: Mapping[str, str] | None = None,
+    old_headers: Mapping[str, str] | None = None,
 ) -> Plan:
     """The first plan of a run. Raises if it would drop rows that the request does not discard.
 
     With `prepare`, the Python environments are built too, and it is told of each.
 
-    `headers` are those that some SQL models had in a build that left nothing to run, if nothing
-    else has changed since. If they still have them, the plan is narrowed to what they reach.
+    `old_headers` says that only these SQL models have changed since a build that left nothing to
+    run. If they still have these headers, the plan may be narrowed to what they reach.
     """
     project = load_project(identified(config, lake), request.parameters, tracker)
     if prepare and project.write_artifacts:
         project.write_artifacts()
     request = replace(request, namespace=config.namespace)
     base = with_pinned_inputs(project, base, tracker)
-    keeps_headers = headers is not None and headers.items() <= project.headers.items()
-    edited = headers if keeps_headers else None
+    edited = None
+    if old_headers is not None and old_headers.items() <= project.headers.items():
+        edited = list(old_headers)
 
     def renaming(nodes: Sequence[Node]) -> Plan:
         renames = find_renames(project.nodes, nodes, base, owner_of(project.config), request.guard)
@@ -100,7 +101,7 @@ def plan_after_loaders(
 ) -> Plan:
     """The second plan, on what the loaders wrote. It leaves out all that follows the `blocked`.
 
-    With `edited`, it is narrowed to what those files reach.
+    With `edited`, it may be narrowed to what those files reach.
     """
     request = replace(request, namespace=first.project.config.namespace)
     plan = _plan(first.project, request, lake, loaded, blocked, first.renames, edited=edited)
@@ -113,8 +114,11 @@ def plan_after_loaders(
         start=first.start,
         warnings=[*plan.warnings, *first.hints],
     )
-    is_guarded = first.steps and first.edited is None
-    return _guarded(plan, request, lake, first.start) if first.start and not is_guarded else plan
+    if first.start and (
+        first.is_narrowed or not first.steps
+    ):  # It has steps that were not guarded.
+        return _guarded(plan, request, lake, first.start)
+    return plan
 
 
 def _plan(
@@ -135,7 +139,7 @@ def _plan(
     try:
         graph = checked(project, base, "error", tracker, **options)
     except ProjectError as error:
-        builds_all = builds and not (request.select or request.exclude)
+        builds_all = builds and not request.has_selectors
         if builds_all or not project.set_aside:
             raise
         project = project.set_aside(project, error.problems)
@@ -143,6 +147,7 @@ def _plan(
     graph = replace(graph, actions={k: _as_asked(a, request) for k, a in graph.actions.items()})
     held = held_back(graph, blocked) if blocked else set()
     selection = (project.select or selection_for)(graph, request)
+    is_whole = not request.has_selectors and selection.covers(graph)
     graph = replace(graph, problems=(*graph.problems, *selection.warnings))
     actions = [each for each in _actions(graph, request, selection, loads) if each.key not in held]
     withheld = []
@@ -161,12 +166,19 @@ def _plan(
         adopted = ownership.adopted(
             scope, actions, base, owner, request.adopt, unclaimed, renames.origins
         )
-    if base and edited is not None:
-        scope = narrowed(scope, edited, base)
     if prepare:
         environments.prepare(scope.environments, prepare)
-    plan = make_plan(project, graph, scope, lake, base, owner, request, renames.origins)
-    stale = stale_inputs(plan, lake, base) if builds and edited is None else ()
+
+    def planned(scope: Scope) -> Plan:
+        return make_plan(project, graph, scope, lake, base, owner, request, renames.origins)
+
+    plan = None
+    if base and edited is not None and (is_whole or not edited):
+        plan = replace(planned(narrowed(scope, edited, base)), is_narrowed=True, edited=edited)
+    # Only a run with all of a file's readers can tell that they have read one version of it.
+    if not plan or plan.reads_files:
+        plan = planned(scope)
+    stale = stale_inputs(plan, lake, base) if builds and not plan.is_narrowed else ()
     return replace(
         plan,
         adopted=adopted,
@@ -179,7 +191,7 @@ def _plan(
         renames=renames,
         start=base,
         hooks=project.hooks.for_request(request),
-        edited=edited,
+        is_whole=is_whole,
     )
 
 
@@ -209,7 +221,7 @@ def _actions(graph: Graph, request: RunRequest, selection: Selection, loads: boo
 
 
 def _checks(graph: Graph, request: RunRequest, selection: Selection) -> Sequence[Check]:
-    selected, everything = selection.tables, not (request.select or request.exclude)
+    selected, everything = selection.tables, not request.has_selectors
     if request.command in ("check", "operation"):
         return []
     if request.command == "test":

@@ -137,7 +137,7 @@ class _Run:
             if commit and self._goes_well and self._written:
                 staging.repeatable = None
                 with uninterrupted():
-                    record_passed(request, self._base, commit)
+                    record_passed(self._plan, request, self._base, commit)
                     commit, written = self._commit(self._written, commit)
                     changes = {**changes, **written}
         with uninterrupted():
@@ -201,7 +201,7 @@ class _Run:
                 if self._actions:
                     self._actions.record()
                 if self._goes_well:
-                    record_passed(request, self._base, Snapshot(lake.store, commit))
+                    record_passed(self._plan, request, self._base, Snapshot(lake.store, commit))
             lake.store.flush()
             self._engines.remove_unrepeatable()
             lake.trim_cache(self._config.cache_size, besides=request.run_id)

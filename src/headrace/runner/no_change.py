@@ -17,7 +17,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from headrace.cache.dependencies import ReadTracker
-from headrace.core.results import UNCHANGED, Listener, RunResult, RunStarted
+from headrace.core.results import UNCHANGED, Listener, NodeResult, RunResult, RunStarted
 from headrace.core.secrets.digests import keyed_digest
 from headrace.lake.format.records import RunRecord, RunReport
 from headrace.lake.lake import Lake
@@ -34,11 +34,14 @@ if TYPE_CHECKING:
 
 
 class Saved(Struct, frozen=True):
+    #: Of the models and checks.
     result: RunResult
+    #: The results of the exports. A build with more to do than repeat them all has its own.
+    exports: tuple[NodeResult, ...]
     #: The record of the run that saved this, which the next one's is copied from.
     run: RunRecord
-    #: The data files of the build's tables, with their sizes.
-    files: dict[str, int]
+    #: By the key of each of the build's tables, its data files with their sizes.
+    files: dict[str, dict[str, int]]
     #: The environment variables that its Python read.
     variables: list[Observation]
     #: A digest of the project's actions, if it has any. Their results are not in `result`.
@@ -69,7 +72,6 @@ class NoChangeShortcut:
         self._config, self._lake, self._run_id = config, lake, request.run_id
         redoes = request.full_refresh or request.bounds != Bounds() or not request.cache
         self._applies = request.publishes and not redoes
-        self._is_whole = not (request.select or request.exclude)
         asked = replace(request, run_id="", deadline=None)
         self._cache = CommandCache("build", Saved, config, tracker, asked, lake.address)
 
@@ -80,7 +82,9 @@ class NoChangeShortcut:
         if (
             not saved
             or not changed.keys() <= saved.headers.keys()
-            or not all(map(storage.is_sealed, saved.files, saved.files.values()))
+            or not all(
+                storage.is_sealed(*file) for each in saved.files.values() for file in each.items()
+            )
         ):
             return None
         observer, root = Observer(), self._config.root
@@ -100,7 +104,9 @@ class NoChangeShortcut:
 
     def take(self, saved: Saved, base: Snapshot, listener: Listener) -> RunResult:
         """Report and record the saved result as this run's."""
-        result = replace(saved.result, run_id=self._run_id)
+        result = replace(
+            saved.result, run_id=self._run_id, nodes=saved.result.nodes + saved.exports
+        )
         listener(RunStarted(result.run_id, result.branch, len(result.nodes), len(result.checks)))
         for node in result.nodes:
             listener(node)
@@ -138,8 +144,11 @@ class NoChangeShortcut:
             for listing in spec.files:
                 if self._tracker.matches(listing.root, listing.pattern) != dict(listing.stamps):
                     return
-        versions = filter(None, map(tip.get, plan.steps))
-        files = {file.path: file.size for version in versions for file in self._lake.files(version)}
+        files = {
+            table.key: {file.path: file.size for file in self._lake.files(version)}
+            for table in plan.steps
+            if (version := tip.get(table))
+        }
         variables = {each for each in observed if each.read.is_of_variables}
         headers, ids = self._editable(plan), plan.ids
         if last and plan.edited:
@@ -149,22 +158,28 @@ class NoChangeShortcut:
             ids.update(node.id for node in last.saved.result.nodes)
             ids.update(check.id for check in last.saved.result.checks)
             self._cache.inherit(besides=plan.edited)
-        nodes = (
-            replace(n, status="reused", reason=UNCHANGED, seconds=0.0, extent=None)
-            for n in result.nodes
-            if n.id in ids
-        )
-        checks = (check for check in result.checks if check.id in ids)
-        saved = replace(result, nodes=tuple(nodes), checks=tuple(checks), published=())
         actions = _digest_of_actions(plan)
-        self._cache.keep(tip.id, Saved(saved, run, files, list(variables), actions, headers))
+        saved = Saved(*_as_repeated(result, ids), run, files, list(variables), actions, headers)
+        self._cache.keep(tip.id, saved)
 
     def _editable(self, plan: "Plan") -> dict[str, str]:
         """A hook may write any table, and Python may read a model's file. No edge shows either."""
-        if plan.is_live or not self._is_whole:
+        if plan.is_live or not plan.is_whole:
             return {}
         shared = self._tracker.noted_twice
         return {path: each for path, each in plan.project.headers.items() if path not in shared}
+
+
+def _as_repeated(result: RunResult, ids: set[str]) -> tuple[RunResult, tuple[NodeResult, ...]]:
+    """The result of the models and checks with these ids, and those of the exports."""
+    nodes = [
+        replace(node, status="reused", reason=UNCHANGED, seconds=0.0, extent=None)
+        for node in result.nodes
+    ]
+    models = tuple(node for node in nodes if node.id in ids)
+    checks = tuple(check for check in result.checks if check.id in ids)
+    exports = tuple(node for node in nodes if node.id.startswith("export:"))
+    return replace(result, nodes=models, checks=checks, published=()), exports
 
 
 def _digest_of_actions(plan: "Plan") -> str | None:

@@ -40,13 +40,13 @@ def run(workspace: Workspace, request: RunRequest) -> RunResult:
         config: Config,
         lake: Lake | None,
         base: Snapshot | None,
-        headers: dict[str, str] | None = None,
+        old_headers: dict[str, str] | None = None,
     ) -> "Plan":
         from headrace.engine.databases import start_database
         from headrace.planner.planning import plan_project
 
         start_database()
-        return plan_project(config, request, lake, base, workspace.notify, tracker, headers)
+        return plan_project(config, request, lake, base, workspace.notify, tracker, old_headers)
 
     try:
         _check_executor(request.executor)
@@ -75,7 +75,7 @@ def run(workspace: Workspace, request: RunRequest) -> RunResult:
                 if not plan or base.commit.parents:  # Another writer may have filled a new lake.
                     plan = make_plan(config, lake, base, last.edited if last else None)
                 models = None
-                if last and plan.edited is not None:
+                if last and plan.is_narrowed:
                     models = shortcut.models_for(last, plan, base)
                     plan = plan if models else make_plan(config, lake, base)
                 if request.publishes:

@@ -95,7 +95,7 @@ class Staging:
         is_same = all(version == self._start.get(name) for name, version in self._loaded.items())
         if saved and ingress and not (is_same and not blocked and saved.still_hold()):
             saved = None
-        if saved and not self.plan.edited:
+        if saved and not self.plan.edited:  # Only its actions were to run.
             self.plan = replace(self.plan, warnings=saved.result.problems)
             self._report.repeat(saved.result, self.plan)
             return

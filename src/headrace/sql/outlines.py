@@ -17,8 +17,9 @@ _KEYWORDS = {
     *("select", "from", "join", "table", "with", "sample", "tablesample"),
     *("pivot", "pivot_wider", "unpivot", "pivot_longer", "describe", "desc", "show", "summarize"),
 }
-_KEPT_WORDS = _KEYWORDS | NOTABLE
 _ONLY_WORDS = {code: code if chr(code).isidentifier() else ord(" ") for code in range(128)}
+#: Digits end a word, as DuckDB reads `1from` as two. So `uuidv4` is known by `uuidv`.
+_KEPT_WORDS = {name.translate(_ONLY_WORDS).split()[0] for name in _KEYWORDS | NOTABLE}
 _DEEPEST = 8
 #: It takes the place of the items. If `select` was a name, as in `t.select`, it is a syntax error.
 _FILLER = " 1,"

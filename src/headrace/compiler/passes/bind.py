@@ -11,7 +11,6 @@ from headrace.cache.stamps import is_settled
 from headrace.compiler.context import CompileContext
 from headrace.compiler.env_vars import check_column_names
 from headrace.compiler.passes.order import inputs_by_key
-from headrace.compiler.passes.parse import with_sound_syntax
 from headrace.core.errors import DataError
 from headrace.engine import types
 from headrace.engine.errors import QueryError
@@ -37,17 +36,15 @@ class _Typed(NamedTuple):
 
 
 def bind(graph: Graph, context: CompileContext) -> Graph:
-    nodes, bound = dict(graph.nodes), {}
-    keyed = {table.key: node for table, node in nodes.items()}
+    keyed, bound = {table.key: node for table, node in graph.nodes.items()}, {}
     for node, columns, schema in context.batches.in_order(
         lambda keys: _typed([keyed[key] for key in keys], context), inputs_by_key(keyed)
     ):
-        nodes[node.table] = node
         if columns:
             bound[node.table] = columns
         if schema:
             context.schemas[node.table] = schema
-    return replace(graph, nodes=nodes, bound=bound)
+    return replace(graph, bound=bound)
 
 
 def _typed(nodes: list[Node], context: CompileContext) -> list[_Typed]:
@@ -56,7 +53,7 @@ def _typed(nodes: list[Node], context: CompileContext) -> list[_Typed]:
     keys = [_key(node, context) for node in nodes]
     ahead = _bind_ahead([n for n, key in zip(nodes, keys, strict=True) if key not in old], context)
     found = []
-    for node, key in zip(with_sound_syntax(nodes, ahead, context), keys, strict=True):
+    for node, key in zip(nodes, keys, strict=True):
         columns, schema = None, None
         with _noting_problems(node, context):
             columns = old.get(key) or _bound(node, context, ahead.get(node.id))

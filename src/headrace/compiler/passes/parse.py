@@ -1,6 +1,5 @@
 """Have DuckDB parse each piece of SQL, to learn which tables and files it reads."""
 
-from collections.abc import Collection
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -19,6 +18,10 @@ from headrace.pipeline.nodes import Node
 from headrace.sql.references import analyze, has_error, knows_its_files, parse_trees
 
 _MANY_QUERIES = 200
+
+
+class BrokenOutline(Exception):
+    """A query that was read by its outline has a syntax error, so later passes were misled."""
 
 
 def parse(graph: Graph, context: CompileContext) -> Graph:
@@ -55,10 +58,9 @@ def _parse_ahead(graph: Graph, context: CompileContext) -> None:
     new = [text for text in texts if context.query_key(text) not in context.query_cache.old.parsed]
     if len(new) >= _MANY_QUERIES:  # The compiler's own threads will keep every core busy.
         context.session.tune(threads=1, async_threads=0)
-        if context.binds:
+        if context.may_outline:
             new = _outline_models(graph, new, context)
-    parsed = context.batches.map(lambda batch: _parse_batch(batch, batch, context), new)
-    context.query_cache.new.parsed.update(parsed)
+    _parse_whole(new, context)
 
 
 def _outline_models(graph: Graph, new: list[str], context: CompileContext) -> list[str]:
@@ -76,6 +78,28 @@ def _outline_models(graph: Graph, new: list[str], context: CompileContext) -> li
     return [text for text in new if text not in models]
 
 
+def confirm_outlines(graph: Graph, context: CompileContext) -> Graph:
+    """Parse the outlined queries that have not been bound. Raises BrokenOutline if one fails."""
+    codes = (graph.nodes[table].code for table in graph.bound) if context.outlined else ()
+    bound = {code.text.text for code in codes if isinstance(code, SqlCode)}
+    _keep({text: each for text, each in context.outlined.items() if text in bound}, context)
+    others = [text for text in context.outlined if text not in bound]
+    if _parse_whole(others, context) < len(others):
+        raise BrokenOutline
+    return graph
+
+
+def _parse_whole(texts: list[str], context: CompileContext) -> int:
+    """Gives how many of them are sound."""
+    parsed = context.batches.map(lambda batch: _parse_batch(batch, batch, context), texts)
+    _keep(dict(parsed), context)
+    return len(parsed)
+
+
+def _keep(parsed: dict[str, ParsedQuery], context: CompileContext) -> None:
+    context.query_cache.new.parsed |= {context.query_key(t): each for t, each in parsed.items()}
+
+
 def _parse_batch(
     texts: list[str], as_parsed: list[str], context: CompileContext
 ) -> list[tuple[str, ParsedQuery]]:
@@ -84,28 +108,8 @@ def _parse_batch(
     for text, tree in zip(texts, parse_trees(context.session, as_parsed), strict=True):
         if not has_error(tree):
             with suppress(QueryError):
-                parsed.append((context.query_key(text), _parsed(text, context, tree)))
+                parsed.append((text, _parsed(text, context, tree)))
     return parsed
-
-
-def with_sound_syntax(
-    nodes: list[Node], bound: Collection[str], context: CompileContext
-) -> list[Node]:
-    """Finish the parsing of outlined models. Those whose ids are in `bound` need no more."""
-    if not context.outlined:
-        return nodes
-    unproven: dict[str, SqlCode] = {}
-    for node in nodes:
-        if isinstance(code := node.code, SqlCode):
-            key = context.query_key(code.text.text)
-            if key in context.outlined and node.id in bound:
-                context.query_cache.new.parsed[key] = context.outlined[key]
-            elif key in context.outlined:
-                unproven[node.id] = code
-    texts = [code.text.text for code in unproven.values()]
-    context.query_cache.new.parsed.update(_parse_batch(texts, texts, context) if texts else ())
-    broken = {key for key, code in unproven.items() if not analyzed(code, None, context)}
-    return [replace(node, code=None) if node.id in broken else node for node in nodes]
 
 
 def _parsed(text: str, context: CompileContext, tree: str | None = None) -> ParsedQuery:
@@ -119,7 +123,7 @@ def _parsed(text: str, context: CompileContext, tree: str | None = None) -> Pars
 def _query(code: SqlCode, context: CompileContext, by_outline: bool) -> SqlCode:
     text, query_cache = code.text, context.query_cache
     key = context.query_key(text.text)
-    if not (parsed := context.outlined.get(key) if by_outline else None):
+    if not (parsed := context.outlined.get(text.text) if by_outline else None):
         known = query_cache.new.parsed.get(key) or query_cache.old.parsed.get(key)
         parsed = query_cache.new.parsed[key] = known or _parsed(text.text, context)
     query = replace(parsed.query, sql=text.text[: parsed.length])

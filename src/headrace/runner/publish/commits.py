@@ -33,14 +33,13 @@ def commit_changes(
         return publish(branch, base, changes, note, row_checker, checks), changes
     from headrace.lake.versioning.via import Via
 
-    record_passed(request, began_at, built := stage(base, changes, note, checks=checks))
+    record_passed(plan, request, began_at, built := stage(base, changes, note, checks=checks))
     base.store.flush()
     before, _, after = Via(request.via, branch, row_checker).publish(base, built)
     return after, {name: after.get(name) for name in before.differences(after)}
 
 
-def record_passed(request: RunRequest, began_at: Snapshot, commit: Snapshot) -> None:
+def record_passed(plan: Plan, request: RunRequest, began_at: Snapshot, commit: Snapshot) -> None:
     """Note that a build has passed on this commit, as a protected branch may require."""
     if request.command == "build":
-        is_whole = not (request.select or request.exclude)
-        record_passed_build(began_at, commit, request.run_id, is_whole)
+        record_passed_build(began_at, commit, request.run_id, plan.is_whole)

@@ -52,7 +52,7 @@ class Definition(Struct, frozen=True, omit_defaults=True):
 
 def commit_checks(plan: Plan, lake: Lake, base: Snapshot, strict: bool) -> CheckLists:
     """For a build's commit: all of the project's checks that can stop a build, selected or not."""
-    if plan.edited is not None and not any(
+    if plan.is_narrowed and not any(
         step.node.writing is Materialization.NONE and step.node.place.path in plan.edited
         for step in plan.steps.values()
     ):  # Of the models' queries, checks carry only the ephemeral ones.

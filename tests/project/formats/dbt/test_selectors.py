@@ -1,8 +1,10 @@
 """dbt's selectors. The expected names are those that `dbt ls` gives for this project."""
 
+import time
+
 import pytest
 
-from headrace.core.errors import ProjectError
+from headrace.core.errors import LakeError, ProjectError
 
 PROJECT = {
     "seeds/raw.csv": "id\n1\n",
@@ -94,6 +96,19 @@ def test_a_default_selector_applies_until_another_is_given(built):
     assert (planned(built.client), planned(built.client, select="other")) == ("report", "other")
 
 
+def test_what_an_edit_brings_under_a_default_selector_is_built_and_tested(dbt):
+    tests = "models: [{name: y, columns: [{name: n, data_tests: [not_null]}]}]"
+    selector = "selectors: [{name: s, default: true, definition: +x}]"
+    dbt.write({"models/a.sql": "select 1 as n", "models/y.sql": "select null::int as n"})
+    dbt.write({"models/s.yml": tests, "selectors.yml": selector})
+    dbt.write({"models/x.sql": 'MODEL (tags [t]);\nFROM __ref("a")'})
+    for expected in (["a", "x"], []):
+        time.sleep(0.025)
+        assert dbt.built() == expected
+    dbt.edit("models/x.sql", '"a"', '"y"')
+    assert "not_null" in dbt.error()
+
+
 def test_a_selector_that_matches_nothing_warns_and_fails_only_if_nothing_is_left(built):
     [warning] = built.build(select="other", exclude="tag:none").problems
     assert (warning.severity, '"tag:none" matches nothing' in warning.message) == ("warning", True)
@@ -125,3 +140,16 @@ def test_a_source_is_selected_with_its_freshness_tests_and_readers(dbt):
     assert len(dbt.client.freshness().checks) == 2
     assert [each.id for each in dbt.client.freshness(select="+m").checks] == ["freshness:raw.b"]
     assert len(dbt.client.test().checks) == 1
+
+
+def test_a_build_under_a_default_selector_does_not_answer_for_an_import(dbt):
+    dbt.write({"models/a.sql": "select 1 as n", "models/b.sql": "select 2 as n"}).build()
+    dbt.write({"selectors.yml": "selectors: [{name: s, default: true, definition: a}]"})
+    dbt.client.protect_branch("main")
+    dbt.load("raw.t", "n\n1\n", branch="work")
+    dbt.build(branch="work")
+    with pytest.raises(LakeError, match="no build has passed"):
+        dbt.client.merge("work")
+    dbt.write({"selectors.yml": None}).build(branch="work")
+    dbt.client.merge("work")
+    assert "raw.t" in dbt.tables()

@@ -51,11 +51,10 @@ def discover(
 
 
 def _models_in_root(root: Path, tracker: ReadTracker) -> list[str]:
-    suffixes = SUFFIXES["models"]
-    for suffix in suffixes:
-        tracker.matches(root, f"*{suffix}")
-    names = (name for name in sorted(os.listdir(root)) if not name.startswith("."))
-    return [name for name in names if name.endswith(suffixes) and (root / name).is_file()]
+    names = tracker.files_in_root(root, SUFFIXES["models"])
+    broken_links = [name for name in names if not (root / name).is_file()]
+    tracker.note(root, broken_links)
+    return [name for name in names if name not in broken_links]
 
 
 def _counts(path: str, role: str) -> bool:
