@@ -20,7 +20,6 @@ from headrace.core.errors import Cancelled
 from headrace.core.names import Scalar, quote
 from headrace.engine.databases import FIXED_SETTINGS, MAIN, give_back, setting, take_database
 from headrace.engine.errors import from_exception
-from headrace.engine.options import apply_options
 from headrace.engine.rows import Rows, subquery
 from headrace.pipeline.duckdb_options import DuckDbOptions
 from headrace.pipeline.schema import Column, Columns
@@ -104,6 +103,8 @@ class Connection:
         """With a project's extensions and settings. A memory limit that it was given stays."""
         self.has_other_functions |= bool(options.extensions)
         if options:
+            from headrace.engine.options import apply_options
+
             apply_options(self, options, self._settings.keys() & {"memory_limit"})
         return self
 

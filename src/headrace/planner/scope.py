@@ -138,8 +138,9 @@ class _Gatherer:
             self.add(check)
         if self.problems:
             raise ProjectError(*dict.fromkeys(self.problems))
-        try:
-            nodes = in_running_order(self.nodes)
+        own = {t: node for t, node in self._graph.nodes.items() if self.nodes.get(t) is node}
+        try:  # The graph has its own nodes in order already.
+            nodes = own if len(own) == len(self.nodes) else in_running_order(self.nodes)
         except CycleError as error:  # Through a view that another project published.
             raise ProjectError(cycle_problem(error, self.nodes)) from None
         return Scope(nodes, tuple(checks), self.standing, self.loading)

@@ -99,8 +99,9 @@ class NoChangeShortcut:
         Importing a file may declare other actions than before, even if no file has changed.
         """
         models = SavedModels(last.saved.result, lambda: self.recall(base) == last)
-        has_actions = last.saved.actions == _digest_of_actions(plan)
-        return models if has_actions and models.still_hold() else None
+        if last.saved.actions != _digest_of_actions(plan):
+            return None
+        return models if models.still_hold() else None
 
     def take(self, saved: Saved, base: Snapshot, listener: Listener) -> RunResult:
         """Report and record the saved result as this run's."""

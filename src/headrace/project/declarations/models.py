@@ -28,7 +28,6 @@ from headrace.project.settings.limits import read_time_limit
 from headrace.project.settings.variables import plain
 from headrace.project.syntax.lists import read_names
 from headrace.project.syntax.options import Options, Reader
-from headrace.sdk import ModelCacheStrategy, ModelMaterializationStrategy
 
 _STRATEGIES = {
     "NONE": Materialization.NONE,
@@ -36,6 +35,8 @@ _STRATEGIES = {
     "APPEND": Materialization.APPEND,
     "OVERWRITE_PARTITIONS": Materialization.OVERWRITE,
 }
+_STRATEGY: object = Literal[*_STRATEGIES]
+_CACHING = Literal["NONE", "DEFAULT"]
 _MATERIALIZED = {
     "none": Materialization.NONE,
     "view": Materialization.VIEW,
@@ -97,7 +98,7 @@ def declare_model(
         contract,
         read_partitioning(reader),
         SqlCode(SqlText(predicate, reader.place("overwrite_filter"))) if predicate else None,
-        reusable=reader.take("cache_strategy", ModelCacheStrategy) != "NONE",
+        reusable=reader.take("cache_strategy", _CACHING) != "NONE",
         description=reader.take("description", str) or (contract.doc if contract else None),
         tags=tuple(dict.fromkeys(read_names(reader, "tags"))),
         update=update,
@@ -151,7 +152,7 @@ def _read_properties(reader: Reader) -> dict[str, object]:
 
 
 def _read_writing(reading: ReadContext, reader: Reader) -> tuple[Materialization, Update | None]:
-    strategy = reader.take("materialization_strategy", ModelMaterializationStrategy)
+    strategy = reader.take("materialization_strategy", _STRATEGY)
     materialized = (reader.take("materialized", str) or "").lower()
     if strategy and materialized:
         reader.fail("materialized", 'Give "materialized" or "materialization_strategy", not both.')

@@ -12,10 +12,9 @@ from typing import NamedTuple
 from headrace.cache.dependencies import ReadTracker
 from headrace.core.errors import Place, ProjectError
 from headrace.project.syntax.documents import read_text
-from headrace.sdk import ALIASES
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
-_NEVER_THE_PROJECTS = {*sys.stdlib_module_names, "headrace", "pyarrow", *ALIASES}
+_NEVER_THE_PROJECTS = {*sys.stdlib_module_names, "headrace", "pyarrow"}
 _MUTATORS = {"append", "extend", "insert", "update", "pop", "remove", "add", "sort", "clear"}
 
 
@@ -111,10 +110,12 @@ class Modules:
 
     def locate(self, name: str, importer: str, entry: str) -> str | None:
         """The project's file or bare folder that an import means, while `entry` is running."""
+        from headrace.sdk import ALIASES
+
         parts = [part for part in name.split(".") if part]
         if level := len(name) - len(name.lstrip(".")):
             bases = list(PurePosixPath(importer).parents[level - 1 : level])
-        elif parts[0] in _NEVER_THE_PROJECTS:
+        elif parts[0] in _NEVER_THE_PROJECTS or parts[0] in ALIASES:
             return None
         else:
             bases = [PurePosixPath(entry).parent, PurePosixPath()]
