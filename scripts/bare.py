@@ -1,4 +1,4 @@
-"""DuckDB's share of a command, with nothing of Headrace. floors.py writes the job and times this.
+"""DuckDB's share of a first build, with nothing of Headrace. floors.py writes the job and times this.
 
 It reads no project, runs no audit, and keeps no cache, checksum or commit.
 """
@@ -17,7 +17,6 @@ from typing import Any
 import duckdb
 
 _THREADS = (os.cpu_count() or 1) + 1
-_BATCH_SIZE = 10
 #: So many are taken to be small, and get the settings that Headrace gives small queries.
 _MANY_MODELS = 100
 _PARQUET = "FORMAT parquet, WRITE_BLOOM_FILTER false, RETURN_STATS"
@@ -33,41 +32,24 @@ def _execute(sql: str, *values: object) -> list[tuple[Any, ...]]:
     return _local.cursor.execute(sql, values or None).fetchall()
 
 
-def _in_order(models: dict[str, Model], work: Callable[[list[Model]], None], size: int) -> None:
-    """Work on up to `size` models at a time, as soon as their inputs are done."""
+def _in_order(models: dict[str, Model], work: Callable[[Model], None]) -> None:
+    """Work on each model as soon as its inputs are done."""
     sorter = TopologicalSorter({name: model["reads"] for name, model in models.items()})
     sorter.prepare()
-    running: dict[Future[None], tuple[str, ...]] = {}
+    running: dict[Future[None], str] = {}
     with ThreadPoolExecutor(_THREADS) as threads:
         while sorter.is_active():
-            ready = sorter.get_ready()
-            for names in (ready[start : start + size] for start in range(0, len(ready), size)):
-                running[threads.submit(work, [models[name] for name in names])] = names
+            for name in sorter.get_ready():
+                running[threads.submit(work, models[name])] = name
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 future.result()
-                sorter.done(*running.pop(future))
-
-
-def compile_all(models: dict[str, Model]) -> None:
-    """Parse each query to learn its inputs, bind it, and make the table that its readers bind."""
-
-    def compile_batch(batch: list[Model]) -> None:
-        texts = json.dumps([model["sql"] for model in batch])
-        _execute("SELECT json_serialize_sql(unnest(?::JSON::VARCHAR[]), skip_empty := true)", texts)
-        _execute(" UNION ALL ".join(f"FROM (DESCRIBE {model['sql']}\n)" for model in batch))
-        for model in batch:
-            if model["is_read"]:
-                _execute(f"CREATE TABLE {model['name']} ({model['columns']})")
-
-    _execute("SET GLOBAL enable_optimizer = false; SET threads = 1; SET async_threads = 0")
-    _in_order(models, compile_batch, _BATCH_SIZE)
+                sorter.done(running.pop(future))
 
 
 def build_all(models: dict[str, Model]) -> None:
     """Write each table as Parquet, for its readers to scan."""
 
-    def build(batch: list[Model]) -> None:
-        [model] = batch
+    def build(model: Model) -> None:
         name, sql = model["name"], model["sql"]
         if model["is_stored"]:
             file = f"{folder}/{os.urandom(8).hex()}.parquet"
@@ -79,11 +61,11 @@ def build_all(models: dict[str, Model]) -> None:
     if are_small := len(models) >= _MANY_MODELS:
         _execute(f"SET async_threads = 0; SET external_threads = {os.cpu_count()}")
     with tempfile.TemporaryDirectory(dir=".") as folder:
-        _in_order(models, build, 1)
+        _in_order(models, build)
 
 
 if __name__ == "__main__":
-    command, job = sys.argv[1], json.loads(Path(sys.argv[2]).read_text())
+    job = json.loads(Path(sys.argv[1]).read_text())
     for namespace in job["namespaces"]:
         _database.execute(f"CREATE SCHEMA {namespace}")
-    {"compile": compile_all, "build": build_all}[command](job["models"])
+    build_all(job["models"])

@@ -1,8 +1,8 @@
-"""Time a project's first compile or build beside bare.py, which does only DuckDB's share of it.
+"""Time a project's first build beside bare.py, which does only DuckDB's share of it.
 
 The project must be plain SQL over files, and not yet built.
 
-python scripts/floors.py build PROJECT
+python scripts/floors.py PROJECT
 """
 
 import json
@@ -27,7 +27,6 @@ from headrace.workspace.workspace import Workspace
 
 
 def _job(graph: Graph, namespace: str) -> dict[str, Any]:
-    read = {table for node in graph.nodes.values() for table in node.reads}
     models = {}
     for table, node in graph.nodes.items():
         if not (isinstance(node.code, SqlCode) and table in graph.bound):
@@ -36,8 +35,6 @@ def _job(graph: Graph, namespace: str) -> dict[str, Any]:
             "name": table.sql,
             "sql": node.code.compiled.sql,
             "reads": [each.sql for each in node.reads],
-            "columns": ", ".join(f"{quote(c.name)} {c.type}" for c in graph.schemas[table]),
-            "is_read": table in read,
             "is_stored": not node.inline,
         }
     namespaces = {quote(namespace), *(quote(table.namespace) for table in graph.nodes)}
@@ -45,10 +42,9 @@ def _job(graph: Graph, namespace: str) -> dict[str, Any]:
 
 
 @click.command(help=__doc__)
-@click.argument("command", type=click.Choice(["compile", "build"]))
 @click.argument("project", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--rounds", default=3)
-def main(command: str, project: Path, rounds: int) -> None:
+def main(project: Path, rounds: int) -> None:
     request = RunRequest()
     workspace = Workspace.find(project, None, request, print)
     config = workspace.config(request, needs_project=True)
@@ -56,8 +52,8 @@ def main(command: str, project: Path, rounds: int) -> None:
         raise click.UsageError("Give a project that neither has a lake nor names one.")
     job = json.dumps(_job(checked(load_project(config, {}), None, cache=False), config.namespace))
     programs = {
-        "Headrace": [COMMAND, command],
-        "bare.py": [sys.executable, Path(__file__).with_name("bare.py"), command, "job.json"],
+        "Headrace": [COMMAND, "build"],
+        "bare.py": [sys.executable, Path(__file__).with_name("bare.py"), "job.json"],
     }
     timings: dict[str, list[Timing]] = {name: [] for name in programs}
     for _ in range(rounds):

@@ -14,8 +14,9 @@ from headrace.pipeline.nodes import label
 from headrace.pipeline.schema import Column
 from headrace.write.keys import named_columns
 
-#: From here on it pays to try a bitmap before hashing, if it takes at most this many bits a row.
+#: From here on it pays to read a column's bounds for a bitmap.
 _MANY_ROWS = 100_000
+#: A bitmap is tried before hashing if it takes at most this many bits a row.
 _BITS_PER_ROW = 64
 _MAX_BITS = 10**9  # DuckDB's limit.
 _ROWS_KEPT = 50
@@ -91,12 +92,14 @@ def is_unique_by_bitmap(
     session: Session, source: str, column: Column, rows: int, known: list[Statistics] | None = None
 ) -> bool:
     """A proof for dense integer keys, several times as fast as hashing. False proves nothing."""
-    if rows < _MANY_ROWS or column.type not in ("INTEGER", "BIGINT"):
+    if column.type not in ("INTEGER", "BIGINT"):
         return False
     value = quote(column.name)
     if known and all(each.lower and each.upper for each in known):
         bounds = [int(text) for each in known for text in (each.lower, each.upper) if text]
         low, high = min(bounds), max(bounds)
+    elif rows < _MANY_ROWS:
+        return False
     else:
         [(low, high)] = session.execute(f"SELECT min({value}), max({value}) FROM {source}")
     if low is None or high - low >= min(rows * _BITS_PER_ROW, _MAX_BITS):
