@@ -1,4 +1,4 @@
-"""DuckDB's share of a first build, with nothing of Headrace. floors.py writes the job and times this.
+"""DuckDB's share of a first build, with nothing of Headrace. floors.py writes the job.
 
 It reads no project, runs no audit, and keeps no cache, checksum or commit.
 """
