@@ -2,6 +2,7 @@
 
 import sys
 from functools import partial
+from pathlib import Path
 
 import duckdb
 from timing import COMMAND, Bench, Results, run, timed
@@ -26,6 +27,11 @@ def imports(bench: Bench) -> Results:
             duckdb.sql(f"COPY ({_ROWS.format(rows=rows)}) TO '{file}'")
             for tool, command in {
                 "import": [COMMAND, "import", "t", file, "--mode", "replace", "--lake", "imports"],
+                "bare_import.py": [
+                    sys.executable,
+                    Path(__file__).with_name("bare_import.py"),
+                    file,
+                ],
                 "plain DuckDB": [sys.executable, "-c", _PLAIN.format(file=file)],
             }.items():
                 title = f"{tool}, {file.stat().st_size / 1e6:,.0f} MB of .{suffix}"

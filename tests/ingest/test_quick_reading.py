@@ -6,7 +6,7 @@ import pytest
 
 import headrace
 from headrace.core.results import Notice
-from headrace.ingest.readers.csv import column_types
+from headrace.ingest.readers.csv import column_types, normalizing
 from headrace.ingest.readers.csv.reader import CsvReader
 from headrace.ingest.readers.json import lines, staging
 
@@ -90,6 +90,20 @@ def test_a_guess_at_csv_changes_nothing(outcome, monkeypatch):
         with monkeypatch.context() as patch:
             patch.setattr(CsvReader, "can_guess", False)
             assert guessed == outcome("rows.csv", *texts), texts
+
+
+@pytest.mark.parametrize(
+    "late", ['1,"a\n2,b"\n', "1,a\r\n", "  \n", '1,"a\n', f"1,{'a' * 99}\n", '1,5"\n', "1,a\r2,b\n"]
+)
+def test_a_csv_file_that_turns_irregular_late_is_read_in_full(outcome, monkeypatch, late):
+    monkeypatch.setattr(normalizing, "_BLOCK_CHARACTERS", 8)
+    text, real, reads = "n,s\n" + "7,x\n" * 99 + late + "8,y\n", CsvReader.read, []
+    monkeypatch.setattr(CsvReader, "read", lambda *given: reads.append(1) or real(*given))
+    assert len(outcome("rows.csv", text[:400])[1]) == 99 and not reads
+    guessed = outcome("rows.csv", text)
+    assert reads
+    monkeypatch.setattr(CsvReader, "can_guess", False)
+    assert guessed == outcome("rows.csv", text)
 
 
 def test_arrows_parser_changes_nothing(outcome, monkeypatch):

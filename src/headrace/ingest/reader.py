@@ -14,6 +14,9 @@ from headrace.ingest.progress import Meter
 from headrace.pipeline.imports import ImportRequest
 from headrace.pipeline.schema import Partition
 
+#: Tells whether something that a guess took for granted is so.
+Proof = Callable[[], bool]
+
 
 class FileRows(NamedTuple):
     """The typed rows of one or more files."""
@@ -22,6 +25,8 @@ class FileRows(NamedTuple):
     files: Sequence[UserFile]
     #: Given a column, names a file that has values in it. Not needed if the first file has.
     find_file: Callable[[str], str] | None = None
+    #: They run while the rows are written, which count only if all of them hold.
+    proofs: Sequence[Proof] = ()
 
     def file_with(self, column: str) -> str:
         return self.find_file(column) if self.find_file else self.files[0].name
@@ -83,7 +88,7 @@ class FormatReader(ABC):
     ) -> Iterator[FileRows]:
         """As `read`, but judged by the first rows alone, which spares passes over the files.
 
-        Reading all of the rows either gives just what `read` would have, or fails.
+        Reading all of the rows gives just what `read` would have, unless that or a proof fails.
         """
         return self.read(files, known, meter)
 

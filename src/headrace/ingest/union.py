@@ -1,7 +1,8 @@
 """Uniting the rows of files by column name, with one type for each column, and writing them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from msgspec.structs import replace
@@ -17,7 +18,7 @@ from headrace.engine.rows import Rows
 from headrace.engine.session import Session
 from headrace.ingest.files.user_file import UserFile, named
 from headrace.ingest.progress import Meter
-from headrace.ingest.reader import FileRows, FormatReader, TypeMismatch
+from headrace.ingest.reader import FileRows, FormatReader, TypeMismatch, WrongGuess
 from headrace.lake.format.objects import TableVersion
 from headrace.pipeline.schema import Columns, Partition, by_name
 from headrace.write import writes
@@ -104,13 +105,24 @@ class FileUnion:
         for part in self.parts:
             try:
                 with meter.querying(part.files), session.copying(meter.size_of(part.files)):
-                    table = _appended(session, name, table, part.rows, batch)
+                    table = _proved(
+                        part, partial(_appended, session, name, table, part.rows, batch)
+                    )
             except (DataError, QueryError) as error:
                 message = str(error)
                 if column := re.search(r'Column "(.+?)" must be', message):
                     message += f" The column has its type from {self._origin(column[1])}."
                 raise DataError(f"{named(part.files)}: {message}") from error
         return table
+
+
+def _proved(part: FileRows, write: Callable[[], TableVersion]) -> TableVersion:
+    with ThreadPoolExecutor(1) as thread:
+        holds = thread.submit(lambda: all(proof() for proof in part.proofs))
+        table = write()
+    if not holds.result():
+        raise WrongGuess
+    return table
 
 
 def _appended(

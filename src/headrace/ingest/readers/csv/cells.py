@@ -13,7 +13,7 @@ from headrace.engine.rows import Rows, subquery
 from headrace.engine.session import Session
 from headrace.ingest.files.text import open_text
 from headrace.ingest.files.user_file import UserFile, named
-from headrace.ingest.reader import WrongGuess
+from headrace.ingest.reader import Proof, WrongGuess
 from headrace.ingest.readers.csv.dialect import Dialect
 from headrace.ingest.readers.csv.layout import Layout, find_layout
 from headrace.ingest.readers.csv.normalizing import ScanSettings, normalized, unclosed_quote
@@ -30,15 +30,19 @@ def read_cells(
     files: Sequence[UserFile],
     options: CsvOptions,
     notify: Callable[[str], None],
-    guesses: bool,
+    proofs: list[Proof] | None,
 ) -> dict[str, tuple[list[UserFile], Rows]]:
-    """For each delimiter, the files that have it and their rows, united by column name."""
+    """For each delimiter, the files that have it and their rows, united by column name.
+
+    With `proofs` they are a guess, and what the scan itself cannot prove is added there.
+    """
     alike: dict[tuple[Layout, ScanSettings, tuple[str, ...]], list[UserFile]] = {}
     for file in files:
         try:
             path = as_utf8(session, file.path, options)
             layout = find_layout(path, options)
-            path, settings = normalized(session, path, layout, Dialect(layout.delimiter, options))
+            dialect = Dialect(layout.delimiter, options)
+            path, settings = normalized(session, path, layout, dialect, proofs)
         except (DataError, OSError) as error:
             raise DataError(f"{file.name}: {error}") from error
         for title in layout.titles:
@@ -51,7 +55,7 @@ def read_cells(
         own += group
         cells = _Cells(group, layout, _scan(group, layout, settings, options), options)
         try:
-            scans.append(cells.guessed() if guesses else cells.counted(session, notify))
+            scans.append(cells.counted(session, notify) if proofs is None else cells.guessed())
         except QueryError as error:
             at_fault = [file for file in group if _is_about(error, file.path)]
             raise DataError(f"{named(at_fault or group)}: {_explained(error.message)}") from error

@@ -6,12 +6,15 @@ file is checked once, and one that is not regular is read from a rewritten copy.
 """
 
 import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import IO, NamedTuple
 
 from headrace.core.errors import DataError
 from headrace.engine.session import Session
 from headrace.ingest.files.text import MAX_ROW_BYTES, open_text
+from headrace.ingest.reader import Proof
 from headrace.ingest.readers.csv.dialect import Dialect
 from headrace.ingest.readers.csv.layout import Layout
 
@@ -19,6 +22,7 @@ from headrace.ingest.readers.csv.layout import Layout
 _USUAL_ROW_BYTES = 2**22
 #: A row within two blocks is shorter than the above, even at four bytes a character.
 _BLOCK_CHARACTERS = 2**18
+_FIRST_BLOCKS = 16
 
 
 class ScanSettings(NamedTuple):
@@ -32,23 +36,42 @@ class ScanSettings(NamedTuple):
 
 
 def normalized(
-    session: Session, path: Path, layout: Layout, dialect: Dialect
+    session: Session, path: Path, layout: Layout, dialect: Dialect, proofs: list[Proof] | None
 ) -> tuple[Path, ScanSettings]:
-    """The file itself if it is regular, and otherwise a copy with the same cells."""
+    """The file itself if it is regular, and otherwise a copy with the same cells.
+
+    With `proofs`, a large file is judged by its start, and the check of all of it is added there.
+    """
+
+    def line_end(blocks: int | None) -> str | None:
+        with open_text(path, "utf-8-sig") as source:
+            return _regular_line_end(islice(_blocks(session, source), blocks), layout, dialect)
+
+    blocks = None if proofs is None else _FIRST_BLOCKS
+    if not layout.has_odd_quotes and (found := line_end(blocks)):
+        if proofs is not None and path.stat().st_size > _FIRST_BLOCKS * _BLOCK_CHARACTERS:
+            proofs.append(lambda: line_end(None) == found)
+        return path, ScanSettings(found)
     with open_text(path, "utf-8-sig") as source:
-        if not layout.has_odd_quotes and (line_end := _regular_line_end(source, layout, dialect)):
-            return path, ScanSettings(line_end)
-        source.seek(0)
         copy = session.scratch_path(".csv")
         with copy.open("w", encoding="utf-8", newline="") as out:
             return copy, _rewrite(session, source, out, layout, dialect)
 
 
-def _regular_line_end(source: IO[str], layout: Layout, dialect: Dialect) -> str | None:
+def _blocks(session: Session, source: IO[str]) -> Iterator[tuple[str, str]]:
+    """Some text at a time, with as much again at most of the line in which that ends."""
+    while block := source.read(_BLOCK_CHARACTERS):
+        session.check_cancelled()
+        yield block, source.readline(_BLOCK_CHARACTERS)
+
+
+def _regular_line_end(
+    blocks: Iterable[tuple[str, str]], layout: Layout, dialect: Dialect
+) -> str | None:
     """The line end of all rows, if each is one line of usual length that is not only spaces."""
     line_end = None
-    while block := source.read(_BLOCK_CHARACTERS):
-        block += (last := source.readline(_BLOCK_CHARACTERS))
+    for start, last in blocks:
+        block = start + last
         line_end = line_end or ("\r\n" if "\r\n" in block else "\r" if "\r" in block else "\n")
         others = block.replace(line_end, "") if line_end == "\r\n" else block
         spaces = rf"{line_end[-1]}[^\S\r\n{re.escape(layout.delimiter)}]+[\r\n]"

@@ -13,7 +13,7 @@ from headrace.engine.session import Session
 from headrace.ingest.duplicates import OverlapCheck
 from headrace.ingest.files.user_file import UserFile, named
 from headrace.ingest.progress import Meter
-from headrace.ingest.reader import FileRows, FormatReader, TypeMismatch, WrongGuess
+from headrace.ingest.reader import FileRows, FormatReader, Proof, TypeMismatch, WrongGuess
 from headrace.ingest.readers.csv.cells import FILE, read_cells
 from headrace.ingest.readers.csv.column_types import typed
 from headrace.ingest.readers.csv.mixed_files import agreed_types, check_conflicts
@@ -58,7 +58,8 @@ def read_csv(
     guesses: bool = False,
 ) -> FileRows:
     """The files' rows, united by column name and typed together. See `typed` for the options."""
-    texts = read_cells(session, files, options, notify, guesses)
+    proofs: list[Proof] = []
+    texts = read_cells(session, files, options, notify, proofs if guesses else None)
     if guesses and len(texts) > 1:
         raise WrongGuess
 
@@ -94,7 +95,7 @@ def read_csv(
             c.name for c in rows.columns if c.type == "VARCHAR" and fold(c.name) not in settled
         ]
         check_conflicts(session, [text for _, text in texts.values()], untyped, notify)
-    return FileRows(rows, files, file_with)
+    return FileRows(rows, files, file_with, proofs)
 
 
 def check_text_columns(options: CsvOptions, files: Sequence[UserFile], columns: Columns) -> None:
