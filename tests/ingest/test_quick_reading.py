@@ -106,6 +106,14 @@ def test_a_csv_file_that_turns_irregular_late_is_read_in_full(outcome, monkeypat
     assert guessed == outcome("rows.csv", text)
 
 
+def test_a_guess_that_is_disproved_leaves_no_file(project, monkeypatch):
+    monkeypatch.setattr(normalizing, "_BLOCK_CHARACTERS", 8)
+    project.load("t", "n,s\n1,a\n")
+    project.load("t", "n,s\n" + "7,x\n" * 99 + f"8,{'y' * 99}\n", mode="append")
+    assert project.rows("SELECT count(*) FROM t") == [(101,)]
+    assert len(list(project.root.glob(".headrace/data/*.parquet"))) == 2
+
+
 def test_arrows_parser_changes_nothing(outcome, monkeypatch):
     monkeypatch.setattr(lines, "_BLOCK_BYTES", 1)
     for files in cases(USUAL_VALUES, ODD_VALUES, 1):

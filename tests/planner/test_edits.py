@@ -219,7 +219,8 @@ def test_a_model_in_the_root_is_narrowed_to_and_a_new_one_is_found(project, scop
 
 def test_a_build_with_no_change_reports_its_exports(project):
     built(project, {"headrace.toml": SETTINGS, "models/pairs.sql": PAIRS})
-    assert [node.id for node in project.build().nodes] == ["model:pairs", "export:out"]
+    repeated = [(node.id, node.rows) for node in project.build().nodes]
+    assert repeated == [("model:pairs", 3), ("export:out", None)]
 
 
 def test_a_model_that_is_not_edited_counts_among_the_readers_of_a_file(project):

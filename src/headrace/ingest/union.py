@@ -1,13 +1,14 @@
 """Uniting the rows of files by column name, with one type for each column, and writing them."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 
 from msgspec.structs import replace
 
-from headrace.core.errors import DataError
+from headrace.core.errors import DataError, LakeError
 from headrace.core.names import TableName, fold
 from headrace.core.results import Listener
 from headrace.engine import types
@@ -20,6 +21,7 @@ from headrace.ingest.files.user_file import UserFile, named
 from headrace.ingest.progress import Meter
 from headrace.ingest.reader import FileRows, FormatReader, TypeMismatch, WrongGuess
 from headrace.lake.format.objects import TableVersion
+from headrace.lake.manifests import files_beyond
 from headrace.pipeline.schema import Columns, Partition, by_name
 from headrace.write import writes
 from headrace.write.partitions import partition_values
@@ -105,9 +107,7 @@ class FileUnion:
         for part in self.parts:
             try:
                 with meter.querying(part.files), session.copying(meter.size_of(part.files)):
-                    table = _proved(
-                        part, partial(_appended, session, name, table, part.rows, batch)
-                    )
+                    table = _proved(session, name, table, part, batch)
             except (DataError, QueryError) as error:
                 message = str(error)
                 if column := re.search(r'Column "(.+?)" must be', message):
@@ -116,13 +116,19 @@ class FileUnion:
         return table
 
 
-def _proved(part: FileRows, write: Callable[[], TableVersion]) -> TableVersion:
+def _proved(
+    session: Session, name: TableName, table: TableVersion, part: FileRows, batch: str | None
+) -> TableVersion:
+    """Append a part's rows while its proofs run. If one fails, their files are removed again."""
     with ThreadPoolExecutor(1) as thread:
         holds = thread.submit(lambda: all(proof() for proof in part.proofs))
-        table = write()
-    if not holds.result():
-        raise WrongGuess
-    return table
+        longer = _appended(session, name, table, part.rows, batch)
+    if holds.exception() or not holds.result():
+        written = files_beyond(session.lake.store, longer.manifests, table.manifests)
+        with suppress(LakeError, OSError):  # If it may not, `gc` will.
+            session.lake.storage.remove(file.path for file in written)
+        raise holds.exception() or WrongGuess()
+    return longer
 
 
 def _appended(

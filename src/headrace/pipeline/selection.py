@@ -21,8 +21,8 @@ class Selection(Struct, frozen=True):
     warnings: tuple[Problem, ...] = ()
 
     def covers(self, graph: Graph) -> bool:
-        """Whether it leaves out no node and no check."""
-        return self.tables >= graph.nodes.keys() and all(self.checks.values())
+        """Whether it leaves out no node, action or check."""
+        return self.tables >= {*graph.nodes, *graph.actions} and all(self.checks.values())
 
     def has(self, check: Check, by_default: bool) -> bool:
         return self.checks.get(check.id, by_default)

@@ -105,8 +105,8 @@ class Plan(Struct, frozen=True):
     #: The commit that it was made on: the branch's tip, or a draft on it that has the renames and
     #: the inputs from other refs.
     start: Snapshot | None = None
-    #: Whether no selector, not even a default one, leaves anything out.
-    is_whole: bool = False
+    #: Whether its selectors, or the project's default one, leave nothing out.
+    covers_project: bool = False
     #: Whether it has only what the `edited` files reach, which may be nothing but its actions. An
     #: earlier build has shown that no other model or check needs to run.
     is_narrowed: bool = False
@@ -125,7 +125,7 @@ class Plan(Struct, frozen=True):
         return tables | {action.load.table for action in self.actions if action.load}
 
     @property
-    def reads_files(self) -> bool:
+    def may_read_files(self) -> bool:
         """Whether a node or a check reads files outside the lake, or has Python that may."""
         specs = [*(step.spec for step in self.steps.values()), *(s.spec for s in self.checks)]
         return any(spec.files or spec.scripts for spec in specs)

@@ -114,11 +114,8 @@ def plan_after_loaders(
         start=first.start,
         warnings=[*plan.warnings, *first.hints],
     )
-    if first.start and (
-        first.is_narrowed or not first.steps
-    ):  # It has steps that were not guarded.
-        return _guarded(plan, request, lake, first.start)
-    return plan
+    has_new_steps = first.is_narrowed or not first.steps
+    return _guarded(plan, request, lake, first.start) if first.start and has_new_steps else plan
 
 
 def _plan(
@@ -147,7 +144,7 @@ def _plan(
     graph = replace(graph, actions={k: _as_asked(a, request) for k, a in graph.actions.items()})
     held = held_back(graph, blocked) if blocked else set()
     selection = (project.select or selection_for)(graph, request)
-    is_whole = not request.has_selectors and selection.covers(graph)
+    covers_project = selection.covers(graph)
     graph = replace(graph, problems=(*graph.problems, *selection.warnings))
     actions = [each for each in _actions(graph, request, selection, loads) if each.key not in held]
     withheld = []
@@ -173,10 +170,10 @@ def _plan(
         return make_plan(project, graph, scope, lake, base, owner, request, renames.origins)
 
     plan = None
-    if base and edited is not None and (is_whole or not edited):
+    if base and edited is not None and (covers_project or not edited):
         plan = replace(planned(narrowed(scope, edited, base)), is_narrowed=True, edited=edited)
     # Only a run with all of a file's readers can tell that they have read one version of it.
-    if not plan or plan.reads_files:
+    if not plan or plan.may_read_files:
         plan = planned(scope)
     stale = stale_inputs(plan, lake, base) if builds and not plan.is_narrowed else ()
     return replace(
@@ -191,7 +188,7 @@ def _plan(
         renames=renames,
         start=base,
         hooks=project.hooks.for_request(request),
-        is_whole=is_whole,
+        covers_project=covers_project,
     )
 
 

@@ -160,26 +160,29 @@ class NoChangeShortcut:
             ids.update(check.id for check in last.saved.result.checks)
             self._cache.inherit(besides=plan.edited)
         actions = _digest_of_actions(plan)
-        saved = Saved(*_as_repeated(result, ids), run, files, list(variables), actions, headers)
+        repeated = _as_repeated(result, ids, {export.id for export in self._config.exports})
+        saved = Saved(*repeated, run, files, list(variables), actions, headers)
         self._cache.keep(tip.id, saved)
 
     def _editable(self, plan: "Plan") -> dict[str, str]:
         """A hook may write any table, and Python may read a model's file. No edge shows either."""
-        if plan.is_live or not plan.is_whole:
+        if plan.is_live or not plan.covers_project:
             return {}
         shared = self._tracker.noted_twice
         return {path: each for path, each in plan.project.headers.items() if path not in shared}
 
 
-def _as_repeated(result: RunResult, ids: set[str]) -> tuple[RunResult, tuple[NodeResult, ...]]:
-    """The result of the models and checks with these ids, and those of the exports."""
+def _as_repeated(
+    result: RunResult, ids: set[str], exported: set[str]
+) -> tuple[RunResult, tuple[NodeResult, ...]]:
+    """The result of the models and checks with these ids, and those of the `exported`."""
     nodes = [
         replace(node, status="reused", reason=UNCHANGED, seconds=0.0, extent=None)
         for node in result.nodes
     ]
     models = tuple(node for node in nodes if node.id in ids)
     checks = tuple(check for check in result.checks if check.id in ids)
-    exports = tuple(node for node in nodes if node.id.startswith("export:"))
+    exports = tuple(replace(node, rows=None) for node in nodes if node.id in exported)
     return replace(result, nodes=models, checks=checks, published=()), exports
 
 

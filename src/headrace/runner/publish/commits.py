@@ -42,4 +42,4 @@ def commit_changes(
 def record_passed(plan: Plan, request: RunRequest, began_at: Snapshot, commit: Snapshot) -> None:
     """Note that a build has passed on this commit, as a protected branch may require."""
     if request.command == "build":
-        record_passed_build(began_at, commit, request.run_id, plan.is_whole)
+        record_passed_build(began_at, commit, request.run_id, plan.covers_project)

@@ -150,6 +150,6 @@ def test_a_build_under_a_default_selector_does_not_answer_for_an_import(dbt):
     dbt.build(branch="work")
     with pytest.raises(LakeError, match="no build has passed"):
         dbt.client.merge("work")
-    dbt.write({"selectors.yml": None}).build(branch="work")
+    dbt.build(branch="work", select="fqn:*")
     dbt.client.merge("work")
     assert "raw.t" in dbt.tables()

@@ -43,12 +43,12 @@ def normalized(
     With `proofs`, a large file is judged by its start, and the check of all of it is added there.
     """
 
-    def line_end(blocks: int | None) -> str | None:
+    def line_end(most: int | None) -> str | None:
         with open_text(path, "utf-8-sig") as source:
-            return _regular_line_end(islice(_blocks(session, source), blocks), layout, dialect)
+            return _regular_line_end(islice(_blocks(session, source), most), layout, dialect)
 
-    blocks = None if proofs is None else _FIRST_BLOCKS
-    if not layout.has_odd_quotes and (found := line_end(blocks)):
+    most = None if proofs is None else _FIRST_BLOCKS
+    if not layout.has_odd_quotes and (found := line_end(most)):
         if proofs is not None and path.stat().st_size > _FIRST_BLOCKS * _BLOCK_CHARACTERS:
             proofs.append(lambda: line_end(None) == found)
         return path, ScanSettings(found)
