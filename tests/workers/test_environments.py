@@ -2,6 +2,7 @@
 
 import os
 import socket
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -113,3 +114,15 @@ def test_a_model_connects_only_with_internet_access(project, attempt):
         project.build()
         server.accept()[0].close()
     assert "network" in project.reasons()["m"]
+
+
+def test_threads_that_build_environments_all_find_uv():
+    script = """
+import sys
+from concurrent.futures import ThreadPoolExecutor
+import headrace.workers.environments
+from uv import find_uv_bin
+sys.setswitchinterval(1e-6)
+list(ThreadPoolExecutor(8).map(lambda _: find_uv_bin(), range(8)))
+"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0

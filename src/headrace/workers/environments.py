@@ -34,6 +34,9 @@ for name in ("pyarrow", "pandas", "scipy.sparse", "sklearn"):
 """
 _BEFORE_NUMPY_2 = ("numpy<2", "pyarrow<26")
 
+# Python 3.11 fills these in with no lock, so of two threads that ask first, one gets None.
+sysconfig.get_config_vars()
+
 
 def interpreter(environment: Environment | None) -> Path:
     return _folder(environment) / "bin" / "python" if environment else Path(sys.executable)
