@@ -116,13 +116,7 @@ def test_a_model_connects_only_with_internet_access(project, attempt):
     assert "network" in project.reasons()["m"]
 
 
-def test_threads_that_build_environments_all_find_uv():
-    script = """
-import sys
-from concurrent.futures import ThreadPoolExecutor
-import headrace.workers.environments
-from uv import find_uv_bin
-sys.setswitchinterval(1e-6)
-list(ThreadPoolExecutor(8).map(lambda _: find_uv_bin(), range(8)))
-"""
-    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+def test_pythons_build_variables_are_read_before_any_thread_asks():
+    """uv needs one to find its program, and a thread that meets them half read gets None."""
+    script = "import sys, headrace.workers.environments; print(*sys.modules)"
+    assert "_sysconfigdata" in subprocess.check_output([sys.executable, "-c", script], text=True)
